@@ -1,0 +1,1 @@
+"""Error bars for differentially private counts."""

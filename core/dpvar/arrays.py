@@ -1,0 +1,34 @@
+"""Names for the array types that cross module boundaries."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Keys: TypeAlias = NDArray[np.uint64]
+
+
+def concatenated_ranges(starts: Ints, stops: Ints) -> Ints:
+    """The integers of each `range(start, stop)`, one range after another."""
+    lengths = stops - starts
+    shifts = starts - (np.cumsum(lengths) - lengths)
+    return np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=np.int64)
+
+
+def offsets(lengths: Ints) -> Ints:
+    """Where each of several runs starts, with the end of the last one appended."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def batches(sizes: Ints, limit: int) -> list[slice]:
+    """Consecutive slices whose sizes add up to at most `limit`, or that hold a single item."""
+    ends = offsets(sizes)
+    slices, start = [], 0
+    while start < len(sizes):
+        stop = max(start + 1, int(np.searchsorted(ends, ends[start] + limit, side="right")) - 1)
+        slices.append(slice(start, stop))
+        start = stop
+    return slices

@@ -1,0 +1,1 @@
+"""Jobs as plain computations: plan, run chunks of replicates, reduce."""

@@ -1,0 +1,92 @@
+"""What the rest of the core knows about a mechanism."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal, Protocol, TypeAlias
+
+from scipy import sparse
+
+from dpvar.arrays import Bools, Floats, Ints
+from dpvar.release.histograms import Histograms
+
+Solver: TypeAlias = Literal["auto", "highs"]
+
+Needed: TypeAlias = Mapping[int, Ints]
+"""By depth: the nodes whose histograms are wanted, sorted and distinct."""
+
+Members: TypeAlias = Mapping[int, tuple[Ints, Floats]]
+"""A weighted sum of geographies. By depth: distinct nodes, and the weight of each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Histograms of some nodes in some replicates: row `r * len(nodes) + i` is `nodes[i]` in the r-th."""
+
+    replicates: range
+    depth: int
+    nodes: Ints
+    histograms: Histograms
+
+
+@dataclass
+class Diagnostics:
+    """How many problems (one parent in one replicate) went each way."""
+
+    kernel: int = 0
+    highs: int = 0
+    failsafe: int = 0
+
+
+class Certainty(IntEnum):
+    """Whether the mechanism lets an answer vary."""
+
+    NOISY = 0
+    INVARIANT = 1
+    STRUCTURAL_ZERO = 2
+
+
+@dataclass(frozen=True)
+class MeasurementNoise:
+    """The noise that one measurement gets at one level."""
+
+    level: str
+    measurement: str
+    scale: float
+    variance: float
+
+
+class Mechanism(Protocol):
+    """A mechanism bound to its input, the release. `weights` always has shape (answers, cells)."""
+
+    @property
+    def linear(self) -> bool:
+        """Whether `variance` and `covariance` are exact, and not just those of the linear part."""
+
+    def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
+        """Blocks of bounded size that cover each needed node in each replicate exactly once.
+
+        `key` comes from `keys.job_key`. A node's histogram depends on the key and the replicate's number
+        alone, and not on what else is needed. Nodes of one depth come in rising order within a replicate,
+        and a block never starts at an earlier replicate than the one before it.
+        """
+
+    def seconds(self, needed: Needed) -> float:
+        """A rough CPU time for one replicate, computed from sizes and never from a clock."""
+
+    def measurements(self) -> list[MeasurementNoise]:
+        """The noise of every measurement."""
+
+    def answerable(self, weights: sparse.csr_array) -> Bools:
+        """Which answers the measurements determine, of shape (answers,)."""
+
+    def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
+        """A `Certainty` for each node and answer, of shape (nodes, answers)."""
+
+    def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
+        """The variance under the linear part of the mechanism, of shape (nodes, answers)."""
+
+    def covariance(
+        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
+    ) -> Floats:
+        """The linear part's covariance of each answer with the matching other one, of shape (answers,)."""

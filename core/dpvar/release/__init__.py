@@ -1,0 +1,1 @@
+"""A published table in memory: its schema, its geography tree and its sparse counts."""

@@ -1,0 +1,65 @@
+"""Sparse histograms, a row for each node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from dpvar.arrays import Floats, Ints, concatenated_ranges, offsets
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """Compressed rows: row r holds `values[starts[r]:starts[r + 1]]` at the same span of `cells`.
+
+    `starts` is int64, `cells` int32 and `values` float64, which holds whole counts exactly. A cell is in a
+    row at most once. A release's rows are sorted by cell; a replicate's need not be.
+    """
+
+    starts: Ints
+    cells: Ints
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @classmethod
+    def from_matrix(cls, matrix: sparse.sparray | Floats) -> Self:
+        """From a matrix of shape (rows, cells), dense or sparse."""
+        rows = sparse.csr_array(matrix)
+        rows.sort_indices()
+        return cls(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Histograms"]) -> Self:
+        """The rows of one or more parts, one part after another."""
+        return cls(
+            offsets(np.concatenate([part.lengths for part in parts])),
+            np.concatenate([part.cells for part in parts]),
+            np.concatenate([part.values for part in parts]),
+        )
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.starts)
+
+    def row_of_entries(self) -> Ints:
+        """The row of each stored entry."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def matrix(self, cells: int) -> sparse.csr_array:
+        """A sparse copy, of shape (rows, cells)."""
+        return sparse.csr_array((self.values, self.cells, self.starts), shape=(len(self), cells), copy=True)
+
+    def take(self, rows: Ints) -> Self:
+        entries = concatenated_ranges(self.starts[rows], self.starts[rows + 1])
+        starts = offsets(self.starts[rows + 1] - self.starts[rows])
+        return type(self)(starts, self.cells[entries], self.values[entries])
+
+    def add_up(self, groups: Ints, cells: int) -> Self:
+        """Row g of the result is the sum of rows `groups[g]:groups[g + 1]`."""
+        shape = (len(groups) - 1, len(self))
+        members = sparse.csr_array((np.ones(len(self)), np.arange(len(self)), groups), shape=shape)
+        return self.from_matrix(members @ self.matrix(cells))

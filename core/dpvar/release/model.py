@@ -1,0 +1,44 @@
+"""A release: one published table, with the mechanism that made it."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from dpvar.arrays import Keys
+from dpvar.release.histograms import Histograms
+from dpvar.release.schema import Schema
+from dpvar.release.tree import Tree
+from dpvar.spec.mechanism import ExpandedSpec
+from dpvar.spec.recode import Recode
+from dpvar.spec.release import ReleaseSpec
+from dpvar.spec.topdown import TopDownSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Release:
+    """Made by `assemble`, and never changed afterwards."""
+
+    spec: ReleaseSpec
+    """As submitted, without its rows. A preset is still a preset here."""
+    mechanism: ExpandedSpec
+    """The mechanism to rerun, with a preset expanded."""
+    top_depth: int
+    """Nodes above this depth are only sums of what was uploaded, and not whole geographies."""
+    schema: Schema
+    tree: Tree
+    node_keys: tuple[Keys, ...]
+    """By depth: a hash of each node's id, for its random stream."""
+    counts: tuple[Histograms, ...]
+    """By depth. Leaves hold explicit zeros only where presence matters: `domain: listed`, or a threshold."""
+    has_counts: bool
+    """False for an accuracy preview, which has a mechanism and a geography but no data yet."""
+    geographies: pa.Table
+    """The other columns of the geography list, as text, a row for each leaf in the tree's order."""
+    content_hash: str
+    """SHA-256 of the geography ids, the labels and the counts, whatever order they came in."""
+    warnings: tuple[str, ...]
+
+    @property
+    def recodes(self) -> list[Recode]:
+        """The mechanism's recodes, which queries may use too."""
+        return self.mechanism.recodes if isinstance(self.mechanism, TopDownSpec) else []

@@ -1,0 +1,97 @@
+"""The spec of each type of mechanism."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from dpvar.spec.base import Name, Number, Positive, Spec, Switch, Whole, refusal
+from dpvar.spec.noise import NoiseFields, Share
+from dpvar.spec.topdown import TopDownSpec
+
+StrategyName = Literal["identity", "hierarchical", "wavelet"]
+PresetName = Literal["census-1940", "census-2020-pl94"]
+Index = Annotated[Whole, Field(ge=0, lt=2**31)]
+
+
+class IndependentSpec(NoiseFields):
+    """Noise on each cell of each leaf, then clamping and rounding if asked for."""
+
+    type: Literal["independent"]
+    """The kind of mechanism."""
+    nonnegative: Switch = False
+    """Whether negative counts were raised to zero."""
+    integer: Switch = False
+    """Whether counts were rounded to the nearest whole number."""
+    threshold: Number | None = None
+    """Noisy counts below this were withheld, so an absent cell is unknown and not zero."""
+    domain: Literal["all", "listed"] = "all"
+    """`all` if every cell got noise; `listed` if only the uploaded keys did."""
+
+
+class Strategy(Spec):
+    """A strategy matrix: exactly one of `name`, `margins` and `entries`."""
+
+    name: StrategyName | None = None
+    """A named strategy."""
+    axes: list[Name] | None = None
+    """The attributes that a named strategy spans; all if left out. The others are measured in detail."""
+    branching: Annotated[Whole, Field(ge=2, le=1024)] = 2
+    """The number of children of each node of the `hierarchical` strategy."""
+    margins: Annotated[list[list[Name]], Field(min_length=1, max_length=64)] | None = None
+    """Margins, as `by` lists, all measured with the same noise."""
+    entries: Annotated[list[tuple[Index, Index, Number]], Field(min_length=1)] | None = None
+    """An explicit matrix, as [row, cell, value]. Cells count from 0, the last attribute varying fastest."""
+
+    @model_validator(mode="after")
+    def _check_one_form(self) -> Self:
+        if sum(form is not None for form in (self.name, self.margins, self.entries)) != 1:
+            raise refusal("", "give exactly one of `name`, `margins` and `entries`.")
+        if self.axes is not None and self.name is None:
+            raise refusal("axes", "only a named strategy takes `axes`. Remove it.")
+        return self
+
+
+class MatrixSpec(NoiseFields):
+    """At each leaf, noisy answers to a strategy's queries, and the least-squares histogram from them."""
+
+    type: Literal["matrix"]
+    """The kind of mechanism."""
+    strategy: StrategyName | Strategy
+    """The queries that were measured."""
+    nonnegative: Switch = False
+    """Whether least squares was constrained to non-negative counts."""
+    integer: Switch = False
+    """Whether counts were then rounded to the nearest whole number."""
+
+
+class PresetSpec(Spec):
+    """The Census Bureau's settings, adapted to the upload and expanded to a `topdown`."""
+
+    type: Literal["preset"]
+    """The kind of mechanism."""
+    name: PresetName
+    """Which settings to use."""
+    epsilon: Positive | None = None
+    """The budget of `census-1940`, which has no default."""
+    rho: Positive | None = None
+    """A budget for `census-2020-pl94` other than the production one."""
+    level_shares: dict[Name, Share] | None = None
+    """Level shares other than the preset's, by the upload's level names."""
+    nonnegative: Switch = True
+    """Whether least squares is constrained to non-negative counts."""
+    integer: Switch = True
+    """Whether the answer is rounded to whole counts."""
+
+    @model_validator(mode="after")
+    def _check_budget(self) -> Self:
+        if self.name == "census-1940" and (self.epsilon is None or self.rho is not None):
+            raise refusal("epsilon", "census-1940 needs `epsilon` and no `rho`. The talk used 0.1, 1 and 5.")
+        if self.name == "census-2020-pl94" and self.epsilon is not None:
+            raise refusal(
+                "epsilon", "census-2020-pl94 takes `rho`. Leave both out for the production budget."
+            )
+        return self
+
+
+ExpandedSpec = IndependentSpec | MatrixSpec | TopDownSpec
+MechanismSpec = Annotated[ExpandedSpec | PresetSpec, Field(discriminator="type")]

@@ -1,0 +1,1 @@
+"""Records and arrays: releases, jobs and chunks."""

@@ -1,0 +1,1 @@
+"""Celery tasks, their dispatchers and the reconciler."""
