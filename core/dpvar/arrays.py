@@ -18,7 +18,7 @@ def concatenated_ranges(starts: Ints, stops: Ints) -> Ints:
     return np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=np.int64)
 
 
-def offsets(lengths: Ints) -> Ints:
+def offsets(lengths: Ints | Bools) -> Ints:
     """Where each of several runs starts, with the end of the last one appended."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 

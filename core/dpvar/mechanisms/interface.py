@@ -63,6 +63,9 @@ class Mechanism(Protocol):
     def linear(self) -> bool:
         """Whether `variance` and `covariance` are exact, and not just those of the linear part."""
 
+    def check(self) -> list[str]:
+        """Raises `InputError` if the mechanism could not have made the release, and returns warnings."""
+
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         """Blocks of bounded size that cover each needed node in each replicate exactly once.
 
@@ -90,3 +93,13 @@ class Mechanism(Protocol):
         self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
     ) -> Floats:
         """The linear part's covariance of each answer with the matching other one, of shape (answers,)."""
+
+
+BLOCK_ENTRIES = 1 << 20
+"""About how many counts a block holds. A single node, or a single family of children, can exceed it."""
+
+
+def replicate_batches(replicates: range, entries: int) -> Iterator[range]:
+    """Splits replicates of `entries` counts each into runs that fill about one block."""
+    length = max(1, BLOCK_ENTRIES // max(1, entries))
+    return (replicates[first : first + length] for first in range(0, len(replicates), length))

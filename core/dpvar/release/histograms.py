@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, concatenated_ranges, offsets
+from dpvar.arrays import Bools, Floats, Ints, concatenated_ranges, offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +57,25 @@ class Histograms:
         entries = concatenated_ranges(self.starts[rows], self.starts[rows + 1])
         starts = offsets(self.starts[rows + 1] - self.starts[rows])
         return type(self)(starts, self.cells[entries], self.values[entries])
+
+    def dense(self, cells: int) -> Floats:
+        """An array of shape (rows, cells)."""
+        table = np.zeros((len(self), cells))
+        table[self.row_of_entries(), self.cells] = self.values
+        return table
+
+    def filled(self, cells: int) -> Self:
+        """The same histograms with every cell stored, zeros included."""
+        every_cell = np.tile(np.arange(cells, dtype=np.int32), len(self))
+        return type(self)(np.arange(len(self) + 1) * cells, every_cell, self.dense(cells).ravel())
+
+    def keep(self, entries: Bools) -> Self:
+        """Drops the stored entries that are not marked."""
+        return type(self)(offsets(entries)[self.starts], self.cells[entries], self.values[entries])
+
+    def sorted(self) -> Self:
+        """The same histograms with each row sorted by cell."""
+        return self.from_matrix(self.matrix(int(self.cells.max(initial=0)) + 1))
 
     def add_up(self, groups: Ints, cells: int) -> Self:
         """Row g of the result is the sum of rows `groups[g]:groups[g + 1]`."""

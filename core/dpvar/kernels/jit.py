@@ -1,0 +1,41 @@
+"""How every kernel is compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_FOLDER = Path(__file__).parent
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.py")))).hexdigest()
+
+# No fast-math: reordered sums would make the numbers depend on the processor.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def compiled(function: F) -> F:
+    """Compiles a function that Python calls, and caches it on disk.
+
+    numba notices a change to the function's own file only, and would keep stale copies of the functions
+    that it calls. So the cache's folder is named after all the kernels' sources.
+    """
+    config: Any = numba.config
+    chosen = config.CACHE_DIR
+    config.CACHE_DIR = str(Path(chosen or _FOLDER / "__pycache__") / _SOURCES[:16])
+    try:
+        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        config.CACHE_DIR = chosen
+
+
+def step(function: F) -> F:
+    """Compiles a function that only other kernels call. It is cached as part of them."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def loop(function: F) -> F:
+    """A `step` that allocates nothing, and so can skip the reference counting of its arrays."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))  # type: ignore[call-overload]

@@ -1,0 +1,19 @@
+"""The levels and categories of the 2020 redistricting file, in the Census Bureau's order."""
+
+from itertools import combinations
+
+LEVELS = ("state", "county", "tract", "block_group", "block")
+HHGQ = (
+    "household",
+    "correctional",
+    "juvenile",
+    "nursing",
+    "other_institutional",
+    "college",
+    "military",
+    "other",
+)
+VOTING_AGE = ("under_18", "18_plus")
+HISPANIC = ("not_hispanic", "hispanic")
+SINGLE_RACES = ("white", "black", "aian", "asian", "nhpi", "other")
+RACES = tuple("+".join(races) for size in range(1, 7) for races in combinations(SINGLE_RACES, size))

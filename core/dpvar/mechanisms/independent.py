@@ -1,0 +1,94 @@
+"""Noise on each cell of each leaf, then clamping and rounding."""
+
+import numpy as np
+from scipy import sparse
+
+from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.mechanisms.interface import Certainty, MeasurementNoise, Members, Needed, Solver
+from dpvar.mechanisms.leafwise import Leafwise
+from dpvar.mechanisms.noise import calibrate
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+from dpvar.spec.mechanism import IndependentSpec
+
+_SECONDS_PER_DRAW = 6e-8
+
+
+class Independent(Leafwise):
+    """Under a threshold only the published cells are rerun, and none of them is withheld again.
+
+    A published cell's error is that of its noise. Zeroing the replicates that fall under the threshold
+    would make a count just above it look three times as noisy as it is.
+    """
+
+    def __init__(self, spec: IndependentSpec, release: Release, solver: Solver) -> None:
+        super().__init__(release)
+        self.spec = spec
+        self.noise = calibrate(spec)
+        self.listed_only = spec.domain == "listed" or (spec.threshold is not None and release.has_counts)
+
+    @property
+    def linear(self) -> bool:
+        rounds = self.spec.integer and self.spec.noise in ("laplace", "gaussian")
+        return not (self.spec.nonnegative or rounds)
+
+    def check(self) -> list[str]:
+        return []
+
+    def perturb(self, key: int, replicates: range, leaves: Ints) -> Histograms:
+        exact = self.leaves.take(leaves)
+        if not self.listed_only:
+            exact = exact.filled(self.release.schema.size)
+        nodes = np.repeat(self.release.node_keys[-1][leaves], exact.lengths)
+        noisy = self.noise.table(key, replicates, nodes, self.release.schema.canonical_rank[exact.cells])
+        noisy += exact.values
+        if self.spec.nonnegative:
+            np.maximum(noisy, 0, out=noisy)
+        if self.spec.integer:
+            np.rint(noisy, out=noisy)
+        times = len(replicates)
+        return Histograms(offsets(np.tile(exact.lengths, times)), np.tile(exact.cells, times), noisy.ravel())
+
+    def draws_before(self, leaves: Ints) -> Ints:
+        return self.leaves.starts[leaves] if self.listed_only else leaves * self.release.schema.size
+
+    def seconds(self, needed: Needed) -> float:
+        return _SECONDS_PER_DRAW * self.draws(needed)
+
+    def measurements(self) -> list[MeasurementNoise]:
+        return [MeasurementNoise(self.tree.levels[-1], "detailed", self.noise.scale, self.noise.variance)]
+
+    def answerable(self, weights: sparse.csr_array) -> Bools:
+        return np.ones(weights.shape[0], bool)
+
+    def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
+        kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
+        if self.spec.domain == "listed" and self.spec.threshold is None:
+            kinds[self._noisy_cells(depth, nodes, abs(weights)) == 0] = Certainty.STRUCTURAL_ZERO
+        return kinds
+
+    def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
+        return self.noise.variance * self._noisy_cells(depth, nodes, weights.power(2))
+
+    def covariance(
+        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
+    ) -> Floats:
+        shared = self.leaf_weights(members) * self.leaf_weights(others)
+        cells = self.release.schema.size
+        by_cell = self._listed().T @ shared if self.listed_only else np.full(cells, shared.sum())
+        return np.asarray(self.noise.variance * (weights.multiply(other_weights) @ by_cell))
+
+    def _listed(self) -> sparse.csr_array:
+        listed = self.leaves.matrix(self.release.schema.size)
+        listed.data[:] = 1
+        return listed
+
+    def _noisy_cells(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
+        """The summed weights of the leaf cells that get noise, of shape (nodes, answers)."""
+        sizes = np.diff(self.tree.descendant_starts(depth, self.tree.leaf_depth))[nodes]
+        if not self.listed_only:
+            return np.outer(sizes, weights.sum(axis=1))
+        listed = self.leaves.take(self.tree.descendants(depth, nodes, self.tree.leaf_depth))
+        entries = (np.ones(len(listed.cells)), listed.cells, listed.starts[offsets(sizes)])
+        beneath = sparse.csr_array(entries, shape=(len(nodes), weights.shape[1]))
+        return np.asarray((beneath @ weights.T).toarray())

@@ -1,0 +1,54 @@
+"""One run of a mechanism, as a release. The noise is seeded, so this protects nothing."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.errors import InputError
+from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.interface import Diagnostics
+from dpvar.mechanisms.keys import job_key
+from dpvar.release.assemble import assemble, with_leaves
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+from dpvar.release.schema import Schema
+from dpvar.release.tree import Tree
+from dpvar.spec.mechanism import IndependentSpec
+from dpvar.spec.release import ReleaseSpec
+
+
+def simulate(truth: Release, seed: int, run: int = 0) -> Release:
+    """What the mechanism would publish if `truth` were the confidential table. Each `run` differs."""
+    if not truth.has_counts:
+        raise InputError.at("counts", "a simulation needs the table to add noise to. Give the counts.")
+    spec, source = truth.mechanism, truth
+    if isinstance(spec, IndependentSpec):
+        source = replace(truth, mechanism=spec.model_copy(update={"threshold": None}))
+    depth = truth.tree.leaf_depth
+    blocks = build_mechanism(source).run(
+        job_key(seed, "simulate", truth),
+        range(run, run + 1),
+        {depth: np.arange(truth.tree.size(depth))},
+        Diagnostics(),
+    )
+    return with_leaves(truth, Histograms.stack([_published(block.histograms, truth) for block in blocks]))
+
+
+def _published(noisy: Histograms, truth: Release) -> Histograms:
+    spec = truth.mechanism
+    if isinstance(spec, IndependentSpec) and spec.threshold is not None:
+        noisy = noisy.keep(noisy.values >= spec.threshold)
+    elif not (isinstance(spec, IndependentSpec) and spec.domain == "listed"):
+        noisy = noisy.keep(noisy.values != 0)
+    return noisy.sorted()
+
+
+def run_smallest() -> None:
+    """Runs the smallest releases that between them reach every kernel."""
+    noise = {"noise": "geometric", "scale": 1}
+    tree = Tree.from_leaves(pa.table({"place": ["a", "b"]}))
+    for mechanism in ({"type": "independent"}, {"type": "topdown", "measurements": [{"name": "all"}]}):
+        spec = ReleaseSpec.model_validate({"levels": ["place"], "mechanism": mechanism | noise})
+        leaves = Histograms.from_matrix(np.full((2, 1), 50.0))
+        simulate(assemble(spec, Schema(()), tree, leaves, pa.table({}), ()), seed=0)

@@ -1,0 +1,87 @@
+"""A release as a flat folder of files, which processes share by memory map.
+
+`release.json` holds the format version, the specs and the labels. For each depth d there are `d.ids.arrow`
+and `d.{keys,starts,cells,values,children}.npy`; `geographies.arrow` holds the leaves' other columns.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import TypeAdapter
+
+from dpvar.errors import InputError
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+from dpvar.release.schema import Attribute, Schema
+from dpvar.release.tree import Tree
+from dpvar.spec.mechanism import MechanismSpec
+from dpvar.spec.release import ReleaseSpec
+
+FORMAT_VERSION = 1
+_HEAD = "release.json"
+
+
+def save_release(release: Release, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    tree = release.tree
+    for depth, counts in enumerate(release.counts):
+        _write_table(pa.table({"id": tree.ids[depth]}), folder / f"{depth}.ids.arrow")
+        np.save(folder / f"{depth}.keys.npy", release.node_keys[depth])
+        for part in ("starts", "cells", "values"):
+            np.save(folder / f"{depth}.{part}.npy", getattr(counts, part))
+        if depth < tree.leaf_depth:
+            np.save(folder / f"{depth}.children.npy", tree.child_starts[depth])
+    _write_table(release.geographies, folder / "geographies.arrow")
+    head = {
+        "format_version": FORMAT_VERSION,
+        "spec": release.spec.model_dump(mode="json", exclude_none=True),
+        "mechanism": release.mechanism.model_dump(mode="json", exclude_none=True),
+        "top_depth": release.top_depth,
+        "levels": tree.levels,
+        "attributes": [[axis.name, axis.categories] for axis in release.schema.attributes],
+        "has_counts": release.has_counts,
+        "content_hash": release.content_hash,
+        "warnings": release.warnings,
+    }
+    (folder / _HEAD).write_text(json.dumps(head), encoding="utf-8")
+
+
+def load_release(folder: Path) -> Release:
+    head = json.loads((folder / _HEAD).read_text(encoding="utf-8"))
+    if head["format_version"] > FORMAT_VERSION:
+        message = f"it has format {head['format_version']}, and this dpvar reads up to {FORMAT_VERSION}."
+        raise InputError.at("release", f"{message} Upgrade dpvar.")
+    depths = range(len(head["levels"]))
+
+    def array(depth: int, part: str) -> Any:
+        # Copy-on-write pages are shared too, and numba would compile every kernel again for read-only ones.
+        return np.asarray(np.load(folder / f"{depth}.{part}.npy", mmap_mode="c"))
+
+    ids = tuple(_read_table(folder / f"{depth}.ids.arrow")["id"].chunk(0) for depth in depths)
+    adapter: TypeAdapter[Any] = TypeAdapter(MechanismSpec)
+    return Release(
+        spec=ReleaseSpec.model_validate(head["spec"]),
+        mechanism=adapter.validate_python(head["mechanism"]),
+        top_depth=head["top_depth"],
+        schema=Schema(tuple(Attribute(name, tuple(labels)) for name, labels in head["attributes"])),
+        tree=Tree(tuple(head["levels"]), ids, tuple(array(depth, "children") for depth in depths[:-1])),
+        node_keys=tuple(array(depth, "keys") for depth in depths),
+        counts=tuple(Histograms(array(d, "starts"), array(d, "cells"), array(d, "values")) for d in depths),
+        has_counts=head["has_counts"],
+        geographies=_read_table(folder / "geographies.arrow"),
+        content_hash=head["content_hash"],
+        warnings=tuple(head["warnings"]),
+    )
+
+
+def _write_table(table: pa.Table, path: Path) -> None:
+    with pa.ipc.new_file(str(path), table.schema) as writer:
+        writer.write_table(table.combine_chunks())
+
+
+def _read_table(path: Path) -> pa.Table:
+    with pa.memory_map(str(path)) as source:
+        return pa.ipc.open_file(source).read_all()

@@ -1,0 +1,118 @@
+"""What a release says about itself."""
+
+import hashlib
+import math
+
+from pydantic import BaseModel, ConfigDict
+
+from dpvar.mechanisms import build_mechanism
+from dpvar.release.model import Release
+from dpvar.spec.mechanism import MechanismSpec
+from dpvar.spec.release import AttributeSpec
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class MeasurementSummary(_Reply):
+    """The noise of one measurement at one level."""
+
+    level: str
+    """The level whose nodes are measured."""
+    name: str
+    """The measurement's name."""
+    scale: float
+    """The noise's b or sigma."""
+    variance: float
+    """The noise's variance."""
+
+
+class Privacy(_Reply):
+    """The budget that the publisher spent. Estimating the variance adds nothing to it."""
+
+    epsilon: float
+    """The pure epsilon, or the one that `rho` implies at `delta`."""
+    delta: float
+    """0 for `laplace` and `geometric` noise."""
+    rho: float | None
+    """The zCDP budget, for the Gaussian noises."""
+
+
+class ReleaseSummary(_Reply):
+    """A release as it was understood."""
+
+    name: str | None
+    """The label that it was given."""
+    levels: list[str]
+    """The geographic levels beneath `root`."""
+    top_level: str
+    """The highest level whose nodes are covered in full."""
+    attributes: list[AttributeSpec]
+    """The axes with all their categories, inferred and preset ones included."""
+    mechanism: MechanismSpec
+    """The mechanism that jobs rerun. A preset is expanded."""
+    preset: str | None
+    """The preset that `mechanism` was expanded from."""
+    privacy: Privacy | None
+    """Null where the noise was given as a `scale`."""
+    total: int | float | None
+    """The sum of all counts; null for a release that has none yet."""
+    nodes: dict[str, int]
+    """The number of geographies at each level."""
+    cells: int
+    """The number of cells in one geography's histogram."""
+    geography_columns: list[str]
+    """The other columns that `geographies` had."""
+    measurements: list[MeasurementSummary]
+    """The noise of every measurement, before any only child's share moves up."""
+    input_hash: str
+    """SHA-256 of the counts, the geographies and the mechanism."""
+    warnings: list[str]
+    """What was inferred or approximated. Read these before printing any number."""
+
+
+def summarize(release: Release) -> ReleaseSummary:
+    tree, submitted = release.tree, release.spec.mechanism
+    total = math.fsum(release.counts[0].values)
+    return ReleaseSummary(
+        name=release.spec.name,
+        levels=list(tree.levels[1:]),
+        top_level=tree.levels[release.top_depth],
+        attributes=[
+            AttributeSpec(name=a.name, categories=list(a.categories)) for a in release.schema.attributes
+        ],
+        mechanism=release.mechanism,
+        preset=submitted.name if submitted.type == "preset" else None,
+        privacy=_privacy(release),
+        total=(int(total) if total.is_integer() else total) if release.has_counts else None,
+        nodes={level: tree.size(depth) for depth, level in enumerate(tree.levels)},
+        cells=release.schema.size,
+        geography_columns=release.geographies.column_names,
+        measurements=[
+            MeasurementSummary(level=m.level, name=m.measurement, scale=m.scale, variance=m.variance)
+            for m in build_mechanism(release).measurements()
+        ],
+        input_hash=input_hash(release),
+        warnings=list(release.warnings),
+    )
+
+
+def input_hash(release: Release) -> str:
+    """A hash of everything in a release that a replicate depends on."""
+    mechanism = release.mechanism
+    digest = hashlib.sha256(f"{release.content_hash}/{release.top_depth}/".encode())
+    digest.update(mechanism.model_dump_json(exclude_defaults=True).encode())
+    for column in sorted({bound.column for bound in mechanism.bounds} if mechanism.type == "topdown" else ()):
+        digest.update(repr(release.geographies[column].to_pylist()).encode())
+    return digest.hexdigest()
+
+
+def _privacy(release: Release) -> Privacy | None:
+    from dpvar.mechanisms.noise import DEFAULT_DELTA, epsilon_at  # Brings numba, which is slow to import.
+
+    spec = release.mechanism
+    if spec.rho is not None:
+        delta = spec.delta or DEFAULT_DELTA
+        return Privacy(epsilon=epsilon_at(spec.rho, delta), delta=delta, rho=spec.rho)
+    return None if spec.epsilon is None else Privacy(epsilon=spec.epsilon, delta=0, rho=None)
