@@ -36,8 +36,32 @@ class AttributeSpec(Spec):
         return self
 
 
-class ReleaseSpec(Spec):
-    """A privatized histogram and how it was made."""
+class Reading(Spec):
+    """How to read the files, where they do not speak for themselves."""
+
+    layout: Literal["auto", "long", "wide", "persons"] = "auto"
+    """`long`: a row for each cell. `wide`: a column for each category. `persons`: a row for each person."""
+    columns: dict[Name, Name] = {}
+    """The file's column for a level, an attribute, `count` or `geoid`, where it has another name."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for files in which numbers such as 1.234 could be read in two ways."""
+    encoding: Name | None = None
+    """The text encoding, such as `shift_jis`, where it is not Unicode or Windows-1252."""
+    sheet: Name | None = None
+    """The worksheet that holds the counts, where a workbook has several tables."""
+
+    @model_validator(mode="after")
+    def _check_encoding(self) -> Self:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, UnicodeError):
+            message = f'"{self.encoding}" is not a text encoding. Use a name such as "cp1251" or "shift_jis".'
+            raise refusal("encoding", message) from None
+        return self
+
+
+class TableSpec(Spec):
+    """The part of a release's spec that says what its table holds, and how to read it."""
 
     name: Name | None = None
     """A label for people."""
@@ -45,12 +69,12 @@ class ReleaseSpec(Spec):
     """The geographic levels from top to bottom, beneath the implied `root`."""
     attributes: list[AttributeSpec] = []
     """The axes of the histogram."""
-    mechanism: MechanismSpec
-    """The mechanism that made the counts."""
     top_level: Name | None = None
     """For part of a larger release: the highest level whose nodes are covered in full. Default `root`."""
     duplicates: Literal["error", "add"] = "error"
     """Whether two rows for one cell are refused or added up."""
+    reading: Reading = Reading()
+    """How to read the files, where they do not speak for themselves."""
     counts: list[dict[str, Any]] | None = None
     """The rows, unless they come as a file: a code for each level, a category for each attribute, `count`."""
     geographies: list[dict[str, Any]] | None = None
@@ -70,4 +94,15 @@ class ReleaseSpec(Spec):
         if self.top_level not in (None, ROOT, *self.levels):
             hint = suggestion(str(self.top_level), [ROOT, *self.levels])
             raise refusal("top_level", f'"{self.top_level}" is not a level. {hint}')
+        for name in self.reading.columns:
+            if name not in (known := [*(name for _, name in named), "count", "geoid"]):
+                message = f'"{name}" is not a level, an attribute, count or geoid. {suggestion(name, known)}'
+                raise refusal("reading.columns", message)
         return self
+
+
+class ReleaseSpec(TableSpec):
+    """A privatized histogram and how it was made."""
+
+    mechanism: MechanismSpec
+    """The mechanism that made the counts."""

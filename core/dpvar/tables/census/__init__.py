@@ -1,0 +1,1 @@
+"""The Census Bureau's own files, which need no schema from the user."""

@@ -1,0 +1,121 @@
+"""Census tables that come in several files: legacy segments, and one download for each table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from dpvar.arrays import Ints
+from dpvar.errors import InputError
+from dpvar.tables.census.geography import row_geoids
+from dpvar.tables.census.pl94 import table_lines
+from dpvar.tables.column import Column, as_mask, distinct_rows, positions
+from dpvar.tables.findings import Findings
+from dpvar.tables.sheet import Sheet, loose_key, quoted, stack
+
+
+def _lines(table: str, count: int) -> list[str]:
+    return [f"{table}{line:04}" for line in range(1, count + 1)]
+
+
+# The 2020 layout. The geographic header has 97 fields, of which these are read.
+_GEOGRAPHY = {1: "STUSAB", 2: "SUMLEV", 7: "LOGRECNO", 8: "GEOID", 87: "NAME", 90: "POP100", 91: "HU100"}
+_SEGMENTS = {
+    "01": _lines("P001", 71) + _lines("P002", 73),
+    "02": _lines("P003", 71) + _lines("P004", 73) + _lines("H001", 3),
+    "03": _lines("P005", 10),
+}
+_KEY_FIELDS = 5
+
+
+def is_legacy(sheet: Sheet) -> bool:
+    return sheet.names[:1] == ("column_1",) and sheet.rows > 0 and sheet.columns[0][0] == "PLST"
+
+
+def name_legacy(sheet: Sheet) -> Sheet:
+    """A legacy segment, with the names that its fields have by their position."""
+    fields = {int(name.removeprefix("column_")) - 1: name for name in sheet.names}
+    segment = sheet[fields[3]][0].zfill(2) if 3 in fields else ""
+    if len(fields) == 97:
+        kind, names = "geographic header", _GEOGRAPHY
+    elif segment in _SEGMENTS and len(fields) == _KEY_FIELDS + len(_SEGMENTS[segment]):
+        kind = f"segment {segment}"
+        names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(_SEGMENTS[segment], _KEY_FIELDS))}
+    else:
+        message = (
+            f"its rows have {len(fields)} fields, but those of the 2020 legacy files have 97, 149, 152 or 15."
+        )
+        raise InputError.at(sheet.name, f"{message} If the file is truncated, download it again.")
+    columns = tuple(sheet[fields[i]] for i in names)
+    return replace(sheet, format=f"legacy {kind}", names=tuple(names.values()), columns=columns)
+
+
+def side_by_side(sheets: Sequence[Sheet], findings: Findings) -> Sheet:
+    """One sheet with the columns of them all. Files with the same columns, as of two states, are stacked."""
+    alike: dict[frozenset[str], list[Sheet]] = {}
+    for sheet in sheets:
+        alike.setdefault(frozenset(map(loose_key, sheet.names)), []).append(sheet)
+    first, *others = sorted(map(stack, alike.values()), key=lambda sheet: not sheet.find("SUMLEV"))
+    if first.format.startswith("legacy segment"):
+        message = "a legacy segment has no geography of its own."
+        raise InputError.at(first.name, f"{message} Send the geographic header (xxgeo2020.pl) along with it.")
+    if not others:
+        return first
+    by_record = all(sheet.find("LOGRECNO") and sheet.find("STUSAB") for sheet in (first, *others))
+    keys, merged = _keys(first, by_record, findings), first
+    for other in others:
+        own = _keys(other, by_record, findings)
+        rows = _rows_among(first, keys, other, own, findings)
+        _rows_among(other, own, first, keys, findings)
+        findings.check()
+        merged = _widened(merged, other.take(rows), findings)
+    return merged
+
+
+def _keys(sheet: Sheet, by_record: bool, findings: Findings) -> Column:
+    """What names a row in every one of the files."""
+    if by_record:
+        state, record = (sheet[sheet.require(name)].text() for name in ("STUSAB", "LOGRECNO"))
+        keys = Column.of(pc.binary_join_element_wise(state, pc.utf8_ltrim(record, "0"), " record "))
+    elif name := sheet.find("GEO_ID"):
+        keys = sheet[name]
+    else:
+        keys = row_geoids(sheet, None, findings)[1].digits
+    firsts, group = distinct_rows([keys], sheet.rows)
+    findings.add_rows(
+        sheet,
+        np.flatnonzero(firsts[group] != np.arange(sheet.rows)),
+        None,
+        lambda row: f"{quoted(keys[row])} is also in {sheet.place(firsts[group[row]])}. Send each row once.",
+    )
+    return keys
+
+
+def _rows_among(sheet: Sheet, keys: Column, other: Sheet, other_keys: Column, findings: Findings) -> Ints:
+    rows = positions(keys.text(), other_keys.text())
+    remedy = "If that file is truncated, or is for other geographies, download it again."
+    findings.add_rows(
+        sheet,
+        np.flatnonzero(rows < 0),
+        None,
+        lambda row: f"{quoted(keys[row])} is not in {other.name}. {remedy}",
+    )
+    return rows
+
+
+def _widened(sheet: Sheet, other: Sheet, findings: Findings) -> Sheet:
+    """With the other's columns too. A line of a table that both have must be the same in both."""
+    added = [name for name in other.names if not sheet.find(name)]
+    message = f"this differs from the same line in {sheet.name}. Send files of one release."
+    for name in table_lines(other.names).values():
+        if own := sheet.find(name):
+            differing = np.flatnonzero(as_mask(pc.not_equal(sheet[own].text(), other[name].text())))
+            findings.add_rows(other, differing, name, lambda _: message)
+    columns = (*sheet.columns, *(other[name] for name in added))
+    return replace(
+        sheet,
+        names=(*sheet.names, *added),
+        columns=columns,
+        lent={**sheet.lent, **dict.fromkeys(added, other.origin)},
+    )

@@ -1,0 +1,55 @@
+"""The problems and warnings that reading gathers, so that one reply can list them."""
+
+from collections.abc import Callable
+
+from dpvar.arrays import Bools, Ints
+from dpvar.errors import InputError, LimitError, Problem
+from dpvar.limits import Limits
+from dpvar.spec.base import MAX_PROBLEMS
+from dpvar.tables.sheet import Sheet, quoted
+
+
+class Findings:
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+        self._problems: dict[Problem, tuple[str, int]] = {}
+
+    @property
+    def has_problems(self) -> bool:
+        return bool(self._problems)
+
+    def warn(self, *warnings: str) -> None:
+        self.warnings += [warning for warning in warnings if warning not in self.warnings]
+
+    def add(self, sheet: Sheet, row: int, column: str | None, message: str) -> None:
+        """Note a problem, unless that field has one already."""
+        place = sheet.place(row, column)
+        if all(problem.place != place for problem in self._problems):
+            self._problems[Problem(place, message)] = sheet.origin(row)
+
+    def add_rows(self, sheet: Sheet, rows: Ints, column: str | None, message: Callable[[int], str]) -> None:
+        for row in rows[: MAX_PROBLEMS if len(self._problems) < 50 * MAX_PROBLEMS else 0].tolist():
+            self.add(sheet, row, column, message(row))
+
+    def add_values(
+        self, sheet: Sheet, column: str, chosen: Bools, message: Callable[[str], str] | str
+    ) -> None:
+        """Note each row that holds one of the column's chosen values. Plain text follows the value."""
+        texts = sheet[column]
+
+        def describe(row: int) -> str:
+            return f"{quoted(texts[row])} {message}" if isinstance(message, str) else message(texts[row])
+
+        self.add_rows(sheet, texts.rows_where(chosen), column, describe)
+
+    def check(self) -> None:
+        """Raise the first problems, in the order of the files, if there are any."""
+        if self._problems:
+            raise InputError(*sorted(self._problems, key=self._problems.__getitem__)[:MAX_PROBLEMS])
+
+
+def check_limit(limits: Limits, name: str, size: int, place: str, what: str, remedy: str) -> None:
+    limit = getattr(limits, name)
+    if size > limit:
+        message = f"there are more than {limit:,} {what}. {remedy}, or raise the limit `{name}`."
+        raise LimitError.at(place, message)

@@ -1,0 +1,79 @@
+"""Gathering a file's rows, batch by batch, into a sheet."""
+
+import itertools
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.arrays import Ints
+from dpvar.errors import InputError
+from dpvar.limits import Limits
+from dpvar.tables.column import Column, as_mask
+from dpvar.tables.findings import check_limit
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.sheet import Origin, Sheet
+
+_BATCH_FIELDS = 200_000
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\x1a\u200b\ufeff"
+
+
+def clean(texts: pa.StringArray) -> pa.StringArray:
+    """Trimmed, and with accents composed, so that text that looks the same is the same."""
+    texts = pc.utf8_trim(texts, _SPACES)
+    if as_mask(pc.string_is_ascii(texts)).all():
+        return texts
+    return pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], pa.string())
+
+
+def empty_file(name: str) -> InputError:
+    return InputError.at(name, "the file is empty. Export it again, with a header row and the data.")
+
+
+class SheetBuilder:
+    def __init__(self, name: str, header: Sequence[str], expected: Expected, limits: Limits) -> None:
+        check_limit(limits, "max_columns", len(header), name, "columns", "Write a row for each cell")
+        self._name, self._header, self._limits = name, header, limits
+        self.needed = [i for i, needed in enumerate(expected.needs(header)) if needed]
+        self._parts: list[list[Column]] = [[] for _ in self.needed]
+        self.rows = 0
+
+    def add(self, columns: Sequence[Column], rows: int) -> None:
+        """More rows of the needed columns."""
+        self.rows += rows
+        check_limit(self._limits, "max_rows", self.rows, self._name, "rows", "Add them up into counts")
+        for parts, column in zip(self._parts, columns, strict=True):
+            parts.append(column)
+
+    def add_rows(self, rows: Iterable[Sequence[str]]) -> None:
+        """More rows, each with a field for every column of the header."""
+        rows = iter(rows)
+        while batch := list(itertools.islice(rows, 1 + _BATCH_FIELDS // max(1, len(self._header)))):
+            self.add([Column.of([row[i] for row in batch]) for i in self.needed], len(batch))
+
+    def finish(self, format: str, first_row: int, *, keep_blank_rows: bool = False) -> Sheet:
+        """The sheet, without blank rows or columns that have neither a name nor a value."""
+        names, columns = [], []
+        for i, parts in zip(self.needed, self._parts, strict=True):
+            column = Column.join(parts)
+            parts.clear()
+            column = column.replaced(clean(column.values))
+            if self._header[i] or not column.blanks().all():
+                names.append(unicodedata.normalize("NFC", self._header[i]) or f"column_{i + 1}")
+                columns.append(column)
+        origin = Origin.of(self._name, range(first_row, first_row + self.rows))
+        sheet = Sheet(self._name, format, tuple(names), tuple(columns), origin)
+        filled = None if keep_blank_rows else _filled_rows(sheet)
+        return sheet if filled is None else sheet.take(filled)
+
+
+def _filled_rows(sheet: Sheet) -> Ints | None:
+    """The rows that hold something, or None if all do."""
+    if not all(column.blanks().any() for column in sheet.columns):
+        return None
+    filled = np.zeros(sheet.rows, np.bool_)
+    for column in sheet.columns:
+        filled |= ~column.blanks()[column.index]
+    return None if filled.all() else np.flatnonzero(filled)

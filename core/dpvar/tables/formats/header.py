@@ -1,0 +1,81 @@
+"""Finding a table's header beneath its titles."""
+
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from dpvar.tables.sheet import loose_key
+
+SAMPLE_ROWS = 100
+
+_CODE = re.compile(r"(\w{7,9}US)?[0-9][0-9.E+/]*")
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What the caller knows about a file before it is read."""
+
+    columns: Sequence[str] = ()
+    """Names that the header may hold."""
+    optional_header: bool = False
+    """Whether a first row that starts with a numeric code is data."""
+    encoding: str | None = None
+    worksheet: str | None = None
+    needs: Callable[[Sequence[str]], Sequence[bool]] = lambda names: [True] * len(names)
+    """Which of a header's columns are worth reading."""
+
+    def score(self, row: Sequence[str]) -> int:
+        """How many of the expected names a row holds."""
+        return len({loose_key(cell[:200]) for cell in row if cell} & set(map(loose_key, self.columns)))
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    """A name for each column up to the last named one; empty for a column without one."""
+    rows_above_data: int
+    score: int = 0
+
+
+def numbered(count: int) -> list[str]:
+    return [f"column_{i + 1}" for i in range(count)]
+
+
+def find_header(sample: Sequence[Sequence[str]], expected: Expected) -> Header | None:
+    """The header among a file's first rows, or None if they are all blank."""
+    rows = [[cell.strip().strip("\ufeff\0") for cell in row] for row in sample]
+    filled = [[i for i, cell in enumerate(row) if cell] for row in rows]
+    candidates = [number for number, cells in enumerate(filled) if cells]
+    if not candidates:
+        return None
+    if rows[candidates[0]][0] == "PLST":
+        # The Census Bureau's legacy segments have no header, and start each row with this.
+        return Header(numbered(len(rows[candidates[0]])), candidates[0])
+
+    # A title leaves most of the table's columns empty, and so does a row of group names.
+    usual = sorted(len(filled[number]) for number in candidates)[len(candidates) // 2]
+    full = [number for number in candidates if len(filled[number]) >= usual]
+    scores = {number: expected.score(rows[number]) for number in candidates[: SAMPLE_ROWS // 2]}
+    best = max(scores, key=lambda number: (scores[number], number in full, -number))
+    if not scores[best] or (best not in full[:1] and scores[best] == 1 and expected.optional_header):
+        best = _by_shape(rows, filled, candidates, usual)
+    names = rows[best][: filled[best][-1] + 1]
+    if expected.optional_header and _CODE.fullmatch(rows[best][filled[best][0]]):
+        return Header(numbered(max(cells[-1] + 1 for cells in filled[best:] if cells)), best)
+    return Header(names, best + 1, scores.get(best, 0))
+
+
+def _by_shape(rows: list[list[str]], filled: list[list[int]], candidates: list[int], usual: int) -> int:
+    """The first row that is as full as the usual one, or the last of a block of headings that starts so."""
+    for number, following in itertools.pairwise(candidates):
+        cells = [rows[number][i] for i in filled[number]]
+        if _CODE.fullmatch(cells[0]):
+            return number
+        # An index column, as R and pandas write it, has no name.
+        unnamed_index = filled[number][0] == 1 and filled[number][-1] == len(cells) > 1
+        is_full = len(cells) + unnamed_index >= usual
+        is_detail = cells[0].endswith(":") or cells[0].startswith("#") or len(set(cells)) < len(cells)
+        if is_full and not (is_detail and not _CODE.fullmatch(rows[following][filled[following][0]])):
+            return number
+    return candidates[0]

@@ -1,0 +1,62 @@
+"""Parquet files."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dpvar.limits import Limits
+from dpvar.tables.column import Column
+from dpvar.tables.findings import check_limit
+from dpvar.tables.formats.builder import SheetBuilder
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.formats.records import as_text
+from dpvar.tables.formats.source import Source, damaged
+from dpvar.tables.sheet import Sheet
+
+_BATCH_ROWS = 2**18
+
+
+def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
+    try:
+        metadata = pq.read_metadata(source.path)
+        check_limit(limits, "max_rows", metadata.num_rows, source.name, "rows", "Add them up into counts")
+        size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+        what, remedy = "bytes after decompression", "Send fewer rows or columns"
+        check_limit(limits, "max_decompressed_bytes", size, source.name, what, remedy)
+        schema = metadata.schema.to_arrow_schema()
+        # Text stays in its dictionary, or one long value in many rows would fill the memory.
+        texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
+        builder = SheetBuilder(source.name, [name.strip() for name in schema.names], expected, limits)
+        with pq.ParquetFile(source.path, read_dictionary=texts, page_checksum_verification=True) as file:
+            for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+                batch.validate(full=True)
+                builder.add([_column(batch.column(i)) for i in builder.needed], batch.num_rows)
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError):
+        raise damaged(source, "Parquet") from None
+    return builder.finish("Parquet", 1, keep_blank_rows=True)
+
+
+def _column(array: pa.Array) -> Column:
+    if pa.types.is_nested(array.type) or pa.types.is_null(array.type):
+        return Column.of([as_text(value) for value in array.to_pylist()])
+    if pa.types.is_dictionary(array.type):
+        used = array.indices.dictionary_encode(null_encoding="encode")
+        values = array.dictionary.take(used.dictionary)
+    else:
+        used = array.dictionary_encode(null_encoding="encode")
+        values = used.dictionary
+    return Column(values, used.indices.to_numpy()).replaced(_texts(values).fill_null(""))
+
+
+def _texts(values: pa.Array) -> pa.StringArray:
+    if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):
+        return pa.array(
+            [(value or b"").decode(errors="replace") for value in values.to_pylist()], pa.string()
+        )
+    if not pa.types.is_floating(values.type):
+        return values.cast(pa.string())
+    # Arrow would write a large whole number, which may be a GEOID, with an exponent.
+    numbers = values.cast(pa.float64())
+    whole = pc.and_(pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), 2.0**53))
+    digits = pc.if_else(whole, numbers, 0.0).cast(pa.int64()).cast(pa.string())
+    return pc.if_else(whole, digits, values.cast(pa.string()))

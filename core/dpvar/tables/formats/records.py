@@ -1,0 +1,93 @@
+"""Rows that are Python values: inline rows, JSON and JSON Lines."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dpvar.errors import InputError
+from dpvar.limits import Limits
+from dpvar.tables.formats.builder import SheetBuilder
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.formats.json_text import check_document_size, json_values
+from dpvar.tables.formats.source import Source
+from dpvar.tables.sheet import Sheet
+
+_SHAPES = (
+    "Use an array of objects, an object on each line, or an array of arrays that starts with the header."
+)
+
+
+def as_text(value: object) -> str:
+    """A typed value as the text that a CSV file would hold."""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return json.dumps(value, default=str) if isinstance(value, bool | list | dict) else str(value)
+
+
+def from_records(
+    name: str, records: Sequence[Mapping[str, Any]], expected: Expected, limits: Limits, format: str
+) -> Sheet:
+    """A sheet with a column for every key. Rows are numbered from 1."""
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, Mapping):
+            raise InputError.at(f"{name}, row {number}", f"the row is not an object. {_SHAPES}")
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    if not records:
+        keys = list(dict.fromkeys(expected.columns))
+    builder = SheetBuilder(name, [key.strip() for key in keys], expected, limits)
+    try:
+        builder.add_rows([as_text(record.get(key)) for key in keys] for record in records)
+    except UnicodeEncodeError:
+        raise InputError.at(name, "a value holds half of a character. Send valid Unicode.") from None
+    return builder.finish(format, 1, keep_blank_rows=True)
+
+
+def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet:
+    """A sheet from JSON or JSON Lines in UTF-8."""
+    check_document_size(source.size(), source.name, limits)
+    text = Path(source.path).read_text(encoding="utf-8-sig")
+    values = json_values(text, source.name, limits, several=True, finite=False)
+    format, rows = ("JSON", _rows_of(values[0], source.name)) if len(values) == 1 else ("JSON Lines", values)
+    if not rows:
+        raise InputError.at(source.name, "the file has no rows. Export it again with its data.")
+    if not isinstance(rows[0], list):
+        return from_records(source.name, rows, expected, limits, format)
+    header = [as_text(name).strip() for name in rows[0]]
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list) or len(row) != len(header):
+            message = f"the row is not an array of {len(header)} values, as the header is. Correct it."
+            raise InputError.at(f"{source.name}, row {number}", message)
+    builder = SheetBuilder(source.name, header, expected, limits)
+    builder.add_rows([as_text(value) for value in row] for row in rows[1:])
+    return builder.finish(format, 2, keep_blank_rows=True)
+
+
+def _rows_of(document: Any, name: str) -> list[Any]:
+    """The rows in one JSON value, in the shapes that data frames and web services write."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
+        raise InputError.at(name, f"the JSON is not a table. {_SHAPES}")
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [document["columns"], *document["data"]]
+    lists = [value for value in document.values() if isinstance(value, list)]
+    tables = [value for value in lists if value and isinstance(value[0], dict | list)]
+    if len(tables) > 1:
+        raise InputError.at(name, f"the JSON holds several arrays of rows. {_SHAPES}")
+    if tables:
+        return tables[0]
+    if lists and len(lists) == len(document):
+        if len(set(map(len, lists))) > 1:
+            raise InputError.at(
+                name, "the columns' arrays differ in length. Give each a value for every row."
+            )
+        return [list(document), *map(list, zip(*lists, strict=True))]
+    if document and all(isinstance(column, dict) for column in document.values()):
+        index = dict.fromkeys(key for column in document.values() for key in column)
+        return [{field: column.get(key) for field, column in document.items()} for key in index]
+    return [document]

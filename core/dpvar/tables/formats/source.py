@@ -1,0 +1,185 @@
+"""A user's file, and the files inside it if it is compressed."""
+
+import gzip
+import io
+import lzma
+import re
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from dpvar.errors import InputError, LimitError
+from dpvar.limits import Limits
+from dpvar.tables.findings import check_limit
+
+BLOCK = 2**20
+DAMAGED_ARCHIVE = (
+    *(EOFError, OSError, ValueError, RuntimeError),
+    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
+)
+
+_RATIO_APPLIES_FROM = 256 * 2**20
+_MAX_MEMBERS = 1000
+_MAX_WRAPPERS = 3
+
+# What comes along in archives, those of data.census.gov among them, and is no table.
+_PAPERWORK = re.compile(
+    r"(^|/)(__MACOSX/|\.[^/]*$|readme[^/]*$|thumbs\.db$)|metadata[^/]*\.csv$|notes\.txt$|table_title"
+    r"|packinglist\.txt$|\.(pdf|docx?|html?|md|xml)$",
+    re.IGNORECASE,
+)
+_UNREAD = {
+    rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or one with a password",
+    rb"BZh\d1AY": "compressed with bzip2",
+    rb"\xfd7zXZ": "compressed with xz",
+    rb"\x28\xb5\x2f\xfd": "compressed with Zstandard",
+    rb"7z\xbc\xaf": "a 7-Zip archive",
+    rb"(?s).{257}ustar[\x00 ]": "a tar archive",
+    rb"%PDF-": "a PDF document",
+    rb"ARROW1\x00": "an Arrow or Feather file",
+    rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML document, as a failed download leaves",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file to read, and what messages call it. Its format is told from its content alone."""
+
+    name: str
+    path: Path
+
+    def size(self) -> int:
+        with self._opened() as file:
+            return file.seek(0, io.SEEK_END)
+
+    def head(self, size: int = 512) -> bytes:
+        with self._opened() as file:
+            return file.read(size)
+
+    @contextmanager
+    def _opened(self) -> Iterator[IO[bytes]]:
+        try:
+            with Path(self.path).open("rb") as file:
+                yield file
+        except OSError as error:
+            message = f"the file cannot be read: {error.strerror or 'it is a pipe'}. Give a regular file."
+            raise InputError.at(self.name, message) from None
+
+
+def check_size(sources: list[Source], limits: Limits) -> None:
+    if sources:
+        size = sum(source.size() for source in sources)
+        check_limit(limits, "max_bytes", size, sources[0].name, "bytes", "Compress the file")
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="dpvar-") as folder:
+        yield Path(folder)
+
+
+def scratch_file(scratch: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch)) / "content"
+
+
+def is_workbook(source: Source) -> bool:
+    if not source.head(4).startswith(b"PK\x03\x04"):
+        return False
+    with _reporting_damage(source, "zip or xlsx"), zipfile.ZipFile(source.path) as archive:
+        names = archive.namelist()
+    if "mimetype" in names or "xl/workbook.bin" in names:
+        raise InputError.at(source.name, "the file is an .ods or .xlsb workbook. Save it as xlsx or CSV.")
+    return "[Content_Types].xml" in names
+
+
+def unpack(source: Source, limits: Limits, scratch: Path) -> list[Source]:
+    """The plain files in `source`: itself, or what it decompresses to in the folder `scratch`."""
+    return _Unpacking(source, limits, scratch).files(source, 0)
+
+
+class _Unpacking:
+    """Counts what one file expands to, over all its members and layers."""
+
+    def __init__(self, source: Source, limits: Limits, scratch: Path) -> None:
+        self._name, self._size, self._limits, self._scratch = source.name, source.size(), limits, scratch
+        self._expanded = self._members = 0
+
+    def files(self, source: Source, depth: int) -> list[Source]:
+        head = source.head()
+        if head.startswith(b"\x1f\x8b"):
+            extract = self._gunzip
+        elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and not is_workbook(source):
+            extract = self._unzip
+        else:
+            for signature, kind in _UNREAD.items():
+                if re.match(signature, head):
+                    remedy = "Send CSV, Parquet, xlsx or JSON, either plain or in gzip or zip."
+                    raise InputError.at(source.name, f"the file is {kind}. {remedy}")
+            return [source]
+        if depth == _MAX_WRAPPERS:
+            raise InputError.at(source.name, "the file is an archive within archives. Unpack it first.")
+        return [file for inner in extract(source) for file in self.files(inner, depth + 1)]
+
+    def _gunzip(self, source: Source) -> list[Source]:
+        with gzip.open(source.path) as stream:
+            return [self._copy(stream, source, "gzip")]
+
+    def _unzip(self, source: Source) -> list[Source]:
+        with _reporting_damage(source, "zip"):
+            archive = zipfile.ZipFile(source.path)
+        with archive:
+            files = [member for member in archive.infolist() if not member.filename.endswith("/")]
+            members = [member for member in files if not _PAPERWORK.search(member.filename)]
+            self._members += len(members)
+            if not members or self._members > _MAX_MEMBERS:
+                message = f"the archive holds {len(members):,} tables. Send from 1 to {_MAX_MEMBERS:,}."
+                raise InputError.at(source.name, message)
+            self._check(self._expanded + sum(member.file_size for member in members))
+            return [self._member(archive, member, source) for member in members]
+
+    def _member(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: Source) -> Source:
+        if member.flag_bits & 1:
+            raise InputError.at(source.name, "the archive has a password. Send it without one.")
+        with _reporting_damage(source, "zip"):
+            stream = archive.open(member)
+        with stream:
+            name = f"{source.name} ({PurePosixPath(member.filename).name[:100]})"
+            return self._copy(stream, Source(name, source.path), "zip")
+
+    def _copy(self, stream: IO[bytes] | gzip.GzipFile, source: Source, kind: str) -> Source:
+        path = scratch_file(self._scratch)
+        with path.open("wb") as out:
+            while True:
+                # A full disk is not the file's fault, so only the reading is reported as damage.
+                with _reporting_damage(source, kind):
+                    block = stream.read(BLOCK)
+                if not block:
+                    return Source(source.name, path)
+                self._expanded += len(block)
+                self._check(self._expanded)
+                out.write(block)
+
+    def _check(self, size: int) -> None:
+        what, remedy = "bytes after decompression", "Send fewer rows or columns"
+        check_limit(self._limits, "max_decompressed_bytes", size, self._name, what, remedy)
+        ratio = self._limits.max_compression_ratio
+        if size > max(_RATIO_APPLIES_FROM, ratio * self._size):
+            remedy = "Send it uncompressed, or raise the limit `max_compression_ratio`."
+            raise LimitError.at(self._name, f"the file expands to over {ratio:,} times its size. {remedy}")
+
+
+@contextmanager
+def _reporting_damage(source: Source, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGED_ARCHIVE:
+        raise damaged(source, kind) from None
+
+
+def damaged(source: Source, kind: str) -> InputError:
+    return InputError.at(source.name, f"the {kind} file is truncated or damaged. Download or save it again.")

@@ -1,0 +1,97 @@
+"""xlsx workbooks."""
+
+import datetime
+import itertools
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dpvar.errors import InputError, suggestion
+from dpvar.limits import Limits
+from dpvar.tables.formats.builder import SheetBuilder, empty_file
+from dpvar.tables.formats.header import SAMPLE_ROWS, Expected, Header, find_header
+from dpvar.tables.formats.json_text import check_document_size
+from dpvar.tables.formats.records import as_text
+from dpvar.tables.formats.source import Source, damaged
+from dpvar.tables.sheet import Sheet, listing
+
+WORKSHEET_ROWS = 1_048_576
+
+
+def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
+    import openpyxl  # Here, since it takes a noticeable time to load and most files are not workbooks.
+
+    with Path(source.path).open("rb") as file, _reporting_damage(source):
+        with zipfile.ZipFile(file) as archive:
+            check_document_size(sum(part.file_size for part in archive.infolist()), source.name, limits)
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+        worksheet, header = _choose(book.worksheets, source, expected)
+        width, above = len(header.names), header.rows_above_data
+        builder = SheetBuilder(source.name, header.names, expected, limits)
+        builder.add_rows(
+            (row + [""] * width)[:width] for row in itertools.islice(_rows(worksheet), above, None)
+        )
+    sheet = builder.finish("xlsx", above + 1)
+    if sheet.rows and sheet.origin(sheet.rows - 1)[1] >= WORKSHEET_ROWS:
+        message = "the table fills the worksheet, so it was probably truncated. Send the original as CSV."
+        raise InputError.at(sheet.place(sheet.rows - 1), message)
+    return sheet
+
+
+@contextmanager
+def _reporting_damage(source: Source) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception:
+        # openpyxl has no error type for a damaged workbook: any of a dozen built-in ones can come.
+        raise damaged(source, "xlsx") from None
+
+
+def _choose(worksheets: list[Any], source: Source, expected: Expected) -> tuple[Any, Header]:
+    """The named worksheet, or else the visible one that has most of the expected columns."""
+    titles = [worksheet.title for worksheet in worksheets]
+    if expected.worksheet is None:
+        worksheets = [worksheet for worksheet in worksheets if worksheet.sheet_state == "visible"]
+    elif expected.worksheet in titles:
+        worksheets = [worksheets[titles.index(expected.worksheet)]]
+    else:
+        hint = suggestion(expected.worksheet, titles)
+        raise InputError.at(source.name, f'there is no worksheet "{expected.worksheet}". {hint}')
+    tables = []
+    for worksheet in worksheets:
+        if header := find_header(list(itertools.islice(_rows(worksheet), SAMPLE_ROWS)), expected):
+            tables.append(((header.score, len(header.names) > 1), worksheet, header))
+    if not tables:
+        raise empty_file(source.name)
+    best = [table for table in tables if table[0] == max(rank for rank, _, _ in tables)]
+    if len(best) > 1:
+        found = listing([worksheet.title for _, worksheet, _ in best])
+        remedy = "Save one by itself, or for counts name it in `reading.sheet`."
+        raise InputError.at(source.name, f"the worksheets {found} each hold a table. {remedy}")
+    return best[0][1:]
+
+
+def _rows(worksheet: Any) -> Iterator[list[str]]:
+    # Some programs record a wrong size for the worksheet, which would cut the table short.
+    worksheet.reset_dimensions()
+    for row in itertools.islice(worksheet.iter_rows(), WORKSHEET_ROWS):
+        yield [_shown(cell) for cell in row]
+
+
+def _shown(cell: Any) -> str:
+    """A cell's value, with the leading zeros that a format such as 000 shows."""
+    value = cell.value
+    if isinstance(value, str):
+        escape = r"_x(00[01][0-9A-F]|005F)_"
+        return re.sub(escape, lambda match: chr(int(match[1], 16)), value) if "_x" in value else value
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    text = as_text(value)
+    if text.isdigit() and not cell.number_format.strip("0"):
+        return text.zfill(len(cell.number_format))
+    return text

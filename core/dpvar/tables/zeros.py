@@ -1,0 +1,47 @@
+"""Leading zeros, which spreadsheets and data frames drop from codes."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.tables.census.geoid import CODE_WIDTHS
+from dpvar.tables.column import as_mask, matches
+from dpvar.tables.findings import Findings
+from dpvar.tables.places import Places
+from dpvar.tables.sheet import quoted
+
+
+def restore_zeros(tables: list[Places], is_census: bool, findings: Findings) -> list[Places]:
+    """Pad the codes of each level whose width is known, and warn where they only look short.
+
+    A width is known from the codes that kept their zeros, in any of the tables, or from the Census
+    Bureau's conventions if the release `is_census`.
+    """
+    codes = [list(places.codes) for places in tables]
+    for i, level in enumerate(tables[0].levels):
+        values = pa.concat_arrays([own[i].values for own in codes])
+        if not (numeric := values.filter(matches(values, r"^\d+$"))):
+            continue
+        lengths = pc.utf8_length(numeric)
+        shortest, longest = pc.min(lengths).as_py(), pc.max(lengths).as_py()
+        padded = set(lengths.filter(matches(numeric, "^0.")).to_pylist())
+        usual = CODE_WIDTHS.get(level, 0)
+        width = usual if is_census and longest <= usual else longest if padded == {longest} else 0
+        for places, own in zip(tables, codes, strict=True):
+            place = f"{places.sheet.name}, column {quoted(places.columns[i])}"
+            short = matches(own[i].values, r"^\d+$") & as_mask(pc.less(pc.utf8_length(own[i].values), width))
+            if short.any():
+                example = own[i].values.filter(short)[0].as_py()
+                restored = f'as in "{example.zfill(width)}" for "{example}"'
+                findings.warn(f"{place}: lost leading zeros were restored, {restored}.")
+                own[i] = own[i].replaced(
+                    pc.if_else(short, pc.utf8_lpad(own[i].values, width, "0"), own[i].values)
+                )
+        if not width and not padded and shortest < longest <= usual:
+            findings.warn(
+                f"The codes of {level} have from {shortest} to {longest} digits, and the Census Bureau's "
+                f"have {usual}. If leading zeros were lost, the ids in the results lack them too."
+            )
+    return [
+        places if all(a is b for a, b in zip(own, places.codes, strict=True)) else places.recoded(own)
+        for places, own in zip(tables, codes, strict=True)
+    ]
