@@ -2,6 +2,7 @@
 
 from dpvar.tables.formats.json_text import parse_json, read_json
 from dpvar.tables.formats.source import Source
+from dpvar.tables.inspection import Inspection, inspect_files
 from dpvar.tables.plain import ROW, number_column, read_table, row_place
 from dpvar.tables.release import read_release
 from dpvar.tables.sheet import column_key
@@ -11,9 +12,11 @@ __all__ = [
     "MEDIA_TYPES",
     "ROW",
     "XLSX_MAX_ROWS",
+    "Inspection",
     "Source",
     "TableFormat",
     "column_key",
+    "inspect_files",
     "number_column",
     "parse_json",
     "read_json",

@@ -134,7 +134,7 @@ def _positions(entries: Entries, axis: int, categories: list[str], findings: Fin
     for i, category in enumerate(categories):
         if re.fullmatch("[0-9]+", category):
             by_number[category.lstrip("0")] = -1 if category.lstrip("0") in by_number else i
-    for i in np.flatnonzero((found < 0) & matches(labels.values, r"^(0|[1-9]\d*)(\.0+)?$")):
+    for i in np.flatnonzero((found < 0) & matches(labels.values, r"^(0|[1-9]\d*)(\.0+)?$")).tolist():
         found[i] = by_number.get(labels.values[i].as_py().split(".")[0].lstrip("0"), -1)
         if found[i] >= 0:
             findings.warn(

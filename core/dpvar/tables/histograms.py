@@ -1,5 +1,7 @@
 """From entries to each leaf's histogram."""
 
+from typing import Any
+
 import numpy as np
 
 from dpvar.arrays import Floats, Ints, offsets
@@ -7,34 +9,6 @@ from dpvar.release.histograms import Histograms
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
-from dpvar.tables.layouts import CountRules
-
-
-def check_values(entries: Entries, rules: CountRules, findings: Findings) -> None:
-    """Note counts that the mechanism could not have produced."""
-    values = entries.values
-    if values is None:
-        return
-    broken = []
-    if rules.nonnegative:
-        remedy = "Correct it, or set the mechanism's `nonnegative` to false."
-        broken.append((values < 0, f"is negative, which this mechanism cannot produce. {remedy}"))
-    if rules.integer:
-        remedy = "Correct it, or set the mechanism's `integer` to false."
-        broken.append(
-            (values > np.floor(values), f"is not a whole number, as this mechanism's are. {remedy}")
-        )
-    if rules.threshold is not None:
-        rule = f"is below the threshold of {rules.threshold:g}, so it would have been withheld."
-        broken.append((values < rules.threshold, f"{rule} Remove it, or correct `threshold`."))
-    sheet = entries.places.sheet
-    for chosen, message in broken:
-        for entry in np.flatnonzero(chosen)[:MAX_PROBLEMS].tolist():
-            row, column = entries.row(entry), entries.value_column(entry)
-            text = sheet[column][row] if column and not entries.is_census else f"{values[entry]:g}"
-            grouped = text[-4:-3] == "." and values[entry] % 1 and not text.startswith("0")
-            hint = ' If the point separates thousands, set `reading.decimal` to ",".' if grouped else ""
-            findings.add(sheet, row, column, f"the count {text} {message}{hint}")
 
 
 def leaf_histograms(
@@ -49,8 +23,8 @@ def leaf_histograms(
     """`shape` is (leaves, cells). Entries whose leaf or cell is -1 have had their problems noted."""
     leaves, size = shape
     # Keys of 32 bits sort in half the time.
-    kind = np.int32 if (leaves + 1) * size < 2**31 else np.int64
-    keys = (leaf_of_place * size).astype(kind)[entries.place_of_entries()]
+    kind: type[np.signedinteger[Any]] = np.int32 if (leaves + 1) * size < 2**31 else np.int64
+    keys: Ints = (leaf_of_place * size).astype(kind)[entries.place_of_entries()]
     keys += cells
     keys[cells < 0] = -1
     if entries.values is None:

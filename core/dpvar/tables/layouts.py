@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,22 +15,12 @@ from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import decimal_mark, read_numbers
 from dpvar.tables.places import TOTAL, Places, column_for, geoid_column, missing_columns, read_places
+from dpvar.tables.rules import CountRules
 from dpvar.tables.sheet import Sheet, listing, quoted
 
 DETAILS = ("name", "housing_units")
 
 _OTHER_LAYOUTS = "For a row for each person, or a column for each category, set `reading.layout`."
-
-
-@dataclass(frozen=True)
-class CountRules:
-    """What a mechanism's counts can be."""
-
-    nonnegative: bool = False
-    integer: bool = False
-    threshold: float | None = None
-    presence_matters: bool = False
-    """Whether an absent cell differs from a zero."""
 
 
 def read_layout(sheet: Sheet, spec: TableSpec, rules: CountRules, findings: Findings) -> Entries:
@@ -132,7 +121,9 @@ def _wide_cells(
 ) -> dict[str, tuple[str, ...]]:
     """The columns of counts, each with its category of each spread attribute."""
     if len(spread) == 1 and spread[0].categories is None:
-        cells = {name: (name,) for name in others if not re.search(TOTAL, name) and name != "column_1"}
+        cells: dict[str, tuple[str, ...]] = {
+            name: (name,) for name in others if not re.search(TOTAL, name) and name != "column_1"
+        }
         if not cells:
             raise InputError.at(
                 sheet.name, f"no column is left for the categories of {spread[0].name}. Add them."

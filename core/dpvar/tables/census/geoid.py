@@ -109,15 +109,15 @@ def _short_block_groups(
 ) -> Bools:
     """Which codes of 11 digits are block groups that lost a zero, and not tracts."""
     eleven = bare & (lengths == 11) & matches(digits, r"^[0-9]+$")
-    possible = eleven.copy()
+    possible: Bools = eleven.copy()
     possible[eleven] = [
         0 < int(code[1:4]) <= _LAST_COUNTY.get(code[0], 0) for code in digits.filter(eleven).to_pylist()
     ]
     if not eleven.any() or (possible != eleven).any() or (lengths == 10).any():
-        return np.zeros_like(eleven)
+        return np.zeros(len(eleven), np.bool_)
     if (lengths >= 12).any():
         tracts = pc.utf8_slice_codeunits(digits.filter(lengths >= 12), 0, 11)
-        return possible & (positions(digits, tracts) < 0)
+        return np.logical_and(possible, positions(digits, tracts) < 0)
     if level is None:
         example = quoted(digits.filter(eleven)[0].as_py())
         message = f"GEOIDs such as {example} could be tracts, or block groups that lost a leading zero."

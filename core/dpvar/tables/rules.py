@@ -1,0 +1,57 @@
+"""Which counts a mechanism could have produced."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpvar.spec.base import MAX_PROBLEMS
+from dpvar.spec.mechanism import IndependentSpec, MechanismSpec
+from dpvar.tables.entries import Entries
+from dpvar.tables.findings import Findings
+
+
+@dataclass(frozen=True)
+class CountRules:
+    nonnegative: bool = False
+    integer: bool = False
+    threshold: float | None = None
+    presence_matters: bool = False
+    """Whether an absent cell differs from a zero."""
+
+
+def count_rules(mechanism: MechanismSpec | None, truth: bool) -> CountRules:
+    """With `truth`, the counts are the mechanism's input, so none were withheld."""
+    if mechanism is None:
+        return CountRules()
+    if not isinstance(mechanism, IndependentSpec):
+        return CountRules(mechanism.nonnegative, mechanism.integer)
+    presence_matters = mechanism.domain == "listed" or mechanism.threshold is not None
+    threshold = None if truth else mechanism.threshold
+    return CountRules(mechanism.nonnegative, mechanism.integer, threshold, presence_matters)
+
+
+def check_values(entries: Entries, rules: CountRules, findings: Findings) -> None:
+    """Note counts that the mechanism could not have produced."""
+    values = entries.values
+    if values is None:
+        return
+    broken = []
+    if rules.nonnegative:
+        remedy = "Correct it, or set the mechanism's `nonnegative` to false."
+        broken.append((values < 0, f"is negative, which this mechanism cannot produce. {remedy}"))
+    if rules.integer:
+        remedy = "Correct it, or set the mechanism's `integer` to false."
+        broken.append(
+            (values > np.floor(values), f"is not a whole number, as this mechanism's are. {remedy}")
+        )
+    if rules.threshold is not None:
+        rule = f"is below the threshold of {rules.threshold:g}, so it would have been withheld."
+        broken.append((values < rules.threshold, f"{rule} Remove it, or correct `threshold`."))
+    sheet = entries.places.sheet
+    for chosen, message in broken:
+        for entry in np.flatnonzero(chosen)[:MAX_PROBLEMS].tolist():
+            row, column = entries.row(entry), entries.value_column(entry)
+            text = sheet[column][row] if column and not entries.is_census else f"{values[entry]:g}"
+            grouped = text[-4:-3] == "." and values[entry] % 1 and not text.startswith("0")
+            hint = ' If the point separates thousands, set `reading.decimal` to ",".' if grouped else ""
+            findings.add(sheet, row, column, f"the count {text} {message}{hint}")

@@ -1,0 +1,146 @@
+"""From the sheets of an upload to a schema, a tree and counts, with every problem on the way."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.errors import InputError
+from dpvar.limits import Limits
+from dpvar.mechanisms.census_labels import LEVELS
+from dpvar.release.histograms import Histograms
+from dpvar.release.schema import Attribute, Schema
+from dpvar.release.tree import Tree
+from dpvar.spec.mechanism import PresetSpec
+from dpvar.spec.release import ReleaseSpec, TableSpec
+from dpvar.tables.categories import read_cells
+from dpvar.tables.census import geoid, ppmf
+from dpvar.tables.census.pl94 import looks_like_2010
+from dpvar.tables.column import Column
+from dpvar.tables.entries import Entries
+from dpvar.tables.findings import Findings
+from dpvar.tables.geographies import Leaves, check_listed_once, check_spelling, locate, read_leaves
+from dpvar.tables.histograms import leaf_histograms
+from dpvar.tables.places import Places, check_blank_codes, check_codes
+from dpvar.tables.rules import check_values, count_rules
+from dpvar.tables.sheet import Origin, Sheet, stack
+from dpvar.tables.upload import INLINE, Upload, read_entries
+from dpvar.tables.zeros import restore_zeros
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """An upload, understood. `leaves` and `geographies` have a row for each leaf of `tree`."""
+
+    spec: TableSpec
+    """With the levels and attributes that a Census file supplied."""
+    layout: str | None
+    """None if there are no counts."""
+    schema: Schema
+    tree: Tree
+    leaves: Histograms
+    geographies: pa.Table
+
+
+def tabulate(
+    upload: Upload, spec: TableSpec, limits: Limits, findings: Findings, *, truth: bool = False
+) -> Table:
+    """Raises the first problems of all the files. Without a mechanism in `spec`, any number is a count."""
+    mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
+    is_2020 = isinstance(mechanism, PresetSpec) and mechanism.name == "census-2020-pl94"
+    rules = count_rules(mechanism, truth)
+    entries = read_entries(upload, spec, rules, findings)
+    if entries is not None and entries.is_census:
+        top_level = spec.top_level or (entries.top_level if is_2020 or mechanism is None else None)
+        found = {"levels": list(entries.places.levels), "attributes": list(entries.attributes)}
+        spec = spec.model_copy(update={**found, "top_level": top_level})
+        if is_2020 and not truth and looks_like_2010(entries.places.sheet.names):
+            findings.warn(
+                "The columns are named as in the 2010 census, whose tables have no such noise. "
+                "The error bars mean nothing unless these are the counts of 2020."
+            )
+    listed = read_leaves(stack(upload.geographies), spec, findings) if upload.geographies else None
+    counted, leaves = _checked_places(entries, listed, spec, is_2020, findings)
+    details = {key: column.take(leaves.firsts) for key, column in (listed.details if listed else {}).items()}
+    if entries is None or counted is None:
+        findings.check()
+        schema = _declared_schema(spec, is_2020)
+        histograms = Histograms(np.zeros(len(leaves) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0))
+    else:
+        as_read, entries = entries.places, replace(entries, places=counted)
+        check_values(entries, rules, findings)
+        schema, cells = read_cells(entries, limits, findings, supplied=is_2020)
+        leaf = np.arange(len(leaves)) if leaves is counted else locate(counted, leaves, findings)
+        add_up, shape = entries.add_up or spec.duplicates == "add", (len(leaves), schema.size)
+        histograms = leaf_histograms(entries, leaf, cells, shape, add_up, rules.presence_matters, findings)
+        if not len(counted):
+            findings.warn("There are no rows of counts, so every cell is absent.")
+        if len(counted) == len(leaves):
+            place_of_leaf = as_read.of_row[counted.firsts[np.argsort(leaf)]]
+            details = {key: column.take(place_of_leaf) for key, column in entries.details.items()} | details
+    codes = leaves.table()
+    from_geoids = leaves.from_geoids or (counted is not None and counted.from_geoids)
+    layout = None if entries is None else entries.layout
+    return Table(
+        spec, layout, schema, Tree.from_leaves(codes), histograms, _described(codes, details, from_geoids)
+    )
+
+
+def _checked_places(
+    entries: Entries | None, listed: Leaves | None, spec: TableSpec, census_preset: bool, findings: Findings
+) -> tuple[Places | None, Places]:
+    """The places that have counts, and the leaves."""
+    tables = [part.places for part in (entries, listed) if part is not None]
+    if not spec.levels and listed is None:
+        root = Sheet("geographies", INLINE, (), (), Origin.of("geographies", range(1, 2)))
+        return (tables[0] if tables else None), Places.of_columns(root, (), ())
+    if listed is None and not (tables and len(tables[0])):
+        message = "there are no counts to infer the leaves from. List every leaf in `geographies`."
+        raise InputError.at("geographies", message)
+    for places in tables:
+        check_codes(places, findings)
+    # Codes that were sent as JSON text in the spec are meant as they are written.
+    from_files = all(places.sheet.format != INLINE for places in tables)
+    restored = restore_zeros(tables, census_preset and from_files, findings)
+    if listed is not None and len(restored[-1]) < len(tables[-1]):
+        # The list tells "1" from "01", so neither has lost anything.
+        restored = tables
+    leaves = restored[-1]
+    check_blank_codes(leaves, findings)
+    if listed is None:
+        check_spelling(leaves, findings)
+        if entries is not None and not entries.lists_leaves:
+            findings.warn(
+                f"The {len(leaves):,} geographies of the level {spec.levels[-1]} were inferred from the "
+                "counts. An empty one gets noise too, and changes the answer: list all in `geographies`."
+            )
+    elif not listed.repeats_allowed:
+        check_listed_once(leaves, findings)
+    return (restored[0] if entries is not None else None), leaves
+
+
+def _declared_schema(spec: TableSpec, census_preset: bool) -> Schema:
+    attributes = []
+    for i, axis in enumerate(spec.attributes):
+        categories = axis.categories or (ppmf.CATEGORIES.get(axis.name) if census_preset else None)
+        if categories is None:
+            message = (
+                f"there are no counts to infer the categories of {axis.name} from. List them, or send counts."
+            )
+            raise InputError.at(f"attributes[{i}].categories", message)
+        attributes.append(Attribute(axis.name, tuple(categories)))
+    return Schema(tuple(attributes))
+
+
+def _described(codes: pa.Table, details: dict[str, Column], from_geoids: bool) -> pa.Table:
+    """The leaves' other columns, with a `geoid` where the files had one in any form."""
+    columns = {key: column.text() for key, column in details.items()}
+    if from_geoids and codes.num_columns:
+        columns["geoid"] = geoid.joined(codes)
+    elif (
+        "geoid" in columns and codes.num_columns and tuple(codes.column_names) == LEVELS[: codes.num_columns]
+    ):
+        whole, given = geoid.joined(codes), columns["geoid"]
+        columns["geoid"] = pc.if_else(pc.equal(pc.utf8_ltrim(whole, "0"), given), whole, given)
+    return pa.table(dict(sorted(columns.items())))
