@@ -1,1 +1,29 @@
-"""Error bars for differentially private counts."""
+"""Error bars for differentially private counts.
+
+The names in `__all__` are public. Every module beneath this package is private, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dpvar.errors import InputError, LimitError, MechanismError
+from dpvar.version import __version__
+
+if TYPE_CHECKING:
+    from dpvar.jobs.local import Estimates, estimate
+    from dpvar.limits import Limits
+
+__all__ = ["Estimates", "InputError", "LimitError", "Limits", "MechanismError", "__version__", "estimate"]
+
+# Imported on first use, so that a command which needs no numerical library starts at once.
+_HOMES = {"Estimates": "jobs.local", "Limits": "limits", "estimate": "jobs.local"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,1 @@
+"""From a query's answers to its rows: errors, intervals and flags."""

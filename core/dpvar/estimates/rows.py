@@ -1,0 +1,280 @@
+"""A result row: as the API describes it, as arrays while it is computed, and as a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntFlag, auto
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, ConfigDict
+
+from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.queries.cells import category_codes
+from dpvar.queries.compiled import CompiledQuery, Piece
+
+FOOTNOTE = (
+    "These errors cover privacy noise only, and not coverage, sampling or response error. "
+    "Estimating them spent no privacy budget."
+)
+REMEASUREMENT_FOOTNOTE = (
+    "These errors cover privacy noise only, and not coverage, sampling or response error. "
+    "They rest on fresh noisy answers, on which the publisher spent privacy budget."
+)
+
+IntervalUsed = Literal["census", "normal", "percentile", "closed_form", "threshold"]
+Reliability = Literal["high", "medium", "low"]
+FlagName = Literal[
+    "invariant",
+    "structural_zero",
+    "never_varied",
+    "small_count",
+    "small_denominator",
+    "zero_denominator",
+    "undefined_replicates",
+    "apportioned",
+    "incomplete_geography",
+    "suppressed",
+    "partly_suppressed",
+    "approximate",
+    "no_counts",
+    "remeasured",
+    "not_remeasured",
+    "negative_mse",
+]
+
+
+class Flag(IntFlag):
+    """What a reader must know about a row. `FlagName` has the same names, in the same order."""
+
+    INVARIANT = auto()
+    STRUCTURAL_ZERO = auto()
+    NEVER_VARIED = auto()
+    SMALL_COUNT = auto()
+    SMALL_DENOMINATOR = auto()
+    ZERO_DENOMINATOR = auto()
+    UNDEFINED_REPLICATES = auto()
+    APPORTIONED = auto()
+    INCOMPLETE_GEOGRAPHY = auto()
+    SUPPRESSED = auto()
+    PARTLY_SUPPRESSED = auto()
+    APPROXIMATE = auto()
+    NO_COUNTS = auto()
+    REMEASURED = auto()
+    NOT_REMEASURED = auto()
+    NEGATIVE_MSE = auto()
+
+
+CERTAIN = Flag.INVARIANT | Flag.STRUCTURAL_ZERO
+
+
+class Row(BaseModel):
+    """One answer and its error. What is undefined is null, and a flag says why."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    query: str
+    """The name of the query."""
+    level: str
+    """The level of the geography, or `area`."""
+    geography: str
+    """The geography's id, or the area's name."""
+    cell: dict[str, str]
+    """The category of each of the query's `by`."""
+    value: float | None
+    """The answer in the release."""
+    variance: float | None
+    """The variance of the privacy noise in `value`."""
+    std_error: float | None
+    """The square root of `variance`."""
+    bias: float | None
+    """The mean of the replicates, less `value`."""
+    rmse: float | None
+    """The root mean squared error, which holds both variance and bias."""
+    mse: float | None
+    """The mean squared error. Under `remeasurement` it can be negative."""
+    variance_mcse: float | None
+    """The simulation error of `variance` itself, which more replicates shrink."""
+    lower: float | None
+    """The lower end of the interval for the true answer."""
+    upper: float | None
+    """The upper end of the interval for the true answer."""
+    confidence: float
+    """The share of such intervals that should hold the true answer."""
+    interval: IntervalUsed | None
+    """How the interval was made."""
+    reliability: Reliability | None
+    """A grade from the relative error, rmse / value."""
+    undefined_replicates: int
+    """How many replicates had a zero denominator, and were left out."""
+    flags: list[FlagName]
+    """What a reader must know about the row."""
+
+
+_NUMBERS = ("value", "variance", "std_error", "bias", "rmse", "mse", "variance_mcse", "lower", "upper")
+_LABELS = [pa.field(name, pa.string()) for name in ("query", "level", "geography")]
+_RESULTS = [
+    *(pa.field(name, pa.float64()) for name in (*_NUMBERS, "confidence")),
+    pa.field("interval", pa.string()),
+    pa.field("reliability", pa.string()),
+    pa.field("undefined_replicates", pa.int32()),
+    pa.field("flags", pa.list_(pa.field("element", pa.string()))),
+]
+_INTERVALS, _GRADES, _FLAGS = get_args(IntervalUsed), get_args(Reliability), get_args(FlagName)
+
+
+@dataclass(eq=False)
+class Estimate:
+    """The numbers of some rows, each of shape (rows,), with NaN for null and -1 for no name."""
+
+    value: Floats
+    variance: Floats
+    bias: Floats
+    mse: Floats
+    variance_mcse: Floats
+    undefined_replicates: Ints
+    lower: Floats = field(init=False)
+    upper: Floats = field(init=False)
+    interval: Ints = field(init=False)
+    reliability: Ints = field(init=False)
+    flags: Ints = field(init=False)
+
+    def __post_init__(self) -> None:
+        rows = len(self.value)
+        self.lower, self.upper = np.full((2, rows), np.nan)
+        self.interval, self.reliability = np.full((2, rows), -1, np.int8)
+        self.flags = np.zeros(rows, np.int64)
+
+    @classmethod
+    def unknown(cls, value: Floats) -> Self:
+        """Rows with values, and as yet no errors."""
+        variance, bias, mse, variance_mcse = np.full((4, len(value)), np.nan)
+        return cls(value, variance, bias, mse, variance_mcse, np.zeros(len(value), np.int32))
+
+    @property
+    def std_error(self) -> Floats:
+        return np.sqrt(self.variance)
+
+    @property
+    def rmse(self) -> Floats:
+        return np.sqrt(np.where(self.mse >= 0, self.mse, np.nan))
+
+    def has(self, flags: Flag) -> Bools:
+        return np.asarray(self.flags & flags.value != 0)
+
+    def flag(self, flag: Flag, rows: Bools | bool) -> None:
+        self.flags |= np.where(rows, flag.value, 0)
+
+    def unflag(self, flags: Flag, rows: Bools) -> None:
+        self.flags[rows] &= ~flags.value
+
+    def set_errors(self, rows: Bools, error: float) -> None:
+        for column in (self.variance, self.bias, self.mse, self.variance_mcse):
+            column[rows] = error
+
+    def set_interval(
+        self, name: IntervalUsed, lower: Floats, upper: Floats, rows: Bools | bool = True
+    ) -> None:
+        np.copyto(self.lower, lower, where=rows)
+        np.copyto(self.upper, upper, where=rows)
+        np.copyto(self.interval, _INTERVALS.index(name), where=rows)
+
+    def drop_interval(self, rows: Bools) -> None:
+        self.lower[rows], self.upper[rows], self.interval[rows] = np.nan, np.nan, -1
+
+    def columns(self, confidence: float) -> list[pa.Array]:
+        """The columns that follow a row's labels."""
+        # Adding zero turns -0.0, which would print as "-0", into 0.0.
+        numbers = [pa.array(getattr(self, name) + 0.0, from_pandas=True) for name in _NUMBERS]
+        return [
+            *numbers,
+            pa.array(np.full(len(self.value), confidence)),
+            _names(_INTERVALS, self.interval),
+            _names(_GRADES, self.reliability),
+            pa.array(self.undefined_replicates, pa.int32()),
+            _flag_lists(self.flags),
+        ]
+
+
+def flag_names(flags: int) -> list[FlagName]:
+    return [name for bit, name in enumerate(_FLAGS) if flags >> bit & 1]
+
+
+def interval_name(code: int) -> IntervalUsed | None:
+    return None if code < 0 else _INTERVALS[code]
+
+
+def _names(names: Sequence[str], codes: Ints) -> pa.Array:
+    return pa.array(names, pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _flag_lists(flags: Ints) -> pa.Array:
+    flagged = np.flatnonzero(flags)
+    bits = (flags[flagged, None] >> np.arange(len(_FLAGS)) & 1).astype(bool)
+    names = pa.array(_FLAGS).take(np.nonzero(bits)[1])
+    starts = offsets(np.bitwise_count(flags).astype(np.int64)).astype(np.int32)
+    return pa.ListArray.from_arrays(starts, names, _RESULTS[-1].type)
+
+
+def axis_names(queries: Sequence[CompiledQuery]) -> list[str]:
+    """The attributes that any of the queries is broken down by."""
+    return list(dict.fromkeys(axis.name for query in queries for axis in query.cells.axes))
+
+
+def label_fields(axes: Sequence[str]) -> list[pa.Field]:
+    return [*_LABELS, *(pa.field(name, pa.string()) for name in axes)]
+
+
+def row_schema(axes: Sequence[str]) -> pa.Schema:
+    """A column for each of `Row`'s fields, with one for each attribute in place of `cell`."""
+    return pa.schema([*label_fields(axes), *_RESULTS])
+
+
+def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
+    """Each row's query, level, geography and category of each of `axes`."""
+    places, own = piece.tabulation.places, piece.query.cells.axes
+    categories = {
+        axis.name: pa.array(axis.categories, pa.string()).take(
+            np.tile(category_codes(own, i, piece.cells), len(places))
+        )
+        for i, axis in enumerate(own)
+    }
+    return [
+        pa.repeat(piece.query.name, piece.rows),
+        pa.repeat(places.level, piece.rows),
+        places.names.take(piece.for_rows(np.arange(len(places)))),
+        *(categories[name] if name in categories else pa.nulls(piece.rows, pa.string()) for name in axes),
+    ]
+
+
+def row_batch(piece: Piece, estimate: Estimate, axes: Sequence[str], confidence: float) -> pa.RecordBatch:
+    return pa.record_batch(
+        [*label_columns(piece, axes), *estimate.columns(confidence)], schema=row_schema(axes)
+    )
+
+
+def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
+    """The rows in the shape of `Row`, ready for JSON. Whole values and interval ends are integers."""
+    axes = [name for name in table.column_names if name not in Row.model_fields]
+    categories = zip(*(table[name].to_pylist() for name in axes), strict=True) if axes else [()] * len(table)
+    columns = {name: _listed(table[name], name) for name in Row.model_fields if name != "cell"}
+    columns["cell"] = [
+        {a: c for a, c in zip(axes, cell, strict=True) if c is not None} for cell in categories
+    ]
+    names = list(Row.model_fields)
+    return [
+        dict(zip(names, row, strict=True)) for row in zip(*(columns[name] for name in names), strict=True)
+    ]
+
+
+def _listed(column: pa.ChunkedArray, name: str) -> list[Any]:
+    if not pa.types.is_floating(column.type):
+        return list(column.to_pylist())
+    numbers = column.to_numpy()
+    objects = numbers.astype(object)
+    if name in ("value", "lower", "upper"):
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        objects[whole] = numbers[whole].astype(np.int64).astype(object)
+    objects[pc.is_null(column).to_numpy()] = None
+    return list(objects.tolist())

@@ -1,0 +1,208 @@
+"""A bootstrap as a computation: rerun the mechanism into chunks, and reduce them to rows."""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.arrays import Floats
+from dpvar.estimates.bootstrap import bootstrap
+from dpvar.estimates.precision import FIRST_REPLICATES, PrecisionTally
+from dpvar.estimates.rows import FOOTNOTE, axis_names, row_batch, row_schema
+from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
+from dpvar.jobs.results import write_estimates
+from dpvar.mechanisms.interface import Diagnostics, Mechanism, Needed
+from dpvar.mechanisms.keys import job_key
+from dpvar.queries.compiled import CompiledQuery, query_warnings
+from dpvar.queries.tabulation import Tabulation, needed_nodes
+from dpvar.release.model import Release
+from dpvar.replicates.array_file import replacing, write_arrays
+from dpvar.replicates.chunks import ChunkBatch, ChunkFiles
+from dpvar.replicates.kept import REPLICATES_FILE, write_kept
+from dpvar.spec.job import DEFAULT_MAX_REPLICATES, DEFAULT_REPLICATES, JobSpec
+from dpvar.version import __version__
+
+_CHUNK_SECONDS = 2.0
+_SMALLEST_CHUNK_SECONDS = 0.25
+_CHUNKS_TO_SHARE = 16
+_ANSWERS_IN_A_BATCH = 2**22
+_SECONDS_PER_ANSWER = 6e-8
+_SECONDS_PER_ROW = 1e-6
+_SECONDS_PER_KEPT_ENTRY = 1e-7
+_BYTES_PER_ROW = 50
+_WORKING_BYTES = 400 * 2**20
+
+
+class BootstrapJob:
+    """Implements `Computation`."""
+
+    def __init__(
+        self,
+        spec: JobSpec,
+        seed: int,
+        release: Release,
+        mechanism: Mechanism,
+        queries: Sequence[CompiledQuery],
+    ) -> None:
+        self._spec, self._release, self._mechanism, self._queries = spec, release, mechanism, queries
+        self._key = job_key(seed, "bootstrap", release)
+        self._tabulations: list[Tabulation] = [query.tabulation for query in queries]
+        """What each chunk stores. The first are the queries' own, in their order."""
+        self._answers = sum(t.size * max(len(t.places.terms), 1) for t in self._tabulations)
+        self._cap = spec.max_replicates or DEFAULT_MAX_REPLICATES
+
+    @property
+    def total(self) -> int:
+        if self._spec.precision is not None:
+            return min(FIRST_REPLICATES, self._cap)
+        return self._spec.replicates or DEFAULT_REPLICATES
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        if self._spec.precision is None and self.total < FIRST_REPLICATES:
+            error = 1 / math.sqrt(2 * (self.total - 1))
+            few = f"With {self.total} replicates, a standard error is uncertain by {error:.0%} or more."
+            return (*query_warnings(self._queries), few)
+        return query_warnings(self._queries)
+
+    @property
+    def cost(self) -> Cost:
+        """Under `precision`, the cost of running up to the cap."""
+        replicates = self.total if self._spec.precision is None else self._cap
+        rows = sum(query.rows for query in self._queries)
+        width = 2 if self._release.mechanism.integer else 8
+        stored = width * sum(t.size for t in self._tabulations) + 2 * (2 + width) * self._kept_entries
+        return Cost(
+            cpu_seconds=replicates * self._seconds + rows * _SECONDS_PER_ROW,
+            memory_bytes=_WORKING_BYTES + 32 * self._answers,
+            disk_bytes=replicates * stored + rows * _BYTES_PER_ROW,
+            rows=rows,
+        )
+
+    def chunks(self, replicates: range) -> list[range]:
+        """Enough chunks for several workers to share evenly, unless each would be mostly overhead."""
+        share = len(replicates) * self._seconds / _CHUNKS_TO_SHARE
+        seconds = min(max(share, _SMALLEST_CHUNK_SECONDS), _CHUNK_SECONDS)
+        return _split(replicates, max(int(seconds / self._seconds), 1))
+
+    def run_chunk(self, replicates: range, path: Path, pulse: Pulse) -> Diagnostics:
+        tally, cells, keep = Diagnostics(), self._release.schema.size, self._spec.keep_replicates
+        about = {"replicates": [replicates.start, replicates.stop], "fingerprint": self._fingerprint}
+        with write_arrays(path, about) as writer:
+            for some in _split(replicates, max(_ANSWERS_IN_A_BATCH // self._answers, 1)):
+                batch = ChunkBatch(writer, self._tabulations, some, cells, keep)
+                for block in self._mechanism.run(self._key, some, self._needed, tally):
+                    batch.add(block)
+                    pulse(block.replicates.start - replicates.start)
+                batch.close(self._released)
+                pulse(some.stop - replicates.start)
+        return tally
+
+    def reduce(self, chunks: Sequence[Chunk], folder: Path, pulse: Pulse) -> Finished | NeedsMore:
+        files = ChunkFiles([chunk.path for chunk in chunks], self._fingerprint)
+        count, target = files.replicates, self._spec.precision
+        if count < self.total:
+            return NeedsMore(self.total)
+        summary: dict[str, Any] = {"rows": self.cost.rows, "replicates": count, "footnote": FOOTNOTE}
+        warnings: tuple[str, ...] = ()
+        tally = PrecisionTally(target or 0, count)
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with replacing(folder / ESTIMATES_FILE) as draft:
+                schema = row_schema(axis_names(self._queries))
+                write_estimates(draft, schema, self._queries, self._rows(files, tally, pulse), FOOTNOTE)
+                if target is not None and not tally.met and count < self._cap:
+                    raise _TooFew
+        except _TooFew:
+            return NeedsMore(min(2 * count, self._cap))
+        if target is not None:
+            summary["precision"] = {"target": target, "met": tally.met, "share_of_rows": tally.share}
+            warnings = () if tally.met else (_cap_warning(tally),)
+        if self._spec.keep_replicates:
+            write_kept(folder / REPLICATES_FILE, self._release, files.pages(), count, lambda: pulse(0))
+        return Finished(summary, warnings)
+
+    def _rows(self, files: ChunkFiles, tally: PrecisionTally, pulse: Pulse) -> Iterator[pa.RecordBatch]:
+        axes = axis_names(self._queries)
+        for index, query in enumerate(self._queries):
+            for piece in query.pieces(files.replicates):
+                released = piece.tabulation.released(self._release)
+                answers = files.answers(index, piece.places, piece.answers, released)
+                estimate = bootstrap(
+                    self._release, self._mechanism, piece, released, answers, self._spec
+                ).estimate
+                tally.add(estimate)
+                yield row_batch(piece, estimate, axes, self._spec.confidence)
+                pulse(0)
+
+    @cached_property
+    def _needed(self) -> Needed:
+        tree = self._release.tree
+        if self._spec.keep_replicates:
+            return {depth: np.arange(tree.size(depth)) for depth in range(len(tree.levels))}
+        return needed_nodes(self._tabulations)
+
+    @cached_property
+    def _released(self) -> list[Floats]:
+        return [tabulation.released(self._release) for tabulation in self._tabulations]
+
+    @cached_property
+    def _kept_entries(self) -> int:
+        """Roughly how many non-zero cells one kept replicate has."""
+        release, spec = self._release, self._release.mechanism
+        if not self._spec.keep_replicates:
+            return 0
+        sparse = (
+            spec.nonnegative
+            if spec.type == "topdown"
+            else spec.type == "independent" and (spec.domain == "listed" or spec.threshold is not None)
+        )
+        return sum(
+            len(counts.cells) if sparse else len(counts) * release.schema.size for counts in release.counts
+        )
+
+    @cached_property
+    def _seconds(self) -> float:
+        """Roughly what one replicate costs."""
+        solving = self._mechanism.seconds(self._needed) if self._needed else 0
+        return solving + self._answers * _SECONDS_PER_ANSWER + self._kept_entries * _SECONDS_PER_KEPT_ENTRY
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        """Of everything that a chunk's content depends on, so that only like chunks are reduced together."""
+        spec = self._spec
+        digest = hashlib.sha256(f"{__version__}/{self._key}/{spec.solver}/{spec.keep_replicates}".encode())
+        digest.update(self._release.mechanism.model_dump_json().encode())
+        for tabulation in self._tabulations:
+            weights = tabulation.weights
+            arrays = [weights.indptr, weights.indices, weights.data]
+            for depth, terms in tabulation.places.terms.items():
+                arrays += [np.array([depth]), terms.places, terms.nodes, terms.weights]
+            for array in arrays:
+                digest.update(np.asarray(array, np.float64).tobytes())
+        return digest.hexdigest()
+
+
+class _TooFew(Exception):
+    """Discards the rows of a round that was not precise enough."""
+
+
+def _split(replicates: range, most: int) -> list[range]:
+    """Ranges of nearly equal length, none longer than `most`."""
+    parts = math.ceil(len(replicates) / most)
+    return [
+        replicates[len(replicates) * i // parts : len(replicates) * (i + 1) // parts] for i in range(parts)
+    ]
+
+
+def _cap_warning(tally: PrecisionTally) -> str:
+    return (
+        f"The job stopped at its cap of {tally.replicates:,} replicates, with {tally.share:.1%} of the "
+        f"standard errors good to {tally.target:g}, short of nine in ten. Rows that never varied count "
+        "against it. Extend the job with a higher `max_replicates`."
+    )

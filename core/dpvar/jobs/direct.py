@@ -1,0 +1,57 @@
+"""A job whose method needs no replicates, so that its reduction is all of it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from dpvar.estimates.rows import Estimate, axis_names, row_batch, row_schema
+from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, Pulse
+from dpvar.jobs.results import write_estimates
+from dpvar.mechanisms.interface import Diagnostics
+from dpvar.queries.compiled import CompiledQuery, Piece
+from dpvar.replicates.array_file import replacing
+
+_SECONDS_PER_ROW = 2e-6
+_BYTES_PER_ROW = 20
+_WORKING_BYTES = 300 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class DirectJob:
+    """Implements `Computation`."""
+
+    queries: Sequence[CompiledQuery]
+    estimate: Callable[[Piece], Estimate]
+    confidence: float
+    footnote: str
+    warnings: tuple[str, ...]
+    replicates: int = 0
+    """How many stored replicates `estimate` reads, where they were made elsewhere."""
+    total: int = 0
+
+    @property
+    def cost(self) -> Cost:
+        rows = sum(query.rows for query in self.queries)
+        return Cost(rows * _SECONDS_PER_ROW, _WORKING_BYTES, rows * _BYTES_PER_ROW, rows)
+
+    def chunks(self, replicates: range) -> list[range]:
+        return []
+
+    def run_chunk(self, replicates: range, path: Path, pulse: Pulse) -> Diagnostics:
+        raise ValueError("this job has no replicates to run")
+
+    def reduce(self, chunks: Sequence[Chunk], folder: Path, pulse: Pulse) -> Finished:
+        axes = axis_names(self.queries)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for query in self.queries:
+                for piece in query.pieces(max(self.replicates, 1)):
+                    yield row_batch(piece, self.estimate(piece), axes, self.confidence)
+                    pulse(0)
+
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / ESTIMATES_FILE) as draft:
+            write_estimates(draft, row_schema(axes), self.queries, batches(), self.footnote)
+        return Finished({"rows": self.cost.rows, "replicates": self.replicates, "footnote": self.footnote})

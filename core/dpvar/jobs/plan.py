@@ -1,0 +1,77 @@
+"""From a job's spec and its release to a computation. Everything that can be refused is refused here."""
+
+import secrets
+from functools import partial
+
+from dpvar.errors import InputError, LimitError
+from dpvar.estimates.closed_form import check_closed_form, closed_form
+from dpvar.estimates.remeasurement import Remeasured
+from dpvar.estimates.rows import FOOTNOTE, REMEASUREMENT_FOOTNOTE
+from dpvar.jobs.bootstrap import BootstrapJob
+from dpvar.jobs.computation import Computation
+from dpvar.jobs.direct import DirectJob
+from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.mechanisms import build_mechanism
+from dpvar.queries.compiled import compile_queries, query_warnings
+from dpvar.release.model import Release
+from dpvar.spec.job import DEFAULT_MAX_REPLICATES, SEED_LIMIT, Extension, JobSpec
+
+_MAX_VALUES_IN_A_ROW = 2**26
+_APPROXIMATE = (
+    "These variances are those of the mechanism's linear part. They leave out non-negativity, rounding and "
+    'bounds, which matter most for small counts. The "bootstrap" method takes those in.'
+)
+
+
+def draw_seed() -> int:
+    """A seed that any JSON parser reads exactly."""
+    return secrets.randbelow(SEED_LIMIT)
+
+
+def with_seed(spec: JobSpec) -> JobSpec:
+    return spec if spec.seed is not None else spec.model_copy(update={"seed": draw_seed()})
+
+
+def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS) -> Computation:
+    """The spec must have its seed. Its own `release` and `release_id` are not read."""
+    if spec.seed is None:
+        raise ValueError("a job is planned with its seed: call with_seed first")
+    if not release.has_counts and spec.method != "closed_form":
+        message = f'this release has no counts, which "{spec.method}" needs. Use "closed_form" for a preview.'
+        raise InputError.at("method", message)
+    mechanism = build_mechanism(release, spec.solver)
+    queries = compile_queries(spec.queries, release, mechanism, limits.max_result_rows)
+    warnings = query_warnings(queries)
+    if spec.remeasurement is not None:
+        estimate = partial(
+            Remeasured(spec.remeasurement, queries, release, mechanism).estimate, reporting=spec
+        )
+        return DirectJob(queries, estimate, spec.confidence, REMEASUREMENT_FOOTNOTE, warnings)
+    if spec.method == "closed_form":
+        for query in queries:
+            check_closed_form(query, release)
+        warnings += () if mechanism.linear else (_APPROXIMATE,)
+        estimate = partial(closed_form, release, mechanism, reporting=spec)
+        return DirectJob(queries, estimate, spec.confidence, FOOTNOTE, warnings)
+    for query in queries:
+        parts, most = (
+            query.cells.parts.shape[1],
+            spec.replicates or spec.max_replicates or DEFAULT_MAX_REPLICATES,
+        )
+        if parts * most > _MAX_VALUES_IN_A_ROW:
+            message = f"{parts:,} categories allow at most {_MAX_VALUES_IN_A_ROW // parts:,} replicates."
+            raise LimitError.at(query.place, f"{message} Run fewer, or group the categories with a recode.")
+    return BootstrapJob(spec, spec.seed, release, mechanism, queries)
+
+
+def extended(spec: JobSpec, extension: Extension, *, done: int) -> JobSpec:
+    """The spec of a new job whose first `done` replicates are those of a finished one."""
+    if spec.method != "bootstrap":
+        raise InputError.at("job", f'a "{spec.method}" job has no replicates to extend. Submit a bootstrap.')
+    field = "replicates" if extension.precision is None else "max_replicates"
+    total = getattr(extension, field) or DEFAULT_MAX_REPLICATES
+    if total <= done:
+        raise InputError.at(
+            field, f"the job has {done:,} replicates already, but got {total:,}. Ask for more."
+        )
+    return spec.model_copy(update=dict(extension))

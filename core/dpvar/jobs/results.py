@@ -1,0 +1,189 @@
+"""A finished job's rows: written once to Parquet, and then paged, filtered and streamed."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dpvar.arrays import Ints, offsets
+from dpvar.errors import InputError, suggestion
+from dpvar.estimates.rows import FOOTNOTE, Row, as_dicts
+from dpvar.jobs.computation import ESTIMATES_FILE
+from dpvar.queries.compiled import CompiledQuery
+from dpvar.queries.names import geography_names
+from dpvar.queries.places import AREA
+from dpvar.release.model import Release
+
+__all__ = ["FOOTNOTE", "Page", "Row", "as_dicts", "count_rows", "read_page", "stream", "write_estimates"]
+
+FORMAT_VERSION = 1
+_ROWS_IN_A_GROUP = 2**15
+
+
+@dataclass(frozen=True)
+class Page:
+    table: pa.Table
+    next_cursor: int | None
+    """Where the next page starts, or None after the last row."""
+
+
+def write_estimates(
+    path: Path,
+    schema: pa.Schema,
+    queries: Sequence[CompiledQuery],
+    batches: Iterable[pa.RecordBatch],
+    footnote: str,
+) -> None:
+    """Writes the queries' rows in order. The file's metadata says how many each has, and at which level."""
+    about = {
+        "format_version": FORMAT_VERSION,
+        "queries": [
+            {"name": query.name, "level": query.places.level, "rows": query.rows} for query in queries
+        ],
+    }
+    schema = schema.with_metadata({"dpvar": json.dumps(about), "footnote": footnote})
+    texts = [field.name for field in schema if pa.types.is_string(field.type)]
+    with pq.ParquetWriter(
+        path,
+        schema,
+        compression="zstd",
+        use_dictionary=[*texts, "flags.list.element"],
+        write_statistics=["geography"],
+    ) as writer:
+        waiting = schema.empty_table()
+        for batch in batches:
+            waiting = pa.concat_tables([waiting, pa.table(batch)])
+            if whole := len(waiting) - len(waiting) % _ROWS_IN_A_GROUP:
+                writer.write_table(waiting[:whole], _ROWS_IN_A_GROUP)
+                waiting = waiting[whole:]
+        if len(waiting):
+            writer.write_table(waiting)
+
+
+def count_rows(folder: Path) -> int:
+    return int(pq.read_metadata(folder / ESTIMATES_FILE).num_rows)
+
+
+def read_page(
+    folder: Path,
+    *,
+    queries: Sequence[str] = (),
+    geographies: Sequence[str] = (),
+    release: Release | None = None,
+    cursor: int = 0,
+    limit: int = 1000,
+) -> Page:
+    """Up to `limit` matching rows from `cursor` on. With the `release`, geoids match too."""
+    with pq.ParquetFile(folder / ESTIMATES_FILE) as file:
+        selection = _Selection(file, queries, geographies, release)
+        tables = [selection.schema.empty_table()]
+        for group, first, rows in selection.matches(cursor):
+            if limit:
+                tables.append(selection.read(group, rows[:limit]))
+            if len(rows) > limit:
+                return Page(pa.concat_tables(tables), first + int(rows[limit]))
+            limit -= len(rows)
+        return Page(pa.concat_tables(tables), None)
+
+
+def stream(
+    folder: Path,
+    *,
+    queries: Sequence[str] = (),
+    geographies: Sequence[str] = (),
+    release: Release | None = None,
+) -> pa.RecordBatchReader:
+    """Every matching row. The filters are checked at once, and the rows are read as they are used."""
+    file = pq.ParquetFile(folder / ESTIMATES_FILE)
+    selection = _Selection(file, queries, geographies, release)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with file:
+            for group, _, rows in selection.matches(0):
+                yield from selection.read(group, rows).to_batches()
+
+    return pa.RecordBatchReader.from_batches(selection.schema, batches())
+
+
+class _Selection:
+    """The rows that pass the filters, found without reading the row groups that can hold none."""
+
+    def __init__(
+        self,
+        file: pq.ParquetFile,
+        queries: Sequence[str],
+        geographies: Sequence[str],
+        release: Release | None,
+    ) -> None:
+        self._file = file
+        metadata = file.schema_arrow.metadata
+        about = json.loads(metadata[b"dpvar"])
+        if (version := about["format_version"]) > FORMAT_VERSION:
+            message = f"they have format {version}, and this dpvar reads up to {FORMAT_VERSION}."
+            raise InputError.at("estimates", f"{message} Upgrade dpvar.")
+        self.schema = file.schema_arrow.with_metadata({"footnote": metadata[b"footnote"]})
+        names = [query["name"] for query in about["queries"]]
+        for name in queries:
+            if name not in names:
+                raise InputError.at(
+                    "query", f'"{name}" is not a query of this job. {suggestion(name, names)}'
+                )
+        self._query_starts = offsets(np.array([query["rows"] for query in about["queries"]]))
+        self._chosen = np.array([not queries or name in queries for name in names])
+        self._is_area = np.array([query["level"] == AREA for query in about["queries"]])
+        self._given, self._ids = list(geographies), list(geographies)
+        if geographies and release is not None:
+            self._ids = self._resolved(release)
+
+    def _resolved(self, release: Release) -> list[str]:
+        index = geography_names(release)
+        ids = []
+        for name, depth, node in zip(self._given, *index.find(self._given), strict=True):
+            if node >= 0:
+                ids.append(release.tree.ids[depth][node].as_py())
+            elif not self._is_area.any():
+                raise InputError.at("geography", index.explain(name))
+        return ids
+
+    def matches(self, cursor: int) -> Iterator[tuple[int, int, Ints]]:
+        """For each row group with a match from `cursor` on: its number, its first row, and the matches in it."""
+        metadata, stop = self._file.metadata, 0
+        for group in range(metadata.num_row_groups):
+            first, stop = stop, stop + metadata.row_group(group).num_rows
+            if stop <= cursor or (self._given and not self._may_hold(group)):
+                continue
+            owners = np.repeat(
+                np.arange(len(self._chosen)), np.diff(np.clip(self._query_starts, first, stop))
+            )
+            wanted = self._chosen[owners]
+            wanted[: max(cursor - first, 0)] = False
+            if self._given and wanted.any():
+                names = self._file.read_row_group(group, ["geography"], use_threads=False)["geography"]
+                wanted &= np.where(
+                    self._is_area[owners], _among(names, self._given), _among(names, self._ids)
+                )
+            if wanted.any():
+                yield group, first, np.flatnonzero(wanted)
+
+    def _may_hold(self, group: int) -> bool:
+        range_ = (
+            self._file.metadata.row_group(group).column(self.schema.get_field_index("geography")).statistics
+        )
+        if range_ is None or not range_.has_min_max:
+            return True
+        return any(range_.min <= name <= range_.max for name in {*self._given, *self._ids})
+
+    def read(self, group: int, rows: Ints) -> pa.Table:
+        table = self._file.read_row_group(group, use_threads=False).replace_schema_metadata(
+            self.schema.metadata
+        )
+        return table.slice(rows[0], len(rows)) if rows[-1] - rows[0] < len(rows) else table.take(rows)
+
+
+def _among(names: pa.ChunkedArray, wanted: list[str]) -> np.ndarray:
+    return np.asarray(pc.is_in(names, value_set=pa.array(wanted, pa.string())).to_numpy())

@@ -1,0 +1,155 @@
+"""Custom areas: checking their members, and writing each with as few nodes as it takes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.arrays import Floats, Ints, offsets
+from dpvar.errors import InputError, Problem, suggestion
+from dpvar.queries.names import geography_names
+from dpvar.queries.places import AREA, Places, Terms, repeated
+from dpvar.release.model import Release
+from dpvar.release.tree import Tree
+from dpvar.spec.base import MAX_PROBLEMS
+from dpvar.spec.query import Area
+from dpvar.tables import column_key
+
+
+@dataclass(frozen=True, eq=False)
+class Membership:
+    """An entry for each member of each area."""
+
+    areas: Ints
+    depths: Ints
+    nodes: Ints
+    weights: Floats
+
+
+def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[Places, list[str]]:
+    """The places of areas whose members are listed, with warnings."""
+    members = [member for area in areas for member in area.members]
+    names = [member if isinstance(member, str) else member.geography for member in members]
+    weights = np.array([1.0 if isinstance(member, str) else member.weight for member in members])
+    sizes = np.array([len(area.members) for area in areas])
+    owners, starts = np.repeat(np.arange(len(areas)), sizes), offsets(sizes)
+
+    def place_of(i: int) -> str:
+        return f"{place}[{owners[i]}].members[{i - starts[owners[i]]}]"
+
+    membership = checked_membership(release, owners, names, weights, place_of)
+    warnings = [
+        f'{place_of(i)}: the weight {weights[i]:g} counts "{names[i]}" more than once. Half of it is 0.5.'
+        for i in np.flatnonzero(weights > 1)[:1]
+    ]
+    return _places(release, pa.array([area.name for area in areas]), membership), warnings
+
+
+def column_areas(column: str, release: Release, place: str) -> tuple[Places, list[str]]:
+    """An area for each value in a column of the geography list, in the values' order, with warnings."""
+    columns = release.geographies.column_names
+    name = column if column in columns else column_key(column)
+    if name not in columns:
+        hint = suggestion(column, columns) if columns else "Upload the release with that column."
+        raise InputError.at(place, f'"{column}" is not a column of the geography list. {hint}')
+    labels = release.geographies[name].cast(pa.string()).combine_chunks().fill_null("")
+    leaves = np.flatnonzero(pc.not_equal(labels, "").to_numpy(zero_copy_only=False))
+    if not len(leaves):
+        raise InputError.at(place, f'"{column}" is blank for every geography. Use another column.')
+    names = pc.unique(labels.take(leaves)).sort()
+    owners = pc.index_in(labels.take(leaves), value_set=names).to_numpy().astype(np.int64)
+    depths = np.full(len(leaves), release.tree.leaf_depth)
+    blank = len(labels) - len(leaves)
+    warning = f'{place}: {blank:,} of {len(labels):,} geographies have a blank "{column}" and are in no area.'
+    membership = Membership(owners, depths, leaves, np.ones(len(leaves)))
+    return _places(release, names, membership), [warning] if blank else []
+
+
+def checked_membership(
+    release: Release, areas: Ints, names: Sequence[str], weights: Floats, place_of: Callable[[int], str]
+) -> Membership:
+    """Finds each member, and refuses those that are unknown, repeated or inside another of their area."""
+    index = geography_names(release)
+    depths, nodes = index.find(names)
+    membership = Membership(areas, depths, nodes, weights)
+
+    def faults() -> Iterator[tuple[int, str]]:
+        for i in np.flatnonzero(nodes < 0):
+            yield i, index.explain(names[i])
+        for i in repeated(areas, depths, nodes):
+            if nodes[i] >= 0:
+                yield i, f'"{names[i]}" is in this area already. List it once.'
+        for inner, outer in _overlaps(release.tree, membership):
+            inside = f'"{names[inner]}" is inside "{names[outer]}", which is in this area too'
+            yield inner, f"{inside}, so it would count twice. Remove one of the two."
+
+    if problems := [Problem(place_of(i), message) for i, message in islice(faults(), MAX_PROBLEMS)]:
+        raise InputError(*problems)
+    return membership
+
+
+def _overlaps(tree: Tree, membership: Membership) -> Iterator[tuple[int, int]]:
+    """Members inside another of the same sign. Opposite signs carve one out of the other, on purpose."""
+    depths, nodes = membership.depths, membership.nodes
+    sides = 2 * membership.areas + (membership.weights < 0)
+    known = (nodes >= 0) & (membership.weights != 0)
+    at = {int(depth): np.flatnonzero(known & (depths == depth)) for depth in np.unique(depths[known])}
+    for above, outer in at.items():
+        keys = sides[outer] * tree.size(above) + nodes[outer]
+        order = np.argsort(keys)
+        for inner in (at[below] for below in at if below > above):
+            wanted = sides[inner] * tree.size(above) + tree.ancestors(depths[inner[0]], nodes[inner], above)
+            found = order[np.minimum(np.searchsorted(keys[order], wanted), len(keys) - 1)]
+            hit = keys[found] == wanted
+            yield from zip(inner[hit].tolist(), outer[found[hit]].tolist(), strict=True)
+
+
+def _places(release: Release, names: pa.StringArray, membership: Membership) -> Places:
+    """Siblings that are all in an area, with one weight, are replaced by their parent.
+
+    The sum is the same. But the mechanism can then stop higher up, and can tell that it is invariant.
+    """
+    tree = release.tree
+    by_depth: dict[int, Terms] = {}
+    lifted = Terms(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+    for depth in range(int(membership.depths.max()), -1, -1):
+        here = membership.depths == depth
+        terms = _added_up(
+            np.concatenate([membership.areas[here], lifted.places]),
+            np.concatenate([membership.nodes[here], lifted.nodes]),
+            np.concatenate([membership.weights[here], lifted.weights]),
+            tree.size(depth),
+        )
+        if depth > release.top_depth and len(terms.nodes):
+            terms, lifted = _lift(tree, depth, terms)
+        else:
+            lifted = terms.of(0, 0)
+        if len(terms.nodes):
+            by_depth[depth] = terms
+    incomplete = np.zeros(len(names), bool)
+    incomplete[membership.areas[membership.depths < release.top_depth]] = True
+    return Places(AREA, names, dict(sorted(by_depth.items())), incomplete)
+
+
+def _added_up(areas: Ints, nodes: Ints, weights: Floats, level_size: int) -> Terms:
+    keys, positions = np.unique(areas * level_size + nodes, return_inverse=True)
+    sums = np.bincount(positions, weights, len(keys)).astype(np.float64)
+    return Terms(*np.divmod(keys[sums != 0], level_size), sums[sums != 0])
+
+
+def _lift(tree: Tree, depth: int, terms: Terms) -> tuple[Terms, Terms]:
+    """The terms that stay at this depth, and the parents that replace the others."""
+    parents = tree.ancestors(depth, terms.nodes, depth - 1)
+    changes = (np.diff(terms.places) != 0) | (np.diff(parents) != 0) | (np.diff(terms.weights) != 0)
+    firsts = np.flatnonzero(np.concatenate([[True], changes]))
+    lengths = np.diff(firsts, append=len(parents))
+    starts = tree.child_starts[depth - 1]
+    whole = lengths == starts[parents[firsts] + 1] - starts[parents[firsts]]
+    stay, up = np.repeat(~whole, lengths), firsts[whole]
+    return (
+        Terms(terms.places[stay], terms.nodes[stay], terms.weights[stay]),
+        Terms(terms.places[up], parents[up], terms.weights[up]),
+    )

@@ -1,0 +1,187 @@
+"""Queries bound to a release, and cut into pieces that fit in memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dpvar.arrays import Floats, Ints
+from dpvar.errors import InputError, LimitError
+from dpvar.mechanisms.interface import Mechanism
+from dpvar.queries.areas import column_areas, listed_areas
+from dpvar.queries.cells import Cells, category_codes, query_cells
+from dpvar.queries.places import Places, level_places
+from dpvar.queries.statistics import Linear, Statistic
+from dpvar.queries.tabulation import Tabulation
+from dpvar.release.model import Release
+from dpvar.spec.mechanism import IndependentSpec
+from dpvar.spec.query import Query
+
+DEFAULT_ROWS = 100_000
+_VALUES_IN_A_PIECE = 2**20
+_ROWS_IN_A_PIECE = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledQuery:
+    """Its rows are its places, and within each its cells."""
+
+    name: str
+    place: str
+    """Where the query is in the request, for errors."""
+    places: Places
+    cells: Cells
+    warnings: tuple[str, ...]
+
+    @cached_property
+    def tabulation(self) -> Tabulation:
+        return Tabulation(self.places, self.cells.weights)
+
+    @property
+    def width(self) -> int:
+        return len(self.cells.parts)
+
+    @property
+    def rows(self) -> int:
+        return len(self.places) * self.width
+
+    def pieces(self, replicates: int) -> Iterator["Piece"]:
+        """All rows in order, as few at a time as keeps their answers in every replicate small."""
+        rows = int(
+            np.clip(_VALUES_IN_A_PIECE // (replicates * self.cells.parts.shape[1]), 1, _ROWS_IN_A_PIECE)
+        )
+        step = max(rows // self.width, 1)
+        for start in range(0, len(self.places), step):
+            for first in range(0, self.width, rows):
+                places = slice(start, min(start + step, len(self.places)))
+                yield self.piece(places, np.arange(first, min(first + rows, self.width)))
+
+    def piece(self, places: slice, cells: Ints) -> "Piece":
+        answers, parts = np.unique(self.cells.parts[cells], return_inverse=True)
+        weights = self.cells.weights
+        tabulation = Tabulation(
+            self.places[places], weights if len(answers) == weights.shape[0] else weights[answers]
+        )
+        return Piece(self, places, cells, answers, tabulation, parts.reshape(len(cells), -1))
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The rows of some of a query's places and cells, with the answers that they are computed from."""
+
+    query: CompiledQuery
+    places: slice
+    cells: Ints
+    answers: Ints
+    """Which of the query's answers `tabulation` has."""
+    tabulation: Tabulation
+    parts: Ints
+    """For each cell, its parts among the piece's own answers."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.tabulation.places) * len(self.cells)
+
+    @property
+    def statistic(self) -> Statistic:
+        return self.query.cells.statistic
+
+    def parts_of(self, answers: np.ndarray) -> np.ndarray:
+        """From shape (places, answers, ...) to shape (rows, parts, ...)."""
+        chosen = answers if isinstance(self.statistic, Linear) else answers[:, self.parts]
+        return chosen.reshape(self.rows, self.parts.shape[1], *answers.shape[2:])
+
+    def values(self, answers: Floats) -> Floats:
+        """From shape (places, answers, ...) to shape (rows, ...)."""
+        return self.statistic(self.parts_of(answers))
+
+    def for_rows(self, of_places: np.ndarray) -> np.ndarray:
+        return np.repeat(of_places, len(self.cells))
+
+
+def compile_query(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
+    compiled = _compile(query, release, place)
+    cells = compiled.cells
+    unanswerable = ~mechanism.answerable(cells.weights)[cells.parts].all(axis=1)
+    if unanswerable.any():
+        first = np.flatnonzero(unanswerable)[:1]
+        labels = (
+            axis.categories[category_codes(cells.axes, i, first)[0]] for i, axis in enumerate(cells.axes)
+        )
+        message = (
+            f"the mechanism's measurements do not determine {', '.join(labels) or 'this count'}, so its "
+            "error is unknown. Ask for sums of the queries that the strategy measured."
+        )
+        raise InputError.at(place, message)
+    return compiled
+
+
+def compile_queries(
+    queries: Sequence[Query] | None, release: Release, mechanism: Mechanism, max_rows: int
+) -> list[CompiledQuery]:
+    """The queries, or the default ones, which together may have at most `max_rows` rows."""
+    compiled: list[CompiledQuery] = []
+    rows = 0
+    for i, query in enumerate(queries or default_queries(release, mechanism, min(max_rows, DEFAULT_ROWS))):
+        compiled.append(compile_query(query, release, mechanism, f"queries[{i}]"))
+        rows += max(compiled[-1].rows, compiled[-1].tabulation.size // 2)
+        if rows > max_rows:
+            message = (
+                f"this brings the result to {rows:,} rows, and the limit (max_result_rows) is {max_rows:,}. "
+                "Ask for fewer geographies or categories."
+            )
+            raise LimitError.at(f"queries[{i}]", message)
+    return compiled
+
+
+def default_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Query]:
+    """The total and each one-way margin, at the top level and at as many below it as fit in `rows`."""
+    schema, tree = release.schema, release.tree
+    margins = {by: schema.margin(by) for by in [(), *((name,) for name in schema.names)]}
+    margins = {by: margin for by, margin in margins.items() if mechanism.answerable(margin.matrix()).all()}
+    if not margins:
+        message = "the strategy determines neither the total nor any one-way margin. Say what to estimate."
+        raise InputError.at("queries", message)
+    queries: list[Query] = []
+    for depth in range(release.top_depth, len(tree.levels)):
+        rows -= tree.size(depth) * sum(margin.size for margin in margins.values())
+        if rows < 0 and queries:
+            break
+        level = tree.levels[depth]
+        for by in margins:
+            name = f"{level}_by_{by[0]}" if by else f"{level}_total"
+            queries.append(Query.model_construct(name=name, level=level, by=list(by)))
+    return queries
+
+
+def _compile(query: Query, release: Release, place: str) -> CompiledQuery:
+    warnings: list[str] = []
+    if query.areas is not None:
+        places, warnings = listed_areas(query.areas, release, f"{place}.areas")
+    elif query.areas_from is not None:
+        places, warnings = column_areas(query.areas_from, release, f"{place}.areas_from")
+    else:
+        places = level_places(query, release, place)
+    cells = query_cells(query, release, place)
+    if isinstance(release.mechanism, IndependentSpec) and _adds_cells_up(places, cells, release):
+        warnings.append(
+            "Some rows add up cells that were noised independently, and have the error of that sum. "
+            "A total that was noised separately has another error: upload it as a release of its own."
+        )
+    return CompiledQuery(query.name, place, places, cells, tuple(warnings))
+
+
+def _adds_cells_up(places: Places, cells: Cells, release: Release) -> bool:
+    tree = release.tree
+    leaves = sum(
+        int(np.diff(tree.descendant_starts(depth, tree.leaf_depth))[terms.nodes].sum())
+        if depth < tree.leaf_depth
+        else len(terms.nodes)
+        for depth, terms in places.terms.items()
+    )
+    return leaves > len(places) or bool((np.diff(cells.weights.indptr) > 1).any())
+
+
+def query_warnings(queries: Sequence[CompiledQuery]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(warning for query in queries for warning in query.warnings))

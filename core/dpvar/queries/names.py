@@ -1,0 +1,159 @@
+"""Finding geographies by id, or by their second name, the geoid."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.arrays import Ints
+from dpvar.errors import suggestion
+from dpvar.release.model import Release
+from dpvar.release.tree import Tree
+
+UNKNOWN, AMBIGUOUS = -1, -2
+
+_SUMMARY_LEVEL_PREFIX = "^[0-9A-Z]{7}US"
+_CENSUS_CODE_WIDTHS = {"state": 2, "county": 3, "tract": 6, "block_group": 1, "block": 4}
+
+
+@dataclass(frozen=True, eq=False)
+class _Index:
+    """The names of one level in sorted order, and the node of each."""
+
+    names: pa.StringArray
+    nodes: Ints
+
+    @classmethod
+    def of(cls, names: pa.StringArray) -> Self:
+        order = pc.sort_indices(names)
+        return cls(names.take(order), order.to_numpy().astype(np.int64))
+
+    def find(self, wanted: pa.StringArray) -> Ints:
+        first = pc.search_sorted(self.names, wanted).to_numpy().astype(np.int64)
+        matches = pc.search_sorted(self.names, wanted, side="right").to_numpy().astype(np.int64) - first
+        nodes = self.nodes[np.minimum(first, len(self.nodes) - 1)]
+        return np.where(matches == 1, nodes, np.where(matches == 0, UNKNOWN, AMBIGUOUS))
+
+
+class GeographyNames:
+    """A release's ids and geoids. A level is indexed when it is first searched."""
+
+    def __init__(self, tree: Tree, geographies: pa.Table) -> None:
+        self._tree = tree
+        self._columns = geographies
+        self._ids: dict[int, _Index] = {}
+        self._geoids: dict[int, _Index | None] = {}
+
+    def find_at(self, depth: int, names: Sequence[str]) -> Ints:
+        """The node of each name at one depth, or `UNKNOWN` or `AMBIGUOUS`."""
+        return self.find(names, [depth])[1]
+
+    def find(self, names: Sequence[str], depths: Sequence[int] | None = None) -> tuple[Ints, Ints]:
+        """The depth and node of each name. An id wins over a geoid, and a higher level over a lower."""
+        wanted = pa.array(names, pa.string())
+        found_depths, nodes = np.zeros(len(wanted), np.int64), np.full(len(wanted), UNKNOWN)
+        for by_geoid in (False, True):
+            for depth in range(len(self._tree.levels)) if depths is None else depths:
+                open_ = np.flatnonzero(nodes == UNKNOWN)
+                if not len(open_):
+                    return found_depths, nodes
+                if (index := self._geoid_index(depth) if by_geoid else self._id_index(depth)) is not None:
+                    found_depths[open_], nodes[open_] = depth, index.find(wanted.take(open_))
+            wanted = _without_prefix(wanted)
+        return found_depths, nodes
+
+    def explain(self, name: str, depth: int | None = None) -> str:
+        """Why a name was not found, at `depth` or anywhere, with the remedy."""
+        levels = self._tree.levels
+        [found_depth], [node] = self.find([name])
+        if node == AMBIGUOUS:
+            return f'"{name}" is the geoid of several geographies. Use its id.'
+        if node != UNKNOWN and depth is not None:
+            remedy = f'Set `level` to "{levels[found_depth]}"'
+            if found_depth < depth:
+                remedy += f", or put it in `within` for every {levels[depth]} inside it"
+            return f'"{name}" is at level {levels[found_depth]}, not {levels[depth]}. {remedy}.'
+        if name and self.find([f"0{name}"])[1][0] >= 0:
+            return f'"{name}" is not a geography, but "0{name}" is. Was a leading zero lost?'
+        if depth is None:
+            depth = min(name.count("/") + 1, self._tree.leaf_depth) if "/" in name else self._tree.leaf_depth
+        index = self._id_index(depth)
+        near = pc.search_sorted(index.names, pa.scalar(name)).as_py()
+        hint = suggestion(name, index.names[max(near - 3, 0) : near + 3].to_pylist())
+        return f'"{name}" is not a geography of this release. An id is its codes joined by "/". {hint}'
+
+    def _id_index(self, depth: int) -> _Index:
+        if depth not in self._ids:
+            self._ids[depth] = _Index.of(self._tree.ids[depth])
+        return self._ids[depth]
+
+    def _geoid_index(self, depth: int) -> _Index | None:
+        if depth not in self._geoids:
+            geoids = self._geoids_at(depth) if depth else None
+            self._geoids[depth] = (
+                None if geoids is None else _Index.of(pc.if_else(_named(geoids), geoids, "/"))
+            )
+        return self._geoids[depth]
+
+    def _geoids_at(self, depth: int) -> pa.StringArray | None:
+        """An upper level has geoids if each leaf's starts with its ancestor's codes, run together."""
+        tree = self._tree
+        if "geoid" not in self._columns.column_names:
+            return _census_geoids(tree, depth)
+        leaves = _without_prefix(self._columns["geoid"].cast(pa.string()).combine_chunks().fill_null(""))
+        if depth == tree.leaf_depth:
+            return leaves
+        codes = pc.replace_substring(tree.ids[depth], "/", "")
+        of_leaves = codes.take(tree.ancestors(tree.leaf_depth, np.arange(len(leaves)), depth))
+        # An upload may lack the top levels, whose codes then lead every geoid alike.
+        first, code = leaves[0].as_py(), of_leaves[0].as_py()
+        for start in (i for i in range(len(first)) if first.startswith(code, i)):
+            if _all_start_with(leaves, pc.binary_join_element_wise(first[:start], of_leaves, "")):
+                return pc.binary_join_element_wise(first[:start], codes, "")
+        return None
+
+
+def _named(geoids: pa.StringArray) -> pa.BooleanArray:
+    """A blank is no name. It is indexed as "/", which no code holds."""
+    return pc.not_equal(geoids, "")
+
+
+def _without_prefix(names: pa.StringArray) -> pa.StringArray:
+    return pc.replace_substring_regex(names, _SUMMARY_LEVEL_PREFIX, "")
+
+
+def _all_start_with(texts: pa.StringArray, prefixes: pa.StringArray) -> bool:
+    lengths = pc.utf8_length(prefixes)
+    for length in pc.unique(lengths).to_pylist():
+        same = pc.equal(pc.utf8_slice_codeunits(texts, 0, length), prefixes)
+        if not pc.all(same.filter(pc.equal(lengths, length))).as_py():
+            return False
+    return True
+
+
+def _census_geoids(tree: Tree, depth: int) -> pa.StringArray | None:
+    """The Census Bureau's GEOIDs, where the levels have its names and the codes its widths."""
+    levels = tree.levels[1 : depth + 1]
+    standard = list(_CENSUS_CODE_WIDTHS)
+    if list(levels) not in (standard[:depth], ["state", "county", "tract", "block"]):
+        return None
+    pattern = "^" + "/".join(f"([0-9]{{{_CENSUS_CODE_WIDTHS[level]}}})" for level in levels) + "$"
+    if not pc.all(pc.match_substring_regex(tree.ids[depth], pattern)).as_py():
+        return None
+    # A block's code begins with its block group's, which its GEOID therefore leaves out.
+    kept = [i for i, level in enumerate(levels, 1) if level != "block_group" or i == depth]
+    return pc.replace_substring_regex(tree.ids[depth], pattern, "".join(f"\\{i}" for i in kept))
+
+
+_NAMES: WeakKeyDictionary[Release, GeographyNames] = WeakKeyDictionary()
+
+
+def geography_names(release: Release) -> GeographyNames:
+    """The release's names, indexed once for as long as the release is in memory."""
+    if release not in _NAMES:
+        _NAMES[release] = GeographyNames(release.tree, release.geographies)
+    return _NAMES[release]

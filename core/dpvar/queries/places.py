@@ -1,0 +1,120 @@
+"""Where a query is answered: at the geographies of a level, or in areas that add geographies up."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.arrays import Bools, Floats, Ints
+from dpvar.errors import InputError, Problem
+from dpvar.mechanisms.interface import Members
+from dpvar.queries.names import geography_names
+from dpvar.release.model import Release
+from dpvar.spec.base import MAX_PROBLEMS
+from dpvar.spec.query import Query
+from dpvar.spec.release import ROOT
+
+AREA = "area"
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Place `places[i]` holds `weights[i]` times node `nodes[i]`. Sorted by place, and then by node."""
+
+    places: Ints
+    nodes: Ints
+    weights: Floats
+
+    def of(self, start: int, stop: int) -> Self:
+        """The terms of a range of places, which are numbered from 0 again."""
+        span = slice(*np.searchsorted(self.places, [start, stop]))
+        return type(self)(self.places[span] - start, self.nodes[span], self.weights[span])
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    """Weighted sums of nodes. A geography of a level is a sum of one."""
+
+    level: str
+    names: pa.StringArray
+    terms: Mapping[int, Terms]
+    """By rising depth."""
+    incomplete: Bools
+    """Which places hold a geography above the release's top level, and so only what was uploaded of it."""
+
+    @classmethod
+    def of_nodes(cls, release: Release, depth: int, nodes: Ints) -> Self:
+        terms = Terms(np.arange(len(nodes)), nodes, np.ones(len(nodes)))
+        incomplete = np.full(len(nodes), depth < release.top_depth)
+        return cls(
+            release.tree.levels[depth], release.tree.ids[depth].take(nodes), {depth: terms}, incomplete
+        )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, span: slice) -> Self:
+        start, stop, _ = span.indices(len(self))
+        if stop - start == len(self):
+            return self
+        sliced = {depth: terms.of(start, stop) for depth, terms in self.terms.items()}
+        terms = {depth: terms for depth, terms in sliced.items() if len(terms.nodes)}
+        return type(self)(self.level, self.names[start:stop], terms, self.incomplete[start:stop])
+
+    def members(self, place: int) -> Members:
+        terms = self[place : place + 1].terms
+        return {depth: (terms[depth].nodes, terms[depth].weights) for depth in terms}
+
+    @property
+    def apportioned(self) -> Bools:
+        """Which places hold a fraction of a geography."""
+        return self.having({depth: terms.weights % 1 != 0 for depth, terms in self.terms.items()})
+
+    @property
+    def signed(self) -> Bools:
+        """Which places take a geography away, and so are differences and not counts."""
+        return self.having({depth: terms.weights < 0 for depth, terms in self.terms.items()})
+
+    def having(self, marked: Mapping[int, Bools]) -> Bools:
+        """Which places have a marked term."""
+        found = np.zeros(len(self), bool)
+        for depth, terms in self.terms.items():
+            found[terms.places[marked[depth]]] = True
+        return found
+
+
+def level_places(query: Query, release: Release, place: str) -> Places:
+    """The geographies that a query names: in its order, or else in the order of their codes."""
+    tree = release.tree
+    depth = tree.depth(query.level or ROOT, f"{place}.level")
+    if query.geographies is not None:
+        _, nodes = _find_distinct(release, query.geographies, depth, [depth], f"{place}.geographies")
+    elif query.within is not None:
+        depths, outer = _find_distinct(release, query.within, depth, range(depth + 1), f"{place}.within")
+        inside = [tree.descendants(int(above), outer[depths == above], depth) for above in np.unique(depths)]
+        nodes = np.unique(np.concatenate(inside))
+    else:
+        nodes = np.arange(tree.size(depth))
+    return Places.of_nodes(release, depth, nodes)
+
+
+def _find_distinct(
+    release: Release, names: list[str], depth: int, depths: Sequence[int], place: str
+) -> tuple[Ints, Ints]:
+    index = geography_names(release)
+    found_depths, nodes = index.find(names, depths)
+    if unknown := np.flatnonzero(nodes < 0)[:MAX_PROBLEMS].tolist():
+        raise InputError(*(Problem(f"{place}[{i}]", index.explain(names[i], depth)) for i in unknown))
+    if repeats := repeated(found_depths, nodes)[:MAX_PROBLEMS].tolist():
+        message = "is in the list already. List each geography once."
+        raise InputError(*(Problem(f"{place}[{i}]", f'"{names[i]}" {message}') for i in repeats))
+    return found_depths, nodes
+
+
+def repeated(*keys: Ints) -> Ints:
+    """The positions, in rising order, whose keys all equal those at an earlier position."""
+    order = np.lexsort(keys)
+    same = np.logical_and.reduce([key[order][1:] == key[order][:-1] for key in keys])
+    return np.sort(order[1:][same])

@@ -1,0 +1,129 @@
+"""The linear half of a query: weighted sums of cells, over weighted sums of geographies.
+
+Every sum adds its terms in one fixed order (cells, then nodes, then depths), so an answer is the same to
+the last bit however its histograms were split into blocks, and whether they were just solved or kept.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from dpvar.arrays import Floats, Ints, batches
+from dpvar.mechanisms.interface import Block, Needed
+from dpvar.queries.places import Places, Terms
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+
+Fetch: TypeAlias = Callable[[int, Ints], Histograms]
+"""Given a depth and nodes: their histograms sorted by cell, a row for each node and, within it, replicate."""
+
+_ROWS_AT_ONCE = 2**15
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulation:
+    """An answer for each place and each row of `weights`, which has shape (answers, cells)."""
+
+    places: Places
+    weights: sparse.csr_array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.places), self.weights.shape[0]
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def released(self, release: Release) -> Floats:
+        """The answers in the release itself, of shape (places, answers)."""
+        return self.fetched(lambda depth, nodes: release.counts[depth].take(nodes), 1)[..., 0]
+
+    def fetched(self, fetch: Fetch, replicates: int) -> Floats:
+        """The answers in stored histograms, of shape (places, answers, replicates)."""
+        sums = Sums(self, replicates)
+        for depth, terms in self.places.terms.items():
+            for span in batches(np.full(len(terms.nodes), replicates), _ROWS_AT_ONCE):
+                answers = self.answers(fetch(depth, terms.nodes[span]))
+                of_rows = np.repeat(np.arange(span.start, span.stop), replicates)
+                sums.add(depth, answers, of_rows, np.tile(np.arange(replicates), span.stop - span.start))
+        return sums.total()
+
+    def answers(self, histograms: Histograms) -> sparse.csr_array:
+        """Of shape (rows, answers), from rows that are sorted by cell."""
+        shape = (len(histograms), self.weights.shape[1])
+        return (
+            sparse.csr_array((histograms.values, histograms.cells, histograms.starts), shape) @ self._by_cell
+        )
+
+    @cached_property
+    def _by_cell(self) -> sparse.csr_array:
+        return self.weights.T.tocsr()
+
+    @cached_property
+    def terms_by_node(self) -> dict[int, tuple[Ints, Ints]]:
+        """By depth: the terms' nodes in rising order, and which term each is."""
+        orders = {depth: np.argsort(terms.nodes, kind="stable") for depth, terms in self.places.terms.items()}
+        return {depth: (self.places.terms[depth].nodes[order], order) for depth, order in orders.items()}
+
+
+class Sums:
+    """A tabulation's answers in some replicates, as they are added up."""
+
+    def __init__(self, tabulation: Tabulation, replicates: int) -> None:
+        self._tabulation = tabulation
+        self._shape = (*tabulation.shape, replicates)
+        self._by_depth = {depth: np.zeros(self._shape) for depth in tabulation.places.terms}
+
+    def add(self, depth: int, answers: sparse.csr_array, terms: Ints, replicates: Ints) -> None:
+        """Row i of `answers` belongs to term `terms[i]` of that depth, in replicate `replicates[i]`."""
+        all_terms: Terms = self._tabulation.places.terms[depth]
+        _, width, count = self._shape
+        lengths = np.diff(answers.indptr)
+        targets = np.repeat(all_terms.places[terms] * (width * count) + replicates, lengths)
+        targets += answers.indices * np.int64(count)
+        weights = all_terms.weights[terms]
+        values = answers.data if (weights == 1).all() else answers.data * np.repeat(weights, lengths)
+        np.add.at(self._by_depth[depth].reshape(-1), targets, values)
+
+    def add_block(self, block: Block, first_replicate: int) -> None:
+        """Adds whatever the tabulation uses of a block whose rows are sorted by cell."""
+        if block.depth not in self._by_depth or not len(block.nodes):
+            return
+        nodes, order = self._tabulation.terms_by_node[block.depth]
+        span = slice(*np.searchsorted(nodes, [block.nodes[0], block.nodes[-1] + 1]))
+        positions = np.searchsorted(block.nodes, nodes[span])
+        present = block.nodes[positions] == nodes[span]
+        positions, terms = positions[present], order[span][present]
+        if not len(terms):
+            return
+        offsets = np.arange(len(block.replicates))
+        histograms = block.histograms
+        if not np.array_equal(positions, np.arange(len(block.nodes))):
+            histograms = histograms.take(np.add.outer(offsets * len(block.nodes), positions).reshape(-1))
+        replicates = np.repeat(offsets + (block.replicates.start - first_replicate), len(terms))
+        self.add(block.depth, self._tabulation.answers(histograms), np.tile(terms, len(offsets)), replicates)
+
+    def total(self) -> Floats:
+        """Of shape (places, answers, replicates)."""
+        first, *others = list(self._by_depth.values()) or [np.zeros(self._shape)]
+        return sum(others, first)
+
+
+def sorted_by_cell(histograms: Histograms, cells: int) -> Histograms:
+    shape = (len(histograms), cells)
+    matrix = sparse.csr_array((histograms.values, histograms.cells, histograms.starts), shape)
+    return histograms if matrix.has_sorted_indices else Histograms.from_matrix(matrix.copy())
+
+
+def needed_nodes(tabulations: Iterable[Tabulation]) -> Needed:
+    """The nodes that the tabulations use, which are all that a mechanism has to give."""
+    by_depth: dict[int, list[Ints]] = {}
+    for tabulation in tabulations:
+        for depth, terms in tabulation.places.terms.items():
+            by_depth.setdefault(depth, []).append(terms.nodes)
+    return {depth: np.unique(np.concatenate(by_depth[depth])) for depth in sorted(by_depth)}

@@ -1,0 +1,79 @@
+"""A finished job's replicates in full: at every level, each geography's histograms side by side."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dpvar.arrays import Ints, batches
+from dpvar.errors import InputError
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+from dpvar.replicates.array_file import ArrayFile, write_arrays
+from dpvar.replicates.pages import Page, StoredPage, stored_pages
+
+REPLICATES_FILE = "replicates.arrow"
+_ENTRIES_IN_A_PAGE = 2**22
+
+
+def write_kept(
+    path: Path, release: Release, pages: Sequence[StoredPage], replicates: int, pulse: Callable[[], None]
+) -> None:
+    """Regroups pages of a few replicates each into pages of a few nodes in all replicates."""
+    with write_arrays(path, {"replicates": replicates, "release": release.content_hash}) as writer:
+        for depth in range(len(release.tree.levels)):
+            level = [page for page in pages if page.depth == depth]
+            sizes = np.full(release.tree.size(depth), replicates)
+            for page in level:
+                sizes[page.nodes.start : page.nodes.stop] += page.load().entries()
+            for span in batches(sizes, _ENTRIES_IN_A_PAGE):
+                Page.pack(_gather(level, span, replicates), replicates).write(writer, depth, span.start, 0)
+                pulse()
+
+
+def _gather(pages: Sequence[StoredPage], span: slice, replicates: int) -> Histograms:
+    parts, targets = [], []
+    for page in pages:
+        start, stop = max(span.start, page.nodes.start), min(span.stop, page.nodes.stop)
+        if start < stop:
+            nodes = np.arange(start, stop)
+            parts.append(page.load().take(nodes - page.nodes.start))
+            own = np.arange(page.replicates.start, page.replicates.stop)
+            targets.append(np.add.outer((nodes - span.start) * replicates, own).reshape(-1))
+    target = np.concatenate(targets)
+    sources = np.full((span.stop - span.start) * replicates, -1)
+    sources[target] = np.arange(len(target))
+    if len(target) != len(sources) or (sources < 0).any():
+        raise ValueError("the chunks do not hold each node once in each replicate")
+    return Histograms.stack(parts).take(sources)
+
+
+class KeptHistograms:
+    """Reads a job's kept replicates by memory map. Threads may share it."""
+
+    def __init__(self, folder: Path, release: Release) -> None:
+        if not (folder / REPLICATES_FILE).exists():
+            message = "this job kept no replicates. Submit it again with `keep_replicates`, and ask that job."
+            raise InputError.at("job", message)
+        file = ArrayFile(folder / REPLICATES_FILE)
+        if file.about["release"] != release.content_hash:
+            raise InputError.at("job", "these replicates are of another release. Open them with their own.")
+        self.replicates: int = file.about["replicates"]
+        levels = [
+            [page for page in stored_pages(file) if page.depth == d] for d in range(len(release.tree.levels))
+        ]
+        self._firsts = [np.array([page.nodes.start for page in level]) for level in levels]
+        self._pages = [[page.load() for page in level] for level in levels]
+        self._entries = [np.concatenate([page.entries() for page in level]) for level in self._pages]
+
+    def entries(self, depth: int, nodes: Ints) -> Ints:
+        """How many non-zero cells each node has, over all replicates."""
+        return self._entries[depth][nodes]
+
+    def fetch(self, depth: int, nodes: Ints) -> Histograms:
+        """Rows in the order (node, replicate)."""
+        firsts = self._firsts[depth]
+        pages = np.searchsorted(firsts, nodes, side="right") - 1
+        runs = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(pages)) + 1)
+        parts = [self._pages[depth][pages[run[0]]].take(nodes[run] - firsts[pages[run[0]]]) for run in runs]
+        return parts[0] if len(parts) == 1 else Histograms.stack(parts)

@@ -1,0 +1,143 @@
+"""The spec of a query: where, which cells, and what to compute from them."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from dpvar.spec.base import Name, Number, Spec, Where, refusal
+from dpvar.spec.recode import Recode
+
+MAX_QUERIES = 1000
+
+Weight = Annotated[Number, Field(ge=-1e12, le=1e12)]
+Geographies = Annotated[list[str], Field(min_length=1)]
+
+
+class Member(Spec):
+    """A geography in an area."""
+
+    geography: str
+    """Its id or geoid, at any level."""
+    weight: Weight = 1
+    """How much of it counts: a fraction apportions it, and -1 takes it away."""
+
+
+def _member_form(member: Any) -> str:
+    return "id" if isinstance(member, str) else "object"
+
+
+class Area(Spec):
+    """A sum of geographies, such as a district."""
+
+    name: Name
+    """The name that its rows have as their `geography`."""
+    members: Annotated[
+        list[
+            Annotated[
+                Annotated[str, Tag("id")] | Annotated[Member, Tag("object")], Discriminator(_member_form)
+            ]
+        ],
+        Field(min_length=1),
+    ]
+    """Its geographies. A bare id or geoid has weight 1."""
+
+
+class Term(Spec):
+    """Some cells of a weighted sum."""
+
+    where: Where = {}
+    """The categories to add up, by attribute; all cells if left out."""
+    weight: Weight = 1
+    """What each of those cells is multiplied by."""
+
+
+class Base(Spec):
+    """The count that a query's own is divided by, or reduced by, in the same geography."""
+
+    where: Where = {}
+    """The categories to add up, by attribute; all cells if left out."""
+    by: list[Name] | None = None
+    """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
+
+
+class Quantile(Spec):
+    """A quantile of an attribute whose categories are in rising order."""
+
+    attribute: Name
+    """The ordered attribute or recode."""
+    probability: Annotated[Number, Field(gt=0, lt=1)] = 0.5
+    """The share of people at or below the answer; 0.5 is the median."""
+    edges: Annotated[list[Weight], Field(min_length=2)] | None = None
+    """The boundaries of the categories, one more than there are of them. The answer is interpolated."""
+    values: Annotated[list[Weight], Field(min_length=1)] | None = None
+    """In place of `edges`: a number for each category. If both are left out, the labels must be numbers."""
+
+    @model_validator(mode="after")
+    def _check_scale(self) -> Self:
+        if self.edges is not None and self.values is not None:
+            raise refusal("values", "this stands in place of `edges`. Remove one of the two.")
+        for field in ("edges", "values"):
+            for low, high in pairwise(getattr(self, field) or ()):
+                if high <= low:
+                    raise refusal(field, f"these must rise, but {high:g} follows {low:g}. Put them in order.")
+        return self
+
+
+class Query(Spec):
+    """A row for each geography or area, and each combination of the `by` categories."""
+
+    name: Name
+    """A name, unique among the queries, that its rows carry."""
+    level: Name | None = None
+    """The level of its geographies; `root` if left out."""
+    geographies: Geographies | None = None
+    """Ids or geoids at that level; all of them if left out."""
+    within: Geographies | None = None
+    """In place of `geographies`: all of that level inside these larger ones."""
+    areas: Annotated[list[Area], Field(min_length=1)] | None = None
+    """In place of `level`: sums of geographies."""
+    areas_from: Name | None = None
+    """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
+    by: list[Name] = []
+    """The attributes or recodes to break the count down by; none for the total."""
+    where: Where = {}
+    """The categories to count, by attribute or recode; all if left out."""
+    recodes: list[Recode] = []
+    """Grouped attributes for this query, beside those of the mechanism."""
+    sum: Annotated[list[Term], Field(min_length=1, max_length=1000)] | None = None
+    """In place of the count: a weighted sum of its cells."""
+    minus: Base | None = None
+    """In place of the count: the count less this one."""
+    share_of: Base | None = None
+    """In place of the count: the share of these people who are in it, from 0 to 1."""
+    ratio_to: Base | None = None
+    """In place of the count: the count divided by this one."""
+    quantile: Quantile | None = None
+    """In place of the count: a quantile among the people in it."""
+
+    @model_validator(mode="after")
+    def _check_alternatives(self) -> Self:
+        for alternatives in (
+            ("level", "areas", "areas_from"),
+            ("areas", "areas_from", "geographies", "within"),
+            ("sum", "minus", "share_of", "ratio_to", "quantile"),
+        ):
+            given = [field for field in alternatives if getattr(self, field) is not None]
+            if len(given) > 1:
+                raise refusal(given[1], f"this cannot go with `{given[0]}`. Remove one of the two.")
+        for name, times in Counter(area.name for area in self.areas or ()).items():
+            if times > 1:
+                raise refusal("areas", f'{times} areas are named "{name}". Give each its own name.')
+        return self
+
+
+def _check_distinct(queries: list[Query]) -> list[Query]:
+    for name, times in Counter(query.name for query in queries).items():
+        if times > 1:
+            raise refusal("", f'{times} queries are named "{name}". Give each its own name.')
+    return queries
+
+
+Queries = Annotated[list[Query], Field(min_length=1, max_length=MAX_QUERIES), AfterValidator(_check_distinct)]
