@@ -15,13 +15,14 @@ from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.tables.column import Column, matches, positions
 from dpvar.tables.entries import Entries
-from dpvar.tables.findings import Findings, check_limit
+from dpvar.tables.findings import IS_TOTAL, Findings, check_limit
 from dpvar.tables.formats.builder import clean
-from dpvar.tables.places import IS_TOTAL, TOTAL
+from dpvar.tables.places import TOTAL
 from dpvar.tables.sheet import listing, quoted
 
 _MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _DATE = rf"^(\d\d?-({_MONTHS})|({_MONTHS})-\d\d|\d{{4}}-\d\d-\d\d|\d\d?/\d\d?/\d{{4}})$"
+_SLIPS = r"\s|\x1b\[[\d;]*m|</?[a-z]+/?>|&nbsp;|\*\*|(?<=[^\W\d])\.$"
 _RANGE = r"^\d{1,3}-\d{1,3}$"
 _WAS_A_RANGE = "looks like a range, such as 5-9, that a spreadsheet turned into a date. Restore it as text."
 _TO_KEEP = "If it is a category, list the attribute's `categories`."
@@ -38,8 +39,8 @@ def natural_order(labels: Iterable[str]) -> list[str]:
 
 
 def likeness(label: str) -> str:
-    """What is left of a label without the slips of typing: case, width, spacing, a final full stop."""
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+    """What is left of a label without the slips of typing and pasting: case, width, spacing, markup."""
+    return re.sub(_SLIPS, "", unicodedata.normalize("NFKC", label).casefold())
 
 
 def check_cells(sizes: Iterable[int], limits: Limits) -> None:
@@ -89,7 +90,7 @@ def _inferred(entries: Entries, axis: int, findings: Findings) -> list[str]:
         message = f"there are no counts to infer the categories of {entries.attributes[axis].name} from."
         raise InputError.at(f"attributes[{axis}].categories", f"{message} List them.")
     rules = {
-        "^$": f"is blank. Give the category, or remove the row if it is a total. {_TO_KEEP}",
+        "^$": f"is blank. Give the category, or remove the row if it is a total or a heading. {_TO_KEEP}",
         r"^#(N/A|REF!|VALUE!|NAME\?|DIV/0!)$": f"is a spreadsheet's error. Give the category. {_TO_KEEP}",
     }
     if len(labels.values) > 1:

@@ -8,24 +8,27 @@ from dpvar.limits import Limits
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.tables.sheet import Sheet, quoted
 
+IS_TOTAL = "marks a totals row, which would count people twice. Remove the row."
+
 
 class Findings:
     def __init__(self) -> None:
         self.warnings: list[str] = []
         self._problems: dict[Problem, tuple[str, int]] = {}
 
-    @property
-    def has_problems(self) -> bool:
-        return bool(self._problems)
-
     def warn(self, *warnings: str) -> None:
         self.warnings += [warning for warning in warnings if warning not in self.warnings]
 
     def add(self, sheet: Sheet, row: int, column: str | None, message: str) -> None:
-        """Note a problem, unless that field has one already."""
-        place = sheet.place(row, column)
-        if all(problem.place != place for problem in self._problems):
-            self._problems[Problem(place, message)] = sheet.origin(row)
+        """Note a problem, unless its field has one already, or it only follows from another in its row."""
+        origin, place = sheet.origin(row), sheet.place(row, column)
+        in_row = [problem for problem, other in self._problems.items() if other == origin]
+        if message.endswith(IS_TOTAL):
+            for problem in in_row:
+                del self._problems[problem]
+        elif any(p.place == place or column is None or p.message.endswith(IS_TOTAL) for p in in_row):
+            return
+        self._problems[Problem(place, message)] = origin
 
     def add_rows(self, sheet: Sheet, rows: Ints, column: str | None, message: Callable[[int], str]) -> None:
         for row in rows[: MAX_PROBLEMS if len(self._problems) < 50 * MAX_PROBLEMS else 0].tolist():

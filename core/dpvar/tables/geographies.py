@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from dpvar.arrays import Ints
 from dpvar.errors import InputError
 from dpvar.spec.base import MAX_PROBLEMS
+from dpvar.spec.mechanism import PresetSpec
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.spec.topdown import TopDownSpec
 from dpvar.tables.categories import misspellings
@@ -18,7 +19,7 @@ from dpvar.tables.column import Column, as_mask, distinct_rows, matches, positio
 from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import read_numbers
 from dpvar.tables.places import Places, column_for, read_places
-from dpvar.tables.sheet import Sheet, keyed_names, quoted
+from dpvar.tables.sheet import Sheet, column_key, keyed_names, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +31,12 @@ class Leaves:
     repeats_allowed: bool = False
 
 
-def unit_columns(spec: TableSpec) -> list[str]:
-    """The columns of the geography list that the mechanism names."""
-    if isinstance(spec, ReleaseSpec) and isinstance(spec.mechanism, TopDownSpec):
-        return [bound.column for bound in spec.mechanism.bounds]
-    return []
+def unit_columns(sheet: Sheet, spec: TableSpec) -> list[str]:
+    """The columns of the geography list that the mechanism takes its bounds from."""
+    mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
+    if isinstance(mechanism, PresetSpec):
+        return [key for key in map(column_key, sheet.names) if key.endswith("_units")]
+    return [bound.column for bound in mechanism.bounds] if isinstance(mechanism, TopDownSpec) else []
 
 
 def read_leaves(sheet: Sheet, spec: TableSpec, findings: Findings) -> Leaves:
@@ -44,14 +46,16 @@ def read_leaves(sheet: Sheet, spec: TableSpec, findings: Findings) -> Leaves:
         found = census_geography(sheet, spec.levels, findings)
         details = {key: column.take(found.places.of_row) for key, column in found.details.items()}
         return Leaves(found.places, details, repeats_allowed=True)
-    places, units = read_places(sheet, spec, findings), unit_columns(spec)
+    places, units = read_places(sheet, spec, findings), unit_columns(sheet, spec)
     others = keyed_names(sheet, [name for name in sheet.names if name not in places.columns], units)
     if second_name := column_for(sheet, spec, "geoid") or sheet.find("geoid20", "geoid10"):
         others = {"geoid" if name == second_name else key: name for key, name in others.items()}
     details = {key: sheet[name] for key, name in others.items() if key not in spec.levels}
     for key, name in others.items():
-        if key in units or (key.endswith("_units") and matches(sheet[name].values, r"^\d").any()):
-            details[key] = _units(sheet, name, spec, findings)
+        if key in units or key == "housing_units":
+            # Where no bound depends on the column, it need not be numbers.
+            own = findings if key in units else Findings()
+            details[key] = _units(sheet, name, spec, own)
     if "geoid" in details:
         findings.add_values(
             sheet, others["geoid"], matches(details["geoid"].values, geoid.SCIENTIFIC), geoid.ROUNDED
@@ -65,8 +69,9 @@ def _units(sheet: Sheet, name: str, spec: TableSpec, findings: Findings) -> Colu
     numbers = read_numbers(sheet, name, findings, whole=True, decimal=spec.reading.decimal)
     message = "is negative, which a number of units cannot be. Correct it."
     findings.add_rows(sheet, np.flatnonzero(numbers < 0), name, lambda row: f"{sheet[name][row]} {message}")
-    plain = np.nan_to_num(numbers)
-    return Column.of(pa.array(plain if (plain % 1).any() else plain.astype(np.int64)).cast(pa.string()))
+    if np.isnan(numbers).any():
+        return sheet[name]
+    return Column.of(pa.array(numbers if (numbers % 1).any() else numbers.astype(np.int64)).cast(pa.string()))
 
 
 def _check_repeats(sheet: Sheet, name: str, names: Column, findings: Findings) -> None:

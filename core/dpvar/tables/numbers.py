@@ -1,5 +1,6 @@
 """Numbers as people write them, with either decimal mark and with thousands separators."""
 
+import re
 import unicodedata
 
 import numpy as np
@@ -41,6 +42,7 @@ def _grammar(decimal: str, thousands: str) -> str:
     return rf"^[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d{{1,3}})?$"
 
 
+_DECIMAL, _THOUSANDS = "decimal mark", "thousands separator"
 _OTHER = {".": ",", ",": "."}
 _GRAMMARS = {mark: _grammar(mark, other) for mark, other in _OTHER.items()}
 
@@ -119,23 +121,35 @@ def decimal_mark(sheet: Sheet, column: Column, whole: bool, findings: Findings) 
         return "."
     # Every mark has one to three digits before it, and exactly three after it.
     doubtful = texts.filter(two_ways)
-    seen = {mark for mark in valid if matches(doubtful, f"[{mark}]").any()}
-    if seen == {"."} and sheet.separator == ",":
-        return "."
-    if len(seen) == 1:
-        [mark] = seen
-        # Beside small whole numbers, a mark on the large ones alone separates thousands.
-        beside_bare = matches(texts, r"^-?\d{1,3}$").any() and not matches(texts, r"^-?\d{4,}$").any()
-        if (whole and beside_bare) or (mark == sheet.separator == "," and (whole or beside_bare)):
-            return _OTHER[mark]
-        if mark == "." and sheet.separator != ";" and not whole and not beside_bare:
-            example = quoted(doubtful[0].as_py())
-            findings.warn(
-                f"{sheet.name}: the point in numbers such as {example} was read as a "
-                'decimal mark. If it separates thousands, set `reading.decimal` to ",".'
-            )
-            return "."
-    return None
+    mark, *others = (mark for mark in valid if matches(doubtful, f"[{mark}]").any())
+    role = None if others else _likely_role(mark, sheet.separator, texts, doubtful, whole)
+    if role is None:
+        return None
+    decimal, other = (mark, _OTHER[mark]) if role == _DECIMAL else (_OTHER[mark], mark)
+    if (decimal, sheet.separator) != (".", ","):
+        findings.warn(
+            f'{sheet.name}: the "{mark}" in numbers such as {quoted(doubtful[0].as_py())} was read as a '
+            f'{role}. If that is wrong, set `reading.decimal` to "{other}".'
+        )
+    return decimal
+
+
+def _likely_role(mark: str, separator: str, texts: pa.Array, doubtful: pa.Array, whole: bool) -> str | None:
+    """What the mark is in a column whose only marked numbers are like 1.234, or None if it could be either."""
+    if (mark, separator) == (".", ","):
+        return _DECIMAL
+    # Files with semicolons come from countries that write decimal commas.
+    usual_for_thousands = mark == ("." if separator == ";" else ",")
+    # Beside small whole numbers, a mark on the large ones alone separates thousands.
+    beside_bare = matches(texts, r"^-?\d{1,3}$").any()
+    if matches(texts, r"^-?\d{4,}$").any() and separator != ",":
+        return None if usual_for_thousands else _DECIMAL
+    if whole:
+        padded = matches(doubtful, "000$").all() and separator != ","
+        return _THOUSANDS if beside_bare or (usual_for_thousands and not padded) else None
+    if beside_bare:
+        return _THOUSANDS if separator == "," else None
+    return None if usual_for_thousands else _DECIMAL
 
 
 def _not_a_number(text: str) -> str:
@@ -143,6 +157,8 @@ def _not_a_number(text: str) -> str:
         return "the number is empty. Write 0 if it is zero, or remove the row."
     if text.lower() in _PLACEHOLDERS or set(text) == {"*"}:
         return f"{quoted(text)} marks a missing or withheld value. Give the number, or remove the row."
+    if re.fullmatch(r"\([\d.,]+\)|[\d.,]+-", text):
+        return f"{quoted(text)} could be a negative number or a footnote. Write a negative as in -12."
     if text.startswith("#"):
         return f"{quoted(text)} is a spreadsheet's error, not a number. Mend the formula and save again."
     if text.lower().lstrip("+-") in ("nan", "inf", "infinity"):

@@ -15,11 +15,10 @@ from dpvar.mechanisms.census_labels import LEVELS
 from dpvar.spec.release import ROOT, TableSpec
 from dpvar.tables.census import geoid
 from dpvar.tables.column import Column, distinct_rows, matches
-from dpvar.tables.findings import Findings
+from dpvar.tables.findings import IS_TOTAL, Findings
 from dpvar.tables.sheet import Sheet, loose_key, quoted
 
 TOTAL = r"(?i)^((grand|sub)[ -]?)?totals?:?$|^(totale|gesamt|insgesamt|summe|totaal)$"
-IS_TOTAL = "marks a totals row, which would count people twice. Remove the row."
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +137,7 @@ def check_codes(places: Places, findings: Findings) -> None:
             rules[r"^[(\[].*[)\]]$|(?i)^(sources?|notes?):"] = "is a heading or a note. Remove the row."
         if i == 0:
             rules[f"^{ROOT}$"] = "is the id of the whole release. Use another code."
-            rules["^$"] = "is blank. Give the code, or remove the row if it is a total."
+            rules["^$"] = "is blank. Give the code, or remove the row if it is a total or a heading."
         for pattern, message in rules.items():
             places.flag(findings, i, matches(code.values, pattern)[code.index], message)
 

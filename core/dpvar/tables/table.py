@@ -16,7 +16,7 @@ from dpvar.spec.mechanism import PresetSpec
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.tables.categories import read_cells
 from dpvar.tables.census import geoid, ppmf
-from dpvar.tables.census.pl94 import looks_like_2010
+from dpvar.tables.census.lines import looks_like_2010
 from dpvar.tables.column import Column
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
@@ -25,6 +25,7 @@ from dpvar.tables.histograms import leaf_histograms
 from dpvar.tables.places import Places, check_blank_codes, check_codes
 from dpvar.tables.rules import check_values, count_rules
 from dpvar.tables.sheet import Origin, Sheet, stack
+from dpvar.tables.totals import check_totals
 from dpvar.tables.upload import INLINE, Upload, read_entries
 from dpvar.tables.zeros import restore_zeros
 
@@ -70,6 +71,7 @@ def tabulate(
     else:
         as_read, entries = entries.places, replace(entries, places=counted)
         check_values(entries, rules, findings)
+        check_totals(entries, findings)
         schema, cells = read_cells(entries, limits, findings, supplied=is_2020)
         leaf = np.arange(len(leaves)) if leaves is counted else locate(counted, leaves, findings)
         add_up, shape = entries.add_up or spec.duplicates == "add", (len(leaves), schema.size)

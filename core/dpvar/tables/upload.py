@@ -10,7 +10,8 @@ from dpvar.spec.release import TableSpec
 from dpvar.tables.categories import check_cells
 from dpvar.tables.census import geoid, ppmf, segments
 from dpvar.tables.census.geography import without_labels
-from dpvar.tables.census.pl94 import read_pl94, table_lines
+from dpvar.tables.census.lines import table_lines
+from dpvar.tables.census.pl94 import read_pl94
 from dpvar.tables.census.variables import read_variables, variables
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings, check_limit

@@ -68,7 +68,8 @@ def padded_codes(
 ) -> Column:
     """The codes of one level at their full width. `texts` are the column's at `rows`."""
     width = geoid.CODE_WIDTHS[level]
-    digits = pc.replace_substring_regex(texts.values, r"\.0+$", "")
+    # Only the ".0" of a data frame: tract 6868.00 is the name of 686800, and not 006868.
+    digits = pc.replace_substring_regex(texts.values, r"^(\d+)(?:\.0|[, ](\d{3}))$", r"\1\2")
     bad = np.sort(rows[texts.rows_where(~matches(digits, rf"^\d{{1,{width}}}$"))])
     remedy = "Correct it, or remove the row if it is a total or a note."
     rule = f"is not the code of a {level}, which has {width} digits. {remedy}"

@@ -50,7 +50,9 @@ def needed_columns(names: Sequence[str]) -> list[bool]:
 def read_ppmf(sheet: Sheet, spec: TableSpec, findings: Findings) -> Entries:
     if not sheet.find("CENRACE", "CENHISP"):
         raise InputError.at(sheet.name, "this is the PPMF of housing units. Send that of persons.")
-    if (vintage := sheet.find("VINTAGE")) and len(sheet[vintage].values) > 1:
+    if not sheet.rows:
+        raise InputError.at(sheet.name, "the file has a header but no rows. Download it again.")
+    if (vintage := sheet.find("VINTAGE")) and (~sheet[vintage].blanks()).sum() > 1:
         found = listing(sheet[vintage].values.to_pylist())
         first = sheet[vintage].index[0]
         message = f"the file mixes the vintages {found}, which are separate releases. Keep one."

@@ -21,10 +21,11 @@ _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\x1a\u200b\
 
 
 def clean(texts: pa.StringArray) -> pa.StringArray:
-    """Trimmed, and with accents composed, so that text that looks the same is the same."""
+    """Trimmed, with plain spaces and composed accents, so that text that looks the same is the same."""
     texts = pc.utf8_trim(texts, _SPACES)
     if as_mask(pc.string_is_ascii(texts)).all():
         return texts
+    texts = pc.replace_substring_regex(texts, "[\u00a0\u202f]", " ")
     return pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], pa.string())
 
 
