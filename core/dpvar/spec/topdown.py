@@ -65,7 +65,7 @@ class Passes(Spec):
     """The levels whose nodes are solved this way; all if left out."""
     least_squares: Annotated[list[Annotated[list[Name], Field(min_length=1)]], Field(max_length=8)] = []
     """The measurements' names, a list for each pass; one pass of them all if left out."""
-    rounding: Annotated[list[Annotated[list[list[Name]], Field(min_length=1)]], Field(max_length=3)] = []
+    rounding: Annotated[list[Annotated[list[list[Name]], Field(min_length=1)]], Field(max_length=2)] = []
     """For the 2020 rounder: each pass's margins, as `by` lists; the total and the detail if left out."""
 
 

@@ -1,0 +1,211 @@
+"""Step B in compiled code: block coordinate descent with multipliers, certified or else given up.
+
+`descent` has the derivation, `certificate` the proof of accuracy, and `solvers.highs_fit` the same problem
+written out plainly.
+"""
+
+import math
+
+import numpy as np
+
+from dpvar.arrays import Floats, Ints
+from dpvar.kernels.certificate import add_up, certify, residual
+from dpvar.kernels.descent import Cells, Rows, choose_working_set, sweep, update_constraint, update_heavy_rows
+from dpvar.kernels.jit import compiled, loop
+from dpvar.kernels.lanes import WIDTH, if_above, load, splat, store
+from dpvar.kernels.limits import hold_totals
+from dpvar.kernels.problem import Layout, Problem
+
+TOLERANCE = 0.01
+"""The most that any cell of a certified answer is from the optimum."""
+TOLERANCE_PER_VARIABLE = 1e-4
+"""A small problem is held to this root mean square too, so that residue stays well within the grid."""
+MAX_SWEEPS = 20_000
+
+
+@compiled
+def least_squares(layout: Layout, problem: Problem, T: Floats) -> tuple[Floats, int]:
+    """The answer, of shape (cells, columns), and the sweeps that it took, or -1 if it is not certified."""
+    n, k, columns = len(problem.parent), problem.children, problem.weight.shape[1]
+    terms = layout.measurements + layout.constraints
+    measured, height = len(problem.noisy), problem.row_starts[terms]
+    floor = 0.0 if layout.nonnegative else -np.inf
+    cells = Cells(
+        np.zeros((n, columns)),
+        np.zeros((n, columns)),
+        np.zeros((n, columns)),
+        np.zeros((n, columns)),
+        np.zeros(n),
+        np.zeros(n),
+        np.empty((n, terms), np.int64),
+        np.zeros(n, np.int64),
+        np.empty((n, columns // WIDTH), np.int64),
+        np.zeros(n, np.int64),
+        np.zeros(n, np.int64),
+        np.zeros((1, columns)),
+    )
+    rows = Rows(
+        np.zeros((height, columns)),
+        np.zeros((height, columns)),
+        np.zeros(height),
+        np.zeros((height, columns)),
+        np.zeros(height),
+        np.zeros((height, columns)),
+        np.zeros((measured, columns)),
+        np.zeros((height, columns)),
+    )
+    sizes, heavy, ones = np.zeros(height, np.int64), np.zeros(measured, np.int64), np.zeros(k)
+    lower, upper = problem.lower.copy(), problem.upper.copy()
+    for j in range(k):
+        ones[j] = 1.0
+    for term in range(terms):
+        for i in range(n):
+            sizes[problem.rows[term, i]] += 1
+            rows.parent_sums[problem.rows[term, i]] += problem.parent[i]
+    first = 0
+    if layout.passes[-1] > 0:
+        hold_totals(layout, problem, rows.parent_sums, lower, upper)
+        first = 1
+    unit = _set_up_cells(layout, problem, cells, sizes, first, upper)
+    _link(layout, problem, cells, rows, T[0])
+    sweep(cells, rows, problem.parent, problem.is_root, floor, n, True, 0)
+    add_up(cells, rows, problem, first, terms)
+    heavy = heavy[: _set_up_rows(layout, problem, rows, sizes, first, unit, heavy, T)]
+    _enforce_broken(layout, problem, rows, lower, upper, unit * T[3], sizes, T)
+    _link(layout, problem, cells, rows, T[0])
+
+    tolerance = min(TOLERANCE, TOLERANCE_PER_VARIABLE * math.sqrt(n * k))
+    visits, trigger, moved, off = n, tolerance * T[5], np.inf, 0.0
+    period = int(T[4])
+    for count in range(MAX_SWEEPS):
+        full = count < 2 or count % period == 0 or moved < 0
+        moved = sweep(cells, rows, problem.parent, problem.is_root, floor, n if full else visits, full, count)
+        missed = 0.0
+        for row in range(measured, height):
+            if rows.penalty[row] > 0:
+                r = row - measured
+                missed += update_constraint(rows, row, k, lower[r], upper[r], problem.is_root, ones)
+        change = math.sqrt(moved + off) + missed
+        if not change < np.inf:
+            break
+        if change < trigger or count % (2 * period) == period:
+            add_up(cells, rows, problem, first if change < trigger else layout.measurements, terms)
+            if change < trigger:
+                distance, moves = certify(cells, rows, problem, floor, lower, upper)
+                if distance + moves <= tolerance and moves <= layout.slack:
+                    return cells.x, count + 1
+                trigger = change * max(0.1, 0.8 * min(tolerance / (distance + moves), layout.slack / moves))
+                moved = -1.0
+            if _enforce_broken(layout, problem, rows, lower, upper, unit * T[3], sizes, T):
+                _link(layout, problem, cells, rows, T[0])
+                trigger, moved = tolerance * T[5], -1.0
+        off = update_heavy_rows(rows, heavy)
+        if full and count > 0:
+            visits = choose_working_set(cells, rows, problem.is_root, floor, T[6] * change / math.sqrt(n * k))
+    return cells.x, -1
+
+
+@loop
+def _set_up_cells(
+    layout: Layout, problem: Problem, cells: Cells, sizes: Ints, first: int, upper: Floats
+) -> float:
+    """Gathers each cell's own quadratic, and frees its variables. Returns a typical detailed weight."""
+    for i in range(len(cells.x)):
+        cells.order[i] = i
+        for term in range(first, layout.measurements):
+            row = problem.rows[term, i]
+            if sizes[row] == 1:
+                for j in range(0, cells.x.shape[1], WIDTH):
+                    weight = load(problem.weight, term, j)
+                    store(cells.d, i, j, load(cells.d, i, j) + weight)
+                    store(cells.c, i, j, load(cells.c, i, j) + weight * load(problem.noisy, row, j))
+        for j in range(0, cells.x.shape[1], WIDTH):
+            free = load(cells.d, i, j)
+            for term in range(
+                layout.measurements, layout.measurements + layout.constraints * layout.nonnegative
+            ):
+                limit = load(upper, problem.rows[term, i] - len(problem.noisy), j)
+                free = if_above(limit, splat(0.0), free, splat(0.0))
+            store(cells.step, i, j, free)
+    unit = np.inf
+    for j in range(problem.children):
+        unit = min(unit, problem.weight[-1, j])
+    return float(unit)
+
+
+@loop
+def _set_up_rows(
+    layout: Layout, problem: Problem, rows: Rows, sizes: Ints, first: int, unit: float, heavy: Ints, T: Floats
+) -> int:
+    """Starts the measurements' rows, and lists in `heavy` those with a multiplier. Returns their number."""
+    count = 0
+    for term in range(first, layout.measurements):
+        lightest, heaviest, variances = np.inf, 0.0, 0.0
+        for j in range(problem.children):
+            weight = problem.weight[term, j]
+            lightest, heaviest, variances = (
+                min(lightest, weight),
+                max(heaviest, weight),
+                variances + 1 / weight,
+            )
+        for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
+            if sizes[row] == 1:
+                continue
+            penalty = rows.penalty[row] = min(
+                lightest, T[1] * unit * sizes[row] ** -T[2] * (min(lightest / unit, T[8])) ** T[7]
+            )
+            # Moving the targets so that they add up to the parent's sum changes no optimum, and saves the
+            # multipliers from a long common drift.
+            excess = -rows.parent_sums[row]
+            for j in range(problem.children):
+                excess += problem.noisy[row, j]
+            excess = 0.0 if problem.is_root else excess / variances
+            for j in range(problem.children):
+                rows.variance[row, j] = 1 / problem.weight[term, j]
+                rows.target[row, j] = problem.noisy[row, j] - excess * rows.variance[row, j]
+                rows.base[row, j] = -penalty * rows.target[row, j]
+                rows.pull[row, j] = rows.base[row, j] + penalty * rows.sums[row, j]
+            if penalty < heaviest:
+                heavy[count] = row
+                count += 1
+    return count
+
+
+@loop
+def _enforce_broken(
+    layout: Layout,
+    problem: Problem,
+    rows: Rows,
+    lower: Floats,
+    upper: Floats,
+    penalty: float,
+    sizes: Ints,
+    T: Floats,
+) -> bool:
+    """Gives a penalty to each constraint's row that x breaks. Most never bind, and would only damp it."""
+    any_new = False
+    for row in range(len(problem.noisy), len(rows.penalty)):
+        if rows.penalty[row] == 0 and residual(rows, problem, row, lower, upper) > 0:
+            any_new, rows.penalty[row] = True, penalty * sizes[row] ** -T[9]
+            for j in range(problem.children):
+                r = row - len(problem.noisy)
+                rows.base[row, j] = -rows.penalty[row] * min(max(rows.sums[row, j], lower[r, j]), upper[r, j])
+                rows.pull[row, j] = rows.base[row, j] + rows.penalty[row] * rows.sums[row, j]
+    return any_new
+
+
+@loop
+def _link(layout: Layout, problem: Problem, cells: Cells, rows: Rows, relaxation: float) -> None:
+    """Links each cell to its rows that have a penalty, and sets its steps."""
+    zero, one = splat(0.0), splat(1.0)
+    for i in range(len(cells.x)):
+        count, inertia = 0, 0.0
+        for term in range(layout.measurements + layout.constraints):
+            row = problem.rows[term, i]
+            if rows.penalty[row] > 0:
+                cells.links[i, count] = row
+                count, inertia = count + 1, inertia + rows.penalty[row] / relaxation
+        cells.link_count[i], cells.inertia[i] = count, inertia
+        for j in range(0, cells.x.shape[1], WIDTH):
+            step = one / (load(cells.d, i, j) + splat(inertia))
+            store(cells.step, i, j, if_above(load(cells.step, i, j), zero, step, zero))

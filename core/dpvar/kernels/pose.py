@@ -1,0 +1,156 @@
+"""Step A: the noisy measurements and the constraints of one family of children."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpvar.arrays import Bools, Floats, Ints, Keys
+from dpvar.kernels.draws import branch, draw, tail_offset
+from dpvar.kernels.jit import compiled, loop
+from dpvar.kernels.lanes import WIDTH
+from dpvar.kernels.problem import Layout, Problem
+
+
+class Level(NamedTuple):
+    """What is measured and constrained at the nodes of one level."""
+
+    labels: Ints
+    """Of shape (margins, cells): a cell's row in a margin, named by the least canonical rank in that row."""
+    margin: Ints
+    """Each term's margin."""
+    noise: int
+    measurement_term: Ints
+    """The term of each of the spec's measurements. Those of one margin and pass share a term."""
+    measurement_keys: Keys
+    scale: Floats
+    """Of shape (budget classes, the spec's measurements)."""
+    weight: Floats
+    """Like `scale`."""
+    invariant: Bools
+    """Whether each constraint is an invariant."""
+    bound_column: Ints
+    """Of shape (constraints, cells), or with no cells: the column of `lower` and `upper`, or -1."""
+    lower: Floats
+    """Of shape (nodes, bounds)."""
+    upper: Floats
+    budget_class: Ints
+    """Each node's row of `scale`."""
+    node_keys: Keys
+    starts: Ints
+    """With `cells` and `values`: the input's histograms at this level."""
+    cells: Ints
+    values: Floats
+
+
+@compiled
+def pose(
+    layout: Layout,
+    level: Level,
+    key: np.uint64,
+    first: int,
+    children: int,
+    is_root: bool,
+    cells: Ints,
+    parent: Floats,
+    slots: Ints,
+) -> Problem:
+    """The problem of the nodes `first` to `first + children - 1`, over `cells`, in the replicate keyed `key`.
+
+    `slots` is scratch space with an entry for each cell of the schema. It holds -1 before and after.
+    """
+    terms, columns = len(level.margin), -(-children // WIDTH) * WIDTH
+    rows = np.empty((terms, len(cells)), np.int64)
+    row_starts = np.zeros(terms + 1, np.int64)
+    witness = np.empty(terms * len(cells), np.int64)
+    _number_rows(level, cells, slots, rows, row_starts, witness)
+    measured = row_starts[layout.measurements]
+    constrained = row_starts[layout.measurements + layout.constraints] - measured
+    problem = Problem(
+        children,
+        is_root,
+        parent,
+        rows,
+        row_starts,
+        np.zeros((layout.measurements, columns)),
+        np.zeros((measured, columns)),
+        np.zeros((constrained, columns)),
+        np.zeros((constrained, columns)),
+    )
+    for term in range(layout.measurements):
+        _add_exact_answers(level, problem, term, first, witness, slots, problem.noisy, 0)
+    _add_noise(level, problem, key, first, witness)
+    for constraint in range(layout.constraints):
+        term = layout.measurements + constraint
+        if level.invariant[constraint]:
+            _add_exact_answers(level, problem, term, first, witness, slots, problem.lower, measured)
+        _set_limits(level, problem, term, constraint, first, witness)
+    return problem
+
+
+@loop
+def _number_rows(level: Level, cells: Ints, slots: Ints, rows: Ints, row_starts: Ints, witness: Ints) -> None:
+    """Numbers the rows that hold a variable, and notes one cell of each in `witness`."""
+    count = 0
+    for term in range(len(level.margin)):
+        labels = level.labels[level.margin[term]]
+        for i in range(len(cells)):
+            label = labels[cells[i]]
+            if slots[label] < 0:
+                slots[label] = count
+                witness[count] = cells[i]
+                count += 1
+            rows[term, i] = slots[label]
+        row_starts[term + 1] = count
+        for row in range(row_starts[term], count):
+            slots[labels[witness[row]]] = -1
+
+
+@loop
+def _add_exact_answers(
+    level: Level, problem: Problem, term: int, first: int, witness: Ints, slots: Ints, out: Floats, shift: int
+) -> None:
+    # An input cell counts towards its row even where this replicate's parent has lost that cell.
+    labels = level.labels[level.margin[term]]
+    for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
+        slots[labels[witness[row]]] = row - shift
+    for j in range(problem.children):
+        for entry in range(level.starts[first + j], level.starts[first + j + 1]):
+            slot = slots[labels[level.cells[entry]]]
+            if slot >= 0:
+                out[slot, j] += level.values[entry]
+    for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
+        slots[labels[witness[row]]] = -1
+
+
+@loop
+def _add_noise(level: Level, problem: Problem, key: np.uint64, first: int, witness: Ints) -> None:
+    """Measurements that share a term are replaced by their weighted mean, which has the same optimum."""
+    noisy, weight = problem.noisy, problem.weight
+    for j in range(problem.children):
+        node_key, budget = branch(key, level.node_keys[first + j]), level.budget_class[first + j]
+        for m in range(len(level.measurement_term)):
+            weight[level.measurement_term[m], j] += level.weight[budget, m]
+        for m in range(len(level.measurement_term)):
+            term, scale = level.measurement_term[m], level.scale[budget, m]
+            labels, offset = level.labels[level.margin[term]], tail_offset(scale)
+            stream = branch(node_key, level.measurement_keys[m])
+            part = level.weight[budget, m] / weight[term, j]
+            for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
+                noisy[row, j] += part * draw(level.noise, branch(stream, labels[witness[row]]), scale, offset)
+
+
+@loop
+def _set_limits(
+    level: Level, problem: Problem, term: int, constraint: int, first: int, witness: Ints
+) -> None:
+    for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
+        r = row - len(problem.noisy)
+        column = level.bound_column[constraint, witness[row]] if level.bound_column.shape[1] else -1
+        for j in range(problem.children):
+            if level.invariant[constraint]:  # The input meets its bounds, so an invariant implies them.
+                problem.upper[r, j] = problem.lower[r, j]
+            elif column >= 0:
+                problem.lower[r, j] = level.lower[first + j, column]
+                problem.upper[r, j] = level.upper[first + j, column]
+            else:
+                problem.lower[r, j], problem.upper[r, j] = -np.inf, np.inf

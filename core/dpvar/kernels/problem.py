@@ -1,0 +1,61 @@
+"""One parent's problem, as both solvers take it.
+
+A *term* is a margin in one role. Terms are numbered with the measurements first, then the constraints,
+then margins that only the rounder uses. Their rows are numbered in one sequence, term after term.
+Tables have a column for each child, padded with zeros to a multiple of the lanes' width.
+"""
+
+from typing import NamedTuple
+
+from dpvar.arrays import Floats, Ints
+
+GRID = 1024
+"""Both solvers' answers are snapped to multiples of 1/GRID before rounding, so residue decides no tie.
+
+A power of two, because a fraction such as 1/16 would lie exactly between two multiples of 1/1000.
+"""
+
+HOLD = 0.01
+"""How far a later least-squares pass may move an earlier pass's answers."""
+
+
+class Layout(NamedTuple):
+    """What all the problems of one level share."""
+
+    measurements: int
+    """The number of measurement terms. The last one is the detailed histogram."""
+    constraints: int
+    """The number of constraint terms. The first one is the total."""
+    passes: Ints
+    """The least-squares pass of each measurement, never falling."""
+    rounding_costs: Ints
+    """For the 2020 rounder, of shape (passes, terms + 1): how often each term counts, then the detail."""
+    chain: Ints
+    """The terms that rounding involves, from coarse to fine; empty if they are not nested."""
+    nonnegative: bool
+    integer: bool
+    kernel_fits: bool
+    """Whether the kernel knows these least-squares passes."""
+    hold: float
+    slack: float
+    """How much the constraints' residuals may add up to."""
+
+
+class Problem(NamedTuple):
+    children: int
+    is_root: bool
+    """A root is a single child with no parent to add up to."""
+    parent: Floats
+    """The parent's counts, of shape (cells,). Only the cells that have a variable are here."""
+    rows: Ints
+    """The row that each cell adds to in each term, of shape (terms, cells)."""
+    row_starts: Ints
+    """Where each term's rows start, of shape (terms + 1,)."""
+    weight: Floats
+    """One over the noise's variance, of shape (measurements, columns)."""
+    noisy: Floats
+    """The noisy answers, of shape (the measurements' rows, columns)."""
+    lower: Floats
+    """Of shape (the constraints' rows, columns), so row r is at r - len(noisy). May be -inf."""
+    upper: Floats
+    """Like `lower`. May be inf."""

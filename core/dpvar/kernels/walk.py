@@ -1,0 +1,102 @@
+"""Steps A to C for many parents in a row, without returning to Python."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dpvar.arrays import Floats, Ints, Keys
+from dpvar.kernels.draws import branch
+from dpvar.kernels.jit import compiled
+from dpvar.kernels.least_squares import least_squares
+from dpvar.kernels.pose import Level, pose
+from dpvar.kernels.problem import Layout
+from dpvar.kernels.rounding import controlled_rounding
+
+NEGLIGIBLE = 1e-9
+"""A fractional count this small is a solver's residue, and gets no variable in the level below."""
+
+
+class Families(NamedTuple):
+    """Parents to split, each in one replicate. Family f's cells are at `starts[f]:starts[f + 1]`."""
+
+    are_roots: bool
+    replicate: Ints
+    first_child: Ints
+    children: Ints
+    starts: Ints
+    cells: Ints
+    values: Floats
+
+
+class Output(NamedTuple):
+    """The children's histograms as compressed rows, with room for every variable."""
+
+    starts: Ints
+    cells: Ints
+    values: Floats
+
+
+@compiled
+def family_keys(
+    key: np.uint64, replicate: int, node_keys: Keys, first_child: int
+) -> tuple[np.uint64, np.uint64]:
+    """The keys for a family's noise and for its ties."""
+    replicate_key = branch(key, replicate)
+    return replicate_key, branch(branch(replicate_key, node_keys[first_child]), 0)
+
+
+@compiled
+def append(out: Output, row: int, cells: Ints, table: Floats, children: int, sparse: bool) -> int:
+    """Writes the columns of `table` as the rows from `row` on. Returns the next row."""
+    end = out.starts[row]
+    for j in range(children):
+        for i in range(len(cells)):
+            out.cells[end], out.values[end] = cells[i], table[i, j]
+            end += table[i, j] > NEGLIGIBLE or not sparse
+        out.starts[row + j + 1] = end
+    return row + children
+
+
+@compiled
+def walk(
+    layout: Layout,
+    level: Level,
+    key: np.uint64,
+    families: Families,
+    use_kernel: bool,
+    family: int,
+    out: Output,
+    row: int,
+    slots: Ints,
+    T: Floats,
+) -> tuple[int, int, int]:
+    """Splits parents from `family` on, writing from `row` on, and stops at one that needs HiGHS.
+
+    Returns the family and the row at which it stopped, and the number of problems that it solved.
+    """
+    solved = 0
+    while family < len(families.children):
+        cells = families.cells[families.starts[family] : families.starts[family + 1]]
+        parent = families.values[families.starts[family] : families.starts[family + 1]]
+        first, children = families.first_child[family], families.children[family]
+        if len(cells) == 0 or (children == 1 and not families.are_roots):
+            table = np.empty((len(cells), 1))
+            for i in range(len(cells)):
+                table[i, 0] = parent[i]
+        elif use_kernel:
+            noise_key, tie_key = family_keys(key, families.replicate[family], level.node_keys, first)
+            problem = pose(
+                layout, level, noise_key, first, children, families.are_roots, cells, parent, slots
+            )
+            table, sweeps = least_squares(layout, problem, T)
+            done = sweeps >= 0
+            if done and layout.integer:
+                table, done = controlled_rounding(layout, problem, table, tie_key)
+            if not done:
+                break
+            solved += 1
+        else:
+            break
+        row = append(out, row, cells, table, children, layout.nonnegative)
+        family += 1
+    return family, row, solved

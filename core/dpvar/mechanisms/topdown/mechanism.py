@@ -1,0 +1,218 @@
+"""TopDown. For a parent with histogram p and children j:
+
+A. Measure: y_qj = Q_q x_j + noise, for each margin q.                      (`kernels.pose`)
+B. Fit: minimise the sum of |Q_q x_j - y_qj|^2 / v_qj, with x_j >= 0,        (`solvers.highs_fit`,
+   the x_j adding up to p, and each child meeting its constraints.           `kernels.least_squares`)
+C. Round each cell up or down, keeping those same constraints.               (`solvers.highs_round`,
+                                                                             `kernels.rounding`)
+D. Each child's rounded histogram is the parent for the next level.          (`TopDown._descend`)
+
+A node at the top level is a single child with no p. A cell that is zero in p is zero in every child, so it
+gets no variable and no noise.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from dpvar.arrays import Bools, Floats, Ints, batches, offsets
+from dpvar.kernels.walk import Families
+from dpvar.mechanisms.interface import (
+    BLOCK_ENTRIES,
+    Block,
+    Diagnostics,
+    MeasurementNoise,
+    Members,
+    Needed,
+    Solver,
+    replicate_batches,
+)
+from dpvar.mechanisms.topdown.certainty import certainty
+from dpvar.mechanisms.topdown.design import Design
+from dpvar.mechanisms.topdown.linear import LinearPart
+from dpvar.mechanisms.topdown.split import Splitter
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+from dpvar.spec.topdown import TopDownSpec
+
+_SECONDS_PER_VARIABLE = {"2019": 2.5e-7, "2020": 8e-7}
+_HIGHS_SECONDS_PER_VARIABLE = 2e-4
+_SECONDS_PER_FAMILY = 1e-5
+_ROOT_WEIGHT = 10
+"""A root's cell costs about as much as this many of a child's: it fills one lane of four, and is denser."""
+
+
+class TopDown:
+    def __init__(self, spec: TopDownSpec, release: Release, solver: Solver) -> None:
+        self.spec, self.release, self.solver = spec, release, solver
+        self.tree, self.top = release.tree, release.top_depth
+        self.design = Design(spec, release)
+
+    def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
+        splitter = Splitter(self.design, self.solver == "auto", key, tally)
+        solved = self._nodes_to_solve(needed)
+        # The failsafe lets children differ from their parent, so levels above its reach are sums.
+        base = self.design.constraints.failsafe_depth
+        summed = {depth: nodes for depth, nodes in needed.items() if depth < base and len(nodes)}
+        for batch in replicate_batches(replicates, self._size(solved)[0]):
+            parts = []
+            for block in self._from_roots(splitter, batch, solved):
+                if summed and block.depth == base:
+                    parts.append(block.histograms)
+                if block.depth >= base and block.depth in needed:
+                    yield from _restricted(block, needed[block.depth])
+            if summed:
+                yield from self._sums(Block(batch, base, solved[base], Histograms.stack(parts)), summed)
+
+    def _from_roots(self, splitter: Splitter, replicates: range, solved: Needed) -> Iterator[Block]:
+        domain, all_roots = self.design.domain, solved.get(self.top, np.zeros(0, np.int64))
+        for part in _parts(np.full(len(all_roots), len(domain)), replicates):
+            roots = all_roots[part]
+            count = len(roots) * len(replicates)
+            empty = (
+                np.arange(count + 1) * len(domain),
+                np.tile(domain, count),
+                np.zeros(count * len(domain)),
+            )
+            families = _families(True, replicates, roots, roots + 1, Histograms(*empty))
+            block = Block(replicates, self.top, roots, splitter.split(self.top, families))
+            yield from self._descend(splitter, block, solved)
+
+    def _descend(self, splitter: Splitter, block: Block, solved: Needed) -> Iterator[Block]:
+        """Yields the block, and then the blocks beneath it, depth first so that little is held at once."""
+        yield block
+        depth, replicates = block.depth + 1, block.replicates
+        if depth not in solved:
+            return
+        starts = self.tree.child_starts[block.depth]
+        has_solved_child = np.diff(
+            np.searchsorted(solved[depth], [starts[block.nodes], starts[block.nodes + 1]]), axis=0
+        )
+        for parents in _restricted(block, block.nodes[has_solved_child[0] > 0]):
+            first, stop = starts[parents.nodes], starts[parents.nodes + 1]
+            variables = (stop - first) * (parents.histograms.lengths[: len(first)] + 1)
+            for part in _parts(variables, replicates):
+                (some,) = _restricted(parents, parents.nodes[part])
+                families = _families(False, replicates, first[part], stop[part], some.histograms)
+                children = self.tree.descendants(block.depth, some.nodes, depth)
+                yield from self._descend(
+                    splitter, Block(replicates, depth, children, splitter.split(depth, families)), solved
+                )
+
+    def _sums(self, base: Block, needed: Needed) -> Iterator[Block]:
+        for depth, nodes in sorted(needed.items()):
+            (beneath,) = _restricted(base, self.tree.descendants(depth, nodes, base.depth))
+            sizes = np.diff(self.tree.descendant_starts(depth, base.depth))[nodes]
+            groups = offsets(np.tile(sizes, len(base.replicates)))
+            yield Block(
+                base.replicates, depth, nodes, beneath.histograms.add_up(groups, self.release.schema.size)
+            )
+
+    def _nodes_to_solve(self, needed: Needed) -> dict[int, Ints]:
+        """By depth: the needed nodes, those whose sums are needed, and all their ancestors."""
+        base, nodes = self.design.constraints.failsafe_depth, np.zeros(0, np.int64)
+        beneath = [self.tree.descendants(depth, some, base) for depth, some in needed.items() if depth < base]
+        solved = {}
+        for depth in range(self.tree.leaf_depth, self.top - 1, -1):
+            marked = np.zeros(self.tree.size(depth), bool)
+            marked[nodes] = True
+            for some in ([needed[depth]] if depth >= base and depth in needed else []) + beneath * (
+                depth == base
+            ):
+                marked[some] = True
+            if marked.any():
+                solved[depth] = np.flatnonzero(marked)
+                nodes = self.tree.ancestors(depth, solved[depth], max(depth - 1, 0))
+        return solved
+
+    def _size(self, solved: Needed) -> tuple[int, int]:
+        """About how many variables and families one replicate has."""
+        cells = len(self.design.domain)
+        families = len(solved.get(self.top, ()))
+        variables = families * cells * _ROOT_WEIGHT
+        for depth in set(solved) - {self.top}:
+            parents = np.unique(self.tree.ancestors(depth, solved[depth], depth - 1))
+            children = np.diff(self.tree.child_starts[depth - 1])[parents]
+            filled = self.release.counts[depth - 1].lengths[parents] + 1
+            if not self.spec.nonnegative or depth - 1 == self.top:
+                filled = np.full(len(parents), cells)
+            variables, families = variables + int(children @ filled), families + len(parents)
+        return variables, families
+
+    def seconds(self, needed: Needed) -> float:
+        variables, families = self._size(self._nodes_to_solve(needed))
+        layouts = [self.design.level(depth)[0] for depth in self.design.noise]
+        if self.solver == "highs" or not all(layout.kernel_fits and len(layout.chain) for layout in layouts):
+            return variables * _HIGHS_SECONDS_PER_VARIABLE + families * 1e-2
+        return variables * _SECONDS_PER_VARIABLE[self.spec.rounder] + families * _SECONDS_PER_FAMILY
+
+    def check(self) -> list[str]:
+        warnings = self.design.constraints.check()
+        below = self.top + 1
+        if self.release.spec.top_level is None and self.release.spec.mechanism.type != "preset":
+            if below <= self.tree.leaf_depth and self.tree.size(below) == 1:
+                level = self.tree.levels[below]
+                warnings.append(
+                    f"The only {level} copies the root, and so takes its noise and invariants. If the upload "
+                    "is part of a larger release, set `top_level` to the highest level that it holds in full."
+                )
+        return warnings
+
+    def measurements(self) -> list[MeasurementNoise]:
+        return [
+            MeasurementNoise(self.tree.levels[depth], measurement.name, noise.scale, noise.variance)
+            for depth, level in self.design.noise.items()
+            for measurement, noise in zip(level.measurements, level.noises[0], strict=True)
+        ]
+
+    def answerable(self, weights: sparse.csr_array) -> Bools:
+        return np.ones(weights.shape[0], bool)
+
+    def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
+        return certainty(self.design, depth, nodes, weights)
+
+    @cached_property
+    def _linear_part(self) -> LinearPart:
+        return LinearPart(self.design)
+
+    @property
+    def linear(self) -> bool:
+        return not (self.spec.nonnegative or self.spec.integer) and self._linear_part.exact
+
+    def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
+        return self._linear_part.variance(depth, nodes, weights)
+
+    def covariance(
+        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
+    ) -> Floats:
+        return self._linear_part.covariance(members, weights, others, other_weights)
+
+
+def _parts(sizes: Ints, replicates: range) -> list[slice]:
+    """Several replicates are run together only where they fit in a block, so they are never split."""
+    return batches(sizes, BLOCK_ENTRIES if len(replicates) == 1 else int(sizes.sum()))
+
+
+def _families(are_roots: bool, replicates: range, first: Ints, stop: Ints, parents: Histograms) -> Families:
+    return Families(
+        are_roots,
+        np.repeat(np.arange(replicates.start, replicates.stop), len(first)),
+        np.tile(first, len(replicates)).astype(np.int64),
+        np.tile(stop - first, len(replicates)).astype(np.int64),
+        parents.starts,
+        parents.cells,
+        parents.values,
+    )
+
+
+def _restricted(block: Block, wanted: Ints) -> list[Block]:
+    """The block cut down to those of its nodes that are in `wanted`, or no block if none is."""
+    kept = np.flatnonzero(
+        np.searchsorted(wanted, block.nodes, "right") > np.searchsorted(wanted, block.nodes)
+    )
+    if len(kept) in (0, len(block.nodes)):
+        return [block] if len(kept) else []
+    rows = (np.arange(len(block.replicates))[:, None] * len(block.nodes) + kept).ravel()
+    return [Block(block.replicates, block.depth, block.nodes[kept], block.histograms.take(rows))]
