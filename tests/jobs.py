@@ -6,17 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from dpvar.jobs.computation import Chunk, NeedsMore
+from dpvar.jobs.kept import KeptJob
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import as_dicts, stream
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
+from dpvar.spec.kept import QueriesRequest
+from tests.releases import make_release
 
 LAPLACE = {"type": "independent", "noise": "laplace", "scale": 2}
 GAUSSIAN = {"type": "independent", "noise": "gaussian", "scale": 2}
 CLAMPED = {"type": "independent", "noise": "geometric", "scale": 2, "nonnegative": True, "integer": True}
 
 
-def topdown(by=("a",), **fields):
+def topdown(by=("a", "b"), **fields):
     measurements = [{"name": "detailed", "by": list(by)}]
     return {"type": "topdown", "noise": "geometric", "scale": 2, "measurements": measurements, **fields}
 
@@ -55,3 +58,30 @@ def run(release, queries=None, chunk_size=None, **fields):
 
 def column(rows, name):
     return np.array([row[name] for row in rows], float)
+
+
+def keep(folder, release, **fields):
+    """Runs a job with `keep_replicates`, and opens it."""
+    run_into(folder, job_spec([{"name": "total"}], keep_replicates=True, **fields), release)
+    return KeptJob(folder, release)
+
+
+def ask(job, queries, **fields):
+    if isinstance(queries, dict):
+        queries = [{"name": "q", **queries}]
+    return job.query(parse(QueriesRequest, {"queries": queries, **fields}))["estimates"]
+
+
+def area(*members, name="area"):
+    """The `areas` of a query with one area. A member is an id, or an id and a weight."""
+    listed = [m if isinstance(m, str) else {"geography": m[0], "weight": m[1]} for m in members]
+    return {"areas": [{"name": name, "members": listed}]}
+
+
+def tracts(mechanism, seed=0, high=40, **fields):
+    """Two states of two counties of three tracts, with attributes a (3 categories) and b (2)."""
+    leaves = [
+        f"{s}/{c}/{t}" for s in ("01", "02") for c in ("001", "003") for t in ("000100", "000200", "000300")
+    ]
+    counts = np.random.default_rng(seed).integers(0, high, (12, 3, 2))
+    return make_release(mechanism, counts, leaves, **fields), counts

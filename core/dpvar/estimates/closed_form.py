@@ -39,7 +39,7 @@ def closed_form(release: Release, mechanism: Mechanism, piece: Piece, reporting:
     mark_certain(
         estimate, mechanism, piece, answer_certainty(mechanism, tabulation.places, tabulation.weights)
     )
-    estimate.flag(Flag.APPROXIMATE, ~estimate.has(CERTAIN) & (not exact))
+    estimate.flag(Flag.APPROXIMATE, ~estimate.has(CERTAIN) & ~np.isnan(estimate.variance) & (not exact))
     estimate.flag(Flag.NO_COUNTS, not release.has_counts)
 
     # Laplace and geometric tails are too heavy for the normal interval at high confidence.

@@ -19,7 +19,7 @@ def linear_variance(
     A ratio r = a / b takes the delta method: var(a - r b) / b^2, with cov(a, b) found from var(b - a).
     """
     places = piece.tabulation.places
-    chosen = np.broadcast_to(wanted, piece.rows).reshape(len(places), -1).any(axis=1)
+    chosen = np.broadcast_to(wanted, piece.rows).reshape(len(places), -1).sum(axis=1) > 0
     if not isinstance(piece.statistic, Linear | Ratio):
         return np.full(piece.rows, np.nan)
     variances = piece.parts_of(_answer_variances(mechanism, places, piece.tabulation.weights, chosen))
@@ -37,7 +37,7 @@ def _answer_variances(
 ) -> Floats:
     variances = np.full((len(places), weights.shape[0]), np.nan)
     if places.level == AREA:
-        for place in np.flatnonzero(chosen):
+        for place in np.flatnonzero(chosen).tolist():
             members = places.members(place)
             variances[place] = mechanism.covariance(members, weights, members, weights) if members else 0
     else:

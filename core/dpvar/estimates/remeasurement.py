@@ -115,7 +115,7 @@ class Remeasured:
 
 def _row_numbers(piece: Piece) -> Ints:
     places = np.arange(piece.places.start, piece.places.stop)
-    return np.add.outer(places * piece.query.width, piece.cells).reshape(-1)
+    return (places[:, None] * piece.query.width + piece.cells).reshape(-1)
 
 
 def _check_request(spec: Remeasurement, queries: Sequence[CompiledQuery], release: Release) -> None:

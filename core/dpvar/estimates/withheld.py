@@ -35,12 +35,13 @@ def mark_withheld(
     if threshold is None:
         return
     cells, missing = (piece.parts_of(sums) for sums in _sums(release, piece.tabulation, np.ones_like))
-    affected = (missing > 0).any(axis=1)
+    affected = missing.sum(axis=1) > 0
     gone = (missing == cells) & (cells > 0)
     all_gone = affected & (missing == cells).all(axis=1)
     unknown = gone.any(axis=1) if isinstance(piece.statistic, Ratio) else all_gone
     estimate.unflag(CERTAIN | Flag.NEVER_VARIED | Flag.SMALL_COUNT, affected)
-    estimate.unflag(Flag.ZERO_DENOMINATOR | Flag.SMALL_DENOMINATOR | Flag.UNDEFINED_REPLICATES, unknown)
+    estimate.flags[unknown] &= (Flag.APPORTIONED | Flag.INCOMPLETE_GEOGRAPHY).value
+    estimate.undefined_replicates[unknown] = 0
     estimate.flag(Flag.SUPPRESSED, unknown)
     estimate.flag(Flag.PARTLY_SUPPRESSED, affected & ~unknown)
     estimate.value[unknown] = np.nan

@@ -133,7 +133,7 @@ class _Selection:
                 raise InputError.at(
                     "query", f'"{name}" is not a query of this job. {suggestion(name, names)}'
                 )
-        self._query_starts = offsets(np.array([query["rows"] for query in about["queries"]]))
+        self._query_starts: Ints = offsets(np.array([query["rows"] for query in about["queries"]]))
         self._chosen = np.array([not queries or name in queries for name in names])
         self._is_area = np.array([query["level"] == AREA for query in about["queries"]])
         self._given, self._ids = list(geographies), list(geographies)
@@ -151,15 +151,13 @@ class _Selection:
         return ids
 
     def matches(self, cursor: int) -> Iterator[tuple[int, int, Ints]]:
-        """For each row group with a match from `cursor` on: its number, its first row, and the matches in it."""
+        """For each row group with matches from `cursor` on: its number, its first row, and those matches."""
         metadata, stop = self._file.metadata, 0
         for group in range(metadata.num_row_groups):
-            first, stop = stop, stop + metadata.row_group(group).num_rows
+            first, stop = stop, stop + int(metadata.row_group(group).num_rows)
             if stop <= cursor or (self._given and not self._may_hold(group)):
                 continue
-            owners = np.repeat(
-                np.arange(len(self._chosen)), np.diff(np.clip(self._query_starts, first, stop))
-            )
+            owners = np.repeat(np.arange(len(self._chosen)), np.diff(self._query_starts.clip(first, stop)))
             wanted = self._chosen[owners]
             wanted[: max(cursor - first, 0)] = False
             if self._given and wanted.any():

@@ -43,7 +43,7 @@ def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[P
     membership = checked_membership(release, owners, names, weights, place_of)
     warnings = [
         f'{place_of(i)}: the weight {weights[i]:g} counts "{names[i]}" more than once. Half of it is 0.5.'
-        for i in np.flatnonzero(weights > 1)[:1]
+        for i in np.flatnonzero(weights > 1)[:1].tolist()
     ]
     return _places(release, pa.array([area.name for area in areas]), membership), warnings
 
@@ -77,9 +77,9 @@ def checked_membership(
     membership = Membership(areas, depths, nodes, weights)
 
     def faults() -> Iterator[tuple[int, str]]:
-        for i in np.flatnonzero(nodes < 0):
+        for i in np.flatnonzero(nodes < 0).tolist():
             yield i, index.explain(names[i])
-        for i in repeated(areas, depths, nodes):
+        for i in repeated(areas, depths, nodes).tolist():
             if nodes[i] >= 0:
                 yield i, f'"{names[i]}" is in this area already. List it once.'
         for inner, outer in _overlaps(release.tree, membership):
@@ -137,7 +137,8 @@ def _places(release: Release, names: pa.StringArray, membership: Membership) -> 
 def _added_up(areas: Ints, nodes: Ints, weights: Floats, level_size: int) -> Terms:
     keys, positions = np.unique(areas * level_size + nodes, return_inverse=True)
     sums = np.bincount(positions, weights, len(keys)).astype(np.float64)
-    return Terms(*np.divmod(keys[sums != 0], level_size), sums[sums != 0])
+    keys, sums = keys[sums != 0], sums[sums != 0]
+    return Terms(keys // level_size, keys % level_size, sums)
 
 
 def _lift(tree: Tree, depth: int, terms: Terms) -> tuple[Terms, Terms]:

@@ -35,6 +35,7 @@ class _Index:
     def find(self, wanted: pa.StringArray) -> Ints:
         first = pc.search_sorted(self.names, wanted).to_numpy().astype(np.int64)
         matches = pc.search_sorted(self.names, wanted, side="right").to_numpy().astype(np.int64) - first
+        matches[pc.equal(wanted, "").to_numpy(zero_copy_only=False)] = 0  # A blank geoid is no name.
         nodes = self.nodes[np.minimum(first, len(self.nodes) - 1)]
         return np.where(matches == 1, nodes, np.where(matches == 0, UNKNOWN, AMBIGUOUS))
 
@@ -94,9 +95,7 @@ class GeographyNames:
     def _geoid_index(self, depth: int) -> _Index | None:
         if depth not in self._geoids:
             geoids = self._geoids_at(depth) if depth else None
-            self._geoids[depth] = (
-                None if geoids is None else _Index.of(pc.if_else(_named(geoids), geoids, "/"))
-            )
+            self._geoids[depth] = None if geoids is None else _Index.of(geoids)
         return self._geoids[depth]
 
     def _geoids_at(self, depth: int) -> pa.StringArray | None:
@@ -115,11 +114,6 @@ class GeographyNames:
             if _all_start_with(leaves, pc.binary_join_element_wise(first[:start], of_leaves, "")):
                 return pc.binary_join_element_wise(first[:start], codes, "")
         return None
-
-
-def _named(geoids: pa.StringArray) -> pa.BooleanArray:
-    """A blank is no name. It is indexed as "/", which no code holds."""
-    return pc.not_equal(geoids, "")
 
 
 def _without_prefix(names: pa.StringArray) -> pa.StringArray:

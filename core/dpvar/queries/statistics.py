@@ -74,4 +74,5 @@ Statistic: TypeAlias = Linear | Ratio | OrderStatistic
 
 def _divided(numerator: Floats, denominator: Floats) -> Floats:
     quotient = np.full(numerator.shape, np.nan)
-    return np.divide(numerator, denominator, out=quotient, where=denominator > 0)
+    np.divide(numerator, denominator, out=quotient, where=denominator > 0)
+    return quotient

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from dpvar.arrays import Ints, batches
 from dpvar.errors import InputError
@@ -29,6 +30,21 @@ def write_kept(
             for span in batches(sizes, _ENTRIES_IN_A_PAGE):
                 Page.pack(_gather(level, span, replicates), replicates).write(writer, depth, span.start, 0)
                 pulse()
+
+
+def write_kept_leaves(path: Path, release: Release, leaves: Histograms, replicates: int) -> None:
+    """Keeps histograms in the order (leaf, replicate), and their sums at every level above."""
+    tree, level = release.tree, leaves
+    with write_arrays(path, {"replicates": replicates, "release": release.content_hash}) as writer:
+        for depth in range(tree.leaf_depth, -1, -1):
+            if depth < tree.leaf_depth:
+                starts = tree.child_starts[depth]
+                children = sparse.csr_array((np.ones(starts[-1]), np.arange(starts[-1]), starts))
+                adding = sparse.kron(children, sparse.eye_array(replicates), format="csr")
+                level = Histograms.from_matrix(adding @ level.matrix(release.schema.size))
+            for span in batches(np.diff(level.starts[::replicates]) + replicates, _ENTRIES_IN_A_PAGE):
+                rows = level.take(np.arange(span.start * replicates, span.stop * replicates))
+                Page.pack(rows, replicates).write(writer, depth, span.start, 0)
 
 
 def _gather(pages: Sequence[StoredPage], span: slice, replicates: int) -> Histograms:

@@ -1,0 +1,91 @@
+"""Errors from replicates that were made elsewhere, such as the Census Bureau's."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.errors import InputError
+from dpvar.estimates.bootstrap import set_intervals
+from dpvar.estimates.grading import grade
+from dpvar.estimates.moments import moments
+from dpvar.estimates.rows import FOOTNOTE, Flag, Row, row_schema
+from dpvar.estimates.withheld import threshold_of
+from dpvar.jobs.computation import Finished
+from dpvar.jobs.direct import DirectJob
+from dpvar.jobs.kept import KeptJob
+from dpvar.jobs.replies import queries_reply
+from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.mechanisms import build_mechanism
+from dpvar.queries.compiled import compile_queries, query_warnings
+from dpvar.release.model import Release
+from dpvar.replicates.kept import REPLICATES_FILE, write_kept_leaves
+from dpvar.replicates.reading import geography_column, read_leaf_replicates, read_tabulated
+from dpvar.spec.kept import HistogramImport, TabulatedImport
+from dpvar.tables import Source
+
+_UNNAMED = "imported"
+
+
+def import_histograms(
+    sources: Sequence[Source],
+    release: Release,
+    spec: HistogramImport,
+    folder: Path,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Finished:
+    """Fills `folder` as a job with `keep_replicates` would have."""
+    if not release.has_counts:
+        raise InputError.at("release", "replicates are compared with counts, and this has none. Upload them.")
+    if threshold_of(release) is not None:
+        message = (
+            "an absent row counts as zero, which overstates the error under a threshold. Run a job instead."
+        )
+        raise InputError.at("replicates", message)
+    queries = compile_queries(spec.queries, release, build_mechanism(release), limits.max_result_rows)
+    read = read_leaf_replicates(sources, release, spec.replicates, limits)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates)
+    job = KeptJob(folder, release)
+    warnings = (*read.warnings, *query_warnings(queries))
+    direct = DirectJob(
+        queries,
+        lambda piece: job.estimate(piece, spec).estimate,
+        spec.confidence,
+        FOOTNOTE,
+        (),
+        read.replicates,
+    )
+    return Finished(direct.reduce([], folder, lambda _: None).summary, warnings)
+
+
+def import_tabulated(
+    source: Source, spec: TabulatedImport, limits: Limits = DEFAULT_LIMITS
+) -> dict[str, Any]:
+    """A row for each answer in the file, in the shape of `QueriesReply`.
+
+    With no mechanism to ask, an answer that is the same in every replicate is only `never_varied`.
+    """
+    read = read_tabulated(source, spec.replicates, spec.nonnegative_counts, limits)
+    value, replicates = read.values[:, 0].copy(), read.values[:, 1:]
+    counts = np.full(len(value), spec.nonnegative_counts)
+    estimate = moments(value, replicates - value[:, None])
+    set_intervals(estimate, replicates, spec, counts)
+    if spec.interval == "auto":
+        estimate.drop_interval(estimate.has(Flag.NEVER_VARIED))
+    grade(estimate, estimate.rmse, spec.grading, counts)
+
+    names = read.labels.column_names
+    own = ["query", "level", geography_column(names)]
+    axes = [name for name in names if name not in own]
+    if clashes := [name for name in axes if name in Row.model_fields]:
+        raise InputError.at(source.name, f'"{clashes[0]}" is reserved for a field of the results. Rename it.')
+    columns = [
+        *(read.labels[name] if name in names else pa.repeat(_UNNAMED, len(value)) for name in own),
+        *(pc.if_else(pc.equal(read.labels[name], ""), None, read.labels[name]) for name in axes),
+        *estimate.columns(spec.confidence),
+    ]
+    return queries_reply(pa.table(columns, schema=row_schema(axes)), read.warnings)

@@ -1,0 +1,205 @@
+"""Questions to a finished job's kept replicates. Nothing is solved, so they are answered at once."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.arrays import Floats
+from dpvar.errors import InputError, LimitError
+from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
+from dpvar.estimates.comparisons import Side, covariance_matrix, difference
+from dpvar.estimates.rows import FOOTNOTE, Row, as_dicts, axis_names, flag_names, row_batch
+from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, Verdict, queries_reply
+from dpvar.mechanisms import build_mechanism
+from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings
+from dpvar.queries.places import level_places
+from dpvar.release.model import Release
+from dpvar.replicates.export import histogram_table, row_replicate_batch, row_replicate_schema
+from dpvar.replicates.kept import KeptHistograms
+from dpvar.spec.kept import (
+    ComparisonsRequest,
+    CovarianceRequest,
+    PublishedOperand,
+    QueriesRequest,
+    RowOperand,
+    RowReplicatesRequest,
+)
+from dpvar.spec.query import Query
+from dpvar.spec.reporting import Reporting
+
+DEFAULT_MAX_WORK = 60_000_000
+"""In stored cells read: enough to add up every block of a large county once, in 100 replicates."""
+MAX_COVARIANCE_ROWS = 500
+
+# What the other steps cost, in the same unit.
+_WORK_PER_QUERY = 40_000
+_WORK_PER_ROW = 400
+
+
+class _Allowance:
+    """The work that one request has left."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit, self._spent = limit, 0
+
+    def spend(self, work: int, place: str) -> None:
+        self._spent += work
+        if self._spent > self._limit:
+            message = (
+                f"this is too much to answer at once: it brings the work to {self._spent:,} cells, and the "
+                f"limit is {self._limit:,}. Ask for less, or submit a job with the same seed."
+            )
+            raise LimitError.at(place, message)
+
+
+class KeptJob:
+    """A job that kept its replicates. Open it once: threads may share it."""
+
+    def __init__(self, folder: Path, release: Release, max_work: int = DEFAULT_MAX_WORK) -> None:
+        self.release = release
+        self.kept = KeptHistograms(folder, release)
+        self.mechanism = build_mechanism(release)
+        self._max_work = max_work
+
+    def query(self, request: QueriesRequest) -> dict[str, Any]:
+        """The rows that a job with these queries and this seed would give, in the shape of `QueriesReply`."""
+        queries = self._compile_all(request.queries)
+        axes = axis_names(queries)
+        batches = [
+            row_batch(piece, self.estimate(piece, request).estimate, axes, request.confidence)
+            for piece in self._pieces(queries)
+        ]
+        return queries_reply(pa.Table.from_batches(batches), list(query_warnings(queries)))
+
+    def covariance(self, request: CovarianceRequest) -> CovarianceReply:
+        queries, reporting = self._compile_all(request.queries), Reporting()
+        if (rows := sum(query.rows for query in queries)) > MAX_COVARIANCE_ROWS:
+            message = f"these have {rows:,} rows, and a matrix may have {MAX_COVARIANCE_ROWS}. Ask for fewer."
+            raise LimitError.at("queries", message)
+        results = [(piece, self.estimate(piece, reporting)) for piece in self._pieces(queries)]
+        axes = axis_names(queries)
+        batches = [row_batch(piece, result.estimate, axes, reporting.confidence) for piece, result in results]
+        matrix = covariance_matrix(
+            np.concatenate([result.estimate.value for _, result in results]),
+            np.concatenate([result.replicates for _, result in results]),
+        )
+        warnings = list(query_warnings(queries))
+        if rows >= self.kept.replicates:
+            warnings.append(
+                f"With {self.kept.replicates} replicates, a matrix of {rows} rows has no inverse."
+            )
+        return CovarianceReply(
+            estimates=[Row(**row) for row in as_dicts(pa.Table.from_batches(batches))],
+            covariance=np.where(np.isnan(matrix), np.array(None), matrix + 0.0).tolist(),
+            footnote=FOOTNOTE,
+            warnings=warnings,
+        )
+
+    def compare(self, request: ComparisonsRequest, open_job: Callable[[str], "KeptJob"]) -> ComparisonsReply:
+        """`open_job` opens the job that an operand names by its id."""
+        allowance, reporting = _Allowance(self._max_work), Reporting(confidence=request.confidence)
+        jobs: dict[str | None, KeptJob] = {None: self}
+        queries: list[CompiledQuery] = []
+
+        def side(operand: float | RowOperand | PublishedOperand, place: str) -> Side:
+            if isinstance(operand, PublishedOperand):
+                return Side.published(operand.value, operand.std_error, request.confidence)
+            if not isinstance(operand, RowOperand):
+                return Side.published(operand, 0, request.confidence)
+            if operand.job_id is not None and operand.job_id not in jobs:
+                jobs[operand.job_id] = _unless_open(open_job(operand.job_id), list(jobs.values()))
+            job = jobs[operand.job_id]
+            queries.append(query := job._compile(operand, place, allowance))
+            if query.rows != 1:
+                remedy = "Name one geography or area, and use `where` in place of `by`."
+                raise InputError.at(
+                    place, f"an operand must be one row, but this has {query.rows:,}. {remedy}"
+                )
+            result = job.estimate(next(query.pieces(1)), reporting)
+            return Side(result.estimate, result.replicates, job)
+
+        verdicts = []
+        for i, asked in enumerate(request.comparisons):
+            left, right = (
+                side(asked.left, f"comparisons[{i}].left"),
+                side(asked.right, f"comparisons[{i}].right"),
+            )
+            verdicts.append(_verdict(asked.name, left, right, request.confidence))
+        return ComparisonsReply(
+            comparisons=verdicts, footnote=FOOTNOTE, warnings=list(query_warnings(queries))
+        )
+
+    def histograms(self, level: str | None = None, geographies: Sequence[str] = ()) -> pa.RecordBatchReader:
+        """The replicates at one level, the lowest by default: all of it, or what is in `geographies`."""
+        level = level or self.release.tree.levels[-1]
+        query = Query.model_construct(name="", level=level, within=list(geographies) or None)
+        [(depth, terms)] = level_places(query, self.release, "replicates").terms.items()
+        return histogram_table(self.release, self.kept, depth, terms.nodes)
+
+    def row_replicates(self, request: RowReplicatesRequest) -> pa.RecordBatchReader:
+        queries, reporting = self._compile_all(request.queries), Reporting()
+        axes = axis_names(queries)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for piece in self._pieces(queries):
+                result = self.estimate(piece, reporting)
+                values = result.estimate.value
+                replicates = np.where(np.isnan(values)[:, None], np.nan, result.replicates)
+                yield row_replicate_batch(piece, values, replicates, axes)
+
+        return pa.RecordBatchReader.from_batches(row_replicate_schema(axes, self.kept.replicates), batches())
+
+    def estimate(self, piece: Piece, reporting: Reporting) -> Bootstrapped:
+        released = piece.tabulation.released(self.release)
+        answers = piece.tabulation.fetched(self.kept.fetch, self.kept.replicates)
+        return bootstrap(self.release, self.mechanism, piece, released, answers, reporting)
+
+    def _pieces(self, queries: Sequence[CompiledQuery]) -> Iterator[Piece]:
+        return (piece for query in queries for piece in query.pieces(self.kept.replicates))
+
+    def _compile_all(self, queries: Sequence[Query]) -> list[CompiledQuery]:
+        allowance = _Allowance(self._max_work)
+        return [self._compile(query, f"queries[{i}]", allowance) for i, query in enumerate(queries)]
+
+    def _compile(self, query: Query, place: str, allowance: _Allowance) -> CompiledQuery:
+        allowance.spend(_WORK_PER_QUERY + self.release.schema.size * (1 + len(query.sum or ())), place)
+        compiled = compile_query(query, self.release, self.mechanism, place)
+        count = self.kept.replicates
+        work = (
+            compiled.rows * (_WORK_PER_ROW + count * compiled.cells.parts.shape[1])
+            + compiled.cells.weights.nnz
+        )
+        for depth, terms in compiled.places.terms.items():
+            work += int(self.kept.entries(depth, terms.nodes).sum()) + count * len(terms.nodes)
+        allowance.spend(work, place)
+        return compiled
+
+
+def _unless_open(job: KeptJob, opened: Sequence[KeptJob]) -> KeptJob:
+    """Two jobs on one release share its noise, so their rows must be compared in one set of replicates."""
+    return next((other for other in opened if other.release.content_hash == job.release.content_hash), job)
+
+
+def _verdict(name: str, left: Side, right: Side, confidence: float) -> Verdict:
+    gap = difference(left, right, confidence)
+    return Verdict(
+        name=name,
+        answer="yes" if gap.lower[0] > 0 else "no" if gap.upper[0] <= 0 else "unclear",
+        left=_number(left.estimate.value),
+        right=_number(right.estimate.value),
+        difference=_number(gap.value),
+        std_error=_number(gap.std_error),
+        rmse=_number(gap.rmse),
+        lower=_number(gap.lower),
+        upper=_number(gap.upper),
+        confidence=confidence,
+        flags=flag_names(int(gap.flags[0])),
+    )
+
+
+def _number(one: Floats) -> float | None:
+    return None if math.isnan(one[0]) else float(one[0]) + 0.0

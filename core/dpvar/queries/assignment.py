@@ -1,0 +1,134 @@
+"""Block assignment files, as redistricting tools write them: a geography and its district on each row."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import BaseModel, ConfigDict
+
+from dpvar.arrays import Floats, offsets
+from dpvar.errors import InputError, suggestion
+from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.queries.areas import Membership, checked_membership
+from dpvar.release.model import Release
+from dpvar.spec.base import parse
+from dpvar.spec.kept import AssignmentSpec
+from dpvar.spec.query import Area, Member
+from dpvar.tables import ROW, Source, number_column, read_table, row_place
+
+_KNOWN_NAMES = {
+    "geography": re.compile(r"geography|geo_?(id|code)_?\d*|(tab)?block_?(id|code)?_?\d*|id"),
+    "area": re.compile(r"area|assignment|district(_?(id|name|number|no))?|dist|cdfp|cd\d*|sld[ul](st)?|ward"),
+    "weight": re.compile(r"weight|wt|afact|fraction"),
+}
+_EXPECTED = ("geoid", "geoid20", "blockid", "block", "geography", "district", "assignment", "area", "weight")
+_SLACK = 1e-3
+"""Weights are rounded in files, so those of one geography may add up to a little more or less than 1."""
+
+
+class AreasReply(BaseModel):
+    """A block assignment file as areas."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    areas: list[Area]
+    """Ready to be a query's `areas`."""
+    warnings: list[str]
+    """What the file leaves out."""
+
+
+def read_assignment(
+    source: Source, release: Release, spec: AssignmentSpec, limits: Limits = DEFAULT_LIMITS
+) -> AreasReply:
+    """The file's areas in the order they first appear, with warnings. No row is dropped unreported."""
+    named = [name for name in (spec.geography, spec.area, spec.weight) if name]
+    table = read_table(
+        source, limits, columns=[*named, *release.tree.levels[1:], *_EXPECTED], optional_header=True
+    )
+    geographies, area, weight, warnings = _columns(table, release, spec, source)
+    assigned = pc.not_equal(table[area], "")
+    if blank := np.flatnonzero(~assigned.to_numpy()).tolist():
+        warnings.append(f"{row_place(table, blank[0])}: {len(blank):,} rows like this one are in no area.")
+    table = table.filter(assigned)
+    if not len(table):
+        raise InputError.at(
+            source.name, f'no row has a value in "{area}". Name the column of districts as `area`.'
+        )
+    names = pc.binary_join_element_wise(*(table[name] for name in geographies), "/").to_pylist()
+    weights = np.ones(len(table)) if weight is None else _weights(table, weight)
+    labels = table[area].combine_chunks().dictionary_encode()
+    owners = labels.indices.to_numpy().astype(np.int64)
+    membership = checked_membership(release, owners, names, weights, lambda row: row_place(table, row))
+    warnings += _coverage(table, release, membership)
+
+    members = [
+        name if share == 1 else Member(geography=name, weight=share)
+        for name, share in zip(names, weights.tolist(), strict=True)
+    ]
+    groups = np.split(np.argsort(owners, kind="stable"), offsets(np.bincount(owners))[1:-1])
+    areas = [
+        parse(Area, {"name": label, "members": [members[i] for i in rows]}, row_place(table, int(rows[0])))
+        for label, rows in zip(labels.dictionary.to_pylist(), groups, strict=True)
+    ]
+    return AreasReply(areas=areas, warnings=warnings)
+
+
+def _columns(
+    table: pa.Table, release: Release, spec: AssignmentSpec, source: Source
+) -> tuple[list[str], str, str | None, list[str]]:
+    """The columns that name the geography, that of the area and that of the weight, with warnings."""
+    names = [name for name in table.column_names if name != ROW]
+    given = {role: name for role, name in spec if name is not None}
+    for role, name in given.items():
+        if name not in names:
+            raise InputError.at(role, f'"{name}" is not a column of {source.name}. {suggestion(name, names)}')
+    levels = list(release.tree.levels[1:])
+    by_codes = "geography" not in given and len(levels) > 1 and set(levels) <= set(names)
+    free = [name for name in names if name not in given.values() and not (by_codes and name in levels)]
+    for role, pattern in _KNOWN_NAMES.items():
+        found = [
+            name for name in free if pattern.fullmatch(name) or (role == "geography" and name in levels[-1:])
+        ]
+        if role not in given and not (by_codes and role == "geography") and len(found) == 1:
+            given[role] = found[0]
+            free.remove(found[0])
+    lacking = [role for role in ("geography", "area")[by_codes:] if role not in given]
+    if lacking and len(free) != len(lacking):
+        listed = ", ".join(f'"{name}"' for name in names[:12])
+        message = (
+            f"it is unclear which column holds the {lacking[0]}, among {listed}. Name it as `{lacking[0]}`."
+        )
+        raise InputError.at(source.name, message)
+    given |= dict(zip(lacking, free, strict=False))
+    unused = ", ".join(f'"{name}"' for name in free[len(lacking) :][:12])
+    warnings = [f"{source.name}: these columns were not used: {unused}."] if unused else []
+    return levels if by_codes else [given["geography"]], given["area"], given.get("weight"), warnings
+
+
+def _weights(table: pa.Table, name: str) -> Floats:
+    weights = number_column(table, name)
+    for row in np.flatnonzero((weights < 0) | (weights > 1))[:1].tolist():
+        message = f"a weight is from 0 to 1, but got {weights[row]:g}. Write half as 0.5."
+        raise InputError.at(row_place(table, row, name), message)
+    return weights
+
+
+def _coverage(table: pa.Table, release: Release, membership: Membership) -> list[str]:
+    """A plan puts each leaf in one district, in all. More than that is refused, and less is reported."""
+    tree = release.tree
+    shares = np.zeros(1)
+    for depth in range(len(tree.levels)):
+        here = np.flatnonzero(membership.depths == depth)
+        shares += np.bincount(membership.nodes[here], membership.weights[here], tree.size(depth))
+        for row in here[shares[membership.nodes[here]] > 1 + _SLACK][-1:].tolist():
+            name, total = tree.ids[depth][membership.nodes[row]].as_py(), shares[membership.nodes[row]]
+            message = f'"{name}" is assigned {total:g} times over, counting other rows. Put it in one area.'
+            raise InputError.at(row_place(table, row), message)
+        if depth < tree.leaf_depth:
+            shares = np.repeat(shares, np.diff(tree.child_starts[depth]))
+    left = np.flatnonzero(shares < 1 - _SLACK)
+    if not len(left):
+        return []
+    first = tree.ids[-1][left[0]].as_py()
+    return [f'{len(left):,} of {len(shares):,} geographies, such as "{first}", are not wholly assigned.']

@@ -1,0 +1,223 @@
+"""Replicates that were made elsewhere, read from a user's files. An absent row is zero."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from dpvar.arrays import Bools, Floats, Ints
+from dpvar.errors import InputError, LimitError, Problem, suggestion
+from dpvar.limits import Limits
+from dpvar.queries.names import geography_names
+from dpvar.queries.places import repeated
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+from dpvar.spec.base import MAX_PROBLEMS
+from dpvar.spec.job import MAX_REPLICATES
+from dpvar.tables import ROW, Source, number_column, read_table, row_place
+
+_NUMBER_COLUMNS = ("replicate", "iteration")
+_VALUE_COLUMNS = ("count", "value")
+_GEOGRAPHY_COLUMNS = ("geography", "geo", "geoid")
+_MAX_DENSE_VALUES = 2**27
+
+
+@dataclass(frozen=True, eq=False)
+class Tabulated:
+    """`values` has shape (rows, 1 + replicates), with the release first. `labels` has a row for each."""
+
+    labels: pa.Table
+    values: Floats
+    warnings: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class LeafReplicates:
+    """`histograms` has a row for each leaf and, within it, replicate."""
+
+    histograms: Histograms
+    replicates: int
+    warnings: list[str]
+
+
+def read_tabulated(
+    source: Source, declared: int | None, nonnegative_counts: bool, limits: Limits
+) -> Tabulated:
+    """Every column but the replicate's number and the value labels the row. Rows keep the file's order."""
+    table = read_table(
+        source, limits, columns=[*_NUMBER_COLUMNS, *_VALUE_COLUMNS, "query", *_GEOGRAPHY_COLUMNS]
+    )
+    number_name = _column(table, _NUMBER_COLUMNS, source)
+    value_name = _column(table, _VALUE_COLUMNS, source)
+    numbers = _replicate_numbers(table, number_name, declared)
+    values = number_column(table, value_name)
+    if nonnegative_counts:
+        remedy = "is not a count. Correct it, or set `nonnegative_counts` to false."
+        _refuse(table, (values < 0) | (values % 1 != 0), value_name, lambda i: f"{values[i]:g} {remedy}")
+    if not (numbers == 0).any():
+        raise InputError.at(
+            source.name, f"no row has {number_name} 0. Add the release's own answers as that."
+        )
+    labels = table.drop_columns([number_name, value_name, ROW])
+    rows = np.zeros(len(table), np.int64)
+    for column in labels.columns:
+        codes = column.combine_chunks().dictionary_encode()
+        combined = pa.array(rows * len(codes.dictionary) + codes.indices.to_numpy())
+        rows = combined.dictionary_encode().indices.to_numpy().astype(np.int64)
+    _refuse_repeats(table, rows, numbers)
+    count, warnings = _count(numbers, declared, source.name)
+    firsts = np.unique(rows, return_index=True)[1]
+    if len(firsts) * (count + 1) > _MAX_DENSE_VALUES or len(firsts) > limits.max_result_rows:
+        message = f"{len(firsts):,} answers in {count:,} replicates are too many at once. Split the file."
+        raise LimitError.at(source.name, message)
+    dense = np.zeros((len(firsts), count + 1))
+    dense[rows, numbers] = values
+    if lacking := len(firsts) - int((numbers == 0).sum()):
+        warnings.append(
+            f"{lacking:,} of the answers have no row for the release, and are taken as zero in it."
+        )
+    return Tabulated(labels.take(firsts), dense, warnings)
+
+
+def geography_column(names: Sequence[str]) -> str | None:
+    return next((name for name in _GEOGRAPHY_COLUMNS if name in names), None)
+
+
+def read_leaf_replicates(
+    sources: Sequence[Source], release: Release, declared: int | None, limits: Limits
+) -> LeafReplicates:
+    """Long tables with a `replicate` column; a file without one is the replicate of its place in the list."""
+    if not sources:
+        raise InputError.at("replicates", "there are no files. Send the replicates as one or more tables.")
+    parts = [_entries(source, i, release, declared, limits) for i, source in enumerate(sources, 1)]
+    numbers, leaves, cells, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    if len(sources) > 1 and len(repeats := repeated(cells, leaves, numbers)):
+        owner = sources[
+            np.searchsorted(np.cumsum([len(part[0]) for part in parts]), repeats[0], side="right")
+        ]
+        message = f"an earlier file has the same cell of replicate {numbers[repeats[0]]}. Send it once."
+        raise InputError.at(owner.name, message)
+    alone = [i for i, part in enumerate(parts, 1) if not len(part[0]) and len(sources) > 1]
+    count, warnings = _count(np.concatenate([numbers, alone]).astype(np.int64), declared, "replicates")
+    shape = (release.tree.size(release.tree.leaf_depth), release.schema.size)
+    if shape[0] * count > limits.max_rows:
+        message = f"{count:,} replicates of {shape[0]:,} geographies are more than max_rows. Send fewer."
+        raise LimitError.at("replicates", message)
+    own = numbers == 0
+    if own.any():
+        given = sparse.csr_array((values[own], (leaves[own], cells[own])), shape)
+        if (differ := (given != release.counts[-1].matrix(shape[1])).tocoo()).nnz:
+            where = release.tree.ids[-1][differ.row[0]].as_py()
+            message = f'replicate 0 stands for the release, but differs from it in "{where}".'
+            raise InputError.at(
+                "replicates", f"{message} Number the replicates from 1, or use their own release."
+            )
+    kept = ~own & (values != 0)
+    rows = leaves[kept] * count + numbers[kept] - 1
+    matrix = sparse.csr_array((values[kept], (rows, cells[kept])), (shape[0] * count, shape[1]))
+    return LeafReplicates(Histograms.from_matrix(matrix), count, warnings)
+
+
+def _entries(
+    source: Source, position: int, release: Release, declared: int | None, limits: Limits
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """The replicate, leaf, cell and value of each row."""
+    names = [*release.tree.levels[1:], *release.schema.names]
+    table = read_table(
+        source, limits, columns=[*names, "count", *(n for n in _NUMBER_COLUMNS if n not in names)]
+    )
+    number_name = next((n for n in _NUMBER_COLUMNS if n in table.column_names and n not in names), None)
+    if number_name is not None:
+        numbers = _replicate_numbers(table, number_name, declared)
+    elif declared is not None and position > declared:
+        raise InputError.at(
+            source.name, f"this is file {position}, but `replicates` is {declared}. Raise it."
+        )
+    else:
+        numbers = np.full(len(table), position)
+    leaves, cells = _leaves(table, release, source), np.zeros(len(table), np.int64)
+    for axis in release.schema.attributes:
+        cells = cells * len(axis.categories) + _codes(
+            table, _column(table, [axis.name], source), axis.categories
+        )
+    values = number_column(table, _column(table, ["count"], source), whole=release.mechanism.integer)
+    if release.mechanism.nonnegative:
+        rule = "is negative, which the release's mechanism cannot produce. Correct it."
+        _refuse(table, values < 0, "count", lambda i: f"{values[i]:g} {rule}")
+    _refuse_repeats(table, cells, leaves, numbers)
+    return numbers, leaves, cells, values
+
+
+def _codes(table: pa.Table, name: str, categories: Sequence[str]) -> Ints:
+    codes = pc.index_in(table[name], value_set=pa.array(categories, pa.string())).fill_null(-1).to_numpy()
+
+    def message(row: int) -> str:
+        label = table[name][row].as_py()
+        return f'"{label}" is not a category of {name}. {suggestion(label, categories)}'
+
+    _refuse(table, codes < 0, name, message)
+    return np.asarray(codes)
+
+
+def _leaves(table: pa.Table, release: Release, source: Source) -> Ints:
+    tree, index = release.tree, geography_names(release)
+    if not tree.leaf_depth:
+        return np.zeros(len(table), np.int64)
+    single = geography_column(table.column_names)
+    if single is not None and not set(tree.levels[1:]) <= set(table.column_names):
+        ids = table[single]
+    else:
+        ids = pc.binary_join_element_wise(*(table[_column(table, [n], source)] for n in tree.levels[1:]), "/")
+    encoded = ids.combine_chunks().dictionary_encode()
+    leaves = index.find_at(tree.leaf_depth, encoded.dictionary.to_pylist())[encoded.indices.to_numpy()]
+
+    def message(row: int) -> str:
+        name = ids[row].as_py()
+        if index.find([name])[1][0] >= 0:
+            return f'"{name}" is not at the lowest level, {tree.levels[-1]}. Give replicates at that level.'
+        return index.explain(name)
+
+    _refuse(table, leaves < 0, None, message)
+    return np.asarray(leaves)
+
+
+def _column(table: pa.Table, names: Sequence[str], source: Source) -> str:
+    found = [name for name in names if name in table.column_names]
+    if len(found) > 1:
+        raise InputError.at(source.name, f'there is both a "{found[0]}" and a "{found[1]}" column. Keep one.')
+    if not found:
+        present = ", ".join(f'"{name}"' for name in table.column_names[:-1][:12])
+        raise InputError.at(source.name, f'there is no "{names[0]}" column, only {present}. Add it.')
+    return found[0]
+
+
+def _replicate_numbers(table: pa.Table, name: str, declared: int | None) -> Ints:
+    numbers, most = number_column(table, name, whole=True), declared or MAX_REPLICATES
+    rule = f"is not from 0 to {most:,}. Number the replicates from 1, and the release 0."
+    _refuse(table, (numbers < 0) | (numbers > most), name, lambda i: f"{numbers[i]:.0f} {rule}")
+    return numbers.astype(np.int64)
+
+
+def _count(numbers: Ints, declared: int | None, place: str) -> tuple[int, list[str]]:
+    count = declared or int(numbers.max(initial=0))
+    if count < 2:
+        message = f"a variance needs two replicates or more, but there is {count}."
+        raise InputError.at(place, f"{message} Number them in a `replicate` column.")
+    empty = np.setdiff1d(np.arange(1, count + 1), numbers)
+    listed = ", ".join(map(str, empty[:10])) + (", ..." if len(empty) > 10 else "")
+    warning = f"{len(empty):,} of the {count:,} replicates have no rows ({listed}), and count as all zeros."
+    return count, [warning] if len(empty) else []
+
+
+def _refuse_repeats(table: pa.Table, *keys: Ints) -> None:
+    again = np.zeros(len(table), bool)
+    again[repeated(*keys)] = True
+    _refuse(table, again, None, lambda _: "an earlier row gives this cell of this replicate. Keep one.")
+
+
+def _refuse(table: pa.Table, bad: Bools, column: str | None, message: Callable[[int], str]) -> None:
+    if rows := np.flatnonzero(bad)[:MAX_PROBLEMS].tolist():
+        raise InputError(*(Problem(row_place(table, row, column), message(row)) for row in rows))

@@ -1,0 +1,119 @@
+"""Requests that are answered from stored replicates, and those that bring replicates or areas in."""
+
+from typing import Annotated, Any
+
+from pydantic import Discriminator, Field, Tag
+
+from dpvar.spec.base import Name, Number, Spec, Switch
+from dpvar.spec.job import ReplicateCount
+from dpvar.spec.query import MAX_QUERIES, Queries, Query
+from dpvar.spec.reporting import Confidence, IntervalName, Reporting
+
+Finite = Annotated[Number, Field(ge=-1e100, le=1e100)]
+
+
+class QueriesRequest(Reporting):
+    """Queries on a job's kept replicates."""
+
+    queries: Queries
+    """What to estimate."""
+
+
+class CovarianceRequest(Spec):
+    """The covariances of some rows."""
+
+    queries: Queries
+    """The queries whose rows, in order, are the matrix's rows and columns."""
+
+
+class RowReplicatesRequest(Spec):
+    """Some rows' values in every replicate."""
+
+    queries: Queries
+    """The queries whose rows to give."""
+
+
+class RowOperand(Query):
+    """A query that has exactly one row."""
+
+    name: Name = "operand"
+    """A label, which is not used."""
+    job_id: Name | None = None
+    """A job with kept replicates of another, independent release; this job if left out."""
+
+
+class PublishedOperand(Spec):
+    """A figure from an independent source, with its own error."""
+
+    value: Finite
+    """The figure."""
+    std_error: Annotated[Finite, Field(ge=0)]
+    """Its standard error, or its rmse if it is biased."""
+
+
+def _operand_form(operand: Any) -> str:
+    if isinstance(operand, dict):
+        return "published" if "value" in operand or "std_error" in operand else "row"
+    if isinstance(operand, Spec):
+        return "row" if isinstance(operand, RowOperand) else "published"
+    return "constant"
+
+
+Operand = Annotated[
+    Annotated[Finite, Tag("constant")]
+    | Annotated[RowOperand, Tag("row")]
+    | Annotated[PublishedOperand, Tag("published")],
+    Discriminator(_operand_form),
+]
+
+
+class Comparison(Spec):
+    """Is the true `left` above the true `right`?"""
+
+    name: Name
+    """A label that the answer carries."""
+    left: Operand
+    """A query of one row, an exact number, or a published figure."""
+    right: Operand
+    """A query of one row, an exact number, or a published figure."""
+
+
+class ComparisonsRequest(Spec):
+    """Questions to answer with yes, no or unclear."""
+
+    comparisons: Annotated[list[Comparison], Field(min_length=1, max_length=MAX_QUERIES)]
+    """The questions."""
+    confidence: Confidence = 0.9
+    """That of the two-sided interval of each difference, taken by itself."""
+
+
+class AssignmentSpec(Spec):
+    """Which columns of a block assignment file hold what. Each is recognised by its name if left out."""
+
+    geography: Name | None = None
+    """The column of ids or geoids."""
+    area: Name | None = None
+    """The column of district names."""
+    weight: Name | None = None
+    """The column of weights; all are 1 if there is none."""
+
+
+class _Import(Reporting):
+    replicates: ReplicateCount | None = None
+    """How many there are; the highest number in the files if left out. An absent row is zero."""
+
+
+class HistogramImport(_Import):
+    """Replicates of a stored release that were made elsewhere, as leaf histograms."""
+
+    queries: Queries | None = None
+    """What to estimate at once; a job's default queries if left out."""
+
+
+class TabulatedImport(_Import):
+    """Answers in the release (replicate 0) and in replicates that were made elsewhere."""
+
+    interval: IntervalName = "census"
+    """The kind of interval. Each row names the one that was used."""
+    nonnegative_counts: Switch = True
+    """Whether the answers are counts, to which the `census` interval's rounding and thresholds apply."""
