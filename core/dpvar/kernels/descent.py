@@ -8,7 +8,7 @@ cell i is then
     x_j = step_j * max(0, q_j - threshold),   q_j = c_j + inertia * x_j - (sum of its rows' pulls),
 
 where inertia is the sum of its rows' penalties, step = 1 / (d + inertia), and the threshold makes the
-children add up to the parent. Taking less inertia than that over-relaxes the step.
+children add up to the parent.
 
 If a row's penalty is its weight w, its pull is the true gradient w (sum - noisy). A heavy row would then
 freeze its cells, and a constraint has no finite weight, so these get a small penalty and a multiplier that

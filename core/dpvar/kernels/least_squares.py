@@ -22,9 +22,16 @@ TOLERANCE_PER_VARIABLE = 1e-4
 """A small problem is held to this root mean square too, so that residue stays well within the grid."""
 MAX_SWEEPS = 20_000
 
+# Tuned on census problems. They affect only the speed, since every answer is certified.
+_HEAVY_PENALTY = 8.0
+_CONSTRAINT_PENALTY = 7.0
+_FULL_EVERY = 8
+_PATIENCE = 300
+_TINY = 1e-12
+
 
 @compiled
-def least_squares(layout: Layout, problem: Problem, T: Floats) -> tuple[Floats, int]:
+def least_squares(layout: Layout, problem: Problem) -> tuple[Floats, int]:
     """The answer, of shape (cells, columns), and the sweeps that it took, or -1 if it is not certified."""
     n, k, columns = len(problem.parent), problem.children, problem.weight.shape[1]
     terms = layout.measurements + layout.constraints
@@ -66,21 +73,21 @@ def least_squares(layout: Layout, problem: Problem, T: Floats) -> tuple[Floats, 
     if layout.passes[-1] > 0:
         hold_totals(layout, problem, rows.parent_sums, lower, upper)
         first = 1
-    unit = _set_up_cells(layout, problem, cells, sizes, first, upper)
-    _link(layout, problem, cells, rows, T[0])
-    sweep(cells, rows, problem.parent, problem.is_root, floor, n, True, 0)
+    unit, stiffness = _set_up_cells(layout, problem, cells, sizes, first, upper)
+    _link(layout, problem, cells, rows)
+    sweep(cells, rows, problem.parent, problem.is_root, floor, n, True, 0)  # With no pulls yet: a start.
     add_up(cells, rows, problem, first, terms)
-    heavy = heavy[: _set_up_rows(layout, problem, rows, sizes, first, unit, heavy, T)]
-    _enforce_broken(layout, problem, rows, lower, upper, unit * T[3], sizes, T)
-    _link(layout, problem, cells, rows, T[0])
+    heavy = heavy[: _set_up_rows(layout, problem, rows, sizes, first, unit, heavy)]
+    _enforce_broken(problem, rows, lower, upper, stiffness, sizes)
+    _link(layout, problem, cells, rows)
 
     tolerance = min(TOLERANCE, TOLERANCE_PER_VARIABLE * math.sqrt(n * k))
-    visits, trigger, moved, off = n, tolerance * T[5], np.inf, 0.0
-    period = int(T[4])
+    visits, trigger, off, stale = n, tolerance / 2, 0.0, True
     for count in range(MAX_SWEEPS):
-        full = count < 2 or count % period == 0 or moved < 0
+        # Multipliers can cycle if they keep missing the cells outside the working set.
+        full = stale or count % (_FULL_EVERY if count < _PATIENCE else 2) == 0
         moved = sweep(cells, rows, problem.parent, problem.is_root, floor, n if full else visits, full, count)
-        missed = 0.0
+        missed, stale = 0.0, count == 0
         for row in range(measured, height):
             if rows.penalty[row] > 0:
                 r = row - measured
@@ -88,28 +95,33 @@ def least_squares(layout: Layout, problem: Problem, T: Floats) -> tuple[Floats, 
         change = math.sqrt(moved + off) + missed
         if not change < np.inf:
             break
-        if change < trigger or count % (2 * period) == period:
-            add_up(cells, rows, problem, first if change < trigger else layout.measurements, terms)
-            if change < trigger:
-                distance, moves = certify(cells, rows, problem, floor, lower, upper)
-                if distance + moves <= tolerance and moves <= layout.slack:
-                    return cells.x, count + 1
-                trigger = change * max(0.1, 0.8 * min(tolerance / (distance + moves), layout.slack / moves))
-                moved = -1.0
-            if _enforce_broken(layout, problem, rows, lower, upper, unit * T[3], sizes, T):
-                _link(layout, problem, cells, rows, T[0])
-                trigger, moved = tolerance * T[5], -1.0
+        settled = change < trigger
+        if settled or count % (2 * _FULL_EVERY) == _FULL_EVERY:
+            add_up(cells, rows, problem, first if settled else layout.measurements, terms)
+            if _enforce_broken(problem, rows, lower, upper, stiffness, sizes):
+                _link(layout, problem, cells, rows)
+                trigger, settled, stale = tolerance / 2, False, True
+        if settled:
+            distance, moves = certify(cells, rows, problem, floor, lower, upper)
+            if distance + moves <= tolerance and moves <= layout.slack:
+                return cells.x, count + 1
+            shortfall = min(tolerance / (distance + moves), layout.slack / moves)
+            trigger, stale = max(change * max(0.1, 0.8 * shortfall), _TINY), True
         off = update_heavy_rows(rows, heavy)
-        if full and count > 0:
-            visits = choose_working_set(cells, rows, problem.is_root, floor, T[6] * change / math.sqrt(n * k))
+        if full and not stale:
+            visits = choose_working_set(cells, rows, problem.is_root, floor, change / math.sqrt(n * k))
     return cells.x, -1
 
 
 @loop
 def _set_up_cells(
     layout: Layout, problem: Problem, cells: Cells, sizes: Ints, first: int, upper: Floats
-) -> float:
-    """Gathers each cell's own quadratic, and frees its variables. Returns a typical detailed weight."""
+) -> tuple[float, float]:
+    """Gathers each cell's own quadratic, and frees its variables.
+
+    Returns two scales for the penalties: the least detailed weight, and the harmonic mean of the cells' d.
+    """
+    give = 0.0
     for i in range(len(cells.x)):
         cells.order[i] = i
         for term in range(first, layout.measurements):
@@ -127,15 +139,17 @@ def _set_up_cells(
                 limit = load(upper, problem.rows[term, i] - len(problem.noisy), j)
                 free = if_above(limit, splat(0.0), free, splat(0.0))
             store(cells.step, i, j, free)
+        for j in range(problem.children):
+            give += 1 / cells.d[i, j]
     unit = np.inf
     for j in range(problem.children):
         unit = min(unit, problem.weight[-1, j])
-    return float(unit)
+    return float(unit), len(cells.x) * problem.children / give
 
 
 @loop
 def _set_up_rows(
-    layout: Layout, problem: Problem, rows: Rows, sizes: Ints, first: int, unit: float, heavy: Ints, T: Floats
+    layout: Layout, problem: Problem, rows: Rows, sizes: Ints, first: int, unit: float, heavy: Ints
 ) -> int:
     """Starts the measurements' rows, and lists in `heavy` those with a multiplier. Returns their number."""
     count = 0
@@ -152,7 +166,7 @@ def _set_up_rows(
             if sizes[row] == 1:
                 continue
             penalty = rows.penalty[row] = min(
-                lightest, T[1] * unit * sizes[row] ** -T[2] * (min(lightest / unit, T[8])) ** T[7]
+                lightest, _HEAVY_PENALTY * unit / math.sqrt(math.sqrt(sizes[row]))
             )
             # Moving the targets so that they add up to the parent's sum changes no optimum, and saves the
             # multipliers from a long common drift.
@@ -173,20 +187,13 @@ def _set_up_rows(
 
 @loop
 def _enforce_broken(
-    layout: Layout,
-    problem: Problem,
-    rows: Rows,
-    lower: Floats,
-    upper: Floats,
-    penalty: float,
-    sizes: Ints,
-    T: Floats,
+    problem: Problem, rows: Rows, lower: Floats, upper: Floats, stiffness: float, sizes: Ints
 ) -> bool:
     """Gives a penalty to each constraint's row that x breaks. Most never bind, and would only damp it."""
     any_new = False
     for row in range(len(problem.noisy), len(rows.penalty)):
-        if rows.penalty[row] == 0 and residual(rows, problem, row, lower, upper) > 0:
-            any_new, rows.penalty[row] = True, penalty * sizes[row] ** -T[9]
+        if rows.penalty[row] == 0 and residual(rows, problem, row, lower, upper) > _TINY:
+            any_new, rows.penalty[row] = True, _CONSTRAINT_PENALTY * stiffness / math.sqrt(sizes[row])
             for j in range(problem.children):
                 r = row - len(problem.noisy)
                 rows.base[row, j] = -rows.penalty[row] * min(max(rows.sums[row, j], lower[r, j]), upper[r, j])
@@ -195,7 +202,7 @@ def _enforce_broken(
 
 
 @loop
-def _link(layout: Layout, problem: Problem, cells: Cells, rows: Rows, relaxation: float) -> None:
+def _link(layout: Layout, problem: Problem, cells: Cells, rows: Rows) -> None:
     """Links each cell to its rows that have a penalty, and sets its steps."""
     zero, one = splat(0.0), splat(1.0)
     for i in range(len(cells.x)):
@@ -204,7 +211,7 @@ def _link(layout: Layout, problem: Problem, cells: Cells, rows: Rows, relaxation
             row = problem.rows[term, i]
             if rows.penalty[row] > 0:
                 cells.links[i, count] = row
-                count, inertia = count + 1, inertia + rows.penalty[row] / relaxation
+                count, inertia = count + 1, inertia + rows.penalty[row]
         cells.link_count[i], cells.inertia[i] = count, inertia
         for j in range(0, cells.x.shape[1], WIDTH):
             step = one / (load(cells.d, i, j) + splat(inertia))

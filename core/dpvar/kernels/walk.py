@@ -68,7 +68,6 @@ def walk(
     out: Output,
     row: int,
     slots: Ints,
-    T: Floats,
 ) -> tuple[int, int, int]:
     """Splits parents from `family` on, writing from `row` on, and stops at one that needs HiGHS.
 
@@ -88,7 +87,7 @@ def walk(
             problem = pose(
                 layout, level, noise_key, first, children, families.are_roots, cells, parent, slots
             )
-            table, sweeps = least_squares(layout, problem, T)
+            table, sweeps = least_squares(layout, problem)
             done = sweeps >= 0
             if done and layout.integer:
                 table, done = controlled_rounding(layout, problem, table, tie_key)

@@ -15,7 +15,6 @@ from dpvar.solvers.highs_round import round_table
 from dpvar.solvers.highs_rows import constraint_terms
 
 _RESIDUE = 1e-6
-T = np.array([1.5, 3.0, 0.0, 3.0, 8, 0.3, 0.0, 0.0, 50.0, 0.0])
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ def solve(layout: Layout, problem: Problem, tie_key: int, use_kernel: bool = Tru
     """Raises `Infeasible` if the constraints cannot all be met."""
     k, certified = problem.children, False
     if use_kernel and layout.kernel_fits:
-        x, sweeps = least_squares(layout, problem, T)
+        x, sweeps = least_squares(layout, problem)
         certified = sweeps >= 0
     x = np.ascontiguousarray(x[:, :k] if certified else fit(layout, problem))
     if not layout.integer:

@@ -10,7 +10,7 @@ from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.release.histograms import Histograms
 from dpvar.solvers.highs import Infeasible
-from dpvar.solvers.solve import T, failsafe, solve
+from dpvar.solvers.solve import failsafe, solve
 
 
 class Splitter:
@@ -30,7 +30,7 @@ class Splitter:
         compiled, family, row = self.use_kernel and layout.kernel_fits, 0, 0
         while True:
             family, row, solved = walk(
-                layout, level, self.key, families, compiled, family, out, row, self.slots, T
+                layout, level, self.key, families, compiled, family, out, row, self.slots
             )
             self.tally.kernel += solved
             if family == len(families.children):
