@@ -135,7 +135,7 @@ def decimal_mark(sheet: Sheet, column: Column, whole: bool, findings: Findings) 
 
 
 def _likely_role(mark: str, separator: str, texts: pa.Array, doubtful: pa.Array, whole: bool) -> str | None:
-    """What the mark is in a column whose only marked numbers are like 1.234, or None if it could be either."""
+    """What the mark is where all marked numbers are like 1.234, or None if it could be either."""
     if (mark, separator) == (".", ","):
         return _DECIMAL
     # Files with semicolons come from countries that write decimal commas.

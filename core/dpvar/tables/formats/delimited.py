@@ -81,7 +81,7 @@ def _sniff(source: Source, expected: Expected) -> _Dialect:
         [(fields, times)] = Counter(lengths or [len(header.names)]).most_common(1)
         splits = min(len(header.names), fields) > 1
         rank = (splits and times > len(lengths) / 2, header.score, splits, -header.rows_above_data)
-        spaced = re.search(rf'(^|{re.escape(separator)}) +"', head, re.MULTILINE) is not None
+        spaced = f'{separator} "' in head
         dialect = _Dialect(separator, header, max(fields, len(header.names)), spaced)
         ranked.append(((header.score > 1 and header.score, *rank, len(header.names)), dialect))
     if not ranked:

@@ -1,0 +1,87 @@
+"""Tables and JSON documents other than a release's own."""
+
+import gzip
+
+import pytest
+
+from dpvar.errors import InputError, LimitError
+from dpvar.tables import ROW, Source, number_column, parse_json, read_json, read_table, row_place
+from tests.core.tables.files import saved
+
+
+def table(folder, content, **options):
+    return read_table(saved(folder, "plan", content), **options)
+
+
+@pytest.mark.parametrize("above", ["", "Plan A\n\n", "Exported:;2024\nBy:;me\n\n"])
+@pytest.mark.parametrize("columns", [(), ("district",)])
+def test_the_header_is_found_with_or_without_expected_names(tmp_path, above, columns):
+    found = table(tmp_path, above + "Block ID;District \n0100;1\n\n0101;2\n", columns=columns)
+    first = above.count("\n") + 2
+    assert found.to_pydict() == {
+        "block_id": ["0100", "0101"],
+        "district": ["1", "2"],
+        ROW: [first, first + 2],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "names"), [("1,1\n2,1\n", "column_1"), ("GEOID,CD\n1,1\n2,1\n", "geoid")]
+)
+def test_a_file_without_a_header_keeps_its_first_row(tmp_path, content, names):
+    assert table(tmp_path, content, optional_header=True)[names].to_pylist() == ["1", "2"]
+
+
+def test_a_first_row_with_a_blank_is_not_taken_for_a_title(tmp_path):
+    found = table(tmp_path, "0100,\n0101,2\n0102,2\n", optional_header=True)
+    assert found["column_2"].to_pylist() == ["", "2", "2"]
+
+
+def test_a_row_keeps_its_number_through_a_filter(tmp_path):
+    found = table(tmp_path, "id;weight\na;0,5\nb;x\nc;1.000,25\n")
+    assert number_column(found.take([2, 0]), "weight").tolist() == [1000.25, 0.5]
+    assert row_place(found.take([2]), 0, "id") == 'plan, row 4, column "id"'
+    with pytest.raises(InputError, match='plan, row 3, column "weight": "x" is not a number'):
+        number_column(found.slice(1), "weight")
+    with pytest.raises(InputError, match=r"row 2.*not whole"):
+        number_column(found.slice(0, 1), "weight", whole=True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+def test_json_is_read_in_any_usual_encoding(tmp_path, encoding):
+    content = '{"name": "Doña [[[ \\" {{{",\r\n "n": [1.5]}'.encode(encoding)
+    expected = {"name": 'Doña [[[ " {{{', "n": [1.5]}
+    assert parse_json(content, "job") == read_json(saved(tmp_path, "job", gzip.compress(content))) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('{"seed": 1, "seed": 2}', 'the key "seed" is given twice'),
+        ('{"counts": [{"count": 1}, {"count": NaN}]}', "job, counts[1].count: NaN is not a finite number"),
+        ('{"epsilon": 1e999}', "job, epsilon: 1e999 is not a finite number"),
+        ('{"a": 1,\n}', "no comma after the last item"),
+        ('{\n  // why\n"a": 1}', "job, line 2, column 3: JSON has no comments"),
+        ("{'a': 1}", "straight double quotes"),
+        ('{"a": [1', "truncated"),
+        ("{} {}", "more after the end"),
+        ('{"a": "\\ud800"}', "half of a character"),
+        ("1" * 5000, "thousands of digits"),
+        (" ", "empty"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_json_is_refused_with_its_cause(text, words):
+    with pytest.raises(InputError) as refusal:
+        parse_json(text.encode(), "job")
+    assert words in str(refusal.value)
+
+
+def test_deep_nesting_is_refused_before_it_is_parsed():
+    with pytest.raises(LimitError, match="max_nesting"):
+        parse_json(b"[" * 1_000_000, "job")
+
+
+def test_a_missing_file_is_an_input_error(tmp_path):
+    with pytest.raises(InputError, match="job: the file cannot be read"):
+        read_json(Source("job", tmp_path / "absent.json"))
