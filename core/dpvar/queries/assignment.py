@@ -7,10 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.arrays import Floats, offsets
+from dpvar.arrays import Floats, Ints, offsets
 from dpvar.errors import InputError, suggestion
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import Membership, checked_membership
+from dpvar.queries.labels import lookalikes, plain_form
 from dpvar.release.model import Release
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec
@@ -59,6 +60,7 @@ def read_assignment(
     weights = np.ones(len(table)) if weight is None else _weights(table, weight)
     labels = table[area].combine_chunks().dictionary_encode()
     owners = labels.indices.to_numpy().astype(np.int64)
+    warnings += _check_names(table, labels.dictionary.to_pylist(), owners)
     membership = checked_membership(release, owners, names, weights, lambda row: row_place(table, row))
     warnings += _coverage(table, release, membership)
 
@@ -104,6 +106,18 @@ def _columns(
     unused = ", ".join(f'"{name}"' for name in free[len(lacking) :][:12])
     warnings = [f"{source.name}: these columns were not used: {unused}."] if unused else []
     return levels if by_codes else [given["geography"]], given["area"], given.get("weight"), warnings
+
+
+def _check_names(table: pa.Table, names: list[str], owners: Ints) -> list[str]:
+    """A slip in a district's name would quietly take a block out of it."""
+    for first, second in lookalikes([name] for name in names):
+        message = f'"{names[second]}" looks like another way to write "{names[first]}". Spell them alike.'
+        raise InputError.at(row_place(table, int(np.argmax(owners == second))), message)
+    texts = [i for i, name in enumerate(names) if isinstance(plain_form(name), str)]
+    if not 0 < len(texts) < len(names) / 2:
+        return []
+    place = row_place(table, int(np.argmax(owners == texts[0])))
+    return [f'{place}: "{names[texts[0]]}" is taken as an area of its own, though most areas are numbers.']
 
 
 def _weights(table: pa.Table, name: str) -> Floats:

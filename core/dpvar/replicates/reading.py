@@ -11,6 +11,7 @@ from scipy import sparse
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, LimitError, Problem, suggestion
 from dpvar.limits import Limits
+from dpvar.queries.labels import lookalikes
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import repeated
 from dpvar.release.histograms import Histograms
@@ -63,8 +64,11 @@ def read_tabulated(
         )
     labels = table.drop_columns([number_name, value_name, ROW])
     rows = np.zeros(len(table), np.int64)
-    for column in labels.columns:
-        codes = column.combine_chunks().dictionary_encode()
+    for name in labels.column_names:
+        codes = labels[name].combine_chunks().dictionary_encode()
+        if len(codes.dictionary) == len(table) > 2:
+            message = f'"{name}" differs on every row, so no answer would have two replicates. Remove it.'
+            raise InputError.at(source.name, message)
         combined = pa.array(rows * len(codes.dictionary) + codes.indices.to_numpy())
         rows = combined.dictionary_encode().indices.to_numpy().astype(np.int64)
     _refuse_repeats(table, rows, numbers)
@@ -75,11 +79,34 @@ def read_tabulated(
         raise LimitError.at(source.name, message)
     dense = np.zeros((len(firsts), count + 1))
     dense[rows, numbers] = values
+    _refuse_strays(table, labels.take(firsts), rows, numbers, declared)
     if lacking := len(firsts) - int((numbers == 0).sum()):
         warnings.append(
             f"{lacking:,} of the answers have no row for the release, and are taken as zero in it."
         )
     return Tabulated(labels.take(firsts), dense, warnings)
+
+
+def _refuse_strays(
+    table: pa.Table, labels: pa.Table, rows: Ints, numbers: Ints, declared: int | None
+) -> None:
+    """An absent row is zero, so a misspelt label or a totals row would change the numbers unnoticed."""
+    released = np.bincount(rows[numbers == 0], minlength=len(labels)) > 0
+    if released.all():
+        return
+    texts = list(zip(*(column.to_pylist() for column in labels.columns), strict=True))
+    for first, second in lookalikes(texts):
+        if not (released[first] and released[second]):
+            one, other = next(
+                pair for pair in zip(texts[first], texts[second], strict=True) if pair[0] != pair[1]
+            )
+            message = f'"{other}" looks like another way to write "{one}". Spell them alike.'
+            raise InputError.at(row_place(table, int(np.argmax(rows == second))), message)
+    highest = numbers == numbers.max()
+    if declared is None and not released[rows[highest]].any() and numbers.max() - 1 not in numbers:
+        remedy = "Remove it if it is a totals row, or else give the number of `replicates`."
+        message = f"this row's replicate number, {numbers.max():,}, is well above the others. {remedy}"
+        _refuse(table, highest, None, lambda _: message)
 
 
 def geography_column(names: Sequence[str]) -> str | None:

@@ -64,12 +64,19 @@ def test_weights_split_a_geography_and_what_is_left_out_is_reported(read):
         ("geoid,district\n01,A\n01,B\n", 'row 3: "01" is assigned 2 times over'),
         ("geoid,district\n01,A\n01003,B\n", 'row 3: "01/003" is assigned 2 times over'),
         ("geoid,district,weight\n01,A,50\n", "a weight is from 0 to 1, but got 50"),
+        ("geoid,district\n01,1\n02,1.0\n", 'row 3: "1.0" looks like another way to write "1"'),
+        ("geoid,district\n01,North\n02,NORTH.\n", 'row 3: "NORTH." looks like another way'),
         ("geoid,house,senate\n01,A,B\n", "unclear which column holds the area"),
     ],
 )
 def test_a_faulty_plan_is_refused_by_row(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_a_name_that_is_not_a_number_among_numbers_is_reported(read):
+    [warning] = read("geoid,district\n01001,1\n01003,2\n02,#N/A\n").warnings
+    assert 'row 4: "#N/A" is taken as an area of its own' in warning
 
 
 def test_a_column_can_be_named(read):

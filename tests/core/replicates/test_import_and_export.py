@@ -103,6 +103,9 @@ def test_faulty_histograms_are_refused_and_nothing_is_written(file, tmp_path, ro
     ("text", "message"),
     [
         ("query,iteration,count\nq,1,2\nq,2,3\n", "no row has iteration 0"),
+        ("query,iteration,count\nall,0,2\nall,1,3\nALL,2,3\n", 'row 4: "ALL" looks like another way'),
+        ("query,iteration,count\nq,0,2\nq,2,3\nq,3,3\nSum,5,8\n", "row 5: this row's replicate number, 5"),
+        ("id,iteration,count\n1,0,2\n2,1,3\n3,2,3\n", '"id" differs on every row'),
         ("query,run,count\nq,0,2\n", 'there is no "replicate" column'),
         ("query,iteration,count\nq,0,0.5\nq,2,0.4\n", "set `nonnegative_counts` to false"),
     ],
