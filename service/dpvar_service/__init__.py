@@ -1,1 +1,1 @@
-"""The HTTP API, the console and the command line."""
+"""The HTTP API and the `dpvar` command. Those are public; these modules are not."""

@@ -1,1 +1,1 @@
-"""Records and arrays: releases, jobs and chunks."""
+"""Records in SQLite or PostgreSQL, and arrays in a folder or on S3. Private to dpvar."""

@@ -1,1 +1,1 @@
-"""Celery tasks, their dispatchers and the reconciler."""
+"""Runs jobs' tasks, in a pool inside the server or under Celery. Private to dpvar."""

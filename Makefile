@@ -1,0 +1,46 @@
+# Needs Python 3.11 or newer. Everything else is installed into .venv, from requirements.lock.
+PYTHON ?= python3
+PORT ?= 8000
+UV ?= uv
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: run test test-slow check format openapi lock install
+
+run: $(INSTALLED)  ## Serve, after sending a synthetic example through the HTTP API
+	@$(BIN)/python -m dpvar_service.demo examples/towns.json $(PORT)
+
+test: $(INSTALLED)
+	$(BIN)/python -c "from dpvar.mechanisms import warm_up; warm_up()"
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-slow: $(INSTALLED)  ## Faults, soaks and long simulations
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+check: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(INSTALLED)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+openapi: $(INSTALLED)
+	$(BIN)/python -m dpvar_service.document > openapi/openapi.json
+
+lock:  ## After a change to the dependencies. Needs uv; keeps the versions that still fit
+	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		pyproject.toml -o requirements.lock
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dpvar needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	@echo "Installing into .venv; this happens once."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --compile --no-deps -r requirements.lock
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps -e .
+	@$(BIN)/python -m compileall -q core store worker service
+	@touch $@

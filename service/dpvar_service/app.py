@@ -1,0 +1,50 @@
+"""The ASGI application."""
+
+from fastapi import FastAPI
+from fastapi.responses import RedirectResponse
+from fastapi_offline import FastAPIOffline
+from starlette.middleware.cors import CORSMiddleware
+
+from dpvar_service import problems
+from dpvar_service.context import Context
+from dpvar_service.document import ROUTERS, document
+from dpvar_service.metrics import Metrics
+from dpvar_service.observe import Observe
+from dpvar_service.origins import RefuseForeignRequests
+
+
+def create_app(context: Context) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="dpvar",
+        redoc_url=None,
+        static_url="/docs/static",
+        # Left on, this sends the document's address to an outside validator.
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+    app.openapi = document  # type: ignore[method-assign]
+    app.state.context = context
+    app.state.metrics = Metrics(context.store)
+    for router in ROUTERS:
+        app.include_router(router)
+    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    problems.install(app)
+    # The last one added sees a request first.
+    app.add_middleware(RefuseForeignRequests, context=context)
+    app.add_middleware(Observe, metrics=app.state.metrics)
+    if context.settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=context.settings.cors_origins,
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_headers=["Authorization", "Content-Type", "Idempotency-Key", "Prefer", "X-Request-Id"],
+            expose_headers=[
+                "Content-Disposition",
+                "Location",
+                "Preference-Applied",
+                "Retry-After",
+                "X-Formula",
+                "X-Request-Id",
+            ],
+            max_age=7200,
+        )
+    return app

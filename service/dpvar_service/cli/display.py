@@ -1,0 +1,80 @@
+"""What the commands show to a person. Labels are the user's text, and are never read as markup."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from dpvar.tables import Inspection
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    columns = (
+        TextColumn("replicates"),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, redirect_stdout=False, disable=not console.is_terminal) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_rows(rows: Sequence[Mapping[str, Any]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    numbers = ("value", "std_error", "bias", "lower", "upper")
+    for name in ("query", "geography", "cell", *numbers, "flags"):
+        table.add_column(
+            name, justify="right" if name in numbers else "left", overflow="fold", no_wrap=name in numbers
+        )
+    for row in rows:
+        cell = ", ".join(str(category) for category in row["cell"].values())
+        texts = [
+            row["query"],
+            row["geography"],
+            cell,
+            *(_number(row[name]) for name in numbers),
+            " ".join(row["flags"]),
+        ]
+        table.add_row(*map(Text, texts))
+    Console(width=None if sys.stdout.isatty() else 120).print(table)
+
+
+def describe(found: "Inspection") -> None:
+    for file in found.files:
+        say(f"{file.name}: {file.format}, {file.rows:,} rows")
+    say(f"layout: {found.layout}")
+    say(f"total: {_number(found.total)}")
+    for level in found.levels:
+        say(f"level {level.name}: {level.geographies:,} geographies")
+    for attribute in found.attributes:
+        totals = [f"{category} {_number(total)}" for category, total in attribute.totals.items()]
+        more = f"; and {len(totals) - 8:,} more" if len(totals) > 8 else ""
+        say(f"attribute {attribute.name}: {'; '.join(totals[:8])}{more}")
+    warn(found.warnings)
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return ""
+    if float(value).is_integer():
+        return f"{value:,.0f}"
+    return f"{value:,.2f}" if abs(value) >= 0.1 else f"{value:.2g}"

@@ -1,0 +1,274 @@
+"""The bodies of replies. Every field is always present; one that does not apply is null."""
+
+from datetime import UTC, datetime
+from typing import Literal, Self, overload
+
+from pydantic import BaseModel, ConfigDict
+
+from dpvar.jobs.results import Row
+from dpvar.release.summary import ReleaseSummary
+from dpvar_store.keys import KeyRecord
+from dpvar_store.records import FailureType, JobRecord, ReleaseRecord, Status
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+
+class Release(ReleaseSummary):
+    """A stored release. It never changes."""
+
+    id: str
+    """Give this as a job's `release_id`."""
+    created_at: datetime
+    """When it was stored."""
+    inline: bool
+    """Whether it came inside a job. Such a release is deleted along with its last job."""
+    stored_bytes: int
+    """Its size on the server, which counts towards the quota."""
+
+    @classmethod
+    def of(cls, record: ReleaseRecord) -> Self:
+        about = {"id": record.id, "inline": record.inline, "stored_bytes": record.stored_bytes}
+        return cls.model_validate({**record.summary, **about, "created_at": _time(record.created_at)})
+
+
+class ReleaseList(Reply):
+    """A page of releases."""
+
+    releases: list[Release]
+    """Newest first."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
+
+
+class Cost(Reply):
+    """What a job needs, estimated from sizes before it runs."""
+
+    cpu_seconds: float
+    """Time on one core. Workers share it out."""
+    memory_bytes: int
+    """The most that one worker process holds."""
+    disk_bytes: int
+    """Replicates and results together."""
+    rows: int
+    """Rows in the result."""
+
+
+class JobPlan(Reply):
+    """What a job would do, if it were submitted."""
+
+    cost: Cost
+    """Its estimated needs."""
+    replicates: int
+    """The replicates that it would start with."""
+    refusal: str | None
+    """Why this server would refuse the cost, or null if it is within the caps."""
+    warnings: list[str]
+    """Those that the job would start with."""
+
+
+class Progress(Reply):
+    """How far a job has come."""
+
+    done: int
+    """Replicates that have been run. It falls back a little if a worker is lost."""
+    total: int
+    """Replicates in all. It grows under `precision`, and is 0 for a method that runs none."""
+    eta_seconds: float | None
+    """Time until the replicates are done, at the pace so far. Null unless they are under way."""
+
+
+class JobError(Reply):
+    """Why a job failed."""
+
+    type: FailureType
+    """A stable name for the cause."""
+    detail: str
+    """Which replicates failed, and why."""
+
+
+class Diagnostics(Reply):
+    """How many problems, each one parent in one replicate, went each way."""
+
+    kernel: int
+    """Solved by the compiled kernel, with a certificate."""
+    highs: int
+    """Solved by HiGHS."""
+    failsafe: int
+    """Infeasible as posed, and solved with relaxed constraints."""
+
+
+class Provenance(Reply):
+    """With the seed, this fixes the numbers."""
+
+    input_hash: str
+    """SHA-256 of the release's counts, geographies and mechanism."""
+    version: str
+    """The version of dpvar that ran every replicate."""
+
+
+class PrecisionOutcome(Reply):
+    """Whether a job reached the `precision` that it asked for."""
+
+    target: float
+    """What was asked."""
+    met: bool
+    """False if the job stopped at `max_replicates` first."""
+    share_of_rows: float
+    """The share of rows whose standard errors are that good."""
+
+
+class JobResult(Reply):
+    """What a job made."""
+
+    rows: int
+    """The number of estimates."""
+    replicates: int
+    """The number of replicates behind them."""
+    footnote: str
+    """What to print beneath the numbers."""
+    precision: PrecisionOutcome | None
+    """Null unless the job asked for a `precision`."""
+
+
+class Job(Reply):
+    """A job. Once it has succeeded, failed or been cancelled, only `pinned` and `expires_at` can change."""
+
+    id: str
+    """Names the job in its routes."""
+    status: Status
+    """A job is `queued`, then `running`, and ends in one of the other three."""
+    progress: Progress
+    """In replicates."""
+    kind: Literal["estimate", "import"]
+    """`import` for replicates that were made elsewhere."""
+    seed: int | None
+    """As given, or as drawn. Null for an import."""
+    warnings: list[str]
+    """About the release and the job. Read these before printing any number."""
+    error: JobError | None
+    """Null unless the job failed."""
+    result: JobResult | None
+    """Null until the job succeeds."""
+    release_id: str
+    """The release that it runs on."""
+    extends: str | None
+    """The job whose replicates this one started from."""
+    cost: Cost
+    """As estimated before it ran."""
+    diagnostics: Diagnostics
+    """The solvers' work so far."""
+    provenance: Provenance
+    """What the numbers came from."""
+    retries: int
+    """Attempts that were lost and made again. They do not affect the numbers."""
+    work_seconds: float
+    """The time that workers have spent on it, added up."""
+    stored_bytes: int
+    """Its size on the server, which counts towards the quota. An estimate until it ends."""
+    pinned: bool
+    """A pinned job neither expires nor can be deleted."""
+    created_at: datetime
+    """When it was accepted."""
+    started_at: datetime | None
+    """When a worker first took it up."""
+    finished_at: datetime | None
+    """When it ended."""
+    expires_at: datetime | None
+    """When the server's retention will delete it; null if it will not."""
+
+    @classmethod
+    def of(cls, job: JobRecord, retention_days: float | None) -> Self:
+        expires_at = None
+        if retention_days is not None and job.finished_at is not None and not job.pinned:
+            expires_at = job.finished_at + retention_days * 86_400
+        return cls.model_validate(
+            {
+                **vars(job),
+                "progress": Progress(done=job.done, total=job.total, eta_seconds=eta_seconds(job)),
+                "result": None if job.summary is None else {"precision": None, **job.summary},
+                "diagnostics": {**dict.fromkeys(Diagnostics.model_fields, 0), **job.diagnostics},
+                "provenance": Provenance(input_hash=job.input_hash, version=job.engine_version),
+                "work_seconds": round(job.work_seconds, 3),
+                "created_at": _time(job.created_at),
+                "started_at": _time(job.started_at),
+                "finished_at": _time(job.finished_at),
+                "expires_at": _time(expires_at),
+            }
+        )
+
+
+class JobList(Reply):
+    """A page of jobs."""
+
+    jobs: list[Job]
+    """Newest first."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
+
+
+class Estimates(Reply):
+    """Rows of estimates."""
+
+    estimates: list[Row]
+    """By query, then geography, then cell."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
+    footnote: str
+    """What to print beneath the numbers."""
+
+
+class Token(Reply):
+    """A credential that can query one job's kept replicates, and do nothing else."""
+
+    id: str
+    """Names the token, to revoke it."""
+    name: str | None
+    """The label that it was given."""
+    created_at: datetime
+    """When it was made."""
+    expires_at: datetime | None
+    """When it stops working; null if it does not."""
+
+    @classmethod
+    def of(cls, key: KeyRecord, **more: str) -> Self:
+        times = {"created_at": _time(key.created_at), "expires_at": _time(key.expires_at)}
+        return cls.model_validate({"id": key.id, "name": key.name, **times, **more})
+
+
+class NewToken(Token):
+    """A token with its text, which is shown only this once."""
+
+    token: str
+    """Send it as `Authorization: Bearer TOKEN`. It is safe to put in a public page."""
+
+
+class TokenList(Reply):
+    """A job's tokens."""
+
+    tokens: list[Token]
+    """Those that have not been revoked, oldest first."""
+
+
+class Health(Reply):
+    """The server answers."""
+
+    status: Literal["ok"]
+    """Always `ok`; anything else is an error."""
+    version: str
+    """The version of dpvar."""
+
+
+def eta_seconds(job: JobRecord) -> float | None:
+    if job.status != "running" or job.started_at is None or not 0 < job.done < job.total:
+        return None
+    return round((job.read_at - job.started_at) * (job.total - job.done) / job.done, 1)
+
+
+@overload
+def _time(seconds: float) -> datetime: ...
+@overload
+def _time(seconds: float | None) -> datetime | None: ...
+def _time(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(round(seconds, 3), UTC)

@@ -1,0 +1,55 @@
+"""What all routes do alike: their errors, their paging and their care about unknown parameters."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Protocol, TypeVar
+
+from fastapi import APIRouter, Depends, Path, Query, Request
+
+from dpvar.errors import InputError, suggestion
+from dpvar_service.problems import documented
+from dpvar_store.ids import ID_PATTERN
+
+JobId = Annotated[str, Path(description="The job's `id`.")]
+ReleaseId = Annotated[str, Path(description="The release's `id`.")]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most records on a page.")]
+Cursor = Annotated[str | None, Query(pattern=ID_PATTERN, description="Where to go on, as `next` has it.")]
+
+BODY_ERRORS = documented(400, 413, 415)
+
+
+class _Identified(Protocol):
+    @property
+    def id(self) -> str: ...
+
+
+R = TypeVar("R", bound=_Identified)
+
+
+def router(tag: str) -> APIRouter:
+    return APIRouter(
+        tags=[tag], dependencies=[Depends(_check_parameters)], responses=documented(401, 403, 422, 429, 503)
+    )
+
+
+def paged(request: Request, records: Sequence[R], limit: int) -> tuple[Sequence[R], str | None]:
+    """From up to `limit + 1` records: the page, and the URL of the next."""
+    if len(records) <= limit:
+        return records, None
+    return records[:limit], str(request.url.include_query_params(cursor=records[limit - 1].id))
+
+
+def location(request: Request, path: str) -> str:
+    return f"{request.scope.get('root_path', '')}{path}"
+
+
+def documented_header(name: str, description: str, kind: str = "string") -> dict[str, Any]:
+    return {name: {"description": description, "schema": {"type": kind}}}
+
+
+async def _check_parameters(request: Request) -> None:
+    """A misspelt filter must not pass for no filter."""
+    known = [field.alias for field in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            remedy = suggestion(name, known) if known else "Remove it."
+            raise InputError.at(name[:100], f"unknown parameter. {remedy}")

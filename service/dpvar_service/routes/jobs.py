@@ -1,0 +1,187 @@
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from dpvar.errors import LimitError
+from dpvar.spec.base import parse
+from dpvar.spec.job import Extension, JobSpec
+from dpvar.tables import parse_json
+from dpvar_service import examples
+from dpvar_service.auth import Caller, Reader, Writer
+from dpvar_service.bodies import (
+    SMALL_BODY_BYTES,
+    IdempotencyKey,
+    documented_body,
+    idempotency,
+    json_bytes,
+    json_content,
+)
+from dpvar_service.context import Context, ContextDep
+from dpvar_service.problems import documented
+from dpvar_service.replies import Cost, Job, JobList, JobPlan
+from dpvar_service.routes import conventions
+from dpvar_service.routes.conventions import (
+    BODY_ERRORS,
+    Cursor,
+    JobId,
+    Limit,
+    documented_header,
+    location,
+    paged,
+)
+from dpvar_service.routes.waiting import Prefer, awaited
+from dpvar_store.records import JobRecord, Status
+
+router = conventions.router("jobs")
+
+_JOB_BODY = documented_body(json_content(JobSpec, examples.JOB))
+_SEND_APART = "Upload the release first, and give its `release_id`."
+_ACCEPTED: dict[int | str, dict[str, Any]] = {
+    202: {
+        "headers": {
+            **documented_header("Location", "The job's URL."),
+            **documented_header("Retry-After", "Seconds to wait before asking for its status.", "integer"),
+        }
+    },
+    **BODY_ERRORS,
+    **documented(404, 507),
+}
+
+
+@router.post("/v1/jobs", status_code=202, responses=_ACCEPTED, openapi_extra=_JOB_BODY)
+async def create_job(
+    request: Request,
+    response: Response,
+    context: ContextDep,
+    caller: Writer,
+    key: IdempotencyKey = None,
+    prefer: Prefer = None,
+) -> Job:
+    """Accepts a job. From then on it is not lost, whatever fails. Needs the scope `write`."""
+    limits = context.settings.limits
+    body = await json_bytes(request, limits.max_document_bytes, _SEND_APART)
+
+    def submit() -> JobRecord:
+        document = parse_json(body, "body", limits)
+        once = idempotency(key, document)
+        earlier = context.store.jobs.replay(caller.tenant, once)
+        return earlier or context.submissions.add_job(caller.tenant, parse(JobSpec, document), once)
+
+    return await accepted(request, response, context, caller, prefer, submit)
+
+
+@router.post("/v1/plans", responses={**BODY_ERRORS, **documented(404)}, openapi_extra=_JOB_BODY)
+async def plan_job(request: Request, context: ContextDep, caller: Writer) -> JobPlan:
+    """Checks a job and estimates its cost, without running or storing it. Needs the scope `write`."""
+    limits = context.settings.limits
+    body = await json_bytes(request, limits.max_document_bytes, _SEND_APART)
+
+    def plan() -> JobPlan:
+        spec = parse(JobSpec, parse_json(body, "body", limits))
+        release, computation = context.submissions.plan(caller.tenant, spec)
+        try:
+            context.submissions.check_cost(computation.cost)
+            refusal = None
+        except LimitError as error:
+            refusal = str(error)
+        warnings = list(dict.fromkeys([*release.warnings, *computation.warnings]))
+        cost = Cost(**vars(computation.cost))
+        return JobPlan(cost=cost, replicates=computation.total, refusal=refusal, warnings=warnings)
+
+    return await context.plans.run(caller.name, plan)
+
+
+@router.get("/v1/jobs")
+def list_jobs(
+    request: Request,
+    context: ContextDep,
+    caller: Reader,
+    status: Annotated[Status | None, Query(description="Only jobs with this status.")] = None,
+    release_id: Annotated[str | None, Query(description="Only jobs on this release.")] = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> JobList:
+    """Lists your jobs, newest first. Needs the scope `read`."""
+    found = context.store.jobs.page(caller.tenant, limit + 1, cursor, status=status, release_id=release_id)
+    records, following = paged(request, found, limit)
+    return JobList(jobs=[Job.of(job, context.settings.retention_days) for job in records], next=following)
+
+
+@router.get("/v1/jobs/{job_id}", responses=documented(404))
+async def get_job(
+    job_id: JobId, response: Response, context: ContextDep, caller: Reader, prefer: Prefer = None
+) -> Job:
+    """Shows a job's status and progress. Needs the scope `read`."""
+    job = await run_in_threadpool(context.store.jobs.get, caller.tenant, job_id)
+    return await awaited(context, job, prefer, response)
+
+
+@router.delete("/v1/jobs/{job_id}", status_code=204, responses=documented(404, 409, 507))
+def delete_job(job_id: JobId, context: ContextDep, caller: Writer) -> None:
+    """Stops and deletes a job that is not pinned, and frees its disk. Needs the scope `write`."""
+    job = context.store.jobs.get(caller.tenant, job_id)
+    context.store.jobs.delete(caller.tenant, job_id)
+    context.mapped.forget(job.id, job.release_id)
+
+
+@router.post("/v1/jobs/{job_id}/cancel", responses=documented(404, 507))
+def cancel_job(job_id: JobId, context: ContextDep, caller: Writer) -> Job:
+    """Stops a job. One that has ended already stays as it is. Needs the scope `write`."""
+    return Job.of(context.store.jobs.cancel(caller.tenant, job_id), context.settings.retention_days)
+
+
+@router.post(
+    "/v1/jobs/{job_id}/extend",
+    status_code=202,
+    responses={**_ACCEPTED, **documented(409)},
+    openapi_extra=documented_body(json_content(Extension, {"replicates": 400})),
+)
+async def extend_job(
+    job_id: JobId,
+    request: Request,
+    response: Response,
+    context: ContextDep,
+    caller: Writer,
+    key: IdempotencyKey = None,
+    prefer: Prefer = None,
+) -> Job:
+    """Makes a new job with more replicates, which reuses this one's. Needs the scope `write`."""
+    document = parse_json(await json_bytes(request, SMALL_BODY_BYTES), "body", context.settings.limits)
+    extension, once = parse(Extension, document), idempotency(key, job_id, document)
+
+    def submit() -> JobRecord:
+        earlier = context.store.jobs.replay(caller.tenant, once)
+        return earlier or context.submissions.extend(caller.tenant, job_id, extension, once)
+
+    return await accepted(request, response, context, caller, prefer, submit)
+
+
+@router.put("/v1/jobs/{job_id}/pin", responses=documented(404, 507))
+def pin_job(job_id: JobId, context: ContextDep, caller: Writer) -> Job:
+    """Spares a job from retention and from deletion. Needs the scope `write`."""
+    return Job.of(context.store.jobs.pin(caller.tenant, job_id, pinned=True), context.settings.retention_days)
+
+
+@router.delete("/v1/jobs/{job_id}/pin", responses=documented(404, 507))
+def unpin_job(job_id: JobId, context: ContextDep, caller: Writer) -> Job:
+    """Undoes a pin. A job that is older than the server's retention then expires. Needs the scope `write`."""
+    return Job.of(
+        context.store.jobs.pin(caller.tenant, job_id, pinned=False), context.settings.retention_days
+    )
+
+
+async def accepted(
+    request: Request,
+    response: Response,
+    context: Context,
+    caller: Caller,
+    prefer: str | None,
+    submit: Callable[[], JobRecord],
+) -> Job:
+    """The 202 of any route that makes a job."""
+    job = await context.plans.run(caller.name, submit)
+    response.headers["Location"] = location(request, f"/v1/jobs/{job.id}")
+    response.headers["Retry-After"] = "0"
+    return await awaited(context, job, prefer, response)

@@ -1,0 +1,145 @@
+"""Questions to a job's kept replicates. The API answers them itself, in a bounded pool."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal, TypeVar
+
+from fastapi import Query, Request, Response
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from dpvar.jobs.kept import KeptJob
+from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, QueriesReply
+from dpvar.replicates.export import FORMULA
+from dpvar.spec.base import parse
+from dpvar.spec.kept import ComparisonsRequest, CovarianceRequest, QueriesRequest, RowReplicatesRequest
+from dpvar.tables import MEDIA_TYPES, parse_json, write_table
+from dpvar_service import examples
+from dpvar_service.auth import Caller, Querier, Reader
+from dpvar_service.bodies import documented_body, json_bytes, json_content
+from dpvar_service.context import Context, ContextDep
+from dpvar_service.problems import documented
+from dpvar_service.routes import conventions
+from dpvar_service.routes.conventions import BODY_ERRORS, JobId
+from dpvar_service.routes.estimates import documented_files, download
+
+router = conventions.router("estimates")
+
+M = TypeVar("M", bound=BaseModel)
+Format = Annotated[Literal["csv", "parquet"], Query(description="The file's format.")]
+
+_ERRORS = {**BODY_ERRORS, **documented(404, 409)}
+_FILE = {
+    200: {
+        "content": documented_files("csv", "parquet"),
+        "headers": conventions.documented_header("X-Formula", "How to get errors from replicates."),
+    }
+}
+_TOKEN_BODY_BYTES = 2**21
+_KEY_BODY_BYTES = 2**25
+
+
+@router.post(
+    "/v1/jobs/{job_id}/queries",
+    response_model=QueriesReply,
+    responses=_ERRORS,
+    openapi_extra=documented_body(json_content(QueriesRequest, examples.QUERIES)),
+)
+async def query_job(job_id: JobId, request: Request, context: ContextDep, caller: Querier) -> Response:
+    """Answers new queries at once, from a job run with `keep_replicates`. Needs `query` or `read`."""
+    return await _ask(
+        request, context, caller, job_id, QueriesRequest, lambda job, asked: _json(job.query(asked))
+    )
+
+
+@router.post(
+    "/v1/jobs/{job_id}/comparisons",
+    response_model=ComparisonsReply,
+    responses=_ERRORS,
+    openapi_extra=documented_body(json_content(ComparisonsRequest, examples.COMPARISONS)),
+)
+async def compare(job_id: JobId, request: Request, context: ContextDep, caller: Querier) -> Response:
+    """Says whether one figure is above another: yes, no or unclear. Needs `query` or `read`."""
+
+    def answer(job: KeptJob, asked: ComparisonsRequest) -> Response:
+        return _json(job.compare(asked, lambda other: _open(context, caller, other)))
+
+    return await _ask(request, context, caller, job_id, ComparisonsRequest, answer)
+
+
+@router.post(
+    "/v1/jobs/{job_id}/covariance",
+    response_model=CovarianceReply,
+    responses=_ERRORS,
+    openapi_extra=documented_body(json_content(CovarianceRequest, examples.QUERIES)),
+)
+async def get_covariance(job_id: JobId, request: Request, context: ContextDep, caller: Querier) -> Response:
+    """The covariance matrix of some rows' errors. Needs `query` or `read`."""
+    return await _ask(
+        request, context, caller, job_id, CovarianceRequest, lambda job, asked: _json(job.covariance(asked))
+    )
+
+
+@router.post(
+    "/v1/jobs/{job_id}/replicates",
+    response_class=Response,
+    responses={**_FILE, **_ERRORS},
+    openapi_extra=documented_body(json_content(RowReplicatesRequest, examples.QUERIES)),
+)
+async def get_row_replicates(
+    job_id: JobId, request: Request, context: ContextDep, caller: Querier, format: Format = "csv"
+) -> Response:
+    """Some rows' values in the release and in every replicate. Needs `query` or `read`."""
+
+    def answer(job: KeptJob, asked: RowReplicatesRequest) -> Response:
+        # Not streamed, since the work must be done inside the pool. The cap on work bounds the size.
+        content = b"".join(write_table(job.row_replicates(asked), format))
+        return Response(content, headers={"X-Formula": FORMULA}, media_type=MEDIA_TYPES[format])
+
+    return await _ask(request, context, caller, job_id, RowReplicatesRequest, answer)
+
+
+@router.get(
+    "/v1/jobs/{job_id}/replicates", response_class=Response, responses={**_FILE, **documented(404, 409)}
+)
+async def export_replicates(
+    job_id: JobId,
+    context: ContextDep,
+    caller: Reader,
+    level: Annotated[str | None, Query(description="The level to export; the lowest if left out.")] = None,
+    geography: Annotated[list[str], Query(description="Only what lies within these.")] = [],  # noqa: B006
+    format: Format = "csv",
+) -> Response:
+    """Streams the kept replicates as histograms, with the release as replicate 0. Needs the scope `read`."""
+    reader = await context.downloads.run(
+        caller.name, lambda: _open(context, caller, job_id).histograms(level, geography)
+    )
+    response = download(reader, format, f"{job_id}-replicates")
+    response.headers["X-Formula"] = FORMULA
+    return response
+
+
+async def _ask(
+    request: Request,
+    context: Context,
+    caller: Caller,
+    job_id: str,
+    model: type[M],
+    answer: Callable[[KeptJob, M], Response],
+) -> Response:
+    limit = _TOKEN_BODY_BYTES if caller.only_job else _KEY_BODY_BYTES
+    body = await json_bytes(request, limit, "Ask for less, or submit a job with the same seed.")
+
+    def work() -> Response:
+        job = _open(context, caller, job_id)
+        return answer(job, parse(model, parse_json(body, "body", context.settings.limits)))
+
+    return await context.queries.run(caller.name, work)
+
+
+def _open(context: Context, caller: Caller, job_id: str) -> KeptJob:
+    caller.check_reaches(job_id)
+    return context.mapped.kept(context.store.jobs.get(caller.tenant, job_id))
+
+
+def _json(reply: object) -> Response:
+    return Response(to_json(reply), media_type="application/json")

@@ -1,0 +1,43 @@
+"""What the API allows its callers."""
+
+import re
+from typing import Annotated
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic_settings import NoDecode
+
+from dpvar_store.admission import Quota
+from dpvar_worker.settings import WorkerSettings
+
+
+class ServiceSettings(WorkerSettings):
+    cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    trusted_proxies: str = "127.0.0.1"
+    requests_per_second: PositiveFloat = 200
+    max_active_jobs: PositiveInt = 1000
+    max_stored_bytes: PositiveInt | None = None
+    max_job_cpu_seconds: PositiveFloat = 1_000_000
+    max_job_memory_bytes: PositiveInt | None = None
+    max_job_disk_bytes: PositiveInt | None = None
+    max_query_work: PositiveInt | None = None
+    max_wait_seconds: NonNegativeInt = 60
+    upload_threads: PositiveInt = 2
+    query_threads: PositiveInt = 2
+
+    @field_validator("cors_origins", mode="before")
+    @classmethod
+    def _split_origins(cls, value: str | list[str]) -> list[str]:
+        origins = [
+            part.strip().rstrip("/").lower()
+            for part in (value.split(",") if isinstance(value, str) else value)
+        ]
+        for origin in filter(None, origins):
+            if not re.fullmatch(r"\*|https?://[^/\s*]+", origin):
+                raise ValueError(
+                    f'"{origin}" is not an origin. Write it as https://portal.example, with no path'
+                )
+        return list(filter(None, origins))
+
+    @property
+    def quota(self) -> Quota:
+        return Quota(self.max_active_jobs, self.max_stored_bytes)

@@ -1,0 +1,149 @@
+"""From a validated request to a record. Whatever can be refused is refused before anything is stored."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+
+from dpvar.errors import LimitError
+from dpvar.jobs.computation import Computation, Cost
+from dpvar.jobs.imported import import_histograms
+from dpvar.jobs.plan import extended, plan_job, with_seed
+from dpvar.release.model import Release
+from dpvar.release.storage import save_release
+from dpvar.release.summary import input_hash, summarize
+from dpvar.spec.base import parse
+from dpvar.spec.job import Extension, JobSpec
+from dpvar.spec.kept import HistogramImport
+from dpvar.tables import Source, read_release
+from dpvar.version import __version__
+from dpvar_service.mapped import MappedFiles
+from dpvar_service.settings import ServiceSettings
+from dpvar_store.admission import Idempotency
+from dpvar_store.errors import ConflictError
+from dpvar_store.jobs import NewJob
+from dpvar_store.records import JobRecord, ReleaseRecord
+from dpvar_store.releases import StagedRelease
+from dpvar_store.scratch import size_of
+from dpvar_store.store import Store
+from dpvar_worker.kinds import ESTIMATE, IMPORT
+from dpvar_worker.logs import logger
+
+log = logger("dpvar.api")
+
+
+class Submissions:
+    def __init__(
+        self, store: Store, settings: ServiceSettings, mapped: MappedFiles, wake: Callable[[], None]
+    ) -> None:
+        self._store = store
+        self._settings = settings
+        self._mapped = mapped
+        self._wake = wake
+
+    def add_release(self, tenant: str, release: Release, idempotency: Idempotency | None) -> ReleaseRecord:
+        with self._staged(release) as staged:
+            record = self._store.releases.add(tenant, staged, self._settings.quota, idempotency)
+        log.info("release stored", release_id=record.id)
+        return record
+
+    def plan(self, tenant: str, spec: JobSpec) -> tuple[Release, Computation]:
+        if spec.release is not None:
+            release = read_release(spec.release, limits=self._settings.limits)
+        else:
+            release = self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
+        return release, plan_job(with_seed(spec), release, limits=self._settings.limits)
+
+    def add_job(
+        self,
+        tenant: str,
+        spec: JobSpec,
+        idempotency: Idempotency | None,
+        *,
+        extends: str | None = None,
+        inherited: Sequence[range] = (),
+    ) -> JobRecord:
+        spec = with_seed(spec)
+        release, computation = self.plan(tenant, spec)
+        self.check_cost(computation.cost)
+        start = inherited[-1].stop if inherited else 0
+        fresh = computation.chunks(range(start, computation.total)) if start < computation.total else []
+        with ExitStack() as stack:
+            source = spec.release_id or stack.enter_context(self._staged(release))
+            stored = spec.model_dump(mode="json", exclude_unset=True, exclude={"release"})
+            stored["release_id"] = source if isinstance(source, str) else source.id
+            job = NewJob(
+                release=source,
+                kind=ESTIMATE,
+                spec=stored,
+                seed=stored["seed"],
+                engine_version=__version__,
+                input_hash=input_hash(release),
+                chunks=[*inherited, *fresh],
+                cost=asdict(computation.cost),
+                warnings=list(dict.fromkeys([*release.warnings, *computation.warnings])),
+                extends=extends,
+            )
+            record = self._store.jobs.add(tenant, job, self._settings.quota, idempotency)
+            self._wake()
+        log.info("job accepted", job_id=record.id)
+        return record
+
+    def extend(
+        self, tenant: str, job_id: str, extension: Extension, idempotency: Idempotency | None
+    ) -> JobRecord:
+        job = self._store.jobs.get(tenant, job_id)
+        if job.status != "succeeded" or job.kind != ESTIMATE:
+            raise ConflictError(
+                f"Job {job.id} is a {job.status} {job.kind}. Only a succeeded estimate can be extended."
+            )
+        spec = extended(parse(JobSpec, self._store.jobs.spec(tenant, job.id)), extension, done=job.total)
+        chunks = list(self._store.jobs.chunks(tenant, job.id))
+        return self.add_job(tenant, spec, idempotency, extends=job.id, inherited=chunks)
+
+    def add_imported(
+        self,
+        tenant: str,
+        release_id: str,
+        sources: Sequence[Source],
+        spec: HistogramImport,
+        idempotency: Idempotency | None,
+    ) -> JobRecord:
+        release = self._mapped.release(self._store.releases.get(tenant, release_id).id)
+        with self._store.arrays.scratch.folder() as folder:
+            finished = import_histograms(sources, release, spec, folder, self._settings.limits)
+            job = NewJob(
+                release=release_id,
+                kind=IMPORT,
+                spec=spec.model_dump(mode="json", exclude_unset=True),
+                seed=None,
+                engine_version=__version__,
+                input_hash=input_hash(release),
+                chunks=[range(finished.summary["replicates"])],
+                cost=asdict(Cost(0, 0, size_of(folder), finished.summary["rows"])),
+                warnings=list(dict.fromkeys([*release.warnings, *finished.warnings])),
+            )
+            return self._store.jobs.add_finished(
+                tenant, job, folder, finished.summary, self._settings.quota, idempotency
+            )
+
+    def check_cost(self, cost: Cost) -> None:
+        for field, unit in (
+            ("cpu_seconds", "CPU seconds"),
+            ("memory_bytes", "bytes of memory"),
+            ("disk_bytes", "bytes of disk"),
+        ):
+            needed, cap = getattr(cost, field), getattr(self._settings, f"max_job_{field}")
+            if cap is not None and needed > cap:
+                raise LimitError.at(
+                    "job",
+                    f"this would take about {needed:,.0f} {unit}, and the server allows a job {cap:,.0f} "
+                    f"(DPVAR_MAX_JOB_{field.upper()}). Ask for fewer replicates, geographies or levels.",
+                )
+
+    @contextmanager
+    def _staged(self, release: Release) -> Iterator[StagedRelease]:
+        summary = summarize(release).model_dump(mode="json")
+        with self._store.arrays.scratch.folder() as folder:
+            save_release(release, folder)
+            with self._store.releases.staged(folder, summary) as staged:
+                yield staged

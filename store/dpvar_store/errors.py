@@ -1,0 +1,51 @@
+"""Why the store refuses. Every message is fit to show to the caller."""
+
+import errno
+
+
+class StoreError(Exception):
+    pass
+
+
+class NotFoundError(StoreError):
+    """There is no such record. Another tenant's record looks the same."""
+
+
+class ConflictError(StoreError):
+    """The record's state forbids the change."""
+
+
+class KeyReusedError(StoreError):
+    """An idempotency key came back with another request."""
+
+
+class QuotaError(StoreError):
+    """The tenant has as much as it may have."""
+
+
+class UnavailableError(StoreError):
+    """The database or the storage does not answer. The same call may work later."""
+
+
+class DiskFullError(StoreError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The server's disk is full. Delete jobs or releases that are no longer needed, "
+            "or ask the operator for more space, and then try again."
+        )
+
+
+class SetupError(StoreError):
+    """The settings point at something that this version cannot use."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """Whether `error`, or what caused it, comes from a full disk or a used-up disk quota."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, DiskFullError):
+            return True
+        if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+            return True
+        cause = cause.__cause__ or cause.__context__
+    return False

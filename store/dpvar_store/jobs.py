@@ -1,0 +1,228 @@
+"""Jobs, as their owners see them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
+
+from dpvar_store import lifecycle
+from dpvar_store.admission import Idempotency, Quota, check_active_jobs, check_storage, replayed
+from dpvar_store.arrays import Arrays
+from dpvar_store.database import Database, Now
+from dpvar_store.errors import ConflictError, NotFoundError, UnavailableError
+from dpvar_store.garbage import Garbage
+from dpvar_store.ids import new_id, searchable
+from dpvar_store.layout import job_folder, release_folder, result_folder
+from dpvar_store.records import JobRecord, Json, Status
+from dpvar_store.releases import Releases, StagedRelease
+from dpvar_store.schema import jobs, tasks
+
+_IN_FLIGHT = (
+    select(cast(func.coalesce(func.sum(tasks.c.progress), 0), BigInteger))
+    .where(tasks.c.state == "leased", tasks.c.job_id == jobs.c.id)
+    .scalar_subquery()
+)
+_COMPUTED: dict[str, ColumnElement[Any]] = {"done": jobs.c.done + _IN_FLIGHT, "read_at": Now()}
+_RECORDS = select(*(_COMPUTED[f.name] if f.name in _COMPUTED else jobs.c[f.name] for f in fields(JobRecord)))
+
+
+@dataclass(frozen=True)
+class NewJob:
+    release: str | StagedRelease
+    """The id of a stored release, or one to record along with the job."""
+    kind: str
+    spec: Json
+    seed: int | None
+    engine_version: str
+    input_hash: str
+    chunks: Sequence[range]
+    cost: Json
+    warnings: Sequence[str] = ()
+    extends: str | None = None
+
+
+class Jobs:
+    def __init__(self, database: Database, arrays: Arrays, garbage: Garbage, releases: Releases) -> None:
+        self._database = database
+        self._arrays = arrays
+        self._garbage = garbage
+        self._releases = releases
+
+    def add(
+        self, tenant: str, job: NewJob, quota: Quota, idempotency: Idempotency | None = None
+    ) -> JobRecord:
+        """Records the job, its chunks and any inline release, all or none."""
+        job_id = new_id("job")
+        with self._database.write_for(tenant) as connection:
+            if earlier := replayed(connection, jobs, tenant, idempotency):
+                return self._read(connection, tenant, earlier)
+            check_active_jobs(connection, tenant, quota)
+            self._insert(connection, tenant, job_id, job, quota, idempotency)
+            lifecycle.add_chunks(connection, job_id, job.chunks)
+            return self._read(connection, tenant, job_id)
+
+    def add_finished(
+        self,
+        tenant: str,
+        job: NewJob,
+        source: Path,
+        summary: Json,
+        quota: Quota,
+        idempotency: Idempotency | None = None,
+    ) -> JobRecord:
+        """Records a job whose result is in a scratch folder already."""
+        job_id = new_id("job")
+        folder = result_folder(job_id, "imported")
+        with self._garbage.staged(source, folder), self._database.write_for(tenant) as connection:
+            if earlier := replayed(connection, jobs, tenant, idempotency):
+                return self._read(connection, tenant, earlier)
+            self._insert(connection, tenant, job_id, job, quota, idempotency)
+            self._garbage.claim(connection, folder)
+            done = {"done": jobs.c.total, "started_at": Now(), "stored_bytes": jobs.c.stored_bytes}
+            lifecycle.end(
+                connection, self._garbage, job_id, "succeeded", result=folder, summary=summary, **done
+            )
+            return self._read(connection, tenant, job_id)
+
+    def replay(self, tenant: str, idempotency: Idempotency | None) -> JobRecord | None:
+        with self._database.read() as connection:
+            earlier = replayed(connection, jobs, tenant, idempotency)
+            return self._read(connection, tenant, earlier) if earlier else None
+
+    def get(self, tenant: str, job_id: str) -> JobRecord:
+        with self._database.read() as connection:
+            return self._read(connection, tenant, job_id)
+
+    def spec(self, tenant: str, job_id: str) -> Json:
+        """Kept apart from the record, since it may list every block of a state."""
+        with self._database.read() as connection:
+            spec = connection.scalar(select(jobs.c.spec).where(_this(tenant, job_id)))
+        if spec is None:
+            raise _not_found(job_id)
+        return dict(spec)
+
+    def chunks(self, tenant: str, job_id: str) -> dict[range, Json]:
+        """A succeeded job's chunks in order, each with its diagnostics. Any other job has none."""
+        with self._database.read() as connection:
+            chunks = connection.scalar(select(jobs.c.chunks).where(_this(tenant, job_id))) or []
+        return {range(start, stop): diagnostics for start, stop, diagnostics in chunks}
+
+    def page(
+        self,
+        tenant: str,
+        limit: int,
+        after: str | None = None,
+        *,
+        status: Status | None = None,
+        release_id: str | None = None,
+    ) -> list[JobRecord]:
+        """Newest first."""
+        query = _RECORDS.where(jobs.c.tenant == tenant).order_by(jobs.c.id.desc()).limit(limit)
+        if after is not None:
+            query = query.where(jobs.c.id < searchable(after))
+        if status is not None:
+            query = query.where(jobs.c.status == status)
+        if release_id is not None:
+            query = query.where(jobs.c.release_id == searchable(release_id))
+        with self._database.read() as connection:
+            return [JobRecord(*row) for row in connection.execute(query)]
+
+    def result(self, job: JobRecord) -> Path:
+        if job.result is None:
+            remedy = (
+                "Submit it again." if job.finished else f"Wait until GET /v1/jobs/{job.id} says succeeded."
+            )
+            raise ConflictError(f"Job {job.id} has no results, since its status is {job.status}. {remedy}")
+        return self._arrays.folder(job.result)
+
+    def cancel(self, tenant: str, job_id: str) -> JobRecord:
+        """Leaves a finished job as it is."""
+        with self._database.write_for(tenant) as connection:
+            if not (job := self._read(connection, tenant, job_id)).finished:
+                lifecycle.end(connection, self._garbage, job_id, "cancelled", done=job.done)
+            return self._read(connection, tenant, job_id)
+
+    def pin(self, tenant: str, job_id: str, *, pinned: bool) -> JobRecord:
+        with self._database.write_for(tenant) as connection:
+            connection.execute(jobs.update().where(_this(tenant, job_id)).values(pinned=pinned))
+            return self._read(connection, tenant, job_id)
+
+    def delete(self, tenant: str, job_id: str) -> None:
+        """Stops the job if it runs. Its tokens go too, and so does an inline release that has no other."""
+        with self._database.write_for(tenant) as connection:
+            job = self._read(connection, tenant, job_id)
+            if job.pinned:
+                raise ConflictError(
+                    f"Job {job_id} is pinned. Unpin it first, with DELETE /v1/jobs/{job_id}/pin."
+                )
+            connection.execute(jobs.delete().where(jobs.c.id == job_id))
+            self._garbage.add(connection, job_folder(job_id))
+            in_use = connection.scalar(select(exists().where(jobs.c.release_id == job.release_id)))
+            if not in_use and self._releases.read(connection, tenant, job.release_id).inline:
+                self._releases.drop(connection, job.release_id)
+        with suppress(UnavailableError):
+            self._garbage.remove_now(job_folder(job_id))
+            self._garbage.remove_now(release_folder(job.release_id))
+
+    def expire(self, seconds: float) -> None:
+        """Deletes jobs that ended that long ago, unless they are pinned."""
+        old = select(jobs.c.tenant, jobs.c.id).where(jobs.c.finished_at < Now() - seconds, ~jobs.c.pinned)
+        with self._database.read() as connection:
+            found = connection.execute(old.limit(1000)).all()
+        for tenant, job_id in found:
+            with suppress(NotFoundError, ConflictError):
+                self.delete(tenant, job_id)
+
+    def _insert(
+        self,
+        connection: Connection,
+        tenant: str,
+        job_id: str,
+        job: NewJob,
+        quota: Quota,
+        idempotency: Idempotency | None,
+    ) -> None:
+        reserved = job.cost["disk_bytes"]
+        if isinstance(job.release, StagedRelease):
+            release_id = job.release.id
+            self._releases.insert(connection, tenant, job.release, inline=True)
+        else:
+            release_id = self._releases.read(connection, tenant, job.release).id
+        check_storage(connection, tenant, quota, reserved)
+        row = {
+            "id": job_id,
+            "tenant": tenant,
+            "release_id": release_id,
+            "kind": job.kind,
+            "extends": job.extends,
+            "status": "queued",
+            "engine_version": job.engine_version,
+            "input_hash": job.input_hash,
+            "seed": job.seed,
+            "total": sum(map(len, job.chunks)),
+            "pinned": False,
+            "stored_bytes": reserved,
+            "cost": job.cost,
+            "diagnostics": {},
+            "warnings": list(job.warnings),
+            "spec": job.spec,
+            **dict.fromkeys(("served_at", "done", "retries", "work_seconds"), 0),
+            **(idempotency.columns if idempotency else {}),
+        }
+        connection.execute(jobs.insert().values(created_at=Now()), row)
+
+    def _read(self, connection: Connection, tenant: str, job_id: str) -> JobRecord:
+        if (row := connection.execute(_RECORDS.where(_this(tenant, job_id))).first()) is None:
+            raise _not_found(job_id)
+        return JobRecord(*row)
+
+
+def _this(tenant: str, job_id: str) -> ColumnElement[bool]:
+    return (jobs.c.id == searchable(job_id)) & (jobs.c.tenant == tenant)
+
+
+def _not_found(job_id: str) -> NotFoundError:
+    return NotFoundError(f'There is no job "{job_id[:80]}". List them with GET /v1/jobs.')

@@ -1,0 +1,103 @@
+"""API keys, and tokens for one job. Only a hash of each secret is kept."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+
+from sqlalchemy import exists, func, or_, select
+
+from dpvar_store.database import Database, Now
+from dpvar_store.errors import NotFoundError
+from dpvar_store.ids import new_id, searchable
+from dpvar_store.records import Scope
+from dpvar_store.schema import jobs, keys
+
+
+@dataclass(frozen=True)
+class KeyRecord:
+    id: str
+    tenant: str
+    name: str | None
+    scopes: list[str]
+    job_id: str | None
+    """Set for a token, which reaches this job alone."""
+    created_at: float
+    expires_at: float | None
+    revoked_at: float | None
+
+
+_RECORDS = select(*(keys.c[field.name] for field in fields(KeyRecord)))
+
+
+class Keys:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def create(
+        self,
+        tenant: str,
+        scopes: Iterable[Scope],
+        *,
+        name: str | None = None,
+        job_id: str | None = None,
+        seconds: float | None = None,
+    ) -> tuple[KeyRecord, str]:
+        """The record and its secret, which cannot be had again. The prefix tells a public one at a glance."""
+        secret = f"dpvar_{'public' if job_id else 'secret'}_{secrets.token_hex(24)}"
+        key_id = new_id("tok" if job_id else "key")
+        with self._database.write_for(tenant) as connection:
+            owned = exists().where(jobs.c.id == searchable(job_id or ""), jobs.c.tenant == tenant)
+            if job_id is not None and not connection.scalar(select(owned)):
+                raise NotFoundError(f'There is no job "{job_id[:80]}". List them with GET /v1/jobs.')
+            row = keys.insert().values(
+                id=key_id,
+                tenant=tenant,
+                name=name,
+                digest=_digest(secret),
+                scopes=sorted({scope.value for scope in scopes}),
+                job_id=job_id,
+                created_at=Now(),
+                expires_at=None if seconds is None else Now() + seconds,
+            )
+            connection.execute(row)
+            return KeyRecord(*connection.execute(_RECORDS.where(keys.c.id == key_id)).one()), secret
+
+    def find(self, secret: str) -> KeyRecord | None:
+        """The key with this secret, unless it is revoked or has expired."""
+        current = or_(keys.c.expires_at.is_(None), keys.c.expires_at > Now())
+        query = _RECORDS.where(keys.c.digest == _digest(secret), keys.c.revoked_at.is_(None), current)
+        with self._database.read() as connection:
+            row = connection.execute(query).first()
+        return None if row is None else KeyRecord(*row)
+
+    def any_created(self) -> bool:
+        """Revoked keys count, so that revoking the last one does not throw the server open."""
+        with self._database.read() as connection:
+            return bool(connection.scalar(select(exists().where(keys.c.job_id.is_(None)))))
+
+    def all(self, *, tenant: str | None = None, job_id: str | None = None) -> list[KeyRecord]:
+        query = _RECORDS.order_by(keys.c.created_at, keys.c.id)
+        if tenant is not None:
+            query = query.where(keys.c.tenant == tenant)
+        if job_id is not None:
+            query = query.where(keys.c.job_id == searchable(job_id))
+        with self._database.read() as connection:
+            return [KeyRecord(*row) for row in connection.execute(query)]
+
+    def revoke(self, key_id: str, *, job_id: str | None = None) -> None:
+        """With `job_id`, only a token of that job."""
+        change = keys.update().where(keys.c.id == searchable(key_id))
+        if job_id is not None:
+            change = change.where(keys.c.job_id == job_id)
+        with self._database.write() as connection:
+            if not connection.execute(
+                change.values(revoked_at=func.coalesce(keys.c.revoked_at, Now()))
+            ).rowcount:
+                listing = f"GET /v1/jobs/{job_id}/tokens" if job_id else "`dpvar keys list`"
+                raise NotFoundError(f'There is no key or token "{key_id[:80]}". List them with {listing}.')
+
+
+def _digest(secret: str) -> str:
+    # A secret has 192 random bits, so a slow, salted hash would add nothing.
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,90 @@
+"""What the store hands out."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Literal, TypeAlias
+
+Json: TypeAlias = dict[str, Any]
+Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+UNFINISHED = ("queued", "running")
+
+FailureType: TypeAlias = Literal[
+    "invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "internal"
+]
+
+
+DEFAULT_TENANT = "default"
+"""Owns whatever is made while the server has no keys."""
+
+
+class Scope(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    QUERY = "query"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an attempt at a task failed, in words for the job's owner."""
+
+    type: FailureType
+    detail: str
+
+
+@dataclass(frozen=True)
+class ReleaseRecord:
+    id: str
+    tenant: str
+    created_at: float
+    inline: bool
+    """Whether it came inside a job, and so goes with its last job."""
+    summary: Json
+    stored_bytes: int
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    id: str
+    tenant: str
+    release_id: str
+    kind: str
+    extends: str | None
+    """The job whose replicates this one starts from."""
+    status: Status
+    engine_version: str
+    input_hash: str
+    seed: int | None
+    done: int
+    """Replicates, those of unfinished chunks included."""
+    total: int
+    pinned: bool
+    created_at: float
+    started_at: float | None
+    finished_at: float | None
+    retries: int
+    work_seconds: float
+    stored_bytes: int
+    result: str | None
+    """The key of the result's folder."""
+    cost: Json
+    diagnostics: Json
+    warnings: list[str]
+    error: Json | None
+    summary: Json | None
+    read_at: float
+
+    @property
+    def finished(self) -> bool:
+        return self.status not in UNFINISHED
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to do one task for a while: a chunk of replicates, or the reduction of all of them."""
+
+    token: str
+    tenant: str
+    job_id: str
+    engine_version: str
+    kind: Literal["chunk", "reduction"]
+    replicates: range

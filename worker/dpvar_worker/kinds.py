@@ -1,0 +1,26 @@
+"""The kinds of job. To add one, give it a planner here and a route that submits it."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from dpvar.jobs.computation import Computation
+from dpvar.jobs.plan import plan_job
+from dpvar.limits import Limits
+from dpvar.release.model import Release
+from dpvar.spec.base import parse
+from dpvar.spec.job import JobSpec
+from dpvar_store.records import Json
+
+Planner: TypeAlias = Callable[[Json, Release, Limits], Computation]
+"""Builds the computation again from a job's stored spec."""
+
+ESTIMATE = "estimate"
+IMPORT = "import"
+"""Finished when it is recorded, so it has no planner."""
+
+
+def _plan_estimate(spec: Json, release: Release, limits: Limits) -> Computation:
+    return plan_job(parse(JobSpec, spec), release, limits=limits)
+
+
+PLANNERS: dict[str, Planner] = {ESTIMATE: _plan_estimate}
