@@ -16,7 +16,7 @@ from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import decimal_mark, read_numbers
 from dpvar.tables.places import TOTAL, Places, column_for, geoid_column, missing_columns, read_places
 from dpvar.tables.rules import CountRules
-from dpvar.tables.sheet import Sheet, listing, quoted
+from dpvar.tables.sheet import Sheet, column_key, listing, quoted
 
 DETAILS = ("name", "housing_units")
 
@@ -122,7 +122,9 @@ def _wide_cells(
     """The columns of counts, each with its category of each spread attribute."""
     if len(spread) == 1 and spread[0].categories is None:
         cells: dict[str, tuple[str, ...]] = {
-            name: (name,) for name in others if not re.search(TOTAL, name) and name != "column_1"
+            name: (name,)
+            for name in others
+            if not re.search(rf"{TOTAL}|\btotal\b", column_key(name).replace("_", " ")) and name != "column_1"
         }
         if not cells:
             raise InputError.at(

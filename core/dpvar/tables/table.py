@@ -102,7 +102,7 @@ def _checked_places(
         raise InputError.at("geographies", message)
     for places in tables:
         check_codes(places, findings)
-    # Codes that were sent as JSON text in the spec are meant as they are written.
+    # No spreadsheet has touched rows in the spec, so the Bureau's widths are not forced on them.
     from_files = all(places.sheet.format != INLINE for places in tables)
     restored = restore_zeros(tables, census_preset and from_files, findings)
     if listed is not None and len(restored[-1]) < len(tables[-1]):

@@ -297,7 +297,9 @@ def test_the_column_names_of_2010_earn_a_warning_under_the_preset(tmp_path):
     assert not warned(read(tmp_path, "GEOID,P0010001\n01001,5\n", spec={"mechanism": PRESET}), "2010 census")
 
 
-PPMF = "VINTAGE,TABBLKST,TABBLKCOU,TABTRACTCE,TABBLK,GQTYPE_PL,VOTING_AGE,CENHISP,CENRACE\na,1,5,100,2001,5,2,2,7\n"
+PPMF = """VINTAGE,TABBLKST,TABBLKCOU,TABTRACTCE,TABBLK,GQTYPE_PL,VOTING_AGE,CENHISP,CENRACE
+a,1,5,100,2001,5,2,2,7
+"""
 
 
 def test_microdata_that_lost_its_zeros_is_restored(tmp_path):

@@ -47,6 +47,19 @@ def test_a_small_file_that_expands_without_end_is_stopped_by_default(tmp_path):
         read(tmp_path, gzip.compress(b"0" * 2**24) * 30)
 
 
+WIDE_HEADER = [*HEADER, *(f"note{i}" for i in range(5000))]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [",".join(WIDE_HEADER) + "\n" * 100_000, json.dumps([{name: 1} for name in WIDE_HEADER])],
+    ids=["csv", "json"],
+)
+def test_a_small_file_cannot_stand_for_a_vast_empty_table(tmp_path, content):
+    with pytest.raises(LimitError, match="almost empty"):
+        read(tmp_path, content)
+
+
 def test_too_many_declared_cells_are_refused_before_any_file_is_opened(tmp_path):
     axes = [{"name": f"a{i}", "categories": list("0123456789")} for i in range(30)]
     with pytest.raises(LimitError, match="max_cells"):

@@ -38,10 +38,10 @@ def test_a_first_row_with_a_blank_is_not_taken_for_a_title(tmp_path):
 
 
 def test_a_row_keeps_its_number_through_a_filter(tmp_path):
-    found = table(tmp_path, "id;weight\na;0,5\nb;x\nc;1.000,25\n")
+    found = table(tmp_path, "id;weight\na;0,5\nb;many\nc;1.000,25\n")
     assert number_column(found.take([2, 0]), "weight").tolist() == [1000.25, 0.5]
     assert row_place(found.take([2]), 0, "id") == 'plan, row 4, column "id"'
-    with pytest.raises(InputError, match='plan, row 3, column "weight": "x" is not a number'):
+    with pytest.raises(InputError, match='plan, row 3, column "weight": "many" is not a number'):
         number_column(found.slice(1), "weight")
     with pytest.raises(InputError, match=r"row 2.*not whole"):
         number_column(found.slice(0, 1), "weight", whole=True)

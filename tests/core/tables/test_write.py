@@ -13,7 +13,7 @@ from dpvar.errors import LimitError
 from dpvar.tables import write, write_release, write_table
 from tests.core.tables.files import CLEAN, FREE, PRESET, read
 
-LABELS = ["=1+1", "+1", "-x", "@SUM(A1)", "007", "https://example.org"]
+LABELS = ["=1+1", "+1", "-x", "@SUM(A1)", "007", "<r>&</r>"]
 TABLE = pa.table(
     {
         "=label": pa.array(LABELS).dictionary_encode(),

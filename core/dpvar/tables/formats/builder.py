@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
-from dpvar.errors import InputError
+from dpvar.errors import InputError, LimitError
 from dpvar.limits import Limits
 from dpvar.tables.column import Column, as_mask
 from dpvar.tables.findings import check_limit
@@ -17,6 +17,7 @@ from dpvar.tables.formats.header import Expected
 from dpvar.tables.sheet import Origin, Sheet
 
 _BATCH_FIELDS = 200_000
+_ALWAYS_AFFORDABLE = 20_000_000
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\x1a\u200b\ufeff"
 
 
@@ -27,6 +28,13 @@ def clean(texts: pa.StringArray) -> pa.StringArray:
         return texts
     texts = pc.replace_substring_regex(texts, "[\u00a0\u202f]", " ")
     return pa.array([unicodedata.normalize("NFC", text) for text in texts.to_pylist()], pa.string())
+
+
+def check_density(name: str, rows: int, columns: int, size: int) -> None:
+    """Refuse a file of `size` bytes that stands for far more fields, as blank rows under a wide header do."""
+    if rows * columns > _ALWAYS_AFFORDABLE + 4 * size:
+        message = f"the table has {columns:,} columns and {rows:,} rows or more, and is almost empty."
+        raise LimitError.at(name, f"{message} Remove the blank rows, or write a row for each cell.")
 
 
 def empty_file(name: str) -> InputError:

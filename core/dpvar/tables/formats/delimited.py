@@ -22,13 +22,14 @@ from dpvar.limits import Limits
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.tables.column import Column, matches
 from dpvar.tables.findings import Findings
-from dpvar.tables.formats.builder import SheetBuilder, empty_file
+from dpvar.tables.formats.builder import SheetBuilder, check_density, empty_file
 from dpvar.tables.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.tables.formats.source import BLOCK, Source
 from dpvar.tables.sheet import Sheet, quoted
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _LONGEST_LINE = 4 * BLOCK
+_NARROW = 16
 _TYPED_BY_HAND = 2**16
 _UNCLOSED = (
     "a quotation mark is never closed, so later rows were taken for part of this one. Close or remove it."
@@ -49,6 +50,9 @@ def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
     dialect = _sniff(source, expected)
     names = dialect.header.names
     builder = SheetBuilder(source.name, [*names, *[""] * (dialect.fields - len(names))], expected, limits)
+    if dialect.fields > _NARROW:
+        lines = sum(max(block.count(b"\n"), block.count(b"\r")) for block in source.blocks())
+        check_density(source.name, lines, dialect.fields, source.size())
     if dialect.spaced_quotes or not _read_regular_rows(source, dialect, builder):
         builder.add_rows(_remaining_rows(source, dialect, dialect.header.rows_above_data + builder.rows))
     sheet = builder.finish(f"text with {_SEPARATORS[dialect.separator]}", dialect.header.rows_above_data + 1)
@@ -219,4 +223,4 @@ def _unguarded(texts: pa.StringArray) -> pa.StringArray:
     if not matches(texts, "^['=]").any():
         return texts
     texts = pc.replace_substring_regex(texts, r'^="([0-9]*)"$', r"\1")
-    return pc.replace_substring_regex(texts, r"^'('*[=+\-@])", r"\1")
+    return pc.replace_substring_regex(texts, r"^'(?:\s*([=+\-@])|('+[=+\-@])|[\t\r]\s*)", r"\1\2")

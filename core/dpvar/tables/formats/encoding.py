@@ -2,11 +2,10 @@
 
 import codecs
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from dpvar.errors import InputError
-from dpvar.tables.formats.source import BLOCK, Source, scratch_file
+from dpvar.tables.formats.source import Source, scratch_file
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -58,20 +57,15 @@ def in_utf8(source: Source, declared: str | None, scratch: Path) -> tuple[Source
         )
     path = scratch_file(scratch)
     with path.open("wb") as out:
-        for text in _decoded(_blocks(source), source.name, encoding):
+        for text in _decoded(source.blocks(), source.name, encoding):
             out.write(text.encode(errors="replace"))
     return Source(source.name, path), warnings
-
-
-def _blocks(source: Source) -> Iterator[bytes]:
-    with Path(source.path).open("rb") as file:
-        yield from iter(partial(file.read, BLOCK), b"")
 
 
 def _is_utf8(source: Source) -> bool:
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        for block in _blocks(source):
+        for block in source.blocks():
             if not block.isascii() or decoder.getstate()[0]:
                 decoder.decode(block)
         decoder.decode(b"", final=True)

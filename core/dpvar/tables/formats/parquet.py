@@ -10,7 +10,7 @@ from dpvar.tables.findings import check_limit
 from dpvar.tables.formats.builder import SheetBuilder
 from dpvar.tables.formats.header import Expected
 from dpvar.tables.formats.records import as_text
-from dpvar.tables.formats.source import Source, damaged
+from dpvar.tables.formats.source import Source, check_expansion, damaged
 from dpvar.tables.sheet import Sheet
 
 _BATCH_ROWS = 2**18
@@ -21,8 +21,10 @@ def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
         metadata = pq.read_metadata(source.path)
         check_limit(limits, "max_rows", metadata.num_rows, source.name, "rows", "Add them up into counts")
         size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
-        what, remedy = "bytes after decompression", "Send fewer rows or columns"
-        check_limit(limits, "max_decompressed_bytes", size, source.name, what, remedy)
+        # A run of equal values takes next to no bytes in the file, but at least one each in memory.
+        check_expansion(
+            source.name, source.size(), max(size, metadata.num_rows * metadata.num_columns), limits
+        )
         schema = metadata.schema.to_arrow_schema()
         # Text stays in its dictionary, or one long value in many rows would fill the memory.
         texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]

@@ -7,7 +7,7 @@ from typing import Any
 
 from dpvar.errors import InputError
 from dpvar.limits import Limits
-from dpvar.tables.formats.builder import SheetBuilder
+from dpvar.tables.formats.builder import SheetBuilder, check_density
 from dpvar.tables.formats.header import Expected
 from dpvar.tables.formats.json_text import check_document_size, json_values
 from dpvar.tables.formats.source import Source
@@ -39,6 +39,7 @@ def from_records(
     keys = list(dict.fromkeys(key for record in records for key in record))
     if not records:
         keys = list(dict.fromkeys(expected.columns))
+    check_density(name, len(records), len(keys), 2 * sum(map(len, records)))
     builder = SheetBuilder(name, [key.strip() for key in keys], expected, limits)
     try:
         builder.add_rows([as_text(record.get(key)) for key in keys] for record in records)
@@ -89,5 +90,6 @@ def _rows_of(document: Any, name: str) -> list[Any]:
         return [list(document), *map(list, zip(*lists, strict=True))]
     if document and all(isinstance(column, dict) for column in document.values()):
         index = dict.fromkeys(key for column in document.values() for key in column)
+        check_density(name, len(index), len(document), sum(map(len, document.values())))
         return [{field: column.get(key) for field, column in document.items()} for key in index]
     return [document]

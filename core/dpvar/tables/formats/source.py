@@ -61,6 +61,11 @@ class Source:
         with self._opened() as file:
             return file.read(size)
 
+    def blocks(self) -> Iterator[bytes]:
+        with self._opened() as file:
+            while block := file.read(BLOCK):
+                yield block
+
     @contextmanager
     def _opened(self) -> Iterator[IO[bytes]]:
         try:
@@ -165,12 +170,16 @@ class _Unpacking:
                 out.write(block)
 
     def _check(self, size: int) -> None:
-        what, remedy = "bytes after decompression", "Send fewer rows or columns"
-        check_limit(self._limits, "max_decompressed_bytes", size, self._name, what, remedy)
-        ratio = self._limits.max_compression_ratio
-        if size > max(_RATIO_APPLIES_FROM, ratio * self._size):
-            remedy = "Send it uncompressed, or raise the limit `max_compression_ratio`."
-            raise LimitError.at(self._name, f"the file expands to over {ratio:,} times its size. {remedy}")
+        check_expansion(self._name, self._size, size, self._limits)
+
+
+def check_expansion(name: str, packed: int, unpacked: int, limits: Limits) -> None:
+    what, remedy = "bytes after decompression", "Send fewer rows or columns"
+    check_limit(limits, "max_decompressed_bytes", unpacked, name, what, remedy)
+    ratio = limits.max_compression_ratio
+    if unpacked > max(_RATIO_APPLIES_FROM, ratio * packed):
+        remedy = "Send it as plain CSV, or raise the limit `max_compression_ratio`."
+        raise LimitError.at(name, f"the file expands to over {ratio:,} times its size. {remedy}")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any
 
 from dpvar.errors import InputError, suggestion
 from dpvar.limits import Limits
-from dpvar.tables.formats.builder import SheetBuilder, empty_file
+from dpvar.tables.formats.builder import SheetBuilder, check_density, empty_file
 from dpvar.tables.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.tables.formats.json_text import check_document_size
 from dpvar.tables.formats.records import as_text
@@ -26,15 +26,13 @@ def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
 
     with Path(source.path).open("rb") as file, _reporting_damage(source):
         with zipfile.ZipFile(file) as archive:
-            check_document_size(sum(part.file_size for part in archive.infolist()), source.name, limits)
+            size = sum(part.file_size for part in archive.infolist())
+        check_document_size(size, source.name, limits)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         worksheet, header = _choose(book.worksheets, source, expected)
-        width, above = len(header.names), header.rows_above_data
         builder = SheetBuilder(source.name, header.names, expected, limits)
-        builder.add_rows(
-            (row + [""] * width)[:width] for row in itertools.islice(_rows(worksheet), above, None)
-        )
-    sheet = builder.finish("xlsx", above + 1)
+        builder.add_rows(_table_rows(worksheet, header, source.name, size))
+    sheet = builder.finish("xlsx", header.rows_above_data + 1)
     if sheet.rows and sheet.origin(sheet.rows - 1)[1] >= WORKSHEET_ROWS:
         message = "the table fills the worksheet, so it was probably truncated. Send the original as CSV."
         raise InputError.at(sheet.place(sheet.rows - 1), message)
@@ -74,6 +72,15 @@ def _choose(worksheets: list[Any], source: Source, expected: Expected) -> tuple[
         remedy = "Save one by itself, or for counts name it in `reading.sheet`."
         raise InputError.at(source.name, f"the worksheets {found} each hold a table. {remedy}")
     return best[0][1:]
+
+
+def _table_rows(worksheet: Any, header: Header, name: str, size: int) -> Iterator[list[str]]:
+    """The rows beneath the header, without any notes to their right."""
+    width = widest = len(header.names)
+    for count, row in enumerate(itertools.islice(_rows(worksheet), header.rows_above_data, None), 1):
+        widest = max(widest, len(row))
+        check_density(name, count, widest, size)
+        yield (row + [""] * width)[:width]
 
 
 def _rows(worksheet: Any) -> Iterator[list[str]]:
