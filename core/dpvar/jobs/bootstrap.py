@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,14 +17,14 @@ from dpvar.estimates.precision import FIRST_REPLICATES, PrecisionTally
 from dpvar.estimates.rows import FOOTNOTE, axis_names, row_batch, row_schema
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
 from dpvar.jobs.results import write_estimates
-from dpvar.mechanisms.interface import Diagnostics, Mechanism, Needed
+from dpvar.mechanisms.interface import Block, Diagnostics, Mechanism, Needed
 from dpvar.mechanisms.keys import job_key
 from dpvar.queries.compiled import CompiledQuery, query_warnings
-from dpvar.queries.tabulation import Tabulation, needed_nodes
+from dpvar.queries.tabulation import Sums, Tabulation, needed_nodes, sorted_by_cell
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing, write_arrays
-from dpvar.replicates.chunks import ChunkBatch, ChunkFiles
-from dpvar.replicates.kept import REPLICATES_FILE, write_kept
+from dpvar.replicates.chunks import ChunkFiles, StoredAnswers, write_answers, write_histograms
+from dpvar.replicates.kept import REPLICATES_FILE, KeptAnswers, KeptHistograms, write_kept
 from dpvar.spec.job import DEFAULT_MAX_REPLICATES, DEFAULT_REPLICATES, JobSpec
 from dpvar.version import __version__
 
@@ -52,7 +53,7 @@ class BootstrapJob:
         self._spec, self._release, self._mechanism, self._queries = spec, release, mechanism, queries
         self._key = job_key(seed, "bootstrap", release)
         self._tabulations: list[Tabulation] = [query.tabulation for query in queries]
-        """What each chunk stores. The first are the queries' own, in their order."""
+        """What is answered in each replicate. The first are the queries' own, in their order."""
         self._answers = sum(t.size * max(len(t.places.terms), 1) for t in self._tabulations)
         self._cap = spec.max_replicates or DEFAULT_MAX_REPLICATES
 
@@ -76,7 +77,8 @@ class BootstrapJob:
         replicates = self.total if self._spec.precision is None else self._cap
         rows = sum(query.rows for query in self._queries)
         width = 2 if self._release.mechanism.integer else 8
-        stored = width * sum(t.size for t in self._tabulations) + 2 * (2 + width) * self._kept_entries
+        # While they are being regrouped, kept replicates are on disk twice.
+        stored = 2 * (2 + width) * self._kept_entries or width * sum(t.size for t in self._tabulations)
         return Cost(
             cpu_seconds=replicates * self._seconds + rows * _SECONDS_PER_ROW,
             memory_bytes=_WORKING_BYTES + 32 * self._answers,
@@ -91,16 +93,20 @@ class BootstrapJob:
         return _split(replicates, max(int(seconds / self._seconds), 1))
 
     def run_chunk(self, replicates: range, path: Path, pulse: Pulse) -> Diagnostics:
-        tally, cells, keep = Diagnostics(), self._release.schema.size, self._spec.keep_replicates
+        tally, keep = Diagnostics(), self._spec.keep_replicates
         about = {"replicates": [replicates.start, replicates.stop], "fingerprint": self._fingerprint}
         with write_arrays(path, about) as writer:
-            for some in _split(replicates, max(_ANSWERS_IN_A_BATCH // self._answers, 1)):
-                batch = ChunkBatch(writer, self._tabulations, some, cells, keep)
-                for block in self._mechanism.run(self._key, some, self._needed, tally):
-                    batch.add(block)
+            for batch in _split(replicates, max(_ANSWERS_IN_A_BATCH // self._answers, 1)):
+                sums = [] if keep else [Sums(tabulation, len(batch)) for tabulation in self._tabulations]
+                for block in self._blocks(batch, tally):
+                    if keep:
+                        write_histograms(writer, block)
+                    for some in sums:
+                        some.add_block(block, batch.start)
                     pulse(block.replicates.start - replicates.start)
-                batch.close(self._released)
-                pulse(some.stop - replicates.start)
+                for index, some in enumerate(sums):
+                    write_answers(writer, index, batch.start, some.total(), self._released[index])
+                pulse(batch.stop - replicates.start)
         return tally
 
     def reduce(self, chunks: Sequence[Chunk], folder: Path, pulse: Pulse) -> Finished | NeedsMore:
@@ -108,36 +114,37 @@ class BootstrapJob:
         count, target = files.replicates, self._spec.precision
         if count < self.total:
             return NeedsMore(self.total)
-        summary: dict[str, Any] = {"rows": self.cost.rows, "replicates": count, "footnote": FOOTNOTE}
-        warnings: tuple[str, ...] = ()
-        tally = PrecisionTally(target or 0, count)
         folder.mkdir(parents=True, exist_ok=True)
-        try:
-            with replacing(folder / ESTIMATES_FILE) as draft:
-                schema = row_schema(axis_names(self._queries))
-                write_estimates(draft, schema, self._queries, self._rows(files, tally, pulse), FOOTNOTE)
-                if target is not None and not tally.met and count < self._cap:
-                    raise _TooFew
-        except _TooFew:
-            return NeedsMore(min(2 * count, self._cap))
-        if target is not None:
-            summary["precision"] = {"target": target, "met": tally.met, "share_of_rows": tally.share}
-            warnings = () if tally.met else (_cap_warning(tally),)
+        stored: StoredAnswers = files
         if self._spec.keep_replicates:
-            write_kept(folder / REPLICATES_FILE, self._release, files.pages(), count, lambda: pulse(0))
-        return Finished(summary, warnings)
+            write_kept(folder / REPLICATES_FILE, self._release, files, self._fingerprint, lambda: pulse(0))
+            stored = KeptAnswers(KeptHistograms(folder, self._release), self._tabulations)
+        tally, schema = PrecisionTally(target or 0, count), row_schema(axis_names(self._queries))
+        with replacing(folder / ESTIMATES_FILE) as draft:
+            write_estimates(draft, schema, self._queries, self._rows(stored, tally, pulse), FOOTNOTE)
+        summary: dict[str, Any] = {"rows": self.cost.rows, "replicates": count, "footnote": FOOTNOTE}
+        if target is None:
+            return Finished(summary)
+        if not tally.met and count < self._cap:
+            for name in (ESTIMATES_FILE, REPLICATES_FILE):
+                (folder / name).unlink(missing_ok=True)
+            return NeedsMore(min(2 * count, self._cap))
+        summary["precision"] = {"target": target, "met": tally.met, "share_of_rows": tally.share}
+        return Finished(summary, () if tally.met else (_cap_warning(tally),))
 
-    def _rows(self, files: ChunkFiles, tally: PrecisionTally, pulse: Pulse) -> Iterator[pa.RecordBatch]:
+    def _blocks(self, replicates: range, tally: Diagnostics) -> Iterator[Block]:
+        for block in self._mechanism.run(self._key, replicates, self._needed, tally):
+            yield replace(block, histograms=sorted_by_cell(block.histograms, self._release.schema.size))
+
+    def _rows(self, stored: StoredAnswers, tally: PrecisionTally, pulse: Pulse) -> Iterator[pa.RecordBatch]:
         axes = axis_names(self._queries)
         for index, query in enumerate(self._queries):
-            for piece in query.pieces(files.replicates):
+            for piece in query.pieces(stored.replicates):
                 released = piece.tabulation.released(self._release)
-                answers = files.answers(index, piece.places, piece.answers, released)
-                estimate = bootstrap(
-                    self._release, self._mechanism, piece, released, answers, self._spec
-                ).estimate
-                tally.add(estimate)
-                yield row_batch(piece, estimate, axes, self._spec.confidence)
+                answers = stored.answers(index, piece.places, piece.answers, released)
+                result = bootstrap(self._release, self._mechanism, piece, released, answers, self._spec)
+                tally.add(result.estimate)
+                yield row_batch(piece, result.estimate, axes, self._spec.confidence)
                 pulse(0)
 
     @cached_property
@@ -186,10 +193,6 @@ class BootstrapJob:
             for array in arrays:
                 digest.update(np.asarray(array, np.float64).tobytes())
         return digest.hexdigest()
-
-
-class _TooFew(Exception):
-    """Discards the rows of a round that was not precise enough."""
 
 
 def _split(replicates: range, most: int) -> list[range]:

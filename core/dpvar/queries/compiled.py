@@ -59,10 +59,7 @@ class CompiledQuery:
 
     def piece(self, places: slice, cells: Ints) -> "Piece":
         answers, parts = np.unique(self.cells.parts[cells], return_inverse=True)
-        weights = self.cells.weights
-        tabulation = Tabulation(
-            self.places[places], weights if len(answers) == weights.shape[0] else weights[answers]
-        )
+        tabulation = self.tabulation.part(places, answers)
         return Piece(self, places, cells, answers, tabulation, parts.reshape(len(cells), -1))
 
 

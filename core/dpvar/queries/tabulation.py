@@ -39,6 +39,12 @@ class Tabulation:
     def size(self) -> int:
         return self.shape[0] * self.shape[1]
 
+    def part(self, places: slice, answers: Ints) -> "Tabulation":
+        """A range of its places, and some of its answers, which are distinct and in rising order."""
+        return Tabulation(
+            self.places[places], self.weights if len(answers) == self.shape[1] else self.weights[answers]
+        )
+
     def released(self, release: Release) -> Floats:
         """The answers in the release itself, of shape (places, answers)."""
         return self.fetched(lambda depth, nodes: release.counts[depth].take(nodes), 1)[..., 0]

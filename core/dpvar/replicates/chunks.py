@@ -1,4 +1,4 @@
-"""A chunk's file: each tabulation's answers in a range of replicates, and their histograms if they are kept.
+"""A chunk's file: for a range of replicates, each tabulation's answers, or the histograms if they are kept.
 
 Answers are stored with shape (answers, places, replicates), so that either one answer in every place or
 every answer in a range of places is a few long reads. Whole answers are stored less the release's own,
@@ -6,62 +6,47 @@ which most often takes a byte each.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
 from dpvar.arrays import Floats, Ints
 from dpvar.errors import InputError
 from dpvar.mechanisms.interface import Block
-from dpvar.queries.tabulation import Sums, Tabulation, sorted_by_cell
 from dpvar.replicates.array_file import ArrayFile, ArrayWriter, narrowest
 from dpvar.replicates.pages import Page, StoredPage, stored_pages
 
 
-class ChunkBatch:
-    """Gathers the blocks of a few replicates, and then adds their answers to a chunk's file."""
+class StoredAnswers(Protocol):
+    """The answers of a job's tabulations in all of its replicates."""
 
-    def __init__(
-        self,
-        writer: ArrayWriter,
-        tabulations: Sequence[Tabulation],
-        replicates: range,
-        cells: int,
-        keep: bool,
-    ) -> None:
-        self._writer, self._replicates, self._cells, self._keep = writer, replicates, cells, keep
-        self._sums = [Sums(tabulation, len(replicates)) for tabulation in tabulations]
+    replicates: int
 
-    def add(self, block: Block) -> None:
-        block = replace(block, histograms=sorted_by_cell(block.histograms, self._cells))
-        for sums in self._sums:
-            sums.add_block(block, self._replicates.start)
-        if self._keep:
-            write_block(self._writer, block)
-
-    def close(self, released: Sequence[Floats]) -> None:
-        for index, (sums, own) in enumerate(zip(self._sums, released, strict=True)):
-            answers = sums.total()
-            whole = bool((answers == np.rint(answers)).all() and np.abs(answers).max() < 2**52)
-            stored = narrowest(answers - np.rint(own)[..., None]) if whole else answers
-            labels = {"tabulation": index, "first": self._replicates.start, "less_release": whole}
-            self._writer.add(stored.transpose(1, 0, 2), **labels)
+    def answers(self, tabulation: int, places: slice, answers: Ints, released: Floats) -> Floats:
+        """Of shape (places, answers, replicates), given the release's own, of shape (places, answers)."""
 
 
-def write_block(writer: ArrayWriter, block: Block) -> None:
+def write_answers(
+    writer: ArrayWriter, tabulation: int, first: int, answers: Floats, released: Floats
+) -> None:
+    """Stores answers of shape (places, answers, replicates), for the replicates from `first` on."""
+    whole = bool((answers == np.rint(answers)).all() and np.abs(answers).max() < 2**52)
+    stored = narrowest(answers - np.rint(released)[..., None]) if whole else answers
+    writer.add(stored.transpose(1, 0, 2), tabulation=tabulation, first=first, less_release=whole)
+
+
+def write_histograms(writer: ArrayWriter, block: Block) -> None:
     """Stores histograms that are sorted by cell, as a page for each run of consecutive nodes."""
-    count, histograms = len(block.replicates), block.histograms
-    for run in np.split(np.arange(len(block.nodes)), np.flatnonzero(np.diff(block.nodes) != 1) + 1):
-        rows = np.add.outer(run, np.arange(count) * len(block.nodes)).reshape(-1)
-        page = Page.pack(
-            histograms if count == 1 and len(run) == len(histograms) else histograms.take(rows), count
-        )
-        page.write(writer, block.depth, int(block.nodes[run[0]]), block.replicates.start)
+    count, nodes = len(block.replicates), block.nodes
+    for run in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(nodes) != 1) + 1):
+        rows = np.add.outer(run, np.arange(count) * len(nodes)).reshape(-1)
+        page = Page.pack(block.histograms.take(rows), count)
+        page.write(writer, block.depth, int(nodes[run[0]]), block.replicates.start)
 
 
 class ChunkFiles:
-    """The files of chunks that cover replicates 0 to `replicates`, read as one."""
+    """The files of chunks that cover replicates 0 to `replicates`, read as one. Implements `StoredAnswers`."""
 
     def __init__(self, paths: Sequence[Path], fingerprint: str) -> None:
         self._files = [ArrayFile(path) for path in paths]
@@ -80,7 +65,6 @@ class ChunkFiles:
                     self._parts.setdefault(head["tabulation"], []).append((file, position))
 
     def answers(self, tabulation: int, places: slice, answers: Ints, released: Floats) -> Floats:
-        """Of shape (places, answers, replicates), given the release's own, of shape (places, answers)."""
         result = np.empty((*released.shape, self.replicates))
         base = np.rint(released)[..., None]
         for file, position in self._parts[tabulation]:

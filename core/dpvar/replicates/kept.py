@@ -6,11 +6,13 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Ints, batches
+from dpvar.arrays import Floats, Ints, batches
 from dpvar.errors import InputError
+from dpvar.queries.tabulation import Tabulation
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import ArrayFile, write_arrays
+from dpvar.replicates.chunks import ChunkFiles
 from dpvar.replicates.pages import Page, StoredPage, stored_pages
 
 REPLICATES_FILE = "replicates.arrow"
@@ -18,10 +20,15 @@ _ENTRIES_IN_A_PAGE = 2**22
 
 
 def write_kept(
-    path: Path, release: Release, pages: Sequence[StoredPage], replicates: int, pulse: Callable[[], None]
+    path: Path, release: Release, chunks: ChunkFiles, fingerprint: str, pulse: Callable[[], None]
 ) -> None:
-    """Regroups pages of a few replicates each into pages of a few nodes in all replicates."""
-    with write_arrays(path, {"replicates": replicates, "release": release.content_hash}) as writer:
+    """Regroups pages of a few replicates each into pages of a few nodes in all replicates.
+
+    The file is itself a chunk, of replicates 0 to n, so it can take the place of those it was made from.
+    """
+    pages, replicates = chunks.pages(), chunks.replicates
+    about = {"replicates": [0, replicates], "fingerprint": fingerprint, "release": release.content_hash}
+    with write_arrays(path, about) as writer:
         for depth in range(len(release.tree.levels)):
             level = [page for page in pages if page.depth == depth]
             sizes = np.full(release.tree.size(depth), replicates)
@@ -35,7 +42,8 @@ def write_kept(
 def write_kept_leaves(path: Path, release: Release, leaves: Histograms, replicates: int) -> None:
     """Keeps histograms in the order (leaf, replicate), and their sums at every level above."""
     tree, level = release.tree, leaves
-    with write_arrays(path, {"replicates": replicates, "release": release.content_hash}) as writer:
+    about = {"replicates": [0, replicates], "fingerprint": None, "release": release.content_hash}
+    with write_arrays(path, about) as writer:
         for depth in range(tree.leaf_depth, -1, -1):
             if depth < tree.leaf_depth:
                 starts = tree.child_starts[depth]
@@ -74,7 +82,7 @@ class KeptHistograms:
         file = ArrayFile(folder / REPLICATES_FILE)
         if file.about["release"] != release.content_hash:
             raise InputError.at("job", "these replicates are of another release. Open them with their own.")
-        self.replicates: int = file.about["replicates"]
+        self.replicates: int = file.about["replicates"][1]
         levels = [
             [page for page in stored_pages(file) if page.depth == d] for d in range(len(release.tree.levels))
         ]
@@ -93,3 +101,13 @@ class KeptHistograms:
         runs = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(pages)) + 1)
         parts = [self._pages[depth][pages[run[0]]].take(nodes[run] - firsts[pages[run[0]]]) for run in runs]
         return parts[0] if len(parts) == 1 else Histograms.stack(parts)
+
+
+class KeptAnswers:
+    """Tabulates kept histograms as they are asked for. Implements `StoredAnswers`."""
+
+    def __init__(self, kept: KeptHistograms, tabulations: Sequence[Tabulation]) -> None:
+        self._kept, self._tabulations, self.replicates = kept, tabulations, kept.replicates
+
+    def answers(self, tabulation: int, places: slice, answers: Ints, released: Floats) -> Floats:
+        return self._tabulations[tabulation].part(places, answers).fetched(self._kept.fetch, self.replicates)

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from dpvar.errors import InputError
+from dpvar.jobs.computation import Chunk
 from dpvar.jobs.plan import extended
+from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.spec.job import Extension
 from tests.jobs import CLAMPED, GAUSSIAN, LAPLACE, column, job_spec, rows_in, run, run_into, topdown, tracts
 from tests.releases import make_release
@@ -46,11 +48,14 @@ def test_invariant_rows_do_not_keep_a_job_running(tmp_path):
     assert (outcome.summary["replicates"], outcome.summary["precision"]["met"]) == (25, True)
 
 
+@pytest.mark.parametrize("keep", [False, True])
 @pytest.mark.parametrize("extension", [{"replicates": 75}, {"precision": 0.1}])
-def test_an_extended_job_reuses_its_chunks_and_equals_a_fixed_job_of_that_size(tmp_path, extension):
+def test_an_extended_job_reuses_its_chunks_and_equals_a_fixed_job_of_that_size(tmp_path, extension, keep):
     release, _ = tracts(LAPLACE)
-    spec = job_spec(replicates=30, keep_replicates=True)
+    spec = job_spec(replicates=30, keep_replicates=keep)
     _, chunks = run_into(tmp_path / "old", spec, release)
+    if keep:
+        chunks = [Chunk(range(30), tmp_path / "old" / REPLICATES_FILE)]
     before = rows_in(tmp_path / "old")
     longer = extended(spec, Extension(**extension), done=30)
     outcome, _ = run_into(tmp_path / "new", longer, release, chunks=chunks)

@@ -1,0 +1,76 @@
+"""What comes back from the requests in `dpvar.spec.kept`."""
+
+from typing import Any, Literal
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from dpvar.estimates.rows import FOOTNOTE, FlagName, Row, as_dicts
+
+
+class _Reply(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+class _Answer(_Reply):
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+
+
+class QueriesReply(_Answer):
+    """Every row that was asked for."""
+
+    estimates: list[Row]
+    """The rows, in the order of the queries."""
+    next: None
+    """Always null: there is one page."""
+
+
+def queries_reply(table: pa.Table, warnings: list[str]) -> dict[str, Any]:
+    """In the shape of `QueriesReply`, without the cost of a model for each row."""
+    return {"estimates": as_dicts(table), "next": None, "footnote": FOOTNOTE, "warnings": warnings}
+
+
+class Verdict(_Reply):
+    """The answer to one comparison."""
+
+    name: str
+    """The comparison's name."""
+    answer: Literal["yes", "no", "unclear"]
+    """`yes` if the whole interval is above zero, and `no` if none of it is."""
+    left: float | None
+    """The value on the left."""
+    right: float | None
+    """The value on the right."""
+    difference: float | None
+    """`left` less `right`."""
+    std_error: float | None
+    """The standard error of the difference."""
+    rmse: float | None
+    """The root mean squared error of the difference."""
+    lower: float | None
+    """The lower end of the interval for the true difference."""
+    upper: float | None
+    """The upper end of the interval for the true difference."""
+    confidence: float
+    """The share of such intervals that should hold the true difference."""
+    flags: list[FlagName]
+    """The operands' flags. `invariant` is here only if both sides are exact."""
+
+
+class ComparisonsReply(_Answer):
+    """An answer to each comparison."""
+
+    comparisons: list[Verdict]
+    """In the order they were asked."""
+
+
+class CovarianceReply(_Answer):
+    """Some rows, and how their errors move together."""
+
+    estimates: list[Row]
+    """The rows, in the order of the matrix."""
+    covariance: list[list[float | None]]
+    """The replicates' sample covariances. Null for a row that is undefined in the release or any replicate."""
