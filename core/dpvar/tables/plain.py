@@ -8,6 +8,7 @@ import pyarrow as pa
 from dpvar.arrays import Floats
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.tables.census.geoid import plain_digits
 from dpvar.tables.column import Column
 from dpvar.tables.findings import Findings
 from dpvar.tables.formats.header import Expected
@@ -36,7 +37,8 @@ def read_table(
     if others:
         found = listing([table.name for table in (sheet, *others)])
         raise InputError.at(source.name, f"the archive holds several tables: {found}. Send one.")
-    texts = {key: sheet[name].text() for key, name in keyed_names(sheet, sheet.names, columns).items()}
+    found = {key: sheet[name] for key, name in keyed_names(sheet, sheet.names, columns).items()}
+    texts = {key: plain_digits(column.values).take(column.index) for key, column in found.items()}
     metadata = {"name": sheet.name.encode(errors="replace"), "separator": sheet.separator}
     return pa.table({**texts, ROW: sheet.origin.number_array()}, metadata=metadata)
 

@@ -37,6 +37,14 @@ def test_a_first_row_with_a_blank_is_not_taken_for_a_title(tmp_path):
     assert found["column_2"].to_pylist() == ["", "2", "2"]
 
 
+@pytest.mark.parametrize(
+    "code", ["440010301001011.0", "440,010,301,001,011", "440\u00a0010 301 001 011", "4.40010301001011E+14"]
+)
+def test_a_geoid_loses_the_format_of_a_number_unless_it_lost_digits(tmp_path, code):
+    found = table(tmp_path, f"geoid;district\n{code};1.0\n4.4001030100E+14;2\n")
+    assert found["geoid"].to_pylist() == ["440010301001011", "4.4001030100E+14"]
+
+
 def test_a_row_keeps_its_number_through_a_filter(tmp_path):
     found = table(tmp_path, "id;weight\na;0,5\nb;many\nc;1.000,25\n")
     assert number_column(found.take([2, 0]), "weight").tolist() == [1000.25, 0.5]

@@ -1,5 +1,6 @@
 """GEOIDs: the Census Bureau's codes for a place and its ancestors, run together."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -74,10 +75,24 @@ def joined(codes: pa.Table) -> pa.StringArray:
     return pc.binary_join_element_wise(*parts, "")
 
 
+def plain_digits(texts: pa.StringArray) -> pa.StringArray:
+    """Long whole numbers, such as GEOIDs, without the formats that numbers get, if those lost no digit."""
+    formatted = r"^(\d{9,}[.,]0+|\d{1,3}(,\d{3}){3,}|\d{1,3}([. ]\d{3}){4,}|\d[.,]\d{9,}[eE]\+\d\d)$"
+    if not (chosen := matches(texts, formatted)).any():
+        return texts
+
+    def plain(text: str) -> str:
+        mantissa, _, exponent = text.upper().partition("E+")
+        digits = re.sub(r"\D", "", re.sub(r"^(\d{9,})[.,]0+$", r"\1", mantissa))
+        return digits if not exponent or len(digits) == int(exponent) + 1 else text
+
+    return pc.replace_with_mask(texts, pa.array(chosen), pa.array(map(plain, texts.filter(chosen).to_pylist())))
+
+
 def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findings: Findings) -> Geoids:
     """GEOIDs with or without a prefix. `level` is the deepest that is wanted, if that is known."""
     pattern = r"^(?:(?P<summary>\d{3})(?:\w\w)?(?P<part>\w\w)US)?(?P<digits>.*?)(?:\.0+)?$"
-    parts = pc.extract_regex(texts.values, f"(?s){pattern}")
+    parts = pc.extract_regex(plain_digits(texts.values), f"(?s){pattern}")
     summary, digits = parts.field("summary"), parts.field("digits")
     lengths = pc.utf8_length(digits).to_numpy()
     prefixed = as_mask(pc.not_equal(summary, ""))
