@@ -1,5 +1,6 @@
 """Runs jobs on the releases of `tests.releases`."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.kept import QueriesRequest
 from tests.releases import make_release
+
+DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 LAPLACE = {"type": "independent", "noise": "laplace", "scale": 2}
 GAUSSIAN = {"type": "independent", "noise": "gaussian", "scale": 2}
@@ -85,3 +88,7 @@ def tracts(mechanism, seed=0, high=40, **fields):
     ]
     counts = np.random.default_rng(seed).integers(0, high, (12, 3, 2))
     return make_release(mechanism, counts, leaves, **fields), counts
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)

@@ -46,8 +46,10 @@ def finish(
     # Taking one geography away from another can leave a ratio outside the limits that counts would set.
     low, high = statistic.limits
     limited = piece.for_rows(~places.signed) | ((low <= estimate.value) & (estimate.value <= high))
+    # Unclamped noise can put a share outside them too. Its interval moves in with it, and keeps some width.
+    shift = np.clip(estimate.value, low, high) - estimate.value
     for end in (estimate.lower, estimate.upper):
-        np.copyto(end, np.clip(end, low, high), where=limited)
+        np.copyto(end, np.clip(end + shift, low, high), where=limited)
         np.copyto(end, estimate.value, where=certain)
     if not isinstance(statistic, Linear):
         denominator = statistic.denominator(piece.parts_of(released))

@@ -16,7 +16,7 @@ from dpvar.estimates.rows import FOOTNOTE, Row, as_dicts, axis_names, flag_names
 from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, Verdict, queries_reply
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings
-from dpvar.queries.places import level_places
+from dpvar.queries.places import AREA, level_places
 from dpvar.release.model import Release
 from dpvar.replicates.export import histogram_table, row_replicate_batch, row_replicate_schema
 from dpvar.replicates.kept import KeptHistograms
@@ -37,6 +37,7 @@ MAX_COVARIANCE_ROWS = 500
 
 # What the other steps cost, in the same unit.
 _WORK_PER_QUERY = 40_000
+_WORK_PER_AREA = 50_000
 _WORK_PER_ROW = 400
 
 
@@ -173,8 +174,10 @@ class KeptJob:
             compiled.rows * (_WORK_PER_ROW + count * compiled.cells.parts.shape[1])
             + compiled.cells.weights.nnz
         )
+        work += _WORK_PER_AREA * len(compiled.places) * (compiled.places.level == AREA)
+        uses = max(int(np.bincount(compiled.cells.weights.indices).max(initial=0)) // 2, 1)
         for depth, terms in compiled.places.terms.items():
-            work += int(self.kept.entries(depth, terms.nodes).sum()) + count * len(terms.nodes)
+            work += uses * int(self.kept.entries(depth, terms.nodes).sum()) + count * len(terms.nodes)
         allowance.spend(work, place)
         return compiled
 

@@ -23,6 +23,7 @@ from dpvar.tables import Source, TableFormat, read_json, read_release, write_tab
 
 File: TypeAlias = str | os.PathLike[str]
 
+_NOT_KEPT = "`keep_replicates` was ignored: only a server keeps them. The numbers are the same without it."
 _FORMATS: dict[str, TableFormat] = {".csv": "csv", ".parquet": "parquet", ".xlsx": "xlsx"}
 
 
@@ -83,23 +84,21 @@ def estimate(
     spec = with_seed(job if isinstance(job, JobSpec) else parse(JobSpec, job))
     if spec.release is None:
         raise InputError.at("release_id", "only a server stores releases. Give `release` inline.")
-    if spec.keep_replicates:
-        raise InputError.at(
-            "keep_replicates", "only a server keeps replicates. Remove this, or use `dpvar serve`."
-        )
     if workers < 1:
         raise InputError.at("workers", f"this must be 1 or more, but got {workers}. Correct the value.")
     files = [counts] if isinstance(counts, str | os.PathLike) else list(counts or ())
     listing = None if geographies is None else _source(geographies)
     release = read_release(spec.release, [_source(file) for file in files], listing, limits=limits)
-    planner = partial(plan_job, spec.model_copy(update={"release": None}), limits=limits)
+    planner = partial(
+        plan_job, spec.model_copy(update={"release": None, "keep_replicates": False}), limits=limits
+    )
     with TemporaryDirectory(prefix="dpvar-") as scratch:
         finished, diagnostics = run_locally(
             planner, release, Path(scratch), workers=workers, progress=progress
         )
         table = stream(Path(scratch)).read_all()
     assert spec.seed is not None
-    warnings = (*release.warnings, *finished.warnings)
+    warnings = (*release.warnings, *finished.warnings, *([_NOT_KEPT] if spec.keep_replicates else []))
     return Estimates(table, spec.seed, warnings, finished.summary, asdict(diagnostics))
 
 

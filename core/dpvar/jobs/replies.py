@@ -73,4 +73,4 @@ class CovarianceReply(_Answer):
     estimates: list[Row]
     """The rows, in the order of the matrix."""
     covariance: list[list[float | None]]
-    """The replicates' sample covariances. Null for a row that is undefined in the release or any replicate."""
+    """The replicates' sample covariances. Null for a row that is undefined in any of them."""

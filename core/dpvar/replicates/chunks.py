@@ -46,7 +46,7 @@ def write_histograms(writer: ArrayWriter, block: Block) -> None:
 
 
 class ChunkFiles:
-    """The files of chunks that cover replicates 0 to `replicates`, read as one. Implements `StoredAnswers`."""
+    """The files of chunks that cover replicates 0 to n, read as one. Implements `StoredAnswers`."""
 
     def __init__(self, paths: Sequence[Path], fingerprint: str) -> None:
         self._files = [ArrayFile(path) for path in paths]

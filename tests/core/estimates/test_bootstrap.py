@@ -138,7 +138,8 @@ def test_the_rules_for_counts_touch_counts_alone():
     for query in ({**first, "minus": second}, {**second, "ratio_to": {}}, area("001", ("000", -1))):
         [row] = run(release, query, interval="census")
         assert row["upper"] == pytest.approx(row["value"] + T * row["rmse"])
-        assert row["lower"] == pytest.approx(row["value"] - T * row["rmse"]) or "ratio_to" in query
+        least = 0 if "ratio_to" in query else -np.inf
+        assert row["lower"] == pytest.approx(max(row["value"] - T * row["rmse"], least))
         assert "small_count" not in row["flags"]
     [signed] = run(make_release(LAPLACE, [[-9.5]]), {})
     assert signed["upper"] == pytest.approx(-9.5 + T * signed["rmse"])
@@ -164,6 +165,11 @@ def test_two_people_of_two_is_not_certain_and_a_share_stays_within_0_and_1(inter
     assert (everyone["value"], everyone["upper"], nobody["lower"]) == (1, 1, 0)
     assert 0 <= everyone["lower"] <= 0.5 <= nobody["upper"] <= 1
     assert ("never_varied" in everyone["flags"]) == (scale < 1)
+
+
+def test_a_share_that_unclamped_noise_put_below_zero_does_not_get_an_interval_of_no_width():
+    [row] = run(make_release(LAPLACE, [[-20, 120]]), {"where": {"a": ["a0"]}, "share_of": {}})
+    assert (row["value"], row["lower"], row["upper"]) == (-0.2, 0, pytest.approx(T * row["rmse"]))
 
 
 def test_the_three_meanings_of_zero_variance_are_told_apart():

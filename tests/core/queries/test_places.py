@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -79,8 +81,8 @@ def test_a_fractional_weight_is_flagged_and_members_that_cancel_leave_nothing():
     release, counts = tracts(CLAMPED)
     [row] = run(release, area(("01/001", 0.5)))
     assert (row["value"], row["flags"]) == (counts[:3].sum() / 2, ["apportioned"])
-    for method in ("bootstrap", "closed_form"):
-        [row] = run(release, area("01", ("01/001", -1), ("01/003", -1)), method=method)
+    for mechanism, method in product((CLAMPED, topdown()), ("bootstrap", "closed_form")):
+        [row] = run(tracts(mechanism)[0], area("01", ("01/001", -1), ("01/003", -1)), method=method)
         assert (row["value"], row["variance"]) == (0, 0)
 
 

@@ -1,0 +1,42 @@
+"""The examples in the pages on queries and on the Python call."""
+
+import json
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+import dpvar
+from dpvar.estimates.rows import FlagName, Row
+from dpvar.spec.base import parse
+from dpvar.spec.job import JobSpec
+from dpvar.spec.query import Query
+from tests.jobs import DOCS, code_blocks
+
+
+def test_the_worked_example_gives_the_districts_share_with_an_interval_around_it():
+    names = {}
+    exec(code_blocks("queries.md", "python")[0], names)
+    row = names["row"]
+    assert row["value"] == pytest.approx((75 + 61 + 48 + 52) / (115 + 83 + 83 + 70))
+    assert 0.5 < row["lower"] < row["value"] < row["upper"] < 0.8
+
+
+def test_the_python_example_writes_its_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(code_blocks("python.md", "python")[0], {})
+    assert len(Path("estimates.csv").read_text().splitlines()) == 1 + 4
+
+
+def test_the_json_examples_are_valid():
+    query, job = map(json.loads, code_blocks("queries.md", "json"))
+    assert parse(Query, query).by == ["band"]
+    assert parse(JobSpec, {"release_id": "r", **job}).remeasurement.variance == 8
+
+
+def test_every_field_flag_and_public_name_is_documented():
+    page = (DOCS / "queries.md").read_text()
+    names = {*Row.model_fields, *get_args(FlagName), *Query.model_fields, *JobSpec.model_fields}
+    assert [name for name in names if f"`{name}`" not in page and f'"{name}"' not in page] == []
+    page = (DOCS / "python.md").read_text()
+    assert [name for name in dpvar.__all__ if name not in page and name != "__version__"] == []
