@@ -1,5 +1,6 @@
 """A small front to highspy: build a programme from sparse blocks, solve it, and check the answer."""
 
+import copy
 import functools
 import math
 import os
@@ -17,6 +18,8 @@ ACCURACY = 2e-3
 """A quadratic programme is solved again until it is shown to be this near its optimum."""
 _ACTIVE_SET_LIMIT = 600
 """Above about this many variables, the interior-point solver is the faster one."""
+_FAR = 1e6
+"""Limits further off than this upset the interior-point solver. An answer that breaks one is not accepted."""
 
 
 class Infeasible(Exception):
@@ -83,10 +86,9 @@ class Programme:
 
     def linear(self, cost: Floats, whole: Ints | None = None) -> Floats:
         """Minimises `cost @ v`. Branches only if the relaxation's vertex has a fraction among `whole`."""
-        origin = np.zeros(len(cost))
-        point = self._optimum(self.run(origin, cost, solver="simplex", dual_feasibility_tolerance=1e-9))
+        point = self._optimum(self.run(cost, solver="simplex", dual_feasibility_tolerance=1e-9))
         if whole is not None and np.abs(point[whole] - np.rint(point[whole])).max() > 1e-6:
-            point = self._optimum(self.run(origin, cost, whole=whole, mip_rel_gap=0.0))
+            point = self._optimum(self.run(cost, whole=whole, mip_rel_gap=0.0))
         return point
 
     def quadratic(self, weight: Floats, target: Floats, start: Floats) -> Floats:
@@ -99,27 +101,40 @@ class Programme:
         point, feasible = start, False
         for solver in solvers:
             for _ in range(3):
-                highs = self.run(point, weight * (point - target), weight, solver=solver)
+                origin = np.rint(point * 1024) / 1024  # Sums of these are exact, even at counts of 1e10.
+                near = self._around(origin, _FAR)
+                highs = near.run(weight * (origin - target), weight, solver=solver)
                 if highs.getModelStatus() != _highspy().HighsModelStatus.kOptimal:
                     break
-                solution = highs.getSolution()
-                point = np.clip(point + solution.col_value, self.lower, self.upper)
-                if self._distance(point, np.array(solution.row_dual), weight, target) <= ACCURACY:
+                solution, exact = highs.getSolution(), self._around(origin, math.inf)
+                offset = np.clip(solution.col_value, exact.lower, exact.upper)
+                point = origin + offset
+                if exact._distance(offset, np.array(solution.row_dual), weight, target - origin) <= ACCURACY:
                     return point
             if not feasible:
                 self.linear(np.zeros(len(start)))
                 feasible = True
         raise MechanismError("HiGHS did not reach the least-squares optimum. Are the variances very unequal?")
 
+    def _around(self, origin: Floats, reach: float) -> "Programme":
+        """The programme for the offset from `origin`, without the limits that are slack by over `reach`."""
+        moved, sums = copy.copy(self), self.matrix() @ origin
+        lowers, uppers = (
+            (self.lower - origin, self.row_lower - sums),
+            (self.upper - origin, self.row_upper - sums),
+        )
+        moved.lower, moved.row_lower = (np.where(limit < -reach, -math.inf, limit) for limit in lowers)
+        moved.upper, moved.row_upper = (np.where(limit > reach, math.inf, limit) for limit in uppers)
+        return moved
+
     def run(
         self,
-        origin: Floats,
         cost: Floats,
         curvature: Floats | None = None,
         whole: Ints | None = None,
         **options: float | str,
     ) -> Any:
-        """One solve, for the offset from `origin`. A new object each time, so no basis decides a tie."""
+        """One solve. A new object each time, so no basis decides a tie."""
         highspy = _highspy()
         highs, matrix = highspy.Highs(), self.matrix()
         fixed = {
@@ -131,10 +146,9 @@ class Programme:
             "ipm_optimality_tolerance": 1e-10,
         }
         statuses = [highs.setOptionValue(name, value) for name, value in (fixed | options).items()]
-        sums = matrix @ origin
         kinds = self.spread(np.zeros(0, int) if whole is None else whole, 1).astype(np.int32)
         sizes = (len(cost), matrix.shape[0], matrix.nnz, int(highspy.MatrixFormat.kColwise), 1, 0.0)
-        bounds = (self.lower - origin, self.upper - origin, self.row_lower - sums, self.row_upper - sums)
+        bounds = (self.lower, self.upper, self.row_lower, self.row_upper)
         statuses.append(
             highs.passModel(*sizes, cost, *bounds, matrix.indptr, matrix.indices, matrix.data, kinds)
         )

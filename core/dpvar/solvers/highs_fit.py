@@ -61,8 +61,8 @@ def formulate(
         weight += matrix.T @ (weights * alone)
         moment += matrix.T @ (weights * noisy * alone)
         sums.append((matrix[~alone], weights[~alone], noisy[~alone]))
-    even = np.repeat(problem.parent / k, k)
-    target = np.divide(moment, weight, out=even, where=weight > 0)
+    detail = problem.noisy[problem.rows[layout.measurements - 1], :k].flatten()
+    target = np.divide(moment, weight, out=detail, where=weight > 0)
     x = np.maximum(target, programme.lower[on])
     start = np.concatenate([x, np.zeros(len(programme.lower) - len(on))])
     weight, target = programme.spread(on, weight), programme.spread(on, target)
@@ -80,4 +80,9 @@ def _merged(layout: Layout, problem: Problem, last_term: int) -> Problem:
     """An early pass cannot tell apart the cells that share all its rows, so they become one."""
     seen = problem.rows[[*range(last_term + 1), *constraint_terms(layout)]]
     _, first, group = np.unique(seen, axis=1, return_index=True, return_inverse=True)
-    return problem._replace(parent=np.bincount(group, problem.parent), rows=problem.rows[:, first])
+    detail, noisy = problem.rows[layout.measurements - 1], problem.noisy.copy()
+    noisy[detail[first]] = 0  # The pass does not fit the detail, but starts from it.
+    np.add.at(noisy, detail[first][group], problem.noisy[detail])
+    return problem._replace(
+        parent=np.bincount(group, problem.parent), rows=problem.rows[:, first], noisy=noisy
+    )

@@ -129,7 +129,7 @@ class Constraints:
                 if bound.upper is not None:
                     most = np.where(self._exempt(i, row), np.inf, bound.upper * units)
                     upper[:, column] = np.minimum(upper[:, column], most)
-        return (np.ceil(lower - 1e-9), np.floor(upper + 1e-9)) if self.spec.integer else (lower, upper)
+        return (abs(np.ceil(lower - 1e-9)), np.floor(upper + 1e-9)) if self.spec.integer else (lower, upper)
 
     def _tightened(self, depth: int, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
         """With its total exact, a node's row holds at most what the others need not, and at least the rest."""
