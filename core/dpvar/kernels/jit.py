@@ -9,6 +9,7 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_njit: Any = numba.njit
 _FOLDER = Path(__file__).parent
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.py")))).hexdigest()
 
@@ -26,16 +27,16 @@ def compiled(function: F) -> F:
     chosen = config.CACHE_DIR
     config.CACHE_DIR = str(Path(chosen or _FOLDER / "__pycache__") / _SOURCES[:16])
     try:
-        return cast(F, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(F, _njit(cache=True, nogil=True, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = chosen
 
 
 def step(function: F) -> F:
     """Compiles a function that only other kernels call. It is cached as part of them."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(F, _njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def loop(function: F) -> F:
     """A `step` that allocates nothing, and so can skip the reference counting of its arrays."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))  # type: ignore[call-overload]
+    return cast(F, _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))

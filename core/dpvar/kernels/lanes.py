@@ -20,7 +20,7 @@ _numba: Any = extending
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _numba.intrinsic
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     pass
 
 

@@ -57,8 +57,8 @@ def _explicit(entries: list[tuple[int, int, float]], cells: int) -> sparse.coo_a
             raise InputError.at(f"{_PLACE}.entries[{i}]", f"[{row}, {cell}] is given twice. Give it once.")
         seen.add((row, cell))
     rows, columns, values = zip(*entries, strict=True)
-    distinct, rows = np.unique(rows, return_inverse=True)
-    return sparse.coo_array((values, (rows, columns)), shape=(len(distinct), cells), dtype=np.float64)
+    distinct, numbers = np.unique(rows, return_inverse=True)
+    return sparse.coo_array((values, (numbers, columns)), shape=(len(distinct), cells), dtype=np.float64)
 
 
 def _along_axis(strategy: Strategy, size: int) -> sparse.csr_array:

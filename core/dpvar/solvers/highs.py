@@ -98,7 +98,8 @@ class Programme:
         a person off. Each round solves for the offset from the last point, and checks the duality gap.
         """
         solvers = ["qpasm", "hipo"] if len(start) <= _ACTIVE_SET_LIMIT else ["hipo", "qpasm"]
-        point, feasible = start, False
+        point: Floats = start
+        feasible = False
         for solver in solvers:
             for _ in range(3):
                 origin = np.rint(point * 1024) / 1024  # Sums of these are exact, even at counts of 1e10.
@@ -108,7 +109,7 @@ class Programme:
                     break
                 solution, exact = highs.getSolution(), self._around(origin, math.inf)
                 offset = np.clip(solution.col_value, exact.lower, exact.upper)
-                point = origin + offset
+                point = np.asarray(origin + offset)
                 if exact._distance(offset, np.array(solution.row_dual), weight, target - origin) <= ACCURACY:
                     return point
             if not feasible:

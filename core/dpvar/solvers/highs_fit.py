@@ -83,6 +83,5 @@ def _merged(layout: Layout, problem: Problem, last_term: int) -> Problem:
     detail, noisy = problem.rows[layout.measurements - 1], problem.noisy.copy()
     noisy[detail[first]] = 0  # The pass does not fit the detail, but starts from it.
     np.add.at(noisy, detail[first][group], problem.noisy[detail])
-    return problem._replace(
-        parent=np.bincount(group, problem.parent), rows=problem.rows[:, first], noisy=noisy
-    )
+    parent = np.bincount(group, problem.parent).astype(np.float64)
+    return problem._replace(parent=parent, rows=problem.rows[:, first], noisy=noisy)

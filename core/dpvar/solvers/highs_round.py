@@ -42,7 +42,7 @@ def _margin_costs(
         return np.rint(np.rint(sums * GRID) / GRID)
 
     costs, misses = layout.rounding_costs, {}
-    for term in np.flatnonzero(costs[:, :-1].any(axis=0)):
+    for term in np.flatnonzero(costs[:, :-1].any(axis=0)).tolist():
         matrix = term_matrix(problem, term)
         wanted = nearest(matrix @ remainders)
         over, under = programme.variables(len(wanted), 0), programme.variables(len(wanted), 0)

@@ -38,7 +38,7 @@ def certainty(design: Design, depth: int, nodes: Ints, weights: sparse.csr_array
     kinds[:, np.diff(used.indptr) == 0] = Certainty.STRUCTURAL_ZERO
     for margin in {row.margin for row in constraints.bounded} if release.has_counts else ():
         columns = [c for c, row in enumerate(constraints.bounded) if row.margin == margin]
-        closed = constraints.limits[depth][1][np.ix_(nodes, columns)] <= 0
+        closed = constraints.limits[depth][1][nodes][:, columns] <= 0
         inside = np.stack([used @ constraints.bounded[c].cells.astype(float) for c in columns])
         some = closed.any(axis=1)
         kinds[some] = np.where(

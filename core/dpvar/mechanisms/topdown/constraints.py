@@ -132,7 +132,7 @@ class Constraints:
         return (abs(np.ceil(lower - 1e-9)), np.floor(upper + 1e-9)) if self.spec.integer else (lower, upper)
 
     def _tightened(self, depth: int, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        """With its total exact, a node's row holds at most what the others need not, and at least the rest."""
+        """With the total exact, a row holds at most what the others need not, and at least the rest."""
         totals = self._sums(depth, self.allowed)[:, None]
         lower, upper = lower.copy(), np.minimum(upper, totals)
         for margin in {row.margin for row in self.bounded} - {TOTAL}:
@@ -179,14 +179,12 @@ class Constraints:
         for column, row in enumerate(self.bounded if self.release.has_counts else ()):
             sums, bound = self._sums(-1, row.cells), self.spec.bounds[row.bounds[0]]
             cell = ", ".join(f"{name}={'|'.join(labels)}" for name, labels in bound.where.items()) or "total"
-            for leaf in np.flatnonzero(
-                (sums < lower[:, column] - _RESIDUE) | (sums > upper[:, column] + _RESIDUE)
-            ):
+            least, most, units = lower[:, column], upper[:, column], self._units[row.bounds[0]]
+            for leaf in np.flatnonzero((sums < least - _RESIDUE) | (sums > most + _RESIDUE)):
                 yield Problem(
                     f"counts, geography {ids[int(leaf)]}, {cell}",
-                    f"the count is {sums[leaf]:.15g}, but {self._units[row.bounds[0]][leaf]:.15g} {bound.column} "
-                    f"allow {lower[leaf, column]:.15g} to {upper[leaf, column]:.15g}. "
-                    "Correct the count, the units or the bound.",
+                    f"the count is {sums[leaf]:.15g}, but {units[leaf]:.15g} {bound.column} allow "
+                    f"{least[leaf]:.15g} to {most[leaf]:.15g}. Correct the count, the units or the bound.",
                 )
 
 

@@ -92,9 +92,8 @@ class Design:
         for number, names in enumerate(passes.least_squares or [list(self.margin_of)]):
             for name in names:
                 if name not in self.margin_of:
-                    raise InputError.at(
-                        place, f'"{name}" is not a measurement. {suggestion(name, self.margin_of)}'
-                    )
+                    hint = suggestion(name, self.margin_of)
+                    raise InputError.at(place, f'"{name}" is not a measurement. {hint}')
                 if pass_of.setdefault(name, number) != number:
                     raise InputError.at(place, f'"{name}" is in two passes. Put it in one.')
         measured = []
@@ -104,7 +103,7 @@ class Design:
             measured.append((pass_of[measurement.name], self.margin_of[measurement.name]))
         if all(margin != self.margins.detail for _, margin in measured):
             by = ", ".join(f'"{name}"' for name in self.release.schema.names)
-            message = f"level {level} does not measure the detailed histogram, so least squares has no single"
+            message = f"level {level} does not measure the detailed histogram, so step B has no single"
             raise InputError.at("mechanism.measurements", f"{message} answer. Add one with `by`: [{by}].")
         if (max(measured)[0], self.margins.detail) not in measured:
             raise InputError.at(place, "the last pass has no detailed measurement. Move it there.")
@@ -159,7 +158,7 @@ class Design:
             upper=np.ascontiguousarray(upper),
             budget_class=noise.budget_class,
             node_keys=release.node_keys[depth],
-            starts=np.require(counts.starts, np.int64, "CW"),
-            cells=np.require(counts.cells, np.int32, "CW"),
-            values=np.require(counts.values, np.float64, "CW"),
+            starts=np.require(counts.starts, np.int64, ["C", "W"]),
+            cells=np.require(counts.cells, np.int32, ["C", "W"]),
+            values=np.require(counts.values, np.float64, ["C", "W"]),
         )

@@ -37,7 +37,7 @@ from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.spec.topdown import TopDownSpec
 
-_SECONDS_PER_VARIABLE = {"2019": 2.5e-7, "2020": 8e-7}
+_SECONDS_PER_VARIABLE = {"2019": 2.5e-7, "2020": 6e-7}
 _HIGHS_SECONDS_PER_VARIABLE = 2e-4
 _SECONDS_PER_FAMILY = 1e-5
 _ROOT_WEIGHT = 10
@@ -150,14 +150,12 @@ class TopDown:
 
     def check(self) -> list[str]:
         warnings = self.design.constraints.check()
-        below = self.top + 1
-        if self.release.spec.top_level is None and self.release.spec.mechanism.type != "preset":
-            if below <= self.tree.leaf_depth and self.tree.size(below) == 1:
-                level = self.tree.levels[below]
-                warnings.append(
-                    f"The only {level} copies the root, and so takes its noise and invariants. If the upload "
-                    "is part of a larger release, set `top_level` to the highest level that it holds in full."
-                )
+        spec, below = self.release.spec, self.tree.levels[1:2]
+        if spec.top_level is None and spec.mechanism.type != "preset" and below and self.tree.size(1) == 1:
+            warnings.append(
+                f"The only {below[0]} copies the root, and so takes its noise and invariants. If the upload "
+                "is part of a larger release, set `top_level` to the highest level that it holds in full."
+            )
         return warnings
 
     def measurements(self) -> list[MeasurementNoise]:

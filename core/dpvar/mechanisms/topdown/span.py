@@ -31,7 +31,8 @@ class Span:
             gram = (self.rows @ self.rows.T).toarray()
             self.inverse = sparse.csr_array(np.linalg.pinv(gram, rtol=1e-11, hermitian=True))
         else:
-            message = f"margins that cross may have {MAX_CROSSING_ROWS:,} rows, and these have {self.rows.shape[0]:,}."
+            rows = self.rows.shape[0]
+            message = f"margins that cross may have {MAX_CROSSING_ROWS:,} rows, and these have {rows:,}."
             raise LimitError.at("mechanism.invariants", f"{message} Merge categories.")
 
     def project(self, vectors: Floats) -> Floats:
