@@ -97,6 +97,9 @@ def _inferred(entries: Entries, axis: int, findings: Findings) -> list[str]:
         rules[TOTAL] = rules[r"(?i)^(all( (ages|races|persons|people))?|both sexes)$"] = (
             f"{IS_TOTAL} {_TO_KEEP}"
         )
+        rules[r"(?i)^([A-Z]{1,3}\d{1,5}[A-Z]?_001[EN]?|P00\d0?001)$"] = (
+            f"is a Census total, and {IS_TOTAL} {_TO_KEEP}"
+        )
     if matches(labels.values, _RANGE).any():
         rules[_DATE] = _WAS_A_RANGE
     for pattern, message in rules.items():

@@ -66,6 +66,10 @@ class Column:
             renumbered.take(part.index, out=index[starts[i] : starts[i + 1]], mode="clip")
         return cls(merged.values, index)
 
+    def equals(self, other: "Column") -> bool:
+        """Whether two columns that were read in the same way hold the same rows."""
+        return bool(self.values.equals(other.values)) and np.array_equal(self.index, other.index)
+
     def text(self) -> pa.StringArray:
         return self.values.take(self.index)
 

@@ -8,7 +8,7 @@ from dpvar.spec.release import RESERVED_NAMES, TableSpec
 from dpvar.tables.census import geoid
 from dpvar.tables.column import distinct_rows, matches
 from dpvar.tables.findings import Findings
-from dpvar.tables.layouts import DETAILS
+from dpvar.tables.layouts import COUNT_NAMES, DETAILS
 from dpvar.tables.places import column_for, geoid_column
 from dpvar.tables.sheet import Sheet, column_key, listing
 
@@ -18,10 +18,6 @@ _LEVEL_NAMES = (
     *("district", "municipality", "commune", "city", "town", "place", "village", "ward", "neighborhood"),
     *("neighbourhood", "precinct", "tract", "block_group", "block", "zip", "zip_code", "postcode"),
     *("geography", "area"),
-)
-_COUNT_NAMES = (
-    *("noisy_count", "counts", "n", "value", "freq", "frequency"),
-    *("population", "pop", "persons", "people", "estimate", "total"),
 )
 _TOTAL_NAMES = ("population", "pop", "total")
 _MOST_CATEGORIES = 1000
@@ -54,7 +50,7 @@ def draft_fields(sheet: Sheet, spec: TableSpec, findings: Findings) -> dict[str,
     if count is None and layout != "persons":
         numeric = [name for name in rest if _is_numeric(sheet, name)]
         labels = [name for name in rest if name not in numeric]
-        likely = next((name for name in map(sheet.find, _COUNT_NAMES) if name in numeric), None)
+        likely = next((name for name in map(sheet.find, COUNT_NAMES) if name in numeric), None)
         one_row_each = _groups(sheet, [*keys, *labels]) == sheet.rows
         may_be_total = likely is None or column_key(likely) in _TOTAL_NAMES
         if layout == "wide" or (layout == "auto" and len(numeric) > 1 and one_row_each and may_be_total):

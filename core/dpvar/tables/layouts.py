@@ -18,6 +18,11 @@ from dpvar.tables.places import TOTAL, Places, column_for, geoid_column, missing
 from dpvar.tables.rules import CountRules
 from dpvar.tables.sheet import Sheet, column_key, listing, quoted
 
+COUNT_NAMES = (
+    *("noisy_count", "counts", "n", "value", "freq", "frequency"),
+    *("population", "pop", "persons", "people", "estimate", "total"),
+)
+"""What people call a column of counts. These are for guesses and warnings, and are never read unasked."""
 DETAILS = ("name", "housing_units")
 
 _OTHER_LAYOUTS = "For a row for each person, or a column for each category, set `reading.layout`."
@@ -29,6 +34,9 @@ def read_layout(sheet: Sheet, spec: TableSpec, rules: CountRules, findings: Find
     if layout == "wide" or (layout == "auto" and not count and _category_columns(sheet, lacking)):
         return _wide(sheet, spec, lacking, rules, findings)
     missing = [axis.name for axis in lacking] + ["count"] * (count is None and layout != "persons")
+    if missing and sheet.find("Label (Grouping)"):
+        message = "this is data.census.gov's view of a table, which has no GEOIDs."
+        raise InputError.at(sheet.name, f"{message} Download the table as ZIP instead, and send that.")
     if missing:
         raise missing_columns(sheet, spec, missing, _OTHER_LAYOUTS if layout == "auto" and not count else "")
     places, attributes = read_places(sheet, spec, findings), tuple(spec.attributes)

@@ -135,6 +135,8 @@ def check_codes(places: Places, findings: Findings) -> None:
             rules[r"(?i)^(all|sum|\*)$|\btotals?\b"] = IS_TOTAL
             rules[f"(?i)^{heading}$"] = "is the column's name. Remove the repeated header."
             rules[r"^[(\[].*[)\]]$|(?i)^(sources?|notes?):"] = "is a heading or a note. Remove the row."
+        if i == 0 and mostly_numeric and places.codes[-1].blanks().any():
+            rules[r"\pL .*\pL"] = "is a heading or a note. Remove the row."
         if i == 0:
             rules[f"^{ROOT}$"] = "is the id of the whole release. Use another code."
             rules["^$"] = "is blank. Give the code, or remove the row if it is a total or a heading."
@@ -152,3 +154,7 @@ def check_blank_codes(places: Places, findings: Findings) -> None:
                 "Remove the row if it is a total, or give the code."
             )
             places.flag(findings, i, blank & np.isin(parents, parents[~blank]), message)
+            findings.warn(
+                f"{places.sheet.place(int(places.firsts[blank].min()), places.columns[i])}: a blank code was "
+                f"taken for the only {places.levels[i]} of its {places.levels[i - 1]}."
+            )

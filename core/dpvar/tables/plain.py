@@ -37,8 +37,8 @@ def read_table(
     if others:
         found = listing([table.name for table in (sheet, *others)])
         raise InputError.at(source.name, f"the archive holds several tables: {found}. Send one.")
-    found = {key: sheet[name] for key, name in keyed_names(sheet, sheet.names, columns).items()}
-    texts = {key: plain_digits(column.values).take(column.index) for key, column in found.items()}
+    keyed = {key: sheet[name] for key, name in keyed_names(sheet, sheet.names, columns).items()}
+    texts = {key: plain_digits(column.values).take(column.index) for key, column in keyed.items()}
     metadata = {"name": sheet.name.encode(errors="replace"), "separator": sheet.separator}
     return pa.table({**texts, ROW: sheet.origin.number_array()}, metadata=metadata)
 

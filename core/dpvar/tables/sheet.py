@@ -1,5 +1,6 @@
 """A table of text that remembers where each of its rows came from."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -141,6 +142,10 @@ def stack(sheets: Sequence[Sheet]) -> Sheet:
         if sorted(map(loose_key, other.names)) != sorted(map(loose_key, first.names)):
             message = f"its columns are {listing(other.names)}, but {first.name} has {listing(first.names)}."
             raise InputError.at(other.name, f"{message} Files that are sent together need the same columns.")
+    for one, other in itertools.combinations(sheets, 2):
+        if one.rows == other.rows > 0 and all(map(Column.equals, one.columns, other.columns)):
+            message = f"it has the same rows as {one.name}, so people would be counted twice. Send it once."
+            raise InputError.at(other.name, message)
     columns = tuple(Column.join([sheet[sheet.require(name)] for sheet in sheets]) for name in first.names)
     return replace(first, columns=columns, origin=Origin.join([sheet.origin for sheet in sheets]))
 

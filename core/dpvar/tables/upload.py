@@ -8,7 +8,7 @@ from dpvar.errors import InputError
 from dpvar.limits import Limits
 from dpvar.spec.release import TableSpec
 from dpvar.tables.categories import check_cells
-from dpvar.tables.census import geoid, ppmf, segments
+from dpvar.tables.census import geoid, long, ppmf, segments
 from dpvar.tables.census.geography import without_labels
 from dpvar.tables.census.lines import table_lines
 from dpvar.tables.census.pl94 import read_pl94
@@ -48,7 +48,7 @@ def read_upload(
     names = [spec.reading.columns.get(name, name) for name in axes]
     hints = [*names, *spec.reading.columns.values(), *_CENSUS_COLUMNS]
     expected = Expected(hints, encoding=spec.reading.encoding)
-    is_own = spec.reading.layout != "auto"
+    is_own = spec.reading.layout != "auto" or "count" in spec.reading.columns
     of_counts = replace(
         expected, worksheet=spec.reading.sheet, needs=expected.needs if is_own else ppmf.needed_columns
     )
@@ -75,6 +75,8 @@ def census_reader(upload: Upload, spec: TableSpec) -> Callable[[Findings], Entri
         return None
     if any(ppmf.is_ppmf(sheet.names) for sheet in sheets):
         return partial(ppmf.read_ppmf, stack(sheets), spec)
+    if sheets and all(map(long.is_long, sheets)):
+        return lambda findings: read_pl94(long.widened(stack(sheets), findings), spec, findings)
     is_legacy = any(sheet.format.startswith("legacy") for sheet in sheets)
     if is_legacy and not any(sheet.find("SUMLEV") for sheet in sheets):
         sheets = [*sheets, *(sheet for sheet in upload.geographies if sheet.format.startswith("legacy"))]

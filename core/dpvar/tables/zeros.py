@@ -1,5 +1,7 @@
 """Leading zeros, which spreadsheets and data frames drop from codes."""
 
+import itertools
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +20,11 @@ def restore_zeros(tables: list[Places], is_census: bool, findings: Findings) -> 
     """
     codes = [list(places.codes) for places in tables]
     for i, level in enumerate(tables[0].levels):
+        as_floats = [matches(own[i].values, r"^(\d+\.0)?$").all() for own in codes]
+        if is_census or not all(as_floats):
+            # A data frame turns a column of codes with one blank into 1.0, 3.0 and so on.
+            for own in itertools.compress(codes, as_floats):
+                own[i] = own[i].replaced(pc.replace_substring(own[i].values, ".0", ""))
         values = pa.concat_arrays([own[i].values for own in codes])
         if not (numeric := values.filter(matches(values, r"^\d+$"))):
             continue

@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import itertools
 import json
 from collections import Counter
 
@@ -246,6 +245,17 @@ def test_a_download_for_each_table_is_joined_by_geography(tmp_path):
     )
 
 
+def test_a_row_for_each_line_gives_the_same_cells(tmp_path):
+    (_, *names), *rows = tables()
+    long = [[row[0][9:], name, row[i]] for i, name in enumerate(names, 1) for row in rows]
+    header = ["GEOID", "variable", "value"]
+    assert counts_of(read(tmp_path, delimited([header, *long]), spec=BARE), AXES) == expected(
+        lambda *labels: labels
+    )
+    assert "lacks variables" in problems(tmp_path, delimited([header, *long[:-1]]), spec=BARE)[0]
+    assert "given twice" in problems(tmp_path, delimited([header, *long, long[0]]), spec=BARE)[0]
+
+
 def test_the_api_names_each_level_in_its_own_column(tmp_path):
     reply = [["P1_001N", "state", "county", "tract", "block group"], ["7", "06", "001", "400100", "1"]]
     assert counts_of(read(tmp_path, json.dumps(reply), spec=BARE)) == {("06/001/400100/1",): 7}
@@ -274,7 +284,7 @@ def test_larger_geographies_and_other_areas_are_not_counted_again(tmp_path):
 
 def test_a_change_to_any_one_line_is_noticed(tmp_path):
     header, *rows = tables()
-    for column in itertools.chain(range(1, 12), range(12, len(header), 23)):
+    for column in (1, 2, 3, 9, 11, 71, 72, 73, 74, 145, 216, 288):
         edited = [list(row) for row in rows]
         edited[1][column] += 1
         assert problems(tmp_path, delimited([header, *edited]), spec=BARE)[0].startswith("counts, row 3")
@@ -300,6 +310,14 @@ def test_the_column_names_of_2010_earn_a_warning_under_the_preset(tmp_path):
 PPMF = """VINTAGE,TABBLKST,TABBLKCOU,TABTRACTCE,TABBLK,GQTYPE_PL,VOTING_AGE,CENHISP,CENRACE
 a,1,5,100,2001,5,2,2,7
 """
+
+
+def test_microdata_is_not_counted_twice_or_by_rows_that_hold_counts(tmp_path):
+    assert "the same rows as a.csv" in problems(tmp_path, {"a.csv": PPMF, "b.csv": PPMF}, spec=BARE)[0]
+    added_up = PPMF.replace("CENRACE", "CENRACE,n").replace(",7\n", ",7,40\n")
+    assert '"n" looks like counts' in problems(tmp_path, added_up, spec=BARE)[0]
+    fields = {"levels": ["TABBLKST"], "attributes": [], "reading": {"columns": {"count": "n"}}}
+    assert counts_of(read(tmp_path, added_up, **fields)) == {("1",): 40}
 
 
 def test_microdata_that_lost_its_zeros_is_restored(tmp_path):

@@ -58,6 +58,7 @@ def test_a_bad_count_is_named_by_the_row_that_the_user_sees(tmp_path, write, cou
         ("01,001,Total,1246", "age_group", "totals row"),
         ("01,,NA,12", "county", "is blank, though its state has other rows"),
         (",001,NA,12", "state", "is blank"),
+        ("01,001,P1_001N,1246", "age_group", "a Census total"),
         ("01,001,,12", "age_group", "is blank"),
         ("01,1.001E+14,NA,12", "county", "spreadsheet turned into a number"),
         ("01,#N/A,NA,12", "county", "spreadsheet's error"),
@@ -152,7 +153,12 @@ def stripped(content):
 
 @pytest.mark.parametrize(
     ("counts", "geographies"),
-    [(stripped(CLEAN), GEOGRAPHIES), (CLEAN, stripped(GEOGRAPHIES)), (CLEAN.replace("01,003", "1,3"), None)],
+    [
+        (stripped(CLEAN), GEOGRAPHIES),
+        (CLEAN, stripped(GEOGRAPHIES)),
+        (delimited([HEADER, *([float(s), float(c), *rest] for s, c, *rest in ROWS)]), GEOGRAPHIES),
+        (CLEAN.replace("01,003", "1,3"), None),
+    ],
 )
 def test_lost_zeros_are_restored_from_the_codes_that_kept_them(tmp_path, counts, geographies):
     release = read(tmp_path, counts, geographies)
@@ -182,6 +188,7 @@ def test_a_list_that_tells_1_from_01_is_believed(tmp_path):
         ("01,003,again", "is also in row 3"),
         ("state,county,name", "repeated header"),
         ("Total,,", "totals row"),
+        ("Prepared by the office,,", "a heading or a note"),
     ],
 )
 def test_damage_in_the_geography_list_is_named(tmp_path, row, words):

@@ -62,6 +62,8 @@ VARIANTS = {
     "titles": "Table 1. Count, by state\nExported:,2024\n\n" + CLEAN,
     "a padded title": "Count,,,\n,,,\n" + CLEAN,
     "group names above the header": "Place,Place,People,People\n" + CLEAN,
+    "notes beneath": CLEAN + "\nSource: a survey\nThese figures may not add up exactly.\n",
+    "xlsx with a note beneath": workbook([*TABLE, [], ["Note: invented"]]),
     "blank rows": CLEAN.replace("12\n", "12\n\n   \n,,,\n") + "\n\n",
     "trailing empty columns": CLEAN.replace("\n", ",,\n"),
     "trailing empty columns in some rows": CLEAN.replace("7\n", "7,,\n"),

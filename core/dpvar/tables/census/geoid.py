@@ -86,7 +86,9 @@ def plain_digits(texts: pa.StringArray) -> pa.StringArray:
         digits = re.sub(r"\D", "", re.sub(r"^(\d{9,})[.,]0+$", r"\1", mantissa))
         return digits if not exponent or len(digits) == int(exponent) + 1 else text
 
-    return pc.replace_with_mask(texts, pa.array(chosen), pa.array(map(plain, texts.filter(chosen).to_pylist())))
+    return pc.replace_with_mask(
+        texts, pa.array(chosen), pa.array(map(plain, texts.filter(chosen).to_pylist()))
+    )
 
 
 def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findings: Findings) -> Geoids:

@@ -16,6 +16,7 @@ from dpvar.tables.census.geography import CODE_COLUMNS, padded_codes
 from dpvar.tables.column import Column, positions
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
+from dpvar.tables.layouts import COUNT_NAMES
 from dpvar.tables.places import Places
 from dpvar.tables.sheet import Sheet, listing, loose_key
 
@@ -34,7 +35,7 @@ COLUMNS = (
     *(name for name, _, _ in _AXES.values()),
     "VINTAGE",
 )
-_KEYS = frozenset(map(loose_key, COLUMNS))
+_KEYS = frozenset(map(loose_key, (*COLUMNS, *COUNT_NAMES)))
 
 
 def is_ppmf(names: Sequence[str]) -> bool:
@@ -50,6 +51,9 @@ def needed_columns(names: Sequence[str]) -> list[bool]:
 def read_ppmf(sheet: Sheet, spec: TableSpec, findings: Findings) -> Entries:
     if not sheet.find("CENRACE", "CENHISP"):
         raise InputError.at(sheet.name, "this is the PPMF of housing units. Send that of persons.")
+    if count := sheet.find(*COUNT_NAMES):
+        message = f'the column "{count}" looks like counts, but microdata has a row for each person.'
+        raise InputError.at(sheet.name, f"{message} Remove it, or name it as the count in `reading.columns`.")
     if not sheet.rows:
         raise InputError.at(sheet.name, "the file has a header but no rows. Download it again.")
     if (vintage := sheet.find("VINTAGE")) and (~sheet[vintage].blanks()).sum() > 1:

@@ -1,8 +1,10 @@
 """Gathering a file's rows, batch by batch, into a sheet."""
 
 import itertools
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -75,7 +77,25 @@ class SheetBuilder:
         origin = Origin.of(self._name, range(first_row, first_row + self.rows))
         sheet = Sheet(self._name, format, tuple(names), tuple(columns), origin)
         filled = None if keep_blank_rows else _filled_rows(sheet)
-        return sheet if filled is None else sheet.take(filled)
+        return sheet if filled is None else _without_notes(sheet.take(filled))
+
+
+def is_note(text: str) -> bool:
+    """Whether text reads as a source or a footnote, and not as a code or a place's name."""
+    return re.match(r"(?is)\W*(sources?|notes?)\s*:|(\S+\s+){5}\S", text) is not None
+
+
+def _without_notes(sheet: Sheet) -> Sheet:
+    """Without lines of prose at the end, if a blank row sets them off from the table."""
+    numbers, end = sheet.origin.numbers, sheet.rows
+    while end > 1 and len(sheet.columns) > 1 and is_note(sheet.columns[0][end - 1]):
+        if any(column[end - 1] for column in sheet.columns[1:]):
+            break
+        end -= 1
+    if end == sheet.rows or numbers[end] == numbers[end - 1] + 1:
+        return sheet
+    warning = f"{sheet.place(end)}: the notes from here on were not read."
+    return replace(sheet.take(np.arange(end)), warnings=(warning,))
 
 
 def _filled_rows(sheet: Sheet) -> Ints | None:

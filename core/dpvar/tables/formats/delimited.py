@@ -22,7 +22,7 @@ from dpvar.limits import Limits
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.tables.column import Column, matches
 from dpvar.tables.findings import Findings
-from dpvar.tables.formats.builder import SheetBuilder, check_density, empty_file
+from dpvar.tables.formats.builder import SheetBuilder, check_density, empty_file, is_note
 from dpvar.tables.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.tables.formats.source import BLOCK, Source
 from dpvar.tables.sheet import Sheet, quoted
@@ -61,7 +61,7 @@ def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
         sheet,
         columns=tuple(column.replaced(_unguarded(column.values)) for column in sheet.columns),
         separator=dialect.separator,
-        warnings=_check_ending(source, sheet, dialect),
+        warnings=(*sheet.warnings, *_check_ending(source, sheet, dialect)),
     )
 
 
@@ -151,7 +151,9 @@ def _remaining_rows(source: Source, dialect: _Dialect, skip: int) -> Iterator[li
                 yield row
             elif not "".join(row).strip().strip("`\x1a"):
                 yield [""] * dialect.fields
-            elif len(row) >= named and not "".join(row[dialect.fields :]).strip():
+            elif (len(row) >= named and not "".join(row[dialect.fields :]).strip()) or (
+                len(row) == 1 and is_note(row[0]) and not _has_line_break(row[0])
+            ):
                 yield (row + [""] * dialect.fields)[: dialect.fields]
             else:
                 problems.append(Problem(f"{source.name}, row {number}", _irregular(row, dialect)))
@@ -163,13 +165,17 @@ def _remaining_rows(source: Source, dialect: _Dialect, skip: int) -> Iterator[li
         raise InputError(*problems)
 
 
+def _has_line_break(field: str) -> bool:
+    return re.search(r"[\r\n]", field.strip()) is not None
+
+
 def _too_long() -> str:
     return "a row or a field is far too long. Is a quotation mark left open, or is this not a table?"
 
 
 def _irregular(row: list[str], dialect: _Dialect) -> str:
     names = dialect.header.names
-    if "\n" in row[-1].strip() or "\r" in row[-1].strip():
+    if _has_line_break(row[-1]):
         return _UNCLOSED
     if len(row) > len(names):
         return _too_many_fields(dialect)
