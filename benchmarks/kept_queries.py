@@ -2,18 +2,18 @@
 
     python -m benchmarks.kept_queries [--replicates N] [--tracts N] [--cache FOLDER] [--workers N]
 
-The release is one run of the census-2020-pl94 preset on the 2010 counts. A query's time runs from its JSON
-text to the reply's, with the `census` interval. `--cache` keeps the bootstrap for the next run, and
-`--tracts` takes only the county's first tracts, for a quick look.
+The release is one run of the census-2020-pl94 preset on the 2010 counts. Everything goes through the HTTP
+API of an embedded server, with the `census` interval and a client on the same machine. `--cache` keeps the
+bootstrap for the next run, and `--tracts` takes only the county's first tracts, for a quick look.
 """
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -23,20 +23,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.plan import plan_job
-from dpvar.jobs.runner import run_locally
 from dpvar.mechanisms.simulate import simulate
-from dpvar.release.model import Release
-from dpvar.release.storage import load_release, save_release
-from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.spec.base import parse
-from dpvar.spec.job import JobSpec
-from dpvar.spec.kept import QueriesRequest
 from dpvar.spec.release import ReleaseSpec
-from dpvar.tables import Source, read_release
+from dpvar.tables import Source, read_release, write_release
+from tests.servers.stack import Client, Stack
+from tests.shared import SHARED
 
-DATA = Path(os.environ.get("DPVAR_TEST_SHARED", Path(__file__).resolve().parents[2] / "shared")) / "data"
+DATA = SHARED / "data"
 LEVELS = ["state", "county", "tract", "block_group", "block"]
 RELEASE = {
     "levels": LEVELS,
@@ -44,53 +38,63 @@ RELEASE = {
     "mechanism": {"type": "preset", "name": "census-2020-pl94"},
 }
 AREA_BLOCKS = 2000
+CLIENTS, SUSTAINED_SECONDS = 4, 10
 
 
-def cook_county(folder: Path, tracts: int | None) -> Release:
-    sources = []
-    for suffix in ("csv.gz", "geo.csv.gz"):
-        options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(LEVELS, pa.string()))
+def write_cook_county(folder: Path, tracts: int | None) -> None:
+    options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(LEVELS, pa.string()))
+    sources, last = [], None
+    for suffix in ("geo.csv.gz", "csv.gz"):
         table = pyarrow.csv.read_csv(DATA / f"cook_il_block_2010.{suffix}", convert_options=options)
-        if not sources:
-            last = pc.unique(table["tract"]).sort()[:tracts][-1]
+        last = last or pc.unique(table["tract"]).sort()[:tracts][-1].as_py()
         pq.write_table(table.filter(pc.less_equal(table["tract"], last)), folder / f"{suffix}.parquet")
         sources.append(Source(suffix, folder / f"{suffix}.parquet"))
-    return simulate(read_release(parse(ReleaseSpec, RELEASE), sources[:1], sources[1], truth=True), seed=1)
+    truth = read_release(parse(ReleaseSpec, RELEASE), sources[1:], sources[0], truth=True)
+    write_release(simulate(truth, seed=1), folder)
 
 
-def kept_job(folder: Path, replicates: int, tracts: int | None, workers: int) -> KeptJob:
-    if not (folder / REPLICATES_FILE).exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        release = cook_county(folder, tracts)
-        save_release(release, folder / "stored")
-        job = {"release_id": "cook", "queries": [{"name": "all"}], "replicates": replicates, "seed": 1}
-        planner = partial(plan_job, parse(JobSpec, {**job, "keep_replicates": True}))
-        run_locally(planner, release, folder, workers=workers)
-    return KeptJob(folder, load_release(folder / "stored"))
+def bootstrap(api: Client, folder: Path, replicates: int, tracts: int | None) -> str:
+    """Runs the job, exports its replicates for the peer, and gives its id."""
+    if not (folder / "job").exists():
+        write_cook_county(folder, tracts)
+        names = {"spec": "spec.json", "counts": "counts.csv", "geographies": "geographies.csv"}
+        files = {part: (folder / name).read_bytes() for part, name in names.items()}
+        release = api.expect(201, "POST", "/v1/releases", files=files)
+        fields = {"queries": [{"name": "all"}], "replicates": replicates, "seed": 1, "keep_replicates": True}
+        job = api.submit({"release_id": release["id"], **fields})
+        while not job["finished_at"]:
+            job = api.expect(200, "GET", f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=60"})
+        export = api.expect(200, "GET", f"/v1/jobs/{job['id']}/replicates?format=parquet")
+        (folder / "exported.parquet").write_bytes(export)
+        (folder / "job").write_text(job["id"])
+    return (folder / "job").read_text()
 
 
-def requests(job: KeptJob) -> dict[str, Callable[[], str]]:
+def block_ids(table: pa.Table) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(*(table[name] for name in LEVELS), "/")
+
+
+def requests(blocks: list[str]) -> dict[str, Callable[[], str]]:
     """Makers of random requests. Scattered blocks are the worst case: no block group is whole."""
-    rng, blocks = np.random.default_rng(0), job.release.tree.ids[-1]
-    size = min(AREA_BLOCKS, len(blocks))
+    rng, size = np.random.default_rng(0), min(AREA_BLOCKS, len(blocks))
 
     def body(**query: object) -> str:
         return json.dumps({"queries": [{"name": "q", "by": ["race"], **query}], "interval": "census"})
 
     def district(nodes: np.ndarray) -> str:
-        return body(
-            areas=[{"name": "d", "members": [{"geography": b} for b in blocks.take(nodes).to_pylist()]}]
-        )
+        return body(areas=[{"name": "d", "members": [{"geography": blocks[node]} for node in nodes]}])
 
     return {
-        "one block": lambda: body(level="block", geographies=[blocks[rng.integers(len(blocks))].as_py()]),
+        "one block": lambda: body(level="block", geographies=[blocks[rng.integers(len(blocks))]]),
         "adjoining blocks": lambda: district(rng.integers(len(blocks) - size + 1) + np.arange(size)),
         "scattered blocks": lambda: district(rng.choice(len(blocks), size, replace=False)),
     }
 
 
-def answer(job: KeptJob, body: str) -> str:
-    return json.dumps(job.query(parse(QueriesRequest, json.loads(body))))
+def answer(api: Client, job: str, body: str) -> None:
+    api.expect(
+        200, "POST", f"/v1/jobs/{job}/queries", content=body, headers={"Content-Type": "application/json"}
+    )
 
 
 def from_parquet(path: Path, body: str) -> pa.Table:
@@ -99,7 +103,7 @@ def from_parquet(path: Path, body: str) -> pa.Table:
     ids = query.get("geographies") or [member["geography"] for member in query["areas"][0]["members"]]
     tracts = sorted({name.split("/")[2] for name in ids})
     table = pq.read_table(path, filters=[("tract", "in", tracts)], use_threads=False)
-    wanted = pc.is_in(pc.binary_join_element_wise(*(table[name] for name in LEVELS), "/"), pa.array(ids))
+    wanted = pc.is_in(block_ids(table), pa.array(ids))
     return (
         table.filter(wanted).group_by(["replicate", "race"], use_threads=False).aggregate([("count", "sum")])
     )
@@ -123,26 +127,42 @@ def report(
     return met
 
 
-def measure(job: KeptJob, folder: Path) -> bool:
-    blocks, exported = len(job.release.tree.ids[-1]), folder / "exported.parquet"
-    print(f"{blocks:,} blocks, {job.release.schema.size} cells, {job.kept.replicates} replicates")
-    if not exported.exists():
-        reader = job.histograms()
-        with pq.ParquetWriter(exported, reader.schema) as writer:
-            for batch in reader:
-                writer.write_batch(batch)
-    met, makers = [], requests(job)
+def sustained(stack: Stack, job: str, bodies: list[str]) -> float:
+    """Requests a second from several clients, each sending its next as soon as it has an answer."""
+    start = time.perf_counter()
+
+    def client(number: int) -> int:
+        api, sent = stack.client(), 0
+        while time.perf_counter() - start < SUSTAINED_SECONDS:
+            answer(api, job, bodies[(number + sent * CLIENTS) % len(bodies)])
+            sent += 1
+        return sent
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        return sum(pool.map(client, range(CLIENTS))) / (time.perf_counter() - start)
+
+
+def measure(stack: Stack, job: str, folder: Path) -> bool:
+    options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(LEVELS, pa.string()))
+    blocks = block_ids(pyarrow.csv.read_csv(folder / "geographies.csv", convert_options=options)).to_pylist()
+    exported, ask = folder / "exported.parquet", partial(answer, stack.api, job)
+    numbers = pq.read_table(exported, columns=["replicate"])["replicate"].to_numpy()
+    print(f"{len(blocks):,} blocks, {numbers.max()} replicates")
+    met, makers = [], requests(blocks)
     for (name, make), times, target in zip(makers.items(), (300, 60, 60), (50, 200, 200), strict=True):
-        answer(job, make())
-        ours = milliseconds(partial(answer, job), [make() for _ in range(times)])
+        ask(make())
+        ours = milliseconds(ask, [make() for _ in range(times)])
         peer = np.median(milliseconds(partial(from_parquet, exported), [make() for _ in range(3)]))
         note = f"median {np.median(ours):.1f} ms, {peer / np.median(ours):.0f} times as fast as Parquet"
         met.append(report(f"{name} by race, p95", np.percentile(ours, 95), "ms", target, note=note))
-    rate = 1000 / milliseconds(partial(answer, job), [makers["one block"]() for _ in range(2000)]).mean()
-    met.append(report("one block by race, on one thread", rate, "a sec", 100, at_least=True))
-    cells = job.kept.entries(job.release.tree.leaf_depth, np.arange(blocks)).sum()
-    stored = (folder / REPLICATES_FILE).stat().st_size
-    note = f"{stored / 1e6:.0f} MB for all levels, over the blocks' {cells:,} cells"
+    rate = sustained(stack, job, [makers["one block"]() for _ in range(5000)])
+    met.append(report(f"one block by race, {CLIENTS} clients", rate, "a sec", 100, at_least=True))
+    cells = np.count_nonzero(numbers)
+    stored = sum(
+        path.stat().st_size for path in stack.data.rglob("*") if job in path.parts and path.is_file()
+    )
+    assert stored, f"no files of {job} in {stack.data}"
+    note = f"{stored / 1e6:.0f} MB in all of the job's files, over the blocks' {cells:,} cells"
     met.append(report("stored for each non-zero cell", stored / cells, "bytes", 4, note=note))
     return all(met)
 
@@ -161,9 +181,12 @@ def main() -> int:
         return 0
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.cache or Path(scratch)) / f"cook-{options.tracts or 'all'}-{options.replicates}"
-        return (
-            0 if measure(kept_job(folder, options.replicates, options.tracts, options.workers), folder) else 1
-        )
+        folder.mkdir(parents=True, exist_ok=True)
+        with Stack(Path(scratch), data_dir=folder / "data", requests_per_second=100_000) as stack:
+            stack.serve(options.workers)
+            stack.wait_for_slots(options.workers)
+            job = bootstrap(stack.api, folder, options.replicates, options.tracts)
+            return 0 if measure(stack, job, folder) else 1
 
 
 if __name__ == "__main__":

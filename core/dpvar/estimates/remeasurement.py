@@ -115,7 +115,7 @@ class Remeasured:
 
 def _row_numbers(piece: Piece) -> Ints:
     places = np.arange(piece.places.start, piece.places.stop)
-    return (places[:, None] * piece.query.width + piece.cells).reshape(-1)
+    return np.asarray(places[:, None] * piece.query.width + piece.cells).reshape(-1)
 
 
 def _check_request(spec: Remeasurement, queries: Sequence[CompiledQuery], release: Release) -> None:

@@ -54,7 +54,8 @@ class Page:
 
     def entries(self) -> Ints:
         """How many entries each node has, over all the page's replicates."""
-        return np.diff(self.starts.astype(np.int64))[0, :]
+        starts: Ints = self.starts[0].astype(np.int64)
+        return starts[1:] - starts[:-1]
 
     def write(self, writer: ArrayWriter, depth: int, first_node: int, first_replicate: int) -> None:
         writer.add(self.starts, page=[depth, first_node, first_replicate])
