@@ -10,6 +10,7 @@ c_n^2 w'U_n w over few distinct U: one for each level and budget class. No cells
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +29,8 @@ class LinearPart:
     def __init__(self, design: Design) -> None:
         self.design, self.tree, self.top = design, design.release.tree, design.release.top_depth
         self._factors, self._proportional = {}, {}
+        self._own_fit = cache(partial(_OwnFit, design))
+        self._gains = cache(self._compute_gains)
         for depth, measured in design.measured.items():
             ratios = design.weights(depth)[0] / design.weights(depth)
             self._factors[depth] = ratios[:, measured.index((max(measured)[0], design.margins.detail))]
@@ -66,7 +69,7 @@ class LinearPart:
             covariance += by_class @ self._own_covariances(depth, weights, other_weights)
         return covariance
 
-    def _gains(self, depth: int) -> Floats:
+    def _compute_gains(self, depth: int) -> Floats:
         factors = self._factors[depth][self.design.noise[depth].budget_class]
         starts = self.tree.child_starts[depth - 1]
         return np.asarray(factors / np.repeat(np.add.reduceat(factors, starts[:-1]), np.diff(starts)))
@@ -97,7 +100,7 @@ class LinearPart:
         factors, width = self._factors[depth], max(1, BLOCK_ENTRIES // cells)
         found = np.zeros((len(factors), answers))
         for budget_class in range(1 if self._proportional[depth] else len(factors)):
-            fit = _OwnFit(self.design, depth, budget_class)
+            fit = self._own_fit(depth, budget_class)
             for start in range(0, answers, width):
                 part = slice(start, start + width)
                 mine = fit.noise_weights(weights[part])
