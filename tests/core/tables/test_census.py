@@ -82,7 +82,9 @@ def test_legacy_segments_give_the_blocks_and_show_that_the_county_is_not_whole(t
     assert release.geographies.slice(568).to_pylist() == [
         {"geoid": "440070006002028", "gq_population": "0", "housing_units": "19", "name": "Block 2028"}
     ]
-    archive = zipped({name: path.read_bytes() for name, path in reversed(legacy().items())})
+    archive = zipped(
+        {name: path.read_text().replace("\n", "|\r\n") for name, path in reversed(legacy().items())}
+    )
     assert read(tmp_path, archive, spec={"mechanism": PRESET}).content_hash == release.content_hash
 
 

@@ -19,14 +19,14 @@ def _lines(table: str, count: int) -> list[str]:
     return [f"{table}{line:04}" for line in range(1, count + 1)]
 
 
-# The 2020 layout. The geographic header has 97 fields, of which these are read.
+# The 2020 layout. Of the geographic header, only these fields are read.
 _GEOGRAPHY = {1: "STUSAB", 2: "SUMLEV", 7: "LOGRECNO", 8: "GEOID", 87: "NAME", 90: "POP100", 91: "HU100"}
 _SEGMENTS = {
     "01": _lines("P001", 71) + _lines("P002", 73),
     "02": _lines("P003", 71) + _lines("P004", 73) + _lines("H001", 3),
     "03": _lines("P005", 10),
 }
-_KEY_FIELDS = 5
+_GEOGRAPHY_FIELDS, _KEY_FIELDS = 97, 5
 
 
 def is_legacy(sheet: Sheet) -> bool:
@@ -37,9 +37,15 @@ def name_legacy(sheet: Sheet) -> Sheet:
     """A legacy segment, with the names that its fields have by their position."""
     fields = {int(name.removeprefix("column_")) - 1: name for name in sheet.names}
     segment = sheet[fields[3]][0].zfill(2) if 3 in fields else ""
-    if len(fields) == 97:
+    last_filled = max(i for i, name in fields.items() if not sheet[name].blanks().all())
+
+    def has_fields(count: int) -> bool:
+        """Empty columns at the end do not matter."""
+        return last_filled < count <= len(fields)
+
+    if segment not in _SEGMENTS and has_fields(_GEOGRAPHY_FIELDS):
         kind, names = "geographic header", _GEOGRAPHY
-    elif segment in _SEGMENTS and len(fields) == _KEY_FIELDS + len(_SEGMENTS[segment]):
+    elif segment in _SEGMENTS and has_fields(_KEY_FIELDS + len(_SEGMENTS[segment])):
         kind = f"segment {segment}"
         names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(_SEGMENTS[segment], _KEY_FIELDS))}
     else:
