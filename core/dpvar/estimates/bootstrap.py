@@ -17,6 +17,9 @@ from dpvar.queries.statistics import Linear, Ratio
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
 
+_MAX_CELLS_FOR_CLOSED_FORM = 4096
+"""A closed form can cost the schema's size squared. Beyond this, a row that never moved has no interval."""
+
 
 @dataclass(frozen=True, eq=False)
 class Bootstrapped:
@@ -81,7 +84,9 @@ def _widen_where_stuck(
     else:
         estimate.drop_interval((width == 0) & ~estimate.has(CERTAIN))
         return
-    if stuck.any():
+    if piece.tabulation.weights.shape[1] > _MAX_CELLS_FOR_CLOSED_FORM:
+        estimate.drop_interval(stuck & (width == 0))
+    elif stuck.any():
         scale = np.fmax(np.sqrt(linear_variance(mechanism, piece, released, stuck)), estimate.rmse)
         reach = np.maximum(intervals.multiplier("census", reporting.confidence) * scale, person)
         ends = intervals.whole_people(*intervals.around(estimate.value, reach), counts)

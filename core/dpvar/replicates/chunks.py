@@ -39,9 +39,10 @@ def write_answers(
 def write_histograms(writer: ArrayWriter, block: Block) -> None:
     """Stores histograms that are sorted by cell, as a page for each run of consecutive nodes."""
     count, nodes = len(block.replicates), block.nodes
+    histograms = block.histograms.keep(block.histograms.values != 0)
     for run in np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(nodes) != 1) + 1):
         rows = np.add.outer(run, np.arange(count) * len(nodes)).reshape(-1)
-        page = Page.pack(block.histograms.take(rows), count)
+        page = Page.pack(histograms.take(rows), count)
         page.write(writer, block.depth, int(nodes[run[0]]), block.replicates.start)
 
 

@@ -187,6 +187,15 @@ def test_the_three_meanings_of_zero_variance_are_told_apart():
     assert (whole["value"], whole["lower"], whole["flags"]) == (1, 1, ["invariant"])
 
 
+def test_in_a_vast_schema_a_row_that_never_varied_has_no_interval_and_the_job_still_ends():
+    counts = np.zeros((2, 100, 100))
+    counts[:, 0, 0] = 9
+    rows = run(make_release(topdown(scale=0.02), counts), {"by": ["a", "b"]}, replicates=2)
+    assert {(row["lower"], row["interval"], row["flags"][0]) for row in rows} == {
+        (None, None, "never_varied")
+    }
+
+
 def test_an_invariant_has_exactly_zero_error_even_where_the_solver_leaves_fractions():
     release, _ = tracts(topdown(invariants=[{"level": "county"}], integer=False))
     for row in run(release, {"level": "county"}):

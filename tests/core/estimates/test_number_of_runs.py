@@ -35,6 +35,12 @@ def test_precision_delivers_what_was_asked_without_running_far_beyond_it(
     assert outcome.summary["replicates"] in (25, 50, 100, 200, 400, 800, 1600)
 
 
+def test_a_single_heavy_tailed_row_is_not_stopped_by_a_lucky_draw():
+    release = make_release(LAPLACE, [[50]])
+    rows = [run(release, {}, precision=0.15, seed=seed)[0] for seed in range(120)]
+    assert np.sqrt(np.mean((column(rows, "std_error") / np.sqrt(8) - 1) ** 2)) < 0.15
+
+
 def test_rows_that_have_not_varied_keep_a_job_running_to_its_cap_and_it_says_so(tmp_path):
     release = make_release({**CLAMPED, "scale": 0.1}, np.full((20, 1), 50))
     outcome, _ = run_into(tmp_path, job_spec(PLACES, precision=0.3, max_replicates=130), release)

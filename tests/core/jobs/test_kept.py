@@ -42,9 +42,10 @@ def test_a_query_on_kept_replicates_equals_the_same_query_as_a_job(tmp_path, mon
     assert "privacy noise only" in QueriesReply.model_validate(reply).footnote
 
 
-def test_kept_replicates_take_under_four_bytes_for_each_non_zero_leaf_cell(tmp_path):
+@pytest.mark.parametrize("mechanism", [topdown(), {**CLAMPED, "scale": 0.3}], ids=["topdown", "clamped"])
+def test_kept_replicates_take_under_four_bytes_for_each_non_zero_leaf_cell(tmp_path, mechanism):
     counts = np.random.default_rng(0).geometric(0.02, (200, 30, 10)) * (np.arange(10) < 2)
-    release = make_release(topdown(), counts, [f"{i // 20}/{i:03}" for i in range(200)])
+    release = make_release(mechanism, counts, [f"{i // 20}/{i:03}" for i in range(200)])
     keep(tmp_path, release, replicates=4)
     assert (tmp_path / kept.REPLICATES_FILE).stat().st_size < 4 * np.count_nonzero(
         replicates_of(release, 4)[2]
