@@ -137,10 +137,16 @@ def _as_problem(request: Request, error: Exception) -> ProblemError:
             return ProblemError(Kind.NOT_FOUND, f'"{request.url.path[:200]}" is not a route. See /docs.')
         case HTTPException(status_code=405):
             detail = f"This route does not take {request.method[:20]}. See /docs."
-            return ProblemError(Kind.METHOD_NOT_ALLOWED, detail, error.headers)
+            return ProblemError(Kind.METHOD_NOT_ALLOWED, detail, _allowed(request) or error.headers)
         case HTTPException():
             return ProblemError(Kind.BAD_REQUEST, str(error.detail))
     raise error
+
+
+def _allowed(request: Request) -> dict[str, str] | None:
+    """The router names the methods of only the first handler at a path."""
+    methods = request.app.openapi()["paths"].get(getattr(request.scope.get("route"), "path", None))
+    return {"Allow": ", ".join(sorted(methods)).upper()} if methods else None
 
 
 def _parameter_problem(details: Mapping[str, Any]) -> Problem:

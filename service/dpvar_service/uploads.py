@@ -84,8 +84,7 @@ class Upload:
 
     def close(self) -> None:
         if self._file is not None:
-            self._file, file = None, self._file
-            file.close()
+            self._file.close()
 
     def _add_to_header(self, side: int, data: bytes) -> None:
         self._header[side] += data

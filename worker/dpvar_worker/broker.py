@@ -3,8 +3,8 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
-from kombu import Connection
 from kombu.exceptions import KombuError
 from redis import RedisError
 
@@ -20,7 +20,7 @@ class Broker:
         self.slots = slots
         self._url = url
         self._lock = threading.Lock()
-        self._connection: Connection | None = None
+        self._connection: Any = None
 
     def prompt(self, count: int) -> None:
         with self._connected() as connection:
@@ -37,7 +37,7 @@ class Broker:
             self._drop()
 
     @contextmanager
-    def _connected(self) -> Iterator[Connection]:
+    def _connected(self) -> Iterator[Any]:
         message = "The broker does not answer. Jobs are accepted, and will start when it is back."
         if not self._lock.acquire(timeout=2):
             raise UnavailableError(message)

@@ -1,10 +1,16 @@
 """A Celery worker on Redis, with a reconciler beside it."""
 
+import logging
+import os
+import time
+import warnings
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from celery import signals
+from celery import current_app, signals
+from celery.worker.consumer import Consumer
+from celery.worker.state import maybe_shutdown
 
 from dpvar_store.errors import StoreError
 from dpvar_store.store import Store
@@ -18,13 +24,27 @@ from dpvar_worker.settings import WorkerSettings
 log = logs.logger("dpvar.worker")
 
 
+class _EagerConsumer(Consumer):  # type: ignore[misc]
+    """Tries Redis every second until it is back. Celery's own pause between tries grows to 30 s."""
+
+    def ensure_connected(self, conn: Any) -> Any:
+        def complain(error: Exception, _: float) -> None:
+            if not causes:
+                log.warning("the broker does not answer", cause=logs.cause_of(error))
+            causes.add(type(error))
+
+        causes: set[type] = set()
+        pauses = {"interval_start": 1, "interval_step": 0, "interval_max": 1}
+        return conn.ensure_connection(complain, None, callback=maybe_shutdown, **pauses)
+
+
 def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: int) -> int:
     """Returns the exit code. SIGTERM lets the tasks in hand finish first."""
     process.limit_threads()
-    # Celery's own pause between tries to reconnect grows to 30 s.
-    patience = {"interval_start": 0.5, "interval_step": 0.5, "interval_max": 2}
-    app.conf.broker_transport_options = {**app.conf.broker_transport_options, **patience}
-    # Spawned children get this configuration, and import this module for its signal handlers.
+    logging.captureWarnings(True)
+    # It announces a change of default, for a setting that we give explicitly.
+    warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced")
+    # Spawned children find this in `current_app`, and import this module for its signal handlers.
     app.conf.update(broker_url=broker_url, imports=[__name__], dpvar_settings=settings)
     broker = Broker(broker_url)
     reconciler = Reconciler(store, broker, settings)
@@ -37,6 +57,7 @@ def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: in
     signals.worker_shutting_down.connect(lambda **_: set_slots(0), weak=False)
     worker = app.Worker(
         concurrency=concurrency,
+        consumer_cls=_EagerConsumer,
         quiet=True,
         redirect_stdouts=False,
         without_gossip=True,
@@ -55,7 +76,7 @@ def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: in
 
 @cache
 def _broker() -> Broker:
-    return Broker(app.conf.broker_url)
+    return Broker(current_app.conf.dpvar_settings.broker_url)
 
 
 def _keep_our_logging(**_: Any) -> None:
@@ -63,7 +84,13 @@ def _keep_our_logging(**_: Any) -> None:
 
 
 def _start_process(**_: Any) -> None:
-    process.start(app.conf.dpvar_settings)
+    try:
+        process.start(current_app.conf.dpvar_settings)
+    except Exception as error:
+        # Celery would carry on, with a process that swallows prompts and can do no work.
+        log.error("a worker process cannot start", exc_info=error)
+        time.sleep(2)
+        os._exit(1)
 
 
 def _prompt_for_more(retval: object = None, **_: Any) -> None:

@@ -1,7 +1,7 @@
 """Questions to a job's kept replicates. The API answers them itself, in a bounded pool."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel
@@ -28,7 +28,7 @@ M = TypeVar("M", bound=BaseModel)
 Format = Annotated[Literal["csv", "parquet"], Query(description="The file's format.")]
 
 _ERRORS = {**BODY_ERRORS, **documented(404, 409)}
-_FILE = {
+_FILE: dict[int | str, dict[str, Any]] = {
     200: {
         "content": documented_files("csv", "parquet"),
         "headers": conventions.documented_header("X-Formula", "How to get errors from replicates."),
