@@ -1,0 +1,287 @@
+# Written by generate.py from _async/operations.py. Do not edit.
+"""A method for each operation of the OpenAPI document, under that operation's name."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Literal, Self, cast, get_args
+from urllib.parse import quote
+
+import httpx
+
+from dpvar_client import types as t
+from dpvar_client._bodies import Table, Tables
+from dpvar_client._sync.session import Session
+
+File = str | os.PathLike[str]
+Names = str | Sequence[str] | None
+Format = Literal["csv", "parquet"]
+EstimatesFormat = Literal["csv", "parquet", "xlsx"]
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ServerPart = Literal["database", "storage", "broker", "workers"]
+
+
+class Operations:
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        retry_for: float = 60,
+        timeout: float = 600,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        """`url` and `key` default to DPVAR_URL (else http://127.0.0.1:8000) and DPVAR_KEY.
+
+        A request that fails for a passing reason is retried for `retry_for` seconds. `timeout` is how long
+        the server may stay silent, which it does while it reads a large upload.
+        """
+        url = url or os.environ.get("DPVAR_URL") or "http://127.0.0.1:8000"
+        if not url.lower().startswith(("http://", "https://")):
+            raise ValueError(f'url: this must start with http:// or https://, but got "{url}".')
+        key = (os.environ.get("DPVAR_KEY", "") if key is None else key).strip()
+        http = httpx.Client(
+            base_url=url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
+            transport=transport,
+        )
+        self._session = Session(http, retry_for)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the connections."""
+        self._session.http.close()
+
+    def inspect_upload(
+        self,
+        counts: Tables,
+        geographies: "Table | None" = None,
+        *,
+        spec: Mapping[str, Any] | None = None,
+        year: int | None = None,
+    ) -> t.Inspection:
+        """What is in some files, and a draft of their spec. Nothing is stored."""
+        tables = {"counts": counts, "geographies": geographies}
+        reply = self._session.json("POST", "/v1/inspections", params={"year": year}, body=spec, tables=tables)
+        return cast(t.Inspection, reply)
+
+    def list_presets(self) -> list[t.Preset]:
+        """The Census Bureau's settings that a release can name."""
+        return cast(t.PresetList, self._session.json("GET", "/v1/presets"))["presets"]
+
+    def create_release(
+        self,
+        spec: t.ReleaseSpec,
+        counts: "Tables | None" = None,
+        geographies: "Table | None" = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> t.Release:
+        """Stores a privatized histogram with its mechanism."""
+        tables = {"counts": counts, "geographies": geographies}
+        return cast(
+            t.Release, self._session.create("/v1/releases", idempotency_key, body=spec, tables=tables)
+        )
+
+    def list_releases(self, *, page_size: int = 100) -> Iterator[t.Release]:
+        """Every release, newest first."""
+        return self._session.pages("/v1/releases", "releases", limit=page_size)
+
+    def get_release(self, release_id: str) -> t.Release:
+        """A release as it was understood."""
+        return cast(t.Release, self._session.json("GET", _path("releases", release_id)))
+
+    def delete_release(self, release_id: str) -> None:
+        """Deletes a release that has no jobs."""
+        self._session.delete(_path("releases", release_id))
+
+    def plan_job(self, job: t.JobSpec) -> t.JobPlan:
+        """Checks a job and estimates its cost, without running it."""
+        return cast(t.JobPlan, self._session.json("POST", "/v1/plans", body=job))
+
+    def create_job(self, job: t.JobSpec, *, idempotency_key: str | None = None) -> t.Job:
+        """Submits a job, and returns at once."""
+        return cast(t.Job, self._session.create("/v1/jobs", idempotency_key, body=job))
+
+    def list_jobs(
+        self, *, status: Status | None = None, release_id: str | None = None, page_size: int = 100
+    ) -> Iterator[t.Job]:
+        """Every job, newest first."""
+        return self._session.pages("/v1/jobs", "jobs", status=status, release_id=release_id, limit=page_size)
+
+    def get_job(self, job_id: str) -> t.Job:
+        """A job's status and progress."""
+        return cast(t.Job, self._session.json("GET", job_path(job_id)))
+
+    def get_job_spec(self, job_id: str) -> dict[str, Any]:
+        """The request that a job was made from, with its seed."""
+        return cast(dict[str, Any], self._session.json("GET", job_path(job_id, "spec")))
+
+    def cancel_job(self, job_id: str) -> t.Job:
+        """Stops a job. One that has ended stays as it is."""
+        return cast(t.Job, self._session.json("POST", job_path(job_id, "cancel")))
+
+    def extend_job(self, job_id: str, extension: t.Extension, *, idempotency_key: str | None = None) -> t.Job:
+        """A new job with more replicates, which reuses this one's."""
+        return cast(t.Job, self._session.create(job_path(job_id, "extend"), idempotency_key, body=extension))
+
+    def pin_job(self, job_id: str) -> t.Job:
+        """Spares a job from retention and from deletion."""
+        return cast(t.Job, self._session.json("PUT", job_path(job_id, "pin")))
+
+    def unpin_job(self, job_id: str) -> t.Job:
+        """Undoes a pin."""
+        return cast(t.Job, self._session.json("DELETE", job_path(job_id, "pin")))
+
+    def delete_job(self, job_id: str) -> None:
+        """Stops and deletes a job that is not pinned."""
+        self._session.delete(job_path(job_id))
+
+    def get_estimates(
+        self, job_id: str, *, query: Names = None, geography: Names = None, page_size: int = 10_000
+    ) -> Iterator[t.Row]:
+        """Every row of a job that has succeeded, a page at a time."""
+        path = job_path(job_id, "estimates")
+        return self._session.pages(
+            path, "estimates", limit=page_size, **filters(query=query, geography=geography)
+        )
+
+    def download_estimates(
+        self,
+        job_id: str,
+        file: File,
+        *,
+        query: Names = None,
+        geography: Names = None,
+        format: EstimatesFormat | None = None,
+    ) -> Path:
+        """Saves the rows, in the format of the file's extension unless one is given."""
+        params = {
+            "format": format or _format(file, EstimatesFormat),
+            **filters(query=query, geography=geography),
+        }
+        return self._session.save(file, "GET", job_path(job_id, "estimates"), params=params)
+
+    def query_job(self, job_id: str, request: t.QueriesRequest) -> t.QueriesReply:
+        """Answers new queries at once, from a job's kept replicates."""
+        return cast(t.QueriesReply, self._session.json("POST", job_path(job_id, "queries"), body=request))
+
+    def compare(self, job_id: str, request: t.ComparisonsRequest) -> t.ComparisonsReply:
+        """Whether one figure is above another: yes, no or unclear."""
+        reply = self._session.json("POST", job_path(job_id, "comparisons"), body=request)
+        return cast(t.ComparisonsReply, reply)
+
+    def get_covariance(self, job_id: str, request: t.CovarianceRequest) -> t.CovarianceReply:
+        """Some rows, and the covariance matrix of their errors."""
+        reply = self._session.json("POST", job_path(job_id, "covariance"), body=request)
+        return cast(t.CovarianceReply, reply)
+
+    def get_row_replicates(
+        self, job_id: str, request: t.RowReplicatesRequest, file: File, *, format: Format | None = None
+    ) -> Path:
+        """Saves some rows' values in the release (replicate 0) and in every replicate."""
+        params = {"format": format or _format(file, Format)}
+        return self._session.save(file, "POST", job_path(job_id, "replicates"), params=params, body=request)
+
+    def export_replicates(
+        self,
+        job_id: str,
+        file: File,
+        *,
+        level: str | None = None,
+        geography: Names = None,
+        format: Format | None = None,
+    ) -> Path:
+        """Saves the kept replicates as histograms."""
+        params = {"format": format or _format(file, Format), "level": level, **filters(geography=geography)}
+        return self._session.save(file, "GET", job_path(job_id, "replicates"), params=params)
+
+    def read_areas(
+        self, release_id: str, assignment: Table, spec: t.AssignmentSpec | None = None
+    ) -> t.AreasReply:
+        """Turns a block assignment file into a query's `areas`."""
+        path = _path("releases", release_id, "areas")
+        return cast(
+            t.AreasReply, self._session.json("POST", path, body=spec, tables={"assignment": assignment})
+        )
+
+    def import_replicates(
+        self,
+        release_id: str,
+        replicates: Tables,
+        spec: t.HistogramImport | None = None,
+        *,
+        idempotency_key: str | None = None,
+    ) -> t.Job:
+        """Stores histograms that were made elsewhere, as a finished job."""
+        path, tables = _path("releases", release_id, "replicates"), {"replicates": replicates}
+        return cast(t.Job, self._session.create(path, idempotency_key, body=spec, tables=tables))
+
+    def estimate_from_tabulated(
+        self, replicates: Table, spec: t.TabulatedImport | None = None
+    ) -> t.QueriesReply:
+        """Errors from answers that were tabulated in each replicate elsewhere."""
+        reply = self._session.json("POST", "/v1/replicates", body=spec, tables={"replicates": replicates})
+        return cast(t.QueriesReply, reply)
+
+    def create_token(self, job_id: str, spec: t.TokenSpec | None = None) -> t.NewToken:
+        """A token for a public page, which can query this job and do nothing else."""
+        reply = self._session.json("POST", job_path(job_id, "tokens"), body=spec, repeatable=False)
+        return cast(t.NewToken, reply)
+
+    def list_tokens(self, job_id: str) -> list[t.Token]:
+        """A job's tokens, without their text."""
+        return cast(t.TokenList, self._session.json("GET", job_path(job_id, "tokens")))["tokens"]
+
+    def revoke_token(self, job_id: str, token_id: str) -> None:
+        """Stops a token from working."""
+        self._session.delete(job_path(job_id, "tokens", token_id))
+
+    def get_health(self) -> t.Health:
+        """Whether the server answers. It is asked once."""
+        return cast(t.Health, self._session.json("GET", "/healthz", retry=False))
+
+    def get_readiness(self, *, only: Sequence[ServerPart] | None = None) -> t.Health:
+        """Whether a job would run now. It is asked once, and the error names each part that is down."""
+        return cast(t.Health, self._session.json("GET", "/readyz", params=filters(only=only), retry=False))
+
+    def get_metrics(self) -> str:
+        """The server's metrics, in Prometheus's text format."""
+        return (self._session.send("GET", "/metrics")).text
+
+
+def job_path(job_id: str, *rest: str) -> str:
+    return _path("jobs", job_id, *rest)
+
+
+def _path(*steps: str) -> str:
+    for step in steps:
+        # Each of these would name another route.
+        if not isinstance(step, str) or step in ("", ".", "..") or "/" in step:
+            raise ValueError(f'This is not an id: {step!r:.60}. Pass a record\'s "id".')
+    return "/v1/" + "/".join(quote(step, safe="") for step in steps)
+
+
+def filters(**given: Names) -> dict[str, list[str]]:
+    made = {name: [v] if isinstance(v, str) else list(v) for name, v in given.items() if v is not None}
+    for name, values in made.items():
+        if not values:
+            raise ValueError(f"{name}: an empty list would filter nothing out. Name some, or pass None.")
+    return made
+
+
+def _format(file: File, formats: object) -> str:
+    if (suffix := Path(file).suffix[1:].lower()) not in get_args(formats):
+        raise ValueError(
+            f"{file}: end its name with one of {', '.join(get_args(formats))}, or pass `format`."
+        )
+    return suffix

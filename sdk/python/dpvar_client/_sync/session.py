@@ -1,0 +1,113 @@
+# Written by generate.py from _async/session.py. Do not edit.
+"""Requests that get through restarts, rate limits and dropped connections."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+import httpx
+
+from dpvar_client._bodies import Tables, encoded, parts
+from dpvar_client._concurrency import call, sleep
+from dpvar_client._errors import ApiError, UnreachableError, refusal
+from dpvar_client._retries import Retries
+
+
+class Session:
+    def __init__(self, http: httpx.Client, retry_for: float) -> None:
+        self.http = http
+        self._retry_for = retry_for
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: object = None,
+        tables: "Mapping[str, Tables | None] | None" = None,
+        sink: IO[bytes] | None = None,
+        repeatable: bool = True,
+        retry: bool = True,
+        deletes: bool = False,
+    ) -> httpx.Response:
+        """`body` is JSON; with `tables` it is the part `spec`. A `sink` takes the reply's content."""
+        given = {name: value for name, value in (params or {}).items() if value is not None}
+        options: dict[str, Any] = {"params": given, "headers": dict(headers or {})}
+        retries = Retries(self._retry_for if retry else 0, repeatable=repeatable)
+        with ExitStack() as files:
+            if tables and any(table is not None for table in tables.values()):
+                options["files"] = call(lambda: parts(files, body, tables))
+            elif body is not None:
+                options["content"] = encoded(body)
+                options["headers"]["Content-Type"] = "application/json"
+            while True:
+                try:
+                    reply = self._attempt(method, path, options, sink)
+                except httpx.TransportError as error:
+                    if (pause := retries.after_error(error)) is None:
+                        why = str(error) or type(error).__name__
+                        message = f"No reply from {self.http.base_url}: {why}. Is dpvar running there?"
+                        raise UnreachableError(message) from error
+                else:
+                    if reply.is_success or (deletes and reply.status_code == 404 and retries.may_have_acted):
+                        return reply
+                    if (pause := retries.after_reply(reply)) is None:
+                        raise refusal(reply)
+                sleep(pause)
+
+    def _attempt(
+        self, method: str, path: str, options: dict[str, Any], sink: IO[bytes] | None
+    ) -> httpx.Response:
+        with self.http.stream(method, path, **options) as reply:
+            if sink is None or not reply.is_success:
+                reply.read()
+            else:
+                sink.seek(0)
+                sink.truncate()
+                for piece in reply.iter_bytes():
+                    sink.write(piece)
+            return reply
+
+    def json(self, method: str, path: str, **options: Any) -> Any:
+        return decoded(self.send(method, path, **options))
+
+    def create(self, path: str, key: str | None, **options: Any) -> Any:
+        """A POST that takes effect once, however often it is sent."""
+        return self.json("POST", path, headers={"Idempotency-Key": key or str(uuid.uuid4())}, **options)
+
+    def delete(self, path: str) -> None:
+        """A 404 after an attempt whose reply was lost means that the attempt worked."""
+        self.send("DELETE", path, deletes=True)
+
+    def pages(self, path: str, field: str, **params: Any) -> Iterator[Any]:
+        while True:
+            page = self.json("GET", path, params=params)
+            yield from page[field]
+            if page["next"] is None:
+                return
+            # Only the cursor is taken, since behind a proxy `next` can name a host that must not get the key.
+            params["cursor"] = httpx.URL(page["next"]).params["cursor"]
+
+    def save(self, file: str | os.PathLike[str], method: str, path: str, **options: Any) -> Path:
+        """The file appears only when it is whole."""
+        target = Path(file).expanduser()
+        draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
+        try:
+            with draft.open("wb") as sink:
+                self.send(method, path, sink=sink, **options)
+            return draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def decoded(reply: httpx.Response) -> Any:
+    try:
+        return reply.json()
+    except ValueError:
+        message = f"{reply.url} did not answer with JSON. Check that this is the address of a dpvar server."
+        raise ApiError(message, reply.status_code) from None

@@ -1,0 +1,1101 @@
+# Written by generate.py from openapi/openapi.json. Do not edit.
+"""The bodies of requests and replies, as typed dictionaries."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
+
+
+class AssignmentSpec(TypedDict):
+    """Which columns of a block assignment file hold what. Each is recognised by its name if left out."""
+
+    geography: NotRequired[str | None]
+    """The column of ids or geoids."""
+    area: NotRequired[str | None]
+    """The column of district names."""
+    weight: NotRequired[str | None]
+    """The column of weights; all are 1 if there is none."""
+
+
+class AttributeSpec(TypedDict):
+    """One axis of the histogram."""
+
+    name: str
+    """The attribute's name, which is also its column in `counts`."""
+    categories: NotRequired[list[str] | None]
+    """Every category, empty ones included, in the order to show them. Inferred if left out."""
+
+
+class Base(TypedDict):
+    """The count that a query's own is divided by, or reduced by, in the same geography."""
+
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to add up, by attribute; all cells if left out."""
+    by: NotRequired[list[str] | None]
+    """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
+
+
+class Bound(TypedDict):
+    """Limits on a leaf's count, as multiples of its number of units. They add up going upwards."""
+
+    column: str
+    """The column of `geographies` that holds each leaf's number of units."""
+    where: NotRequired[dict[str, list[str]]]
+    """The cells whose sum is bounded; all cells if left out."""
+    lower: NotRequired[float]
+    """The least count for each unit."""
+    upper: NotRequired[float | None]
+    """The greatest count for each unit; no limit if left out."""
+    exempt_occupied: NotRequired[bool]
+    """Leave a leaf unbounded where it has a count but no units, instead of refusing the release."""
+
+
+class Cost(TypedDict):
+    """What a job needs, estimated from sizes before it runs."""
+
+    cpu_seconds: float
+    """Time on one core. Workers share it out."""
+    memory_bytes: int
+    """The most that one worker process holds."""
+    disk_bytes: int
+    """Replicates and results together."""
+    rows: int
+    """Rows in the result."""
+
+
+class Diagnostics(TypedDict):
+    """How many problems, each one parent in one replicate, went each way."""
+
+    kernel: int
+    """Solved by the compiled kernel, with a certificate."""
+    highs: int
+    """Solved by HiGHS."""
+    failsafe: int
+    """Infeasible as posed, and solved with relaxed constraints."""
+
+
+class Extension(TypedDict):
+    """More replicates for a finished job. `replicates` counts those that it has already."""
+
+    replicates: NotRequired[int | None]
+    """The number of runs; 100 if this and `precision` are left out."""
+    precision: NotRequired[float | None]
+    """In place of `replicates`: the relative error that nine standard errors in ten must reach."""
+    max_replicates: NotRequired[int | None]
+    """Where `precision` gives up; 1,600 if left out."""
+
+
+class FreshAnswer(TypedDict):
+    """The true answer to one row, plus new noise of mean zero, with no clamping or other processing."""
+
+    query: str
+    """The name of the row's query."""
+    geography: NotRequired[str]
+    """The row's id, geoid or area name."""
+    cell: NotRequired[dict[str, str]]
+    """The row's category of each of the query's `by`."""
+    value: float
+    """The noisy answer."""
+    variance: NotRequired[float | None]
+    """The variance of its noise, where that differs from the others'."""
+
+
+class Grading(TypedDict):
+    """The thresholds behind `small_count` and `reliability`."""
+
+    small_count: NotRequired[float]
+    """Noisy counts and denominators below this are flagged."""
+    high: NotRequired[float]
+    """The largest relative error, rmse / value, that is graded `high`."""
+    medium: NotRequired[float]
+    """The largest relative error that is graded `medium`. Anything above is `low`."""
+
+
+class Health(TypedDict):
+    """The server answers."""
+
+    status: Literal["ok"]
+    """Always `ok`; anything else is an error."""
+    version: str
+    """The version of dpvar."""
+
+
+class InputProblem(TypedDict):
+    """One thing wrong with the input."""
+
+    place: str
+    """The field, or the file, row and column."""
+    message: str
+    """The rule, the value received and the remedy."""
+
+
+class InspectedAttribute(TypedDict):
+    """One axis of the histogram."""
+
+    name: str
+    """The attribute's name."""
+    totals: dict[str, float]
+    """The sum of the counts in each category."""
+
+
+class InspectedFile(TypedDict):
+    """One table among the files."""
+
+    name: str
+    """The file's name, with that of the member if it is in an archive."""
+    format: str
+    """Its format, in words."""
+    rows: int
+    """Its rows, without titles, header and blank rows."""
+    columns: list[str]
+    """The columns that were read."""
+
+
+class InspectedLevel(TypedDict):
+    """One geographic level."""
+
+    name: str
+    """The level's name."""
+    geographies: int
+    """How many geographies it has."""
+
+
+class Inspection(TypedDict):
+    """What was recognised in an upload. Nothing is stored."""
+
+    files: list[InspectedFile]
+    """Each table that was read."""
+    layout: str
+    """How the counts are laid out, in words."""
+    total: float
+    """The sum of all counts."""
+    levels: list[InspectedLevel]
+    """The levels, from the top down."""
+    attributes: list[InspectedAttribute]
+    """The attributes."""
+    geography_columns: list[str]
+    """What is known of each leaf besides its codes, such as `name` and `housing_units`."""
+    spec: dict[str, Any]
+    """A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known."""
+    warnings: list[str]
+    """What was guessed, restored or left out."""
+
+
+class Invariant(TypedDict):
+    """A margin that is published without noise, at a level and at all above it."""
+
+    level: str
+    """The deepest level at which the margin is exact."""
+    by: NotRequired[list[str]]
+    """The attributes or recodes that the margin keeps; none for the total."""
+
+
+class JobError(TypedDict):
+    """Why a job failed."""
+
+    type: Literal["invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "internal"]
+    """A stable name for the cause."""
+    detail: str
+    """Which replicates failed, and why."""
+
+
+class JobPlan(TypedDict):
+    """What a job would do, if it were submitted."""
+
+    cost: Cost
+    """Its estimated needs."""
+    replicates: int
+    """The replicates that it would start with."""
+    refusal: str | None
+    """Why this server would refuse the cost, or null if it is within the caps."""
+    warnings: list[str]
+    """Those that the job would start with."""
+
+
+class Measurement(TypedDict):
+    """A margin of the histogram that gets noise at each node."""
+
+    name: str
+    """A name, unique among the measurements."""
+    by: NotRequired[list[str]]
+    """The attributes or recodes that the margin keeps; none for the total."""
+    share: NotRequired[float | str | dict[str, float | str] | None]
+    """Its share of a level's budget, or an object of shares by level. A level left out does not take it."""
+    scale: NotRequired[float | dict[str, float] | None]
+    """In place of `share`: the noise's b or sigma, or an object of them by level."""
+
+
+class MeasurementSummary(TypedDict):
+    """The noise of one measurement at one level."""
+
+    level: str
+    """The level whose nodes are measured."""
+    name: str
+    """The measurement's name."""
+    scale: float
+    """The noise's b or sigma."""
+    variance: float
+    """The noise's variance."""
+
+
+class Member(TypedDict):
+    """A geography in an area."""
+
+    geography: str
+    """Its id or geoid, at any level."""
+    weight: NotRequired[float]
+    """How much of it counts: a fraction apportions it, and -1 takes it away."""
+
+
+class NewToken(TypedDict):
+    """A token with its text, which is shown only this once."""
+
+    id: str
+    """Names the token, to revoke it."""
+    name: str | None
+    """The label that it was given."""
+    created_at: str
+    """When it was made."""
+    expires_at: str | None
+    """When it stops working; null if it does not."""
+    token: str
+    """Send it as `Authorization: Bearer TOKEN`. It is safe to put in a public page."""
+
+
+LeastSquareItem: TypeAlias = str
+
+
+LeastSquare: TypeAlias = list[LeastSquareItem]
+
+
+RoundingItem: TypeAlias = list[list[str]]
+
+
+class Passes(TypedDict):
+    """Fits the measurements in turn, each pass holding the answers of those before it."""
+
+    levels: NotRequired[list[str] | None]
+    """The levels whose nodes are solved this way; all if left out."""
+    least_squares: NotRequired[list[LeastSquare]]
+    """The measurements' names, a list for each pass; one pass of them all if left out."""
+    rounding: NotRequired[list[RoundingItem]]
+    """For the 2020 rounder: each pass's margins, as `by` lists; the total and the detail if left out."""
+
+
+class PrecisionOutcome(TypedDict):
+    """Whether a job reached the `precision` that it asked for."""
+
+    target: float
+    """What was asked."""
+    met: bool
+    """False if the job stopped at `max_replicates` first."""
+    share_of_rows: float
+    """The share of rows whose standard errors are that good."""
+
+
+class PresetSpec(TypedDict):
+    """The Census Bureau's settings, adapted to the upload and expanded to a `topdown`."""
+
+    type: Literal["preset"]
+    """The kind of mechanism."""
+    name: Literal["census-1940", "census-2020-pl94"]
+    """Which settings to use."""
+    epsilon: NotRequired[float | None]
+    """The budget of `census-1940`, which has no default."""
+    rho: NotRequired[float | None]
+    """A budget for `census-2020-pl94` other than the production one."""
+    level_shares: NotRequired[dict[str, float | str] | None]
+    """Level shares other than the preset's, by the upload's level names."""
+    nonnegative: NotRequired[bool]
+    """Whether least squares is constrained to non-negative counts."""
+    integer: NotRequired[bool]
+    """Whether the answer is rounded to whole counts."""
+
+
+class Privacy(TypedDict):
+    """The budget that the publisher spent. Estimating the variance adds nothing to it."""
+
+    epsilon: float
+    """The pure epsilon, or the one that `rho` implies at `delta`."""
+    delta: float
+    """0 for `laplace` and `geometric` noise."""
+    rho: float | None
+    """The zCDP budget, for the Gaussian noises."""
+
+
+class ProblemDetails(TypedDict):
+    """An error, as in RFC 9457."""
+
+    type: str
+    """A stable name for the kind of error, such as `urn:dpvar:problem:invalid-input`."""
+    title: str
+    """That kind, in words."""
+    status: int
+    """The HTTP status."""
+    detail: str
+    """What is wrong, where, and what to do about it."""
+    problems: list[InputProblem]
+    """For refused input, the first 20 things wrong with it. Otherwise empty."""
+
+
+class Progress(TypedDict):
+    """How far a job has come."""
+
+    done: int
+    """Replicates that have been run. It falls back a little if a worker is lost."""
+    total: int
+    """Replicates in all. It grows under `precision`, and is 0 for a method that runs none."""
+    eta_seconds: float | None
+    """Time until the replicates are done, at the pace so far. Null unless they are under way."""
+
+
+class Provenance(TypedDict):
+    """With the seed, this fixes the numbers."""
+
+    input_hash: str
+    """SHA-256 of the release's counts, geographies and mechanism."""
+    version: str
+    """The version of dpvar that ran every replicate."""
+
+
+class PublishedOperand(TypedDict):
+    """A figure from an independent source, with its own error."""
+
+    value: float
+    """The figure."""
+    std_error: float
+    """Its standard error, or its rmse if it is biased."""
+
+
+Edge: TypeAlias = float
+
+
+Value: TypeAlias = float
+
+
+class Quantile(TypedDict):
+    """A quantile of an attribute whose categories are in rising order."""
+
+    attribute: str
+    """The ordered attribute or recode."""
+    probability: NotRequired[float]
+    """The share of people at or below the answer; 0.5 is the median."""
+    edges: NotRequired[list[Edge] | None]
+    """The boundaries of the categories, one more than there are of them. The answer is interpolated."""
+    values: NotRequired[list[Value] | None]
+    """In place of `edges`: a number for each category. If both are left out, the labels must be numbers."""
+
+
+class Reading(TypedDict):
+    """How to read the files, where they do not speak for themselves."""
+
+    layout: NotRequired[Literal["auto", "long", "wide", "persons"]]
+    """`long`: a row for each cell. `wide`: a column for each category. `persons`: a row for each person."""
+    columns: NotRequired[dict[str, str]]
+    """The file's column for a level, an attribute, `count` or `geoid`, where it has another name."""
+    decimal: NotRequired[Literal[".", ","] | None]
+    """The decimal mark, for files in which numbers such as 1.234 could be read in two ways."""
+    encoding: NotRequired[str | None]
+    """The text encoding, such as `shift_jis`, where it is not Unicode or Windows-1252."""
+    sheet: NotRequired[str | None]
+    """The worksheet that holds the counts, where a workbook has several tables."""
+
+
+class Recode(TypedDict):
+    """Groups an attribute's categories. Its name can be used wherever an attribute's can."""
+
+    name: str
+    """The name to use in `by` and `where`."""
+    attribute: str
+    """The attribute that is grouped."""
+    groups: dict[str, list[str]]
+    """The categories in each group. Every category belongs to exactly one."""
+
+
+class Remeasurement(TypedDict):
+    """Fresh noisy answers, on which the publisher has spent further budget."""
+
+    answers: list[FreshAnswer]
+    """At most one for each row. They may be a random sample of the rows."""
+    variance: NotRequired[float | None]
+    """The variance of the noise in each answer that gives none of its own."""
+    group_by: NotRequired[list[str]]
+    """What splits a query's rows into groups that share one error: `geography`, a level, or one of `by`."""
+
+
+class Row(TypedDict):
+    """One answer and its error. What is undefined is null, and a flag says why."""
+
+    query: str
+    """The name of the query."""
+    level: str
+    """The level of the geography, or `area`."""
+    geography: str
+    """The geography's id, or the area's name."""
+    cell: dict[str, str]
+    """The category of each of the query's `by`."""
+    value: float | None
+    """The answer in the release."""
+    variance: float | None
+    """The variance of the privacy noise in `value`."""
+    std_error: float | None
+    """The square root of `variance`."""
+    bias: float | None
+    """The mean of the replicates, less `value`."""
+    rmse: float | None
+    """The root mean squared error, which holds both variance and bias."""
+    mse: float | None
+    """The mean squared error. Under `remeasurement` it can be negative."""
+    variance_mcse: float | None
+    """The simulation error of `variance` itself, which more replicates shrink."""
+    lower: float | None
+    """The lower end of the interval for the true answer."""
+    upper: float | None
+    """The upper end of the interval for the true answer."""
+    confidence: float
+    """The share of such intervals that should hold the true answer."""
+    interval: Literal["census", "normal", "percentile", "closed_form", "threshold"] | None
+    """How the interval was made."""
+    reliability: Literal["high", "medium", "low"] | None
+    """A grade from the relative error, rmse / value."""
+    undefined_replicates: int
+    """How many replicates had a zero denominator, and were left out."""
+    flags: list[
+        Literal[
+            "invariant",
+            "structural_zero",
+            "never_varied",
+            "small_count",
+            "small_denominator",
+            "zero_denominator",
+            "undefined_replicates",
+            "apportioned",
+            "incomplete_geography",
+            "suppressed",
+            "partly_suppressed",
+            "approximate",
+            "no_counts",
+            "remeasured",
+            "not_remeasured",
+            "negative_mse",
+        ]
+    ]
+    """What a reader must know about the row."""
+
+
+class Sensitivity(TypedDict):
+    """How far one person can move the counts."""
+
+    l1: NotRequired[float | None]
+    """The L1 sensitivity, for `laplace` and `geometric` noise."""
+    l2: NotRequired[float | None]
+    """The L2 sensitivity (not its square), for `gaussian` and `discrete_gaussian` noise."""
+
+
+EntryItem: TypeAlias = int
+
+
+Entry: TypeAlias = tuple[EntryItem, EntryItem, float]
+
+
+class Strategy(TypedDict):
+    """A strategy matrix: exactly one of `name`, `margins` and `entries`."""
+
+    name: NotRequired[Literal["identity", "hierarchical", "wavelet"] | None]
+    """A named strategy."""
+    axes: NotRequired[list[str] | None]
+    """The attributes that a named strategy spans; all if left out. The others are measured in detail."""
+    branching: NotRequired[int]
+    """The number of children of each node of the `hierarchical` strategy."""
+    margins: NotRequired[list[list[str]] | None]
+    """Margins, as `by` lists, all measured with the same noise."""
+    entries: NotRequired[list[Entry] | None]
+    """An explicit matrix, as [row, cell, value]. Cells count from 0, the last attribute varying fastest."""
+
+
+class TabulatedImport(TypedDict):
+    """Answers in the release (replicate 0) and in replicates that were made elsewhere."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    replicates: NotRequired[int | None]
+    """How many there are; the highest number in the files if left out. An absent row is zero."""
+    nonnegative_counts: NotRequired[bool]
+    """Whether the answers are counts, to which the `census` interval's rounding and thresholds apply."""
+
+
+class Term(TypedDict):
+    """Some cells of a weighted sum."""
+
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to add up, by attribute; all cells if left out."""
+    weight: NotRequired[float]
+    """What each of those cells is multiplied by."""
+
+
+class Token(TypedDict):
+    """A credential that can query one job's kept replicates, and do nothing else."""
+
+    id: str
+    """Names the token, to revoke it."""
+    name: str | None
+    """The label that it was given."""
+    created_at: str
+    """When it was made."""
+    expires_at: str | None
+    """When it stops working; null if it does not."""
+
+
+class TokenList(TypedDict):
+    """A job's tokens."""
+
+    tokens: list[Token]
+    """Those that have not been revoked, oldest first."""
+
+
+class TokenSpec(TypedDict):
+    """A request for a token."""
+
+    name: NotRequired[str | None]
+    """A label for people, such as the page that will hold it."""
+    days: NotRequired[float | None]
+    """How long it works. If left out, until it is revoked or its job is deleted."""
+
+
+class TopDownSpec(TypedDict):
+    """Noisy margins at every level, made non-negative, whole and consistent from the root downwards."""
+
+    noise: Literal["laplace", "geometric", "gaussian", "discrete_gaussian"]
+    """The distribution of the noise."""
+    epsilon: NotRequired[float | None]
+    """The budget for `laplace` and `geometric` noise."""
+    rho: NotRequired[float | None]
+    """The zCDP budget for `gaussian` and `discrete_gaussian` noise."""
+    delta: NotRequired[float | None]
+    """The delta at which `rho` is reported as an epsilon; 1e-10 if left out. It does not affect the noise."""
+    neighbors: NotRequired[Literal["bounded", "unbounded"] | None]
+    """`bounded` if neighbouring tables differ by a changed record, `unbounded` if by an added one."""
+    sensitivity: NotRequired[Sensitivity | None]
+    """In place of `neighbors`, where one person can touch several cells."""
+    scale: NotRequired[float | None]
+    """The noise's b or sigma, in place of the budget and of `neighbors` or `sensitivity`."""
+    type: Literal["topdown"]
+    """The kind of mechanism."""
+    measurements: list[Measurement]
+    """The noisy margins. Every level must measure the detailed histogram."""
+    level_shares: NotRequired[dict[str, float | str] | None]
+    """Each level's share of the budget, `root` included; equal if left out."""
+    recodes: NotRequired[list[Recode]]
+    """Grouped attributes, for use in measurements, constraints and queries."""
+    invariants: NotRequired[list[Invariant]]
+    """Margins that are exact. Their values are read from the release."""
+    structural_zeros: NotRequired[list[dict[str, list[str]]]]
+    """Cells that are always zero, each set given as a `where`."""
+    bounds: NotRequired[list[Bound]]
+    """Limits that come from counts of units, such as housing units."""
+    passes: NotRequired[list[Passes]]
+    """Levels that are solved in several passes."""
+    rounder: NotRequired[Literal["2019", "2020"]]
+    """`2019` keeps cells near the least-squares answer; `2020` keeps nested margins near it."""
+    move_only_child_share: NotRequired[bool]
+    """Whether an only child's level share goes to its parent."""
+    failsafe: NotRequired[bool]
+    """Where constraints cannot all be met: relax the parent's equation (true), or fail the job."""
+    nonnegative: NotRequired[bool]
+    """Whether least squares is constrained to non-negative counts."""
+    integer: NotRequired[bool]
+    """Whether the answer is rounded to whole counts."""
+
+
+class Verdict(TypedDict):
+    """The answer to one comparison."""
+
+    name: str
+    """The comparison's name."""
+    answer: Literal["yes", "no", "unclear"]
+    """`yes` if the whole interval is above zero, and `no` if none of it is."""
+    left: float | None
+    """The value on the left."""
+    right: float | None
+    """The value on the right."""
+    difference: float | None
+    """`left` less `right`."""
+    std_error: float | None
+    """The standard error of the difference."""
+    rmse: float | None
+    """The root mean squared error of the difference."""
+    lower: float | None
+    """The lower end of the interval for the true difference."""
+    upper: float | None
+    """The upper end of the interval for the true difference."""
+    confidence: float
+    """The share of such intervals that should hold the true difference."""
+    flags: list[
+        Literal[
+            "invariant",
+            "structural_zero",
+            "never_varied",
+            "small_count",
+            "small_denominator",
+            "zero_denominator",
+            "undefined_replicates",
+            "apportioned",
+            "incomplete_geography",
+            "suppressed",
+            "partly_suppressed",
+            "approximate",
+            "no_counts",
+            "remeasured",
+            "not_remeasured",
+            "negative_mse",
+        ]
+    ]
+    """The operands' flags. `invariant` is here only if both sides are exact."""
+
+
+class Area(TypedDict):
+    """A sum of geographies, such as a district."""
+
+    name: str
+    """The name that its rows have as their `geography`."""
+    members: list[str | Member]
+    """Its geographies. A bare id or geoid has weight 1."""
+
+
+class AreasReply(TypedDict):
+    """A block assignment file as areas."""
+
+    areas: list[Area]
+    """Ready to be a query's `areas`."""
+    warnings: list[str]
+    """What the file leaves out."""
+
+
+class ComparisonsReply(TypedDict):
+    """An answer to each comparison."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    comparisons: list[Verdict]
+    """In the order they were asked."""
+
+
+class CovarianceReply(TypedDict):
+    """Some rows, and how their errors move together."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    estimates: list[Row]
+    """The rows, in the order of the matrix."""
+    covariance: list[list[float | None]]
+    """The replicates' sample covariances. Null for a row that is undefined in any of them."""
+
+
+class Estimates(TypedDict):
+    """Rows of estimates."""
+
+    estimates: list[Row]
+    """By query, then geography, then cell."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
+    footnote: str
+    """What to print beneath the numbers."""
+
+
+class IndependentSpec(TypedDict):
+    """Noise on each cell of each leaf, then clamping and rounding if asked for."""
+
+    noise: Literal["laplace", "geometric", "gaussian", "discrete_gaussian"]
+    """The distribution of the noise."""
+    epsilon: NotRequired[float | None]
+    """The budget for `laplace` and `geometric` noise."""
+    rho: NotRequired[float | None]
+    """The zCDP budget for `gaussian` and `discrete_gaussian` noise."""
+    delta: NotRequired[float | None]
+    """The delta at which `rho` is reported as an epsilon; 1e-10 if left out. It does not affect the noise."""
+    neighbors: NotRequired[Literal["bounded", "unbounded"] | None]
+    """`bounded` if neighbouring tables differ by a changed record, `unbounded` if by an added one."""
+    sensitivity: NotRequired[Sensitivity | None]
+    """In place of `neighbors`, where one person can touch several cells."""
+    scale: NotRequired[float | None]
+    """The noise's b or sigma, in place of the budget and of `neighbors` or `sensitivity`."""
+    type: Literal["independent"]
+    """The kind of mechanism."""
+    nonnegative: NotRequired[bool]
+    """Whether negative counts were raised to zero."""
+    integer: NotRequired[bool]
+    """Whether counts were rounded to the nearest whole number."""
+    threshold: NotRequired[float | None]
+    """Noisy counts below this were withheld, so an absent cell is unknown and not zero."""
+    domain: NotRequired[Literal["all", "listed"]]
+    """`all` if every cell got noise; `listed` if only the uploaded keys did."""
+
+
+class JobResult(TypedDict):
+    """What a job made."""
+
+    rows: int
+    """The number of estimates."""
+    replicates: int
+    """The number of replicates behind them."""
+    footnote: str
+    """What to print beneath the numbers."""
+    precision: PrecisionOutcome | None
+    """Null unless the job asked for a `precision`."""
+
+
+class MatrixSpec(TypedDict):
+    """At each leaf, noisy answers to a strategy's queries, and the least-squares histogram from them."""
+
+    noise: Literal["laplace", "geometric", "gaussian", "discrete_gaussian"]
+    """The distribution of the noise."""
+    epsilon: NotRequired[float | None]
+    """The budget for `laplace` and `geometric` noise."""
+    rho: NotRequired[float | None]
+    """The zCDP budget for `gaussian` and `discrete_gaussian` noise."""
+    delta: NotRequired[float | None]
+    """The delta at which `rho` is reported as an epsilon; 1e-10 if left out. It does not affect the noise."""
+    neighbors: NotRequired[Literal["bounded", "unbounded"] | None]
+    """`bounded` if neighbouring tables differ by a changed record, `unbounded` if by an added one."""
+    sensitivity: NotRequired[Sensitivity | None]
+    """In place of `neighbors`, where one person can touch several cells."""
+    scale: NotRequired[float | None]
+    """The noise's b or sigma, in place of the budget and of `neighbors` or `sensitivity`."""
+    type: Literal["matrix"]
+    """The kind of mechanism."""
+    strategy: Literal["identity", "hierarchical", "wavelet"] | Strategy
+    """The queries that were measured."""
+    nonnegative: NotRequired[bool]
+    """Whether least squares was constrained to non-negative counts."""
+    integer: NotRequired[bool]
+    """Whether counts were then rounded to the nearest whole number."""
+
+
+class Preset(TypedDict):
+    """A named set of mechanism settings."""
+
+    name: Literal["census-1940", "census-2020-pl94"]
+    """The name to give as the mechanism's `name`."""
+    description: str
+    """What it stands for, and what it needs."""
+    levels: list[str]
+    """The levels of a complete upload."""
+    attributes: list[AttributeSpec]
+    """The attributes of a complete upload, with their categories where the preset fixes them."""
+    mechanism: TopDownSpec
+    """What it expands to for a complete upload."""
+
+
+class PresetList(TypedDict):
+    """The mechanisms that can be named in place of a description."""
+
+    presets: list[Preset]
+    """Use one as `{"type": "preset", "name": NAME}`."""
+
+
+class QueriesReply(TypedDict):
+    """Every row that was asked for."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    estimates: list[Row]
+    """The rows, in the order of the queries."""
+    next: None
+    """Always null: there is one page."""
+
+
+class Query(TypedDict):
+    """A row for each geography or area, and each combination of the `by` categories."""
+
+    name: str
+    """A name, unique among the queries, that its rows carry."""
+    level: NotRequired[str | None]
+    """The level of its geographies; `root` if left out."""
+    geographies: NotRequired[list[str] | None]
+    """Ids or geoids at that level; all of them if left out."""
+    within: NotRequired[list[str] | None]
+    """In place of `geographies`: all of that level inside these larger ones."""
+    areas: NotRequired[list[Area] | None]
+    """In place of `level`: sums of geographies."""
+    areas_from: NotRequired[str | None]
+    """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
+    by: NotRequired[list[str]]
+    """The attributes or recodes to break the count down by; none for the total."""
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to count, by attribute or recode; all if left out."""
+    recodes: NotRequired[list[Recode]]
+    """Grouped attributes for this query, beside those of the mechanism."""
+    sum: NotRequired[list[Term] | None]
+    """In place of the count: a weighted sum of its cells."""
+    minus: NotRequired[Base | None]
+    """In place of the count: the count less this one."""
+    share_of: NotRequired[Base | None]
+    """In place of the count: the share of these people who are in it, from 0 to 1."""
+    ratio_to: NotRequired[Base | None]
+    """In place of the count: the count divided by this one."""
+    quantile: NotRequired[Quantile | None]
+    """In place of the count: a quantile among the people in it."""
+
+
+class Release(TypedDict):
+    """A stored release. It never changes."""
+
+    name: str | None
+    """The label that it was given."""
+    levels: list[str]
+    """The geographic levels beneath `root`."""
+    top_level: str
+    """The highest level whose nodes are covered in full."""
+    attributes: list[AttributeSpec]
+    """The axes with all their categories, inferred and preset ones included."""
+    mechanism: IndependentSpec | MatrixSpec | TopDownSpec | PresetSpec
+    """The mechanism that jobs rerun. A preset is expanded."""
+    preset: str | None
+    """The preset that `mechanism` was expanded from."""
+    privacy: Privacy | None
+    """Null where the noise was given as a `scale`."""
+    total: int | float | None
+    """The sum of all counts; null for a release that has none yet."""
+    nodes: dict[str, int]
+    """The number of geographies at each level."""
+    cells: int
+    """The number of cells in one geography's histogram."""
+    geography_columns: list[str]
+    """The other columns that `geographies` had."""
+    measurements: list[MeasurementSummary]
+    """The noise of every measurement, before any only child's share moves up."""
+    input_hash: str
+    """SHA-256 of the counts, the geographies and the mechanism."""
+    warnings: list[str]
+    """What was inferred or approximated. Read these before printing any number."""
+    id: str
+    """Give this as a job's `release_id`."""
+    created_at: str
+    """When it was stored."""
+    inline: bool
+    """Whether it came inside a job. Such a release is deleted along with its last job."""
+    stored_bytes: int
+    """Its size on the server, which counts towards the quota."""
+
+
+class ReleaseList(TypedDict):
+    """A page of releases."""
+
+    releases: list[Release]
+    """Newest first."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
+
+
+class ReleaseSpec(TypedDict):
+    """A privatized histogram and how it was made."""
+
+    name: NotRequired[str | None]
+    """A label for people."""
+    levels: NotRequired[list[str]]
+    """The geographic levels from top to bottom, beneath the implied `root`."""
+    attributes: NotRequired[list[AttributeSpec]]
+    """The axes of the histogram."""
+    top_level: NotRequired[str | None]
+    """For part of a larger release: the highest level whose nodes are covered in full. Default `root`."""
+    duplicates: NotRequired[Literal["error", "add"]]
+    """Whether two rows for one cell are refused or added up."""
+    reading: NotRequired[Reading]
+    counts: NotRequired[list[dict[str, Any]] | None]
+    """The rows, unless they come as a file: a code for each level, a category for each attribute, `count`."""
+    geographies: NotRequired[list[dict[str, Any]] | None]
+    """Every leaf, empty ones included, unless they come as a file. Other columns are kept."""
+    mechanism: IndependentSpec | MatrixSpec | TopDownSpec | PresetSpec
+    """The mechanism that made the counts."""
+
+
+class RowOperand(TypedDict):
+    """A query that has exactly one row."""
+
+    name: NotRequired[str]
+    """A label, which is not used."""
+    level: NotRequired[str | None]
+    """The level of its geographies; `root` if left out."""
+    geographies: NotRequired[list[str] | None]
+    """Ids or geoids at that level; all of them if left out."""
+    within: NotRequired[list[str] | None]
+    """In place of `geographies`: all of that level inside these larger ones."""
+    areas: NotRequired[list[Area] | None]
+    """In place of `level`: sums of geographies."""
+    areas_from: NotRequired[str | None]
+    """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
+    by: NotRequired[list[str]]
+    """The attributes or recodes to break the count down by; none for the total."""
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to count, by attribute or recode; all if left out."""
+    recodes: NotRequired[list[Recode]]
+    """Grouped attributes for this query, beside those of the mechanism."""
+    sum: NotRequired[list[Term] | None]
+    """In place of the count: a weighted sum of its cells."""
+    minus: NotRequired[Base | None]
+    """In place of the count: the count less this one."""
+    share_of: NotRequired[Base | None]
+    """In place of the count: the share of these people who are in it, from 0 to 1."""
+    ratio_to: NotRequired[Base | None]
+    """In place of the count: the count divided by this one."""
+    quantile: NotRequired[Quantile | None]
+    """In place of the count: a quantile among the people in it."""
+    job_id: NotRequired[str | None]
+    """A job with kept replicates of another, independent release; this job if left out."""
+
+
+class RowReplicatesRequest(TypedDict):
+    """Some rows' values in every replicate."""
+
+    queries: list[Query]
+    """The queries whose rows to give."""
+
+
+class Comparison(TypedDict):
+    """Is the true `left` above the true `right`?"""
+
+    name: str
+    """A label that the answer carries."""
+    left: float | RowOperand | PublishedOperand
+    """A query of one row, an exact number, or a published figure."""
+    right: float | RowOperand | PublishedOperand
+    """A query of one row, an exact number, or a published figure."""
+
+
+class ComparisonsRequest(TypedDict):
+    """Questions to answer with yes, no or unclear."""
+
+    comparisons: list[Comparison]
+    """The questions."""
+    confidence: NotRequired[float]
+    """That of the two-sided interval of each difference, taken by itself."""
+
+
+class CovarianceRequest(TypedDict):
+    """The covariances of some rows."""
+
+    queries: list[Query]
+    """The queries whose rows, in order, are the matrix's rows and columns."""
+
+
+class HistogramImport(TypedDict):
+    """Replicates of a stored release that were made elsewhere, as leaf histograms."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    replicates: NotRequired[int | None]
+    """How many there are; the highest number in the files if left out. An absent row is zero."""
+    queries: NotRequired[list[Query] | None]
+    """What to estimate at once; a job's default queries if left out."""
+
+
+class Job(TypedDict):
+    """A job. Once it has succeeded, failed or been cancelled, only `pinned` and `expires_at` can change."""
+
+    id: str
+    """Names the job in its routes."""
+    status: Literal["queued", "running", "succeeded", "failed", "cancelled"]
+    """A job is `queued`, then `running`, and ends in one of the other three."""
+    progress: Progress
+    """In replicates."""
+    kind: Literal["estimate", "import"]
+    """`import` for replicates that were made elsewhere."""
+    seed: int | None
+    """As given, or as drawn. Null for an import."""
+    warnings: list[str]
+    """About the release and the job. Read these before printing any number."""
+    error: JobError | None
+    """Null unless the job failed."""
+    result: JobResult | None
+    """Null until the job succeeds."""
+    release_id: str
+    """The release that it runs on."""
+    extends: str | None
+    """The job whose replicates this one started from."""
+    cost: Cost
+    """As estimated before it ran."""
+    diagnostics: Diagnostics
+    """The solvers' work so far."""
+    provenance: Provenance
+    """What the numbers came from."""
+    retries: int
+    """Attempts that were lost and made again. They do not affect the numbers."""
+    work_seconds: float
+    """The time that workers have spent on it, added up."""
+    stored_bytes: int
+    """Its size on the server, which counts towards the quota. An estimate until it ends."""
+    pinned: bool
+    """A pinned job neither expires nor can be deleted."""
+    created_at: str
+    """When it was accepted."""
+    started_at: str | None
+    """When a worker first took it up."""
+    finished_at: str | None
+    """When it ended."""
+    expires_at: str | None
+    """When the server's retention will delete it; null if it will not."""
+
+
+class JobList(TypedDict):
+    """A page of jobs."""
+
+    jobs: list[Job]
+    """Newest first."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
+
+
+class JobSpec(TypedDict):
+    """A request for error estimates. Only the release is required."""
+
+    replicates: NotRequired[int | None]
+    """The number of runs; 100 if this and `precision` are left out."""
+    precision: NotRequired[float | None]
+    """In place of `replicates`: the relative error that nine standard errors in ten must reach."""
+    max_replicates: NotRequired[int | None]
+    """Where `precision` gives up; 1,600 if left out."""
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    release_id: NotRequired[str | None]
+    """The id of a stored release."""
+    release: NotRequired[ReleaseSpec | None]
+    """In place of `release_id`: the release itself."""
+    queries: NotRequired[list[Query] | None]
+    """What to estimate. If left out: the total and each one-way margin, down to about 100,000 rows."""
+    method: NotRequired[Literal["bootstrap", "closed_form", "remeasurement"]]
+    """`bootstrap` reruns the mechanism; `closed_form` uses its linear part; `remeasurement` fresh answers."""
+    seed: NotRequired[int | None]
+    """Fixes the replicates' noise. Drawn and reported if left out."""
+    solver: NotRequired[Literal["auto", "highs"]]
+    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
+    keep_replicates: NotRequired[bool]
+    """Store every replicate in full, so that later queries need no solving."""
+    remeasurement: NotRequired[Remeasurement | None]
+    """The fresh answers for the `remeasurement` method."""
+
+
+class QueriesRequest(TypedDict):
+    """Queries on a job's kept replicates."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    queries: list[Query]
+    """What to estimate."""
