@@ -1,7 +1,6 @@
 """The ASGI application."""
 
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from fastapi_offline import FastAPIOffline
 from starlette.middleware.cors import CORSMiddleware
 
@@ -11,6 +10,7 @@ from dpvar_service.document import ROUTERS, document
 from dpvar_service.metrics import Metrics
 from dpvar_service.observe import Observe
 from dpvar_service.origins import RefuseForeignRequests
+from dpvar_service.routes import console
 
 
 def create_app(context: Context) -> FastAPI:
@@ -26,7 +26,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.metrics = Metrics(context.store)
     for router in ROUTERS:
         app.include_router(router)
-    app.add_api_route("/", lambda: RedirectResponse("docs"), include_in_schema=False)
+    app.include_router(console.router)
     problems.install(app)
     # The last one added sees a request first.
     app.add_middleware(RefuseForeignRequests, context=context)

@@ -129,6 +129,12 @@ def _as_problem(request: Request, error: Exception) -> ProblemError:
         case errors.UnavailableError():
             log.warning("a part of the service is down", cause=cause_of(error))
             return ProblemError(Kind.UNAVAILABLE, str(error), {"Retry-After": "2"})
+        case FileNotFoundError():
+            log.error("a stored file is missing", exc_info=error)
+            detail = (
+                "A stored file is missing. It was just deleted, or the storage is down. Try again shortly."
+            )
+            return ProblemError(Kind.UNAVAILABLE, detail, {"Retry-After": "2"})
         case ClientDisconnect():
             return ProblemError(
                 Kind.BAD_REQUEST, "The connection closed before the body ended. Send it again."

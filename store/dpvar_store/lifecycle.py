@@ -45,7 +45,7 @@ def recount(connection: Connection, job_id: str) -> None:
 def end(connection: Connection, garbage: Garbage, job_id: str, status: Status, **columns: Any) -> None:
     """Ends a job for good. Its tasks go, which is how the workers that hold them learn to stop.
 
-    A job that succeeded keeps its chunks' files, so that it can be extended.
+    The chunks' files of a job that succeeded are left, so that it can be extended.
     """
     values = {"stored_bytes": 0, **columns}
     connection.execute(

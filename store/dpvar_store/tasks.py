@@ -91,10 +91,14 @@ class Tasks:
         summary: Json,
         warnings: Sequence[str],
         *,
-        chunk_bytes: int,
+        chunk_bytes: int | None,
         seconds: float,
     ) -> bool:
-        """Stores a scratch folder as the job's result, and only then marks the job as succeeded."""
+        """Stores a scratch folder as the job's result, and only then marks the job as succeeded.
+
+        `chunk_bytes` is the size of the chunks' files. None says that the result holds all the replicates
+        itself: the files are then dropped, and the job counts as having one chunk.
+        """
         folder, size = result_folder(lease.job_id, lease.token), size_of(source)
         with self._garbage.staged(source, folder), self._database.write_for(lease.tenant) as connection:
             if not connection.execute(tasks.delete().where(_held(lease))).rowcount:
@@ -104,6 +108,13 @@ class Tasks:
             earlier = connection.execute(
                 select(jobs.c.warnings).where(jobs.c.id == lease.job_id)
             ).scalar_one()
+            chunks = _finished_chunks(connection, lease.job_id)
+            if chunk_bytes is None:
+                tally = connection.execute(
+                    select(jobs.c.diagnostics).where(jobs.c.id == lease.job_id)
+                ).scalar_one()
+                chunks = [(0, lease.replicates.stop, tally)]
+                self._garbage.add(connection, chunks_folder(lease.job_id))
             lifecycle.end(
                 connection,
                 self._garbage,
@@ -111,8 +122,8 @@ class Tasks:
                 "succeeded",
                 result=folder,
                 summary=summary,
-                chunks=_finished_chunks(connection, lease.job_id),
-                stored_bytes=size + chunk_bytes,
+                chunks=chunks,
+                stored_bytes=size + (chunk_bytes or 0),
                 warnings=list(dict.fromkeys([*earlier, *warnings])),
                 work_seconds=jobs.c.work_seconds + seconds,
             )

@@ -14,7 +14,7 @@ from tests.servers.stack import TOWNS, Stack
 pytestmark = pytest.mark.slow
 
 SEEDS = itertools.count(100)
-JOB = {**TOWNS, "replicates": 40, "keep_replicates": False}
+JOB = {**TOWNS, "replicates": 40}
 
 
 @pytest.fixture(scope="module", params=["embedded", "redis"])

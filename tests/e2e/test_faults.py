@@ -27,7 +27,7 @@ class Held:
 
     def __init__(self, stack, at=(30, 40), workers=2):
         self.stack, self.seed = stack, next(SEEDS)
-        self.spec = {**TOWNS, "replicates": 100, "seed": self.seed, "keep_replicates": False}
+        self.spec = {**TOWNS, "replicates": 100, "seed": self.seed}
         self.expected = dpvar.estimate(self.spec).rows()
         stack.fault(self.seed, "hold", list(at))
         self.job = stack.api.submit(self.spec)

@@ -15,8 +15,6 @@ from tests.servers.infrastructure import Redis, eventually
 from tests.servers.stack import TOWNS, WAIT, Stack
 from tests.shared import shared
 
-JOB = {**TOWNS, "keep_replicates": False}
-
 
 @pytest.fixture(scope="module", params=["embedded", "redis, postgres and s3"])
 def stack(request, tmp_path_factory):
@@ -90,9 +88,9 @@ def test_the_clamped_laplace_example_runs_as_written(stack):
 
 
 def test_a_seed_gives_the_numbers_of_the_python_call_and_of_the_command(stack, tmp_path):
-    job = stack.api.submit({**JOB, "replicates": 3000})
-    assert stack.api.rows(job) == dpvar.estimate({**JOB, "replicates": 3000}).rows()
-    (tmp_path / "job.json").write_text(json.dumps({**JOB, "replicates": 3000}))
+    job = stack.api.submit({**TOWNS, "replicates": 3000})
+    assert stack.api.rows(job) == dpvar.estimate({**TOWNS, "replicates": 3000}).rows()
+    (tmp_path / "job.json").write_text(json.dumps({**TOWNS, "replicates": 3000}))
     done = servers.dpvar("estimate", tmp_path / "job.json", "-o", tmp_path / "out.csv", "--workers", 2)
     assert done.returncode == 0, done.stderr
     download = stack.api.expect(200, "GET", f"/v1/jobs/{job['id']}/estimates?format=csv")
@@ -100,32 +98,32 @@ def test_a_seed_gives_the_numbers_of_the_python_call_and_of_the_command(stack, t
 
 
 def test_an_extended_job_equals_a_fixed_one_and_outlives_its_parent(stack):
-    first = stack.api.ended(stack.api.submit({**JOB, "replicates": 30}))
+    first = stack.api.ended(stack.api.submit({**TOWNS, "replicates": 30}))
     longer = stack.api.expect(
         202, "POST", f"/v1/jobs/{first['id']}/extend", json={"replicates": 80}, headers=WAIT
     )
     assert stack.api.ended(first) == first
     stack.api.expect(204, "DELETE", f"/v1/jobs/{first['id']}")
-    fixed = dpvar.estimate({**JOB, "replicates": 80})
+    fixed = dpvar.estimate({**TOWNS, "replicates": 80})
     assert stack.api.rows(longer) == fixed.rows()
     assert (longer["extends"], longer["diagnostics"]) == (first["id"], fixed.diagnostics)
 
 
 def test_precision_grows_the_job_until_it_is_met(stack):
-    spec = {**JOB, "replicates": None, "precision": 0.08}
+    spec = {**TOWNS, "replicates": None, "precision": 0.08}
     job = stack.api.ended(stack.api.submit(spec))
     assert job["result"]["precision"]["met"]
     assert job["progress"]["done"] == job["progress"]["total"] > 25
-    assert stack.api.rows(job) == dpvar.estimate({**JOB, "replicates": job["progress"]["total"]}).rows()
+    assert stack.api.rows(job) == dpvar.estimate({**TOWNS, "replicates": job["progress"]["total"]}).rows()
 
 
 def test_a_method_without_replicates_runs(stack):
-    spec = {**JOB, "method": "closed_form"}
+    spec = {**TOWNS, "method": "closed_form"}
     assert stack.api.run(spec) == dpvar.estimate(spec).rows()
 
 
 def test_a_query_on_kept_replicates_equals_the_job(stack):
-    job = stack.api.submit(TOWNS)
+    job = stack.api.submit({**TOWNS, "keep_replicates": True})
     rows = stack.api.rows(job)
     reply = stack.api.expect(200, "POST", f"/v1/jobs/{job['id']}/queries", json={"queries": TOWNS["queries"]})
     assert reply["estimates"] == rows
@@ -138,12 +136,12 @@ def test_a_query_on_kept_replicates_equals_the_job(stack):
 
 
 def test_cancelling_ends_a_job_for_good(stack):
-    job = stack.api.submit({**JOB, "replicates": 1_000_000, "solver": "highs"})
+    job = stack.api.submit({**TOWNS, "replicates": 1_000_000, "solver": "highs"})
     path = f"/v1/jobs/{job['id']}"
     eventually(lambda: stack.api.get(path).json()["progress"]["eta_seconds"], what="an ETA")
     cancelled = stack.api.expect(200, "POST", f"{path}/cancel")
     assert cancelled["status"] == "cancelled"
-    assert stack.api.run(JOB)
+    assert stack.api.run(TOWNS)
     assert stack.api.expect(200, "POST", f"{path}/cancel") == cancelled
     assert "cancelled" in stack.api.expect(409, "GET", f"{path}/estimates")["detail"]
 
@@ -189,7 +187,7 @@ def test_bad_input_is_refused_by_place_and_stores_nothing(stack, change, place, 
 
 
 def test_every_log_line_is_json_and_a_job_can_be_followed(stack):
-    job = stack.api.submit(JOB, **{"X-Request-Id": "trace-1"})
+    job = stack.api.submit(TOWNS, **{"X-Request-Id": "trace-1"})
     stack.api.ended(job)
     eventually(lambda: stack.log().count(job["id"]) >= 5)
     events = [json.loads(line) for line in stack.log().splitlines()]

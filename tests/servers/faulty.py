@@ -16,6 +16,7 @@ from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar_service.cli import main
 from dpvar_worker import kinds
 
+COUNT = 8675309
 FAULTS = Path(os.environ["TEST_FAULTS"])
 
 
@@ -40,7 +41,7 @@ def strike(seed, step, pulse):
         case "hang holding the interpreter":
             ctypes.PyDLL(None).sleep(3600)
         case "raise":
-            raise ZeroDivisionError("a message with the count 8675309")
+            raise ZeroDivisionError(f"a message with the count {COUNT}")
 
 
 class Faulty:

@@ -19,7 +19,7 @@ OPERATIONS = [
 FOR_TOKENS = {"query_job", "compare", "get_covariance", "get_row_replicates"}
 FOR_READERS = {
     *("list_releases", "get_release", "list_presets", "list_jobs", "get_job", "get_estimates"),
-    *("export_replicates", "read_areas", *FOR_TOKENS),
+    *("get_job_spec", "export_replicates", "read_areas", *FOR_TOKENS),
 }
 
 

@@ -60,6 +60,7 @@ def test_prefer_wait_returns_the_finished_job(api):
     assert (reply.status_code, reply.json()["status"]) == (202, "succeeded")
     assert reply.headers["preference-applied"] == "wait=60"
     assert api.get(reply.headers["location"]).json() == reply.json()
+    assert api.run(api.get(reply.headers["location"] + "/spec").json()) == api.rows(reply.json())
 
 
 def test_a_plan_is_the_jobs_cost_and_stores_nothing(api):
@@ -170,7 +171,13 @@ CUT_SHORT = b'--b\r\nContent-Disposition: form-data; name="spec"\r\n\r\n{}'
         (422, "POST", "/v1/releases", {"files": {"counts": COUNTS}}, "-F spec=@FILE"),
         (422, "POST", "/v1/releases", {"files": {"spec": SPEC, "count": COUNTS}}, 'Did you mean "counts"'),
         (400, "POST", "/v1/releases", {"content": CUT_SHORT, "headers": MULTIPART}, "closing boundary"),
-        (400, "POST", "/v1/releases", {"content": b"nonsense", "headers": MULTIPART}, "multipart"),
+        (
+            400,
+            "POST",
+            "/v1/releases",
+            {"content": b"--b\r\nno header\r\n\r\n", "headers": MULTIPART},
+            "valid multipart",
+        ),
         (404, "GET", "/v1/job", {}, "/docs"),
         (404, "GET", "/v1/jobs/%00", {}, "GET /v1/jobs"),
         (405, "PATCH", "/v1/jobs", {}, "PATCH"),

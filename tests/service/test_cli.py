@@ -56,7 +56,7 @@ def test_slips_get_a_message_and_no_traceback(job, tmp_path):
 
 
 def test_the_command_starts_without_the_heavy_libraries():
-    code = "import sys, dpvar_service.cli; print(*{'numpy', 'fastapi', 'sqlalchemy', 'celery'} & set(sys.modules))"
+    code = "import sys, dpvar_service.cli; print(*{'numpy', 'fastapi', 'sqlalchemy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 

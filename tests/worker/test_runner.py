@@ -54,10 +54,13 @@ def test_storage_that_is_unmounted_costs_no_attempt(bench):
     assert (job.status, job.retries) == ("running", 0)
 
 
+@pytest.mark.parametrize("keep", [False, True])
 @pytest.mark.parametrize(("parent_deleted", "expected"), [(False, 50), (True, 150)])
-def test_extending_runs_only_what_the_parent_cannot_give(bench, monkeypatch, parent_deleted, expected):
+def test_extending_runs_only_what_the_parent_cannot_give(bench, monkeypatch, keep, parent_deleted, expected):
     fixed = dpvar.estimate({**JOB, "replicates": 150}).rows()
+    bench.job = bench.submissions.add_job("a", JobSpec(**{**JOB, "keep_replicates": keep}), None)
     bench.rows(bench.job)
+    assert (bench.arrays / "jobs" / bench.job.id / "chunks").exists() != keep
     ran, run_chunk = [], BootstrapJob.run_chunk
     monkeypatch.setattr(BootstrapJob, "run_chunk", lambda *args: ran.extend(args[1]) or run_chunk(*args))
     longer = bench.submissions.extend("a", bench.job.id, Extension(replicates=150), None)

@@ -16,9 +16,10 @@ app = Celery("dpvar")
 app.conf.update(
     task_default_queue=QUEUE,
     task_ignore_result=True,
-    # With these two, a worker takes a prompt only when it has a process free for it.
-    task_acks_late=True,
-    worker_prefetch_multiplier=1,
+    # A worker takes a prompt only when it has a process free for it. A limit on unacknowledged messages would
+    # do that too, but an acknowledgement that fails while Redis is down then blocks the worker for good.
+    worker_disable_prefetch=True,
+    worker_prefetch_multiplier=0,
     task_publish_retry=False,
     # Forking after HiGHS or numba has started threads hangs the child.
     worker_pool_start_method="spawn",

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from billiard.util import get_logger as get_pool_logger
 from celery import current_app, signals
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
@@ -42,6 +43,7 @@ def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: in
     """Returns the exit code. SIGTERM lets the tasks in hand finish first."""
     process.limit_threads()
     logging.captureWarnings(True)
+    get_pool_logger().propagate = True
     # It announces a change of default, for a setting that we give explicitly.
     warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced")
     # Spawned children find this in `current_app`, and import this module for its signal handlers.
@@ -64,7 +66,9 @@ def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: in
         without_mingle=True,
         without_heartbeat=True,
     )
-    log.info("worker starting", concurrency=concurrency)
+    # A worker with a store of its own finds no work, and this line is where that shows.
+    records = store.database.engine.url.set(query={}).render_as_string(hide_password=True)
+    log.info("worker starting", concurrency=concurrency, records=records, arrays=store.arrays.location)
     reconciler.start()
     try:
         worker.start()

@@ -14,9 +14,10 @@ from dpvar.errors import InputError, MechanismError
 from dpvar.jobs.computation import Chunk, Computation, NeedsMore, Pulse
 from dpvar.release.model import Release
 from dpvar.release.storage import load_release
+from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.version import __version__
 from dpvar_store.errors import DiskFullError, NotFoundError, StoreError, UnavailableError, is_disk_full
-from dpvar_store.layout import chunk_file
+from dpvar_store.layout import chunk_file, chunks_folder
 from dpvar_store.records import Failure, JobRecord, Json, Lease
 from dpvar_store.store import Store
 from dpvar_worker.heartbeat import Heartbeat, StoppedError
@@ -73,6 +74,8 @@ class Runner:
             step = self._chunk if lease.kind == "chunk" else self._reduce
             step(lease, scratch, heartbeat.pulse, began)
         log.info("task ended", seconds=round(time.monotonic() - began, 3))
+        if lease.kind == "reduction":
+            self.store.garbage.remove_now(chunks_folder(lease.job_id))
 
     def _chunk(self, lease: Lease, scratch: Path, pulse: Pulse, began: float) -> None:
         job, computation = self._plan(lease.tenant, lease.job_id)
@@ -91,14 +94,18 @@ class Runner:
         if (diagnostics := self.store.jobs.chunks(job.tenant, job.extends).get(lease.replicates)) is None:
             return None
         try:
-            found = self.store.arrays.file(
-                chunk_file(job.extends, lease.engine_version, lease.replicates), path
-            )
-            if found != path:
-                _link_or_copy(found, path)
-        except FileNotFoundError:
+            parent = self.store.jobs.get(job.tenant, job.extends)
+        except NotFoundError:
             return None
-        return diagnostics
+        keys = [chunk_file(parent.id, lease.engine_version, lease.replicates)]
+        if lease.replicates == range(parent.total) and parent.engine_version == lease.engine_version:
+            keys.append(f"{parent.result}/{REPLICATES_FILE}")
+        for key in keys:
+            with suppress(FileNotFoundError):
+                if (found := self.store.arrays.file(key, path)) != path:
+                    _link_or_copy(found, path)
+                return diagnostics
+        return None
 
     def _reduce(self, lease: Lease, scratch: Path, pulse: Pulse, began: float) -> None:
         job, computation = self._plan(lease.tenant, lease.job_id)
@@ -127,7 +134,9 @@ class Runner:
                 time.monotonic() - began,
             )
             return
-        size = sum(chunk.path.stat().st_size for chunk in chunks)
+        # Kept replicates are a chunk file themselves, so such a job has no more use for the others.
+        merged = (folder / REPLICATES_FILE).exists()
+        size = None if merged else sum(chunk.path.stat().st_size for chunk in chunks)
         if tasks.succeed(
             lease,
             folder,

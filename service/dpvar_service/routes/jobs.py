@@ -118,12 +118,20 @@ async def get_job(
     return await awaited(context, job, prefer, response)
 
 
-@router.delete("/v1/jobs/{job_id}", status_code=204, responses=documented(404, 409, 507))
+@router.delete(
+    "/v1/jobs/{job_id}", status_code=204, response_class=Response, responses=documented(404, 409, 507)
+)
 def delete_job(job_id: JobId, context: ContextDep, caller: Writer) -> None:
     """Stops and deletes a job that is not pinned, and frees its disk. Needs the scope `write`."""
     job = context.store.jobs.get(caller.tenant, job_id)
     context.store.jobs.delete(caller.tenant, job_id)
     context.mapped.forget(job.id, job.release_id)
+
+
+@router.get("/v1/jobs/{job_id}/spec", responses=documented(404))
+def get_job_spec(job_id: JobId, context: ContextDep, caller: Reader) -> dict[str, Any]:
+    """The request as it was stored, with its `seed` and `release_id`. Needs the scope `read`."""
+    return context.store.jobs.spec(caller.tenant, job_id)
 
 
 @router.post("/v1/jobs/{job_id}/cancel", responses=documented(404, 507))

@@ -111,7 +111,9 @@ def get_release(release_id: ReleaseId, context: ContextDep, caller: Reader) -> R
     return Release.of(context.store.releases.get(caller.tenant, release_id))
 
 
-@router.delete("/v1/releases/{release_id}", status_code=204, responses=documented(404, 409, 507))
+@router.delete(
+    "/v1/releases/{release_id}", status_code=204, response_class=Response, responses=documented(404, 409, 507)
+)
 def delete_release(release_id: ReleaseId, context: ContextDep, caller: Writer) -> None:
     """Deletes a release that has no jobs, and frees its disk. Needs the scope `write`."""
     context.store.releases.delete(caller.tenant, release_id)

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import Path, Request
+from fastapi import Path, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
@@ -57,7 +57,12 @@ def list_tokens(job_id: JobId, context: ContextDep, caller: Writer) -> TokenList
     return TokenList(tokens=[Token.of(key) for key in keys if key.revoked_at is None])
 
 
-@router.delete("/v1/jobs/{job_id}/tokens/{token_id}", status_code=204, responses=documented(404, 507))
+@router.delete(
+    "/v1/jobs/{job_id}/tokens/{token_id}",
+    status_code=204,
+    response_class=Response,
+    responses=documented(404, 507),
+)
 def revoke_token(
     job_id: JobId,
     token_id: Annotated[str, Path(description="The token's `id`.")],

@@ -1,0 +1,83 @@
+"""The backup and restore of docs/operations.md, and the data that earlier versions wrote."""
+
+import json
+import shutil
+import sqlite3
+import subprocess
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from dpvar_service import examples
+from tests.servers.stack import TOWNS, Stack
+
+STORED = sorted((Path(__file__).parent / "stored").glob("*.tar.gz"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_backup_of_a_busy_server_restores_finished_and_running_jobs(request, tmp_path, database):
+    old, new = {}, {}
+    if database == "postgres":
+        postgres = request.getfixturevalue("postgres")
+        old, new = {"database_url": postgres.new_database()}, {"database_url": postgres.new_database()}
+    (backup := tmp_path / "backup").mkdir()
+    with Stack(tmp_path / "old", faulty=True, lease_seconds=2, **old) as stack:
+        stack.serve(workers=1)
+        finished = stack.api.submit(examples.JOB)
+        rows = stack.api.rows(finished)
+        stack.fault(TOWNS["seed"], "hold", [50])
+        running = stack.api.submit(TOWNS)
+        stack.struck(TOWNS["seed"])
+        if old:
+            subprocess.run(
+                [postgres.bin / "pg_dump", "-Fc", "-f", tmp_path / "dump", old["database_url"]], check=True
+            )
+        else:
+            with (
+                closing(sqlite3.connect(stack.data / "dpvar.db")) as live,
+                closing(sqlite3.connect(backup / "dpvar.db")) as copy,
+            ):
+                live.backup(copy)
+        stack.mend(TOWNS["seed"])
+        later_rows = stack.api.rows(running)
+        shutil.copytree(stack.data / "arrays", backup / "arrays", ignore=shutil.ignore_patterns("scratch"))
+    shutil.rmtree(stack.data)
+    if new:
+        subprocess.run(
+            [postgres.bin / "pg_restore", "-d", new["database_url"], tmp_path / "dump"], check=True
+        )
+    with Stack(tmp_path / "new", data_dir=backup, **new) as stack:
+        stack.serve(workers=1)
+        assert stack.api.rows(finished) == rows
+        assert stack.api.rows(running) == later_rows
+
+
+@pytest.mark.parametrize("archive", STORED, ids=lambda path: path.name)
+def test_a_data_folder_of_an_earlier_release_still_works(tmp_path, archive):
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path, filter="data")
+    kept = json.loads((tmp_path / "expected.json").read_text())
+    with Stack(tmp_path / "stack", data_dir=tmp_path / "data") as stack:
+        stack.serve(workers=1)
+        stack.api.expect(401, "GET", "/v1/jobs")
+        api, job = stack.client(kept["key"]), kept["job"]
+
+        def as_then(rows):
+            """Later versions may add fields."""
+            return [{name: row[name] for name in then} for row, then in zip(rows, kept["rows"], strict=True)]
+
+        assert as_then(api.rows(job)) == kept["rows"]
+        assert (
+            api.expect(200, "GET", f"/v1/releases/{job['release_id']}")["input_hash"]
+            == job["provenance"]["input_hash"]
+        )
+        asked = stack.client(kept["token"]).expect(
+            200, "POST", f"/v1/jobs/{job['id']}/queries", json=kept["queries"]
+        )
+        assert [row["variance"] for row in asked["estimates"]] == pytest.approx(
+            [row["variance"] for row in kept["rows"]]
+        )
+        assert [row["value"] for row in api.rows(kept["queued"])] == [row["value"] for row in kept["rows"]]
