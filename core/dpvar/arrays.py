@@ -15,7 +15,7 @@ def concatenated_ranges(starts: Ints, stops: Ints) -> Ints:
     """The integers of each `range(start, stop)`, one range after another."""
     lengths = stops - starts
     shifts = starts - (np.cumsum(lengths) - lengths)
-    return np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=np.int64)
+    return np.asarray(np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=np.int64))
 
 
 def offsets(lengths: Ints | Bools) -> Ints:

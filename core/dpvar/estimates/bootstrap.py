@@ -8,17 +8,15 @@ from dpvar.arrays import Bools, Floats
 from dpvar.estimates import intervals
 from dpvar.estimates.certainty import mark_certain, settle
 from dpvar.estimates.grading import finish, nonnegative_counts
-from dpvar.estimates.linear import linear_variance
+from dpvar.estimates.linear import MAX_CELLS_FOR_CLOSED_FORM, linear_variance
 from dpvar.estimates.moments import moments
+from dpvar.estimates.pools import Pooled
 from dpvar.estimates.rows import CERTAIN, Estimate, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.queries.statistics import Linear, Ratio
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
-
-_MAX_CELLS_FOR_CLOSED_FORM = 4096
-"""A closed form can cost the schema's size squared. Beyond this, a row that never moved has no interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +34,7 @@ def bootstrap(
     released: Floats,
     answers: Floats,
     reporting: Reporting,
+    pooled: Pooled | None = None,
 ) -> Bootstrapped:
     """From the piece's answers in the release, (places, answers), and in replicates, (places, answers, n)."""
     kinds = settle(mechanism, piece, released, answers)
@@ -45,13 +44,17 @@ def bootstrap(
 
     counts = nonnegative_counts(release, piece)
     set_intervals(estimate, replicates, reporting, counts)
+    if pooled is not None:
+        noisy = ~estimate.has(CERTAIN)
+        estimate.smoothed_std_error[:] = np.where(noisy, pooled.smoothed_std_error, 0)
+        estimate.set_interval("calibrated", pooled.lower, pooled.upper, noisy & ~np.isnan(pooled.lower))
     _widen_where_stuck(estimate, mechanism, piece, released, reporting, counts)
     finish(estimate, estimate.rmse, release, mechanism, piece, released, reporting)
     return Bootstrapped(estimate, replicates)
 
 
 def set_intervals(estimate: Estimate, replicates: Floats, reporting: Reporting, counts: Bools) -> None:
-    """The interval that was asked for. `auto` takes the Bureau's, whose count rules touch only `counts`."""
+    """The interval that needs no pool: the one asked for, or else the Bureau's."""
     if reporting.interval == "percentile":
         intervals.by_percentiles(estimate, replicates, reporting.confidence)
     else:
@@ -72,10 +75,10 @@ def _widen_where_stuck(
     The interval then reaches at least one person each way. A count under an interval that was asked for by
     name is left as its formula has it, so that published intervals can be reproduced.
     """
-    statistic, automatic = piece.statistic, reporting.interval == "auto"
+    statistic, automatic = piece.statistic, reporting.pools
     width = estimate.upper - estimate.lower
     if isinstance(statistic, Linear):
-        person, stuck = np.ones(piece.rows), automatic & estimate.has(Flag.NEVER_VARIED)
+        person, stuck = np.ones(piece.rows), automatic & estimate.has(Flag.NEVER_VARIED) & (width == 0)
     elif isinstance(statistic, Ratio):
         denominator = statistic.denominator(piece.parts_of(released))
         person = 1 / np.where(denominator > 0, denominator, np.nan)
@@ -84,7 +87,7 @@ def _widen_where_stuck(
     else:
         estimate.drop_interval((width == 0) & ~estimate.has(CERTAIN))
         return
-    if piece.tabulation.weights.shape[1] > _MAX_CELLS_FOR_CLOSED_FORM:
+    if piece.tabulation.weights.shape[1] > MAX_CELLS_FOR_CLOSED_FORM:
         estimate.drop_interval(stuck & (width == 0))
     elif stuck.any():
         scale = np.fmax(np.sqrt(linear_variance(mechanism, piece, released, stuck)), estimate.rmse)

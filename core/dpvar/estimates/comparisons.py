@@ -33,8 +33,9 @@ class Side:
 
     @property
     def regular(self) -> bool:
-        """Whether it is noisy, and its rmse is what made its interval."""
-        return not self.exact and interval_name(self.estimate.interval[0]) in ("census", "normal")
+        """Whether it is noisy, and its rmse describes its error."""
+        described = interval_name(self.estimate.interval[0]) in ("census", "calibrated", "normal")
+        return described and not self.estimate.has(CERTAIN | Flag.NEVER_VARIED)[0]
 
 
 def difference(left: Side, right: Side, confidence: float) -> Estimate:

@@ -10,6 +10,9 @@ from dpvar.queries.compiled import Piece
 from dpvar.queries.places import AREA, Places
 from dpvar.queries.statistics import Linear, Ratio
 
+MAX_CELLS_FOR_CLOSED_FORM = 4096
+"""A closed form can cost the schema's size squared. Beyond this, a row that never moved has no interval."""
+
 
 def linear_variance(
     mechanism: Mechanism, piece: Piece, released: Floats, wanted: Bools | bool = True

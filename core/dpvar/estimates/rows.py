@@ -23,7 +23,7 @@ REMEASUREMENT_FOOTNOTE = (
     "They rest on fresh noisy answers, on which the publisher spent privacy budget."
 )
 
-IntervalUsed = Literal["census", "normal", "percentile", "closed_form", "threshold"]
+IntervalUsed = Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold"]
 Reliability = Literal["high", "medium", "low"]
 FlagName = Literal[
     "invariant",
@@ -96,6 +96,8 @@ class Row(BaseModel):
     """The mean squared error. Under `remeasurement` it can be negative."""
     variance_mcse: float | None
     """The simulation error of `variance` itself, which more replicates shrink."""
+    smoothed_std_error: float | None
+    """A steadier `std_error` that borrows from like rows. Only for counts, under `auto` or `calibrated`."""
     lower: float | None
     """The lower end of the interval for the true answer."""
     upper: float | None
@@ -112,7 +114,18 @@ class Row(BaseModel):
     """What a reader must know about the row."""
 
 
-_NUMBERS = ("value", "variance", "std_error", "bias", "rmse", "mse", "variance_mcse", "lower", "upper")
+_NUMBERS = (
+    "value",
+    "variance",
+    "std_error",
+    "bias",
+    "rmse",
+    "mse",
+    "variance_mcse",
+    "smoothed_std_error",
+    "lower",
+    "upper",
+)
 _LABELS = [pa.field(name, pa.string()) for name in ("query", "level", "geography")]
 _RESULTS = [
     *(pa.field(name, pa.float64()) for name in (*_NUMBERS, "confidence")),
@@ -134,6 +147,7 @@ class Estimate:
     mse: Floats
     variance_mcse: Floats
     undefined_replicates: Ints
+    smoothed_std_error: Floats = field(init=False)
     lower: Floats = field(init=False)
     upper: Floats = field(init=False)
     interval: Ints = field(init=False)
@@ -142,7 +156,7 @@ class Estimate:
 
     def __post_init__(self) -> None:
         rows = len(self.value)
-        self.lower, self.upper = np.full((2, rows), np.nan)
+        self.smoothed_std_error, self.lower, self.upper = np.full((3, rows), np.nan)
         self.interval, self.reliability = np.full((2, rows), -1, np.int8)
         self.flags = np.zeros(rows, np.int64)
 

@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Floats
+from dpvar.errors import LimitError
 from dpvar.estimates.bootstrap import bootstrap
+from dpvar.estimates.pools import Pools
 from dpvar.estimates.precision import FIRST_REPLICATES, PrecisionTally
 from dpvar.estimates.rows import FOOTNOTE, axis_names, row_batch, row_schema
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
@@ -34,6 +36,7 @@ _CHUNKS_TO_SHARE = 16
 _ANSWERS_IN_A_BATCH = 2**22
 _SECONDS_PER_ANSWER = 6e-8
 _SECONDS_PER_ROW = 1e-6
+_SECONDS_PER_POOLED = 5e-8
 _SECONDS_PER_KEPT_ENTRY = 1e-7
 _BYTES_PER_ROW = 50
 _WORKING_BYTES = 400 * 2**20
@@ -49,13 +52,30 @@ class BootstrapJob:
         release: Release,
         mechanism: Mechanism,
         queries: Sequence[CompiledQuery],
+        max_rows: int,
     ) -> None:
         self._spec, self._release, self._mechanism, self._queries = spec, release, mechanism, queries
+        self._cap = spec.max_replicates or DEFAULT_MAX_REPLICATES
         self._key = job_key(seed, "bootstrap", release)
         self._tabulations: list[Tabulation] = [query.tabulation for query in queries]
         """What is answered in each replicate. The first are the queries' own, in their order."""
+        pools = Pools(release, mechanism)
+        self._pooled: dict[int, int] = {}
+        """By query: which tabulation is that of its pools."""
+        for index, query in enumerate(queries):
+            pooled = pools.tabulation(query, spec)
+            if pooled is query.tabulation:
+                self._pooled[index] = index
+            elif pooled is not None:
+                if pooled.size > max_rows:
+                    message = f"its pools have {pooled.size:,} rows, and max_result_rows is {max_rows:,}."
+                    raise LimitError.at(
+                        query.place, f'{message} Ask for the interval "census", which needs none.'
+                    )
+                self._pooled[index] = len(self._tabulations)
+                self._tabulations.append(pooled)
+        self._warnings = (*query_warnings(queries), *pools.fallback_warnings(queries, spec, self.total))
         self._answers = sum(t.size * max(len(t.places.terms), 1) for t in self._tabulations)
-        self._cap = spec.max_replicates or DEFAULT_MAX_REPLICATES
 
     @property
     def total(self) -> int:
@@ -68,19 +88,22 @@ class BootstrapJob:
         if self._spec.precision is None and self.total < FIRST_REPLICATES:
             error = 1 / math.sqrt(2 * (self.total - 1))
             few = f"With {self.total} replicates, a standard error is uncertain by {error:.0%} or more."
-            return (*query_warnings(self._queries), few)
-        return query_warnings(self._queries)
+            return (*self._warnings, few)
+        return self._warnings
 
     @property
     def cost(self) -> Cost:
         """Under `precision`, the cost of running up to the cap."""
         replicates = self.total if self._spec.precision is None else self._cap
         rows = sum(query.rows for query in self._queries)
+        pooled = sum(self._tabulations[index].size for index in self._pooled.values())
         width = 2 if self._release.mechanism.integer else 8
         # While they are being regrouped, kept replicates are on disk twice.
         stored = 2 * (2 + width) * self._kept_entries or width * sum(t.size for t in self._tabulations)
         return Cost(
-            cpu_seconds=replicates * self._seconds + rows * _SECONDS_PER_ROW,
+            cpu_seconds=replicates * self._seconds
+            + rows * _SECONDS_PER_ROW
+            + replicates * pooled * _SECONDS_PER_POOLED,
             memory_bytes=_WORKING_BYTES + 32 * self._answers,
             disk_bytes=replicates * stored + rows * _BYTES_PER_ROW,
             rows=rows,
@@ -137,12 +160,18 @@ class BootstrapJob:
             yield replace(block, histograms=sorted_by_cell(block.histograms, self._release.schema.size))
 
     def _rows(self, stored: StoredAnswers, tally: PrecisionTally, pulse: Pulse) -> Iterator[pa.RecordBatch]:
-        axes = axis_names(self._queries)
+        axes, pools = axis_names(self._queries), Pools(self._release, self._mechanism)
         for index, query in enumerate(self._queries):
             for piece in query.pieces(stored.replicates):
                 released = piece.tabulation.released(self._release)
                 answers = stored.answers(index, piece.places, piece.answers, released)
-                result = bootstrap(self._release, self._mechanism, piece, released, answers, self._spec)
+                pooled = None
+                if (number := self._pooled.get(index)) is not None:
+                    source = self._tabulations[number], partial(stored.answers, number), stored.replicates
+                    pooled = pools.of(piece, *source, self._spec.confidence)
+                result = bootstrap(
+                    self._release, self._mechanism, piece, released, answers, self._spec, pooled
+                )
                 tally.add(result.estimate)
                 yield row_batch(piece, result.estimate, axes, self._spec.confidence)
                 pulse(0)

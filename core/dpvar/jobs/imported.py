@@ -74,7 +74,7 @@ def import_tabulated(
     counts = np.full(len(value), spec.nonnegative_counts)
     estimate = moments(value, replicates - value[:, None])
     set_intervals(estimate, replicates, spec, counts)
-    if spec.interval == "auto":
+    if spec.pools:
         estimate.drop_interval(estimate.has(Flag.NEVER_VARIED))
     grade(estimate, estimate.rmse, spec.grading, counts)
 

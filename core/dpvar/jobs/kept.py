@@ -1,7 +1,8 @@
 """Questions to a finished job's kept replicates. Nothing is solved, so they are answered at once."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from dpvar.arrays import Floats
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
 from dpvar.estimates.comparisons import Side, covariance_matrix, difference
+from dpvar.estimates.pools import Pools
 from dpvar.estimates.rows import FOOTNOTE, Row, as_dicts, axis_names, flag_names, row_batch
 from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, Verdict, queries_reply
 from dpvar.mechanisms import build_mechanism
@@ -19,7 +21,7 @@ from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_wa
 from dpvar.queries.places import AREA, level_places
 from dpvar.release.model import Release
 from dpvar.replicates.export import histogram_table, row_replicate_batch, row_replicate_schema
-from dpvar.replicates.kept import KeptHistograms
+from dpvar.replicates.kept import KeptAnswers, KeptHistograms
 from dpvar.spec.kept import (
     ComparisonsRequest,
     CovarianceRequest,
@@ -46,6 +48,13 @@ class _Allowance:
 
     def __init__(self, limit: int) -> None:
         self._limit, self._spent = limit, 0
+        self._paid: set[Hashable] = set()
+
+    def spend_once(self, subject: Hashable, work: int, place: str) -> None:
+        """For work whose result is remembered, such as a pool's."""
+        if subject not in self._paid:
+            self._paid.add(subject)
+            self.spend(work, place)
 
     def spend(self, work: int, place: str) -> None:
         self._spent += work
@@ -64,20 +73,23 @@ class KeptJob:
         self.release = release
         self.kept = KeptHistograms(folder, release)
         self.mechanism = build_mechanism(release)
+        self._pools = Pools(release, self.mechanism)
         self._max_work = max_work
 
     def query(self, request: QueriesRequest) -> dict[str, Any]:
         """The rows that a job with these queries and this seed would give, in the shape of `QueriesReply`."""
-        queries = self._compile_all(request.queries)
+        queries = self._compile_all(request.queries, request)
         axes = axis_names(queries)
         batches = [
             row_batch(piece, self.estimate(piece, request).estimate, axes, request.confidence)
             for piece in self._pieces(queries)
         ]
-        return queries_reply(pa.Table.from_batches(batches), list(query_warnings(queries)))
+        fallbacks = self._pools.fallback_warnings(queries, request, self.kept.replicates)
+        return queries_reply(pa.Table.from_batches(batches), [*query_warnings(queries), *fallbacks])
 
     def covariance(self, request: CovarianceRequest) -> CovarianceReply:
-        queries, reporting = self._compile_all(request.queries), Reporting()
+        reporting = Reporting()
+        queries = self._compile_all(request.queries, reporting)
         if (rows := sum(query.rows for query in queries)) > MAX_COVARIANCE_ROWS:
             message = f"these have {rows:,} rows, and a matrix may have {MAX_COVARIANCE_ROWS}. Ask for fewer."
             raise LimitError.at("queries", message)
@@ -114,7 +126,7 @@ class KeptJob:
             if operand.job_id is not None and operand.job_id not in jobs:
                 jobs[operand.job_id] = _unless_open(open_job(operand.job_id), list(jobs.values()))
             job = jobs[operand.job_id]
-            queries.append(query := job._compile(operand, place, allowance))
+            queries.append(query := job._compile(operand, place, reporting, allowance))
             if query.rows != 1:
                 remedy = "Name one geography or area, and use `where` in place of `by`."
                 raise InputError.at(
@@ -142,7 +154,8 @@ class KeptJob:
         return histogram_table(self.release, self.kept, depth, terms.nodes)
 
     def row_replicates(self, request: RowReplicatesRequest) -> pa.RecordBatchReader:
-        queries, reporting = self._compile_all(request.queries), Reporting()
+        reporting = Reporting(interval="census")  # No interval is shown, so no pool is read.
+        queries = self._compile_all(request.queries, reporting)
         axes = axis_names(queries)
 
         def batches() -> Iterator[pa.RecordBatch]:
@@ -157,16 +170,24 @@ class KeptJob:
     def estimate(self, piece: Piece, reporting: Reporting) -> Bootstrapped:
         released = piece.tabulation.released(self.release)
         answers = piece.tabulation.fetched(self.kept.fetch, self.kept.replicates)
-        return bootstrap(self.release, self.mechanism, piece, released, answers, reporting)
+        pooled = None
+        if (pool := self._pools.tabulation(piece.query, reporting)) is not None:
+            read = partial(KeptAnswers(self.kept, [pool]).answers, 0)
+            pooled = self._pools.of(piece, pool, read, self.kept.replicates, reporting.confidence)
+        return bootstrap(self.release, self.mechanism, piece, released, answers, reporting, pooled)
 
     def _pieces(self, queries: Sequence[CompiledQuery]) -> Iterator[Piece]:
         return (piece for query in queries for piece in query.pieces(self.kept.replicates))
 
-    def _compile_all(self, queries: Sequence[Query]) -> list[CompiledQuery]:
+    def _compile_all(self, queries: Sequence[Query], reporting: Reporting) -> list[CompiledQuery]:
         allowance = _Allowance(self._max_work)
-        return [self._compile(query, f"queries[{i}]", allowance) for i, query in enumerate(queries)]
+        return [
+            self._compile(query, f"queries[{i}]", reporting, allowance) for i, query in enumerate(queries)
+        ]
 
-    def _compile(self, query: Query, place: str, allowance: _Allowance) -> CompiledQuery:
+    def _compile(
+        self, query: Query, place: str, reporting: Reporting, allowance: _Allowance
+    ) -> CompiledQuery:
         allowance.spend(_WORK_PER_QUERY + self.release.schema.size * (1 + len(query.sum or ())), place)
         compiled = compile_query(query, self.release, self.mechanism, place)
         count = self.kept.replicates
@@ -179,6 +200,11 @@ class KeptJob:
         for depth, terms in compiled.places.terms.items():
             work += uses * int(self.kept.entries(depth, terms.nodes).sum()) + count * len(terms.nodes)
         allowance.spend(work, place)
+        if (pool := self._pools.tabulation(compiled, reporting)) is not None:
+            [(depth, terms)] = pool.places.terms.items()
+            work = int(self.kept.entries(depth, terms.nodes).sum()) + pool.size * count
+            same = (id(self), depth, terms.nodes.tobytes(), pool.shape, pool.weights.indices.tobytes())
+            allowance.spend_once(same, work, place)
         return compiled
 
 

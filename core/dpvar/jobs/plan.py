@@ -61,7 +61,7 @@ def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS
         if parts * most > _MAX_VALUES_IN_A_ROW:
             message = f"{parts:,} categories allow at most {_MAX_VALUES_IN_A_ROW // parts:,} replicates."
             raise LimitError.at(query.place, f"{message} Run fewer, or group the categories with a recode.")
-    return BootstrapJob(spec, spec.seed, release, mechanism, queries)
+    return BootstrapJob(spec, spec.seed, release, mechanism, queries, limits.max_result_rows)
 
 
 def extended(spec: JobSpec, extension: Extension, *, done: int) -> JobSpec:

@@ -103,11 +103,11 @@ class Programme:
         for solver in solvers:
             for _ in range(3):
                 origin = np.rint(point * 1024) / 1024  # Sums of these are exact, even at counts of 1e10.
-                near = self._around(origin, _FAR)
+                near = self.around(origin, _FAR)
                 highs = near.run(weight * (origin - target), weight, solver=solver)
                 if highs.getModelStatus() != _highspy().HighsModelStatus.kOptimal:
                     break
-                solution, exact = highs.getSolution(), self._around(origin, math.inf)
+                solution, exact = highs.getSolution(), self.around(origin)
                 offset = np.clip(solution.col_value, exact.lower, exact.upper)
                 point = np.asarray(origin + offset)
                 if exact._distance(offset, np.array(solution.row_dual), weight, target - origin) <= ACCURACY:
@@ -117,7 +117,7 @@ class Programme:
                 feasible = True
         raise MechanismError("HiGHS did not reach the least-squares optimum. Are the variances very unequal?")
 
-    def _around(self, origin: Floats, reach: float) -> "Programme":
+    def around(self, origin: Floats, reach: float = math.inf) -> "Programme":
         """The programme for the offset from `origin`, without the limits that are slack by over `reach`."""
         moved, sums = copy.copy(self), self.matrix() @ origin
         lowers, uppers = (

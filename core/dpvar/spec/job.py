@@ -88,6 +88,6 @@ class JobSpec(Reporting, Runs):
                 raise refusal("keep_replicates", f"this {needs}")
             if self.precision is not None:
                 raise refusal("precision", f"this {needs}")
-            if self.interval == "percentile":
-                raise refusal("interval", f'"percentile" {needs}')
+            if self.interval in ("percentile", "calibrated"):
+                raise refusal("interval", f'"{self.interval}" {needs}')
         return self

@@ -16,7 +16,7 @@ RESERVED_NAMES = frozenset(
     {
         *("count", ROOT, "area", "query", "level", "geography", "cell", "value", "variance", "std_error"),
         *("bias", "rmse", "variance_mcse", "lower", "upper", "confidence", "interval", "flags"),
-        *("mse", "reliability", "undefined_replicates", "replicate"),
+        *("mse", "reliability", "smoothed_std_error", "undefined_replicates", "replicate"),
     }
 )
 

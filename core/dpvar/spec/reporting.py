@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from dpvar.spec.base import Number, Positive, Spec, refusal
 
-IntervalName = Literal["auto", "census", "normal", "percentile"]
+IntervalName = Literal["auto", "census", "calibrated", "normal", "percentile"]
 Confidence = Annotated[Number, Field(ge=0.5, le=0.9999)]
 
 
@@ -36,3 +36,8 @@ class Reporting(Spec):
     """The kind of interval. Each row names the one that was used."""
     grading: Grading = Grading()
     """The thresholds behind `small_count` and `reliability`."""
+
+    @property
+    def pools(self) -> bool:
+        """Whether rows may borrow from like rows, and take a fallback where there are too few."""
+        return self.interval in ("auto", "calibrated")

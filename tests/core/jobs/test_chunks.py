@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from dpvar.estimates import pools
 from dpvar.jobs import bootstrap
 from dpvar.jobs.plan import plan_job
 from dpvar.queries import compiled, tabulation
@@ -40,14 +41,14 @@ def test_numbers_are_identical_for_any_chunks_batches_pieces_and_other_queries(m
 def test_only_the_ancestors_of_what_is_asked_are_solved(tmp_path):
     release, _ = tracts(topdown())
 
-    def problems(**query):
-        tally = plan_job(job_spec([{"name": "q", **query}]), release).run_chunk(
-            range(1), tmp_path / "c", print
-        )
+    def problems(interval="census", **query):
+        job = plan_job(job_spec([{"name": "q", **query}], interval=interval), release)
+        tally = job.run_chunk(range(1), tmp_path / "c", print)
         return tally.kernel + tally.highs
 
     assert problems(level="tract") == 1 + 1 + 2 + 4
     assert problems(level="tract", geographies=["02/001/000100"]) == 4
+    assert problems("auto", level="county", geographies=["02/001"]) == 1 + 1 + 2  # Its pool is its level.
     assert problems(**area("01/001", "01/003")) == 2
 
 
@@ -60,6 +61,7 @@ def test_a_whole_answer_takes_a_byte_however_large_the_count(tmp_path):
 def test_what_a_job_allocates_does_not_grow_with_its_replicates(tmp_path, monkeypatch):
     monkeypatch.setattr(bootstrap, "_ANSWERS_IN_A_BATCH", 20_000)
     monkeypatch.setattr(compiled, "_VALUES_IN_A_PIECE", 20_000)
+    monkeypatch.setattr(pools, "_VALUES_IN_A_READ", 20_000)
     release, peaks = make_release(CLAMPED, np.full((500, 1), 9)), []
     for replicates in (200, 200, 1000):
         tracemalloc.start()

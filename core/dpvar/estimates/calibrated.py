@@ -1,0 +1,103 @@
+"""The `calibrated` interval: Neyman's construction from a pool of like rows.
+
+Across the geographies of a pool, the replicates are a large sample of outputs of the mechanism for known
+inputs. For each size of input, the *band* is the central share of those outputs. The interval for a
+released value is every input whose band holds it.
+
+The sample has one known flaw. Non-negativity lifts zeros, and the large counts beside them pay for it; but
+the release's zeros have been lifted once already, so its replicates show only part of that bias. The band is
+moved and stretched to make up for it.
+"""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from dpvar.arrays import Floats
+from dpvar.estimates.size_bins import size_bins
+
+LEAST_ROWS = 15
+"""In a bin, and so behind each estimate of the band."""
+_LEAST_IN_A_TAIL = 5
+
+_UNSEEN_LIFT = math.sqrt(2) - 1
+"""Clamping normal noise on a clamped release of a zero shows 1 / sqrt(2) of the true bias."""
+_UNSEEN_DRAIN = 0.7
+"""In census blocks, large counts' true bias was 1.5 to 1.9 times their replicates', at every budget tried."""
+_UNLIKE = 1.5
+"""A row whose own error is this many times its bin's is not like the others, and gets a wider interval."""
+_DISCRETE_PLAY = 0.25
+"""Whole counts cannot hit a confidence exactly. This leans a quarter of a person towards covering."""
+
+
+def enough_replicates(replicates: int, confidence: float) -> bool:
+    """Whether the smallest bin has a few outputs in each tail."""
+    return (1 - confidence) / 2 * LEAST_ROWS * replicates >= _LEAST_IN_A_TAIL
+
+
+def calibrated(
+    values: Floats, replicates: Floats, spread: Floats, linear_error: float, confidence: float, whole: bool
+) -> tuple[Floats, Floats]:
+    """The ends for a pool's released `values`, (rows,), from its `replicates`, (rows, n).
+
+    `spread` is each row's standard error, and `linear_error` a typical one without non-negativity.
+    """
+    tail, bins = (1 - confidence) / 2, size_bins(values, LEAST_ROWS)
+    knots = [_band(values[rows], replicates[rows], tail, whole) for rows in bins]
+    size, low, high = knots[-1]
+    if size + low <= 0:
+        # Even the largest inputs can vanish, so the pool does not show what size of count survives. To beat
+        # the noise of its siblings, one must be several standard errors.
+        survives = size + 4 * linear_error
+        knots.append((survives, -survives, high))
+    knots = [(0.0, *knots[0][1:]), *knots, (2.0**60, *knots[-1][1:])]
+    sizes, lows, highs = np.array(knots).T
+    play = _DISCRETE_PLAY if whole else 0.0
+    lower = _first_reaching(sizes, np.maximum.accumulate(sizes + highs), values - play, "left")
+    upper = _first_reaching(sizes, np.minimum.accumulate((sizes + lows)[::-1])[::-1], values + play, "right")
+
+    usual = np.empty(len(values))
+    for rows in bins:
+        usual[rows] = math.sqrt(np.mean(spread[rows] ** 2))
+    unlike = (lower > 0) & (spread > _UNLIKE * usual)
+    extra = np.divide(spread - usual, usual, out=np.zeros_like(usual), where=unlike) * (upper - lower) / 2
+    lower, upper = np.maximum(lower - extra, 0), upper + extra
+    if whole:
+        lower, upper = np.ceil(lower - 1e-6), np.floor(upper + 1e-6)
+    return np.minimum(lower, upper), np.maximum(lower, upper)
+
+
+def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> tuple[float, float, float]:
+    """A bin's typical input, and the band's ends less that input."""
+    errors = replicates - values[:, None]
+    ordered = np.sort(errors, axis=None)
+    low, high = _quantile(ordered, tail, whole), _quantile(ordered, 1 - tail, whole)
+    bias, size = float(ordered.mean()), float(np.median(values))
+    vanishing = np.count_nonzero(replicates == 0) / replicates.size
+    if bias < 0:
+        # The rows' biases also differ more than their replicates show, which widens the band.
+        between = max(errors.mean(axis=1).var() - errors.var(axis=1, ddof=1).mean() / errors.shape[1], 0)
+        stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
+        # Counts that can vanish are among those being lifted, so the correction fades out for them.
+        low += max(0, 1 - vanishing / tail) * (_UNSEEN_DRAIN * bias + stretch * (low - bias))
+        high += max(0, 1 - 10 * vanishing / tail) * _UNSEEN_DRAIN * bias
+    high += _UNSEEN_LIFT * max(bias, 0)
+    return size, min(low, -size) if vanishing > tail else low, high
+
+
+def _quantile(ordered: Floats, level: float, whole: bool) -> float:
+    """With whole errors, each is taken to be spread evenly over half a person either way."""
+    rank = level * len(ordered)
+    value = ordered[min(int(rank), len(ordered) - 1)]
+    first, stop = np.searchsorted(ordered, value), np.searchsorted(ordered, value, side="right")
+    return float(value + whole * ((rank - first) / (stop - first) - 0.5))
+
+
+def _first_reaching(sizes: Floats, edge: Floats, values: Floats, side: Literal["left", "right"]) -> Floats:
+    """Where a rising, piecewise linear `edge` over `sizes` reaches (left) or passes (right) each value."""
+    after = np.searchsorted(edge, values, side=side)
+    before = np.maximum(after - 1, 0)
+    rise = edge[after] - edge[before]
+    slope = np.divide(sizes[after] - sizes[before], rise, out=np.zeros_like(rise), where=rise > 0)
+    return np.asarray(sizes[before] + (values - edge[before]) * slope)

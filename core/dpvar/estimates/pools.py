@@ -1,0 +1,209 @@
+"""Pools: the runs of geographies whose rows inform each other's intervals and smoothed errors.
+
+A level is cut into pools by its geography alone, and each of a query's cells is pooled on its own. So a
+row's numbers never depend on which other rows were asked for, and a job for one place solves only its pool.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from dpvar.arrays import Floats, Ints, batches, concatenated_ranges
+from dpvar.estimates.calibrated import calibrated, enough_replicates
+from dpvar.estimates.linear import MAX_CELLS_FOR_CLOSED_FORM
+from dpvar.estimates.smoothing import LEAST_REPLICATES, own_errors, smoothed
+from dpvar.mechanisms.interface import Certainty, Mechanism
+from dpvar.queries.compiled import CompiledQuery, Piece
+from dpvar.queries.places import AREA, Places
+from dpvar.queries.statistics import Linear
+from dpvar.queries.tabulation import Tabulation
+from dpvar.release.model import Release
+from dpvar.spec.reporting import Reporting
+
+POOL_NODES = 3_000
+"""A pool has at least this many nodes, unless its level has fewer."""
+LEAST_TO_CALIBRATE = 1_000
+"""Noisy rows in a pool. With one state's counties, a 90% interval covers about 87%."""
+
+_BAND_REPLICATES = 200
+"""Bands come from the first replicates only, which are plenty, so that memory does not grow with the rest."""
+_VALUES_AT_ONCE = 2**22
+_VALUES_IN_A_READ = 2**19
+_REMEMBERED_BYTES = 64 * 2**20
+
+Read: TypeAlias = Callable[[slice, Ints, Floats], Floats]
+"""Given some of a pool tabulation's places and answers, and their released values: their replicates."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pooled:
+    """What a piece's rows take from their pools, each of shape (rows,), with NaN for nothing."""
+
+    lower: Floats
+    upper: Floats
+    smoothed_std_error: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """What is kept of one pool's replicates. `released` has shape (nodes, answers)."""
+
+    released: Floats
+    replicates: int
+    own_errors: Floats
+    firsts: Floats
+
+
+class Pools:
+    """Remembers recent pools' results, for one set of replicates. Threads may share it."""
+
+    def __init__(self, release: Release, mechanism: Mechanism) -> None:
+        self._release, self._mechanism = release, mechanism
+        self._remembered: OrderedDict[tuple[int, int, float, bytes], Floats] = OrderedDict()
+        self._bytes, self._lock = 0, threading.Lock()
+        self._starts = [self._cut(depth) for depth in range(len(release.tree.levels))]
+
+    def tabulation(self, query: CompiledQuery, reporting: Reporting) -> Tabulation | None:
+        """The query's answers at every node of its rows' pools, or None if it uses no pool."""
+        statistic, withheld = query.cells.statistic, getattr(self._release.mechanism, "threshold", None)
+        wanted = reporting.pools and query.places.level != AREA
+        if not (wanted and isinstance(statistic, Linear) and statistic.is_count and withheld is None):
+            return None
+        [(depth, terms)] = query.places.terms.items()
+        starts = self._starts[depth]
+        pools = np.unique(np.searchsorted(starts, terms.nodes, side="right") - 1)
+        nodes = concatenated_ranges(starts[pools], starts[pools + 1])
+        if np.array_equal(nodes, terms.nodes):
+            return query.tabulation
+        return Tabulation(Places.of_nodes(self._release, depth, nodes), query.cells.weights)
+
+    def calibrates(self, tabulation: Tabulation) -> bool:
+        """Whether its nodes are many, get their noise alike, and hold non-negative counts."""
+        [depth], spec, tree = tabulation.places.terms, self._release.mechanism, self._release.tree
+        if spec.type == "topdown":
+            alike = depth >= self._release.top_depth
+        else:  # Higher nodes add up unequal numbers of leaves, and listed ones unequal numbers of cells.
+            alike = depth == tree.leaf_depth and getattr(spec, "domain", "all") == "all"
+        return alike and spec.nonnegative and tree.size(depth) >= LEAST_TO_CALIBRATE
+
+    def fallback_warnings(
+        self, queries: Sequence[CompiledQuery], reporting: Reporting, replicates: int
+    ) -> list[str]:
+        """Where `calibrated` was asked for by name, and cannot be had."""
+        if reporting.interval != "calibrated":
+            return []
+        enough = enough_replicates(min(replicates, _BAND_REPLICATES), reporting.confidence)
+        names = [
+            f'"{query.name}"'
+            for query in queries
+            if not (enough and (pool := self.tabulation(query, reporting)) and self.calibrates(pool))
+        ]
+        return [
+            f'The rows of {", ".join(names)} take the interval "census". "calibrated" needs non-negative '
+            f"counts at a level of {LEAST_TO_CALIBRATE:,} or more geographies, and enough replicates for the "
+            "confidence."
+        ] * bool(names)
+
+    def of(
+        self, piece: Piece, tabulation: Tabulation, read: Read, replicates: int, confidence: float
+    ) -> Pooled:
+        """`tabulation` is that of the piece's query's pools, and `read` gives its `replicates`."""
+        [(depth, terms)] = piece.tabulation.places.terms.items()
+        starts, stored = self._starts[depth], tabulation.places.terms[depth].nodes
+        found = np.full((3, len(terms.nodes), len(piece.answers)), np.nan)
+        pool_of = np.searchsorted(starts, terms.nodes, side="right") - 1
+        for pool in np.unique(pool_of).tolist() if replicates >= LEAST_REPLICATES else ():
+            first, size = int(np.searchsorted(stored, starts[pool])), int(starts[pool + 1] - starts[pool])
+            rows, places = np.flatnonzero(pool_of == pool), slice(first, first + size)
+            for span in batches(np.full(len(piece.answers), size * _BAND_REPLICATES), _VALUES_AT_ONCE):
+                results = self._results(tabulation, places, piece.answers[span], read, replicates, confidence)
+                for column, result in enumerate(results, span.start):
+                    found[:, rows, column] = result[:, terms.nodes[rows] - starts[pool]]
+        return Pooled(*found.reshape(3, -1))
+
+    def _cut(self, depth: int) -> Ints:
+        """Where each pool starts. Siblings stay together, unless their family alone would fill two pools."""
+        tree, cuts = self._release.tree, [0]
+        size, families = tree.size(depth), tree.child_starts[depth - 1] if depth else np.arange(2)
+        while size - cuts[-1] >= 2 * POOL_NODES:
+            least = cuts[-1] + POOL_NODES
+            cut = int(families[np.searchsorted(families, least)])
+            cuts.append(cut if cut - least < POOL_NODES and size - cut >= POOL_NODES else least)
+        return np.array([*cuts, size])
+
+    def _results(
+        self,
+        tabulation: Tabulation,
+        places: slice,
+        answers: Ints,
+        read: Read,
+        replicates: int,
+        confidence: float,
+    ) -> list[Floats]:
+        """For each answer: the ends and the smoothed error at each of one pool's nodes, (3, nodes)."""
+        [(depth, terms)] = tabulation.places.terms.items()
+        weights, node = tabulation.weights, int(terms.nodes[places.start])
+        cells = (weights.indices[weights.indptr[a] : weights.indptr[a + 1]].astype(np.int32) for a in answers)
+        keys = [(depth, node, confidence, some.tobytes()) for some in cells]
+        with self._lock:
+            results = {i: self._remembered[key] for i, key in enumerate(keys) if key in self._remembered}
+        if missing := [i for i in range(len(keys)) if i not in results]:
+            part = tabulation.part(places, answers[missing])
+            released = part.released(self._release)
+            own, firsts = [], []
+            for span in batches(np.full(len(released), len(missing) * replicates), _VALUES_IN_A_READ):
+                some = slice(places.start + span.start, places.start + span.stop)
+                outputs = read(some, answers[missing], released[span])
+                own.append(own_errors(outputs - released[span, :, None]))
+                firsts.append(outputs[..., : _BAND_REPLICATES * self.calibrates(part)].copy())
+            sample = _Sample(released, replicates, np.concatenate(own, axis=1), np.concatenate(firsts))
+            results |= zip(missing, self._compute(part, sample, confidence), strict=True)
+        with self._lock:
+            for i, key in enumerate(keys):
+                self._bytes += 0 if key in self._remembered else results[i].nbytes + len(key[-1])
+                self._remembered[key] = results[i]
+                self._remembered.move_to_end(key)
+            while self._bytes > _REMEMBERED_BYTES:
+                key, dropped = self._remembered.popitem(last=False)
+                self._bytes -= dropped.nbytes + len(key[-1])
+        return [results[i] for i in range(len(keys))]
+
+    def _compute(self, pool: Tabulation, sample: _Sample, confidence: float) -> list[Floats]:
+        [(depth, terms)] = pool.places.terms.items()
+        parents = self._release.tree.ancestors(depth, terms.nodes, max(depth - 1, 0))
+        noisy = self._mechanism.certainty(depth, terms.nodes, pool.weights) == Certainty.NOISY
+        linear = self._linear_errors(depth, terms.nodes, pool.weights)
+        calibrates = self.calibrates(pool) and enough_replicates(sample.firsts.shape[2], confidence)
+        results = []
+        for answer in range(pool.shape[1]):
+            result, rows = np.full((3, len(parents)), np.nan), np.flatnonzero(noisy[:, answer])
+            values, outputs, guide = (
+                sample.released[rows, answer],
+                sample.firsts[rows, answer],
+                linear[rows, answer],
+            )
+            own = sample.own_errors[:, rows, answer]
+            result[2, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], guide)
+            if calibrates and len(rows) >= LEAST_TO_CALIBRATE:
+                typical = float(np.median(np.where(np.isnan(guide), self._widest_noise(), guide)))
+                whole = self._release.mechanism.integer
+                result[:2, rows] = calibrated(
+                    values, outputs, np.nan_to_num(spread), typical, confidence, whole
+                )
+            results.append(result)
+        return results
+
+    def _linear_errors(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
+        if weights.shape[1] > MAX_CELLS_FOR_CLOSED_FORM:
+            return np.full((len(nodes), weights.shape[0]), np.nan)
+        # The last bits depend on which answers were solved together, so they are dropped.
+        variances = np.maximum(self._mechanism.variance(depth, nodes, weights), 0).astype(np.float32)
+        return np.sqrt(variances, dtype=np.float64)
+
+    def _widest_noise(self) -> float:
+        return float(np.sqrt(max(one.variance for one in self._mechanism.measurements())))

@@ -1,0 +1,111 @@
+"""The calibrated interval and the smoothed standard error."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from dpvar.errors import InputError
+from dpvar.estimates import pools
+from dpvar.mechanisms.simulate import simulate
+from tests.jobs import CLAMPED, area, ask, column, keep, run, topdown
+from tests.releases import make_release, replicates_of
+from tests.statistics import critical
+
+BY_A = {"level": "county", "by": ["a"]}
+CLASSES = [0, 1, 5, 11, 25, 100]
+
+
+def counties(mechanism, families=60, size=25):
+    """Sparse counts of all sizes, in a common, a middling and a rare category."""
+    rng = np.random.default_rng(0)
+    leaves = [f"{s:03}/{c:02}" for s in range(families) for c in range(size)]
+    counts = rng.poisson(rng.lognormal(0, 1.5, (len(leaves), 3)) * [30, 3, 0.02])
+    return make_release(mechanism, counts, leaves), counts
+
+
+def test_under_clamped_noise_the_interval_is_the_exact_neyman_one():
+    release = make_release(CLAMPED | {"scale": 4}, np.tile(np.arange(60), 50)[:, None])
+    rows = run(release, {"level": "place"}, replicates=400)[:40]
+    noise, truths = stats.dlaplace(1 / 4), np.arange(100)
+    for value, row in enumerate(rows):
+        holds = (noise.cdf(value - truths) > 0.05) & ((noise.sf(value - 1 - truths) > 0.05) | (value == 0))
+        assert row["interval"] == "calibrated"
+        assert (row["lower"], row["upper"]) == pytest.approx(
+            (truths[holds].min(), truths[holds].max()), abs=1
+        )
+
+
+@pytest.mark.parametrize("confidence", [0.8, 0.95])
+def test_it_covers_the_truth_in_every_class_where_the_census_interval_does_not(confidence):
+    truth, counts = counties(topdown(by=["a"], scale=4), families=240)
+    release, classes = simulate(truth, 1), np.digitize(counts.ravel(), CLASSES)
+    least = {}
+    for interval in ("calibrated", "census"):
+        rows = run(release, BY_A, interval=interval, confidence=confidence, replicates=40)
+        covered = (column(rows, "lower") <= counts.ravel()) & (counts.ravel() <= column(rows, "upper"))
+        groups = [covered[classes == c] for c in np.unique(classes)] + [covered[2::3][counts[:, 2] > 0]]
+        least[interval] = min(
+            (g.mean() - confidence) * (len(g) / confidence / (1 - confidence)) ** 0.5 for g in groups
+        )
+    assert least["census"] < -critical(7) < least["calibrated"]
+
+
+def test_a_row_is_the_same_alone_among_all_and_from_kept_replicates(tmp_path, monkeypatch):
+    monkeypatch.setattr(pools, "POOL_NODES", 1000)
+    release, _ = counties(topdown(by=["a"]), families=90)
+    everything = run(release, BY_A, replicates=12)
+    one = {"level": "county", "geographies": ["077/03"], "where": {"a": ["a1"]}}
+    expected = everything[(77 * 25 + 3) * 3 + 1] | {"cell": {}}
+    assert expected["interval"] == "calibrated"
+    assert run(release, one, replicates=12, chunk_size=5) == [expected]
+    job = keep(tmp_path, release, replicates=12)
+    assert ask(job, one) == ask(job, one) == [expected]
+    assert ask(job, BY_A) == everything
+
+
+def test_rows_with_no_pool_name_their_fallback():
+    release, _ = counties(topdown(by=["a"]))
+    for query in ({"level": "state"}, area("000/01"), BY_A | {"share_of": {}, "geographies": ["000/01"]}):
+        assert {row["interval"] for row in run(release, query, replicates=10)} <= {"census", "closed_form"}
+    assert run(release, BY_A, replicates=10, confidence=0.999)[0]["interval"] == "census"
+    with pytest.raises(InputError, match='"calibrated" needs replicates'):
+        run(release, BY_A, interval="calibrated", method="closed_form")
+
+
+def test_a_category_that_nobody_was_released_in_is_not_certain_to_be_empty():
+    release = make_release(
+        topdown(by=["a"]), np.tile([500, 0], (1200, 1)), [f"{i // 20:02}/{i:04}" for i in range(1200)]
+    )
+    assert all(row["lower"] == 0 and row["upper"] >= 4 for row in run(release, BY_A, replicates=10)[1::2])
+
+
+def test_a_row_far_noisier_than_its_pool_gets_an_interval_to_match():
+    # The last county is an only child, and so takes its state's noise, which is ten times a county's.
+    leaves = [f"{i // 40:02}/{i:04}" for i in range(1201)]
+    measurements = [{"name": "d", "by": ["a"], "scale": {"root": 1, "state": 20, "county": 2}}]
+    release = make_release(topdown(scale=None, measurements=measurements), np.full((1201, 1), 900), leaves)
+    *_, usual, lone = run(release, BY_A, replicates=200)
+    assert lone["std_error"] > 6 * usual["std_error"]
+    assert lone["smoothed_std_error"] == pytest.approx(lone["std_error"], rel=0.3)
+    assert lone["upper"] - lone["lower"] > 2.5 * lone["std_error"]
+
+
+@pytest.mark.parametrize(("depth", "level"), [(0, "root"), (1, "state"), (2, "county")])
+def test_smoothing_25_replicates_does_as_well_as_100_plain_ones(depth, level):
+    release, _ = counties(topdown(by=["a"], scale=4))
+    truth = replicates_of(release, 3000, seed=9, needed={depth: np.arange(release.tree.size(depth))})[depth]
+    query, errors = {"level": level, "by": ["a"]}, {}
+    for field, replicates in (("smoothed_std_error", 25), ("std_error", 100)):
+        runs = [
+            run(release, query, replicates=replicates, seed=seed) for seed in range(30 if depth == 0 else 2)
+        ]
+        large = column(runs[0], "value") >= 100
+        ratios = [column(rows, field)[large] / truth.std(axis=0).ravel()[large] for rows in runs]
+        errors[field] = np.sqrt(np.mean(np.log(ratios) ** 2))
+    assert errors["smoothed_std_error"] < errors["std_error"]
+
+
+def test_an_invariant_is_smoothed_to_zero_and_another_interval_leaves_the_field_null():
+    release, _ = counties(topdown(by=["a"], invariants=[{"level": "state"}]), families=3)
+    assert column(run(release, {"level": "state"}, replicates=10), "smoothed_std_error").tolist() == [0, 0, 0]
+    assert run(release, BY_A, replicates=10, interval="census")[0]["smoothed_std_error"] is None
