@@ -3,11 +3,12 @@ PYTHON ?= python3
 PORT ?= 8000
 UV ?= uv
 BIN := .venv/bin
+RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
 .PHONY: run test test-slow check format openapi lock install
 
-run: $(INSTALLED)  ## Serve, after sending a synthetic example through the HTTP API
+run: $(RUNNABLE)  ## Serve, after sending a synthetic example through the HTTP API
 	@$(BIN)/python -m dpvar_service.demo examples/towns.json $(PORT)
 
 test: $(INSTALLED)
@@ -36,11 +37,20 @@ lock:  ## After a change to the dependencies. Needs uv; keeps the versions that 
 
 install: $(INSTALLED)
 
-$(INSTALLED): requirements.lock pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dpvar needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
-	@echo "Installing into .venv; this happens once."
+# $(call install,EXTRAS). Precompiled, or every process would start seconds later where bytecode is not written.
+define install
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "dpvar needs Python 3.11 or newer. Name one with: make PYTHON=python3.12")'
+	@echo "Installing into .venv. This happens once."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --compile --no-deps -r requirements.lock
-	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps -e .
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --compile -c requirements.lock -e ".$(1)"
 	@$(BIN)/python -m compileall -q core store worker service
-	@touch $@
+endef
+ALL_EXTRAS := [dev,postgres,s3]
+
+$(RUNNABLE): requirements.lock pyproject.toml
+	$(call install,)
+	@touch $(RUNNABLE)
+
+$(INSTALLED): requirements.lock pyproject.toml
+	$(call install,$(ALL_EXTRAS))
+	@touch $(RUNNABLE) $(INSTALLED)

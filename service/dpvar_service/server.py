@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from importlib import import_module
 from types import FrameType
 
 import uvicorn
@@ -108,7 +107,9 @@ def _dispatcher(store: Store, settings: ServiceSettings, workers: int) -> Dispat
 
 def _stay_warm(expire: Callable[[], None]) -> None:
     """Loads what the first upload would wait for, and then keeps closing files that are out of use."""
-    import_module("dpvar.mechanisms.noise")
+    from dpvar_worker import rehearsal
+
+    rehearsal.plan()
     while True:
         time.sleep(60)
         expire()

@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from dpvar_store.store import Store
@@ -41,9 +42,13 @@ def start(settings: WorkerSettings, nonce: str = "") -> None:
     os.nice(5)
     # Imported here, so that a supervising process does not load the numerical libraries.
     from dpvar.mechanisms import warm_up
+    from dpvar_worker import rehearsal
     from dpvar_worker.runner import Runner
 
     warm_up()
+    # A full disk must not keep a worker from starting.
+    with suppress(OSError):
+        rehearsal.run()
     _runner = Runner(Store(settings), settings, holder_name(os.getpid(), nonce))
     threading.Thread(target=_forget_when_idle, name="forget", daemon=True).start()
 
