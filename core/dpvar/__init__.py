@@ -12,11 +12,28 @@ from dpvar.version import __version__
 if TYPE_CHECKING:
     from dpvar.jobs.local import Estimates, estimate
     from dpvar.limits import Limits
+    from dpvar.studies.local import Study, study
 
-__all__ = ["Estimates", "InputError", "LimitError", "Limits", "MechanismError", "__version__", "estimate"]
+__all__ = [
+    "Estimates",
+    "InputError",
+    "LimitError",
+    "Limits",
+    "MechanismError",
+    "Study",
+    "__version__",
+    "estimate",
+    "study",
+]
 
 # Imported on first use, so that a command which needs no numerical library starts at once.
-_HOMES = {"Estimates": "jobs.local", "Limits": "limits", "estimate": "jobs.local"}
+_HOMES = {
+    "Estimates": "jobs.local",
+    "Limits": "limits",
+    "Study": "studies.local",
+    "estimate": "jobs.local",
+    "study": "studies.local",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,7 @@ from fastapi.routing import APIRoute
 from dpvar.version import __version__
 from dpvar_service.bodies import BODY_MODELS
 from dpvar_service.problems import ProblemDetails
-from dpvar_service.routes import estimates, health, imports, jobs, kept, releases, tokens
+from dpvar_service.routes import estimates, health, imports, jobs, kept, releases, studies, tokens
 
 ROUTERS: tuple[APIRouter, ...] = (
     releases.router,
@@ -19,6 +19,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     estimates.router,
     kept.router,
     imports.router,
+    studies.router,
     tokens.router,
     health.router,
 )
@@ -34,6 +35,7 @@ _TAGS = {
     "jobs": "Requests for error estimates, which workers carry out.",
     "estimates": "What a job found, and further questions for its kept replicates.",
     "imports": "Block assignment files, and replicates that were made elsewhere.",
+    "studies": "Tests of the error bars against a known truth, on public or test data.",
     "tokens": "Credentials for public pages.",
     "operations": "For probes and monitoring.",
 }

@@ -141,8 +141,8 @@ class Job(Reply):
     """A job is `queued`, then `running`, and ends in one of the other three."""
     progress: Progress
     """In replicates."""
-    kind: Literal["estimate", "import"]
-    """`import` for replicates that were made elsewhere."""
+    kind: Literal["estimate", "study", "import"]
+    """A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere."""
     seed: int | None
     """As given, or as drawn. Null for an import."""
     warnings: list[str]

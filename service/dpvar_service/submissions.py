@@ -14,6 +14,8 @@ from dpvar.release.summary import input_hash, summarize
 from dpvar.spec.base import parse
 from dpvar.spec.job import Extension, JobSpec
 from dpvar.spec.kept import HistogramImport
+from dpvar.spec.study import StudySpec
+from dpvar.studies.plan import plan_study, seeded
 from dpvar.tables import Source, read_release
 from dpvar.version import __version__
 from dpvar_service.mapped import MappedFiles
@@ -25,7 +27,7 @@ from dpvar_store.records import JobRecord, ReleaseRecord
 from dpvar_store.releases import StagedRelease
 from dpvar_store.scratch import size_of
 from dpvar_store.store import Store
-from dpvar_worker.kinds import ESTIMATE, IMPORT
+from dpvar_worker.kinds import ESTIMATE, IMPORT, STUDY
 from dpvar_worker.logs import logger
 
 log = logger("dpvar.api")
@@ -47,10 +49,7 @@ class Submissions:
         return record
 
     def plan(self, tenant: str, spec: JobSpec) -> tuple[Release, Computation]:
-        if spec.release is not None:
-            release = read_release(spec.release, limits=self._settings.limits)
-        else:
-            release = self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
+        release = self._release_of(tenant, spec)
         return release, plan_job(with_seed(spec), release, limits=self._settings.limits)
 
     def add_job(
@@ -63,7 +62,29 @@ class Submissions:
         inherited: Sequence[range] = (),
     ) -> JobRecord:
         spec = with_seed(spec)
-        release, computation = self.plan(tenant, spec)
+        return self._record(tenant, ESTIMATE, spec, *self.plan(tenant, spec), idempotency, extends, inherited)
+
+    def add_study(self, tenant: str, spec: StudySpec, idempotency: Idempotency | None) -> JobRecord:
+        spec, truth = seeded(spec), self._release_of(tenant, spec, truth=spec.truth == "data")
+        computation = plan_study(spec, truth, limits=self._settings.limits)
+        return self._record(tenant, STUDY, spec, truth, computation, idempotency)
+
+    def _release_of(self, tenant: str, spec: JobSpec | StudySpec, *, truth: bool = False) -> Release:
+        if spec.release is not None:
+            return read_release(spec.release, limits=self._settings.limits, truth=truth)
+        return self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
+
+    def _record(
+        self,
+        tenant: str,
+        kind: str,
+        spec: JobSpec | StudySpec,
+        release: Release,
+        computation: Computation,
+        idempotency: Idempotency | None,
+        extends: str | None = None,
+        inherited: Sequence[range] = (),
+    ) -> JobRecord:
         self.check_cost(computation.cost)
         start = inherited[-1].stop if inherited else 0
         fresh = computation.chunks(range(start, computation.total)) if start < computation.total else []
@@ -73,7 +94,7 @@ class Submissions:
             stored["release_id"] = source if isinstance(source, str) else source.id
             job = NewJob(
                 release=source,
-                kind=ESTIMATE,
+                kind=kind,
                 spec=stored,
                 seed=stored["seed"],
                 engine_version=__version__,

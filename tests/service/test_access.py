@@ -19,7 +19,7 @@ OPERATIONS = [
 FOR_TOKENS = {"query_job", "compare", "get_covariance", "get_row_replicates"}
 FOR_READERS = {
     *("list_releases", "get_release", "list_presets", "list_jobs", "get_job", "get_estimates"),
-    *("get_job_spec", "export_replicates", "read_areas", *FOR_TOKENS),
+    *("get_job_spec", "export_replicates", "read_areas", "get_study_report", "get_study_page", *FOR_TOKENS),
 }
 
 
@@ -38,13 +38,15 @@ def stack(tmp_path_factory):
         stack.wait_for_slots(1)
         stack.other_job = stack.owner.ended(stack.owner.submit(examples.JOB))
         stack.owner.ended(stack.job)
+        study = {"release": examples.RELEASE, "runs": 8, "replicates": 8, "releases": 1}
+        stack.study = stack.owner.ended(stack.owner.expect(202, "POST", "/v1/studies", json=study))
         stack.token = stack.owner.expect(201, "POST", f"/v1/jobs/{stack.job['id']}/tokens")
         stack.visitor = stack.client(stack.token["token"])
         yield stack
 
 
 def call(client, status, stack, method, path, operation, job=None):
-    job = job or stack.job
+    job = job or (stack.study if path.startswith("/v1/studies") else stack.job)
     url = path.format(job_id=job["id"], release_id=job["release_id"], token_id=stack.token["id"])
     content = operation.get("requestBody", {}).get("content", {})
     if "application/json" in content:

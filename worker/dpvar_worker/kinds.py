@@ -9,12 +9,15 @@ from dpvar.limits import Limits
 from dpvar.release.model import Release
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
+from dpvar.spec.study import StudySpec
+from dpvar.studies.plan import plan_study
 from dpvar_store.records import Json
 
 Planner: TypeAlias = Callable[[Json, Release, Limits], Computation]
 """Builds the computation again from a job's stored spec."""
 
 ESTIMATE = "estimate"
+STUDY = "study"
 IMPORT = "import"
 """Finished when it is recorded, so it has no planner."""
 
@@ -23,4 +26,8 @@ def _plan_estimate(spec: Json, release: Release, limits: Limits) -> Computation:
     return plan_job(parse(JobSpec, spec), release, limits=limits)
 
 
-PLANNERS: dict[str, Planner] = {ESTIMATE: _plan_estimate}
+def _plan_study(spec: Json, release: Release, limits: Limits) -> Computation:
+    return plan_study(parse(StudySpec, spec), release, limits=limits)
+
+
+PLANNERS: dict[str, Planner] = {ESTIMATE: _plan_estimate, STUDY: _plan_study}

@@ -14,6 +14,8 @@ from dpvar_service.problems import documented
 from dpvar_service.replies import Estimates
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import JobId
+from dpvar_store.errors import ConflictError
+from dpvar_worker.kinds import STUDY
 
 router = conventions.router("estimates")
 
@@ -50,6 +52,10 @@ async def get_estimates(
 
     def answer() -> Response:
         job = context.store.jobs.get(caller.tenant, job_id)
+        if job.kind == STUDY:
+            raise ConflictError(
+                f"Job {job.id} is a study, and has no estimates. Use /v1/studies/{job.id}/report."
+            )
         folder = context.store.jobs.result(job)
         release = context.mapped.release(job.release_id) if geography else None
         chosen: dict[str, Any] = {"queries": query, "geographies": geography, "release": release}

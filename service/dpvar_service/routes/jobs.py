@@ -38,7 +38,7 @@ router = conventions.router("jobs")
 
 _JOB_BODY = documented_body(json_content(JobSpec, examples.JOB))
 _SEND_APART = "Upload the release first, and give its `release_id`."
-_ACCEPTED: dict[int | str, dict[str, Any]] = {
+ACCEPTED: dict[int | str, dict[str, Any]] = {
     202: {
         "headers": {
             **documented_header("Location", "The job's URL."),
@@ -50,7 +50,7 @@ _ACCEPTED: dict[int | str, dict[str, Any]] = {
 }
 
 
-@router.post("/v1/jobs", status_code=202, responses=_ACCEPTED, openapi_extra=_JOB_BODY)
+@router.post("/v1/jobs", status_code=202, responses=ACCEPTED, openapi_extra=_JOB_BODY)
 async def create_job(
     request: Request,
     response: Response,
@@ -143,7 +143,7 @@ def cancel_job(job_id: JobId, context: ContextDep, caller: Writer) -> Job:
 @router.post(
     "/v1/jobs/{job_id}/extend",
     status_code=202,
-    responses={**_ACCEPTED, **documented(409)},
+    responses={**ACCEPTED, **documented(409)},
     openapi_extra=documented_body(json_content(Extension, {"replicates": 400})),
 )
 async def extend_job(

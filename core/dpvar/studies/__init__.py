@@ -1,0 +1,1 @@
+"""Studies: the error estimates of simulated releases, held against a known truth."""

@@ -1,0 +1,94 @@
+"""How often intervals hold the true count, and how wide they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpvar.arrays import Bools, Floats, Ints
+from dpvar.spec.study import StudiedInterval
+from dpvar.studies.groups import CLASSES, TrueRows
+from dpvar.studies.report import LARGE_CATEGORY_ROWS, StudyCategory, StudyCoverage
+
+_RESIDUE = 1e-9
+"""A true count this close to an end is inside: a sum of fractions is not exact."""
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Of shape (rows,), with NaN where a row has none."""
+
+    lower: Floats
+    upper: Floats
+    calibrated: Bools
+
+
+def tally(rows: TrueRows, noisy: Bools, intervals: Intervals, census: Intervals) -> tuple[Floats, Ints]:
+    """One release's sums over its `noisy` rows, of shape (7, levels, classes) and (2, categories)."""
+    covered = (
+        noisy & (intervals.lower - _RESIDUE <= rows.counts) & (rows.counts <= intervals.upper + _RESIDUE)
+    )
+    width, yardstick = intervals.upper - intervals.lower, census.upper - census.lower
+    present = noisy & ~np.isnan(width)
+    both = present & ~np.isnan(yardstick)
+    terms = (
+        *(noisy, covered, present, noisy & intervals.calibrated),
+        *(np.where(present, width, 0), np.where(both, width, 0), np.where(both, yardstick, 0)),
+    )
+    shape, categories = (len(rows.level_names), len(CLASSES)), rows.categories
+    bins = np.ravel_multi_index((rows.levels, rows.classes), shape)
+    by_level = [np.bincount(bins, term, shape[0] * shape[1]).reshape(shape) for term in terms]
+    by_category = [
+        np.bincount(categories.of_rows[of], minlength=len(categories.cells)) for of in (noisy, covered)
+    ]
+    return np.stack(by_level), np.stack(by_category)
+
+
+def summarize_coverage(
+    rows: TrueRows, measured: Sequence[tuple[StudiedInterval, float]], by_level: Floats, by_category: Ints
+) -> list[StudyCoverage]:
+    """From tallies: `by_level` is stacked by release and then by interval; `by_category` is added up."""
+    releases, found = len(by_level), []
+    for index, (interval, confidence) in enumerate(measured):
+        for group in rows.groups():
+            sums = by_level[:, index, :, group.levels, group.classes].sum(axis=(2, 3))
+            count, covered, present, calibrated, width, shared_width, yardstick = sums.sum(axis=0).tolist()
+            if not count:
+                continue
+            inside = group.holds(rows.categories.levels, rows.categories.classes)
+            cells, positions = np.unique(rows.categories.cells[inside], return_inverse=True)
+            sizes, hits = (np.bincount(positions, part[inside]) / releases for part in by_category[index])
+            large = sizes >= LARGE_CATEGORY_ROWS
+            found.append(
+                StudyCoverage(
+                    level=group.level,
+                    count_class=group.count_class,
+                    interval=interval,
+                    confidence=confidence,
+                    rows=count / releases,
+                    coverage=covered / count,
+                    coverage_std_error=_std_error(sums[:, 1], sums[:, 0]),
+                    missing_share=1 - present / count,
+                    calibrated_share=calibrated / count,
+                    mean_width=width / present if present else None,
+                    relative_width=shared_width / yardstick if yardstick else None,
+                    worst_category=_worst(rows, cells, sizes, hits, sizes > 0),
+                    worst_large_category=_worst(rows, cells, sizes, hits, large) if large.any() else None,
+                )
+            )
+    return found
+
+
+def _std_error(covered: Floats, rows: Floats) -> float | None:
+    """Of a ratio of sums. Releases are independent, whereas the rows of one release are not."""
+    if len(rows) < 2:
+        return None
+    residuals = covered - rows * covered.sum() / rows.sum()
+    return float(residuals.std(ddof=1) / np.sqrt(len(rows)) / rows.mean())
+
+
+def _worst(rows: TrueRows, cells: Ints, sizes: Floats, hits: Floats, among: Bools) -> StudyCategory:
+    coverage = hits[among] / sizes[among]
+    worst = int(np.argmin(coverage))
+    query, cell = rows.label(int(cells[among][worst]))
+    return StudyCategory(query=query, cell=cell, rows=sizes[among][worst], coverage=coverage[worst])

@@ -1,0 +1,173 @@
+"""The jobs that a study runs. It computes no estimate itself: it reads what a user's job would give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from dpvar.arrays import Bools, Floats
+from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Computation, Finished, Pulse
+from dpvar.jobs.plan import plan_job
+from dpvar.limits import Limits
+from dpvar.mechanisms.simulate import simulate
+from dpvar.release.model import Release
+from dpvar.spec.job import JobSpec
+from dpvar.spec.mechanism import IndependentSpec
+from dpvar.spec.remeasurement import Remeasurement
+from dpvar.spec.study import StudiedInterval, StudySpec
+from dpvar.studies.coverage import Intervals, tally
+from dpvar.studies.fresh_answers import fresh_answers
+from dpvar.studies.groups import TrueRows
+
+Score: TypeAlias = dict[str, np.ndarray]
+"""All that a study keeps of a trial."""
+
+Chunks: TypeAlias = Sequence[Sequence[Chunk]]
+"""For each of a trial's jobs, all of its chunks."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """What the trials at one budget share."""
+
+    spec: StudySpec
+    seed: int
+    truth: Release
+    """With its mechanism at this budget."""
+    rows: TrueRows
+    limits: Limits
+    pools_reach_further: bool
+    """Whether `auto` answers for geographies that were not asked for, unlike the other intervals."""
+
+    def plan(self, release: Release, **fields: Any) -> Computation:
+        shared = {"queries": self.spec.queries, "seed": self.seed, "solver": self.spec.solver}
+        return plan_job(JobSpec.model_construct(**shared | fields), release, limits=self.limits)
+
+
+class MonteCarlo:
+    """The mechanism rerun on the truth, whose "bootstrap" is the true error."""
+
+    def __init__(self, setting: Setting) -> None:
+        truth = setting.truth
+        if isinstance(truth.mechanism, IndependentSpec):
+            # No true count is withheld, and a threshold does not change the noise of what is published.
+            truth = replace(truth, mechanism=truth.mechanism.model_copy(update={"threshold": None}))
+        # Under the same seed, a release that came out equal to the truth would share these runs' noise.
+        self.jobs = [
+            setting.plan(truth, replicates=setting.spec.runs, interval="normal", seed=setting.seed + 1)
+        ]
+
+    def breaks(self) -> list[int]:
+        """The replicates at which a chunk of its jobs must start."""
+        return []
+
+    def score(self, chunks: Chunks, scratch: Path, pulse: Pulse) -> Score:
+        result = _reduced(self.jobs[0], chunks[0], scratch, pulse, ["std_error", "rmse", "bias", "flags"])
+        certain = _flagged(result, "invariant", "structural_zero")
+        return {name: _numbers(result, name) for name in ("std_error", "rmse", "bias")} | {"certain": certain}
+
+
+class SimulatedRelease:
+    """One run of the mechanism, published, with each kind of error bar that its users could get."""
+
+    def __init__(self, setting: Setting, run: int) -> None:
+        self._setting, self._run = setting, run
+        self._release = simulate(setting.truth, setting.seed, run)
+        self._quarter = setting.spec.replicates // 4
+        self.jobs = [self._plan("auto"), *([self._plan("census")] if setting.pools_reach_further else [])]
+
+    def breaks(self) -> list[int]:
+        """The replicates at which a chunk of its jobs must start."""
+        return [self._quarter] if self._run == 0 else []
+
+    def score(self, chunks: Chunks, scratch: Path, pulse: Pulse) -> Score:
+        """The tallies of its intervals, and for the first release each estimator's error for each row."""
+        spec, rows = self._setting.spec, self._setting.rows
+        tallies, errors = [], {}
+        for name, confidence in spec.measured:
+            columns = ["lower", "upper", "interval", *(["value", "flags"] if name == "census" else [])]
+            own = chunks[0 if name == "auto" else -1]
+            result = _reduced(self._plan(name, confidence), own, scratch, pulse, columns)
+            calibrated = pc.equal(result["interval"], "calibrated").fill_null(False).to_numpy()
+            intervals = Intervals(_numbers(result, "lower"), _numbers(result, "upper"), calibrated)
+            if name == "census":
+                census, value = intervals, _numbers(result, "value")
+                invariant, zero = _flagged(result, "invariant"), _flagged(result, "structural_zero")
+                withheld = _flagged(result, "suppressed", "partly_suppressed")
+            tallies.append(tally(rows, ~(invariant | zero), intervals, census))
+        wrong = (invariant | zero) & ~np.isclose(value, rows.counts, rtol=1e-9, atol=1e-3)
+        certain = [
+            np.bincount(rows.levels[of], minlength=len(rows.level_names)) for of in (invariant, zero, wrong)
+        ]
+        if self._run == 0:
+            errors = self._errors(chunks[0], scratch, pulse)
+            for estimates in errors.values():
+                estimates[invariant | zero | withheld] = np.nan
+        return errors | {
+            "by_level": np.stack([by_level for by_level, _ in tallies]),
+            "by_category": np.stack([by_category for _, by_category in tallies]),
+            "certain": np.stack(certain),
+        }
+
+    def _errors(self, chunks: Sequence[Chunk], scratch: Path, pulse: Pulse) -> Score:
+        """Keyed by `Estimator`."""
+        early = [chunk for chunk in chunks if chunk.replicates.stop <= self._quarter]
+        short = self._setting.plan(self._release, replicates=self._quarter)
+        columns = ["std_error", "smoothed_std_error", "rmse"]
+        whole = _reduced(self.jobs[0], chunks, scratch, pulse, columns)
+        quarter = _reduced(short, early, scratch, pulse, columns)
+        linear = _reduced(self._plan("closed_form"), (), scratch, pulse, ["std_error"])
+        remeasured = _reduced(self._plan("remeasurement"), (), scratch, pulse, ["mse"])
+        return {
+            "bootstrap": _numbers(whole, "std_error"),
+            "smoothed": _numbers(whole, "smoothed_std_error"),
+            "bootstrap_quarter": _numbers(quarter, "std_error"),
+            "smoothed_quarter": _numbers(quarter, "smoothed_std_error"),
+            "closed_form": _numbers(linear, "std_error"),
+            "bootstrap_rmse": _numbers(whole, "rmse"),
+            "remeasurement": np.sqrt(np.maximum(_numbers(remeasured, "mse"), 0)),
+        }
+
+    def _plan(self, name: StudiedInterval, confidence: float = 0.9) -> Computation:
+        fields: dict[str, Any] = {"interval": name, "replicates": self._setting.spec.replicates}
+        if name == "closed_form":
+            fields = {"method": name}
+        elif name == "remeasurement":
+            fields = {"method": name, "remeasurement": self._fresh}
+        return self._setting.plan(self._release, confidence=confidence, **fields)
+
+    @cached_property
+    def _fresh(self) -> Remeasurement:
+        setting = self._setting
+        return fresh_answers(
+            setting.truth, setting.rows, setting.spec.remeasurement_share, setting.seed, self._run
+        )
+
+
+def _reduced(
+    job: Computation, chunks: Sequence[Chunk], scratch: Path, pulse: Pulse, columns: list[str]
+) -> pa.Table:
+    with TemporaryDirectory(dir=scratch) as folder:
+        outcome = job.reduce(chunks, Path(folder), pulse)
+        assert isinstance(outcome, Finished)
+        with pq.ParquetFile(Path(folder) / ESTIMATES_FILE) as file:
+            return file.read(columns, use_threads=False)
+
+
+def _numbers(result: pa.Table, name: str) -> Floats:
+    """With NaN for null."""
+    return np.array(result[name].to_numpy(), float)
+
+
+def _flagged(result: pa.Table, *names: str) -> Bools:
+    flags = result["flags"].combine_chunks()
+    found = np.zeros(len(result), bool)
+    found[pc.list_parent_indices(flags).filter(pc.is_in(flags.flatten(), pa.array(names))).to_numpy()] = True
+    return found

@@ -1,0 +1,132 @@
+"""The command that runs a study on files, with no server."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dpvar.errors import InputError
+from dpvar_service.cli.failures import reading_settings
+from dpvar_service.cli.local import Counts, Geographies
+
+if TYPE_CHECKING:
+    from dpvar.studies.report import StudyReport
+
+
+def study(
+    spec: Annotated[
+        Path,
+        typer.Argument(
+            metavar="STUDY.json", help="A study with its `release` inline.", exists=True, dir_okay=False
+        ),
+    ],
+    counts: Counts = None,
+    geographies: Geographies = None,
+    output: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output", "-o", help="A .html or .json file for the report. Repeat for both.", dir_okay=False
+        ),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Worker processes.", show_default="the cores")
+    ] = None,
+    plan: Annotated[
+        bool, typer.Option("--plan", help="Print the estimated cost as JSON, and run nothing.")
+    ] = False,
+) -> None:
+    """Test the error bars against public or test data. Without -o, a pipe gets the report as JSON."""
+    from dpvar_service.cli import display
+    from dpvar_worker.process import limit_threads
+    from dpvar_worker.settings import cores, limits_from_environment
+
+    limit_threads()
+    from dpvar.studies.local import read_study, run_study
+    from dpvar.studies.plan import plan_study
+
+    with reading_settings():
+        limits = limits_from_environment()
+    for path in output or ():
+        _check_output(path, [spec, *(counts or ()), *filter(None, [geographies])])
+    parsed, truth = read_study(spec, counts, geographies, limits)
+    if plan:
+        planned = plan_study(parsed, truth, limits=limits)
+        warnings = [*truth.warnings, *planned.warnings]
+        print(
+            json.dumps(
+                {"cost": vars(planned.cost), "replicates": planned.total, "warnings": warnings}, indent=2
+            )
+        )
+        return
+    with display.progress_bar() as progress:
+        found = run_study(parsed, truth, workers=workers or cores(), progress=progress, limits=limits)
+    for path in output or ():
+        found.write(path)
+    if output or sys.stdout.isatty():
+        _print_summary(found.report)
+    else:
+        sys.stdout.buffer.write(found.report.model_dump_json(indent=1).encode() + b"\n")
+    display.warn(found.report.warnings)
+    where = f"The report is in {' and '.join(map(str, output))}" if output else "-o report.html saves plots"
+    display.say(f"{where}. The seed was {found.report.seed}.")
+    display.say(found.report.truth_label)
+    display.say(found.report.notice)
+
+
+def _check_output(output: Path, inputs: list[Path]) -> None:
+    """Before the study runs, so that an hour's work is not lost to a slip in a name."""
+    from dpvar.studies.local import SUFFIXES
+
+    if output.suffix.lower() not in SUFFIXES:
+        raise InputError.at("--output", f'the name must end in .html or .json, but got "{output.name}".')
+    if not os.access(output.parent, os.W_OK):
+        raise InputError.at(
+            "--output", f"{output.parent} is not a folder that you can write to. Name another."
+        )
+    if output.exists() and any(output.samefile(path) for path in inputs):
+        raise InputError.at("--output", f"{output} is one of the inputs. Name another file.")
+
+
+def _print_summary(report: "StudyReport") -> None:
+    """A line for each budget and level, with the first confidence."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    measured = [row for budget in report.budgets for row in budget.coverage]
+    if not measured:
+        print("Every row is certain, so there is no error to estimate.")
+        return
+    name = "auto" if any(row.interval == "auto" for row in measured) else "census"
+    confidence = measured[0].confidence
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    heads = (
+        "rows",
+        "true rmse,\nmedian",
+        "std_error /\ntrue, median",
+        f"coverage,\n{name} {100 * confidence:g}%",
+    )
+    for head in (report.budget_name, "level", *heads):
+        table.add_column(head, justify="right" if head in heads else "left")
+    for budget in report.budgets:
+        ratios = {
+            r.level: r.median for r in budget.ratios if (r.estimator, r.count_class) == ("bootstrap", "all")
+        }
+        coverages = {
+            row.level: row.coverage
+            for row in budget.coverage
+            if (row.interval, row.confidence, row.count_class) == (name, confidence, "all")
+        }
+        for error in (e for e in budget.errors if e.level is not None and e.count_class == "all"):
+            shares = (f"{of[error.level]:.3f}" if error.level in of else "" for of in (ratios, coverages))
+            label = "" if budget.budget is None else f"{budget.budget:g}"
+            table.add_row(
+                label, Text(str(error.level)), f"{error.rows:,}", f"{error.median_rmse:,.2f}", *shares
+            )
+    Console().print(table)
+    for finding in report.findings:
+        print(f"Better for {finding.name}: {finding.verdict}.".replace("_", " "))
