@@ -1,0 +1,159 @@
+"""How far to trust the error bars: studies of census tables, with each figure beside its target.
+
+    python -m benchmarks.accuracy [case ...] [--workers N] [--plot docs/accuracy.png]
+
+Each case's JSON and HTML reports are saved in build/accuracy/, and a case that is saved is not run again.
+Delete its files after a change to the estimators. All cases take about 20 CPU-minutes. The exit code is 1 if
+a target is missed.
+"""
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks import accuracy_targets as targets
+from benchmarks.tables import CACHE, SPEC_1940, file_1940, real_release
+from dpvar.limits import DEFAULT_LIMITS
+from dpvar.mechanisms import build_mechanism
+from dpvar.queries.compiled import default_queries
+from dpvar.release.storage import load_release, save_release
+from dpvar.spec.base import parse
+from dpvar.spec.release import ReleaseSpec
+from dpvar.spec.study import StudySpec
+from dpvar.studies.local import run_study
+from dpvar.studies.report import StudyReport
+from dpvar.tables import Source, read_release
+from tests.shared import SHARED
+
+SAVED = Path(__file__).parents[1] / "build" / "accuracy"
+TALK_BUDGETS = [0.1, 1, 5]
+EVERY_INTERVAL = StudySpec.model_fields["intervals"].default
+
+
+def county_mechanism():
+    return json.loads((SHARED / "examples" / "us_counties.json").read_text())["release"]["mechanism"]
+
+
+def us_counties():
+    return real_release("us_county_2010", county_mechanism())
+
+
+def shaped_1940():
+    """Added up to counties, the lowest level that the talk reports."""
+    folder = CACHE / "counties-1940"
+    if not (folder / "release.json").exists():
+        spec = parse(ReleaseSpec, SPEC_1940 | {"levels": ["state", "county"], "duplicates": "add"})
+        save_release(read_release(spec, [Source("counts", file_1940())]), folder)
+    return load_release(folder)
+
+
+def ri_blocks():
+    """The counties' mechanism, on this table's attributes."""
+    measurements = [
+        {"name": "detailed", "by": ["race_ethnicity", "voting_age"], "share": 0.5},
+        {"name": "race", "by": ["race_ethnicity"], "share": 0.25},
+        {"name": "age", "by": ["voting_age"], "share": 0.25},
+    ]
+    return real_release(
+        "ri_block_2010", county_mechanism() | {"measurements": measurements}, top_level="state"
+    )
+
+
+def cook_blocks():
+    """The counties' mechanism, with the total of the top level invariant."""
+    mechanism = county_mechanism() | {"invariants": [{"level": "county", "by": []}]}
+    return real_release("cook_il_block_2010", mechanism, top_level="county")
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    table: Callable
+    fields: dict
+    checks: tuple
+
+
+def case(title, table, checks, *, releases, budgets=None, intervals=("auto",)):
+    fields = {"budgets": budgets, "releases": releases, "intervals": list(intervals)}
+    return Case(title, table, fields, checks)
+
+
+POOLED = (targets.intervals, targets.smoothing)
+CASES = {
+    "us": case(
+        "US counties",
+        us_counties,
+        (targets.median_ratio, targets.talk, *POOLED),
+        budgets=TALK_BUDGETS,
+        releases=8,
+        intervals=EVERY_INTERVAL,
+    ),
+    "ri": case("Rhode Island", ri_blocks, POOLED, budgets=[1, 5], releases=3),
+    "us-2020": case("US counties, 2020 preset", partial(real_release, "us_county_2010"), POOLED, releases=5),
+    "ri-2020": case("Rhode Island, 2020 preset", partial(real_release, "ri_block_2010"), POOLED, releases=2),
+    "cook": case("Cook County", cook_blocks, POOLED, budgets=[1, 5], releases=1),
+    "cook-2020": case(
+        "Cook County, 2020 preset", partial(real_release, "cook_il_block_2010"), POOLED, releases=1
+    ),
+    "1940": case(
+        "1940-shaped table (synthetic)",
+        shaped_1940,
+        (targets.talk, targets.smoothing),
+        budgets=TALK_BUDGETS,
+        releases=1,
+    ),
+}
+
+
+def study_of(truth, *, workers=1, seed=2019, **fields):
+    """Of the total and each one-way margin, at every level from the table's top one down."""
+    queries = default_queries(truth, build_mechanism(truth), DEFAULT_LIMITS.max_result_rows)
+    spec = parse(StudySpec, {"release_id": "table", "seed": seed, "queries": queries, **fields})
+    return run_study(spec, truth, workers=workers)
+
+
+def report_of(name, workers):
+    path, chosen = SAVED / f"{name}.json", CASES[name]
+    if not path.exists():
+        began, truth = time.monotonic(), chosen.table()
+        named = replace(truth, spec=truth.spec.model_copy(update={"name": chosen.title}))
+        found = study_of(named, workers=workers, confidences=[0.9, 0.95], **chosen.fields)
+        SAVED.mkdir(parents=True, exist_ok=True)
+        found.write(path.with_suffix(".html"))
+        found.write(path)
+        print(f"\n[{name} took {time.monotonic() - began:.0f} s with {workers} worker(s)]")
+    return StudyReport.model_validate_json(path.read_bytes())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="case", help=f"any of {', '.join(CASES)}; all by default")
+    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--plot", type=Path, help="a PNG file for the cases' coverage and width by class")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.cases if name not in CASES]:
+        parser.error(f"no case is called {unknown[0]}; use any of {', '.join(CASES)}")
+    reports, missed = {}, []
+    for name in arguments.cases or CASES:
+        report = reports[name] = report_of(name, arguments.workers)
+        sizes = f"{report.runs} runs, {report.releases} release(s) of {report.replicates} replicates"
+        print(f"\n## {name}: {report.name} ({report.rows:,} rows, {sizes}, seed {report.seed})")
+        for check in CASES[name].checks:
+            print()
+            for figure in check(report):
+                print(figure, flush=True)
+                missed += [f"{name}: {figure}"] * (figure.met is False)
+    print(f"\n## {len(missed)} missed", *missed, sep="\n")
+    if arguments.plot:
+        from benchmarks.accuracy_plot import plot
+
+        plot([r for name, r in reports.items() if targets.intervals in CASES[name].checks], arguments.plot)
+    raise SystemExit(bool(missed))
+
+
+if __name__ == "__main__":
+    main()
