@@ -9,6 +9,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.routing import APIRoute
 
 from dpvar.version import __version__
+from dpvar_service import reference
 from dpvar_service.bodies import BODY_MODELS
 from dpvar_service.problems import ProblemDetails
 from dpvar_service.routes import estimates, health, imports, jobs, kept, releases, studies, tokens
@@ -60,6 +61,7 @@ def document() -> dict[str, Any]:
     )
     made = app.openapi()
     del made["paths"]["/models"]
+    reference.complete(made)
     return made
 
 
