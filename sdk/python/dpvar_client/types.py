@@ -448,13 +448,15 @@ class Row(TypedDict):
     """The mean squared error. Under `remeasurement` it can be negative."""
     variance_mcse: float | None
     """The simulation error of `variance` itself, which more replicates shrink."""
+    smoothed_std_error: float | None
+    """A steadier `std_error` that borrows from like rows. Only for counts, under `auto` or `calibrated`."""
     lower: float | None
     """The lower end of the interval for the true answer."""
     upper: float | None
     """The upper end of the interval for the true answer."""
     confidence: float
     """The share of such intervals that should hold the true answer."""
-    interval: Literal["census", "normal", "percentile", "closed_form", "threshold"] | None
+    interval: Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold"] | None
     """How the interval was made."""
     reliability: Literal["high", "medium", "low"] | None
     """A grade from the relative error, rmse / value."""
@@ -513,14 +515,171 @@ class Strategy(TypedDict):
     """An explicit matrix, as [row, cell, value]. Cells count from 0, the last attribute varying fastest."""
 
 
+class StudyCategory(TypedDict):
+    """One cell of one query, in all of the geographies where its true count is in a class."""
+
+    query: str
+    """The name of the query."""
+    cell: dict[str, str]
+    """The category of each of the query's `by`."""
+    rows: float
+    """Its rows in one release."""
+    coverage: float
+    """The share of its intervals that held the true count."""
+
+
+class StudyCertain(TypedDict):
+    """The rows of one level that the mechanism does not let vary."""
+
+    level: str
+    """Their level."""
+    invariant: float
+    """Invariant rows in one release."""
+    structural_zero: float
+    """Structural zeros in one release."""
+    wrong: int
+    """How many, in all releases together, differed from the truth. It should be zero."""
+
+
+class StudyComparison(TypedDict):
+    """The bootstrap's miss in two groups of rows: the mean of abs(log ratio), each capped at log 4."""
+
+    smaller: str
+    """The group with the smaller counts or budget."""
+    larger: str
+    """The other group."""
+    smaller_miss: float
+    """The miss in the first group."""
+    larger_miss: float
+    """The miss in the second group."""
+    outcome: Literal["better", "worse", "same"]
+    """How the second did. `same` within 5%, or within three standard errors of the difference."""
+
+
+class StudyCoverage(TypedDict):
+    """How an interval did on a group of rows, over all of the releases. Certain rows are left out."""
+
+    level: str | None
+    """The level of the rows, or null for all levels together."""
+    count_class: Literal["0", "1-4", "5-10", "11-24", "25-99", "100-499", "500-999", "1000+", "100+", "all"]
+    """The size of their true counts. `100+` and `all` join other classes."""
+    interval: Literal["auto", "census", "normal", "percentile", "closed_form", "remeasurement"]
+    """An interval of the bootstrap, or the `auto` interval of another method."""
+    confidence: float
+    """The coverage that it promises."""
+    rows: float
+    """Rows in one release."""
+    coverage: float
+    """The share of rows whose interval held the true count. A row with no interval is a miss."""
+    coverage_std_error: float | None
+    """The simulation error of `coverage`, from its spread between releases. Null for one release."""
+    missing_share: float
+    """The share of rows with no interval."""
+    calibrated_share: float
+    """The share of rows whose interval was `calibrated`."""
+    mean_width: float | None
+    """The mean of upper less lower."""
+    relative_width: float | None
+    """The mean width divided by that of `census`, over the rows that have both."""
+    worst_category: StudyCategory
+    """The category with the least coverage. With few rows, that is largely chance."""
+    worst_large_category: StudyCategory | None
+    """The same, among categories with 100 rows or more in one release."""
+
+
+class StudyError(TypedDict):
+    """The true error of a group of rows, from the Monte Carlo runs."""
+
+    level: str | None
+    """The level of the rows, or null for all levels together."""
+    count_class: Literal["0", "1-4", "5-10", "11-24", "25-99", "100-499", "500-999", "1000+", "100+", "all"]
+    """The size of their true counts. `100+` and `all` join other classes."""
+    rows: int
+    """Rows that the mechanism lets vary."""
+    median_std_error: float
+    """The median of their standard errors."""
+    median_rmse: float
+    """The median of their root mean squared errors."""
+    p90_rmse: float
+    """The root mean squared error that nine rows in ten are within."""
+    mean_bias: float
+    """The mean of their biases."""
+    median_relative_rmse: float | None
+    """The median of rmse / true count, among counts above zero."""
+
+
+class StudyFinding(TypedDict):
+    """One of the findings of Ashmead's 2019 talk, tested on this table."""
+
+    name: Literal["larger_counts", "larger_budgets"]
+    """For which the bootstrap should do better."""
+    verdict: Literal["holds", "holds_in_part", "does_not_hold", "untested"]
+    """Whether all of the comparisons were `better`, or some, or none, or there were none to make."""
+    comparisons: list[StudyComparison]
+    """Counts under 100 against the rest at each budget, or each budget against the next."""
+
+
+class StudyPoints(TypedDict):
+    """A random sample of one level's rows, for plots."""
+
+    level: str
+    """Their level."""
+    true_count: list[float]
+    """The count in the true table."""
+    true_std_error: list[float]
+    """From the Monte Carlo runs."""
+    bootstrap: list[float]
+    """The bootstrap's standard error on the first release."""
+    closed_form: list[float]
+    """The standard error of the mechanism's linear part."""
+
+
+class StudyRatio(TypedDict):
+    """An estimator's error bars on the first release, divided by the true ones."""
+
+    level: str | None
+    """The level of the rows, or null for all levels together."""
+    count_class: Literal["0", "1-4", "5-10", "11-24", "25-99", "100-499", "500-999", "1000+", "100+", "all"]
+    """The size of their true counts. `100+` and `all` join other classes."""
+    estimator: Literal[
+        "bootstrap",
+        "smoothed",
+        "bootstrap_quarter",
+        "smoothed_quarter",
+        "closed_form",
+        "bootstrap_rmse",
+        "remeasurement",
+    ]
+    """`bootstrap_rmse` and `remeasurement` are held against the true rmse, the rest the standard error."""
+    rows: int
+    """Rows that have an estimate, and that varied in the Monte Carlo runs."""
+    median: float
+    """The median ratio."""
+    p10: float
+    """One ratio in ten is below this."""
+    p90: float
+    """One ratio in ten is above this."""
+    zero_share: float
+    """The share of estimates that are zero, or negative squared errors, although the row varies."""
+    rms_log_error: float | None
+    """The root mean square of the log ratio, over the estimates above zero."""
+
+
+Budget: TypeAlias = float
+
+
+Confidence: TypeAlias = float
+
+
 class TabulatedImport(TypedDict):
     """Answers in the release (replicate 0) and in replicates that were made elsewhere."""
 
     confidence: NotRequired[float]
     """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
     """The kind of interval. Each row names the one that was used."""
     grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
     replicates: NotRequired[int | None]
     """How many there are; the highest number in the files if left out. An absent row is zero."""
     nonnegative_counts: NotRequired[bool]
@@ -910,6 +1069,7 @@ class ReleaseSpec(TypedDict):
     duplicates: NotRequired[Literal["error", "add"]]
     """Whether two rows for one cell are refused or added up."""
     reading: NotRequired[Reading]
+    """How to read the files, where they do not speak for themselves."""
     counts: NotRequired[list[dict[str, Any]] | None]
     """The rows, unless they come as a file: a code for each level, a category for each attribute, `count`."""
     geographies: NotRequired[list[dict[str, Any]] | None]
@@ -960,6 +1120,97 @@ class RowReplicatesRequest(TypedDict):
     """The queries whose rows to give."""
 
 
+class StudyBudget(TypedDict):
+    """What was found at one budget. A group with no rows is left out."""
+
+    budget: float | None
+    """Epsilon or rho. Null for a mechanism that is given by its `scale`."""
+    errors: list[StudyError]
+    """How large the errors truly are."""
+    ratios: list[StudyRatio]
+    """How well each estimator finds them."""
+    coverage: list[StudyCoverage]
+    """How well each interval keeps its promise."""
+    certain: list[StudyCertain]
+    """The rows that are left out of all the rest."""
+    points: list[StudyPoints]
+    """A sample of rows."""
+
+
+class StudyReport(TypedDict):
+    """What a study found. It is computed from the true table, and is not private."""
+
+    notice: str
+    """Says that the report is not private."""
+    truth: Literal["data", "release"]
+    """Whether the truth was real or test data, or a release that stood in for it."""
+    truth_label: str
+    """The same, in words to print beside the numbers."""
+    name: str | None
+    """The table's name."""
+    mechanism: dict[str, Any]
+    """The mechanism as it was given."""
+    budget_name: Literal["epsilon", "rho"]
+    """What the budgets are."""
+    levels: list[str]
+    """The levels of the queries, from the top down."""
+    rows: int
+    """Rows in one release, certain ones included."""
+    runs: int
+    """Monte Carlo runs at each budget."""
+    replicates: int
+    """Replicates in each bootstrap. The `quarter` estimators use the first quarter of them."""
+    releases: int
+    """Simulated releases at each budget."""
+    remeasurement_share: float
+    """The further budget that `remeasurement` spent, as a share of the budget."""
+    seed: int
+    """Gives these numbers again, in this version."""
+    version: str
+    """The version of dpvar."""
+    input_hash: str
+    """SHA-256 of the true table and the mechanism."""
+    warnings: list[str]
+    """About the table and the study."""
+    findings: list[StudyFinding]
+    """Whether the bootstrap does better for larger counts, and for larger budgets."""
+    budgets: list[StudyBudget]
+    """From the smallest budget up."""
+
+
+class StudySpec(TypedDict):
+    """A test of the error estimates against a known truth. Only the table is required."""
+
+    release_id: NotRequired[str | None]
+    """The id of a stored table, which is taken as the truth."""
+    release: NotRequired[ReleaseSpec | None]
+    """In place of `release_id`: the true table itself, with the mechanism to study."""
+    truth: NotRequired[Literal["data", "release"]]
+    """`data` for public or test data; `release` for a privatized table that stands in for its own truth."""
+    budgets: NotRequired[list[Budget] | None]
+    """Values for the mechanism's `epsilon` or `rho`, whichever it takes. Its own if left out."""
+    queries: NotRequired[list[Query] | None]
+    """The counts to study. If left out: the total and each one-way margin, down to about 100,000 rows."""
+    runs: NotRequired[int]
+    """Runs of the mechanism on the truth at each budget, which give the true errors."""
+    replicates: NotRequired[int]
+    """Replicates in each release's bootstrap."""
+    releases: NotRequired[int]
+    """Simulated releases at each budget, over which coverage and width are measured."""
+    confidences: NotRequired[list[Confidence]]
+    """The confidences at which to measure each interval."""
+    intervals: NotRequired[
+        list[Literal["auto", "census", "normal", "percentile", "closed_form", "remeasurement"]]
+    ]
+    """The bootstrap's intervals to measure, and the other two methods' own. `census` is always measured."""
+    remeasurement_share: NotRequired[float]
+    """The further budget that `remeasurement` spends on all queries together, as a share of the budget."""
+    seed: NotRequired[int | None]
+    """Fixes all of the noise. Drawn and reported if left out."""
+    solver: NotRequired[Literal["auto", "highs"]]
+    """`highs` sends the problems of every run and replicate to HiGHS."""
+
+
 class Comparison(TypedDict):
     """Is the true `left` above the true `right`?"""
 
@@ -992,9 +1243,10 @@ class HistogramImport(TypedDict):
 
     confidence: NotRequired[float]
     """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
     """The kind of interval. Each row names the one that was used."""
     grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
     replicates: NotRequired[int | None]
     """How many there are; the highest number in the files if left out. An absent row is zero."""
     queries: NotRequired[list[Query] | None]
@@ -1010,8 +1262,8 @@ class Job(TypedDict):
     """A job is `queued`, then `running`, and ends in one of the other three."""
     progress: Progress
     """In replicates."""
-    kind: Literal["estimate", "import"]
-    """`import` for replicates that were made elsewhere."""
+    kind: Literal["estimate", "study", "import"]
+    """A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere."""
     seed: int | None
     """As given, or as drawn. Null for an import."""
     warnings: list[str]
@@ -1068,9 +1320,10 @@ class JobSpec(TypedDict):
     """Where `precision` gives up; 1,600 if left out."""
     confidence: NotRequired[float]
     """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
     """The kind of interval. Each row names the one that was used."""
     grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
     release_id: NotRequired[str | None]
     """The id of a stored release."""
     release: NotRequired[ReleaseSpec | None]
@@ -1094,8 +1347,9 @@ class QueriesRequest(TypedDict):
 
     confidence: NotRequired[float]
     """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "normal", "percentile"]]
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
     """The kind of interval. Each row names the one that was used."""
     grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
     queries: list[Query]
     """What to estimate."""

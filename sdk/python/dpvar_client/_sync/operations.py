@@ -233,6 +233,18 @@ class Operations:
         reply = self._session.json("POST", "/v1/replicates", body=spec, tables={"replicates": replicates})
         return cast(t.QueriesReply, reply)
 
+    def create_study(self, study: t.StudySpec, *, idempotency_key: str | None = None) -> t.Job:
+        """Submits a study of public or test data. It is a job whose `kind` is "study"."""
+        return cast(t.Job, self._session.create("/v1/studies", idempotency_key, body=study))
+
+    def get_study_report(self, job_id: str) -> t.StudyReport:
+        """What a study found."""
+        return cast(t.StudyReport, self._session.json("GET", _path("studies", job_id, "report")))
+
+    def get_study_page(self, job_id: str) -> str:
+        """A study's report as a page of HTML that needs no other file."""
+        return (self._session.send("GET", _path("studies", job_id, "report.html"))).text
+
     def create_token(self, job_id: str, spec: t.TokenSpec | None = None) -> t.NewToken:
         """A token for a public page, which can query this job and do nothing else."""
         reply = self._session.json("POST", job_path(job_id, "tokens"), body=spec, repeatable=False)

@@ -1,0 +1,281 @@
+/** A method for each operation of the OpenAPI document, under that operation's name in camel case. */
+
+import type * as t from "./schema.js";
+import { type Abortable, type ClientOptions, Session, type Table } from "./session.js";
+
+export interface Tables {
+  /** Several files are read as one table. */
+  counts?: Table | Table[];
+  /** Every leaf, empty ones included. */
+  geographies?: Table;
+}
+
+/** An operation's query parameters, and a signal. */
+type Options<Name extends keyof t.operations, Without extends string = never> = Abortable &
+  Omit<NonNullable<t.operations[Name]["parameters"]["query"]>, "cursor" | Without>;
+type Once = Abortable & { idempotencyKey?: string };
+type CamelCase<S> = S extends `${infer Head}_${infer Rest}` ? `${Head}${Capitalize<CamelCase<Rest>>}` : S;
+
+export class Operations implements Record<CamelCase<keyof t.operations>, unknown> {
+  protected readonly session: Session;
+
+  constructor(options: ClientOptions = {}) {
+    this.session = new Session(options);
+  }
+
+  /** What is in some files, and a draft of their spec. Nothing is stored. */
+  inspectUpload(
+    { counts, geographies }: Tables,
+    { spec, signal, ...params }: Options<"inspect_upload"> & { spec?: Partial<t.ReleaseSpec> } = {},
+  ): Promise<t.Inspection> {
+    return this.session.json("post /v1/inspections", {
+      body: spec,
+      tables: { counts, geographies },
+      params,
+      signal,
+    });
+  }
+
+  /** The Census Bureau's settings that a release can name. */
+  async listPresets(options?: Abortable): Promise<t.Preset[]> {
+    return (await this.session.json("get /v1/presets", options)).presets;
+  }
+
+  /** Stores a privatized histogram with its mechanism. */
+  createRelease(
+    spec: t.ReleaseSpec,
+    { counts, geographies, ...options }: Tables & Once = {},
+  ): Promise<t.Release> {
+    return this.session.create("post /v1/releases", {
+      ...options,
+      body: spec,
+      tables: { counts, geographies },
+    });
+  }
+
+  /** Every release, newest first. `limit` is the size of a page. */
+  async *listReleases({ signal, ...params }: Options<"list_releases"> = {}): AsyncGenerator<t.Release> {
+    for await (const page of this.session.pages("get /v1/releases", { params, signal })) yield* page.releases;
+  }
+
+  /** A release as it was understood. */
+  getRelease(releaseId: string, options?: Abortable): Promise<t.Release> {
+    return this.session.json("get /v1/releases/{release_id}", { ...options, ids: [releaseId] });
+  }
+
+  /** Deletes a release that has no jobs. */
+  async deleteRelease(releaseId: string, options?: Abortable): Promise<void> {
+    await this.session.send("delete /v1/releases/{release_id}", {
+      ...options,
+      ids: [releaseId],
+      deletes: true,
+    });
+  }
+
+  /** Checks a job and estimates its cost, without running it. */
+  planJob(job: t.JobSpec, options?: Abortable): Promise<t.JobPlan> {
+    return this.session.json("post /v1/plans", { ...options, body: job });
+  }
+
+  /** Submits a job, and returns at once. */
+  createJob(job: t.JobSpec, options?: Once): Promise<t.Job> {
+    return this.session.create("post /v1/jobs", { ...options, body: job });
+  }
+
+  /** Every job and study, newest first. `limit` is the size of a page. */
+  async *listJobs({ signal, ...params }: Options<"list_jobs"> = {}): AsyncGenerator<t.Job> {
+    for await (const page of this.session.pages("get /v1/jobs", { params, signal })) yield* page.jobs;
+  }
+
+  /** A job's status and progress. */
+  getJob(jobId: string, options?: Abortable): Promise<t.Job> {
+    return this.session.json("get /v1/jobs/{job_id}", { ...options, ids: [jobId] });
+  }
+
+  /** The request that a job was made from, with its seed. */
+  getJobSpec(jobId: string, options?: Abortable): Promise<Record<string, unknown>> {
+    return this.session.json("get /v1/jobs/{job_id}/spec", { ...options, ids: [jobId] });
+  }
+
+  /** Stops a job. One that has ended stays as it is. */
+  cancelJob(jobId: string, options?: Abortable): Promise<t.Job> {
+    return this.session.json("post /v1/jobs/{job_id}/cancel", { ...options, ids: [jobId] });
+  }
+
+  /** A new job with more replicates, which reuses this one's. */
+  extendJob(jobId: string, extension: t.Extension, options?: Once): Promise<t.Job> {
+    return this.session.create("post /v1/jobs/{job_id}/extend", {
+      ...options,
+      ids: [jobId],
+      body: extension,
+    });
+  }
+
+  /** Spares a job from retention and from deletion. */
+  pinJob(jobId: string, options?: Abortable): Promise<t.Job> {
+    return this.session.json("put /v1/jobs/{job_id}/pin", { ...options, ids: [jobId] });
+  }
+
+  /** Undoes a pin. */
+  unpinJob(jobId: string, options?: Abortable): Promise<t.Job> {
+    return this.session.json("delete /v1/jobs/{job_id}/pin", { ...options, ids: [jobId] });
+  }
+
+  /** Stops and deletes a job that is not pinned. */
+  async deleteJob(jobId: string, options?: Abortable): Promise<void> {
+    await this.session.send("delete /v1/jobs/{job_id}", { ...options, ids: [jobId], deletes: true });
+  }
+
+  /** Every row of a job that has succeeded. `limit` is the size of a page. */
+  async *getEstimates(
+    jobId: string,
+    { signal, limit = 10_000, ...filters }: Options<"get_estimates", "format"> = {},
+  ): AsyncGenerator<t.Row> {
+    const call = { ids: [jobId], params: { limit, ...filters }, signal };
+    for await (const page of this.session.pages("get /v1/jobs/{job_id}/estimates", call))
+      yield* page.estimates;
+  }
+
+  /** The rows as a file: CSV, unless another `format` is given. */
+  downloadEstimates(
+    jobId: string,
+    {
+      signal,
+      format = "csv",
+      ...filters
+    }: Options<"get_estimates", "limit"> & { format?: "csv" | "parquet" | "xlsx" } = {},
+  ): Promise<Blob> {
+    return this.session.file("get /v1/jobs/{job_id}/estimates", {
+      ids: [jobId],
+      params: { format, ...filters },
+      signal,
+    });
+  }
+
+  /** Answers new queries at once, from a job's kept replicates. */
+  queryJob(jobId: string, request: t.QueriesRequest, options?: Abortable): Promise<t.QueriesReply> {
+    return this.session.json("post /v1/jobs/{job_id}/queries", { ...options, ids: [jobId], body: request });
+  }
+
+  /** Whether one figure is above another: yes, no or unclear. */
+  compare(jobId: string, request: t.ComparisonsRequest, options?: Abortable): Promise<t.ComparisonsReply> {
+    return this.session.json("post /v1/jobs/{job_id}/comparisons", {
+      ...options,
+      ids: [jobId],
+      body: request,
+    });
+  }
+
+  /** Some rows, and the covariance matrix of their errors. */
+  getCovariance(
+    jobId: string,
+    request: t.CovarianceRequest,
+    options?: Abortable,
+  ): Promise<t.CovarianceReply> {
+    return this.session.json("post /v1/jobs/{job_id}/covariance", {
+      ...options,
+      ids: [jobId],
+      body: request,
+    });
+  }
+
+  /** Some rows' values in the release (replicate 0) and in every replicate, as a file. */
+  getRowReplicates(
+    jobId: string,
+    request: t.RowReplicatesRequest,
+    { signal, ...params }: Options<"get_row_replicates"> = {},
+  ): Promise<Blob> {
+    return this.session.file("post /v1/jobs/{job_id}/replicates", {
+      ids: [jobId],
+      body: request,
+      params,
+      signal,
+    });
+  }
+
+  /** The kept replicates as histograms, in a file. */
+  exportReplicates(jobId: string, { signal, ...params }: Options<"export_replicates"> = {}): Promise<Blob> {
+    return this.session.file("get /v1/jobs/{job_id}/replicates", { ids: [jobId], params, signal });
+  }
+
+  /** Turns a block assignment file into a query's `areas`. */
+  readAreas(
+    releaseId: string,
+    assignment: Table,
+    { spec, signal }: Abortable & { spec?: t.AssignmentSpec } = {},
+  ): Promise<t.AreasReply> {
+    const call = { ids: [releaseId], body: spec, tables: { assignment }, signal };
+    return this.session.json("post /v1/releases/{release_id}/areas", call);
+  }
+
+  /** Stores histograms that were made elsewhere, as a finished job. */
+  importReplicates(
+    releaseId: string,
+    replicates: Table | Table[],
+    { spec, ...options }: Once & { spec?: t.HistogramImport } = {},
+  ): Promise<t.Job> {
+    const call = { ...options, ids: [releaseId], body: spec, tables: { replicates } };
+    return this.session.create("post /v1/releases/{release_id}/replicates", call);
+  }
+
+  /** Errors from answers that were tabulated in each replicate elsewhere. */
+  estimateFromTabulated(
+    replicates: Table,
+    { spec, signal }: Abortable & { spec?: t.TabulatedImport } = {},
+  ): Promise<t.QueriesReply> {
+    return this.session.json("post /v1/replicates", { body: spec, tables: { replicates }, signal });
+  }
+
+  /** Submits a study of public or test data. It is a job whose `kind` is "study". */
+  createStudy(study: t.StudySpec, options?: Once): Promise<t.Job> {
+    return this.session.create("post /v1/studies", { ...options, body: study });
+  }
+
+  /** What a study found. */
+  getStudyReport(jobId: string, options?: Abortable): Promise<t.StudyReport> {
+    return this.session.json("get /v1/studies/{job_id}/report", { ...options, ids: [jobId] });
+  }
+
+  /** A study's report as a page of HTML that needs no other file. */
+  async getStudyPage(jobId: string, options?: Abortable): Promise<string> {
+    return (
+      await this.session.file("get /v1/studies/{job_id}/report.html", { ...options, ids: [jobId] })
+    ).text();
+  }
+
+  /** A token for a public page, which can query this job and do nothing else. */
+  createToken(jobId: string, spec?: t.TokenSpec, options?: Abortable): Promise<t.NewToken> {
+    return this.session.json("post /v1/jobs/{job_id}/tokens", {
+      ...options,
+      ids: [jobId],
+      body: spec,
+      retry: "unsent",
+    });
+  }
+
+  /** A job's tokens, without their text. */
+  async listTokens(jobId: string, options?: Abortable): Promise<t.Token[]> {
+    return (await this.session.json("get /v1/jobs/{job_id}/tokens", { ...options, ids: [jobId] })).tokens;
+  }
+
+  /** Stops a token from working. */
+  async revokeToken(jobId: string, tokenId: string, options?: Abortable): Promise<void> {
+    const call = { ...options, ids: [jobId, tokenId], deletes: true };
+    await this.session.send("delete /v1/jobs/{job_id}/tokens/{token_id}", call);
+  }
+
+  /** Whether the server answers. It is asked once. */
+  getHealth(options?: Abortable): Promise<t.Health> {
+    return this.session.json("get /healthz", { ...options, retry: "never" });
+  }
+
+  /** Whether a job would run now. It is asked once, and the error names each part that is down. */
+  getReadiness({ signal, ...params }: Options<"get_readiness"> = {}): Promise<t.Health> {
+    return this.session.json("get /readyz", { params, signal, retry: "never" });
+  }
+
+  /** The server's metrics, in Prometheus's text format. */
+  async getMetrics(options?: Abortable): Promise<string> {
+    return (await this.session.file("get /metrics", options)).text();
+  }
+}

@@ -1,0 +1,34 @@
+/** A study's report is a page of its own, which the server writes. */
+
+import type { types } from "dpvar-client";
+import { client } from "./api";
+import { FileLink } from "./parts";
+
+export function ReportLink({ job, primary }: { job: types.Job; primary?: boolean }) {
+  return (
+    <FileLink
+      path={`/v1/studies/${job.id}/report.html`}
+      name={`${job.id}-report.html`}
+      fetch={async () => new Blob([await client.getStudyPage(job.id)])}
+      primary={primary}
+    >
+      Report
+    </FileLink>
+  );
+}
+
+export function Study({ job }: { job: types.Job }) {
+  return (
+    <section class="card">
+      <div class="spread">
+        <div>
+          <h2>Study</h2>
+          <p class="quiet">
+            The report sets each method's errors and intervals against the truth from simulation.
+          </p>
+        </div>
+        <ReportLink job={job} primary />
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,25 @@
+import type { types } from "dpvar-client";
+
+/**
+ * The least that must be asked to get one row's replicates, and the categories that pick the row out of the
+ * answer. A job that named no queries has only plain counts.
+ */
+export function narrowed(
+  row: types.Row,
+  query: types.Query = { name: row.query, level: row.level },
+): { query: types.Query; cell: types.Row["cell"] } {
+  const place = query.areas
+    ? { areas: query.areas.filter(({ name }) => name === row.geography) }
+    : query.areas_from
+      ? {}
+      : { geographies: [row.geography], within: undefined };
+  // These keep their `by`, which may also split the count that they are set against.
+  if (query.share_of || query.ratio_to || query.minus || query.sum || query.quantile) {
+    return { query: { ...query, ...place }, cell: row.cell };
+  }
+  const own = Object.entries(row.cell).map(([name, category]) => [name, [category]]);
+  return {
+    query: { ...query, ...place, by: [], where: { ...query.where, ...Object.fromEntries(own) } },
+    cell: {},
+  };
+}

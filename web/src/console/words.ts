@@ -1,0 +1,54 @@
+/** Numbers and names as the console writes them. */
+
+import type { types } from "dpvar-client";
+
+export const LOCALE = "en";
+
+export function number(value: number | null, significant = 3): string {
+  if (value === null) return "–";
+  const whole = String(Math.trunc(Math.abs(value))).length;
+  return (value + 0).toLocaleString(LOCALE, {
+    maximumSignificantDigits: Math.min(Math.max(significant, whole), 21),
+  });
+}
+
+export const percent = (share: number, significant = 4): string => `${number(share * 100, significant)}%`;
+
+export const counted = (count: number, one: string, many = `${one}s`): string =>
+  `${number(count)} ${count === 1 ? one : many}`;
+
+export const when = (time: string): string =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+
+export function duration(seconds: number): string {
+  if (seconds < 90) return counted(Math.ceil(seconds), "second");
+  return seconds < 5400 ? counted(Math.round(seconds / 60), "minute") : `${number(seconds / 3600, 2)} hours`;
+}
+
+export const NOISES = {
+  geometric: "Geometric (discrete Laplace)",
+  laplace: "Laplace",
+  discrete_gaussian: "Discrete Gaussian",
+  gaussian: "Gaussian",
+} satisfies Record<types.TopDownSpec["noise"], string>;
+
+export const PRESETS: Record<types.Preset["name"], string> = {
+  "census-2020-pl94": "2020 Census redistricting data",
+  "census-1940": "1940 Census experiments",
+};
+
+const MECHANISMS = {
+  independent: "Independent noise",
+  matrix: "Matrix mechanism",
+  topdown: "TopDown",
+  preset: "Preset",
+};
+
+export function mechanismOf({ mechanism, preset, privacy }: types.Release): string {
+  const budget = !privacy
+    ? ""
+    : privacy.rho === null
+      ? `, ε = ${number(privacy.epsilon, 4)}`
+      : `, ρ = ${number(privacy.rho, 4)}`;
+  return (preset ?? MECHANISMS[mechanism.type]) + budget;
+}

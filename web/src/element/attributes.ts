@@ -1,0 +1,82 @@
+/** From an element's attributes to what it asks, and of whom. */
+
+import type { Question, Source } from "./batch";
+
+export const ATTRIBUTES = [
+  "server",
+  "job",
+  "token",
+  "confidence",
+  "level",
+  "geography",
+  "where",
+  "share-of",
+  "query",
+  "lang",
+];
+
+// Only set while the script first runs.
+const script = document.currentScript as HTMLScriptElement | null;
+
+export function sourceOf(element: Element): Source {
+  const given = (name: string) => element.getAttribute(name) ?? script?.dataset[name];
+  const server = given("server") ?? (script?.src && new URL(".", script.src).href);
+  const [job, confidence] = [given("job"), given("confidence")];
+  if (!server || !job) {
+    const name = server ? "job" : "server";
+    throw new Error(`${name}: this is required. Add it to the element, or data-${name} to the script tag.`);
+  }
+  return {
+    server: new URL(server, document.baseURI).href,
+    job,
+    token: given("token"),
+    confidence: confidence === undefined ? undefined : Number(confidence),
+  };
+}
+
+export function questionOf(element: Element): Question {
+  const given = (name: string) => element.getAttribute(name);
+  const question: Question = object("query", given("query") ?? "{}");
+  const [level, geography, where, base] = [
+    given("level"),
+    given("geography"),
+    given("where"),
+    given("share-of"),
+  ];
+  if (level !== null) question.level = level;
+  if (geography !== null) question.geographies = [geography];
+  if (where !== null) question.where = categories("where", where);
+  if (base !== null) question.share_of = { where: categories("share-of", base) };
+  return question;
+}
+
+/** "age=adult,senior; tenure=owner", or the API's JSON for labels that hold such marks. */
+function categories(attribute: string, text: string): Record<string, string[]> {
+  if (text.trimStart().startsWith("{")) return object(attribute, text);
+  const found = new Map<string, string[]>();
+  for (const clause of text.split(";").filter((part) => part.trim())) {
+    const [, name, labels] = /^\s*([^=]+?)\s*=(.+)$/s.exec(clause) ?? [];
+    if (!name || !labels || found.has(name)) {
+      throw new Error(
+        `${attribute}: got "${text}". Name each attribute once, as in "age=adult,senior; tenure=owner".`,
+      );
+    }
+    found.set(
+      name,
+      labels.split(",").map((label) => label.trim()),
+    );
+  }
+  return Object.fromEntries(found);
+}
+
+function object<T>(attribute: string, text: string): T {
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(text);
+  } catch {
+    parsed = null;
+  }
+  if (parsed?.constructor !== Object)
+    throw new Error(`${attribute}: this must be a JSON object, but got "${text}".`);
+  return parsed as T;
+}

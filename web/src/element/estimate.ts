@@ -1,0 +1,134 @@
+/** `<dpvar-estimate>`: one figure with its interval, flags and footnote. */
+
+import { formatEstimate, type types } from "dpvar-client";
+import { wording } from "../flags";
+import { ATTRIBUTES, questionOf, sourceOf } from "./attributes";
+import { type Answer, ask } from "./batch";
+import { sheet } from "./style";
+
+class DpvarEstimate extends HTMLElement {
+  static observedAttributes = [...ATTRIBUTES, "note"];
+
+  readonly #root = this.attachShadow({ mode: "open" });
+  #latest = 0;
+
+  constructor() {
+    super();
+    this.#root.adoptedStyleSheets = [sheet];
+  }
+
+  connectedCallback(): void {
+    void this.#refresh();
+  }
+
+  attributeChangedCallback(_: string, before: string | null, after: string | null): void {
+    if (this.isConnected && before !== after) void this.#refresh();
+  }
+
+  async #refresh(): Promise<void> {
+    const mine = ++this.#latest;
+    // The page's own text stands in only the first time: after that it may be about another query.
+    const standIn = (text: string) => (this.hasAttribute("data-loaded") ? text : make("slot", {}, text));
+    this.#show("loading", standIn("…"));
+    // Attributes that are set together make one request.
+    await Promise.resolve();
+    if (mine !== this.#latest) return;
+    try {
+      const question = questionOf(this);
+      const answer = await ask(sourceOf(this), question);
+      if (mine !== this.#latest) return;
+      const [row, ...others] = answer.rows;
+      if (!row || others.length) {
+        throw new Error(
+          `The query has ${answer.rows.length} rows, and the element shows one. Name one geography, and use \`where\` in place of \`by\`.`,
+        );
+      }
+      this.#show("ready", ...this.#figure(row, answer, Boolean(question.share_of)));
+      this.#announce("dpvar-load", { row, footnote: answer.footnote, warnings: answer.warnings });
+    } catch (error) {
+      if (mine !== this.#latest) return;
+      this.#show("error", make("span", { part: "error" }, standIn("not available")));
+      console.error(`<dpvar-estimate>: ${(error as Error).message}`, this);
+      this.#announce("dpvar-error", { error });
+    }
+    this.toggleAttribute("data-loaded", true);
+  }
+
+  #figure(row: types.Row, { footnote, warnings }: Answer, percent: boolean): (Node | string)[] {
+    const locale = Intl.NumberFormat.supportedLocalesOf(language(this))[0];
+    const { text, value, margin, lower, upper } = formatEstimate(row, { locale, percent });
+    const level = new Intl.NumberFormat(locale, { style: "percent", maximumFractionDigits: 2 }).format(
+      row.confidence,
+    );
+    const flags = row.flags.map(wording);
+    const notes = [
+      ...(lower === null ? [] : [`${level} interval: ${lower} to ${upper}.`]),
+      ...flags.map(({ meaning }) => meaning),
+      ...warnings,
+      footnote,
+    ];
+    const note = make("span", { part: "note", role: "note" }, ...notes.map((line) => make("span", {}, line)));
+    const interval = margin === null ? `(${lower} to ${upper})` : `± ${margin}`;
+    return [
+      make("span", { part: "value" }, value ?? "–"),
+      ...(lower === null ? [] : [" ", make("span", { part: "interval" }, interval)]),
+      ...row.flags.map((name, i) => make("span", { part: `flag ${name}` }, flags[i]!.label)),
+      ...(this.getAttribute("note") === "inline" ? [] : [opener(note, `About the figure ${text}`)]),
+      note,
+    ];
+  }
+
+  #show(state: "loading" | "ready" | "error", ...content: (Node | string)[]): void {
+    this.dataset.state = state;
+    this.ariaBusy = String(state === "loading");
+    this.#root.replaceChildren(...content);
+  }
+
+  #announce(type: string, detail: object): void {
+    this.dispatchEvent(new CustomEvent(type, { detail, bubbles: true, composed: true }));
+  }
+}
+
+/** The browser's own popover brings Escape, clicking away and `aria-expanded`. */
+function opener(note: HTMLElement, label: string): HTMLElement {
+  const button = make("button", { part: "button", type: "button", "aria-label": label }) as HTMLButtonElement;
+  note.popover = "auto";
+  button.popoverTargetElement = note;
+  const place = () => {
+    const { left, top, bottom } = button.getBoundingClientRect();
+    const { clientWidth, clientHeight } = document.documentElement;
+    const width = Math.min(
+      21 * parseFloat(getComputedStyle(document.documentElement).fontSize),
+      clientWidth - 16,
+    );
+    const below = bottom < 0.6 * clientHeight;
+    note.style.left = `${Math.max(8, Math.min(left - width / 2, clientWidth - width - 8))}px`;
+    note.style.top = below ? `${bottom + 4}px` : "auto";
+    note.style.bottom = below ? "auto" : `${clientHeight - top + 4}px`;
+  };
+  note.addEventListener("beforetoggle", (event) => {
+    place();
+    if ((event as ToggleEvent).newState === "open") addEventListener("scroll", place, true);
+    else removeEventListener("scroll", place, true);
+  });
+  return button;
+}
+
+function language(element: Element): string[] {
+  try {
+    return Intl.getCanonicalLocales(element.closest("[lang]")?.getAttribute("lang") || []);
+  } catch {
+    // A page's malformed `lang` is no reason to show nothing.
+    return [];
+  }
+}
+
+/** Strings become text nodes, so nothing from the server or the page is ever parsed as markup. */
+function make(tag: string, attributes: Record<string, string>, ...content: (Node | string)[]): HTMLElement {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...content);
+  return element;
+}
+
+if (!customElements.get("dpvar-estimate")) customElements.define("dpvar-estimate", DpvarEstimate);
