@@ -26,12 +26,18 @@ class Spec(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_fields(cls, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            for key in data:
-                if key not in cls.model_fields:
-                    raise refusal(str(key), f"unknown field. {suggestion(str(key), cls.model_fields)}")
-        return data
+    def _check_fields(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                raise refusal(str(key), f"unknown field. {suggestion(str(key), cls.model_fields)}")
+        # JSON does not tell 100.0 from 100, and some writers give only the former.
+        return {key: int(value) if _is_whole(value) else value for key, value in data.items()}
+
+
+def _is_whole(value: object) -> bool:
+    return isinstance(value, float) and value.is_integer() and abs(value) < 2**53
 
 
 def refusal(field: str, message: str) -> PydanticCustomError:
@@ -52,8 +58,19 @@ def parse(model: type[S], data: object, place: str = "") -> S:
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        found = [_problem(details, data, place) for details in error.errors(include_url=False)]
-        raise InputError(*list(dict.fromkeys(found))[:MAX_PROBLEMS]) from None
+        errors = error.errors(include_url=False)[: 10 * MAX_PROBLEMS]
+    # A union complains for each of its members. The deepest complaint says most, and a wrong type least.
+    chosen: dict[str, Problem] = {}
+    for details in errors:
+        problem = _problem(details, data, place)
+        if problem.place not in chosen or not details["type"].endswith("_type"):
+            chosen[problem.place] = problem
+    deepest = [
+        problem
+        for here, problem in chosen.items()
+        if not any(other.startswith((f"{here}.", f"{here}[")) for other in chosen)
+    ]
+    raise InputError(*deepest[:MAX_PROBLEMS])
 
 
 def _problem(details: Mapping[str, Any], data: object, place: str) -> Problem:
@@ -64,6 +81,10 @@ def _problem(details: Mapping[str, Any], data: object, place: str) -> Problem:
         path, message = [*path, details["loc"][-1]], "this field is required. Add it."
     elif kind == "union_tag_not_found":
         path, message = [*path, context["discriminator"].strip("'")], "this field is required. Add it."
+    elif kind == "union_tag_invalid":
+        hint = suggestion(context["tag"], context["expected_tags"].replace("'", "").split(", "))
+        path = [*path, context["discriminator"].strip("'")]
+        message = f"{_shown(context['tag'])} is not known. {hint}"
     else:
         rule = details["msg"].removeprefix("Value error, ").replace("Input should", "this should")
         message = f"{rule.rstrip('.')}, but got {_shown(details['input'])}. Correct the value."

@@ -6,7 +6,7 @@ import pytest
 
 import dpvar
 from dpvar.jobs.results import Row
-from tests.jobs import CLAMPED
+from tests.jobs import CLAMPED, job_spec
 from tests.shared import shared
 
 SIGMAS = 5  # One false alarm in about two million.
@@ -90,3 +90,9 @@ def test_files_go_in_and_come_out_with_their_codes_intact(tmp_path):
 def test_a_bad_job_is_refused_with_its_place(job, message):
     with pytest.raises(dpvar.InputError, match=message):
         dpvar.estimate(job)
+
+
+def test_a_whole_number_may_be_written_with_a_decimal_point_but_a_fraction_is_refused():
+    assert job_spec(replicates=100.0, seed=7.0) == job_spec(replicates=100, seed=7)
+    with pytest.raises(dpvar.InputError, match=r"replicates: .*100\.5"):
+        job_spec(replicates=100.5)

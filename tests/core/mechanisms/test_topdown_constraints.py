@@ -99,6 +99,8 @@ def test_a_unit_count_must_be_a_number(units):
         ({"bounds": [{"column": "homes"}]}, 'no column "homes"'),
         ({"structural_zeros": [{"a": ["a0", "a1"]}]}, "they cover every cell"),
         ({"recodes": [{"name": "r", "attribute": "a", "groups": {"g": ["a0"]}}]}, '"a1" is in 0 groups'),
+        ({"type": "topdwn"}, r'^mechanism\.type: .* Did you mean "topdown"'),
+        ({"measurements": [DETAIL | {"share": {"root": 2}}]}, r"^[^\n]*share\.root: a share is [^\n]*$"),
         ({"epsilon": 1e-200}, "Check the budget"),
     ],
 )

@@ -38,7 +38,7 @@ from dpvar.release.model import Release
 from dpvar.spec.topdown import TopDownSpec
 
 _SECONDS_PER_VARIABLE = {"2019": 2.5e-7, "2020": 6e-7}
-_HIGHS_SECONDS_PER_VARIABLE = 2e-4
+_HIGHS_EFFORT = 300
 _SECONDS_PER_FAMILY = 1e-5
 _ROOT_WEIGHT = 10
 """A root's cell costs about as much as this many of a child's: it fills one lane of four, and is denser."""
@@ -56,7 +56,7 @@ class TopDown:
         # The failsafe lets children differ from their parent, so levels above its reach are sums.
         base = self.design.constraints.failsafe_depth
         summed = {depth: nodes for depth, nodes in needed.items() if depth < base and len(nodes)}
-        for batch in replicate_batches(replicates, self._size(solved)[0]):
+        for batch in replicate_batches(replicates, self._size(solved)[0] * self._effort):
             parts = []
             for block in self._from_roots(splitter, batch, solved):
                 if summed and block.depth == base:
@@ -68,7 +68,7 @@ class TopDown:
 
     def _from_roots(self, splitter: Splitter, replicates: range, solved: Needed) -> Iterator[Block]:
         domain, all_roots = self.design.domain, solved.get(self.top, np.zeros(0, np.int64))
-        for part in _parts(np.full(len(all_roots), len(domain)), replicates):
+        for part in _parts(np.full(len(all_roots), len(domain) * self._effort), replicates):
             roots = all_roots[part]
             count = len(roots) * len(replicates)
             empty = (
@@ -93,7 +93,7 @@ class TopDown:
         for parents in _restricted(block, block.nodes[has_solved_child[0] > 0]):
             first, stop = starts[parents.nodes], starts[parents.nodes + 1]
             variables = (stop - first) * (parents.histograms.lengths[: len(first)] + 1)
-            for part in _parts(variables, replicates):
+            for part in _parts(variables * self._effort, replicates):
                 (some,) = _restricted(parents, parents.nodes[part])
                 families = _families(False, replicates, first[part], stop[part], some.histograms)
                 children = self.tree.descendants(block.depth, some.nodes, depth)
@@ -143,10 +143,15 @@ class TopDown:
 
     def seconds(self, needed: Needed) -> float:
         variables, families = self._size(self._nodes_to_solve(needed))
+        seconds = variables * _SECONDS_PER_VARIABLE[self.spec.rounder] + families * _SECONDS_PER_FAMILY
+        return seconds * self._effort
+
+    @cached_property
+    def _effort(self) -> int:
+        """How much slower than the kernel this goes. Blocks shrink to match, so that progress stays steady."""
         layouts = [self.design.level(depth)[0] for depth in self.design.noise]
-        if self.solver == "highs" or not all(layout.kernel_fits and len(layout.chain) for layout in layouts):
-            return variables * _HIGHS_SECONDS_PER_VARIABLE + families * 1e-2
-        return variables * _SECONDS_PER_VARIABLE[self.spec.rounder] + families * _SECONDS_PER_FAMILY
+        compiled = all(layout.kernel_fits and (len(layout.chain) or not layout.integer) for layout in layouts)
+        return 1 if compiled and self.solver == "auto" else _HIGHS_EFFORT
 
     def check(self) -> list[str]:
         warnings = self.design.constraints.check()
