@@ -101,7 +101,10 @@ def overhead(options: argparse.Namespace) -> None:
     bare, served = in_process(replicates), []
     for workers in (1, 2):
         with running(options.redis, workers) as stack:
-            served.append(seconds_for(stack, uploaded(stack, {**counties_job(), "replicates": replicates})))
+            # The upload counts, since the call in this process reads the files too.
+            began = time.perf_counter()
+            seconds_for(stack, uploaded(stack, {**counties_job(), "replicates": replicates}))
+            served.append(time.perf_counter() - began)
     report(
         f"Added to a job of {bare:.0f} s by queue, store and HTTP",
         f"{served[0] / bare - 1:+.1%}",
