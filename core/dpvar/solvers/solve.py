@@ -12,7 +12,6 @@ from dpvar.kernels.rounding import controlled_rounding
 from dpvar.solvers.highs import Infeasible
 from dpvar.solvers.highs_fit import fit
 from dpvar.solvers.highs_round import round_table
-from dpvar.solvers.highs_rows import constraint_terms
 
 _RESIDUE = 1e-6
 
@@ -43,14 +42,12 @@ def solve(layout: Layout, problem: Problem, tie_key: int, use_kernel: bool = Tru
     return Solution(x, round_table(layout, problem, x, tie_key), True)
 
 
-def failsafe(layout: Layout, problem: Problem, tie_key: int) -> Floats:
+def failsafe(layout: Layout, problem: Problem, tie_key: int, choices: Sequence[Sequence[int]]) -> Floats:
     """The 2019 mechanism's way out: children that meet their constraints, and nearly add up to the parent.
 
-    They keep the parent's constrained margins. If even those cannot be split, they keep its total, or
-    nothing. `problem` must have a variable for every cell, since the parent's zeros no longer bind.
+    They keep the parent's sums for the first of the `choices` of terms that can be split. `problem` must
+    have a variable for every cell, since the parent's zeros no longer bind.
     """
-    terms = list(constraint_terms(layout))
-    choices: list[Sequence[int]] = [terms, terms[:1], []]
     for kept in choices:
         try:
             x = fit(layout, problem, kept)

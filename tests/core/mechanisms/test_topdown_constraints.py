@@ -33,6 +33,15 @@ def test_a_job_for_the_root_alone_still_sees_the_failsafe_beneath_it():
     assert (tables[0] == [6, 0, 0, 5]).all()
 
 
+def test_the_failsafe_keeps_an_invariant_of_the_levels_above():
+    invariants = [*CROSSING["invariants"], {"level": "root", "by": ["c"]}]
+    spec = BASE | {"measurements": [DETAIL | {"by": ["a", "b", "c"]}], "invariants": invariants}
+    release = make_release(spec, np.multiply.outer(DIAGONAL, [1, 2]))
+    tables = replicates_of(release, 25, tally=(tally := Diagnostics()))
+    assert tally.failsafe > 5
+    assert (tables[0].reshape(25, 4, 2).sum(axis=1) == [11, 22]).all()
+
+
 def test_without_the_failsafe_the_mechanism_stops_and_names_the_place():
     with pytest.raises(MechanismError, match=r"place 000 and its siblings.*set `failsafe`"):
         replicates_of(make_release(BASE | CROSSING | {"failsafe": False}, DIAGONAL), 12)

@@ -55,8 +55,20 @@ class Design:
 
     def level(self, depth: int) -> tuple[Layout, Level]:
         if depth not in self._levels:
-            self._levels[depth] = self._compile(depth)
+            self._levels[depth] = self._compile(depth, self.constraints.constrained(depth))
         return self._levels[depth]
+
+    def for_failsafe(self, depth: int) -> tuple[Layout, Level, list[list[int]]]:
+        """The level, with terms for its ancestors' invariants too, and which of the parent's terms to keep.
+
+        The choices run from all of them to none, for where even the parent's margins cannot be split.
+        """
+        own, inherited = self.constraints.invariants(depth), self.constraints.invariants(0)
+        limited = [*self.constraints.constrained(depth), *inherited]
+        layout, level = self._compile(depth, limited)
+        terms = range(layout.measurements, layout.measurements + layout.constraints)
+        choices = ([TOTAL, *limited], [TOTAL, *inherited], [TOTAL, *own], [])
+        return layout, level, [[term for term in terms if level.margin[term] in kept] for kept in choices]
 
     def weights(self, depth: int) -> np.ndarray:
         """The least-squares weights, of shape (budget classes, measurements), the lightest being 1."""
@@ -123,14 +135,14 @@ class Design:
     def _labels(self) -> np.ndarray:
         return np.stack(self.margins.labels)
 
-    def _compile(self, depth: int) -> tuple[Layout, Level]:
+    def _compile(self, depth: int, constrained: list[int]) -> tuple[Layout, Level]:
         spec, release, constraints, noise = self.spec, self.release, self.constraints, self.noise[depth]
         # Unrounded children inherit their parent's residual, so each level must be allowed more than the last.
         slack = 1e-8 * max(1.0, self.magnitude / 1e6) * 4 ** (depth - release.top_depth)
         terms = arrange(
             self.margins,
             self.measured[depth],
-            constraints.constrained(depth),
+            constrained,
             self._rounding[depth],
             nonnegative=spec.nonnegative,
             integer=spec.integer,

@@ -45,17 +45,10 @@ class Splitter:
         cells, parent = families.cells[span], families.values[span]
         first, replicate = families.first_child[family], families.replicate[family]
         noise_key, tie_key = family_keys(self.key, replicate, level.node_keys, first)
-        family_of = (
-            layout,
-            level,
-            np.uint64(noise_key),
-            first,
-            families.children[family],
-            families.are_roots,
-        )
+        family_of = (np.uint64(noise_key), first, families.children[family], families.are_roots)
         self.tally.highs += 1
         try:
-            problem = pose(*family_of, cells, parent, self.slots)
+            problem = pose(layout, level, *family_of, cells, parent, self.slots)
             return cells, solve(layout, problem, int(tie_key), self.use_kernel).table
         except Infeasible:
             if depth > design.constraints.failsafe_depth or families.are_roots:
@@ -63,9 +56,10 @@ class Splitter:
         self.tally.failsafe += 1
         dense = np.zeros(len(self.slots))
         dense[cells] = parent
+        layout, level, choices = design.for_failsafe(depth)
         try:
-            problem = pose(*family_of, design.domain, dense[design.domain], self.slots)
-            return design.domain, failsafe(layout, problem, int(tie_key))
+            problem = pose(layout, level, *family_of, design.domain, dense[design.domain], self.slots)
+            return design.domain, failsafe(layout, problem, int(tie_key), choices)
         except Infeasible:
             raise self._stopped(depth, first, replicate) from None
 
