@@ -9,8 +9,10 @@ from cachetools import TTLCache
 from dpvar.jobs.kept import KeptJob
 from dpvar.release.model import Release
 from dpvar.release.storage import load_release
+from dpvar_store.errors import ConflictError
 from dpvar_store.records import JobRecord
 from dpvar_store.store import Store
+from dpvar_worker.kinds import STUDY
 
 T = TypeVar("T")
 
@@ -32,6 +34,10 @@ class MappedFiles:
 
     def kept(self, job: JobRecord) -> KeptJob:
         def load() -> KeptJob:
+            if job.kind == STUDY:
+                raise ConflictError(
+                    f"Job {job.id} is a study, and keeps no replicates. Name a job that does."
+                )
             return KeptJob(self._store.jobs.result(job), self.release(job.release_id), self._max_query_work)
 
         return self._get(job.id, load)

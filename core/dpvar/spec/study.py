@@ -46,7 +46,7 @@ class StudySpec(Spec):
         "remeasurement",
     ]
     """The bootstrap's intervals to measure, and the other two methods' own. `census` is always measured."""
-    remeasurement_share: Annotated[Number, Field(ge=1e-6, le=100)] = 0.1
+    remeasurement_share: Annotated[Number, Field(ge=1e-6, le=100)] = 1.0
     """The further budget that `remeasurement` spends on all queries together, as a share of the budget."""
     seed: Annotated[Whole, Field(ge=0, lt=SEED_LIMIT)] | None = None
     """Fixes all of the noise. Drawn and reported if left out."""

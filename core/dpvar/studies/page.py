@@ -14,6 +14,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from dpvar.studies import plots
+from dpvar.studies.groups import CLASSES
 from dpvar.studies.report import (
     LARGE_CATEGORY_ROWS,
     PAGE_POLICY,
@@ -81,12 +82,21 @@ def _opening(report: StudyReport) -> Iterator[str]:
         name = "auto" if any(row.interval == "auto" for row in pooled) else "census"
         for whole in (row for row in pooled if (row.interval, row.count_class) == (name, "all")):
             own = {r.count_class: r for r in pooled if (r.interval, r.confidence) == (name, whole.confidence)}
-            sized = [row for row in own.values() if row.rows >= LARGE_CATEGORY_ROWS]
+            sized = [
+                row
+                for row in budget.coverage
+                if (row.interval, row.confidence) == (name, whole.confidence)
+                and row.level is not None
+                and row.count_class in CLASSES
+                and row.rows >= LARGE_CATEGORY_ROWS
+            ]
             least = min(sized, key=lambda row: row.coverage, default=None)
             lines.append(
                 [
                     *(label, f"{name}, {_percent(whole.confidence)}", _share(whole.coverage)),
-                    _share(None) if least is None else f"{_share(least.coverage)} ({least.count_class})",
+                    _share(None)
+                    if least is None
+                    else f"{_share(least.coverage)} ({least.level}, {least.count_class})",
                     _ratio(own["100+"].relative_width if "100+" in own else None),
                     *(_ratio(whole.relative_width), _ratio(ratio.get("100+")), _ratio(ratio.get("all"))),
                 ]
@@ -132,7 +142,14 @@ def _true_errors(report: StudyReport) -> Iterator[str]:
         [
             *(label, e.level, e.count_class, _rows(e.rows)),
             *map(
-                _amount, (e.median_std_error, e.median_rmse, e.p90_rmse, e.mean_bias, e.median_relative_rmse)
+                _amount,
+                (
+                    e.median_std_error,
+                    e.median_rmse,
+                    e.p90_rmse,
+                    round(e.mean_bias, 6) + 0.0,
+                    e.median_relative_rmse,
+                ),
             ),
         ]
         for label, budget in _budgets(report)
@@ -154,7 +171,7 @@ def _standard_errors(report: StudyReport) -> Iterator[str]:
     yield _paragraph(
         "The ratio for all rows, by true count: its median, and a bar from the 10th to the 90th percentile, "
         f"cut off at 1/8 and 8. Remeasurement spends a further {_percent(report.remeasurement_share)} of the "
-        "budget, and is held against the true rmse."
+        f"budget, and is held against the true rmse.{_small_classes(report)}"
     )
     yield _image(partial(plots.ratios, report), "The ratio of estimated to true error, by true count")
     heads = ["Estimator", "Level", "True count", "Rows", "Median", "10th", "90th", "Zero", "RMS log error"]
@@ -178,7 +195,7 @@ def _intervals(report: StudyReport) -> Iterator[str]:
         yield _paragraph(
             "The share of intervals that held the truth, in all releases. The black line is the promise, "
             "and points more than 0.4 below it are drawn at that distance. A row with no interval is a miss. "
-            "A level with few rows is noisy: the tables give the rows and the standard error."
+            f"The tables give each figure's rows and standard error.{_small_classes(report)}"
         )
         yield _image(partial(plots.coverage, report, confidence), "Coverage by true count")
         yield _image(partial(plots.widths, report, confidence), "Width relative to census, by true count")
@@ -237,6 +254,11 @@ def _closing(report: StudyReport) -> Iterator[str]:
     yield _folded(
         "The mechanism", f"<pre>{escape(json.dumps(report.mechanism, indent=1, ensure_ascii=False))}</pre>"
     )
+
+
+def _small_classes(report: StudyReport) -> str:
+    fewest = plots.fewest_rows(report)
+    return f" A class of under {fewest} rows is in the tables only." if fewest else ""
 
 
 def _budgets(report: StudyReport) -> list[tuple[str, StudyBudget]]:

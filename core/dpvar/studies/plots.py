@@ -56,7 +56,7 @@ _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 def standard_errors(report: StudyReport) -> Figure:
     """Estimated against true standard errors. A zero is drawn on the edge of the log scale."""
-    figure, panels = _grid(report, height=2.9, shared=False)
+    figure, panels = _grid(report, height=2.9, by_class=False)
     for axes, budget, level in panels:
         points = next((some for some in budget.points if some.level == level), None)
         values = np.array(
@@ -71,7 +71,7 @@ def standard_errors(report: StudyReport) -> Figure:
         large = np.array(points.true_count) >= 99.5
         axes.plot([low, high], [low, high], color="black", linewidth=0.8)
         dots: dict[str, Any] = {"linewidths": 0, "alpha": 0.55, "clip_on": False, "s": 10}
-        axes.scatter(true, linear, color="#aaaaaa", marker="D", **dots | {"s": 6})
+        axes.scatter(true, linear, color="#aaaaaa", marker="D", **dots)
         axes.scatter(true[~large], bootstrap[~large], color=RED, **dots)
         axes.scatter(true[large], bootstrap[large], color=BLUE, **dots)
         axes.set(xscale="log", yscale="log", xlim=(low, high), ylim=(low, high))
@@ -90,7 +90,7 @@ def ratios(report: StudyReport) -> Figure:
     figure, panels = _grid(report)
     for axes, budget, level in panels:
         for i, name in enumerate(estimators):
-            found = _by_class(budget.ratios, level, estimator=name)
+            found = _by_class(budget.ratios, level, fewest_rows(report), estimator=name)
             low, middle, high = (
                 np.clip(_column(found, field), 1 / 8, 8) for field in ("p10", "median", "p90")
             )
@@ -106,20 +106,20 @@ def ratios(report: StudyReport) -> Figure:
 def coverage(report: StudyReport, confidence: float) -> Figure:
     figure, panels = _grid(report)
     for axes, budget, level in panels:
-        _plot_intervals(axes, budget, level, confidence, "coverage")
+        _plot_intervals(axes, budget, level, fewest_rows(report), confidence, "coverage")
         axes.axhline(confidence, color="black", linewidth=0.8, zorder=1)
     lowest = min(axes.get_ylim()[0] for axes in figure.axes)
     figure.axes[0].set_ylim(min(max(lowest, _floor(confidence) - 0.02), confidence - 0.05), 1.01)
-    _finish(figure, _keys(intervals_in(report)), "true count", "coverage")
+    _finish(figure, _keys(_intervals_in(report)), "true count", "coverage")
     return figure
 
 
 def widths(report: StudyReport, confidence: float) -> Figure:
     figure, panels = _grid(report)
     for axes, budget, level in panels:
-        _plot_intervals(axes, budget, level, confidence, "relative_width")
+        _plot_intervals(axes, budget, level, fewest_rows(report), confidence, "relative_width")
         _ratio_axis(axes)
-    _finish(figure, _keys(intervals_in(report)), "true count", "mean width ÷ that of census")
+    _finish(figure, _keys(_intervals_in(report)), "true count", "mean width ÷ that of census")
     return figure
 
 
@@ -147,53 +147,65 @@ def true_errors(report: StudyReport) -> Figure:
     return figure
 
 
-def intervals_in(report: StudyReport) -> list[str]:
+def fewest_rows(report: StudyReport) -> int:
+    """The smallest class that is drawn. Beside large ones, a class of a few rows is a distraction."""
+    largest = max(
+        (e.rows for b in report.budgets for e in b.errors if e.level and e.count_class in CLASSES), default=0
+    )
+    return 20 if largest >= 200 else 0
+
+
+def _intervals_in(report: StudyReport) -> list[str]:
     measured = {row.interval for budget in report.budgets for row in budget.coverage}
     return [name for name in _LOOKS if name in measured]
 
 
 def _grid(
-    report: StudyReport, height: float = 2.5, shared: bool = True
+    report: StudyReport, height: float = 2.5, by_class: bool = True
 ) -> tuple[Figure, Iterator[tuple[Axes, StudyBudget, str]]]:
     """A column for each budget and a row for each level; with one budget, the levels go across."""
-    levels = [
-        level for level in report.levels if any(e.level == level for b in report.budgets for e in b.errors)
-    ]
+    fewest = fewest_rows(report) if by_class else 0
+    drawn = {
+        e.level for b in report.budgets for e in b.errors if e.count_class in CLASSES and e.rows >= fewest
+    }
+    levels = [level for level in report.levels if level in drawn]
     cases = [(budget, level) for level in levels or report.levels for budget in report.budgets]
     across = min(len(report.budgets) if len(report.budgets) > 1 else len(cases), 4)
     down = -(-len(cases) // across)
     figure = Figure((max(3.3 * across + 0.5, 7), height * down + 0.9), layout="constrained")
-    grid = list(figure.subplots(down, across, squeeze=False, sharey=shared).flat)
+    grid = list(figure.subplots(down, across, squeeze=False, sharey=by_class).flat)
     for spare in grid[len(cases) :]:
         spare.remove()
     for axes, (budget, level) in zip(grid, cases, strict=False):
         axes.set_title(f"{level[:30]}, {budget_label(report.budget_name, budget.budget)}")
-        if shared:
+        if by_class:
             axes.set_xticks(range(len(CLASSES)), CLASSES, rotation=40, ha="right", rotation_mode="anchor")
             axes.set_xlim(-0.6, len(CLASSES) - 0.4)
     return figure, ((axes, *case) for axes, case in zip(grid, cases, strict=False))
 
 
-def _plot_intervals(axes: Axes, budget: StudyBudget, level: str, confidence: float, field: str) -> None:
+def _plot_intervals(
+    axes: Axes, budget: StudyBudget, level: str, fewest: int, confidence: float, field: str
+) -> None:
     for name in reversed(_LOOKS):
-        found = _by_class(budget.coverage, level, interval=name, confidence=confidence)
+        found = _by_class(budget.coverage, level, fewest, interval=name, confidence=confidence)
         if any(found):
             limits = (_floor(confidence), 1) if field == "coverage" else (1 / 8, 8)
             colour, marker = _LOOKS[name]
-            weight = {"linewidth": 2.0} if name == "auto" else {"linewidth": 1.0, "markersize": 3.0}
-            axes.plot(
-                np.clip(_column(found, field), *limits), **{"color": colour, "marker": marker, **weight}
+            weight: dict[str, Any] = (
+                {"linewidth": 2.0} if name == "auto" else {"linewidth": 1.0, "markersize": 3.0}
             )
+            axes.plot(np.clip(_column(found, field), *limits), color=colour, marker=marker, **weight)
 
 
 def _floor(confidence: float) -> float:
     return confidence - 0.4
 
 
-def _by_class(rows: Sequence[Any], level: str, **fields: object) -> list[Any]:
-    """The row of each class, or None."""
+def _by_class(rows: Sequence[Any], level: str, fewest: int, **fields: object) -> list[Any]:
+    """The row of each class, or None where it has under `fewest` rows."""
     matching = (r for r in rows if r.level == level and all(getattr(r, f) == v for f, v in fields.items()))
-    found = {row.count_class: row for row in matching}
+    found = {row.count_class: row for row in matching if row.rows >= fewest}
     return [found.get(name) for name in CLASSES]
 
 

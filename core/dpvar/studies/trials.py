@@ -47,7 +47,7 @@ class Setting:
     """Whether `auto` answers for geographies that were not asked for, unlike the other intervals."""
 
     def plan(self, release: Release, **fields: Any) -> Computation:
-        shared = {"queries": self.spec.queries, "seed": self.seed, "solver": self.spec.solver}
+        shared: dict[str, Any] = {"queries": self.spec.queries, "seed": self.seed, "solver": self.spec.solver}
         return plan_job(JobSpec.model_construct(**shared | fields), release, limits=self.limits)
 
 

@@ -1,0 +1,67 @@
+"""The accuracy targets on real census tables, at sizes for CI. `benchmarks.accuracy` runs them in full."""
+
+import pytest
+
+from benchmarks import accuracy_targets as targets
+from benchmarks.accuracy import ri_blocks, study_of, us_counties
+from benchmarks.tables import real_release
+from tests.shared import shared
+from tests.studies import one
+
+ONE_RELEASE = {"releases": 1, "intervals": ["auto"]}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _outside_data():
+    shared("data/us_county_2010.csv.gz")
+
+
+@pytest.fixture(scope="module")
+def counties():
+    """The talk's design: three budgets, three levels, and 100 runs each way."""
+    return study_of(us_counties(), budgets=[0.1, 1, 5], releases=2, intervals=["auto"]).report
+
+
+def assert_met(figures, at_least):
+    judged = [figure for figure in figures if figure.met is not None]
+    assert [str(figure) for figure in judged if not figure.met] == []
+    assert len(judged) >= at_least
+
+
+def test_the_bootstrap_finds_the_standard_errors_of_large_county_counts(counties):
+    assert_met(targets.median_ratio(counties), at_least=9)
+    # The closed form, which knows nothing of non-negativity, is seen to miss the same target.
+    assert one(counties.budgets[0].ratios, "county", "100+", estimator="closed_form").median > 1.05
+
+
+def test_the_bootstrap_is_better_for_larger_counts_and_budgets(counties):
+    by_count, by_budget = counties.findings
+    assert by_count.verdict == "holds"
+    assert by_budget.comparisons[0].outcome == "better"
+    assert by_budget.comparisons[1].outcome != "worse"
+
+
+def test_calibrated_intervals_keep_their_promise_for_counties(counties):
+    assert_met(targets.intervals(counties), at_least=30)
+
+
+def test_smoothing_saves_three_quarters_of_the_replicates_for_counties(counties):
+    assert_met(targets.smoothing(counties), at_least=9)
+
+
+@pytest.mark.slow
+def test_counties_under_the_2020_preset():
+    report = study_of(
+        real_release("us_county_2010"), confidences=[0.9, 0.95], **ONE_RELEASE | {"releases": 3}
+    ).report
+    assert_met(targets.intervals(report), at_least=20)
+    assert_met(targets.smoothing(report), at_least=3)
+
+
+@pytest.mark.slow
+def test_rhode_islands_blocks():
+    report = study_of(ri_blocks(), budgets=[5], **ONE_RELEASE | {"releases": 2}).report
+    assert_met(targets.intervals(report), at_least=14)
+    assert_met(targets.smoothing(report), at_least=4)
+    # The Bureau's interval is seen to miss the same target.
+    assert one(report.budgets[0].coverage, "block", "5-10", interval="census").coverage < 0.88
