@@ -38,8 +38,6 @@ def start(settings: WorkerSettings, nonce: str = "") -> None:
     global _runner
     limit_threads()
     logs.configure(settings.log_level, settings.log_format)
-    # The API must stay quick to answer on a machine that it shares with busy workers.
-    os.nice(5)
     # Imported here, so that a supervising process does not load the numerical libraries.
     from dpvar.mechanisms import warm_up
     from dpvar_worker import rehearsal
@@ -49,6 +47,8 @@ def start(settings: WorkerSettings, nonce: str = "") -> None:
     # A full disk must not keep a worker from starting.
     with suppress(OSError):
         rehearsal.run()
+    # The API must stay quick to answer on a machine that it shares with busy workers.
+    os.nice(5)
     _runner = Runner(Store(settings), settings, holder_name(os.getpid(), nonce))
     threading.Thread(target=_forget_when_idle, name="forget", daemon=True).start()
 
