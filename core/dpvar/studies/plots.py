@@ -20,6 +20,7 @@ STYLE: dict[Any, Any] = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": "#ececec",
+    "figure.constrained_layout.h_pad": 0.09,
     "legend.frameon": False,
     "lines.markersize": 4,
     "lines.linewidth": 1.3,
