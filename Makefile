@@ -6,7 +6,7 @@ BIN := .venv/bin
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-slow check format openapi lock install
+.PHONY: run test test-slow check format openapi clients lock install
 
 run: $(RUNNABLE)  ## Serve, after sending a synthetic example through the HTTP API
 	@$(BIN)/python -m dpvar_service.demo examples/towns.json $(PORT)
@@ -30,6 +30,11 @@ format: $(INSTALLED)
 
 openapi: $(INSTALLED)
 	$(BIN)/python -m dpvar_service.document > openapi/openapi.json
+
+clients: openapi  ## After a change to the API, to sdk/ or to web/. Needs Node 20
+	$(BIN)/python sdk/python/generate.py
+	npm ci --silent --prefix sdk/typescript && npm run --silent --prefix sdk/typescript generate
+	npm ci --silent --prefix web && npm run --silent --prefix web build
 
 lock:  ## After a change to the dependencies. Needs uv; keeps the versions that still fit
 	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
