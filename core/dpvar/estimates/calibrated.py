@@ -13,6 +13,7 @@ import math
 from typing import Literal
 
 import numpy as np
+from scipy import special
 
 from dpvar.arrays import Floats
 from dpvar.estimates.size_bins import size_bins
@@ -25,6 +26,8 @@ _UNSEEN_LIFT = math.sqrt(2) - 1
 """Clamping normal noise on a clamped release of a zero shows 1 / sqrt(2) of the true bias."""
 _UNSEEN_DRAIN = 0.7
 """In census blocks, large counts' true bias was 1.5 to 1.9 times their replicates', at every budget tried."""
+_LARGE = 5
+"""In standard errors: a count that non-negativity does not touch directly."""
 _UNLIKE = 1.5
 """A row whose own error is this many times its bin's is not like the others, and gets a wider interval."""
 _DISCRETE_PLAY = 0.25
@@ -47,9 +50,9 @@ def calibrated(
     knots = [_band(values[rows], replicates[rows], tail, whole) for rows in bins]
     size, low, high = knots[-1]
     if size + low <= 0:
-        # Even the largest inputs can vanish, so the pool does not show what size of count survives. To beat
-        # the noise of its siblings, one must be several standard errors.
-        survives = size + 4 * linear_error
+        # Even the largest inputs can vanish, so the pool does not show what size of count survives. Take
+        # the least that outlasts the linear mechanism's noise.
+        survives = max(size + 1, -float(special.ndtri(tail)) * linear_error)
         knots.append((survives, -survives, high))
     knots = [(0.0, *knots[0][1:]), *knots, (2.0**60, *knots[-1][1:])]
     sizes, lows, highs = np.array(knots).T
@@ -60,6 +63,7 @@ def calibrated(
     usual = np.empty(len(values))
     for rows in bins:
         usual[rows] = math.sqrt(np.mean(spread[rows] ** 2))
+        upper[rows] += _own_drain(values[rows], replicates[rows])
     unlike = (lower > 0) & (spread > _UNLIKE * usual)
     extra = np.divide(spread - usual, usual, out=np.zeros_like(usual), where=unlike) * (upper - lower) / 2
     lower, upper = np.maximum(lower - extra, 0), upper + extra
@@ -77,13 +81,30 @@ def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> tuple
     vanishing = np.count_nonzero(replicates == 0) / replicates.size
     if bias < 0:
         # The rows' biases also differ more than their replicates show, which widens the band.
-        between = max(errors.mean(axis=1).var() - errors.var(axis=1, ddof=1).mean() / errors.shape[1], 0)
+        between = _bias_variance(errors)
         stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
         # Counts that can vanish are among those being lifted, so the correction fades out for them.
         low += max(0, 1 - vanishing / tail) * (_UNSEEN_DRAIN * bias + stretch * (low - bias))
         high += max(0, 1 - 10 * vanishing / tail) * _UNSEEN_DRAIN * bias
     high += _UNSEEN_LIFT * max(bias, 0)
     return size, min(low, -size) if vanishing > tail else low, high
+
+
+def _own_drain(values: Floats, replicates: Floats) -> Floats:
+    """In a bin of large counts that are mostly bias, how much more each row loses than the bin does.
+
+    A small count's own bias says more about its noise than about its truth, so those get nothing.
+    """
+    errors = replicates - values[:, None]
+    biases, spread = errors.mean(axis=1), errors.std(axis=1).mean()
+    if biases.mean() >= -spread / 2 or np.median(values) <= _LARGE * spread or biases.var() == 0:
+        return np.zeros(len(values))
+    return np.asarray(_bias_variance(errors) / biases.var() * np.maximum(biases.mean() - biases, 0))
+
+
+def _bias_variance(errors: Floats) -> float:
+    """The variance of the rows' biases, less its simulation noise."""
+    return float(max(errors.mean(axis=1).var() - errors.var(axis=1, ddof=1).mean() / errors.shape[1], 0))
 
 
 def _quantile(ordered: Floats, level: float, whole: bool) -> float:
