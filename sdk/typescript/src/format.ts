@@ -30,7 +30,12 @@ export function formatEstimate(row: Figure, { locale, percent = false }: FormatO
     x === null ? null : x * unit,
   );
   if (lower === null || upper === null || (lower === upper && lower === value)) {
-    const options = { maximumSignificantDigits: Math.max(String(Math.trunc(value ?? 0)).length, 4) };
+    // With no margin to round to: whole numbers and short fractions in full, and others to four digits.
+    const short =
+      value !== null && Number(value.toPrecision(10)) === Number(value.toPrecision(14)) && !percent;
+    const whole = String(Math.trunc(Math.abs(value ?? 0))).length;
+    const nearlyAll = percent && value !== null && value > 99.99 && value < 100;
+    const options = { maximumSignificantDigits: Math.min(Math.max(whole, short || nearlyAll ? 10 : 4), 21) };
     const alone = value === null ? null : write(value, options);
     return { text: alone ?? "–", value: alone, margin: null, lower: null, upper: null };
   }

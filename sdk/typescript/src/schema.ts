@@ -3033,7 +3033,7 @@ export interface components {
             /**
              * Remeasurement Share
              * @description The further budget that `remeasurement` spends on all queries together, as a share of the budget.
-             * @default 0.1
+             * @default 1
              */
             remeasurement_share?: number;
             /**

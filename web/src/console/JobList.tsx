@@ -6,7 +6,7 @@ import { client } from "./api";
 import { useLoaded } from "./loading";
 import { Busy, Failure, Status } from "./parts";
 import { ReportLink } from "./Study";
-import { number, when } from "./words";
+import { counted, when } from "./words";
 
 const AT_A_TIME = 25;
 const REFRESH_MILLISECONDS = 3000;
@@ -76,7 +76,7 @@ export function JobList() {
                     ) : job.kind === "study" ? (
                       <ReportLink job={job} />
                     ) : (
-                      `${number(job.result?.rows ?? null)} rows`
+                      counted(job.result?.rows ?? 0, "row")
                     )}
                   </td>
                 </tr>

@@ -14,6 +14,17 @@ export function number(value: number | null, significant = 3): string {
 
 export const percent = (share: number, significant = 4): string => `${number(share * 100, significant)}%`;
 
+/** An error has two significant digits, or is whole if it is larger than that. */
+export function errorSize(value: number | null, share: boolean): string {
+  if (!value) return number(value);
+  const size = share ? value * 100 : value;
+  const text =
+    Math.abs(size) >= 10
+      ? number(size, 2)
+      : size.toLocaleString(LOCALE, { minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
+  return text.replace("-", "−") + (share ? "%" : "");
+}
+
 export const counted = (count: number, one: string, many = `${one}s`): string =>
   `${number(count)} ${count === 1 ? one : many}`;
 
@@ -26,7 +37,7 @@ export function duration(seconds: number): string {
 }
 
 export const NOISES = {
-  geometric: "Geometric (discrete Laplace)",
+  geometric: "Geometric",
   laplace: "Laplace",
   discrete_gaussian: "Discrete Gaussian",
   gaussian: "Gaussian",

@@ -47,7 +47,8 @@ class DpvarEstimate extends HTMLElement {
       this.#announce("dpvar-load", { row, footnote: answer.footnote, warnings: answer.warnings });
     } catch (error) {
       if (mine !== this.#latest) return;
-      this.#show("error", make("span", { part: "error" }, standIn("not available")));
+      const instead = this.textContent?.trim() ? standIn("not available") : "not available";
+      this.#show("error", make("span", { part: "error" }, instead));
       console.error(`<dpvar-estimate>: ${(error as Error).message}`, this);
       this.#announce("dpvar-error", { error });
     }

@@ -24,6 +24,8 @@ interface Props {
 }
 
 const CATEGORIES_SHOWN = 8;
+// The next step asks for that in the form's own words.
+const ASKS_FOR_A_MECHANISM = /^(The draft has no `mechanism`|If these counts are from the 2020 census)/;
 
 export function DataStep({ upload, onChange, inspection }: Props) {
   const [over, setOver] = useState(false);
@@ -147,7 +149,10 @@ function Recognised({
           <Tally title={name} entries={Object.entries(totals)} whole={total} />
         ))}
       </div>
-      <Warnings warnings={warnings} about="on reading the file" />
+      <Warnings
+        warnings={warnings.filter((text) => !ASKS_FOR_A_MECHANISM.test(text))}
+        about="on reading the file"
+      />
     </>
   );
 }

@@ -60,6 +60,8 @@ export function MechanismStep({ form, onChange, presets, levels, attributes }: P
       {preset && (
         <p class="quiet">
           <Message text={preset.description} />
+          {preset.name === "census-2020-pl94" &&
+            " Check the year: the tables of 2010 have the same columns, and no such noise."}
         </p>
       )}
       {form.kind === "json" && (
@@ -90,11 +92,7 @@ export function MechanismStep({ form, onChange, presets, levels, attributes }: P
               label="Neighbouring tables"
               required
               value={form.neighbors}
-              options={[
-                CHOOSE,
-                ["bounded", "Bounded: a record changes"],
-                ["unbounded", "Unbounded: a record is added"],
-              ]}
+              options={[CHOOSE, ["bounded", "Bounded (replace)"], ["unbounded", "Unbounded (add, remove)"]]}
               onChange={(neighbors) => set({ neighbors })}
             />
           )}

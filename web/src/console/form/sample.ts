@@ -5,8 +5,8 @@ import type { types } from "dpvar-client";
 const TOWNS = {
   "Harbour,Ashford": 1379,
   "Harbour,Gull Point": 212,
+  "Harbour,Ivy Rock": 17,
   "Harbour,Kingsquay": 18450,
-  "Harbour,Saltmere": 4906,
   "Uplands,Crag End": 9,
   "Uplands,Fernhill": 763,
   "Uplands,High Tarn": 48,

@@ -5,7 +5,7 @@ import { wording } from "../../flags";
 import { client } from "../api";
 import { useLoaded } from "../loading";
 import { Busy, Facts, Failure } from "../parts";
-import { counted, LOCALE, number, percent } from "../words";
+import { counted, errorSize, LOCALE, number, percent } from "../words";
 import { narrowed } from "./narrow";
 import { Axis } from "./plot";
 import type { Reader } from "./reader";
@@ -22,7 +22,6 @@ interface Props {
 
 export function Detail({ job, row, query, kept, reader }: Props) {
   const share = Boolean(query?.share_of);
-  const error = (x: number | null) => (share && x !== null ? percent(x, 2) : number(x, 2));
   const replicates = useLoaded(async (signal) => {
     if (!kept) return null;
     const { query: one, cell } = narrowed(row, query);
@@ -54,9 +53,9 @@ export function Detail({ job, row, query, kept, reader }: Props) {
       {!!replicates.value?.length && <Histogram values={replicates.value} row={row} share={share} />}
       <Facts
         facts={[
-          ["Standard error", error(row.std_error)],
-          ["Bias", error(row.bias)],
-          ["RMSE", error(row.rmse)],
+          ["Standard error", errorSize(row.std_error, share)],
+          ["Bias", errorSize(row.bias, share)],
+          ["RMSE", errorSize(row.rmse, share)],
           ["Reliability", row.reliability ?? "–"],
         ]}
       />

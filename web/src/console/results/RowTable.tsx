@@ -2,7 +2,7 @@
 
 import { formatEstimate, type types } from "dpvar-client";
 import { wording } from "../../flags";
-import { LOCALE, number, percent } from "../words";
+import { errorSize, LOCALE, percent } from "../words";
 import { type QuerySummary, type Sort, WIDTH } from "./columns";
 import { Axis, type Centre, Interval, plotScale } from "./plot";
 
@@ -44,7 +44,7 @@ export function RowTable({ query, rows, share, centre, sort, onSort, chosen, onC
             {query.axes.map((axis) => heading(axis, axis, "name"))}
             {heading("value", "Published", "figure")}
             {heading(WIDTH, `${percent(rows[0]!.confidence)} interval`, "figure")}
-            <th scope="col" class="plot">
+            <th scope="col" class="plot wide">
               <span class="unseen">Interval plot</span>
               <Axis on={on} share={share} signed={centre === "value"} />
             </th>
@@ -67,16 +67,19 @@ export function RowTable({ query, rows, share, centre, sort, onSort, chosen, onC
                   ))}
                 </th>
                 {query.axes.map((axis) => (
-                  <td>{row.cell[axis]}</td>
+                  <td>
+                    <span class="label">{row.cell[axis]}</span>
+                  </td>
                 ))}
                 <td class="figure strong">{value ?? "–"}</td>
-                <td class="figure">{lower === null ? "–" : `${lower} to ${upper}`}</td>
-                <td class="plot">
+                <td class="figure ends">
+                  {lower === null ? "–" : `${lower} to ${upper}`}
                   <Interval row={row} on={on} centre={centre} />
                 </td>
-                <td class="figure wide">
-                  {share && row.std_error !== null ? percent(row.std_error, 2) : number(row.std_error, 2)}
+                <td class="plot wide">
+                  <Interval row={row} on={on} centre={centre} />
                 </td>
+                <td class="figure wide">{errorSize(row.std_error, share)}</td>
               </tr>
             );
           })}

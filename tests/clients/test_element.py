@@ -1,0 +1,153 @@
+"""`<dpvar-estimate>` in Chromium, on pages of a second origin that hold only a job's token."""
+
+import math
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.clients import node
+from tests.clients.document import example
+from tests.servers.stack import ROOT
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def visit(page, site, keyed_server):
+    """Opens a page, and returns the list that its queries' bodies are added to."""
+
+    def open_page(html, job=keyed_server.job):
+        token = keyed_server.api.expect(201, "POST", f"/v1/jobs/{job['id']}/tokens")["token"]
+        for placeholder, value in (
+            ("http://127.0.0.1:8000", keyed_server.url),
+            ("JOB_ID", job["id"]),
+            ("JOB_TOKEN", token),
+        ):
+            html = html.replace(placeholder, value)
+        (site.folder / "index.html").write_text(html)
+        posts = []
+        page.on("request", lambda request: request.method == "POST" and posts.append(request.post_data_json))
+        page.goto(site.url)
+        settle(page)
+        return posts
+
+    return open_page
+
+
+def settle(page):
+    expect(page.locator("dpvar-estimate:not([data-state=ready], [data-state=error])")).to_have_count(0)
+
+
+def with_script(body):
+    script = 'src="http://127.0.0.1:8000/dpvar-estimate.js" data-job="JOB_ID" data-token="JOB_TOKEN"'
+    return f'<!doctype html><meta charset="utf-8"><script {script}></script>{body}'
+
+
+def figure(page, selector):
+    return " ".join(page.locator(selector).locator("[part=value], [part=interval]").all_text_contents())
+
+
+def row_of(server, **query):
+    path = f"/v1/jobs/{server.job['id']}/queries"
+    return server.api.expect(200, "POST", path, json={"queries": [{"name": "q", **query}]})["estimates"][0]
+
+
+def as_count(row):
+    value, lower, upper = (int(row[field]) for field in ("value", "lower", "upper"))
+    return (
+        f"{value:,} ± {upper - value}"
+        if upper - value == value - lower
+        else f"{value:,} ({lower:,} to {upper:,})"
+    )
+
+
+def test_the_example_portal_shows_the_apis_figures_from_one_request(page, visit, keyed_server):
+    posts = visit((ROOT / "examples/portal.html").read_text())
+    assert page.locator("[data-state=ready]").count() == 10
+    assert [len(post["queries"]) for post in posts] == [9]
+    assert figure(page, "#alder") == as_count(row_of(keyed_server, level="town", geographies=["north/alder"]))
+    where = {"age": ["senior"], "tenure": ["renter"]}
+    assert figure(page, "#small") == as_count(
+        row_of(keyed_server, level="town", geographies=["north/cedar"], where=where)
+    )
+    expect(page.locator("#small [part~=flag]")).to_have_text("small count")
+    expect(page.locator("#small [part~=flag]")).to_have_css("background-color", "rgb(252, 239, 199)")
+    assert figure(page, "#county") == "6,614"
+    expect(page.locator("#county [part~=flag]")).to_have_text("exact")
+    share = float(figure(page, "#renters").partition("%")[0])
+    assert math.isclose(share, 100 * (920 + 291 + 208 + 78 + 21 + 7) / 5190, abs_tol=0.05)
+    expect(page.locator("footer")).to_contain_text("privacy noise only")
+
+
+def test_the_note_opens_from_the_keyboard_and_the_page_is_accessible(page, visit):
+    page.set_viewport_size({"width": 360, "height": 700})
+    visit((ROOT / "examples/portal.html").read_text())
+    note = page.locator("#alder [part=note]")
+    expect(note).to_be_hidden()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(note).to_be_visible()
+    expect(note).to_contain_text("90% interval")
+    expect(note).to_contain_text("privacy noise only")
+    box = note.bounding_box()
+    assert 0 <= box["x"] <= 360 - box["width"]
+    assert node.accessibility_faults(page) == []
+    page.keyboard.press("Escape")
+    expect(note).to_be_hidden()
+
+
+def test_one_elements_mistake_does_not_blank_the_others(page, visit):
+    mistakes = [
+        'level="town" geography="north/oak"',
+        'level="town"',
+        'where="age"',
+        'query="[1]"',
+        'confidence="high"',
+        'token="wrong"',
+    ]
+    elements = [f"<dpvar-estimate {attributes}>about 9</dpvar-estimate>" for attributes in mistakes]
+    visit(
+        with_script(
+            "".join(elements) + '<dpvar-estimate id="good" level="county" geography="north"></dpvar-estimate>'
+        )
+    )
+    assert page.locator("[data-state=error]").count() == len(mistakes)
+    assert page.locator("body").inner_text().count("about 9") == len(mistakes)
+    assert figure(page, "#good") == "6,614"
+
+
+def test_it_follows_its_attributes_and_the_pages_language(page, visit):
+    posts = visit(
+        with_script(
+            '<p lang="de"><dpvar-estimate level="county" geography="south" note="inline"></dpvar-estimate>'
+        )
+    )
+    expect(page.locator("[part=note]")).to_be_visible()
+    page.locator("dpvar-estimate").evaluate(
+        "e => { e.setAttribute('level', 'town'); e.setAttribute('geography', 'north/alder') }"
+    )
+    expect(page.locator("[part=value]")).to_have_text("5.277")
+    assert len(posts) == 2
+
+
+def test_a_long_page_is_batched_and_a_label_stays_text(page, visit, keyed_server):
+    spec = example("create_job")
+    release = {
+        **spec["release"],
+        "counts": [{"town": f"t{i}", "age": "adult", "count": 1000 + i} for i in range(300)],
+    }
+    release["geographies"] = [{"town": f"t{i}"} for i in range(300)]
+    job = keyed_server.api.ended(keyed_server.api.submit({**spec, "release": release, "replicates": 10}))
+    elements = "".join(f'<dpvar-estimate level="town" geography="t{i}"></dpvar-estimate>' for i in range(300))
+    posts = visit(with_script(elements), job)
+    assert page.locator("[part=value]").all_text_contents() == [f"{1000 + i:,}" for i in range(300)]
+    assert [len(post["queries"]) for post in posts] == [250, 50]
+
+    def with_markup(route):
+        reply = route.fetch()
+        route.fulfill(response=reply, json={**reply.json(), "warnings": [MARKUP]})
+
+    page.route("**/queries", with_markup)
+    page.locator("dpvar-estimate").first.evaluate("e => e.setAttribute('where', 'age=adult')")
+    expect(page.locator("[part=note]").first).to_contain_text(MARKUP)
+    assert page.locator("img").count() == 0

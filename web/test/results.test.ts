@@ -1,0 +1,64 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Columns, type View, WIDTH } from "../src/console/results/columns";
+import { bins, scale } from "../src/console/results/scales";
+
+const DATA = {
+  query: ["totals", "cells", "cells", "cells", "cells"],
+  level: ["root", "town", "town", "town", "town"],
+  geography: ["root", "t10", "t10", "t9", "t9"],
+  origin: [null, "hispanic", "not_hispanic", "hispanic", "not_hispanic"],
+  value: [99, 5, null, 70, 5],
+  lower: [99, 0, 0, 69, 1],
+  upper: [99, 9, 20, 71, 7],
+  flags: [["invariant"], ["small_count"], ["suppressed"], [], ["never_varied", "small_count"]],
+};
+const columns = new Columns(
+  5,
+  Object.entries(DATA).map(([name, [first]]) => ({ name, numeric: typeof first === "number" })),
+);
+for (const [name, values] of Object.entries(DATA)) columns.fill(name, 0, values);
+const page = (view: Partial<View>) =>
+  columns.page({ query: "cells", search: "", sort: null, offset: 0, limit: 9, ...view });
+
+test("queries and rows come back as they went in", () => {
+  assert.deepEqual(columns.queries(), [
+    { name: "totals", level: "root", axes: [], rows: 1 },
+    { name: "cells", level: "town", axes: ["origin"], rows: 4 },
+  ]);
+  const labels = { query: "cells", level: "town", geography: "t10", cell: { origin: "not_hispanic" } };
+  assert.deepEqual(page({ offset: 1, limit: 1 }), {
+    rows: [{ ...labels, value: null, lower: 0, upper: 20, flags: ["suppressed"] }],
+    positions: [2],
+    matches: 4,
+  });
+});
+
+test("sorting is stable, puts nulls last and reads numbers in names", () => {
+  const order = (column: string, descending = false) => page({ sort: { column, descending } }).positions;
+  assert.deepEqual(order("value"), [1, 4, 3, 2]);
+  assert.deepEqual(order("value", true), [3, 1, 4, 2]);
+  assert.deepEqual(order("geography"), [3, 4, 1, 2]);
+  assert.deepEqual(order(WIDTH), [3, 4, 1, 2]);
+});
+
+test("a search needs every word, and a quoted one in full", () => {
+  assert.deepEqual(page({ search: "T9 small" }).positions, [4]);
+  assert.deepEqual(page({ search: '"hispanic"' }).positions, [1, 3]);
+  assert.deepEqual(page({ search: "invariant" }).positions, []);
+});
+
+test("evenly spread whole numbers make even bars", () => {
+  const counts = bins([...Array(1000).keys()].map((i) => i % 100)).map(({ count }) => count);
+  assert.deepEqual(new Set(counts.slice(0, -1)), new Set([30]));
+  assert.deepEqual(bins([7, 7]), [{ from: 6.5, to: 7.5, count: 2 }]);
+  assert.deepEqual(
+    bins([0.25, 0.25]).map(({ count }) => count),
+    [2],
+  );
+});
+
+test("ticks are round and on the axis", () => {
+  assert.deepEqual(scale(0.1, 0.4, 4).ticks, [0.1, 0.2, 0.3, 0.4]);
+  assert.equal(scale(5, 5, 4).at(5), 50);
+});
