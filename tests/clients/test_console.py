@@ -3,6 +3,7 @@
 import base64
 import csv
 import gzip
+import io
 import json
 import os
 import re
@@ -76,6 +77,9 @@ def test_from_a_dropped_census_file_to_a_downloaded_csv(page, open_server):
     rows = pd.read_csv(download(page, "Download CSV"))
     assert dict(zip(rows["geography"], rows["value"], strict=True)) == expected
     assert (rows["std_error"] > 0).all()
+
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.locator(".scroll").evaluate("table => table.scrollWidth - table.clientWidth") == 0
 
     largest = max(expected, key=expected.get)
     *codes, _, block = largest.split("/")
@@ -168,12 +172,14 @@ def test_the_histogram_is_of_the_chosen_rows_own_replicates(page, open_server, q
     page.locator(".estimates tbody tr").nth(4).click()
     expect(page.locator(".estimates tbody tr").nth(4)).to_have_class("chosen")
     file = open_server.api.post(f"/v1/jobs/{job['id']}/replicates", json={"queries": queries}).text
-    values = [float(row["value"]) for row in csv.DictReader(file.splitlines())][4 * 31 + 1 : 5 * 31]
+    values = pd.read_csv(io.StringIO(file))["value"][4 * 31 + 1 : 5 * 31].dropna()
     label = page.get_by_role("img", name=re.compile("Histogram")).get_attribute("aria-label")
     ends = [float(x.replace(",", "")) for x in re.search(r"from ([\d.,]+)%? to ([\d.,]+)", label).groups()]
     unit = 100 if "share_of" in query else 1
     assert ends == pytest.approx([min(values) * unit, max(values) * unit], rel=1e-3)
-    assert sum(int(text.split()[0]) for text in page.locator("rect.bar title").all_text_contents()) == 30
+    assert sum(int(text.split()[0]) for text in page.locator("rect.bar title").all_text_contents()) == len(
+        values
+    )
 
 
 def test_a_study_is_linked_to_its_report(page, open_server):

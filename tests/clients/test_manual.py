@@ -33,10 +33,7 @@ def test_typescript(open_server, tmp_path):
     node.bundle_sdk(tmp_path / "client.mjs")
     (code,) = blocks("clients.md", "js", open_server)
     (tmp_path / "main.mjs").write_text(code.replace('"dpvar-client"', '"./client.mjs"'))
-    assert re.fullmatch(
-        r"001 1,379 ± [\d.]+\n003 17(\.0)? ± [\d.]+\n",
-        node.run("node", "main.mjs", cwd=tmp_path).replace("1,379.0", "1,379"),
-    )
+    assert re.fullmatch(r"001 1,379 ± [\d.]+\n003 17 ± [\d.]+\n", node.run("node", "main.mjs", cwd=tmp_path))
 
 
 def test_the_portals_steps(open_server, tmp_path):

@@ -301,7 +301,7 @@ def test_both_clients_cover_the_whole_document(open_server, tmp_path, kind):
 
     def record(request):
         keyed = ["Idempotency-Key"] if "idempotency-key" in request.headers else []
-        parts = re.findall(r'form-data; name="(\w+)"', request.content.decode())
+        parts = re.findall(r'form-data; name="(\w+)"', request.content.decode("latin-1"))
         requests.append((request.method, request.url, [*keyed, *parts]))
 
     class Recording(httpx.AsyncHTTPTransport):

@@ -54,7 +54,8 @@ export function formatEstimate(row: Figure, { locale, percent = false }: FormatO
   const reach = Math.max(centre - low, high - centre);
   const even = Math.abs(value - (lower + upper) / 2) <= half * 1e-6;
   const margin = even ? shown(reach) : null;
-  return { text: `${shown(centre)} ${even ? `± ${margin}` : range}`, value: shown(centre), margin, ...ends };
+  const written = !percent && Number.isInteger(value) ? write(value, {}) : shown(centre);
+  return { text: `${written} ${even ? `± ${margin}` : range}`, value: written, margin, ...ends };
 
   function write(x: number, options: Intl.NumberFormatOptions): string {
     const style = percent ? "percent" : "decimal";

@@ -32,21 +32,15 @@ export function ask(source: Source, question: Question): Promise<Answer> {
   const batch = batches.get(to) ?? new Map<string, Waiting>();
   if (!batch.size) {
     batches.set(to, batch);
-    whenParsed(async () => {
+    setTimeout(async () => {
       batches.delete(to);
       const all = [...batch.values()];
       while (all.length) await send(source, all.splice(0, MOST_IN_A_REQUEST));
-    });
+    }, GATHER_MILLISECONDS);
   }
   const waiting = batch.get(what) ?? { question, listeners: [] };
   batch.set(what, waiting);
   return new Promise((resolve, reject) => waiting.listeners.push({ resolve, reject }));
-}
-
-function whenParsed(then: () => void): void {
-  const soon = () => setTimeout(then, GATHER_MILLISECONDS);
-  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", soon);
-  else soon();
 }
 
 async function send(source: Source, batch: Waiting[]): Promise<void> {

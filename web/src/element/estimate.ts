@@ -6,6 +6,11 @@ import { ATTRIBUTES, questionOf, sourceOf } from "./attributes";
 import { type Answer, ask } from "./batch";
 import { sheet } from "./style";
 
+const pageParsed = new Promise<unknown>((resolve) => {
+  if (document.readyState === "loading") document.addEventListener("DOMContentLoaded", resolve);
+  else resolve(null);
+});
+
 class DpvarEstimate extends HTMLElement {
   static observedAttributes = [...ATTRIBUTES, "note"];
 
@@ -30,8 +35,8 @@ class DpvarEstimate extends HTMLElement {
     // The page's own text stands in only the first time: after that it may be about another query.
     const standIn = (text: string) => (this.hasAttribute("data-loaded") ? text : make("slot", {}, text));
     this.#show("loading", standIn("…"));
-    // Attributes that are set together make one request.
-    await Promise.resolve();
+    // By then the element has its text, and attributes that were set together make one request.
+    await pageParsed;
     if (mine !== this.#latest) return;
     try {
       const question = questionOf(this);
@@ -70,13 +75,14 @@ class DpvarEstimate extends HTMLElement {
     ];
     const note = make("span", { part: "note", role: "note" }, ...notes.map((line) => make("span", {}, line)));
     const interval = margin === null ? `(${lower} to ${upper})` : `± ${margin}`;
-    return [
-      make("span", { part: "value" }, value ?? "–"),
-      ...(lower === null ? [] : [" ", make("span", { part: "interval" }, interval)]),
-      ...row.flags.map((name, i) => make("span", { part: `flag ${name}` }, flags[i]!.label)),
-      ...(this.getAttribute("note") === "inline" ? [] : [opener(note, `About the figure ${text}`)]),
-      note,
-    ];
+    const figure = make("span", { class: "unbroken" }, make("span", { part: "value" }, value ?? "–"));
+    if (lower !== null) figure.append(" ", make("span", { part: "interval" }, interval));
+    const tags = row.flags.map((name, i) =>
+      make("span", { class: "unbroken" }, make("span", { part: `flag ${name}` }, flags[i]!.label)),
+    );
+    if (this.getAttribute("note") !== "inline")
+      (tags.at(-1) ?? figure).append(opener(note, `About the figure ${text}`));
+    return [figure, ...tags.flatMap((tag) => [make("wbr", {}), tag]), note];
   }
 
   #show(state: "loading" | "ready" | "error", ...content: (Node | string)[]): void {

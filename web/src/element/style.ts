@@ -3,7 +3,7 @@
 export const sheet = new CSSStyleSheet();
 sheet.replaceSync(`
 :host([hidden]) { display: none }
-[part~=value], [part~=interval] { white-space: nowrap; font-variant-numeric: tabular-nums }
+.unbroken { white-space: nowrap; font-variant-numeric: tabular-nums }
 [part~=interval] { color: var(--dpvar-interval-color, inherit); font-weight: normal }
 [part~=flag] {
   margin-left: .45em; padding: .1em .5em; border-radius: 1em; display: inline-block; vertical-align: middle;
@@ -12,7 +12,7 @@ sheet.replaceSync(`
   background: var(--dpvar-flag-background, color-mix(in srgb, currentColor 11%, transparent));
 }
 [part~=button] {
-  width: 24px; height: 24px; margin: -6px -2px; padding: 5px; border: 0; border-radius: 50%; background: none;
+  width: 24px; height: 24px; margin: -6px -2px -6px 0; padding: 5px; border: 0; border-radius: 50%; background: none;
   color: var(--dpvar-interval-color, inherit); cursor: pointer; vertical-align: middle;
 }
 [part~=button]::before {

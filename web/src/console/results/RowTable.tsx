@@ -41,7 +41,7 @@ export function RowTable({ query, rows, share, centre, sort, onSort, chosen, onC
         <thead>
           <tr>
             {heading("geography", query.level === "root" ? "geography" : query.level, "name")}
-            {query.axes.map((axis) => heading(axis, axis, "name"))}
+            {query.axes.map((axis) => heading(axis, axis, "name wide"))}
             {heading("value", "Published", "figure")}
             {heading(WIDTH, `${percent(rows[0]!.confidence)} interval`, "figure")}
             <th scope="col" class="plot wide">
@@ -60,6 +60,7 @@ export function RowTable({ query, rows, share, centre, sort, onSort, chosen, onC
                   <button type="button" aria-pressed={i === chosen}>
                     <Id text={row.geography} />
                   </button>
+                  <span class="cell">{query.axes.map((axis) => row.cell[axis]).join(" · ")}</span>
                   {row.flags.map(wording).map(({ label, meaning }) => (
                     <span class="flag" title={meaning}>
                       {label}
@@ -67,7 +68,7 @@ export function RowTable({ query, rows, share, centre, sort, onSort, chosen, onC
                   ))}
                 </th>
                 {query.axes.map((axis) => (
-                  <td>
+                  <td class="wide">
                     <span class="label">{row.cell[axis]}</span>
                   </td>
                 ))}

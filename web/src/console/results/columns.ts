@@ -1,4 +1,4 @@
-/** A result held as typed columns, and searched, sorted and paged there. A million rows take about 120 MB. */
+/** A result held as typed columns, and searched, sorted and paged there. */
 
 import type { types } from "dpvar-client";
 

@@ -7,22 +7,27 @@ import { Columns, type View } from "./columns";
 const compressors = {
   ZSTD: (input: Uint8Array, length: number) => decompress(input, new Uint8Array(length)),
 };
+// Decompressing is most of the time that a large result takes to load.
+const NOT_SHOWN = ["variance", "mse", "variance_mcse", "smoothed_std_error"];
 let columns: Columns | undefined;
 
 const tasks = {
   async load(content: Blob) {
     const file = await content.arrayBuffer();
     const metadata = parquetMetadata(file);
-    const schema = parquetSchema(metadata).children.map(({ element: { name, type } }) => ({
-      name,
-      numeric: type !== undefined && type !== "BYTE_ARRAY",
-    }));
+    const schema = parquetSchema(metadata)
+      .children.filter(({ element }) => !NOT_SHOWN.includes(element.name))
+      .map(({ element: { name, type } }) => ({
+        name,
+        numeric: type !== undefined && type !== "BYTE_ARRAY",
+      }));
     const filling = new Columns(Number(metadata.num_rows), schema);
     let rowStart = 0;
     for (const group of metadata.row_groups) {
       const rowEnd = rowStart + Number(group.num_rows);
       await parquetRead({
         ...{ file, metadata, compressors, rowStart, rowEnd },
+        columns: schema.map(({ name }) => name),
         onChunk: (chunk) => filling.fill(chunk.columnName, chunk.rowStart, chunk.columnData),
       });
       postMessage({ read: (rowStart = rowEnd) });
