@@ -47,8 +47,13 @@ def bootstrap(
     if pooled is not None:
         noisy = ~estimate.has(CERTAIN)
         estimate.smoothed_std_error[:] = np.where(noisy, pooled.smoothed_std_error, 0)
-        estimate.set_interval("calibrated", pooled.lower, pooled.upper, noisy & ~np.isnan(pooled.lower))
+        lower = np.where(pooled.sparse == 1, np.minimum(pooled.lower, estimate.lower), pooled.lower)
+        upper = np.where(pooled.sparse == 1, np.maximum(pooled.upper, estimate.upper), pooled.upper)
+        estimate.set_interval("calibrated", lower, upper, noisy & ~np.isnan(lower))
     _widen_where_stuck(estimate, mechanism, piece, released, reporting, counts)
+    if reporting.pools:
+        uncalibrated = counts if pooled is None else counts & np.isnan(pooled.lower)
+        _widen_where_vanishing(estimate, mechanism, piece, released, replicates, reporting, uncalibrated)
     finish(estimate, estimate.rmse, release, mechanism, piece, released, reporting)
     return Bootstrapped(estimate, replicates)
 
@@ -60,6 +65,23 @@ def set_intervals(estimate: Estimate, replicates: Floats, reporting: Reporting, 
     else:
         formula: intervals.Formula = "normal" if reporting.interval == "normal" else "census"
         intervals.by_formula(formula, estimate, estimate.rmse, reporting.confidence, counts)
+
+
+def _widen_where_vanishing(
+    estimate: Estimate,
+    mechanism: Mechanism,
+    piece: Piece,
+    released: Floats,
+    replicates: Floats,
+    reporting: Reporting,
+    counts: Bools,
+) -> None:
+    """A count that is mostly clamped to zero varies little, but could be anything that the noise can hide."""
+    vanishing = counts & ~estimate.has(CERTAIN) & (np.mean(replicates == 0, axis=1) >= 0.5)
+    if vanishing.any() and piece.tabulation.weights.shape[1] <= MAX_CELLS_FOR_CLOSED_FORM:
+        scale = np.sqrt(linear_variance(mechanism, piece, released, vanishing))
+        hidden = np.ceil(intervals.multiplier("census", reporting.confidence) * scale)
+        estimate.set_interval("closed_form", estimate.lower, hidden, vanishing & (hidden > estimate.upper))
 
 
 def _widen_where_stuck(

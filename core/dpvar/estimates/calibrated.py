@@ -10,22 +10,26 @@ moved and stretched to make up for it.
 """
 
 import math
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 from scipy import special
 
-from dpvar.arrays import Floats
+from dpvar.arrays import Bools, Floats
 from dpvar.estimates.size_bins import size_bins
 
+Band: TypeAlias = tuple[float, float, float]
+"""A size of input, and the ends of its outputs' band less that size."""
+
 LEAST_ROWS = 15
-"""In a bin, and so behind each estimate of the band."""
+"""In a bin, for its band to be relied on."""
 _LEAST_IN_A_TAIL = 5
 
 _UNSEEN_LIFT = math.sqrt(2) - 1
 """Clamping normal noise on a clamped release of a zero shows 1 / sqrt(2) of the true bias."""
 _UNSEEN_DRAIN = 0.7
 """In census blocks, large counts' true bias was 1.5 to 1.9 times their replicates', at every budget tried."""
+_ENDLESS = 2.0**60
 _LARGE = 5
 """In standard errors: a count that non-negativity does not touch directly."""
 _UNLIKE = 1.5
@@ -41,39 +45,50 @@ def enough_replicates(replicates: int, confidence: float) -> bool:
 
 def calibrated(
     values: Floats, replicates: Floats, spread: Floats, linear_error: float, confidence: float, whole: bool
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, Bools]:
     """The ends for a pool's released `values`, (rows,), from its `replicates`, (rows, n).
 
+    The third array marks the rows with too few like them for the band to be relied on alone.
     `spread` is each row's standard error, and `linear_error` a typical one without non-negativity.
     """
-    tail, bins = (1 - confidence) / 2, size_bins(values, LEAST_ROWS)
-    knots = [_band(values[rows], replicates[rows], tail, whole) for rows in bins]
-    size, low, high = knots[-1]
-    if size + low <= 0:
-        # Even the largest inputs can vanish, so the pool does not show what size of count survives. Take
-        # the least that outlasts the linear mechanism's noise.
-        survives = max(size + 1, -float(special.ndtri(tail)) * linear_error)
-        knots.append((survives, -survives, high))
-    knots = [(0.0, *knots[0][1:]), *knots, (2.0**60, *knots[-1][1:])]
-    sizes, lows, highs = np.array(knots).T
+    tail, bins = (1 - confidence) / 2, size_bins(values, LEAST_ROWS, linear_error)
+    bands = [_band(values[rows], replicates[rows], tail, whole) for rows in bins]
+    sizes, lows, highs = np.array(_bridged(bands, -float(special.ndtri(tail)) * linear_error)).T
     play = _DISCRETE_PLAY if whole else 0.0
     lower = _first_reaching(sizes, np.maximum.accumulate(sizes + highs), values - play, "left")
     upper = _first_reaching(sizes, np.minimum.accumulate((sizes + lows)[::-1])[::-1], values + play, "right")
 
-    usual = np.empty(len(values))
+    usual, sparse = np.empty(len(values)), np.zeros(len(values), bool)
     for rows in bins:
         usual[rows] = math.sqrt(np.mean(spread[rows] ** 2))
+        sparse[rows] = len(rows) < LEAST_ROWS
         upper[rows] += _own_drain(values[rows], replicates[rows])
     unlike = (lower > 0) & (spread > _UNLIKE * usual)
     extra = np.divide(spread - usual, usual, out=np.zeros_like(usual), where=unlike) * (upper - lower) / 2
     lower, upper = np.maximum(lower - extra, 0), upper + extra
     if whole:
         lower, upper = np.ceil(lower - 1e-6), np.floor(upper + 1e-6)
-    return np.minimum(lower, upper), np.maximum(lower, upper)
+    return np.minimum(lower, upper), np.maximum(lower, upper), sparse
 
 
-def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> tuple[float, float, float]:
-    """A bin's typical input, and the band's ends less that input."""
+def _bridged(bands: list[Band], survives: float) -> list[Band]:
+    """The bands, with more for the sizes of input that the pool lacks: below, between and beyond its own.
+
+    A band that reaches zero does not say how much larger a count must be to stop vanishing. Across a gap,
+    that is taken to be `survives`, the least count that outlasts the linear mechanism's noise.
+    """
+    bridged = [(0.0, 0.0, bands[0][2])] if bands[0][0] > 0 else []
+    for size, low, high in [*bands, (_ENDLESS, *bands[-1][1:])]:
+        if bridged and sum(bridged[-1][:2]) <= 0 and size > 2 * bridged[-1][0] + 1:
+            edge = max(bridged[-1][0] + 1, survives, -low)
+            if edge < size:
+                bridged.append((edge, -edge, max(high, bridged[-1][2])))
+            low = -edge if size == _ENDLESS else low
+        bridged.append((size, low, high))
+    return bridged
+
+
+def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> Band:
     errors = replicates - values[:, None]
     ordered = np.sort(errors, axis=None)
     low, high = _quantile(ordered, tail, whole), _quantile(ordered, 1 - tail, whole)

@@ -10,7 +10,7 @@ from dpvar.estimates.linear import linear_variance
 from dpvar.estimates.rows import CERTAIN, Estimate, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece
-from dpvar.queries.statistics import Linear, OrderStatistic
+from dpvar.queries.statistics import Linear, OrderStatistic, Ratio
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
 
@@ -47,4 +47,9 @@ def closed_form(release: Release, mechanism: Mechanism, piece: Piece, reporting:
     normal = reporting.interval == "normal" or (reporting.interval == "auto" and gaussian)
     counts, scale = nonnegative_counts(release, piece), estimate.std_error
     intervals.by_formula("normal" if normal else "census", estimate, scale, reporting.confidence, counts)
+    if isinstance(piece.statistic, Ratio):  # However small the noise, 2 people of 2 is not certain.
+        denominator = piece.statistic.denominator(piece.parts_of(released))
+        person = 1 / np.where(denominator > 0, denominator, np.nan)
+        np.minimum(estimate.lower, estimate.value - person, out=estimate.lower)
+        np.maximum(estimate.upper, estimate.value + person, out=estimate.upper)
     return finish(estimate, scale, release, mechanism, piece, released, reporting)

@@ -27,8 +27,8 @@ from dpvar.spec.reporting import Reporting
 
 POOL_NODES = 3_000
 """A pool has at least this many nodes, unless its level has fewer."""
-LEAST_TO_CALIBRATE = 1_000
-"""Noisy rows in a pool. With one state's counties, a 90% interval covers about 87%."""
+LEAST_TO_CALIBRATE = 500
+"""Noisy rows in a pool. With fewer, most sizes of count have too few rows for a band."""
 
 _BAND_REPLICATES = 200
 """Bands come from the first replicates only, which are plenty, so that memory does not grow with the rest."""
@@ -46,6 +46,8 @@ class Pooled:
 
     lower: Floats
     upper: Floats
+    sparse: Floats
+    """1 where few rows are like this one, so that its interval should hold the fallback too."""
     smoothed_std_error: Floats
 
 
@@ -115,7 +117,7 @@ class Pools:
         """`tabulation` is that of the piece's query's pools, and `read` gives its `replicates`."""
         [(depth, terms)] = piece.tabulation.places.terms.items()
         starts, stored = self._starts[depth], tabulation.places.terms[depth].nodes
-        found = np.full((3, len(terms.nodes), len(piece.answers)), np.nan)
+        found = np.full((4, len(terms.nodes), len(piece.answers)), np.nan)
         pool_of = np.searchsorted(starts, terms.nodes, side="right") - 1
         for pool in np.unique(pool_of).tolist() if replicates >= LEAST_REPLICATES else ():
             first, size = int(np.searchsorted(stored, starts[pool])), int(starts[pool + 1] - starts[pool])
@@ -124,7 +126,7 @@ class Pools:
                 results = self._results(tabulation, places, piece.answers[span], read, replicates, confidence)
                 for column, result in enumerate(results, span.start):
                     found[:, rows, column] = result[:, terms.nodes[rows] - starts[pool]]
-        return Pooled(*found.reshape(3, -1))
+        return Pooled(*found.reshape(4, -1))
 
     def _cut(self, depth: int) -> Ints:
         """Where each pool starts. Siblings stay together, unless their family alone would fill two pools."""
@@ -145,7 +147,7 @@ class Pools:
         replicates: int,
         confidence: float,
     ) -> list[Floats]:
-        """For each answer: the ends and the smoothed error at each of one pool's nodes, (3, nodes)."""
+        """For each answer: the fields of `Pooled` at each of one pool's nodes, of shape (4, nodes)."""
         [(depth, terms)] = tabulation.places.terms.items()
         weights, node = tabulation.weights, int(terms.nodes[places.start])
         cells = (weights.indices[weights.indptr[a] : weights.indptr[a + 1]].astype(np.int32) for a in answers)
@@ -181,18 +183,18 @@ class Pools:
         calibrates = self.calibrates(pool) and enough_replicates(sample.firsts.shape[2], confidence)
         results = []
         for answer in range(pool.shape[1]):
-            result, rows = np.full((3, len(parents)), np.nan), np.flatnonzero(noisy[:, answer])
+            result, rows = np.full((4, len(parents)), np.nan), np.flatnonzero(noisy[:, answer])
             values, outputs, guide = (
                 sample.released[rows, answer],
                 sample.firsts[rows, answer],
                 linear[rows, answer],
             )
             own = sample.own_errors[:, rows, answer]
-            result[2, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], guide)
+            result[3, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], guide)
             if calibrates and len(rows) >= LEAST_TO_CALIBRATE:
                 typical = float(np.median(np.where(np.isnan(guide), self._widest_noise(), guide)))
                 whole = self._release.mechanism.integer
-                result[:2, rows] = calibrated(
+                result[:3, rows] = calibrated(
                     values, outputs, np.nan_to_num(spread), typical, confidence, whole
                 )
             results.append(result)

@@ -4,21 +4,23 @@ import numpy as np
 
 from dpvar.arrays import Floats, Ints
 
-_RATIO = 1.25
+_NARROWEST, _WIDEST = 1.25, 2.0
+_BEYOND_NOISE = 10
 
 
-def size_bins(values: Floats, least_rows: int) -> list[Ints]:
+def size_bins(values: Floats, least_rows: int, noise: float) -> list[Ints]:
     """The rows of each bin, by rising value. A bin spans 25%, or more to hold `least_rows` rows.
 
-    Zeros behave like no other count, so they have a bin of their own however few the other rows are.
+    Non-negativity treats counts of different sizes very differently. So zeros have a bin of their own, and
+    no bin spans over a factor of two, however few rows that leaves it, unless its counts are all far above
+    `noise`, a typical standard error.
     """
     order = np.argsort(values, kind="stable")
     ordered, cuts = values[order], [0]
     while (start := cuts[-1]) < len(order):
-        if ordered[start] == 0:
-            cuts.append(int(np.searchsorted(ordered, 0, side="right")))
-            continue
-        top = max(ordered[min(start + least_rows, len(order)) - 1], ordered[start] * _RATIO)
-        stop = int(np.searchsorted(ordered, top, side="right"))
-        cuts.append(stop if len(order) - stop >= least_rows else len(order))
+        least = ordered[start]
+        limit = np.inf if least > _BEYOND_NOISE * noise else least * _WIDEST
+        top = max(ordered[min(start + least_rows, len(order)) - 1], least * _NARROWEST)
+        stop, furthest = np.searchsorted(ordered, [min(top, limit), limit], side="right").tolist()
+        cuts.append(furthest if len(order) - stop < least_rows else stop)
     return np.split(order, cuts[1:-1])

@@ -13,6 +13,8 @@ from dpvar.estimates.size_bins import size_bins
 LEAST_REPLICATES = 4
 _ROWS_IN_A_BIN = 30
 _FEW_ROWS = 10
+_UNCLAMPED = 4
+"""In standard errors: a count that non-negativity leaves alone."""
 _OUTLIER = 9.0
 """A residual whose square is over this many times the noise's variance is mostly real, whatever its bin."""
 
@@ -37,9 +39,10 @@ def smoothed(values: Floats, own: Floats, replicates: int, parents: Ints, linear
             abs(values[varied]), own[:, varied], replicates, parents[varied], guide
         )
     elif known:
-        # Too few to learn from. The closed form stands unless the replicates clearly contradict it.
+        # Too few to learn from. For a large count the closed form stands, unless it is clearly contradicted.
         residual, noise = np.log(plain[varied] / guide), 1 / replicates
-        result[varied] = guide * np.exp(residual * _beyond(residual, _OUTLIER / 2 * noise))
+        pulled = guide * np.exp(residual * _beyond(residual, _OUTLIER / 2 * noise))
+        result[varied] = np.where(abs(values[varied]) > _UNCLAMPED * guide, pulled, plain[varied])
     else:
         result[varied] = plain[varied]
     return result
@@ -47,7 +50,7 @@ def smoothed(values: Floats, own: Floats, replicates: int, parents: Ints, linear
 
 def _by_like_rows(sizes: Floats, errors: Floats, replicates: int, parents: Ints, guide: Floats) -> Floats:
     bin_of = np.empty(len(sizes), np.int64)
-    for number, rows in enumerate(size_bins(sizes, _ROWS_IN_A_BIN)):
+    for number, rows in enumerate(size_bins(sizes, _ROWS_IN_A_BIN, float(np.median(errors[0])))):
         bin_of[rows] = number
     count = np.bincount(bin_of)[bin_of]
 

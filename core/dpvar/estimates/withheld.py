@@ -29,7 +29,7 @@ def mark_withheld(
     """A withheld cell's noisy count was under the threshold, so its true one lies from 0 to a little above.
 
     A sum's interval is stretched to allow each of its withheld cells anywhere in that range. A row with
-    nothing but withheld cells has no value, and a ratio or quantile with any has no interval.
+    nothing but withheld cells has no value, and a ratio or quantile with any has no errors or interval.
     """
     threshold = threshold_of(release)
     if threshold is None:
@@ -48,6 +48,7 @@ def mark_withheld(
     estimate.set_errors(unknown, np.nan)
     estimate.reliability[affected] = -1
     if not isinstance(piece.statistic, Linear):
+        estimate.set_errors(affected, np.nan)
         estimate.drop_interval(affected)
         return
     noise = np.sqrt(mechanism.measurements()[0].variance)

@@ -20,6 +20,7 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings
 from dpvar.queries.places import AREA, level_places
 from dpvar.release.model import Release
+from dpvar.release.summary import input_hash
 from dpvar.replicates.export import histogram_table, row_replicate_batch, row_replicate_schema
 from dpvar.replicates.kept import KeptAnswers, KeptHistograms
 from dpvar.spec.kept import (
@@ -73,6 +74,7 @@ class KeptJob:
         self.release = release
         self.kept = KeptHistograms(folder, release)
         self.mechanism = build_mechanism(release)
+        self.input_hash = input_hash(release)
         self._pools = Pools(release, self.mechanism)
         self._max_work = max_work
 
@@ -210,7 +212,7 @@ class KeptJob:
 
 def _unless_open(job: KeptJob, opened: Sequence[KeptJob]) -> KeptJob:
     """Two jobs on one release share its noise, so their rows must be compared in one set of replicates."""
-    return next((other for other in opened if other.release.content_hash == job.release.content_hash), job)
+    return next((other for other in opened if other.input_hash == job.input_hash), job)
 
 
 def _verdict(name: str, left: Side, right: Side, confidence: float) -> Verdict:

@@ -25,7 +25,7 @@ class Independent(Leafwise):
         super().__init__(release)
         self.spec = spec
         self.noise = calibrate(spec)
-        self.listed_only = spec.domain == "listed" or (spec.threshold is not None and release.has_counts)
+        self.listed_only = release.has_counts and (spec.domain == "listed" or spec.threshold is not None)
 
     @property
     def linear(self) -> bool:
@@ -33,6 +33,8 @@ class Independent(Leafwise):
         return not (self.spec.nonnegative or rounds)
 
     def check(self) -> list[str]:
+        if self.spec.domain == "listed" and not self.release.has_counts:
+            return ["With no counts, no key is listed yet. The preview takes every cell to be listed."]
         return []
 
     def perturb(self, key: int, replicates: range, leaves: Ints) -> Histograms:
@@ -63,7 +65,7 @@ class Independent(Leafwise):
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
-        if self.spec.domain == "listed" and self.spec.threshold is None:
+        if self.listed_only and self.spec.threshold is None:
             kinds[self._noisy_cells(depth, nodes, abs(weights)) == 0] = Certainty.STRUCTURAL_ZERO
         return kinds
 

@@ -104,9 +104,11 @@ class Matrix(Leafwise):
         return [MeasurementNoise(self.tree.levels[-1], "strategy", self.noise.scale, self.noise.variance)]
 
     def answerable(self, weights: sparse.csr_array) -> Bools:
-        whole = weights.power(2).sum(axis=1)
-        inside = ((weights @ self._spectrum[1]) ** 2).sum(axis=1)
-        return np.asarray(whole - inside <= 1e-10 * whole)
+        basis = self._spectrum[1]
+        if basis.shape[1] == self.cells:
+            return np.ones(weights.shape[0], bool)
+        missed = np.abs(weights @ basis @ basis.T - weights.toarray()).max(axis=1)
+        return np.asarray(missed <= 1e-10 * np.sqrt(weights.power(2).sum(axis=1)))
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         return np.zeros((len(nodes), weights.shape[0]), np.int8)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.queries.statistics import Linear, OrderStatistic, Ratio, Statistic
 from dpvar.release.model import Release
@@ -41,10 +41,21 @@ class _Builder:
                 raise InputError.at(f"{place}.recodes[{i}].name", message)
         self.query, self.place, self.schema = query, place, release.schema
         self.recodes = [*release.recodes, *query.recodes]
-        self.counted = self.margin(query.by, query.where, place)
+        counted = self.schema.margin(query.by, query.where, self.recodes, place)
+        # A category that `where` rules out gets no row: a zero there would read as a count.
+        self.kept: dict[str, Bools] = {}
+        if query.where and counted.axes:
+            rows = np.unique(counted.rows[counted.rows >= 0])
+            if not len(rows):
+                raise InputError.at(f"{place}.where", "no cell meets all of these conditions. Remove one.")
+            for i, axis in enumerate(counted.axes):
+                self.kept[axis.name] = np.isin(
+                    range(len(axis.categories)), category_codes(counted.axes, i, rows)
+                )
+        self.counted = counted.narrowed(self.kept)
 
     def margin(self, by: Sequence[str], where: Mapping[str, Sequence[str]], place: str) -> Margin:
-        return self.schema.margin(by, where, self.recodes, place)
+        return self.schema.margin(by, where, self.recodes, place).narrowed(self.kept)
 
     def cells(self) -> Cells:
         query = self.query

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Ints
+from dpvar.arrays import Bools, Ints
 from dpvar.errors import InputError, suggestion
 from dpvar.spec.recode import Recode
 
@@ -32,6 +33,17 @@ class Margin:
     @property
     def size(self) -> int:
         return math.prod(len(axis.categories) for axis in self.axes)
+
+    def narrowed(self, kept: Mapping[str, Bools]) -> "Margin":
+        """The margin with only the marked categories of the named axes."""
+        marks = [kept.get(axis.name, np.ones(len(axis.categories), bool)) for axis in self.axes]
+        if all(mark.all() for mark in marks):
+            return self
+        stays = reduce(np.multiply.outer, marks).reshape(-1)
+        numbers = np.append(np.where(stays, np.cumsum(stays) - 1, -1), -1).astype(np.int32)
+        pairs = zip(self.axes, marks, strict=True)
+        axes = tuple(Attribute(axis.name, tuple(compress(axis.categories, mark))) for axis, mark in pairs)
+        return Margin(axes, numbers[self.rows])
 
     def matrix(self) -> sparse.csr_array:
         """The 0/1 weights, of shape (rows, cells)."""

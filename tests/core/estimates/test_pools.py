@@ -79,6 +79,36 @@ def test_a_category_that_nobody_was_released_in_is_not_certain_to_be_empty():
     assert all(row["lower"] == 0 and row["upper"] >= 4 for row in run(release, BY_A, replicates=10)[1::2])
 
 
+@pytest.mark.parametrize(
+    "counts",
+    [[0] * 1195 + [500] * 5, [500] * 1190 + [0] * 5 + [3] * 5, [0] * 860 + [5] * 20 + [15] * 10 + [200] * 10],
+    ids=["a few large among zeros", "a few small among large", "sparse"],
+)
+def test_counts_that_are_unlike_the_rest_of_their_level_are_covered_too(counts):
+    spec = topdown(by=["a"], scale=4, invariants=[{"level": "root"}])
+    counts, covered = np.array(counts), []
+    truth = make_release(spec, counts[:, None], [f"{i:04}" for i in range(len(counts))])
+    for seed in range(30):
+        rows = run(simulate(truth, seed), {"level": "place"}, replicates=50)
+        covered.append((column(rows, "lower") <= counts) & (counts <= column(rows, "upper")))
+    for count in np.unique(counts):
+        some = np.array(covered)[:, counts == count]
+        assert some.mean() > 0.9 - critical(4) * (0.09 / some.size) ** 0.5, count
+
+
+def test_an_unpooled_zero_that_seldom_moves_allows_for_what_the_noise_can_hide():
+    release = make_release(topdown(by=["a"], scale=4, invariants=[{"level": "root"}]), [[0]] * 59 + [[9]])
+    row = run(release, {"level": "place"})[0]
+    assert row["variance"] > 0
+    assert (row["lower"], row["upper"], row["interval"]) == (0, np.ceil(2.015 * 5.6), "closed_form")
+    assert run(release, {"level": "place"}, interval="census")[0]["upper"] < 4
+
+
+def test_a_small_clamped_count_is_not_smoothed_towards_its_unclamped_error():
+    (row,) = run(make_release(CLAMPED | {"scale": 10}, [[1]]), {"level": "place"}, replicates=25)
+    assert row["smoothed_std_error"] == pytest.approx(row["std_error"])
+
+
 def test_a_row_far_noisier_than_its_pool_gets_an_interval_to_match():
     # The last county is an only child, and so takes its state's noise, which is ten times a county's.
     leaves = [f"{i // 40:02}/{i:04}" for i in range(1201)]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import dpvar
 from dpvar.mechanisms import build_mechanism, leafwise
 from dpvar.mechanisms.interface import Certainty
 from dpvar.mechanisms.simulate import simulate
@@ -59,3 +60,11 @@ def test_sums_have_the_same_bits_whatever_the_block_size(monkeypatch):
     alone = replicates_of(release, range(2, 3))
     assert all(np.array_equal(alone[depth][0], together[depth][2]) for depth in together)
     assert together[0][:, 0] == pytest.approx(together[2].sum(axis=1))
+
+
+def test_a_preview_under_a_listed_domain_has_the_noise_of_a_listed_cell():
+    release = {"levels": [], "attributes": [{"name": "a", "categories": ["x"]}]}
+    job = {"release": release | {"mechanism": LAPLACE | {"domain": "listed"}}, "method": "closed_form"}
+    result = dpvar.estimate(job)
+    assert [row["variance"] for row in result.rows()] == [8, 8]
+    assert any("every cell to be listed" in warning for warning in result.warnings)

@@ -32,6 +32,7 @@ from dpvar.mechanisms.interface import (
 from dpvar.mechanisms.topdown.certainty import certainty
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.mechanisms.topdown.linear import LinearPart
+from dpvar.mechanisms.topdown.span import Span
 from dpvar.mechanisms.topdown.split import Splitter
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
@@ -154,7 +155,10 @@ class TopDown:
         return 1 if compiled and self.solver == "auto" else _HIGHS_EFFORT
 
     def check(self) -> list[str]:
-        warnings = self.design.constraints.check()
+        constraints = self.design.constraints
+        warnings = constraints.check()
+        for depth in self.design.noise:  # Refuses invariants that would be too large to flag rows by.
+            Span(self.design.margins, constraints.invariants(depth), constraints.allowed)
         spec, below = self.release.spec, self.tree.levels[1:2]
         if spec.top_level is None and spec.mechanism.type != "preset" and below and self.tree.size(1) == 1:
             warnings.append(

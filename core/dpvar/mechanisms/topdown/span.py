@@ -42,4 +42,11 @@ class Span:
     def holds(self, weights: sparse.csr_array) -> Bools:
         """Which rows of `weights` lie in the span."""
         whole, sums = weights.power(2).sum(axis=1), weights @ self.rows.T
-        return np.asarray(whole - (sums @ self.inverse).multiply(sums).sum(axis=1) <= 1e-11 * whole)
+        held = np.asarray(whole - (sums @ self.inverse).multiply(sums).sum(axis=1) <= 1e-9 * whole)
+        if not held.any():
+            return held
+        # Squares cancel too soon to see a small weight beside a large one, so these are checked directly.
+        likely = weights[np.flatnonzero(held)]
+        missed = abs(likely - likely @ self.rows.T @ self.inverse @ self.rows).max(axis=1).toarray()
+        held[held] = missed.reshape(-1) <= 1e-12 * np.sqrt(whole[held])
+        return held
