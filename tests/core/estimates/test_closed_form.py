@@ -119,6 +119,7 @@ def test_a_withheld_cell_is_unknown_and_a_published_one_has_the_error_of_its_noi
     gap, *_ = run(release, {**first, "minus": {"where": {"a": ["a1"]}}}, **options)
     assert (gap["lower"], gap["upper"]) == pytest.approx((near["lower"] - ceiling, near["upper"]))
     share, _, unknown = run(release, {**first, "share_of": {}}, **options)
+    assert share["std_error"] is None
     assert (share["lower"], share["flags"][:1], unknown["flags"]) == (
         None,
         ["partly_suppressed"],
