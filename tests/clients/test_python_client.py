@@ -16,7 +16,7 @@ import dpvar
 import dpvar_client
 from dpvar_client import AsyncClient, Client, to_frame
 from tests.clients.document import OPERATIONS, everything_offered, everything_used, example, upload
-from tests.servers.infrastructure import free_port
+from tests.servers.infrastructure import eventually, free_port
 from tests.servers.stack import TOWNS
 
 # Each of these is lost by some reader or other: zeros, pandas' null, a formula, a quote and a comma.
@@ -122,7 +122,7 @@ def test_errors_are_typed_and_carry_the_servers_message(client, open_server, key
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (copy.status, copy.type) == (422, "urn:dpvar:problem:invalid-input")
     assert copy.problems[0]["place"].startswith("counts")
-    assert copy.request_id in open_server.log()
+    eventually(lambda: copy.request_id in open_server.log(), what="the request in the log")
     with pytest.raises(dpvar_client.InputError, match="tract"):
         client.run({**JOB, "queries": [{"name": "q", "level": "trakt"}]}, pd.DataFrame(ROWS))
     assert list(client.list_releases()) == before
