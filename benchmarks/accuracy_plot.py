@@ -19,7 +19,7 @@ def plot(reports, path):
     """A column for each table. A report's name is its table's, and then a comma and its preset."""
     tables = list(dict.fromkeys(report.name.partition(", ")[0] for report in reports))
     with matplotlib.style.context(["default", STYLE]):
-        figure = Figure((max(3.2 * len(tables), 8), 5), layout="constrained")
+        figure = Figure((max(3.2 * len(tables), 9.6), 5.4), layout="constrained")
         top, bottom = figure.subplots(2, len(tables), sharex=True, sharey="row", squeeze=False)
         for report in reports:
             table, _, preset = report.name.partition(", ")
@@ -50,7 +50,9 @@ def plot(reports, path):
             ),
             Line2D([], [], color=GREY, linestyle=":", label="census"),
         ]
-        figure.legend(handles=keys, loc="outside upper center", ncols=len(keys), columnspacing=1.2)
+        figure.legend(
+            handles=keys, loc="outside upper center", ncols=len(keys), columnspacing=1, handlelength=1.5
+        )
         figure.supxlabel("true count", fontsize=10)
         figure.savefig(path, dpi=110, metadata={"Software": None})
 

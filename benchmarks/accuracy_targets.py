@@ -10,8 +10,6 @@ CLASS_ROWS = 1000
 """Coverage is promised for classes with this many rows in one release."""
 CLASS_SHORTFALL, CATEGORY_SHORTFALL = 0.02, 0.05
 """How far below its confidence an interval may cover: at 90%, 0.88 in a class and 0.85 in a category."""
-BLOCK_WIDTH_AIM = "width / census (an aim)"
-"""Over all block rows. Coverage comes first, so this is not a promise."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +93,7 @@ def intervals(report):
             if pooled and size == "100+":
                 yield Figure(where, "width / census", row.relative_width, most=0.85)
             if pooled and size == "all" and level == "block":
-                yield Figure(where, BLOCK_WIDTH_AIM, row.relative_width, most=2)
+                yield Figure(where, "width / census (an aim)", row.relative_width, most=2)
             elif pooled and size == "all":
                 yield Figure(where, "width / census", row.relative_width)
         yield Figure(
