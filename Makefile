@@ -6,7 +6,7 @@ BIN := .venv/bin
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-slow check format openapi clients lock install
+.PHONY: run test test-slow check format openapi clients promises bench accuracy lock install
 
 run: $(RUNNABLE)  ## Serve, after sending a synthetic example through the HTTP API
 	@$(BIN)/python -m dpvar_service.demo examples/towns.json $(PORT)
@@ -35,6 +35,19 @@ clients: openapi  ## After a change to the API, to sdk/ or to web/. Needs Node 2
 	$(BIN)/python sdk/python/generate.py
 	npm ci --silent --prefix sdk/typescript && npm run --silent --prefix sdk/typescript generate
 	npm ci --silent --prefix web && npm run --silent --prefix web build
+
+promises: $(INSTALLED)  ## After an addition to a public interface
+	$(BIN)/python -m tests.promises.surface
+
+BENCHMARKS ?= step_b census blocks scaling service kept_queries read_ppmf
+bench: $(INSTALLED)  ## Wants an idle machine
+	@for name in $(BENCHMARKS); do echo "== $$name"; \
+		OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name || failed=1; \
+	done; test -z "$$failed"
+
+accuracy: $(INSTALLED)
+	$(BIN)/python -m benchmarks.bureau_errors
+	$(BIN)/python -m benchmarks.accuracy --workers 2 --plot docs/accuracy.png
 
 lock:  ## After a change to the dependencies. Needs uv; keeps the versions that still fit
 	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

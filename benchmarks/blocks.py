@@ -2,8 +2,8 @@
 
     python -m benchmarks.blocks
 
-HiGHS is timed on the blocks and block groups of a random sample of Cook County's tracts, scaled up by the number
-of problems, and on the county's own two problems in full. Times are CPU times of the mechanism alone.
+HiGHS is timed in full on the county and its tracts, and beneath them on a random sample of tracts, scaled up
+by the number of problems. Times are CPU times of the mechanism alone.
 """
 
 import time
@@ -36,9 +36,8 @@ def cook_county():
     top, above = run(cook, 3, solver="highs")
     both, sampled = run(cook, 5, cook.tree.descendants(3, tracts, 5), "highs")
     highs = top + (both - top) * (problems - above.highs) / (sampled.highs - above.highs)
-    print(
-        f"Cook County: {seconds:.2f} CPU s a replicate (aim 2); HiGHS {highs:.0f} s, {highs / seconds:.0f}x (target 50)"
-    )
+    print(f"Cook County: {seconds:.2f} CPU s a replicate (aim 2)")
+    print(f"HiGHS: {highs:.0f} s, {highs / seconds:.0f} times as long (target 50)")
     print(f"fell back: {tally.highs} of {tally.kernel + tally.highs} problems (target 1%)")
 
 

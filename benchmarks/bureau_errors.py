@@ -17,9 +17,8 @@ def totals(release, depth):
 
 
 def report(name, errors, bureau):
-    print(
-        f"{name}: mean absolute error {np.abs(errors).mean():.2f}, RMSE {np.sqrt((errors**2).mean()):.2f}; {bureau}"
-    )
+    mean_absolute, rmse = np.abs(errors).mean(), np.sqrt((errors**2).mean())
+    print(f"{name}: mean absolute error {mean_absolute:.2f}, RMSE {rmse:.2f}; {bureau}")
 
 
 def main():

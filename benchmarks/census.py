@@ -2,9 +2,9 @@
 
     python -m benchmarks.census [--replicates N]
 
-The server is embedded, with two workers. A replicate's cost is the CPU time of the server and its workers over
-the whole job, reduction included, divided by the replicates. The job asks for the total and the six races in
-each of the 134,857 districts.
+The server is embedded, with two workers. A replicate's cost is the CPU time of the server and its workers
+over the whole job, reduction included, divided by the replicates. The job asks for the total and the six
+races in each of the 134,857 districts.
 """
 
 import argparse

@@ -3,8 +3,8 @@
     python -m benchmarks.step_b
 
 The parents come from the 1940-shaped table, under census-1940 at epsilon 1. The peers get only the parent's
-non-zero cells, with one-cell rows folded into the diagonal, as an offset from a nearby point, at their default
-tolerances. Each peer's better solver or formulation counts. Times are the least CPU time of several solves.
+non-zero cells, with one-cell rows folded into the diagonal, as an offset from a nearby point, at their
+default tolerances. Each peer's better solver or formulation counts. A time is the least CPU time of several.
 """
 
 import statistics
@@ -115,13 +115,10 @@ def main():
             + " ".join(f"{error:.4f}" for error in errors),
             flush=True,
         )
-    highs, other = zip(*ratios, strict=True)
-    print(
-        f"HiGHS: geometric mean {statistics.geometric_mean(highs):.0f}x (target 100), least {min(highs):.0f}x (30)"
-    )
-    print(
-        f"PIQP: geometric mean {statistics.geometric_mean(other):.0f}x (target 30), least {min(other):.0f}x"
-    )
+    targets = {"HiGHS": "100, and 30 for the least", "PIQP": "30"}
+    for (peer, target), own in zip(targets.items(), zip(*ratios, strict=True), strict=True):
+        mean = statistics.geometric_mean(own)
+        print(f"{peer}: geometric mean {mean:.0f}x, least {min(own):.0f}x (target {target})")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ class Design:
         limited = [*self.constraints.constrained(depth), *inherited]
         layout, level = self._compile(depth, limited)
         terms = range(layout.measurements, layout.measurements + layout.constraints)
-        choices = ([TOTAL, *limited], [TOTAL, *inherited], [TOTAL, *own], [])
+        choices = [[TOTAL, *limited], [TOTAL, *inherited], [TOTAL, *own], []]
         return layout, level, [[term for term in terms if level.margin[term] in kept] for kept in choices]
 
     def weights(self, depth: int) -> np.ndarray:
@@ -137,7 +137,7 @@ class Design:
 
     def _compile(self, depth: int, constrained: list[int]) -> tuple[Layout, Level]:
         spec, release, constraints, noise = self.spec, self.release, self.constraints, self.noise[depth]
-        # Unrounded children inherit their parent's residual, so each level must be allowed more than the last.
+        # Unrounded children inherit their parent's residual, so each level is allowed more than the last.
         slack = 1e-8 * max(1.0, self.magnitude / 1e6) * 4 ** (depth - release.top_depth)
         terms = arrange(
             self.margins,

@@ -149,7 +149,7 @@ class TopDown:
 
     @cached_property
     def _effort(self) -> int:
-        """How much slower than the kernel this goes. Blocks shrink to match, so that progress stays steady."""
+        """How much slower than the kernel this goes. Blocks shrink to match, to keep progress steady."""
         layouts = [self.design.level(depth)[0] for depth in self.design.noise]
         compiled = all(layout.kernel_fits and (len(layout.chain) or not layout.integer) for layout in layouts)
         return 1 if compiled and self.solver == "auto" else _HIGHS_EFFORT
