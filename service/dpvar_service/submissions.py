@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from dpvar.errors import LimitError
+from dpvar.errors import InputError, LimitError
 from dpvar.jobs.computation import Computation, Cost
 from dpvar.jobs.imported import import_histograms
 from dpvar.jobs.plan import extended, plan_job, with_seed
@@ -50,6 +50,9 @@ class Submissions:
 
     def plan(self, tenant: str, spec: JobSpec) -> tuple[Release, Computation]:
         release = self._release_of(tenant, spec)
+        if release.is_truth:
+            message = "this is a study's true table, so a job would print its counts with no noise."
+            raise InputError.at("release_id", f"{message} Upload a published table, or a simulated one.")
         return release, plan_job(with_seed(spec), release, limits=self._settings.limits)
 
     def add_job(
@@ -71,7 +74,9 @@ class Submissions:
 
     def _release_of(self, tenant: str, spec: JobSpec | StudySpec, *, truth: bool = False) -> Release:
         if spec.release is not None:
-            return read_release(spec.release, limits=self._settings.limits, truth=truth)
+            return replace(
+                read_release(spec.release, limits=self._settings.limits, truth=truth), is_truth=truth
+            )
         return self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
 
     def _record(

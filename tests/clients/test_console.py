@@ -171,7 +171,7 @@ def test_the_histogram_is_of_the_chosen_rows_own_replicates(page, open_server, q
     page.goto(f"{open_server.url}/#/jobs/{job['id']}")
     page.locator(".estimates tbody tr").nth(4).click()
     expect(page.locator(".estimates tbody tr").nth(4)).to_have_class("chosen")
-    file = open_server.api.post(f"/v1/jobs/{job['id']}/replicates", json={"queries": queries}).text
+    file = open_server.api.post(f"/v1/jobs/{job['id']}/row-replicates", json={"queries": queries}).text
     values = pd.read_csv(io.StringIO(file))["value"][4 * 31 + 1 : 5 * 31].dropna()
     label = page.get_by_role("img", name=re.compile("Histogram")).get_attribute("aria-label")
     ends = [float(x.replace(",", "")) for x in re.search(r"from ([\d.,]+)%? to ([\d.,]+)", label).groups()]

@@ -91,6 +91,10 @@ def test_ids_in_bodies_and_filters_do_not_cross_tenants(stack):
     stack.stranger.expect(404, "DELETE", f"/v1/jobs/{own['id']}/tokens/{stack.token['id']}")
 
 
+def test_a_key_that_cannot_read_cannot_make_a_token_that_can(stack):
+    stack.scoped["write"].expect(403, "POST", f"/v1/jobs/{stack.job['id']}/tokens")
+
+
 def test_revoking_works_at_once(stack):
     path = f"/v1/jobs/{stack.job['id']}"
     token = stack.owner.expect(201, "POST", f"{path}/tokens", json={"name": "page", "days": 1})

@@ -137,7 +137,7 @@ def test_deleting_frees_the_disk_in_the_right_order(stack, api):
 def test_imported_replicates_become_a_job_that_can_be_queried(api):
     release = api.expect(201, "POST", "/v1/releases", json=examples.RELEASE)["id"]
     files = {"replicates": b"replicate,town,age,count\n3,west,child,4\n4,west,child,8\n"}
-    job = api.expect(201, "POST", f"/v1/releases/{release}/replicates", files=files)
+    job = api.expect(201, "POST", f"/v1/releases/{release}/imports", files=files)
     assert (job["status"], job["kind"], job["seed"], job["progress"]["done"]) == (
         "succeeded",
         "import",
@@ -151,7 +151,7 @@ def test_imported_replicates_become_a_job_that_can_be_queried(api):
 
 def test_the_bureaus_replicates_give_the_bureaus_intervals(api):
     files = {"replicates": shared("reference/amc_replicates.csv").read_bytes()}
-    rows = api.expect(200, "POST", "/v1/replicates", files=files)["estimates"]
+    rows = api.expect(200, "POST", "/v1/tabulated-estimates", files=files)["estimates"]
     assert {row["value"]: (row["lower"], row["upper"]) for row in rows} == {
         **{1379: (1371, 1387), 106: (101, 111), 17: (10, 29), 383: (373, 393), 665025: (664985, 665065)},
         **{663773: (663722, 663824), 744: (577, 807), 13: (1, 25), 0: (0, 0), 1313: (1313, 1313)},

@@ -45,7 +45,7 @@ def ask(api, job, queries, **fields):
 
 def test_the_bureaus_replicates_give_all_15_of_its_intervals(api):
     files = {"replicates": shared("reference/amc_replicates.csv").read_bytes()}
-    rows = api.expect(200, "POST", "/v1/replicates", files=files)["estimates"]
+    rows = api.expect(200, "POST", "/v1/tabulated-estimates", files=files)["estimates"]
     assert len(rows) == 15
     assert {row["value"]: (row["lower"], row["upper"]) for row in rows} == BUREAU
 
@@ -59,7 +59,7 @@ def test_the_worked_example_finds_one_district_over_half_and_one_under(api, rele
 
 def test_the_documented_tabulation_has_bias_0_and_mean_squared_error_4_5(api):
     files = {"replicates": code_blocks("replicates.md", "csv")[0]}
-    [row] = api.expect(200, "POST", "/v1/replicates", files=files)["estimates"]
+    [row] = api.expect(200, "POST", "/v1/tabulated-estimates", files=files)["estimates"]
     assert (row["geography"], row["bias"], row["mse"]) == ("STATE: 32", 0, 4.5)
 
 
@@ -94,11 +94,11 @@ def test_the_exported_formula_gives_the_rows_and_the_export_imports_as_the_same_
     covariance = api.expect(200, "POST", f"/v1/jobs/{job['id']}/covariance", json=request)
     np.testing.assert_allclose(covariance["covariance"], np.cov(totals[:, 1:]))
     assert covariance["estimates"][0]["bias"] == pytest.approx(totals[0, 1:].mean() - totals[0, 0])
-    by_row = api.expect(200, "POST", f"/v1/jobs/{job['id']}/replicates?format=parquet", json=request)
+    by_row = api.expect(200, "POST", f"/v1/jobs/{job['id']}/row-replicates?format=parquet", json=request)
     assert pq.read_table(io.BytesIO(by_row))["value"].to_pylist() == totals.ravel().tolist()
 
     files = {"replicates": reply.content, "spec": json.dumps({"queries": QUERIES})}
-    imported = api.expect(201, "POST", f"/v1/releases/{job['release_id']}/replicates", files=files)
+    imported = api.expect(201, "POST", f"/v1/releases/{job['release_id']}/imports", files=files)
     assert (
         api.rows(imported) == ask(api, imported, QUERIES)["estimates"] == ask(api, job, QUERIES)["estimates"]
     )

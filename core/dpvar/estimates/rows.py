@@ -112,6 +112,10 @@ class Row(BaseModel):
     """How many replicates had a zero denominator, and were left out."""
     flags: list[FlagName]
     """What a reader must know about the row."""
+    geoid: str | None
+    """The geography's GEOID, without a prefix such as 1400000US, where the release gives one."""
+    geography_name: str | None
+    """The `name` that the geography list gives a geography of the lowest level."""
 
 
 _NUMBERS = (
@@ -134,6 +138,7 @@ _RESULTS = [
     pa.field("undefined_replicates", pa.int32()),
     pa.field("flags", pa.list_(pa.field("element", pa.string()))),
 ]
+_OTHER_NAMES = [pa.field(name, pa.string()) for name in ("geoid", "geography_name")]
 _INTERVALS, _GRADES, _FLAGS = get_args(IntervalUsed), get_args(Reliability), get_args(FlagName)
 
 
@@ -197,7 +202,7 @@ class Estimate:
     def drop_interval(self, rows: Bools) -> None:
         self.lower[rows], self.upper[rows], self.interval[rows] = np.nan, np.nan, -1
 
-    def columns(self, confidence: float) -> list[pa.Array]:
+    def columns(self, confidence: float, other_names: Sequence[pa.Array] = ()) -> list[pa.Array]:
         """The columns that follow a row's labels."""
         # Adding zero turns -0.0, which would print as "-0", into 0.0.
         numbers = [pa.array(getattr(self, name) + 0.0, from_pandas=True) for name in _NUMBERS]
@@ -208,6 +213,7 @@ class Estimate:
             _names(_GRADES, self.reliability),
             pa.array(self.undefined_replicates, pa.int32()),
             _flag_lists(self.flags),
+            *(other_names or [pa.nulls(len(self.value), field.type) for field in _OTHER_NAMES]),
         ]
 
 
@@ -242,7 +248,7 @@ def label_fields(axes: Sequence[str]) -> list[pa.Field]:
 
 def row_schema(axes: Sequence[str]) -> pa.Schema:
     """A column for each of `Row`'s fields, with one for each attribute in place of `cell`."""
-    return pa.schema([*label_fields(axes), *_RESULTS])
+    return pa.schema([*label_fields(axes), *_RESULTS, *_OTHER_NAMES])
 
 
 def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
@@ -263,9 +269,10 @@ def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
 
 
 def row_batch(piece: Piece, estimate: Estimate, axes: Sequence[str], confidence: float) -> pa.RecordBatch:
-    return pa.record_batch(
-        [*label_columns(piece, axes), *estimate.columns(confidence)], schema=row_schema(axes)
-    )
+    places = piece.tabulation.places
+    other_names = [names.take(piece.for_rows(np.arange(len(places)))) for names in places.other_names]
+    columns = [*label_columns(piece, axes), *estimate.columns(confidence, other_names)]
+    return pa.record_batch(columns, schema=row_schema(axes))
 
 
 def as_dicts(table: pa.Table) -> list[dict[str, Any]]:

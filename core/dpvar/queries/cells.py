@@ -14,7 +14,7 @@ from dpvar.queries.statistics import Linear, OrderStatistic, Ratio, Statistic
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Margin
 from dpvar.spec.query import Base, Quantile, Query
-from dpvar.spec.release import RESERVED_NAMES
+from dpvar.spec.release import RESERVED_NAMES, ROW_NAMES
 
 _MAX_BASE_CELLS = 50_000_000
 
@@ -36,7 +36,7 @@ def query_cells(query: Query, release: Release, place: str) -> Cells:
 class _Builder:
     def __init__(self, query: Query, release: Release, place: str) -> None:
         for i, recode in enumerate(query.recodes):
-            if recode.name in RESERVED_NAMES:
+            if recode.name in RESERVED_NAMES | ROW_NAMES:
                 message = f'"{recode.name}" is reserved for a field of the results. Choose another name.'
                 raise InputError.at(f"{place}.recodes[{i}].name", message)
         self.query, self.place, self.schema = query, place, release.schema

@@ -48,6 +48,7 @@ class GeographyNames:
         self._columns = geographies
         self._ids: dict[int, _Index] = {}
         self._geoids: dict[int, _Index | None] = {}
+        self._geoid_lists: dict[int, pa.StringArray | None] = {}
 
     def find_at(self, depth: int, names: Sequence[str]) -> Ints:
         """The node of each name at one depth, or `UNKNOWN` or `AMBIGUOUS`."""
@@ -87,6 +88,19 @@ class GeographyNames:
         hint = suggestion(name, index.names[max(near - 3, 0) : near + 3].to_pylist())
         return f'"{name}" is not a geography of this release. An id is its codes joined by "/". {hint}'
 
+    def other_names(self, depth: int, nodes: Ints) -> list[pa.StringArray]:
+        """The nodes' geoids, and their names from the geography list, each null where there is none."""
+        named = depth == self._tree.leaf_depth and "name" in self._columns.column_names
+        columns = self._listed_geoids(depth), self._columns["name"].combine_chunks() if named else None
+        nulls = pa.nulls(len(nodes), pa.string())
+        chosen = (nulls if column is None else column.take(nodes).cast(pa.string()) for column in columns)
+        return [pc.if_else(pc.equal(texts, ""), nulls, texts) for texts in chosen]
+
+    def _listed_geoids(self, depth: int) -> pa.StringArray | None:
+        if depth not in self._geoid_lists:
+            self._geoid_lists[depth] = self._geoids_at(depth) if depth else None
+        return self._geoid_lists[depth]
+
     def _id_index(self, depth: int) -> _Index:
         if depth not in self._ids:
             self._ids[depth] = _Index.of(self._tree.ids[depth])
@@ -94,7 +108,7 @@ class GeographyNames:
 
     def _geoid_index(self, depth: int) -> _Index | None:
         if depth not in self._geoids:
-            geoids = self._geoids_at(depth) if depth else None
+            geoids = self._listed_geoids(depth)
             self._geoids[depth] = None if geoids is None else _Index.of(geoids)
         return self._geoids[depth]
 

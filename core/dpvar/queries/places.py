@@ -1,7 +1,7 @@
 """Where a query is answered: at the geographies of a level, or in areas that add geographies up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -43,6 +43,8 @@ class Places:
     """By rising depth."""
     incomplete: Bools
     """Which places hold a geography above the release's top level, and so only what was uploaded of it."""
+    other_names: Sequence[pa.StringArray] = ()
+    """For the geographies of a query's level: their geoids, and their names."""
 
     @classmethod
     def of_nodes(cls, release: Release, depth: int, nodes: Ints) -> Self:
@@ -61,7 +63,8 @@ class Places:
             return self
         sliced = {depth: terms.of(start, stop) for depth, terms in self.terms.items()}
         terms = {depth: terms for depth, terms in sliced.items() if len(terms.nodes)}
-        return type(self)(self.level, self.names[start:stop], terms, self.incomplete[start:stop])
+        others = [names[start:stop] for names in self.other_names]
+        return type(self)(self.level, self.names[start:stop], terms, self.incomplete[start:stop], others)
 
     def members(self, place: int) -> Members:
         terms = self[place : place + 1].terms
@@ -97,7 +100,8 @@ def level_places(query: Query, release: Release, place: str) -> Places:
         nodes = np.unique(np.concatenate(inside))
     else:
         nodes = np.arange(tree.size(depth))
-    return Places.of_nodes(release, depth, nodes)
+    other_names = geography_names(release).other_names(depth, nodes)
+    return replace(Places.of_nodes(release, depth, nodes), other_names=other_names)
 
 
 def _find_distinct(

@@ -37,6 +37,8 @@ class Release:
     content_hash: str
     """SHA-256 of the geography ids, the labels and the counts, whatever order they came in."""
     warnings: tuple[str, ...]
+    is_truth: bool = False
+    """Whether it was uploaded as a study's true table, whose counts have no noise."""
 
     @property
     def recodes(self) -> list[Recode]:

@@ -43,6 +43,7 @@ def save_release(release: Release, folder: Path) -> None:
         "levels": tree.levels,
         "attributes": [[axis.name, axis.categories] for axis in release.schema.attributes],
         "has_counts": release.has_counts,
+        "is_truth": release.is_truth,
         "content_hash": release.content_hash,
         "warnings": release.warnings,
     }
@@ -74,6 +75,7 @@ def load_release(folder: Path) -> Release:
         geographies=_read_table(folder / "geographies.arrow"),
         content_hash=head["content_hash"],
         warnings=tuple(head["warnings"]),
+        is_truth=head["is_truth"],
     )
 
 

@@ -20,6 +20,9 @@ RESERVED_NAMES = frozenset(
     }
 )
 
+ROW_NAMES = frozenset({"geoid", "geography_name"})
+"""Fields of a row too, but a level may take them, since levels are not columns of the rows."""
+
 
 class AttributeSpec(Spec):
     """One axis of the histogram."""
@@ -87,7 +90,7 @@ class TableSpec(Spec):
         named += [(f"attributes[{i}].name", axis.name) for i, axis in enumerate(self.attributes)]
         seen = set()
         for place, name in named:
-            if name in RESERVED_NAMES:
+            if name in RESERVED_NAMES or (name in ROW_NAMES and place.startswith("attributes")):
                 raise refusal(place, f'"{name}" is reserved for a field of the results. Choose another name.')
             if name in seen:
                 raise refusal(place, f'"{name}" already names a level or attribute. Choose another name.')

@@ -15,7 +15,7 @@ NOT_PRIVATE = (
     "where that table may be shared."
 )
 TRUTH_LABELS: dict[TruthKind, str] = {
-    "data": "The truth is the table as given, which was declared to be public or test data.",
+    "data": "The truth is the table as given, which should be public or test data.",
     "release": (
         "The truth is a release, which stands in for the confidential table. It is noisy already, so its "
         "zeros and small counts are not the real ones, and the estimators may look better than they are."

@@ -102,6 +102,8 @@ def _xlsx(reader: pa.RecordBatchReader) -> Iterator[bytes]:
         path = scratch / "table.xlsx"
         with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch}) as book:
             _fill(book.add_worksheet(), book.add_format({"bold": True}), reader)
+            if footnote := (reader.schema.metadata or {}).get(b"footnote"):
+                book.add_worksheet("Notes").write_string(0, 0, footnote.decode())
         with path.open("rb") as file:
             yield from iter(partial(file.read, BLOCK), b"")
 

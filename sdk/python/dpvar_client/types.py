@@ -483,6 +483,10 @@ class Row(TypedDict):
         ]
     ]
     """What a reader must know about the row."""
+    geoid: str | None
+    """The geography's GEOID, without a prefix such as 1400000US, where the release gives one."""
+    geography_name: str | None
+    """The `name` that the geography list gives a geography of the lowest level."""
 
 
 class Sensitivity(TypedDict):

@@ -1,4 +1,4 @@
-import { InputError, JobFailedError } from "./errors.js";
+import { InputError, JobFailedError, RateLimitError } from "./errors.js";
 import { Operations, type Tables } from "./operations.js";
 import type { Job, JobSpec, Row } from "./schema.js";
 import { type Abortable, decoded, retryAfter, sleep } from "./session.js";
@@ -35,7 +35,8 @@ export class Client extends Operations {
     const { id } = await this.createRelease(release, { counts, geographies, signal });
     const accepted = await this.createJob({ ...rest, release_id: id }, { signal }).catch(async (error) => {
       // The caller never learns this release's id, and it would count towards their quota.
-      if (error instanceof InputError) await this.deleteRelease(id, { signal }).catch(() => {});
+      const refused = error instanceof InputError || error instanceof RateLimitError;
+      if (refused) await this.deleteRelease(id, { signal }).catch(() => {});
       throw error;
     });
     return this.wait(accepted.id, options);

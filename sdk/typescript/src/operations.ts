@@ -185,7 +185,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     request: t.RowReplicatesRequest,
     { signal, ...params }: Options<"get_row_replicates"> = {},
   ): Promise<Blob> {
-    return this.session.file("post /v1/jobs/{job_id}/replicates", {
+    return this.session.file("post /v1/jobs/{job_id}/row-replicates", {
       ids: [jobId],
       body: request,
       params,
@@ -215,7 +215,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     { spec, ...options }: Once & { spec?: t.HistogramImport } = {},
   ): Promise<t.Job> {
     const call = { ...options, ids: [releaseId], body: spec, tables: { replicates } };
-    return this.session.create("post /v1/releases/{release_id}/replicates", call);
+    return this.session.create("post /v1/releases/{release_id}/imports", call);
   }
 
   /** Errors from answers that were tabulated in each replicate elsewhere. */
@@ -223,7 +223,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     replicates: Table,
     { spec, signal }: Abortable & { spec?: t.TabulatedImport } = {},
   ): Promise<t.QueriesReply> {
-    return this.session.json("post /v1/replicates", { body: spec, tables: { replicates }, signal });
+    return this.session.json("post /v1/tabulated-estimates", { body: spec, tables: { replicates }, signal });
   }
 
   /** Submits a study of public or test data. It is a job whose `kind` is "study". */

@@ -324,6 +324,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/jobs/{job_id}/row-replicates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Get Row Replicates
+         * @description Some rows' values in the release and in every replicate. Needs `query` or `read`.
+         */
+        post: operations["get_row_replicates"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/jobs/{job_id}/replicates": {
         parameters: {
             query?: never;
@@ -337,11 +357,7 @@ export interface paths {
          */
         get: operations["export_replicates"];
         put?: never;
-        /**
-         * Get Row Replicates
-         * @description Some rows' values in the release and in every replicate. Needs `query` or `read`.
-         */
-        post: operations["get_row_replicates"];
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -368,7 +384,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/v1/releases/{release_id}/replicates": {
+    "/v1/releases/{release_id}/imports": {
         parameters: {
             query?: never;
             header?: never;
@@ -388,7 +404,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/v1/replicates": {
+    "/v1/tabulated-estimates": {
         parameters: {
             query?: never;
             header?: never;
@@ -484,7 +500,7 @@ export interface paths {
         /**
          * Create Token
          * @description Makes a token for a public page. Whoever has it can read any count of the job's release, so make one
-         *     only after the embargo. Needs the scope `write`.
+         *     only after the embargo. Needs the scopes `read` and `write`.
          */
         post: operations["create_token"];
         delete?: never;
@@ -2380,6 +2396,16 @@ export interface components {
              * @description What a reader must know about the row.
              */
             flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse")[];
+            /**
+             * Geoid
+             * @description The geography's GEOID, without a prefix such as 1400000US, where the release gives one.
+             */
+            geoid: string | null;
+            /**
+             * Geography Name
+             * @description The `name` that the geography list gives a geography of the lowest level.
+             */
+            geography_name: string | null;
         };
         /**
          * RowOperand
@@ -5735,106 +5761,6 @@ export interface operations {
             };
         };
     };
-    export_replicates: {
-        parameters: {
-            query?: {
-                /** @description The level to export; the lowest if left out. */
-                level?: string | null;
-                /** @description Only what lies within these. */
-                geography?: string[];
-                /** @description The file's format. */
-                format?: "csv" | "parquet";
-            };
-            header?: never;
-            path: {
-                /** @description The job's `id`. */
-                job_id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    /** @description How to get errors from replicates. */
-                    "X-Formula"?: string;
-                    [name: string]: unknown;
-                };
-                content: {
-                    "text/csv": string;
-                    "application/vnd.apache.parquet": string;
-                };
-            };
-            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
-            409: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
-            429: {
-                headers: {
-                    /** @description Seconds to wait before trying again. */
-                    "Retry-After"?: number;
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
-            503: {
-                headers: {
-                    /** @description Seconds to wait before trying again. */
-                    "Retry-After"?: number;
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-        };
-    };
     get_row_replicates: {
         parameters: {
             query?: {
@@ -5935,6 +5861,106 @@ export interface operations {
             };
             /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
             415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    export_replicates: {
+        parameters: {
+            query?: {
+                /** @description The level to export; the lowest if left out. */
+                level?: string | null;
+                /** @description Only what lies within these. */
+                geography?: string[];
+                /** @description The file's format. */
+                format?: "csv" | "parquet";
+            };
+            header?: never;
+            path: {
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description How to get errors from replicates. */
+                    "X-Formula"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                    "application/vnd.apache.parquet": string;
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };

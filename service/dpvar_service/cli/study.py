@@ -106,7 +106,7 @@ def _print_summary(report: "StudyReport") -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     heads = (
         "rows",
-        "true rmse,\nmedian",
+        "true rmse,\n9 in 10 under",
         "std_error /\ntrue, median",
         f"coverage,\n{name} {100 * confidence:g}%",
     )
@@ -124,9 +124,7 @@ def _print_summary(report: "StudyReport") -> None:
         for error in (e for e in budget.errors if e.level is not None and e.count_class == "all"):
             shares = (f"{of[error.level]:.3f}" if error.level in of else "" for of in (ratios, coverages))
             label = "" if budget.budget is None else f"{budget.budget:g}"
-            table.add_row(
-                label, Text(str(error.level)), f"{error.rows:,}", f"{error.median_rmse:,.2f}", *shares
-            )
+            table.add_row(label, Text(str(error.level)), f"{error.rows:,}", f"{error.p90_rmse:,.2f}", *shares)
     Console().print(table)
     for finding in report.findings:
         print(f"Better for {finding.name}: {finding.verdict}.".replace("_", " "))

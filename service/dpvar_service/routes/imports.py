@@ -61,7 +61,7 @@ async def read_areas(
 
 
 @router.post(
-    "/v1/releases/{release_id}/replicates",
+    "/v1/releases/{release_id}/imports",
     status_code=201,
     responses={
         201: {"headers": documented_header("Location", "The job's URL.")},
@@ -94,7 +94,7 @@ async def import_replicates(
 
 
 @router.post(
-    "/v1/replicates",
+    "/v1/tabulated-estimates",
     response_model=QueriesReply,
     responses={**BODY_ERRORS, **documented(507)},
     openapi_extra=documented_body(multipart_content(_TABULATED)),

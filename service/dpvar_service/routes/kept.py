@@ -80,7 +80,7 @@ async def get_covariance(job_id: JobId, request: Request, context: ContextDep, c
 
 
 @router.post(
-    "/v1/jobs/{job_id}/replicates",
+    "/v1/jobs/{job_id}/row-replicates",
     response_class=Response,
     responses={**_FILE, **_ERRORS},
     openapi_extra=documented_body(json_content(RowReplicatesRequest, examples.QUERIES)),

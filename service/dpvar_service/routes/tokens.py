@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 
 from dpvar.spec.base import Name, Positive, Spec, parse
 from dpvar.tables import parse_json
-from dpvar_service.auth import Writer
+from dpvar_service.auth import Reader, Writer
 from dpvar_service.bodies import SMALL_BODY_BYTES, documented_body, json_bytes, json_content, media_type
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import documented
@@ -33,9 +33,11 @@ class TokenSpec(Spec):
     responses={**BODY_ERRORS, **documented(404, 507)},
     openapi_extra=documented_body(json_content(TokenSpec, {"name": "county profiles"}), required=False),
 )
-async def create_token(job_id: JobId, request: Request, context: ContextDep, caller: Writer) -> NewToken:
+async def create_token(
+    job_id: JobId, request: Request, context: ContextDep, caller: Writer, _: Reader
+) -> NewToken:
     """Makes a token for a public page. Whoever has it can read any count of the job's release, so make one
-    only after the embargo. Needs the scope `write`.
+    only after the embargo. Needs the scopes `read` and `write`.
     """
     body = await json_bytes(request, SMALL_BODY_BYTES) if media_type(request) else b""
     spec = parse(TokenSpec, parse_json(body, "body", context.settings.limits) if body else {})

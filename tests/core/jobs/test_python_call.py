@@ -2,6 +2,7 @@ import csv
 import json
 import math
 
+import openpyxl
 import pytest
 
 import dpvar
@@ -96,3 +97,9 @@ def test_a_whole_number_may_be_written_with_a_decimal_point_but_a_fraction_is_re
     assert job_spec(replicates=100.0, seed=7.0) == job_spec(replicates=100, seed=7)
     with pytest.raises(dpvar.InputError, match=r"replicates: .*100\.5"):
         job_spec(replicates=100.5)
+
+
+def test_a_workbook_carries_the_footnote(tmp_path):
+    result = dpvar.estimate(DOCS.parent / "examples/towns.json")
+    result.write(tmp_path / "rows.xlsx")
+    assert openpyxl.load_workbook(tmp_path / "rows.xlsx")["Notes"]["A1"].value == result.footnote

@@ -17,7 +17,7 @@ def ids(release, **query):
 
 
 def numbers(row):
-    return {name: value for name, value in row.items() if name not in ("level", "geography")}
+    return {name: value for name, value in row.items() if name not in ("level", "geography", "geoid")}
 
 
 def test_geographies_come_in_the_order_asked_and_within_takes_whole_subtrees():
@@ -148,3 +148,12 @@ def test_default_queries_stop_at_the_level_that_would_not_fit_and_results_have_a
             release,
             limits=Limits(max_result_rows=71),
         )
+
+
+def test_rows_carry_their_geoids_and_names_to_join_on():
+    release, _ = tracts(LAPLACE, columns={"name": [f"Tract {i}" for i in range(11)] + [""]})
+    rows = run(release, {"level": "tract", "geographies": ["02/003/000300", "01/001/000200"], "by": ["b"]})
+    expected = [("02003000300", None), ("01001000200", "Tract 1")]
+    assert [(row["geoid"], row["geography_name"]) for row in rows[::2]] == expected
+    assert [row["geoid"] for row in run(release, {"level": "county"})] == ["01001", "01003", "02001", "02003"]
+    assert run(release, area("01"))[0]["geoid"] is None

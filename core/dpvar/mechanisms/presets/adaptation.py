@@ -55,10 +55,10 @@ def solved_levels(
     if top == ROOT and first > 0:
         raise InputError.at("top_level", f'without states the nation cannot be the top. Use "{given[0]}".')
     if top != ROOT:
+        advice = " If only a lower level is complete, set `top_level` to it, or the errors are too small."
         warnings.append(
             f"The upload is taken to hold each {top} in full, and each is solved alone, without the "
-            "measurements and invariants of the levels above it. If only a lower level is complete, "
-            "set `top_level` to it; otherwise the errors come out too small."
+            "measurements and invariants of the levels above it." + ("" if spec.top_level else advice)
         )
     elif not given:
         warnings.append("The upload has no levels, so it is taken to be the whole nation.")

@@ -96,8 +96,8 @@ class Constraints:
             for i in row.bounds:
                 if exempt := np.count_nonzero(self._exempt(i, row)):
                     warnings.append(
-                        f"{exempt:,} leaves have people but no {self.spec.bounds[i].column}. They are taken "
-                        "to hold group quarters, and that bound is not applied to them."
+                        f"Leaves with people but no {self.spec.bounds[i].column} ({exempt:,} of them) are "
+                        "taken to hold group quarters, and that bound is not applied to them."
                     )
         return warnings
 

@@ -11,7 +11,14 @@ from dpvar_client._async.operations import AsyncOperations, Names, filters, job_
 from dpvar_client._async.session import decoded
 from dpvar_client._bodies import Table, Tables
 from dpvar_client._concurrency import async_call, async_sleep
-from dpvar_client._errors import DpvarError, DpvarWarning, InputError, JobFailedError, WaitTimeoutError
+from dpvar_client._errors import (
+    DpvarError,
+    DpvarWarning,
+    InputError,
+    JobFailedError,
+    RateLimitError,
+    WaitTimeoutError,
+)
 from dpvar_client._frames import Frame, Library
 from dpvar_client._progress import Progress, reporter
 from dpvar_client._retries import retry_after
@@ -63,7 +70,7 @@ class AsyncClient(AsyncOperations):
         rest["release_id"] = release_id = (await self.create_release(spec, counts, geographies))["id"]
         try:
             accepted = await self.create_job(rest)
-        except InputError:
+        except (InputError, RateLimitError):
             # The caller never learns this release's id, and it would count towards their quota.
             with suppress(DpvarError):
                 await self.delete_release(release_id)

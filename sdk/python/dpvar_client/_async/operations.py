@@ -198,7 +198,7 @@ class AsyncOperations:
         """Saves some rows' values in the release (replicate 0) and in every replicate."""
         params = {"format": format or _format(file, Format)}
         return await self._session.save(
-            file, "POST", job_path(job_id, "replicates"), params=params, body=request
+            file, "POST", job_path(job_id, "row-replicates"), params=params, body=request
         )
 
     async def export_replicates(
@@ -232,7 +232,7 @@ class AsyncOperations:
         idempotency_key: str | None = None,
     ) -> t.Job:
         """Stores histograms that were made elsewhere, as a finished job."""
-        path, tables = _path("releases", release_id, "replicates"), {"replicates": replicates}
+        path, tables = _path("releases", release_id, "imports"), {"replicates": replicates}
         return cast(t.Job, await self._session.create(path, idempotency_key, body=spec, tables=tables))
 
     async def estimate_from_tabulated(
@@ -240,7 +240,7 @@ class AsyncOperations:
     ) -> t.QueriesReply:
         """Errors from answers that were tabulated in each replicate elsewhere."""
         reply = await self._session.json(
-            "POST", "/v1/replicates", body=spec, tables={"replicates": replicates}
+            "POST", "/v1/tabulated-estimates", body=spec, tables={"replicates": replicates}
         )
         return cast(t.QueriesReply, reply)
 

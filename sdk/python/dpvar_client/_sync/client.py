@@ -10,7 +10,14 @@ from contextlib import suppress
 from dpvar_client import _frames
 from dpvar_client._bodies import Table, Tables
 from dpvar_client._concurrency import call, sleep
-from dpvar_client._errors import DpvarError, DpvarWarning, InputError, JobFailedError, WaitTimeoutError
+from dpvar_client._errors import (
+    DpvarError,
+    DpvarWarning,
+    InputError,
+    JobFailedError,
+    RateLimitError,
+    WaitTimeoutError,
+)
 from dpvar_client._frames import Frame, Library
 from dpvar_client._progress import Progress, reporter
 from dpvar_client._retries import retry_after
@@ -64,7 +71,7 @@ class Client(Operations):
         rest["release_id"] = release_id = (self.create_release(spec, counts, geographies))["id"]
         try:
             accepted = self.create_job(rest)
-        except InputError:
+        except (InputError, RateLimitError):
             # The caller never learns this release's id, and it would count towards their quota.
             with suppress(DpvarError):
                 self.delete_release(release_id)

@@ -190,7 +190,9 @@ class Operations:
     ) -> Path:
         """Saves some rows' values in the release (replicate 0) and in every replicate."""
         params = {"format": format or _format(file, Format)}
-        return self._session.save(file, "POST", job_path(job_id, "replicates"), params=params, body=request)
+        return self._session.save(
+            file, "POST", job_path(job_id, "row-replicates"), params=params, body=request
+        )
 
     def export_replicates(
         self,
@@ -223,14 +225,16 @@ class Operations:
         idempotency_key: str | None = None,
     ) -> t.Job:
         """Stores histograms that were made elsewhere, as a finished job."""
-        path, tables = _path("releases", release_id, "replicates"), {"replicates": replicates}
+        path, tables = _path("releases", release_id, "imports"), {"replicates": replicates}
         return cast(t.Job, self._session.create(path, idempotency_key, body=spec, tables=tables))
 
     def estimate_from_tabulated(
         self, replicates: Table, spec: t.TabulatedImport | None = None
     ) -> t.QueriesReply:
         """Errors from answers that were tabulated in each replicate elsewhere."""
-        reply = self._session.json("POST", "/v1/replicates", body=spec, tables={"replicates": replicates})
+        reply = self._session.json(
+            "POST", "/v1/tabulated-estimates", body=spec, tables={"replicates": replicates}
+        )
         return cast(t.QueriesReply, reply)
 
     def create_study(self, study: t.StudySpec, *, idempotency_key: str | None = None) -> t.Job:
