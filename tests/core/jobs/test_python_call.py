@@ -7,7 +7,7 @@ import pytest
 
 import dpvar
 from dpvar.jobs.results import Row
-from tests.jobs import CLAMPED, job_spec
+from tests.jobs import CLAMPED, DOCS, job_spec
 from tests.shared import shared
 
 SIGMAS = 5  # One false alarm in about two million.
