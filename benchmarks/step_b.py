@@ -4,7 +4,7 @@
 
 The parents come from the 1940-shaped table, under census-1940 at epsilon 1. The peers get only the parent's
 non-zero cells, with one-cell rows folded into the diagonal, as an offset from a nearby point, at their
-default tolerances. Each peer's better solver or formulation counts. A time is the least CPU time of several.
+default tolerances. The better of HiGHS's two solvers counts. A time is the least CPU time of several.
 """
 
 import statistics
@@ -72,9 +72,9 @@ def by_highs(near, gradient, weight, solver):
     return np.array(highs.getSolution().col_value) if highs.getModelStatus().name == "kOptimal" else None
 
 
-def by_piqp(near, gradient, weight, matrix, kkt_solver):
+def by_piqp(near, gradient, weight, matrix):
     solver = piqp.SparseSolver()
-    solver.settings.kkt_solver = kkt_solver
+    # Its default factorisation is its best: condensing the equalities fills the matrix in.
     curvature = sparse.csc_matrix(sparse.diags_array(weight))
     solver.setup(curvature, gradient, matrix, near.row_lower, None, None, None, near.lower, near.upper)
     return solver.result.x if solver.solve() == piqp.PIQP_SOLVED else None
@@ -84,13 +84,10 @@ def peers(layout, problem):
     """For HiGHS and PIQP: the best time, and that answer."""
     programme, on, weight, target, start = formulate(layout, problem, range(layout.measurements))
     near, gradient = programme.around(start), weight * (start - target)
-    matrix, kkt = sparse.csc_matrix(near.matrix()), piqp.KKTSolver
+    matrix = sparse.csc_matrix(near.matrix())
     tries = (
         [timed(lambda s=s: by_highs(near, gradient, weight, s), 5) for s in ("hipo", "qpasm")],
-        [
-            timed(lambda s=s: by_piqp(near, gradient, weight, matrix, s), 5)
-            for s in (kkt.sparse_ldlt, kkt.sparse_ldlt_eq_cond)
-        ],
+        [timed(lambda: by_piqp(near, gradient, weight, matrix), 5)],
     )
     best = [min((one for one in some if one[1] is not None), key=lambda one: one[0]) for some in tries]
     return [(seconds, (start + offset)[on]) for seconds, offset in best]
