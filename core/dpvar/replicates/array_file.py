@@ -5,6 +5,7 @@ its bytes in C order. The schema's metadata holds the file's own JSON, with the 
 """
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -74,10 +75,11 @@ class ArrayFile:
     def read(self, positions: range) -> list[np.ndarray]:
         with pa.memory_map(self._path) as source:
             reader = pa.ipc.open_file(source)
-            buffers = [reader.get_batch(i)[1][0].as_buffer() for i in positions]
+            # The column's own data buffer: taking its one value as a scalar would copy it whole.
+            buffers = [reader.get_batch(i)[1].buffers()[2] or b"" for i in positions]
         heads = (self.heads[i] for i in positions)
         return [
-            np.frombuffer(b, head["dtype"]).reshape(head["shape"])
+            np.frombuffer(b, head["dtype"], math.prod(head["shape"])).reshape(head["shape"])
             for b, head in zip(buffers, heads, strict=True)
         ]
 
