@@ -25,7 +25,7 @@ check: $(INSTALLED)
 	$(BIN)/lint-imports
 
 format: $(INSTALLED)
-	$(BIN)/ruff check --fix .
+	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
 openapi: $(INSTALLED)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from dpvar.studies.groups import CLASSES
-from dpvar.studies.report import budget_label
+from dpvar.studies.report import budget_label, interval_label
 
 CLASS_ROWS = 1000
 """Coverage is promised for classes with this many rows in one release."""
@@ -72,7 +72,9 @@ def talk(report):
 def intervals(report):
     """Coverage and width of `auto`, at the levels where it is mostly `calibrated`; the rest are reported."""
     for label, budget in _budgets(report):
-        found = {(r.interval, r.confidence, r.level, r.count_class): r for r in budget.coverage if r.level}
+        found = {
+            (interval_label(r), r.confidence, r.level, r.count_class): r for r in budget.coverage if r.level
+        }
         for (interval, confidence, level, size), row in found.items():
             where, pooled = f"{label}, {confidence:.0%}, {level}, {size}", row.calibrated_share > 0.5
             census = found["census", confidence, level, size]

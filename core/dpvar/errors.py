@@ -20,6 +20,8 @@ class Problem:
 class InputError(ValueError):
     """The input is refused. Trying again with the same input cannot help."""
 
+    problems: tuple[Problem, ...]
+
     def __init__(self, *problems: Problem) -> None:
         super().__init__(*problems)
         self.problems = problems

@@ -2,9 +2,9 @@
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.middleware.cors import CORSMiddleware
 
 from dpvar_service import problems
+from dpvar_service.browsers import Cors, WholeFiles
 from dpvar_service.context import Context
 from dpvar_service.document import ROUTERS, document
 from dpvar_service.metrics import Metrics
@@ -29,22 +29,9 @@ def create_app(context: Context) -> FastAPI:
     app.include_router(console.router)
     problems.install(app)
     # The last one added sees a request first.
+    app.add_middleware(WholeFiles)
     app.add_middleware(RefuseForeignRequests, context=context)
     app.add_middleware(Observe, metrics=app.state.metrics)
     if context.settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
-            allow_origins=context.settings.cors_origins,
-            allow_methods=["GET", "POST", "PUT", "DELETE"],
-            allow_headers=["Authorization", "Content-Type", "Idempotency-Key", "Prefer", "X-Request-Id"],
-            expose_headers=[
-                "Content-Disposition",
-                "Location",
-                "Preference-Applied",
-                "Retry-After",
-                "X-Formula",
-                "X-Request-Id",
-            ],
-            max_age=7200,
-        )
+        app.add_middleware(Cors, origins=context.settings.cors_origins)
     return app

@@ -27,6 +27,13 @@ BODY_MODELS: dict[str, type[BaseModel]] = {}
 
 
 def media_type(request: Request) -> str:
+    """That of a body that can be read as it comes."""
+    if (coding := request.headers.get("content-encoding", "identity")).strip().lower() != "identity":
+        raise ProblemError(
+            Kind.UNSUPPORTED_MEDIA_TYPE,
+            f'Content-Encoding: a body must come unencoded, but got "{coding[:100]}". '
+            "Compress the files of a multipart upload instead.",
+        )
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 

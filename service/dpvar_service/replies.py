@@ -5,7 +5,6 @@ from typing import Literal, Self, overload
 
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.jobs.results import Row
 from dpvar.release.summary import ReleaseSummary
 from dpvar_store.keys import KeyRecord
 from dpvar_store.records import FailureType, JobRecord, ReleaseRecord, Status
@@ -206,17 +205,6 @@ class JobList(Reply):
     """Newest first."""
     next: str | None
     """The URL of the next page, or null on the last."""
-
-
-class Estimates(Reply):
-    """Rows of estimates."""
-
-    estimates: list[Row]
-    """By query, then geography, then cell."""
-    next: str | None
-    """The URL of the next page, or null on the last."""
-    footnote: str
-    """What to print beneath the numbers."""
 
 
 class Token(Reply):

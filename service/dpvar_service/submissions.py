@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from dpvar.errors import InputError, LimitError
 from dpvar.jobs.computation import Computation, Cost
 from dpvar.jobs.imported import import_histograms
-from dpvar.jobs.plan import extended, plan_job, with_seed
+from dpvar.jobs.plan import extended, plan_job
 from dpvar.release.model import Release
 from dpvar.release.storage import save_release
 from dpvar.release.summary import input_hash, summarize
@@ -15,7 +15,7 @@ from dpvar.spec.base import parse
 from dpvar.spec.job import Extension, JobSpec
 from dpvar.spec.kept import HistogramImport
 from dpvar.spec.study import StudySpec
-from dpvar.studies.plan import plan_study, seeded
+from dpvar.studies.plan import plan_study
 from dpvar.tables import Source, read_release
 from dpvar.version import __version__
 from dpvar_service.mapped import MappedFiles
@@ -48,48 +48,31 @@ class Submissions:
         log.info("release stored", release_id=record.id)
         return record
 
-    def plan(self, tenant: str, spec: JobSpec) -> tuple[Release, Computation]:
-        release = self._release_of(tenant, spec)
+    def plan(self, tenant: str, spec: JobSpec | StudySpec) -> tuple[Release, Computation]:
+        limits = self._settings.limits
+        if spec.release is not None:
+            read = read_release(spec.release, limits=limits, truth=spec.holds_truth)
+            release = replace(read, is_truth=spec.holds_truth)
+        else:
+            release = self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
+        if isinstance(spec, StudySpec):
+            return release, plan_study(spec.with_seed(), release, limits=limits)
         if release.is_truth:
             message = "this is a study's true table, so a job would print its counts with no noise."
             raise InputError.at("release_id", f"{message} Upload a published table, or a simulated one.")
-        return release, plan_job(with_seed(spec), release, limits=self._settings.limits)
+        return release, plan_job(spec.with_seed(), release, limits=limits)
 
     def add_job(
         self,
         tenant: str,
-        spec: JobSpec,
+        spec: JobSpec | StudySpec,
         idempotency: Idempotency | None,
         *,
         extends: str | None = None,
         inherited: Sequence[range] = (),
     ) -> JobRecord:
-        spec = with_seed(spec)
-        return self._record(tenant, ESTIMATE, spec, *self.plan(tenant, spec), idempotency, extends, inherited)
-
-    def add_study(self, tenant: str, spec: StudySpec, idempotency: Idempotency | None) -> JobRecord:
-        spec, truth = seeded(spec), self._release_of(tenant, spec, truth=spec.truth == "data")
-        computation = plan_study(spec, truth, limits=self._settings.limits)
-        return self._record(tenant, STUDY, spec, truth, computation, idempotency)
-
-    def _release_of(self, tenant: str, spec: JobSpec | StudySpec, *, truth: bool = False) -> Release:
-        if spec.release is not None:
-            return replace(
-                read_release(spec.release, limits=self._settings.limits, truth=truth), is_truth=truth
-            )
-        return self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
-
-    def _record(
-        self,
-        tenant: str,
-        kind: str,
-        spec: JobSpec | StudySpec,
-        release: Release,
-        computation: Computation,
-        idempotency: Idempotency | None,
-        extends: str | None = None,
-        inherited: Sequence[range] = (),
-    ) -> JobRecord:
+        spec = spec.with_seed()
+        release, computation = self.plan(tenant, spec)
         self.check_cost(computation.cost)
         start = inherited[-1].stop if inherited else 0
         fresh = computation.chunks(range(start, computation.total)) if start < computation.total else []
@@ -99,7 +82,7 @@ class Submissions:
             stored["release_id"] = source if isinstance(source, str) else source.id
             job = NewJob(
                 release=source,
-                kind=kind,
+                kind=STUDY if isinstance(spec, StudySpec) else ESTIMATE,
                 spec=stored,
                 seed=stored["seed"],
                 engine_version=__version__,

@@ -185,7 +185,7 @@ def test_the_histogram_is_of_the_chosen_rows_own_replicates(page, open_server, q
 def test_a_study_is_linked_to_its_report(page, open_server):
     study = {**example("create_study"), "budgets": [1], "runs": 10, "replicates": 10, "releases": 1}
     job = open_server.api.ended(open_server.api.expect(202, "POST", "/v1/studies", json=study))
-    report = f"{open_server.url}/v1/studies/{job['id']}/report.html"
+    report = f"{open_server.url}/v1/jobs/{job['id']}/report?format=html"
     page.goto(f"{open_server.url}/#/jobs")
     expect(page.get_by_role("link", name="Report").first).to_have_attribute("href", report)
     page.get_by_role("link", name="Two synthetic towns").first.click()

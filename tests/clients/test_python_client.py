@@ -175,7 +175,7 @@ def test_with_every_first_reply_lost_nothing_is_done_twice(client, open_server, 
             len(releases) + 1,
         )
         unlucky.delete_job(job["id"])
-        job = client.run(TOWNS)
+        job = client.run(TOWNS | {"keep_replicates": True})
         with pytest.raises(dpvar_client.UnreachableError):
             unlucky.create_token(job["id"])
     assert len(client.list_tokens(job["id"])) == 1
@@ -284,9 +284,10 @@ async def tour(client, folder):
     assert [found["name"] for found in await do("list_tokens", job)] == ["page"]
     await do("revoke_token", job, token["id"])
     study = {**example("create_study"), "budgets": [1], "runs": 10, "replicates": 10, "releases": 1}
+    assert (await do("plan_study", study))["replicates"] == 20
     study = await do("wait", (await do("create_study", study))["id"])
-    assert (await do("get_study_report", study["id"]))["seed"] == 7
-    assert "<html" in await do("get_study_page", study["id"])
+    assert (await do("get_report", study["id"]))["seed"] == 7
+    assert "<html" in (await do("download_report", study["id"], folder / "report.html")).read_text()
     assert release in [found["id"] for found in await do("list_releases", page_size=1)]
     for made in (longer["id"], job, imported["id"]):
         await do("delete_job", made)

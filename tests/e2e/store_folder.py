@@ -9,11 +9,33 @@ import tempfile
 from pathlib import Path
 
 from dpvar import __version__
+from dpvar_service import examples
 from tests.servers.stack import TOWNS, Stack, dpvar
 
 
 def anonymous(member):
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+
+
+def one_of_each(api):
+    """Stores each other kind of mechanism and of job, and gives the paths that show them."""
+    noise = {"noise": "gaussian", "rho": 0.5, "neighbors": "bounded"}
+    voters = {"levels": ["state"], "counts": [{"state": "44", "voting_age": "18_plus", "count": 900}]}
+    releases = [
+        examples.RELEASE | {"mechanism": {"type": "independent", "threshold": 2, **noise}},
+        examples.RELEASE | {"mechanism": {"type": "matrix", "strategy": "wavelet", **noise}},
+        voters | {"mechanism": {"type": "preset", "name": "census-2020-pl94"}},
+    ]
+    jobs = [api.submit({"release": release, "replicates": 5}) for release in releases]
+    jobs.append(api.submit({"release": examples.RELEASE, "method": "closed_form"}))
+    files = [("replicates", f"town,age,count\neast,adult,{count}\n".encode()) for count in (1060, 1071)]
+    jobs.append(api.expect(201, "POST", f"/v1/releases/{jobs[-1]['release_id']}/imports", files=files))
+    small = {"release": examples.RELEASE, "runs": 8, "replicates": 8, "releases": 1}
+    jobs.append(api.expect(202, "POST", "/v1/studies", json=small))
+    for job in map(api.ended, jobs):
+        path = f"/v1/jobs/{job['id']}"
+        yield from (path, f"{path}/spec", f"/v1/releases/{job['release_id']}")
+        yield f"{path}/report" if job["kind"] == "study" else f"{path}/estimates"
 
 
 def main(folder):
@@ -24,6 +46,7 @@ def main(folder):
         job = api.ended(api.submit({**TOWNS, "replicates": 20, "keep_replicates": True}))
         kept = {"key": key, "job": job, "rows": api.rows(job), "queries": {"queries": TOWNS["queries"]}}
         kept["token"] = api.expect(201, "POST", f"/v1/jobs/{job['id']}/tokens")["token"]
+        kept["replies"] = {path: api.expect(200, "GET", path) for path in one_of_each(api)}
         stack.server.terminate()
         stack.server.wait()
         stack.serve(workers=0)

@@ -55,6 +55,13 @@ def test_a_backup_of_a_busy_server_restores_finished_and_running_jobs(request, t
         assert stack.api.rows(running) == later_rows
 
 
+def as_then(now, then):
+    """Without the fields that later versions have added."""
+    if isinstance(then, dict):
+        return {name: as_then(now[name], inner) for name, inner in then.items()}
+    return [as_then(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
+
+
 @pytest.mark.parametrize("archive", STORED, ids=lambda path: path.name)
 def test_a_data_folder_of_an_earlier_release_still_works(tmp_path, archive):
     with tarfile.open(archive) as tar:
@@ -64,12 +71,9 @@ def test_a_data_folder_of_an_earlier_release_still_works(tmp_path, archive):
         stack.serve(workers=1)
         stack.api.expect(401, "GET", "/v1/jobs")
         api, job = stack.client(kept["key"]), kept["job"]
-
-        def as_then(rows):
-            """Later versions may add fields."""
-            return [{name: row[name] for name in then} for row, then in zip(rows, kept["rows"], strict=True)]
-
-        assert as_then(api.rows(job)) == kept["rows"]
+        assert as_then(api.rows(job), kept["rows"]) == kept["rows"]
+        for path, then in kept["replies"].items():
+            assert as_then(api.expect(200, "GET", path), then) == then
         assert (
             api.expect(200, "GET", f"/v1/releases/{job['release_id']}")["input_hash"]
             == job["provenance"]["input_hash"]

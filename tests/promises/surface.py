@@ -9,6 +9,7 @@ no owner that it already uses makes a new demand.
 import dataclasses
 import inspect
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -56,7 +57,8 @@ def _object_lines(owner, thing):
         fields = (
             [field.name for field in dataclasses.fields(thing)] if dataclasses.is_dataclass(thing) else []
         )
-        for name in {*fields, *(name for base in own for name in vars(base))}:
+        declared = (name for base in own for name in (*vars(base), *inspect.get_annotations(base)))
+        for name in {*fields, *declared}:
             if not name.startswith("_"):
                 yield f"{owner} offers {name}"
             if not name.startswith("_") or (name == "__init__" and not fields):
@@ -77,6 +79,32 @@ def _command_lines(owner, command):
     for name, child in getattr(command, "commands", {}).items():
         yield f"{owner} offers {name}"
         yield from _command_lines(f"{owner} {name}", child)
+
+
+def browser_lines():
+    """The TypeScript client's exports and methods, and the portal element's hooks, from their sources."""
+    sdk, element = ROOT / "sdk/typescript/src", ROOT / "web/src/element"
+    for names in re.findall(r"export (?:type )?(?:{([^}]*)}|\* as (\w+))", (sdk / "index.ts").read_text()):
+        yield from (f"client offers {name}" for name in re.findall(r"\w+", "".join(names)) if name != "type")
+    methods = "".join((sdk / name).read_text() for name in ("operations.ts", "client.ts"))
+    for name, parameters in re.findall(r"^  (?:async )?\*?(\w+)\((.*?)\)(?:: | {)", methods, re.M | re.S):
+        yield f"client.Client offers {name}"
+        while (flat := re.sub(r"{[^{}]*}|<[^<>]*>", "", parameters)) != parameters:
+            parameters = flat
+        for position, parameter in enumerate(filter(str.strip, parameters.split(","))):
+            yield f"client.Client.{name} offers argument {position}"
+            yield from [f"client.Client.{name} demands argument {position}"] * (
+                not re.search("[?=]", parameter)
+            )
+    source = "".join(path.read_text() for path in sorted(element.glob("*.ts")))
+    listed = " ".join(re.findall(r"(?:ATTRIBUTES|observedAttributes) = \[(.*?)\]", source, re.S))
+    for kind, names in {
+        "attribute": re.findall(r'"([\w-]+)"', listed),
+        "part": re.findall(r'part: ["`](\w+)', source),
+        "property": re.findall(r"--dpvar-[\w-]+", source),
+        "event": re.findall(r'#announce\("([\w-]+)"', source),
+    }.items():
+        yield from (f"element offers {kind} {name}" for name in names)
 
 
 def http_lines(document=None):
@@ -150,7 +178,7 @@ def breaks(promised, present):
     return sorted([*gone, *(line for line in added if not loosens(line))])
 
 
-SURFACES = {"python": python_lines, "command": command_lines, "http": http_lines}
+SURFACES = {"python": python_lines, "command": command_lines, "browser": browser_lines, "http": http_lines}
 
 
 def recorded(name):

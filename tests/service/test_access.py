@@ -19,7 +19,7 @@ OPERATIONS = [
 FOR_TOKENS = {"query_job", "compare", "get_covariance", "get_row_replicates"}
 FOR_READERS = {
     *("list_releases", "get_release", "list_presets", "list_jobs", "get_job", "get_estimates"),
-    *("get_job_spec", "export_replicates", "read_areas", "get_study_report", "get_study_page", *FOR_TOKENS),
+    *("get_job_spec", "export_replicates", "read_areas", "get_report", *FOR_TOKENS),
 }
 
 
@@ -46,7 +46,7 @@ def stack(tmp_path_factory):
 
 
 def call(client, status, stack, method, path, operation, job=None):
-    job = job or (stack.study if path.startswith("/v1/studies") else stack.job)
+    job = job or (stack.study if path.endswith("/report") else stack.job)
     url = path.format(job_id=job["id"], release_id=job["release_id"], token_id=stack.token["id"])
     content = operation.get("requestBody", {}).get("content", {})
     if "application/json" in content:
@@ -79,7 +79,7 @@ def test_ids_in_bodies_and_filters_do_not_cross_tenants(stack):
     release_id = stack.job["release_id"]
     assert stack.stranger.get("/v1/releases").json()["releases"] == []
     assert stack.stranger.get(f"/v1/jobs?release_id={release_id}").json()["jobs"] == []
-    for path in ("/v1/jobs", "/v1/plans"):
+    for path in ("/v1/jobs", "/v1/job-plans"):
         stack.stranger.expect(404, "POST", path, json={"release_id": release_id})
     own = stack.stranger.ended(stack.stranger.submit(examples.JOB))
     for client, job, other, status in (
@@ -116,6 +116,12 @@ def test_cors_admits_the_listed_origin_alone(stack):
     for origin, allowed in ((PORTAL, PORTAL), ("https://other.example", None)):
         reply = stack.api.options(f"/v1/jobs/{stack.job['id']}/queries", headers={"Origin": origin, **asks})
         assert reply.headers.get("access-control-allow-origin") == allowed
+    for origin, header, remedy in (
+        ("null", "prefer", "DPVAR_CORS_ORIGINS"),
+        (PORTAL, "x-other", "no others"),
+    ):
+        headers = {**asks, "Origin": origin, "Access-Control-Request-Headers": header}
+        assert remedy in stack.api.expect(403, "OPTIONS", "/v1/jobs", headers=headers)["detail"]
     assert (
         stack.api.get("/v1/jobs", headers={"Origin": PORTAL}).headers["access-control-allow-origin"] == PORTAL
     )
@@ -134,7 +140,8 @@ def test_limits_answer_429_or_refuse_the_job(tmp_path):
         costly = {**examples.JOB, "replicates": 10**6}
         assert "DPVAR_MAX_JOB_DISK_BYTES" in stack.api.expect(422, "POST", "/v1/jobs", json=costly)["detail"]
         assert (
-            "DPVAR_MAX_JOB_DISK_BYTES" in stack.api.expect(200, "POST", "/v1/plans", json=costly)["refusal"]
+            "DPVAR_MAX_JOB_DISK_BYTES"
+            in stack.api.expect(200, "POST", "/v1/job-plans", json=costly)["refusal"]
         )
         for body in (b" " * 6000, iter([b" " * 3000] * 2)):
             stack.api.expect(

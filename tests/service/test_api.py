@@ -55,6 +55,21 @@ def test_the_reference_page_needs_nothing_from_outside(api):
     assert all(link.startswith("/docs/") and api.get(link).status_code == 200 for link in links)
 
 
+def test_monitors_may_use_head_and_a_range_is_ignored(api):
+    assert [api.head(path).status_code for path in ("/", "/healthz", "/readyz")] == [200] * 3
+    for path in ("/", "/docs/static/swagger-ui.css"):
+        assert api.expect(200, "GET", path, headers={"Range": "bytes=9-1"}) == api.get(path).content
+
+
+def test_a_page_of_rows_has_the_envelope_of_a_query_with_the_jobs_warnings(api):
+    job = api.ended(api.submit(examples.JOB | {"replicates": 10}))
+    page = api.expect(200, "GET", f"/v1/jobs/{job['id']}/estimates")
+    asked = api.expect(200, "POST", f"/v1/jobs/{job['id']}/queries", json=examples.QUERIES)
+    assert page | {"warnings": []} == asked
+    assert page["warnings"] == job["warnings"] != []
+    assert "`next`" in api.expect(422, "GET", f"/v1/jobs/{job['id']}/estimates?cursor=-1")["detail"]
+
+
 def test_prefer_wait_returns_the_finished_job(api):
     reply = api.post("/v1/jobs", json=examples.JOB, headers={"Prefer": "respond-async, wait=9999"})
     assert (reply.status_code, reply.json()["status"]) == (202, "succeeded")
@@ -65,7 +80,7 @@ def test_prefer_wait_returns_the_finished_job(api):
 
 def test_a_plan_is_the_jobs_cost_and_stores_nothing(api):
     before = api.get("/v1/releases").json()
-    plan = api.expect(200, "POST", "/v1/plans", json=examples.JOB)
+    plan = api.expect(200, "POST", "/v1/job-plans", json=examples.JOB)
     assert api.get("/v1/releases").json() == before
     job = api.ended(api.submit(examples.JOB))
     assert (plan["cost"], plan["cost"]["rows"], plan["refusal"]) == (job["cost"], job["result"]["rows"], None)
@@ -178,6 +193,15 @@ CUT_SHORT = b'--b\r\nContent-Disposition: form-data; name="spec"\r\n\r\n{}'
             {"content": b"--b\r\nno header\r\n\r\n", "headers": MULTIPART},
             "valid multipart",
         ),
+        (
+            415,
+            "POST",
+            "/v1/jobs",
+            {"json": {}, "headers": {"Content-Encoding": "gzip"}},
+            "Compress the files",
+        ),
+        (422, "GET", "/v1/jobs?cursor=12", {}, "`next`"),
+        (422, "GET", "/v1/releases?cursor=%00", {}, "`next`"),
         (404, "GET", "/v1/job", {}, "/docs"),
         (404, "GET", "/v1/jobs/%00", {}, "GET /v1/jobs"),
         (405, "PATCH", "/v1/jobs", {}, "PATCH"),

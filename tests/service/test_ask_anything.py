@@ -54,7 +54,7 @@ def test_the_worked_example_finds_one_district_over_half_and_one_under(api, rele
     names = {"api": api, "release": release}
     exec(code_blocks("replicates.md", "python")[0], names)
     assert [row["value"] for row in names["rows"]] == pytest.approx([236 / 351, 23 / 239])
-    assert [verdict["answer"] for verdict in names["verdicts"]] == ["yes", "no"]
+    assert [compared["answer"] for compared in names["answers"]] == ["yes", "no"]
 
 
 def test_the_documented_tabulation_has_bias_0_and_mean_squared_error_4_5(api):
@@ -109,11 +109,11 @@ def test_change_since_an_earlier_release_adds_the_variances_of_both(api, job, re
     earlier = api.ended(api.submit({"release": {**release, "counts": fewer}, "keep_replicates": True}))
     tract = {"level": "tract", "geographies": ["01"]}
     request = {"comparisons": [{"name": "grew", "left": tract, "right": {**tract, "job_id": earlier["id"]}}]}
-    [verdict] = api.expect(200, "POST", f"/v1/jobs/{job['id']}/comparisons", json=request)["comparisons"]
+    [compared] = api.expect(200, "POST", f"/v1/jobs/{job['id']}/comparisons", json=request)["comparisons"]
     variances = [
         ask(api, each, [{"name": "q", **tract}])["estimates"][0]["variance"] for each in (job, earlier)
     ]
-    assert (verdict["answer"], verdict["std_error"] ** 2) == ("yes", pytest.approx(sum(variances)))
+    assert (compared["answer"], compared["std_error"] ** 2) == ("yes", pytest.approx(sum(variances)))
 
 
 def test_an_extended_job_keeps_the_replicates_of_a_job_of_that_size(api, job):

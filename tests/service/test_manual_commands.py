@@ -64,6 +64,7 @@ def test_the_command_lines_page(folder):
 
 def test_the_curl_commands(folder):
     binary("curl", "apt-get install curl")
+    binary("jq", "apt-get install jq")
     (folder / "study.json").write_text(json.dumps({"release": TOWNS["release"], "releases": 1}))
     with Stack(folder / "server") as stack:
         stack.serve(workers=1)
@@ -74,7 +75,7 @@ def test_the_curl_commands(folder):
             line = line.replace("localhost:8000", stack.url).replace("curl", "curl --fail-with-body", 1)
             reply = shell(line, folder, JOB=job, KEY=key)
             if "--json" in line:
-                job = stack.api.ended(json.loads(reply))["id"]
+                job = stack.client(key).ended(json.loads(reply))["id"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

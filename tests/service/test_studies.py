@@ -42,12 +42,15 @@ def test_a_study_is_a_job_whose_report_is_that_of_the_python_call(api, expected)
         2 * (100 + 3 * 100),
     )
     assert "not private" in job["warnings"][0]
-    assert api.expect(200, "GET", f"/v1/studies/{job['id']}/report") == expected
-    page = api.get(f"/v1/studies/{job['id']}/report.html")
+    plan = api.expect(200, "POST", "/v1/study-plans", json=STUDY)
+    assert (plan["cost"], plan["replicates"]) == (job["cost"], job["progress"]["total"])
+    assert api.expect(200, "GET", f"/v1/jobs/{job['id']}/report") == expected
+    page = api.get(f"/v1/jobs/{job['id']}/report?format=html")
     assert page.headers["content-type"] == "text/html; charset=utf-8"
     assert "default-src 'none'" in page.headers["content-security-policy"]
     assert "Accuracy study: Two synthetic towns" in page.text
     assert "/report" in api.expect(409, "GET", f"/v1/jobs/{job['id']}/estimates")["detail"]
+    assert "keeps no replicates" in api.expect(409, "POST", f"/v1/jobs/{job['id']}/tokens")["detail"]
     api.expect(409, "POST", f"/v1/jobs/{job['id']}/extend", json={"replicates": 5000})
     assert (
         "is a study"
@@ -55,10 +58,16 @@ def test_a_study_is_a_job_whose_report_is_that_of_the_python_call(api, expected)
     )
 
 
+def test_a_job_and_a_study_with_one_body_do_not_share_an_idempotency_key(api):
+    both, once = {"release": examples.RELEASE, "replicates": 8}, {"Idempotency-Key": "both"}
+    api.submit(both, **once)
+    assert submit(api, both, 422, headers=once)["type"].endswith("idempotency-key-reused")
+
+
 def test_a_stored_release_can_stand_in_for_its_own_truth(api):
     release = api.expect(201, "POST", "/v1/releases", json=examples.RELEASE)
     job = api.ended(submit(api, {"release_id": release["id"], "truth": "release", "releases": 1}))
-    report = api.expect(200, "GET", f"/v1/studies/{job['id']}/report")
+    report = api.expect(200, "GET", f"/v1/jobs/{job['id']}/report")
     assert (report["truth"], report["seed"], report["budgets"][0]["budget"]) == ("release", job["seed"], 0.5)
     assert report["truth_label"] in job["warnings"]
     assert "stands in for" in report["truth_label"]
@@ -72,11 +81,11 @@ def test_true_counts_may_lie_beneath_a_threshold(api):
 
 def test_a_study_can_be_cancelled_and_then_has_no_report(api):
     job = submit(api, STUDY | {"releases": 1000, "replicates": 10_000})
-    api.expect(409, "GET", f"/v1/studies/{job['id']}/report")
+    api.expect(409, "GET", f"/v1/jobs/{job['id']}/report")
     assert api.expect(200, "POST", f"/v1/jobs/{job['id']}/cancel")["status"] == "cancelled"
-    assert "cancelled" in api.expect(409, "GET", f"/v1/studies/{job['id']}/report.html")["detail"]
+    assert "cancelled" in api.expect(409, "GET", f"/v1/jobs/{job['id']}/report?format=html")["detail"]
     estimate = api.ended(api.submit(examples.JOB))
-    assert "not a study" in api.expect(409, "GET", f"/v1/studies/{estimate['id']}/report")["detail"]
+    assert "not a study" in api.expect(409, "GET", f"/v1/jobs/{estimate['id']}/report")["detail"]
 
 
 def test_a_study_without_counts_or_beyond_the_cap_is_refused(api):

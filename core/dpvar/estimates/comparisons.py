@@ -43,7 +43,7 @@ def difference(left: Side, right: Side, confidence: float) -> Estimate:
 
     Its interval is the Bureau's, without the rules for counts. But where a side is exact, or has an
     interval that its rmse does not describe, the two intervals' ends are subtracted instead. A row's
-    verdict against a constant therefore agrees with the interval that is printed beside that row.
+    answer against a constant therefore agrees with the interval that is printed beside that row.
     """
     a, b = left.estimate, right.estimate
     value = a.value - b.value

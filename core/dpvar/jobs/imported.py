@@ -65,7 +65,7 @@ def import_histograms(
 def import_tabulated(
     source: Source, spec: TabulatedImport, limits: Limits = DEFAULT_LIMITS
 ) -> dict[str, Any]:
-    """A row for each answer in the file, in the shape of `QueriesReply`.
+    """A row for each answer in the file, in the shape of `Estimates`.
 
     With no mechanism to ask, an answer that is the same in every replicate is only `never_varied`.
     """

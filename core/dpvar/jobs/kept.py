@@ -15,7 +15,7 @@ from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
 from dpvar.estimates.comparisons import Side, covariance_matrix, difference
 from dpvar.estimates.pools import Pools
 from dpvar.estimates.rows import FOOTNOTE, Row, as_dicts, axis_names, flag_names, row_batch
-from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, Verdict, queries_reply
+from dpvar.jobs.replies import ComparisonAnswer, ComparisonsReply, CovarianceReply, queries_reply
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings
 from dpvar.queries.places import AREA, level_places
@@ -25,11 +25,10 @@ from dpvar.replicates.export import histogram_table, row_replicate_batch, row_re
 from dpvar.replicates.kept import KeptAnswers, KeptHistograms
 from dpvar.spec.kept import (
     ComparisonsRequest,
-    CovarianceRequest,
     PublishedOperand,
     QueriesRequest,
     RowOperand,
-    RowReplicatesRequest,
+    RowsRequest,
 )
 from dpvar.spec.query import Query
 from dpvar.spec.reporting import Reporting
@@ -79,7 +78,7 @@ class KeptJob:
         self._max_work = max_work
 
     def query(self, request: QueriesRequest) -> dict[str, Any]:
-        """The rows that a job with these queries and this seed would give, in the shape of `QueriesReply`."""
+        """The rows that a job with these queries and this seed would give, in the shape of `Estimates`."""
         queries = self._compile_all(request.queries, request)
         axes = axis_names(queries)
         batches = [
@@ -89,7 +88,7 @@ class KeptJob:
         fallbacks = self._pools.fallback_warnings(queries, request, self.kept.replicates)
         return queries_reply(pa.Table.from_batches(batches), [*query_warnings(queries), *fallbacks])
 
-    def covariance(self, request: CovarianceRequest) -> CovarianceReply:
+    def covariance(self, request: RowsRequest) -> CovarianceReply:
         reporting = Reporting()
         queries = self._compile_all(request.queries, reporting)
         if (rows := sum(query.rows for query in queries)) > MAX_COVARIANCE_ROWS:
@@ -137,15 +136,15 @@ class KeptJob:
             result = job.estimate(next(query.pieces(1)), reporting)
             return Side(result.estimate, result.replicates, job)
 
-        verdicts = []
+        answers = []
         for i, asked in enumerate(request.comparisons):
             left, right = (
                 side(asked.left, f"comparisons[{i}].left"),
                 side(asked.right, f"comparisons[{i}].right"),
             )
-            verdicts.append(_verdict(asked.name, left, right, request.confidence))
+            answers.append(_answer(asked.name, left, right, request.confidence))
         return ComparisonsReply(
-            comparisons=verdicts, footnote=FOOTNOTE, warnings=list(query_warnings(queries))
+            comparisons=answers, footnote=FOOTNOTE, warnings=list(query_warnings(queries))
         )
 
     def histograms(self, level: str | None = None, geographies: Sequence[str] = ()) -> pa.RecordBatchReader:
@@ -155,7 +154,7 @@ class KeptJob:
         [(depth, terms)] = level_places(query, self.release, "replicates").terms.items()
         return histogram_table(self.release, self.kept, depth, terms.nodes)
 
-    def row_replicates(self, request: RowReplicatesRequest) -> pa.RecordBatchReader:
+    def row_replicates(self, request: RowsRequest) -> pa.RecordBatchReader:
         reporting = Reporting(interval="census")  # No interval is shown, so no pool is read.
         queries = self._compile_all(request.queries, reporting)
         axes = axis_names(queries)
@@ -163,9 +162,7 @@ class KeptJob:
         def batches() -> Iterator[pa.RecordBatch]:
             for piece in self._pieces(queries):
                 result = self.estimate(piece, reporting)
-                values = result.estimate.value
-                replicates = np.where(np.isnan(values)[:, None], np.nan, result.replicates)
-                yield row_replicate_batch(piece, values, replicates, axes)
+                yield row_replicate_batch(piece, result.estimate.value, result.replicates, axes)
 
         return pa.RecordBatchReader.from_batches(row_replicate_schema(axes, self.kept.replicates), batches())
 
@@ -215,9 +212,9 @@ def _unless_open(job: KeptJob, opened: Sequence[KeptJob]) -> KeptJob:
     return next((other for other in opened if other.input_hash == job.input_hash), job)
 
 
-def _verdict(name: str, left: Side, right: Side, confidence: float) -> Verdict:
+def _answer(name: str, left: Side, right: Side, confidence: float) -> ComparisonAnswer:
     gap = difference(left, right, confidence)
-    return Verdict(
+    return ComparisonAnswer(
         name=name,
         answer="yes" if gap.lower[0] > 0 else "no" if gap.upper[0] <= 0 else "unclear",
         left=_number(left.estimate.value),

@@ -1,30 +1,28 @@
 """A whole job as one Python call, with no server."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any, cast, get_args
 
 import pyarrow as pa
 
-from dpvar.errors import InputError
 from dpvar.estimates.rows import as_dicts
-from dpvar.jobs.plan import plan_job, with_seed
+from dpvar.jobs.files import File, format_of, read_submission
+from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
-from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
-from dpvar.tables import Source, TableFormat, read_json, read_release, write_table
+from dpvar.tables import TableFormat, write_table
 
-File: TypeAlias = str | os.PathLike[str]
+FORMATS = get_args(TableFormat)
 
 _NOT_KEPT = "`keep_replicates` was ignored: only a server keeps them. The numbers are the same without it."
-_FORMATS: dict[str, TableFormat] = {".csv": "csv", ".parquet": "parquet", ".xlsx": "xlsx"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,21 +33,16 @@ class Estimates:
     """A column for each field of a row, with one for each attribute in place of `cell`."""
     seed: int
     """Gives these numbers again, in this version of dpvar."""
+    replicates: int
+    """How many are behind the rows; 0 for a method that runs none."""
     warnings: tuple[str, ...]
     """About the release and the job. Read them before you print the numbers."""
-    summary: Mapping[str, Any]
-    """`rows`, `replicates` and `footnote`, and under `precision` whether it was met."""
+    footnote: str
+    """What to print beneath the numbers."""
+    precision: Mapping[str, Any] | None
+    """Under `precision`: its `target`, whether it was `met`, and the `share_of_rows` that are that good."""
     diagnostics: Mapping[str, int]
     """How many problems went to the `kernel`, to `highs` and to the `failsafe`."""
-
-    @property
-    def replicates(self) -> int:
-        return int(self.summary["replicates"])
-
-    @property
-    def footnote(self) -> str:
-        """What to print beneath the numbers."""
-        return str(self.summary["footnote"])
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows as the HTTP API gives them."""
@@ -57,15 +50,13 @@ class Estimates:
 
     def write(self, path: File) -> None:
         """Writes the table as .csv, .parquet or .xlsx, as the name ends."""
-        target = Path(path)
-        if (kind := _FORMATS.get(target.suffix.lower())) is None:
-            raise InputError.at(str(target), "the name must end in .csv, .parquet or .xlsx. Change it.")
-        with replacing(target) as draft, draft.open("wb") as file:
+        kind = cast(TableFormat, format_of(path, FORMATS))
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
             file.writelines(write_table(self.table.to_reader(), kind))
 
 
 def estimate(
-    job: JobSpec | Mapping[str, Any] | File,
+    job: Mapping[str, Any] | File,
     counts: File | Sequence[File] | None = None,
     geographies: File | None = None,
     *,
@@ -79,30 +70,26 @@ def estimate(
     that stand in place of the release's rows. `progress(done, total)` is called as replicates finish. More
     than one worker starts new processes, so a script must then call this under `if __name__ == "__main__"`.
     """
-    if isinstance(job, str | os.PathLike):
-        job = read_json(_source(job), limits)
-    spec = with_seed(job if isinstance(job, JobSpec) else parse(JobSpec, job))
-    if spec.release is None:
-        raise InputError.at("release_id", "only a server stores releases. Give `release` inline.")
-    if workers < 1:
-        raise InputError.at("workers", f"this must be 1 or more, but got {workers}. Correct the value.")
-    files = [counts] if isinstance(counts, str | os.PathLike) else list(counts or ())
-    listing = None if geographies is None else _source(geographies)
-    release = read_release(spec.release, [_source(file) for file in files], listing, limits=limits)
-    planner = partial(
-        plan_job, spec.model_copy(update={"release": None, "keep_replicates": False}), limits=limits
-    )
+    spec, release = read_submission(JobSpec, job, counts, geographies, limits)
+    return run_job(spec, release, workers=workers, progress=progress, limits=limits)
+
+
+def run_job(
+    spec: JobSpec, release: Release, *, workers: int, progress: Progress | None, limits: Limits
+) -> Estimates:
+    planner = partial(plan_job, spec.model_copy(update={"keep_replicates": False}), limits=limits)
     with TemporaryDirectory(prefix="dpvar-") as scratch:
         finished, diagnostics = run_locally(
             planner, release, Path(scratch), workers=workers, progress=progress
         )
         table = stream(Path(scratch)).read_all()
     assert spec.seed is not None
-    warnings = (*release.warnings, *finished.warnings, *([_NOT_KEPT] if spec.keep_replicates else []))
-    return Estimates(table, spec.seed, warnings, finished.summary, asdict(diagnostics))
-
-
-def _source(file: File) -> Source:
-    if not isinstance(file, str | os.PathLike):
-        raise TypeError(f"a file is given by its path, but got a {type(file).__name__}")
-    return Source(Path(file).name, Path(file))
+    return Estimates(
+        table=table,
+        seed=spec.seed,
+        replicates=finished.summary["replicates"],
+        warnings=(*release.warnings, *finished.warnings, *([_NOT_KEPT] if spec.keep_replicates else [])),
+        footnote=finished.summary["footnote"],
+        precision=finished.summary.get("precision"),
+        diagnostics=asdict(diagnostics),
+    )

@@ -1,6 +1,5 @@
 """From a job's spec and its release to a computation. Everything that can be refused is refused here."""
 
-import secrets
 from functools import partial
 
 from dpvar.errors import InputError, LimitError
@@ -14,22 +13,13 @@ from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import compile_queries, query_warnings
 from dpvar.release.model import Release
-from dpvar.spec.job import DEFAULT_MAX_REPLICATES, SEED_LIMIT, Extension, JobSpec
+from dpvar.spec.job import DEFAULT_MAX_REPLICATES, Extension, JobSpec
 
 _MAX_VALUES_IN_A_ROW = 2**26
 _APPROXIMATE = (
     "These variances are those of the mechanism's linear part. They leave out non-negativity, rounding and "
     'bounds, which matter most for small counts. The "bootstrap" method takes those in.'
 )
-
-
-def draw_seed() -> int:
-    """A seed that any JSON parser reads exactly."""
-    return secrets.randbelow(SEED_LIMIT)
-
-
-def with_seed(spec: JobSpec) -> JobSpec:
-    return spec if spec.seed is not None else spec.model_copy(update={"seed": draw_seed()})
 
 
 def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS) -> Computation:

@@ -19,21 +19,21 @@ class _Answer(_Reply):
     """What to know before printing them."""
 
 
-class QueriesReply(_Answer):
-    """Every row that was asked for."""
+class Estimates(_Answer):
+    """Rows of estimates."""
 
     estimates: list[Row]
-    """The rows, in the order of the queries."""
-    next: None
-    """Always null: there is one page."""
+    """By query, then geography, then cell."""
+    next: str | None
+    """The URL of the next page. Null on the last, and from a route that has no pages."""
 
 
 def queries_reply(table: pa.Table, warnings: list[str]) -> dict[str, Any]:
-    """In the shape of `QueriesReply`, without the cost of a model for each row."""
+    """In the shape of `Estimates`, without the cost of a model for each row."""
     return {"estimates": as_dicts(table), "next": None, "footnote": FOOTNOTE, "warnings": warnings}
 
 
-class Verdict(_Reply):
+class ComparisonAnswer(_Reply):
     """The answer to one comparison."""
 
     name: str
@@ -63,7 +63,7 @@ class Verdict(_Reply):
 class ComparisonsReply(_Answer):
     """An answer to each comparison."""
 
-    comparisons: list[Verdict]
+    comparisons: list[ComparisonAnswer]
     """In the order they were asked."""
 
 

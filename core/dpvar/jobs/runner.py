@@ -10,6 +10,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import TypeAlias
 
+from dpvar.errors import InputError
 from dpvar.jobs.computation import Chunk, Computation, Finished, NeedsMore
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.release.model import Release
@@ -29,6 +30,8 @@ def run_locally(
     planner: Planner, release: Release, folder: Path, *, workers: int = 1, progress: Progress | None = None
 ) -> tuple[Finished, Diagnostics]:
     """Leaves the result's files in `folder`, which also takes the chunks. Warnings include the plan's."""
+    if workers < 1:
+        raise InputError.at("workers", f"this must be 1 or more, but got {workers}. Correct the value.")
     computation = planner(release)
     report = progress or (lambda done, total: None)
     chunks: list[Chunk] = []

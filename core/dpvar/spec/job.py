@@ -4,16 +4,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dpvar.spec.base import Name, Number, Spec, Switch, Whole, refusal
+from dpvar.spec.base import Number, Spec, Switch, Whole, refusal
 from dpvar.spec.query import Queries
-from dpvar.spec.release import ReleaseSpec
 from dpvar.spec.remeasurement import Remeasurement
 from dpvar.spec.reporting import Reporting
+from dpvar.spec.submission import Submission
 
 DEFAULT_REPLICATES = 100
 DEFAULT_MAX_REPLICATES = 1600
 MAX_REPLICATES = 1_000_000
-SEED_LIMIT = 2**53
 
 Method = Literal["bootstrap", "closed_form", "remeasurement"]
 ReplicateCount = Annotated[Whole, Field(ge=2, le=MAX_REPLICATES)]
@@ -48,33 +47,17 @@ class Extension(Runs):
         return self
 
 
-class JobSpec(Reporting, Runs):
+class JobSpec(Reporting, Runs, Submission):
     """A request for error estimates. Only the release is required."""
 
-    release_id: Name | None = None
-    """The id of a stored release."""
-    release: ReleaseSpec | None = None
-    """In place of `release_id`: the release itself."""
     queries: Queries | None = None
     """What to estimate. If left out: the total and each one-way margin, down to about 100,000 rows."""
     method: Method = "bootstrap"
     """`bootstrap` reruns the mechanism; `closed_form` uses its linear part; `remeasurement` fresh answers."""
-    seed: Annotated[Whole, Field(ge=0, lt=SEED_LIMIT)] | None = None
-    """Fixes the replicates' noise. Drawn and reported if left out."""
-    solver: Literal["auto", "highs"] = "auto"
-    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
     keep_replicates: Switch = False
     """Store every replicate in full, so that later queries need no solving."""
     remeasurement: Remeasurement | None = None
     """The fresh answers for the `remeasurement` method."""
-
-    @model_validator(mode="after")
-    def _check_release(self) -> Self:
-        if self.release is None and self.release_id is None:
-            raise refusal("release_id", "a job needs a release. Give `release_id`, or `release` inline.")
-        if self.release is not None and self.release_id is not None:
-            raise refusal("release", "this stands in place of `release_id`. Remove one of the two.")
-        return self
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:

@@ -19,18 +19,11 @@ class QueriesRequest(Reporting):
     """What to estimate."""
 
 
-class CovarianceRequest(Spec):
-    """The covariances of some rows."""
+class RowsRequest(Spec):
+    """Some rows of a job's kept replicates, to look at more closely."""
 
     queries: Queries
-    """The queries whose rows, in order, are the matrix's rows and columns."""
-
-
-class RowReplicatesRequest(Spec):
-    """Some rows' values in every replicate."""
-
-    queries: Queries
-    """The queries whose rows to give."""
+    """The queries that give the rows, in order."""
 
 
 class RowOperand(Query):

@@ -1,28 +1,31 @@
 """The spec of a study: a table taken as the truth, and how hard to test the estimators on it."""
 
 from collections import Counter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from dpvar.spec.base import Name, Number, Positive, Spec, Whole, refusal
-from dpvar.spec.job import DEFAULT_REPLICATES, SEED_LIMIT
+from dpvar.spec.base import Number, Positive, Whole, refusal
+from dpvar.spec.job import DEFAULT_REPLICATES, Method
 from dpvar.spec.query import Queries
-from dpvar.spec.release import ReleaseSpec
-from dpvar.spec.reporting import Confidence
+from dpvar.spec.reporting import Confidence, IntervalName
+from dpvar.spec.submission import Submission
 
 TruthKind = Literal["data", "release"]
-StudiedInterval = Literal["auto", "census", "normal", "percentile", "closed_form", "remeasurement"]
 RunCount = Annotated[Whole, Field(ge=8, le=10_000)]
 
 
-class StudySpec(Spec):
-    """A test of the error estimates against a known truth. Only the table is required."""
+class Measured(NamedTuple):
+    """A kind of interval whose coverage is measured. Only the bootstrap's have a name."""
 
-    release_id: Name | None = None
-    """The id of a stored table, which is taken as the truth."""
-    release: ReleaseSpec | None = None
-    """In place of `release_id`: the true table itself, with the mechanism to study."""
+    method: Method
+    interval: IntervalName | None
+    confidence: float
+
+
+class StudySpec(Submission):
+    """A test of the error estimates against a known truth. Only the release, as that truth, is required."""
+
     truth: TruthKind = "data"
     """`data` for public or test data; `release` for a privatized table that stands in for its own truth."""
     budgets: Annotated[list[Positive], Field(min_length=1, max_length=12)] | None = None
@@ -37,29 +40,10 @@ class StudySpec(Spec):
     """Simulated releases at each budget, over which coverage and width are measured."""
     confidences: Annotated[list[Confidence], Field(min_length=1, max_length=5)] = [0.9]
     """The confidences at which to measure each interval."""
-    intervals: Annotated[list[StudiedInterval], Field(min_length=1)] = [
-        "auto",
-        "census",
-        "normal",
-        "percentile",
-        "closed_form",
-        "remeasurement",
-    ]
-    """The bootstrap's intervals to measure, and the other two methods' own. `census` is always measured."""
+    intervals: Annotated[list[IntervalName], Field(min_length=1)] = ["auto", "census", "normal", "percentile"]
+    """The bootstrap's intervals to measure. `census` and the other two methods are always measured."""
     remeasurement_share: Annotated[Number, Field(ge=1e-6, le=100)] = 1.0
     """The further budget that `remeasurement` spends on all queries together, as a share of the budget."""
-    seed: Annotated[Whole, Field(ge=0, lt=SEED_LIMIT)] | None = None
-    """Fixes all of the noise. Drawn and reported if left out."""
-    solver: Literal["auto", "highs"] = "auto"
-    """`highs` sends the problems of every run and replicate to HiGHS."""
-
-    @model_validator(mode="after")
-    def _check_release(self) -> Self:
-        if self.release is None and self.release_id is None:
-            raise refusal("release_id", "a study needs a table. Give `release_id`, or `release` inline.")
-        if self.release is not None and self.release_id is not None:
-            raise refusal("release", "this stands in place of `release_id`. Remove one of the two.")
-        return self
 
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:
@@ -79,7 +63,13 @@ class StudySpec(Spec):
         return self
 
     @property
-    def measured(self) -> list[tuple[StudiedInterval, float]]:
-        """Each interval at each confidence, `census` first: the others' widths are relative to it."""
-        names: list[StudiedInterval] = ["census", *(name for name in self.intervals if name != "census")]
-        return [(name, confidence) for confidence in self.confidences for name in names]
+    def holds_truth(self) -> bool:
+        return self.truth == "data"
+
+    @property
+    def measured(self) -> list[Measured]:
+        """At each confidence `census` comes first, since the others' widths are relative to it."""
+        kinds: list[tuple[Method, IntervalName | None]] = [("bootstrap", "census")]
+        kinds += [("bootstrap", name) for name in self.intervals if name != "census"]
+        kinds += [("closed_form", None), ("remeasurement", None)]
+        return [Measured(*kind, confidence) for confidence in self.confidences for kind in kinds]

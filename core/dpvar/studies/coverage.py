@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.spec.study import StudiedInterval
+from dpvar.spec.study import Measured
 from dpvar.studies.groups import CLASSES, TrueRows
 from dpvar.studies.report import LARGE_CATEGORY_ROWS, StudyCategory, StudyCoverage
 
@@ -45,11 +45,11 @@ def tally(rows: TrueRows, noisy: Bools, intervals: Intervals, census: Intervals)
 
 
 def summarize_coverage(
-    rows: TrueRows, measured: Sequence[tuple[StudiedInterval, float]], by_level: Floats, by_category: Ints
+    rows: TrueRows, measured: Sequence[Measured], by_level: Floats, by_category: Ints
 ) -> list[StudyCoverage]:
     """From tallies: `by_level` is stacked by release and then by interval; `by_category` is added up."""
     releases, found = len(by_level), []
-    for index, (interval, confidence) in enumerate(measured):
+    for index, (method, interval, confidence) in enumerate(measured):
         for group in rows.groups():
             sums = by_level[:, index, :, group.levels, group.classes].sum(axis=(2, 3))
             count, covered, present, calibrated, width, shared_width, yardstick = sums.sum(axis=0).tolist()
@@ -63,6 +63,7 @@ def summarize_coverage(
                 StudyCoverage(
                     level=group.level,
                     count_class=group.count_class,
+                    method=method,
                     interval=interval,
                     confidence=confidence,
                     rows=count / releases,

@@ -23,6 +23,8 @@ from dpvar.studies.report import (
     StudyCoverage,
     StudyReport,
     budget_label,
+    interval_label,
+    leading_interval,
 )
 
 _STYLE = """
@@ -73,13 +75,12 @@ def _opening(report: StudyReport) -> Iterator[str]:
     if report.warnings:
         yield "<ul>" + "".join(f"<li>Warning: {escape(text)}</li>" for text in report.warnings) + "</ul>"
     yield "<h2>In brief</h2>"
-    lines = []
+    lines, name = [], leading_interval(report)
     for label, budget in _budgets(report):
         ratio = {
             r.count_class: r.median for r in budget.ratios if (r.level, r.estimator) == (None, "bootstrap")
         }
         pooled = [row for row in budget.coverage if row.level is None]
-        name = "auto" if any(row.interval == "auto" for row in pooled) else "census"
         for whole in (row for row in pooled if (row.interval, row.count_class) == (name, "all")):
             own = {r.count_class: r for r in pooled if (r.interval, r.confidence) == (name, whole.confidence)}
             sized = [
@@ -206,7 +207,7 @@ def _intervals(report: StudyReport) -> Iterator[str]:
 
 def _coverage_line(row: StudyCoverage) -> list[str]:
     return [
-        *(row.interval, row.level or "all levels", row.count_class, _rows(row.rows)),
+        *(interval_label(row), row.level or "all levels", row.count_class, _rows(row.rows)),
         *map(_share, (row.coverage, row.coverage_std_error, row.missing_share, row.calibrated_share)),
         *(_amount(row.mean_width), _ratio(row.relative_width)),
         *map(_category, (row.worst_category, row.worst_large_category)),

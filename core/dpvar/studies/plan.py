@@ -5,7 +5,6 @@ from dataclasses import replace
 from dpvar.errors import InputError
 from dpvar.estimates.pools import Pools
 from dpvar.jobs.computation import Computation
-from dpvar.jobs.plan import draw_seed
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import compile_queries
@@ -18,10 +17,6 @@ from dpvar.studies.groups import TrueRows
 from dpvar.studies.trials import Setting
 
 
-def seeded(spec: StudySpec) -> StudySpec:
-    return spec if spec.seed is not None else spec.model_copy(update={"seed": draw_seed()})
-
-
 def plan_study(
     spec: StudySpec, truth: Release, *, limits: Limits = DEFAULT_LIMITS, page: bool = True
 ) -> Computation:
@@ -30,7 +25,7 @@ def plan_study(
     The result is the JSON report, and with `page` the HTML one too.
     """
     if spec.seed is None:
-        raise ValueError("a study is planned with its seed: call seeded first")
+        raise ValueError("a study is planned with its seed: call with_seed first")
     if not truth.has_counts:
         raise InputError.at("counts", "a study needs the true table to add noise to. Give the counts.")
     truths = [truth]

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 from dpvar.studies.groups import CLASSES
-from dpvar.studies.report import StudyBudget, StudyReport, budget_label
+from dpvar.studies.report import StudyBudget, StudyReport, budget_label, interval_label
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -43,6 +43,7 @@ BLUE, ORANGE, GREEN, RED, SKY, PINK, GREY = (
 )
 _LOOKS = {
     "auto": (BLUE, "o"),
+    "calibrated": (GREY, "X"),
     "census": (RED, "s"),
     "normal": (SKY, "^"),
     "percentile": (PINK, "v"),
@@ -157,7 +158,7 @@ def fewest_rows(report: StudyReport) -> int:
 
 
 def _intervals_in(report: StudyReport) -> list[str]:
-    measured = {row.interval for budget in report.budgets for row in budget.coverage}
+    measured = {interval_label(row) for budget in report.budgets for row in budget.coverage}
     return [name for name in _LOOKS if name in measured]
 
 
@@ -189,7 +190,8 @@ def _plot_intervals(
     axes: Axes, budget: StudyBudget, level: str, fewest: int, confidence: float, field: str
 ) -> None:
     for name in reversed(_LOOKS):
-        found = _by_class(budget.coverage, level, fewest, interval=name, confidence=confidence)
+        own = [row for row in budget.coverage if interval_label(row) == name]
+        found = _by_class(own, level, fewest, confidence=confidence)
         if any(found):
             limits = (_floor(confidence), 1) if field == "coverage" else (1 / 8, 8)
             colour, marker = _LOOKS[name]

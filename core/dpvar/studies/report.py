@@ -4,7 +4,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.spec.study import StudiedInterval, TruthKind
+from dpvar.spec.job import Method
+from dpvar.spec.reporting import IntervalName
+from dpvar.spec.study import TruthKind
 
 REPORT_FILE = "report.json"
 PAGE_FILE = "report.html"
@@ -98,8 +100,10 @@ class StudyCategory(_Part):
 class StudyCoverage(_Group):
     """How an interval did on a group of rows, over all of the releases. Certain rows are left out."""
 
-    interval: StudiedInterval
-    """An interval of the bootstrap, or the `auto` interval of another method."""
+    method: Method
+    """The method of the job that gave the intervals."""
+    interval: IntervalName | None
+    """The bootstrap's `interval`. Null for the other methods, which are measured with their default."""
     confidence: float
     """The coverage that it promises."""
     rows: float
@@ -111,7 +115,7 @@ class StudyCoverage(_Group):
     missing_share: float
     """The share of rows with no interval."""
     calibrated_share: float
-    """The share of rows whose interval was `calibrated`."""
+    """The share of rows whose interval was `calibrated`, and not a fallback."""
     mean_width: float | None
     """The mean of upper less lower."""
     relative_width: float | None
@@ -232,6 +236,16 @@ class StudyReport(_Part):
     """Whether the bootstrap does better for larger counts, and for larger budgets."""
     budgets: list[StudyBudget]
     """From the smallest budget up."""
+
+
+def leading_interval(report: StudyReport) -> IntervalName:
+    """The one to show in a summary."""
+    measured = {row.interval for budget in report.budgets for row in budget.coverage}
+    return "auto" if "auto" in measured else "calibrated" if "calibrated" in measured else "census"
+
+
+def interval_label(row: StudyCoverage) -> str:
+    return row.interval or row.method
 
 
 def budget_label(name: str, budget: float | None) -> str:

@@ -18,10 +18,11 @@ from dpvar.jobs.plan import plan_job
 from dpvar.limits import Limits
 from dpvar.mechanisms.simulate import simulate
 from dpvar.release.model import Release
-from dpvar.spec.job import JobSpec
+from dpvar.spec.job import JobSpec, Method
 from dpvar.spec.mechanism import IndependentSpec
 from dpvar.spec.remeasurement import Remeasurement
-from dpvar.spec.study import StudiedInterval, StudySpec
+from dpvar.spec.reporting import IntervalName
+from dpvar.spec.study import StudySpec
 from dpvar.studies.coverage import Intervals, tally
 from dpvar.studies.fresh_answers import fresh_answers
 from dpvar.studies.groups import TrueRows
@@ -81,7 +82,7 @@ class SimulatedRelease:
         self._setting, self._run = setting, run
         self._release = simulate(setting.truth, setting.seed, run)
         self._quarter = setting.spec.replicates // 4
-        self.jobs = [self._plan("auto"), *([self._plan("census")] if setting.pools_reach_further else [])]
+        self.jobs = [self._plan(), *([self._plan(interval="census")] if setting.pools_reach_further else [])]
 
     def breaks(self) -> list[int]:
         """The replicates at which a chunk of its jobs must start."""
@@ -91,10 +92,10 @@ class SimulatedRelease:
         """The tallies of its intervals, and for the first release each estimator's error for each row."""
         spec, rows = self._setting.spec, self._setting.rows
         tallies, errors = [], {}
-        for name, confidence in spec.measured:
+        for method, name, confidence in spec.measured:
             columns = ["lower", "upper", "interval", *(["value", "flags"] if name == "census" else [])]
-            own = chunks[0 if name == "auto" else -1]
-            result = _reduced(self._plan(name, confidence), own, scratch, pulse, columns)
+            own = chunks[0 if name in ("auto", "calibrated") else -1]
+            result = _reduced(self._plan(method, name, confidence), own, scratch, pulse, columns)
             calibrated = pc.equal(result["interval"], "calibrated").fill_null(False).to_numpy()
             intervals = Intervals(_numbers(result, "lower"), _numbers(result, "upper"), calibrated)
             if name == "census":
@@ -135,12 +136,14 @@ class SimulatedRelease:
             "remeasurement": np.sqrt(np.maximum(_numbers(remeasured, "mse"), 0)),
         }
 
-    def _plan(self, name: StudiedInterval, confidence: float = 0.9) -> Computation:
-        fields: dict[str, Any] = {"interval": name, "replicates": self._setting.spec.replicates}
-        if name == "closed_form":
-            fields = {"method": name}
-        elif name == "remeasurement":
-            fields = {"method": name, "remeasurement": self._fresh}
+    def _plan(
+        self, method: Method = "bootstrap", interval: IntervalName | None = None, confidence: float = 0.9
+    ) -> Computation:
+        fields: dict[str, Any] = {"method": method, "interval": interval or "auto"}
+        if method == "bootstrap":
+            fields["replicates"] = self._setting.spec.replicates
+        elif method == "remeasurement":
+            fields["remeasurement"] = self._fresh
         return self._setting.plan(self._release, confidence=confidence, **fields)
 
     @cached_property

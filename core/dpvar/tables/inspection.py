@@ -43,7 +43,7 @@ class InspectedLevel(_Report):
 
     name: str
     """The level's name."""
-    geographies: int
+    nodes: int
     """How many geographies it has."""
 
 
@@ -116,7 +116,7 @@ def inspect_files(
         layout=table.layout or "no counts",
         total=float(table.leaves.values.sum()),
         levels=[
-            InspectedLevel(name=name, geographies=table.tree.size(depth))
+            InspectedLevel(name=name, nodes=table.tree.size(depth))
             for depth, name in enumerate(table.tree.levels[1:], 1)
         ],
         attributes=_attribute_totals(table),

@@ -22,6 +22,12 @@ class UnreachableError(DpvarError):
 class ApiError(DpvarError):
     """The server refused a request. The message is its `detail`."""
 
+    detail: str
+    status: int
+    type: str
+    problems: list[InputProblem]
+    request_id: str | None
+
     def __init__(
         self,
         detail: str,
@@ -63,6 +69,8 @@ class ServerError(ApiError):
 
 
 class _AboutJob(DpvarError):
+    job: Job
+
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self.job = job

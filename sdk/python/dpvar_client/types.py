@@ -50,6 +50,63 @@ class Bound(TypedDict):
     """Leave a leaf unbounded where it has a count but no units, instead of refusing the release."""
 
 
+class ComparisonAnswer(TypedDict):
+    """The answer to one comparison."""
+
+    name: str
+    """The comparison's name."""
+    answer: Literal["yes", "no", "unclear"]
+    """`yes` if the whole interval is above zero, and `no` if none of it is."""
+    left: float | None
+    """The value on the left."""
+    right: float | None
+    """The value on the right."""
+    difference: float | None
+    """`left` less `right`."""
+    std_error: float | None
+    """The standard error of the difference."""
+    rmse: float | None
+    """The root mean squared error of the difference."""
+    lower: float | None
+    """The lower end of the interval for the true difference."""
+    upper: float | None
+    """The upper end of the interval for the true difference."""
+    confidence: float
+    """The share of such intervals that should hold the true difference."""
+    flags: list[
+        Literal[
+            "invariant",
+            "structural_zero",
+            "never_varied",
+            "small_count",
+            "small_denominator",
+            "zero_denominator",
+            "undefined_replicates",
+            "apportioned",
+            "incomplete_geography",
+            "suppressed",
+            "partly_suppressed",
+            "approximate",
+            "no_counts",
+            "remeasured",
+            "not_remeasured",
+            "negative_mse",
+        ]
+    ]
+    """The operands' flags. `invariant` is here only if both sides are exact."""
+
+
+class ComparisonsReply(TypedDict):
+    """An answer to each comparison."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    comparisons: list[ComparisonAnswer]
+    """In the order they were asked."""
+
+
 class Cost(TypedDict):
     """What a job needs, estimated from sizes before it runs."""
 
@@ -156,7 +213,7 @@ class InspectedLevel(TypedDict):
 
     name: str
     """The level's name."""
-    geographies: int
+    nodes: int
     """How many geographies it has."""
 
 
@@ -567,8 +624,10 @@ class StudyCoverage(TypedDict):
     """The level of the rows, or null for all levels together."""
     count_class: Literal["0", "1-4", "5-10", "11-24", "25-99", "100-499", "500-999", "1000+", "100+", "all"]
     """The size of their true counts. `100+` and `all` join other classes."""
-    interval: Literal["auto", "census", "normal", "percentile", "closed_form", "remeasurement"]
-    """An interval of the bootstrap, or the `auto` interval of another method."""
+    method: Literal["bootstrap", "closed_form", "remeasurement"]
+    """The method of the job that gave the intervals."""
+    interval: Literal["auto", "census", "calibrated", "normal", "percentile"] | None
+    """The bootstrap's `interval`. Null for the other methods, which are measured with their default."""
     confidence: float
     """The coverage that it promises."""
     rows: float
@@ -580,7 +639,7 @@ class StudyCoverage(TypedDict):
     missing_share: float
     """The share of rows with no interval."""
     calibrated_share: float
-    """The share of rows whose interval was `calibrated`."""
+    """The share of rows whose interval was `calibrated`, and not a fallback."""
     mean_width: float | None
     """The mean of upper less lower."""
     relative_width: float | None
@@ -773,52 +832,6 @@ class TopDownSpec(TypedDict):
     """Whether the answer is rounded to whole counts."""
 
 
-class Verdict(TypedDict):
-    """The answer to one comparison."""
-
-    name: str
-    """The comparison's name."""
-    answer: Literal["yes", "no", "unclear"]
-    """`yes` if the whole interval is above zero, and `no` if none of it is."""
-    left: float | None
-    """The value on the left."""
-    right: float | None
-    """The value on the right."""
-    difference: float | None
-    """`left` less `right`."""
-    std_error: float | None
-    """The standard error of the difference."""
-    rmse: float | None
-    """The root mean squared error of the difference."""
-    lower: float | None
-    """The lower end of the interval for the true difference."""
-    upper: float | None
-    """The upper end of the interval for the true difference."""
-    confidence: float
-    """The share of such intervals that should hold the true difference."""
-    flags: list[
-        Literal[
-            "invariant",
-            "structural_zero",
-            "never_varied",
-            "small_count",
-            "small_denominator",
-            "zero_denominator",
-            "undefined_replicates",
-            "apportioned",
-            "incomplete_geography",
-            "suppressed",
-            "partly_suppressed",
-            "approximate",
-            "no_counts",
-            "remeasured",
-            "not_remeasured",
-            "negative_mse",
-        ]
-    ]
-    """The operands' flags. `invariant` is here only if both sides are exact."""
-
-
 class Area(TypedDict):
     """A sum of geographies, such as a district."""
 
@@ -837,17 +850,6 @@ class AreasReply(TypedDict):
     """What the file leaves out."""
 
 
-class ComparisonsReply(TypedDict):
-    """An answer to each comparison."""
-
-    footnote: str
-    """What to print beneath the numbers."""
-    warnings: list[str]
-    """What to know before printing them."""
-    comparisons: list[Verdict]
-    """In the order they were asked."""
-
-
 class CovarianceReply(TypedDict):
     """Some rows, and how their errors move together."""
 
@@ -864,12 +866,14 @@ class CovarianceReply(TypedDict):
 class Estimates(TypedDict):
     """Rows of estimates."""
 
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
     estimates: list[Row]
     """By query, then geography, then cell."""
     next: str | None
-    """The URL of the next page, or null on the last."""
-    footnote: str
-    """What to print beneath the numbers."""
+    """The URL of the next page. Null on the last, and from a route that has no pages."""
 
 
 class IndependentSpec(TypedDict):
@@ -961,19 +965,6 @@ class PresetList(TypedDict):
 
     presets: list[Preset]
     """Use one as `{"type": "preset", "name": NAME}`."""
-
-
-class QueriesReply(TypedDict):
-    """Every row that was asked for."""
-
-    footnote: str
-    """What to print beneath the numbers."""
-    warnings: list[str]
-    """What to know before printing them."""
-    estimates: list[Row]
-    """The rows, in the order of the queries."""
-    next: None
-    """Always null: there is one page."""
 
 
 class Query(TypedDict):
@@ -1117,11 +1108,11 @@ class RowOperand(TypedDict):
     """A job with kept replicates of another, independent release; this job if left out."""
 
 
-class RowReplicatesRequest(TypedDict):
-    """Some rows' values in every replicate."""
+class RowsRequest(TypedDict):
+    """Some rows of a job's kept replicates, to look at more closely."""
 
     queries: list[Query]
-    """The queries whose rows to give."""
+    """The queries that give the rows, in order."""
 
 
 class StudyBudget(TypedDict):
@@ -1183,12 +1174,16 @@ class StudyReport(TypedDict):
 
 
 class StudySpec(TypedDict):
-    """A test of the error estimates against a known truth. Only the table is required."""
+    """A test of the error estimates against a known truth. Only the release, as that truth, is required."""
 
     release_id: NotRequired[str | None]
-    """The id of a stored table, which is taken as the truth."""
+    """The id of a stored release."""
     release: NotRequired[ReleaseSpec | None]
-    """In place of `release_id`: the true table itself, with the mechanism to study."""
+    """In place of `release_id`: the release itself."""
+    seed: NotRequired[int | None]
+    """Fixes the noise that is drawn. Drawn and reported if left out."""
+    solver: NotRequired[Literal["auto", "highs"]]
+    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
     truth: NotRequired[Literal["data", "release"]]
     """`data` for public or test data; `release` for a privatized table that stands in for its own truth."""
     budgets: NotRequired[list[Budget] | None]
@@ -1203,16 +1198,10 @@ class StudySpec(TypedDict):
     """Simulated releases at each budget, over which coverage and width are measured."""
     confidences: NotRequired[list[Confidence]]
     """The confidences at which to measure each interval."""
-    intervals: NotRequired[
-        list[Literal["auto", "census", "normal", "percentile", "closed_form", "remeasurement"]]
-    ]
-    """The bootstrap's intervals to measure, and the other two methods' own. `census` is always measured."""
+    intervals: NotRequired[list[Literal["auto", "census", "calibrated", "normal", "percentile"]]]
+    """The bootstrap's intervals to measure. `census` and the other two methods are always measured."""
     remeasurement_share: NotRequired[float]
     """The further budget that `remeasurement` spends on all queries together, as a share of the budget."""
-    seed: NotRequired[int | None]
-    """Fixes all of the noise. Drawn and reported if left out."""
-    solver: NotRequired[Literal["auto", "highs"]]
-    """`highs` sends the problems of every run and replicate to HiGHS."""
 
 
 class Comparison(TypedDict):
@@ -1233,13 +1222,6 @@ class ComparisonsRequest(TypedDict):
     """The questions."""
     confidence: NotRequired[float]
     """That of the two-sided interval of each difference, taken by itself."""
-
-
-class CovarianceRequest(TypedDict):
-    """The covariances of some rows."""
-
-    queries: list[Query]
-    """The queries whose rows, in order, are the matrix's rows and columns."""
 
 
 class HistogramImport(TypedDict):
@@ -1316,6 +1298,14 @@ class JobList(TypedDict):
 class JobSpec(TypedDict):
     """A request for error estimates. Only the release is required."""
 
+    release_id: NotRequired[str | None]
+    """The id of a stored release."""
+    release: NotRequired[ReleaseSpec | None]
+    """In place of `release_id`: the release itself."""
+    seed: NotRequired[int | None]
+    """Fixes the noise that is drawn. Drawn and reported if left out."""
+    solver: NotRequired[Literal["auto", "highs"]]
+    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
     replicates: NotRequired[int | None]
     """The number of runs; 100 if this and `precision` are left out."""
     precision: NotRequired[float | None]
@@ -1328,18 +1318,10 @@ class JobSpec(TypedDict):
     """The kind of interval. Each row names the one that was used."""
     grading: NotRequired[Grading]
     """The thresholds behind `small_count` and `reliability`."""
-    release_id: NotRequired[str | None]
-    """The id of a stored release."""
-    release: NotRequired[ReleaseSpec | None]
-    """In place of `release_id`: the release itself."""
     queries: NotRequired[list[Query] | None]
     """What to estimate. If left out: the total and each one-way margin, down to about 100,000 rows."""
     method: NotRequired[Literal["bootstrap", "closed_form", "remeasurement"]]
     """`bootstrap` reruns the mechanism; `closed_form` uses its linear part; `remeasurement` fresh answers."""
-    seed: NotRequired[int | None]
-    """Fixes the replicates' noise. Drawn and reported if left out."""
-    solver: NotRequired[Literal["auto", "highs"]]
-    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
     keep_replicates: NotRequired[bool]
     """Store every replicate in full, so that later queries need no solving."""
     remeasurement: NotRequired[Remeasurement | None]

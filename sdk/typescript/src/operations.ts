@@ -12,7 +12,9 @@ export interface Tables {
 
 /** An operation's query parameters, and a signal. */
 type Options<Name extends keyof t.operations, Without extends string = never> = Abortable &
-  Omit<NonNullable<t.operations[Name]["parameters"]["query"]>, "cursor" | Without>;
+  Omit<NonNullable<t.operations[Name]["parameters"]["query"]>, "cursor" | "limit" | Without>;
+/** How many to fetch in each request. Every page is followed. */
+type Paged = { pageSize?: number };
 type Once = Abortable & { idempotencyKey?: string };
 type CamelCase<S> = S extends `${infer Head}_${infer Rest}` ? `${Head}${Capitalize<CamelCase<Rest>>}` : S;
 
@@ -53,8 +55,9 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     });
   }
 
-  /** Every release, newest first. `limit` is the size of a page. */
-  async *listReleases({ signal, ...params }: Options<"list_releases"> = {}): AsyncGenerator<t.Release> {
+  /** Every release, newest first. */
+  async *listReleases({ signal, pageSize }: Abortable & Paged = {}): AsyncGenerator<t.Release> {
+    const params = { limit: pageSize };
     for await (const page of this.session.pages("get /v1/releases", { params, signal })) yield* page.releases;
   }
 
@@ -74,7 +77,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
 
   /** Checks a job and estimates its cost, without running it. */
   planJob(job: t.JobSpec, options?: Abortable): Promise<t.JobPlan> {
-    return this.session.json("post /v1/plans", { ...options, body: job });
+    return this.session.json("post /v1/job-plans", { ...options, body: job });
   }
 
   /** Submits a job, and returns at once. */
@@ -82,8 +85,13 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     return this.session.create("post /v1/jobs", { ...options, body: job });
   }
 
-  /** Every job and study, newest first. `limit` is the size of a page. */
-  async *listJobs({ signal, ...params }: Options<"list_jobs"> = {}): AsyncGenerator<t.Job> {
+  /** Every job and study, newest first. */
+  async *listJobs({
+    signal,
+    pageSize,
+    ...filters
+  }: Options<"list_jobs"> & Paged = {}): AsyncGenerator<t.Job> {
+    const params = { limit: pageSize, ...filters };
     for await (const page of this.session.pages("get /v1/jobs", { params, signal })) yield* page.jobs;
   }
 
@@ -126,12 +134,12 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     await this.session.send("delete /v1/jobs/{job_id}", { ...options, ids: [jobId], deletes: true });
   }
 
-  /** Every row of a job that has succeeded. `limit` is the size of a page. */
+  /** Every row of a job that has succeeded. */
   async *getEstimates(
     jobId: string,
-    { signal, limit = 10_000, ...filters }: Options<"get_estimates", "format"> = {},
+    { signal, pageSize = 10_000, ...filters }: Options<"get_estimates", "format"> & Paged = {},
   ): AsyncGenerator<t.Row> {
-    const call = { ids: [jobId], params: { limit, ...filters }, signal };
+    const call = { ids: [jobId], params: { limit: pageSize, ...filters }, signal };
     for await (const page of this.session.pages("get /v1/jobs/{job_id}/estimates", call))
       yield* page.estimates;
   }
@@ -143,7 +151,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
       signal,
       format = "csv",
       ...filters
-    }: Options<"get_estimates", "limit"> & { format?: "csv" | "parquet" | "xlsx" } = {},
+    }: Options<"get_estimates"> & { format?: "csv" | "parquet" | "xlsx" } = {},
   ): Promise<Blob> {
     return this.session.file("get /v1/jobs/{job_id}/estimates", {
       ids: [jobId],
@@ -153,7 +161,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   }
 
   /** Answers new queries at once, from a job's kept replicates. */
-  queryJob(jobId: string, request: t.QueriesRequest, options?: Abortable): Promise<t.QueriesReply> {
+  queryJob(jobId: string, request: t.QueriesRequest, options?: Abortable): Promise<t.Estimates> {
     return this.session.json("post /v1/jobs/{job_id}/queries", { ...options, ids: [jobId], body: request });
   }
 
@@ -167,11 +175,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   }
 
   /** Some rows, and the covariance matrix of their errors. */
-  getCovariance(
-    jobId: string,
-    request: t.CovarianceRequest,
-    options?: Abortable,
-  ): Promise<t.CovarianceReply> {
+  getCovariance(jobId: string, request: t.RowsRequest, options?: Abortable): Promise<t.CovarianceReply> {
     return this.session.json("post /v1/jobs/{job_id}/covariance", {
       ...options,
       ids: [jobId],
@@ -182,7 +186,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   /** Some rows' values in the release (replicate 0) and in every replicate, as a file. */
   getRowReplicates(
     jobId: string,
-    request: t.RowReplicatesRequest,
+    request: t.RowsRequest,
     { signal, ...params }: Options<"get_row_replicates"> = {},
   ): Promise<Blob> {
     return this.session.file("post /v1/jobs/{job_id}/row-replicates", {
@@ -222,7 +226,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   estimateFromTabulated(
     replicates: Table,
     { spec, signal }: Abortable & { spec?: t.TabulatedImport } = {},
-  ): Promise<t.QueriesReply> {
+  ): Promise<t.Estimates> {
     return this.session.json("post /v1/tabulated-estimates", { body: spec, tables: { replicates }, signal });
   }
 
@@ -231,16 +235,19 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     return this.session.create("post /v1/studies", { ...options, body: study });
   }
 
-  /** What a study found. */
-  getStudyReport(jobId: string, options?: Abortable): Promise<t.StudyReport> {
-    return this.session.json("get /v1/studies/{job_id}/report", { ...options, ids: [jobId] });
+  /** Checks a study and estimates its cost, without running it. */
+  planStudy(study: t.StudySpec, options?: Abortable): Promise<t.JobPlan> {
+    return this.session.json("post /v1/study-plans", { ...options, body: study });
   }
 
-  /** A study's report as a page of HTML that needs no other file. */
-  async getStudyPage(jobId: string, options?: Abortable): Promise<string> {
-    return (
-      await this.session.file("get /v1/studies/{job_id}/report.html", { ...options, ids: [jobId] })
-    ).text();
+  /** What a study found. */
+  getReport(jobId: string, options?: Abortable): Promise<t.StudyReport> {
+    return this.session.json("get /v1/jobs/{job_id}/report", { ...options, ids: [jobId] });
+  }
+
+  /** A study's report as a file: a page of HTML, unless another `format` is given. */
+  downloadReport(jobId: string, { signal, format = "html" }: Options<"get_report"> = {}): Promise<Blob> {
+    return this.session.file("get /v1/jobs/{job_id}/report", { ids: [jobId], params: { format }, signal });
   }
 
   /** A token for a public page, which can query this job and do nothing else. */

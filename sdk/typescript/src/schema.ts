@@ -116,7 +116,7 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/v1/plans": {
+    "/v1/job-plans": {
         parameters: {
             query?: never;
             header?: never;
@@ -444,27 +444,27 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/v1/studies/{job_id}/report": {
+    "/v1/study-plans": {
         parameters: {
             query?: never;
             header?: never;
             path?: never;
             cookie?: never;
         };
-        /**
-         * Get Study Report
-         * @description The report of a study that has succeeded. It is not private. Needs the scope `read`.
-         */
-        get: operations["get_study_report"];
+        get?: never;
         put?: never;
-        post?: never;
+        /**
+         * Plan Study
+         * @description Checks a study and estimates its cost, without running or storing it. Needs the scope `write`.
+         */
+        post: operations["plan_study"];
         delete?: never;
         options?: never;
         head?: never;
         patch?: never;
         trace?: never;
     };
-    "/v1/studies/{job_id}/report.html": {
+    "/v1/jobs/{job_id}/report": {
         parameters: {
             query?: never;
             header?: never;
@@ -472,10 +472,10 @@ export interface paths {
             cookie?: never;
         };
         /**
-         * Get Study Page
-         * @description The same report as one self-contained page, with plots. Needs the scope `read`.
+         * Get Report
+         * @description The report of a study that has succeeded. It is not private. Needs the scope `read`.
          */
-        get: operations["get_study_page"];
+        get: operations["get_report"];
         put?: never;
         post?: never;
         delete?: never;
@@ -739,6 +739,68 @@ export interface components {
             right: number | components["schemas"]["RowOperand"] | components["schemas"]["PublishedOperand"];
         };
         /**
+         * ComparisonAnswer
+         * @description The answer to one comparison.
+         */
+        ComparisonAnswer: {
+            /**
+             * Name
+             * @description The comparison's name.
+             */
+            name: string;
+            /**
+             * Answer
+             * @description `yes` if the whole interval is above zero, and `no` if none of it is.
+             * @enum {string}
+             */
+            answer: "yes" | "no" | "unclear";
+            /**
+             * Left
+             * @description The value on the left.
+             */
+            left: number | null;
+            /**
+             * Right
+             * @description The value on the right.
+             */
+            right: number | null;
+            /**
+             * Difference
+             * @description `left` less `right`.
+             */
+            difference: number | null;
+            /**
+             * Std Error
+             * @description The standard error of the difference.
+             */
+            std_error: number | null;
+            /**
+             * Rmse
+             * @description The root mean squared error of the difference.
+             */
+            rmse: number | null;
+            /**
+             * Lower
+             * @description The lower end of the interval for the true difference.
+             */
+            lower: number | null;
+            /**
+             * Upper
+             * @description The upper end of the interval for the true difference.
+             */
+            upper: number | null;
+            /**
+             * Confidence
+             * @description The share of such intervals that should hold the true difference.
+             */
+            confidence: number;
+            /**
+             * Flags
+             * @description The operands' flags. `invariant` is here only if both sides are exact.
+             */
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse")[];
+        };
+        /**
          * ComparisonsReply
          * @description An answer to each comparison.
          */
@@ -757,7 +819,7 @@ export interface components {
              * Comparisons
              * @description In the order they were asked.
              */
-            comparisons: components["schemas"]["Verdict"][];
+            comparisons: components["schemas"]["ComparisonAnswer"][];
         };
         /**
          * ComparisonsRequest
@@ -829,17 +891,6 @@ export interface components {
             covariance: (number | null)[][];
         };
         /**
-         * CovarianceRequest
-         * @description The covariances of some rows.
-         */
-        CovarianceRequest: {
-            /**
-             * Queries
-             * @description The queries whose rows, in order, are the matrix's rows and columns.
-             */
-            queries: components["schemas"]["Query"][];
-        };
-        /**
          * Diagnostics
          * @description How many problems, each one parent in one replicate, went each way.
          */
@@ -866,20 +917,25 @@ export interface components {
          */
         Estimates: {
             /**
+             * Footnote
+             * @description What to print beneath the numbers.
+             */
+            footnote: string;
+            /**
+             * Warnings
+             * @description What to know before printing them.
+             */
+            warnings: string[];
+            /**
              * Estimates
              * @description By query, then geography, then cell.
              */
             estimates: components["schemas"]["Row"][];
             /**
              * Next
-             * @description The URL of the next page, or null on the last.
+             * @description The URL of the next page. Null on the last, and from a route that has no pages.
              */
             next: string | null;
-            /**
-             * Footnote
-             * @description What to print beneath the numbers.
-             */
-            footnote: string;
         };
         /**
          * Extension
@@ -1155,10 +1211,10 @@ export interface components {
              */
             name: string;
             /**
-             * Geographies
+             * Nodes
              * @description How many geographies it has.
              */
-            geographies: number;
+            nodes: number;
         };
         /**
          * Inspection
@@ -1406,6 +1462,25 @@ export interface components {
          */
         JobSpec: {
             /**
+             * Release Id
+             * @description The id of a stored release.
+             */
+            release_id?: string | null;
+            /** @description In place of `release_id`: the release itself. */
+            release?: components["schemas"]["ReleaseSpec"] | null;
+            /**
+             * Seed
+             * @description Fixes the noise that is drawn. Drawn and reported if left out.
+             */
+            seed?: number | null;
+            /**
+             * Solver
+             * @description `highs` sends every problem to HiGHS; `auto` tries the compiled kernel first.
+             * @default auto
+             * @enum {string}
+             */
+            solver?: "auto" | "highs";
+            /**
              * Replicates
              * @description The number of runs; 100 if this and `precision` are left out.
              */
@@ -1443,13 +1518,6 @@ export interface components {
              */
             grading?: components["schemas"]["Grading"];
             /**
-             * Release Id
-             * @description The id of a stored release.
-             */
-            release_id?: string | null;
-            /** @description In place of `release_id`: the release itself. */
-            release?: components["schemas"]["ReleaseSpec"] | null;
-            /**
              * Queries
              * @description What to estimate. If left out: the total and each one-way margin, down to about 100,000 rows.
              */
@@ -1461,18 +1529,6 @@ export interface components {
              * @enum {string}
              */
             method?: "bootstrap" | "closed_form" | "remeasurement";
-            /**
-             * Seed
-             * @description Fixes the replicates' noise. Drawn and reported if left out.
-             */
-            seed?: number | null;
-            /**
-             * Solver
-             * @description `highs` sends every problem to HiGHS; `auto` tries the compiled kernel first.
-             * @default auto
-             * @enum {string}
-             */
-            solver?: "auto" | "highs";
             /**
              * Keep Replicates
              * @description Store every replicate in full, so that later queries need no solving.
@@ -1910,32 +1966,6 @@ export interface components {
              * @description In place of `edges`: a number for each category. If both are left out, the labels must be numbers.
              */
             values?: number[] | null;
-        };
-        /**
-         * QueriesReply
-         * @description Every row that was asked for.
-         */
-        QueriesReply: {
-            /**
-             * Footnote
-             * @description What to print beneath the numbers.
-             */
-            footnote: string;
-            /**
-             * Warnings
-             * @description What to know before printing them.
-             */
-            warnings: string[];
-            /**
-             * Estimates
-             * @description The rows, in the order of the queries.
-             */
-            estimates: components["schemas"]["Row"][];
-            /**
-             * Next
-             * @description Always null: there is one page.
-             */
-            next: null;
         };
         /**
          * QueriesRequest
@@ -2483,13 +2513,13 @@ export interface components {
             job_id?: string | null;
         };
         /**
-         * RowReplicatesRequest
-         * @description Some rows' values in every replicate.
+         * RowsRequest
+         * @description Some rows of a job's kept replicates, to look at more closely.
          */
-        RowReplicatesRequest: {
+        RowsRequest: {
             /**
              * Queries
-             * @description The queries whose rows to give.
+             * @description The queries that give the rows, in order.
              */
             queries: components["schemas"]["Query"][];
         };
@@ -2684,11 +2714,16 @@ export interface components {
              */
             count_class: "0" | "1-4" | "5-10" | "11-24" | "25-99" | "100-499" | "500-999" | "1000+" | "100+" | "all";
             /**
-             * Interval
-             * @description An interval of the bootstrap, or the `auto` interval of another method.
+             * Method
+             * @description The method of the job that gave the intervals.
              * @enum {string}
              */
-            interval: "auto" | "census" | "normal" | "percentile" | "closed_form" | "remeasurement";
+            method: "bootstrap" | "closed_form" | "remeasurement";
+            /**
+             * Interval
+             * @description The bootstrap's `interval`. Null for the other methods, which are measured with their default.
+             */
+            interval: ("auto" | "census" | "calibrated" | "normal" | "percentile") | null;
             /**
              * Confidence
              * @description The coverage that it promises.
@@ -2716,7 +2751,7 @@ export interface components {
             missing_share: number;
             /**
              * Calibrated Share
-             * @description The share of rows whose interval was `calibrated`.
+             * @description The share of rows whose interval was `calibrated`, and not a fallback.
              */
             calibrated_share: number;
             /**
@@ -2990,16 +3025,28 @@ export interface components {
         };
         /**
          * StudySpec
-         * @description A test of the error estimates against a known truth. Only the table is required.
+         * @description A test of the error estimates against a known truth. Only the release, as that truth, is required.
          */
         StudySpec: {
             /**
              * Release Id
-             * @description The id of a stored table, which is taken as the truth.
+             * @description The id of a stored release.
              */
             release_id?: string | null;
-            /** @description In place of `release_id`: the true table itself, with the mechanism to study. */
+            /** @description In place of `release_id`: the release itself. */
             release?: components["schemas"]["ReleaseSpec"] | null;
+            /**
+             * Seed
+             * @description Fixes the noise that is drawn. Drawn and reported if left out.
+             */
+            seed?: number | null;
+            /**
+             * Solver
+             * @description `highs` sends every problem to HiGHS; `auto` tries the compiled kernel first.
+             * @default auto
+             * @enum {string}
+             */
+            solver?: "auto" | "highs";
             /**
              * Truth
              * @description `data` for public or test data; `release` for a privatized table that stands in for its own truth.
@@ -3045,35 +3092,21 @@ export interface components {
             confidences?: number[];
             /**
              * Intervals
-             * @description The bootstrap's intervals to measure, and the other two methods' own. `census` is always measured.
+             * @description The bootstrap's intervals to measure. `census` and the other two methods are always measured.
              * @default [
              *       "auto",
              *       "census",
              *       "normal",
-             *       "percentile",
-             *       "closed_form",
-             *       "remeasurement"
+             *       "percentile"
              *     ]
              */
-            intervals?: ("auto" | "census" | "normal" | "percentile" | "closed_form" | "remeasurement")[];
+            intervals?: ("auto" | "census" | "calibrated" | "normal" | "percentile")[];
             /**
              * Remeasurement Share
              * @description The further budget that `remeasurement` spends on all queries together, as a share of the budget.
              * @default 1
              */
             remeasurement_share?: number;
-            /**
-             * Seed
-             * @description Fixes all of the noise. Drawn and reported if left out.
-             */
-            seed?: number | null;
-            /**
-             * Solver
-             * @description `highs` sends the problems of every run and replicate to HiGHS.
-             * @default auto
-             * @enum {string}
-             */
-            solver?: "auto" | "highs";
         };
         /**
          * TabulatedImport
@@ -3307,68 +3340,6 @@ export interface components {
              */
             integer?: boolean;
         };
-        /**
-         * Verdict
-         * @description The answer to one comparison.
-         */
-        Verdict: {
-            /**
-             * Name
-             * @description The comparison's name.
-             */
-            name: string;
-            /**
-             * Answer
-             * @description `yes` if the whole interval is above zero, and `no` if none of it is.
-             * @enum {string}
-             */
-            answer: "yes" | "no" | "unclear";
-            /**
-             * Left
-             * @description The value on the left.
-             */
-            left: number | null;
-            /**
-             * Right
-             * @description The value on the right.
-             */
-            right: number | null;
-            /**
-             * Difference
-             * @description `left` less `right`.
-             */
-            difference: number | null;
-            /**
-             * Std Error
-             * @description The standard error of the difference.
-             */
-            std_error: number | null;
-            /**
-             * Rmse
-             * @description The root mean squared error of the difference.
-             */
-            rmse: number | null;
-            /**
-             * Lower
-             * @description The lower end of the interval for the true difference.
-             */
-            lower: number | null;
-            /**
-             * Upper
-             * @description The upper end of the interval for the true difference.
-             */
-            upper: number | null;
-            /**
-             * Confidence
-             * @description The share of such intervals that should hold the true difference.
-             */
-            confidence: number;
-            /**
-             * Flags
-             * @description The operands' flags. `invariant` is here only if both sides are exact.
-             */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse")[];
-        };
     };
     responses: never;
     parameters: never;
@@ -3383,11 +3354,11 @@ export type AttributeSpec = components['schemas']['AttributeSpec'];
 export type Base = components['schemas']['Base'];
 export type Bound = components['schemas']['Bound'];
 export type Comparison = components['schemas']['Comparison'];
+export type ComparisonAnswer = components['schemas']['ComparisonAnswer'];
 export type ComparisonsReply = components['schemas']['ComparisonsReply'];
 export type ComparisonsRequest = components['schemas']['ComparisonsRequest'];
 export type Cost = components['schemas']['Cost'];
 export type CovarianceReply = components['schemas']['CovarianceReply'];
-export type CovarianceRequest = components['schemas']['CovarianceRequest'];
 export type Diagnostics = components['schemas']['Diagnostics'];
 export type Estimates = components['schemas']['Estimates'];
 export type Extension = components['schemas']['Extension'];
@@ -3424,7 +3395,6 @@ export type Progress = components['schemas']['Progress'];
 export type Provenance = components['schemas']['Provenance'];
 export type PublishedOperand = components['schemas']['PublishedOperand'];
 export type Quantile = components['schemas']['Quantile'];
-export type QueriesReply = components['schemas']['QueriesReply'];
 export type QueriesRequest = components['schemas']['QueriesRequest'];
 export type Query = components['schemas']['Query'];
 export type Reading = components['schemas']['Reading'];
@@ -3435,7 +3405,7 @@ export type ReleaseSpec = components['schemas']['ReleaseSpec'];
 export type Remeasurement = components['schemas']['Remeasurement'];
 export type Row = components['schemas']['Row'];
 export type RowOperand = components['schemas']['RowOperand'];
-export type RowReplicatesRequest = components['schemas']['RowReplicatesRequest'];
+export type RowsRequest = components['schemas']['RowsRequest'];
 export type Sensitivity = components['schemas']['Sensitivity'];
 export type Strategy = components['schemas']['Strategy'];
 export type StudyBudget = components['schemas']['StudyBudget'];
@@ -3455,7 +3425,6 @@ export type Token = components['schemas']['Token'];
 export type TokenList = components['schemas']['TokenList'];
 export type TokenSpec = components['schemas']['TokenSpec'];
 export type TopDownSpec = components['schemas']['TopDownSpec'];
-export type Verdict = components['schemas']['Verdict'];
 export type $defs = Record<string, never>;
 export interface operations {
     list_releases: {
@@ -3463,7 +3432,7 @@ export interface operations {
             query?: {
                 /** @description The most records on a page. */
                 limit?: number;
-                /** @description Where to go on, as `next` has it. */
+                /** @description Where to go on, as `next` has it. Its form may change. */
                 cursor?: string | null;
             };
             header?: never;
@@ -4131,7 +4100,7 @@ export interface operations {
                 release_id?: string | null;
                 /** @description The most records on a page. */
                 limit?: number;
-                /** @description Where to go on, as `next` has it. */
+                /** @description Where to go on, as `next` has it. Its form may change. */
                 cursor?: string | null;
             };
             header?: never;
@@ -5263,8 +5232,8 @@ export interface operations {
                 format?: "json" | "csv" | "parquet" | "xlsx";
                 /** @description The most rows on a page of JSON. */
                 limit?: number;
-                /** @description Where to go on, as `next` has it. */
-                cursor?: number;
+                /** @description Where to go on, as `next` has it. Its form may change. */
+                cursor?: string | null;
             };
             header?: never;
             path: {
@@ -5391,7 +5360,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["QueriesReply"];
+                    "application/json": components["schemas"]["Estimates"];
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -5652,7 +5621,7 @@ export interface operations {
                  *       ]
                  *     }
                  */
-                "application/json": components["schemas"]["CovarianceRequest"];
+                "application/json": components["schemas"]["RowsRequest"];
             };
         };
         responses: {
@@ -5789,7 +5758,7 @@ export interface operations {
                  *       ]
                  *     }
                  */
-                "application/json": components["schemas"]["RowReplicatesRequest"];
+                "application/json": components["schemas"]["RowsRequest"];
             };
         };
         responses: {
@@ -6324,7 +6293,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["QueriesReply"];
+                    "application/json": components["schemas"]["Estimates"];
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -6613,17 +6582,90 @@ export interface operations {
             };
         };
     };
-    get_study_report: {
+    plan_study: {
         parameters: {
             query?: never;
             header?: never;
-            path: {
-                /** @description The job's `id`. */
-                job_id: string;
-            };
+            path?: never;
             cookie?: never;
         };
-        requestBody?: never;
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "release": {
+                 *         "name": "Two synthetic towns",
+                 *         "levels": [
+                 *           "town"
+                 *         ],
+                 *         "attributes": [
+                 *           {
+                 *             "name": "age",
+                 *             "categories": [
+                 *               "child",
+                 *               "adult"
+                 *             ]
+                 *           }
+                 *         ],
+                 *         "mechanism": {
+                 *           "type": "independent",
+                 *           "noise": "geometric",
+                 *           "epsilon": 0.5,
+                 *           "neighbors": "bounded",
+                 *           "nonnegative": true,
+                 *           "integer": true
+                 *         },
+                 *         "counts": [
+                 *           {
+                 *             "town": "east",
+                 *             "age": "child",
+                 *             "count": 310
+                 *           },
+                 *           {
+                 *             "town": "east",
+                 *             "age": "adult",
+                 *             "count": 1069
+                 *           },
+                 *           {
+                 *             "town": "west",
+                 *             "age": "child",
+                 *             "count": 3
+                 *           },
+                 *           {
+                 *             "town": "west",
+                 *             "age": "adult",
+                 *             "count": 14
+                 *           }
+                 *         ],
+                 *         "geographies": [
+                 *           {
+                 *             "town": "east"
+                 *           },
+                 *           {
+                 *             "town": "west"
+                 *           }
+                 *         ]
+                 *       },
+                 *       "queries": [
+                 *         {
+                 *           "name": "by_age",
+                 *           "level": "town",
+                 *           "by": [
+                 *             "age"
+                 *           ]
+                 *         }
+                 *       ],
+                 *       "budgets": [
+                 *         0.1,
+                 *         1
+                 *       ],
+                 *       "releases": 2,
+                 *       "seed": 7
+                 *     }
+                 */
+                "application/json": components["schemas"]["StudySpec"];
+            };
+        };
         responses: {
             /** @description Successful Response */
             200: {
@@ -6631,7 +6673,16 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["StudyReport"];
+                    "application/json": components["schemas"]["JobPlan"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
             /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
@@ -6661,8 +6712,17 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
-            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
-            409: {
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -6703,9 +6763,12 @@ export interface operations {
             };
         };
     };
-    get_study_page: {
+    get_report: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description `html` is one self-contained page, with plots. */
+                format?: "json" | "html";
+            };
             header?: never;
             path: {
                 /** @description The job's `id`. */
@@ -6721,6 +6784,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
+                    "application/json": components["schemas"]["StudyReport"];
                     "text/html": string;
                 };
             };
@@ -6933,6 +6997,15 @@ export interface operations {
             };
             /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
             404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -5,11 +5,18 @@ from typing import Annotated
 import typer
 
 from dpvar.version import __version__
-from dpvar_service.cli import keys, local, servers, study
+from dpvar_service.cli import estimate, keys, servers, study, tables
 from dpvar_service.cli.failures import explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (local.estimate, local.inspect, local.simulate, study.study, servers.serve, servers.worker):
+for command in (
+    estimate.estimate,
+    tables.inspect,
+    tables.simulate,
+    study.study,
+    servers.serve,
+    servers.worker,
+):
     app.command()(command)
 app.add_typer(keys.app, name="keys")
 

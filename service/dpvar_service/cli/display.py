@@ -64,7 +64,7 @@ def describe(found: "Inspection") -> None:
     say(f"layout: {found.layout}")
     say(f"total: {_number(found.total)}")
     for level in found.levels:
-        say(f"level {level.name}: {level.geographies:,} geographies")
+        say(f"level {level.name}: {level.nodes:,} geographies")
     for attribute in found.attributes:
         totals = [f"{category} {_number(total)}" for category, total in attribute.totals.items()]
         more = f"; and {len(totals) - 8:,} more" if len(totals) > 8 else ""

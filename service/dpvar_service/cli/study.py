@@ -1,16 +1,13 @@
 """The command that runs a study on files, with no server."""
 
-import json
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dpvar.errors import InputError
-from dpvar_service.cli.failures import reading_settings
-from dpvar_service.cli.local import Counts, Geographies
+from dpvar_service.cli import options
+from dpvar_service.cli.options import FILE, Counts, Geographies, Plan, Workers
 
 if TYPE_CHECKING:
     from dpvar.studies.report import StudyReport
@@ -18,10 +15,7 @@ if TYPE_CHECKING:
 
 def study(
     spec: Annotated[
-        Path,
-        typer.Argument(
-            metavar="STUDY.json", help="A study with its `release` inline.", exists=True, dir_okay=False
-        ),
+        Path, typer.Argument(metavar="STUDY.json", help="A study with its `release` inline.", **FILE)
     ],
     counts: Counts = None,
     geographies: Geographies = None,
@@ -31,35 +25,26 @@ def study(
             "--output", "-o", help="A .html or .json file for the report. Repeat for both.", dir_okay=False
         ),
     ] = None,
-    workers: Annotated[
-        int | None, typer.Option(min=1, help="Worker processes.", show_default="the cores")
-    ] = None,
-    plan: Annotated[
-        bool, typer.Option("--plan", help="Print the estimated cost as JSON, and run nothing.")
-    ] = False,
+    workers: Workers = None,
+    plan: Plan = False,
 ) -> None:
     """Test the error bars against public or test data. Without -o, a pipe gets the report as JSON."""
     from dpvar_service.cli import display
     from dpvar_worker.process import limit_threads
-    from dpvar_worker.settings import cores, limits_from_environment
+    from dpvar_worker.settings import cores
 
     limit_threads()
-    from dpvar.studies.local import read_study, run_study
+    from dpvar.jobs.files import read_submission
+    from dpvar.spec.study import StudySpec
+    from dpvar.studies.local import FORMATS, run_study
     from dpvar.studies.plan import plan_study
 
-    with reading_settings():
-        limits = limits_from_environment()
+    limits = options.limits()
     for path in output or ():
-        _check_output(path, [spec, *(counts or ()), *filter(None, [geographies])])
-    parsed, truth = read_study(spec, counts, geographies, limits)
+        options.check_output(path, FORMATS, spec, geographies, *(counts or ()))
+    parsed, truth = read_submission(StudySpec, spec, counts, geographies, limits)
     if plan:
-        planned = plan_study(parsed, truth, limits=limits)
-        warnings = [*truth.warnings, *planned.warnings]
-        print(
-            json.dumps(
-                {"cost": vars(planned.cost), "replicates": planned.total, "warnings": warnings}, indent=2
-            )
-        )
+        options.print_plan(plan_study(parsed, truth, limits=limits), truth)
         return
     with display.progress_bar() as progress:
         found = run_study(parsed, truth, workers=workers or cores(), progress=progress, limits=limits)
@@ -76,20 +61,6 @@ def study(
     display.say(found.report.notice)
 
 
-def _check_output(output: Path, inputs: list[Path]) -> None:
-    """Before the study runs, so that an hour's work is not lost to a slip in a name."""
-    from dpvar.studies.local import SUFFIXES
-
-    if output.suffix.lower() not in SUFFIXES:
-        raise InputError.at("--output", f'the name must end in .html or .json, but got "{output.name}".')
-    if not os.access(output.parent, os.W_OK):
-        raise InputError.at(
-            "--output", f"{output.parent} is not a folder that you can write to. Name another."
-        )
-    if output.exists() and any(output.samefile(path) for path in inputs):
-        raise InputError.at("--output", f"{output} is one of the inputs. Name another file.")
-
-
 def _print_summary(report: "StudyReport") -> None:
     """A line for each budget and level, with the first confidence."""
     from rich import box
@@ -97,12 +68,13 @@ def _print_summary(report: "StudyReport") -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from dpvar.studies.report import leading_interval
+
     measured = [row for budget in report.budgets for row in budget.coverage]
     if not measured:
         print("Every row is certain, so there is no error to estimate.")
         return
-    name = "auto" if any(row.interval == "auto" for row in measured) else "census"
-    confidence = measured[0].confidence
+    name, confidence = leading_interval(report), measured[0].confidence
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     heads = (
         "rows",

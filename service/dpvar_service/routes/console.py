@@ -13,6 +13,7 @@ _REVALIDATE = {"Cache-Control": "no-cache"}
 _POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 
 
+@router.head("/")
 @router.get("/")
 async def get_console(request: Request) -> Response:
     return await get_console_file("index.html", request)

@@ -1,5 +1,6 @@
 """What all routes do alike: their errors, their paging and their care about unknown parameters."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Protocol, TypeVar
 
@@ -12,7 +13,7 @@ from dpvar_store.ids import ID_PATTERN
 JobId = Annotated[str, Path(description="The job's `id`.")]
 ReleaseId = Annotated[str, Path(description="The release's `id`.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most records on a page.")]
-Cursor = Annotated[str | None, Query(pattern=ID_PATTERN, description="Where to go on, as `next` has it.")]
+Cursor = Annotated[str | None, Query(description="Where to go on, as `next` has it. Its form may change.")]
 
 BODY_ERRORS = documented(400, 413, 415)
 
@@ -29,6 +30,13 @@ def router(tag: str) -> APIRouter:
     return APIRouter(
         tags=[tag], dependencies=[Depends(_check_parameters)], responses=documented(401, 403, 422, 429, 503)
     )
+
+
+def checked_cursor(cursor: str | None, pattern: str = ID_PATTERN) -> str | None:
+    if cursor is not None and not re.fullmatch(pattern, cursor):
+        message = f'"{cursor[:60]}" is not from this route. Follow the `next` of a page, or leave it out.'
+        raise InputError.at("cursor", message)
+    return cursor
 
 
 def paged(request: Request, records: Sequence[R], limit: int) -> tuple[Sequence[R], str | None]:

@@ -7,14 +7,15 @@ from pydantic_core import to_json
 
 from dpvar.errors import LimitError
 from dpvar.jobs import results
+from dpvar.jobs.replies import Estimates
 from dpvar.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat, write_table
 from dpvar_service.auth import Reader
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import documented
-from dpvar_service.replies import Estimates
 from dpvar_service.routes import conventions
-from dpvar_service.routes.conventions import JobId
+from dpvar_service.routes.conventions import Cursor, JobId, checked_cursor
 from dpvar_store.errors import ConflictError
+from dpvar_store.records import JobRecord
 from dpvar_worker.kinds import STUDY
 
 router = conventions.router("estimates")
@@ -46,7 +47,7 @@ async def get_estimates(
         ),
     ] = "json",
     limit: Annotated[int, Query(ge=1, le=100_000, description="The most rows on a page of JSON.")] = 1000,
-    cursor: Annotated[int, Query(ge=0, le=2**53, description="Where to go on, as `next` has it.")] = 0,
+    cursor: Cursor = None,
 ) -> Response:
     """The rows of a job that has succeeded. A filter may be repeated. Needs the scope `read`."""
 
@@ -54,15 +55,16 @@ async def get_estimates(
         job = context.store.jobs.get(caller.tenant, job_id)
         if job.kind == STUDY:
             raise ConflictError(
-                f"Job {job.id} is a study, and has no estimates. Use /v1/studies/{job.id}/report."
+                f"Job {job.id} is a study, and has no estimates. Use /v1/jobs/{job.id}/report."
             )
         folder = context.store.jobs.result(job)
         release = context.mapped.release(job.release_id) if geography else None
         chosen: dict[str, Any] = {"queries": query, "geographies": geography, "release": release}
         if format == "json":
-            page = results.read_page(folder, cursor=cursor, limit=limit, **chosen)
+            start = int(checked_cursor(cursor, "[0-9]{1,15}") or 0)
+            page = results.read_page(folder, cursor=start, limit=limit, **chosen)
             following = page.next_cursor and str(request.url.include_query_params(cursor=page.next_cursor))
-            return rows_response(page.table, (job.summary or {})["footnote"], following or None)
+            return _page(page.table, job, following or None)
         if format == "xlsx" and results.count_rows(folder) > XLSX_MAX_ROWS:
             _check_fits_a_sheet(results.stream(folder, **chosen))
         return download(results.stream(folder, **chosen), format, f"{job.id}-estimates")
@@ -70,12 +72,12 @@ async def get_estimates(
     return await context.downloads.run(caller.name, answer)
 
 
-def rows_response(table: pa.Table, footnote: str, following: str | None = None) -> Response:
+def _page(table: pa.Table, job: JobRecord, following: str | None) -> Response:
     """Encodes a few rows at a time, so that a long page does not keep other requests from the interpreter."""
     starts = range(0, len(table), _ROWS_AT_A_TIME)
     rows = b",".join(to_json(results.as_dicts(table.slice(start, _ROWS_AT_A_TIME)))[1:-1] for start in starts)
-    body = b'{"estimates":[%b],"next":%b,"footnote":%b}' % (rows, to_json(following), to_json(footnote))
-    return Response(body, media_type="application/json")
+    rest = to_json({"next": following, "footnote": (job.summary or {})["footnote"], "warnings": job.warnings})
+    return Response(b'{"estimates":[%b],%b' % (rows, rest[1:]), media_type="application/json")
 
 
 def download(reader: pa.RecordBatchReader, format: TableFormat, name: str) -> Response:

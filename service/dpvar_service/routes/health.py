@@ -16,12 +16,14 @@ router = APIRouter(tags=["operations"])
 Part: TypeAlias = Literal["database", "storage", "broker", "workers"]
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def get_health() -> Health:
     """Whether the server's process answers. It looks at nothing else. Needs no key."""
     return Health(status="ok", version=__version__)
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz", responses=documented(422, 503))
 def get_readiness(
     context: ContextDep,

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from dpvar.jobs.imported import import_tabulated
-from dpvar.jobs.replies import QueriesReply
+from dpvar.jobs.replies import Estimates
 from dpvar.queries.assignment import AreasReply, read_assignment
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec, HistogramImport, TabulatedImport
@@ -95,7 +95,7 @@ async def import_replicates(
 
 @router.post(
     "/v1/tabulated-estimates",
-    response_model=QueriesReply,
+    response_model=Estimates,
     responses={**BODY_ERRORS, **documented(507)},
     openapi_extra=documented_body(multipart_content(_TABULATED)),
 )

@@ -1,15 +1,13 @@
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from dpvar.errors import LimitError
 from dpvar.spec.base import parse
 from dpvar.spec.job import Extension, JobSpec
 from dpvar.tables import parse_json
 from dpvar_service import examples
-from dpvar_service.auth import Caller, Reader, Writer
+from dpvar_service.auth import Reader, Writer
 from dpvar_service.bodies import (
     SMALL_BODY_BYTES,
     IdempotencyKey,
@@ -18,36 +16,25 @@ from dpvar_service.bodies import (
     json_bytes,
     json_content,
 )
-from dpvar_service.context import Context, ContextDep
+from dpvar_service.context import ContextDep
 from dpvar_service.problems import documented
-from dpvar_service.replies import Cost, Job, JobList, JobPlan
+from dpvar_service.replies import Job, JobList, JobPlan
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import (
     BODY_ERRORS,
     Cursor,
     JobId,
     Limit,
-    documented_header,
-    location,
+    checked_cursor,
     paged,
 )
+from dpvar_service.routes.submitting import ACCEPTED, accepted, planned, submitted
 from dpvar_service.routes.waiting import Prefer, awaited
 from dpvar_store.records import JobRecord, Status
 
 router = conventions.router("jobs")
 
 _JOB_BODY = documented_body(json_content(JobSpec, examples.JOB))
-_SEND_APART = "Upload the release first, and give its `release_id`."
-ACCEPTED: dict[int | str, dict[str, Any]] = {
-    202: {
-        "headers": {
-            **documented_header("Location", "The job's URL."),
-            **documented_header("Retry-After", "Seconds to wait before asking for its status.", "integer"),
-        }
-    },
-    **BODY_ERRORS,
-    **documented(404, 507),
-}
 
 
 @router.post("/v1/jobs", status_code=202, responses=ACCEPTED, openapi_extra=_JOB_BODY)
@@ -60,37 +47,13 @@ async def create_job(
     prefer: Prefer = None,
 ) -> Job:
     """Accepts a job. From then on it is not lost, whatever fails. Needs the scope `write`."""
-    limits = context.settings.limits
-    body = await json_bytes(request, limits.max_document_bytes, _SEND_APART)
-
-    def submit() -> JobRecord:
-        document = parse_json(body, "body", limits)
-        once = idempotency(key, document)
-        earlier = context.store.jobs.replay(caller.tenant, once)
-        return earlier or context.submissions.add_job(caller.tenant, parse(JobSpec, document), once)
-
-    return await accepted(request, response, context, caller, prefer, submit)
+    return await submitted(JobSpec, request, response, context, caller, key, prefer)
 
 
-@router.post("/v1/plans", responses={**BODY_ERRORS, **documented(404)}, openapi_extra=_JOB_BODY)
+@router.post("/v1/job-plans", responses={**BODY_ERRORS, **documented(404)}, openapi_extra=_JOB_BODY)
 async def plan_job(request: Request, context: ContextDep, caller: Writer) -> JobPlan:
     """Checks a job and estimates its cost, without running or storing it. Needs the scope `write`."""
-    limits = context.settings.limits
-    body = await json_bytes(request, limits.max_document_bytes, _SEND_APART)
-
-    def plan() -> JobPlan:
-        spec = parse(JobSpec, parse_json(body, "body", limits))
-        release, computation = context.submissions.plan(caller.tenant, spec)
-        try:
-            context.submissions.check_cost(computation.cost)
-            refusal = None
-        except LimitError as error:
-            refusal = str(error)
-        warnings = list(dict.fromkeys([*release.warnings, *computation.warnings]))
-        cost = Cost(**vars(computation.cost))
-        return JobPlan(cost=cost, replicates=computation.total, refusal=refusal, warnings=warnings)
-
-    return await context.plans.run(caller.name, plan)
+    return await planned(JobSpec, request, context, caller)
 
 
 @router.get("/v1/jobs")
@@ -104,7 +67,9 @@ def list_jobs(
     cursor: Cursor = None,
 ) -> JobList:
     """Lists your jobs, newest first. Needs the scope `read`."""
-    found = context.store.jobs.page(caller.tenant, limit + 1, cursor, status=status, release_id=release_id)
+    found = context.store.jobs.page(
+        caller.tenant, limit + 1, checked_cursor(cursor), status=status, release_id=release_id
+    )
     records, following = paged(request, found, limit)
     return JobList(jobs=[Job.of(job, context.settings.retention_days) for job in records], next=following)
 
@@ -178,18 +143,3 @@ def unpin_job(job_id: JobId, context: ContextDep, caller: Writer) -> Job:
     return Job.of(
         context.store.jobs.pin(caller.tenant, job_id, pinned=False), context.settings.retention_days
     )
-
-
-async def accepted(
-    request: Request,
-    response: Response,
-    context: Context,
-    caller: Caller,
-    prefer: str | None,
-    submit: Callable[[], JobRecord],
-) -> Job:
-    """The 202 of any route that makes a job."""
-    job = await context.plans.run(caller.name, submit)
-    response.headers["Location"] = location(request, f"/v1/jobs/{job.id}")
-    response.headers["Retry-After"] = "0"
-    return await awaited(context, job, prefer, response)

@@ -8,10 +8,10 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, QueriesReply
+from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, Estimates
 from dpvar.replicates.export import FORMULA
 from dpvar.spec.base import parse
-from dpvar.spec.kept import ComparisonsRequest, CovarianceRequest, QueriesRequest, RowReplicatesRequest
+from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest
 from dpvar.tables import MEDIA_TYPES, parse_json, write_table
 from dpvar_service import examples
 from dpvar_service.auth import Caller, Querier, Reader
@@ -40,7 +40,7 @@ _KEY_BODY_BYTES = 2**25
 
 @router.post(
     "/v1/jobs/{job_id}/queries",
-    response_model=QueriesReply,
+    response_model=Estimates,
     responses=_ERRORS,
     openapi_extra=documented_body(json_content(QueriesRequest, examples.QUERIES)),
 )
@@ -70,12 +70,12 @@ async def compare(job_id: JobId, request: Request, context: ContextDep, caller: 
     "/v1/jobs/{job_id}/covariance",
     response_model=CovarianceReply,
     responses=_ERRORS,
-    openapi_extra=documented_body(json_content(CovarianceRequest, examples.QUERIES)),
+    openapi_extra=documented_body(json_content(RowsRequest, examples.QUERIES)),
 )
 async def get_covariance(job_id: JobId, request: Request, context: ContextDep, caller: Querier) -> Response:
     """The covariance matrix of some rows' errors. Needs `query` or `read`."""
     return await _ask(
-        request, context, caller, job_id, CovarianceRequest, lambda job, asked: _json(job.covariance(asked))
+        request, context, caller, job_id, RowsRequest, lambda job, asked: _json(job.covariance(asked))
     )
 
 
@@ -83,19 +83,19 @@ async def get_covariance(job_id: JobId, request: Request, context: ContextDep, c
     "/v1/jobs/{job_id}/row-replicates",
     response_class=Response,
     responses={**_FILE, **_ERRORS},
-    openapi_extra=documented_body(json_content(RowReplicatesRequest, examples.QUERIES)),
+    openapi_extra=documented_body(json_content(RowsRequest, examples.QUERIES)),
 )
 async def get_row_replicates(
     job_id: JobId, request: Request, context: ContextDep, caller: Querier, format: Format = "csv"
 ) -> Response:
     """Some rows' values in the release and in every replicate. Needs `query` or `read`."""
 
-    def answer(job: KeptJob, asked: RowReplicatesRequest) -> Response:
+    def answer(job: KeptJob, asked: RowsRequest) -> Response:
         # Not streamed, since the work must be done inside the pool. The cap on work bounds the size.
         content = b"".join(write_table(job.row_replicates(asked), format))
         return Response(content, headers={"X-Formula": FORMULA}, media_type=MEDIA_TYPES[format])
 
-    return await _ask(request, context, caller, job_id, RowReplicatesRequest, answer)
+    return await _ask(request, context, caller, job_id, RowsRequest, answer)
 
 
 @router.get(

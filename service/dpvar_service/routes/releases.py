@@ -26,6 +26,7 @@ from dpvar_service.routes.conventions import (
     Cursor,
     Limit,
     ReleaseId,
+    checked_cursor,
     documented_header,
     location,
     paged,
@@ -101,7 +102,8 @@ def list_releases(
     request: Request, context: ContextDep, caller: Reader, limit: Limit = 100, cursor: Cursor = None
 ) -> ReleaseList:
     """Lists your releases, newest first. Needs the scope `read`."""
-    records, following = paged(request, context.store.releases.page(caller.tenant, limit + 1, cursor), limit)
+    found = context.store.releases.page(caller.tenant, limit + 1, checked_cursor(cursor))
+    records, following = paged(request, found, limit)
     return ReleaseList(releases=[Release.of(record) for record in records], next=following)
 
 

@@ -13,7 +13,9 @@ from dpvar_service.problems import documented
 from dpvar_service.replies import NewToken, Token, TokenList
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import BODY_ERRORS, JobId
+from dpvar_store.errors import ConflictError
 from dpvar_store.records import Scope
+from dpvar_worker.kinds import IMPORT
 
 router = conventions.router("tokens")
 
@@ -30,7 +32,7 @@ class TokenSpec(Spec):
 @router.post(
     "/v1/jobs/{job_id}/tokens",
     status_code=201,
-    responses={**BODY_ERRORS, **documented(404, 507)},
+    responses={**BODY_ERRORS, **documented(404, 409, 507)},
     openapi_extra=documented_body(json_content(TokenSpec, {"name": "county profiles"}), required=False),
 )
 async def create_token(
@@ -41,15 +43,21 @@ async def create_token(
     """
     body = await json_bytes(request, SMALL_BODY_BYTES) if media_type(request) else b""
     spec = parse(TokenSpec, parse_json(body, "body", context.settings.limits) if body else {})
-    key, secret = await run_in_threadpool(
-        context.store.keys.create,
-        caller.tenant,
-        [Scope.QUERY],
-        name=spec.name,
-        job_id=job_id,
-        seconds=spec.days and spec.days * 86_400,
-    )
-    return NewToken.of(key, token=secret)
+
+    def create() -> NewToken:
+        jobs, seconds = context.store.jobs, spec.days and spec.days * 86_400
+        job = jobs.get(caller.tenant, job_id)
+        if job.kind != IMPORT and not jobs.spec(caller.tenant, job.id).get("keep_replicates"):
+            raise ConflictError(
+                f"Job {job.id} keeps no replicates, so a token could ask it nothing. "
+                "Submit a job with `keep_replicates`."
+            )
+        key, secret = context.store.keys.create(
+            caller.tenant, [Scope.QUERY], name=spec.name, job_id=job.id, seconds=seconds
+        )
+        return NewToken.of(key, token=secret)
+
+    return await run_in_threadpool(create)
 
 
 @router.get("/v1/jobs/{job_id}/tokens", responses=documented(404))

@@ -4,10 +4,10 @@ from scipy import stats
 
 from dpvar.errors import InputError, LimitError
 from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.replies import QueriesReply
+from dpvar.jobs.replies import Estimates
 from dpvar.replicates import kept
 from dpvar.spec.base import parse
-from dpvar.spec.kept import ComparisonsRequest, CovarianceRequest, QueriesRequest, RowReplicatesRequest
+from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest
 from tests.core.jobs.test_chunks import MECHANISMS, QUERIES
 from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, job_spec, keep, run, run_into, topdown, tracts
 from tests.releases import make_release, replicates_of
@@ -39,7 +39,7 @@ def test_a_query_on_kept_replicates_equals_the_same_query_as_a_job(tmp_path, mon
     options = {"confidence": 0.95, "interval": "census"}
     reply = KeptJob(tmp_path, release).query(parse(QueriesRequest, {"queries": queries, **options}))
     assert reply["estimates"] == run(release, queries, replicates=33, **options)
-    assert "privacy noise only" in QueriesReply.model_validate(reply).footnote
+    assert "privacy noise only" in Estimates.model_validate(reply).footnote
 
 
 @pytest.mark.parametrize("mechanism", [topdown(), {**CLAMPED, "scale": 0.3}], ids=["topdown", "clamped"])
@@ -68,10 +68,10 @@ def test_the_covariance_matrix_and_exported_rows_are_those_of_the_replicates(tmp
     release, counts = tracts(topdown(invariants=[{"level": "state"}]))
     job, request = keep(tmp_path, release), {"queries": [{"name": "q", "level": "county"}]}
     totals = replicates_of(release, 100)[2].sum(axis=2)
-    reply = job.covariance(parse(CovarianceRequest, request))
+    reply = job.covariance(parse(RowsRequest, request))
     np.testing.assert_allclose(reply.covariance, np.cov(totals.T), atol=1e-9)
     assert reply.covariance[0][1] == pytest.approx(-reply.estimates[0].variance)
-    table = job.row_replicates(parse(RowReplicatesRequest, request)).read_all()
+    table = job.row_replicates(parse(RowsRequest, request)).read_all()
     expected = np.vstack([counts.reshape(4, -1).sum(axis=1), totals])
     assert table["value"].to_pylist() == expected.T.ravel().tolist()
     assert table["replicate"].to_pylist() == list(range(101)) * 4
@@ -80,7 +80,7 @@ def test_the_covariance_matrix_and_exported_rows_are_those_of_the_replicates(tmp
 def test_a_row_that_is_ever_undefined_has_null_covariances(tmp_path):
     job = keep(tmp_path, make_release(CLAMPED, [[1, 0], [90, 50]]))
     query = {"name": "q", "level": "place", "where": {"a": ["a0"]}, "share_of": {}}
-    reply = job.covariance(parse(CovarianceRequest, {"queries": [query]}))
+    reply = job.covariance(parse(RowsRequest, {"queries": [query]}))
     assert reply.covariance == [[None, None], [None, pytest.approx(reply.estimates[1].variance)]]
 
 

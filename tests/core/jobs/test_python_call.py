@@ -79,7 +79,7 @@ def test_files_go_in_and_come_out_with_their_codes_intact(tmp_path):
     ("job", "message"),
     [
         ({"release_id": "abc"}, "release_id: only a server stores releases"),
-        ({}, "release_id: a job needs a release"),
+        ({}, "release_id: this needs a release"),
         (small_job(replicats=5), 'replicats: unknown field. Did you mean "replicates"'),
         (small_job(replicates=1), "replicates: this should be greater than or equal to 2"),
         (small_job(replicates=50, precision=0.1), "precision: this stands in place of `replicates`"),

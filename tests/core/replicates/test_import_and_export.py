@@ -3,7 +3,7 @@ import pytest
 from dpvar.errors import InputError
 from dpvar.jobs.imported import import_histograms, import_tabulated
 from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.replies import QueriesReply
+from dpvar.jobs.replies import Estimates
 from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, TabulatedImport
 from dpvar.tables import Source, write_table
@@ -30,7 +30,7 @@ def file(tmp_path):
 
 def test_the_bureaus_replicates_give_all_of_its_intervals_exactly():
     reply = import_tabulated(Source("amc", shared("reference/amc_replicates.csv")), TabulatedImport())
-    rows = QueriesReply.model_validate(reply).estimates
+    rows = Estimates.model_validate(reply).estimates
     assert len(rows) == 15
     assert {row.value: (row.lower, row.upper) for row in rows} == BUREAU
     assert [row.value for row in rows if "never_varied" in row.flags] == [0, 1313]

@@ -56,12 +56,13 @@ def test_under_gaussian_noise_coverage_and_width_are_those_of_theory(gaussian, c
         "census": 2 * stats.t.cdf(t5, 40) - 1,
     }
     for name, coverage in expected.items():
-        row = one(gaussian.coverage, interval=name, confidence=confidence)
+        which = {"method" if name == "closed_form" else "interval": name}
+        row = one(gaussian.coverage, confidence=confidence, **which)
         error = math.sqrt(coverage * (1 - coverage) / 24_000)
         assert row.rows == 4000
         assert abs(row.coverage - coverage) < critical(6) * error < 0.015
         assert 0.02 < row.coverage_std_error / error < 3.2
-    assert one(gaussian.coverage, interval="closed_form", confidence=confidence).mean_width == pytest.approx(
+    assert one(gaussian.coverage, method="closed_form", confidence=confidence).mean_width == pytest.approx(
         4 * z
     )
     assert one(gaussian.coverage, interval="normal", confidence=confidence).relative_width == pytest.approx(
@@ -109,12 +110,13 @@ def test_the_true_error_of_a_clamped_count_is_the_talks():
         assert found.mean_bias == pytest.approx(bias, abs=0.025 * math.sqrt(variance))
 
 
-@pytest.mark.parametrize("interval", ["auto", "percentile", "closed_form"])
+@pytest.mark.parametrize("interval", ["auto", "calibrated", "percentile", None])
 def test_coverage_is_that_of_the_jobs_that_users_would_run(interval):
-    counts = skewed(1100)
+    counts, method = skewed(1100), "bootstrap" if interval else "closed_form"
     truth, true = make_release(CLAMPED, counts), counts.ravel()
-    report = study(truth, BY_A, runs=8, replicates=40, releases=2, intervals=[interval], confidences=[0.8])
-    asked = {"method": interval} if interval == "closed_form" else {"interval": interval, "replicates": 40}
+    fields = {"runs": 8, "replicates": 40, "releases": 2, "confidences": [0.8]}
+    report = study(truth, BY_A, intervals=[interval or "census"], **fields)
+    asked = {"interval": interval, "replicates": 40} if interval else {"method": method}
     covered, widths, yardsticks, pooled = [], [], [], []
     for release in (simulate(truth, 1, number) for number in range(2)):
         rows = run(release, BY_A, confidence=0.8, **asked)
@@ -124,10 +126,10 @@ def test_coverage_is_that_of_the_jobs_that_users_would_run(interval):
         yardsticks.append(column(census, "upper") - column(census, "lower"))
         pooled.append([row["interval"] == "calibrated" for row in rows])
     covered, widths, yardsticks, pooled = map(np.array, (covered, widths, yardsticks, pooled))
-    assert pooled.any() == (interval == "auto")
+    assert pooled.any() == (interval in ("auto", "calibrated"))
     for name, (least, most) in RANGES.items():
         inside = (least <= true) & (true <= most)
-        found = one(report.budgets[0].coverage, "place", name, interval=interval)
+        found = one(report.budgets[0].coverage, "place", name, method=method, interval=interval)
         assert found.rows == inside.sum()
         assert found.coverage == pytest.approx(covered[:, inside].mean())
         assert found.coverage_std_error == pytest.approx(stats.sem(covered[:, inside].mean(axis=1)))
@@ -173,8 +175,8 @@ def test_certain_rows_are_counted_apart():
 
 def test_a_row_without_an_interval_is_a_miss():
     truth = make_release(GAUSSIAN, np.full((3, 2), 50))
-    fields = SMALL | {"releases": 30, "remeasurement_share": 1e-4, "intervals": ["remeasurement"]}
-    row = one(study(truth, BY_A, **fields).budgets[0].coverage, interval="remeasurement")
+    fields = SMALL | {"releases": 30, "remeasurement_share": 1e-4, "intervals": ["census"]}
+    row = one(study(truth, BY_A, **fields).budgets[0].coverage, method="remeasurement")
     assert 0 < row.missing_share < 1
     assert row.coverage == pytest.approx(1 - row.missing_share)
 

@@ -34,7 +34,7 @@ def test_the_draft_reads_the_file(tmp_path, content, layout, counts):
 
 def test_the_totals_are_given_by_level_and_category(tmp_path):
     found = inspected(tmp_path, CLEAN)
-    assert [(level.name, level.geographies) for level in found.levels] == [("state", 2), ("county", 3)]
+    assert [(level.name, level.nodes) for level in found.levels] == [("state", 2), ("county", 3)]
     assert found.attributes[0].totals == {"NA": 12, "None": 7, "aîné": 1234 + 1234567}
     assert [(file.format, file.rows) for file in found.files] == [("text with commas", 4)]
 

@@ -18,7 +18,7 @@ export function JobList() {
   const { value: jobs, error } = useLoaded(
     async (signal) => {
       const found: types.Job[] = [];
-      for await (const job of client.listJobs({ limit: Math.min(wanted + 1, 1000), signal })) {
+      for await (const job of client.listJobs({ pageSize: Math.min(wanted + 1, 1000), signal })) {
         if (found.push(job) > wanted) break;
       }
       const unnamed = new Set(found.map((job) => job.release_id).filter((id) => !names.has(id)));

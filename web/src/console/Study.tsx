@@ -7,9 +7,9 @@ import { FileLink } from "./parts";
 export function ReportLink({ job, primary }: { job: types.Job; primary?: boolean }) {
   return (
     <FileLink
-      path={`/v1/studies/${job.id}/report.html`}
+      path={`/v1/jobs/${job.id}/report?format=html`}
       name={`${job.id}-report.html`}
-      fetch={async () => new Blob([await client.getStudyPage(job.id)])}
+      fetch={() => client.downloadReport(job.id)}
       primary={primary}
     >
       Report

@@ -18,6 +18,7 @@ File = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 Format = Literal["csv", "parquet"]
 EstimatesFormat = Literal["csv", "parquet", "xlsx"]
+ReportFormat = Literal["html", "json"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 ServerPart = Literal["database", "storage", "broker", "workers"]
 
@@ -106,7 +107,7 @@ class Operations:
 
     def plan_job(self, job: t.JobSpec) -> t.JobPlan:
         """Checks a job and estimates its cost, without running it."""
-        return cast(t.JobPlan, self._session.json("POST", "/v1/plans", body=job))
+        return cast(t.JobPlan, self._session.json("POST", "/v1/job-plans", body=job))
 
     def create_job(self, job: t.JobSpec, *, idempotency_key: str | None = None) -> t.Job:
         """Submits a job, and returns at once."""
@@ -171,22 +172,22 @@ class Operations:
         }
         return self._session.save(file, "GET", job_path(job_id, "estimates"), params=params)
 
-    def query_job(self, job_id: str, request: t.QueriesRequest) -> t.QueriesReply:
+    def query_job(self, job_id: str, request: t.QueriesRequest) -> t.Estimates:
         """Answers new queries at once, from a job's kept replicates."""
-        return cast(t.QueriesReply, self._session.json("POST", job_path(job_id, "queries"), body=request))
+        return cast(t.Estimates, self._session.json("POST", job_path(job_id, "queries"), body=request))
 
     def compare(self, job_id: str, request: t.ComparisonsRequest) -> t.ComparisonsReply:
         """Whether one figure is above another: yes, no or unclear."""
         reply = self._session.json("POST", job_path(job_id, "comparisons"), body=request)
         return cast(t.ComparisonsReply, reply)
 
-    def get_covariance(self, job_id: str, request: t.CovarianceRequest) -> t.CovarianceReply:
+    def get_covariance(self, job_id: str, request: t.RowsRequest) -> t.CovarianceReply:
         """Some rows, and the covariance matrix of their errors."""
         reply = self._session.json("POST", job_path(job_id, "covariance"), body=request)
         return cast(t.CovarianceReply, reply)
 
     def get_row_replicates(
-        self, job_id: str, request: t.RowReplicatesRequest, file: File, *, format: Format | None = None
+        self, job_id: str, request: t.RowsRequest, file: File, *, format: Format | None = None
     ) -> Path:
         """Saves some rows' values in the release (replicate 0) and in every replicate."""
         params = {"format": format or _format(file, Format)}
@@ -230,24 +231,29 @@ class Operations:
 
     def estimate_from_tabulated(
         self, replicates: Table, spec: t.TabulatedImport | None = None
-    ) -> t.QueriesReply:
+    ) -> t.Estimates:
         """Errors from answers that were tabulated in each replicate elsewhere."""
         reply = self._session.json(
             "POST", "/v1/tabulated-estimates", body=spec, tables={"replicates": replicates}
         )
-        return cast(t.QueriesReply, reply)
+        return cast(t.Estimates, reply)
 
     def create_study(self, study: t.StudySpec, *, idempotency_key: str | None = None) -> t.Job:
         """Submits a study of public or test data. It is a job whose `kind` is "study"."""
         return cast(t.Job, self._session.create("/v1/studies", idempotency_key, body=study))
 
-    def get_study_report(self, job_id: str) -> t.StudyReport:
-        """What a study found."""
-        return cast(t.StudyReport, self._session.json("GET", _path("studies", job_id, "report")))
+    def plan_study(self, study: t.StudySpec) -> t.JobPlan:
+        """Checks a study and estimates its cost, without running it."""
+        return cast(t.JobPlan, self._session.json("POST", "/v1/study-plans", body=study))
 
-    def get_study_page(self, job_id: str) -> str:
-        """A study's report as a page of HTML that needs no other file."""
-        return (self._session.send("GET", _path("studies", job_id, "report.html"))).text
+    def get_report(self, job_id: str) -> t.StudyReport:
+        """What a study found."""
+        return cast(t.StudyReport, self._session.json("GET", job_path(job_id, "report")))
+
+    def download_report(self, job_id: str, file: File, *, format: ReportFormat | None = None) -> Path:
+        """Saves a study's report, in the format of the file's extension unless one is given."""
+        params = {"format": format or _format(file, ReportFormat)}
+        return self._session.save(file, "GET", job_path(job_id, "report"), params=params)
 
     def create_token(self, job_id: str, spec: t.TokenSpec | None = None) -> t.NewToken:
         """A token for a public page, which can query this job and do nothing else."""

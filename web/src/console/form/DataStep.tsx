@@ -143,7 +143,7 @@ function Recognised({
       />
       <div class="tallies">
         {levels.length > 0 && (
-          <Tally title="Geographies" entries={levels.map((level) => [level.name, level.geographies])} />
+          <Tally title="Geographies" entries={levels.map((level) => [level.name, level.nodes])} />
         )}
         {attributes.map(({ name, totals }) => (
           <Tally title={name} entries={Object.entries(totals)} whole={total} />

@@ -13,9 +13,9 @@ interface Props {
 
 export function QueriesStep({ forms, onChange, inspection }: Props) {
   const names = suggestedNames(forms);
-  const levels: [string, string][] = inspection.levels.map(({ name, geographies }) => [
+  const levels: [string, string][] = inspection.levels.map(({ name, nodes }) => [
     name,
-    `${name} (${number(geographies)})`,
+    `${name} (${number(nodes)})`,
   ]);
   const attributes = inspection.attributes.map(({ name }) => name);
   return (

@@ -16,7 +16,7 @@ export interface QueryForm {
 const COMFORTABLE_ROWS = 5000;
 
 export function blankQuery({ levels }: types.Inspection): QueryForm {
-  const level = levels.findLast(({ geographies }) => geographies <= COMFORTABLE_ROWS)?.name ?? "root";
+  const level = levels.findLast(({ nodes }) => nodes <= COMFORTABLE_ROWS)?.name ?? "root";
   return { name: "", level, within: "", by: [], where: [], share: false };
 }
 
