@@ -55,6 +55,11 @@ def bootstrap(
         uncalibrated = counts if pooled is None else counts & np.isnan(pooled.lower)
         _widen_where_vanishing(estimate, mechanism, piece, released, replicates, reporting, uncalibrated)
     finish(estimate, estimate.rmse, release, mechanism, piece, released, reporting)
+    # The replicates take a withheld cell for zero, so they must not speak for a row that has no errors.
+    if (
+        silent := np.isnan(estimate.value) | estimate.has(Flag.PARTLY_SUPPRESSED) & np.isnan(estimate.mse)
+    ).any():
+        replicates = np.where(silent[:, None], np.nan, replicates)
     return Bootstrapped(estimate, replicates)
 
 

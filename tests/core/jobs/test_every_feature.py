@@ -1,0 +1,192 @@
+"""Every feature with every mechanism: it gives sound rows, or it is among the refusals listed here."""
+
+import math
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from dpvar.errors import InputError
+from dpvar.jobs.imported import import_histograms
+from dpvar.jobs.kept import KeptJob
+from dpvar.mechanisms.simulate import simulate
+from dpvar.spec.base import parse
+from dpvar.spec.kept import ComparisonsRequest, HistogramImport, RowsRequest
+from dpvar.tables import Source, write_table
+from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown
+from tests.releases import make_release
+from tests.studies import SMALL, one, study
+
+LEAVES = [f"01/{county}/{tract}" for county in ("001", "003") for tract in ("000100", "000200", "000300")]
+AXES = {"voting_age": ["under_18", "18_plus"], "hispanic": ["not_hispanic", "hispanic"]}
+MATRIX = {"type": "matrix", "noise": "laplace", "scale": 2}
+MECHANISMS = {
+    "linear": GAUSSIAN,
+    "clamped": CLAMPED,
+    "threshold": GAUSSIAN | {"threshold": 12},
+    "listed": GAUSSIAN | {"domain": "listed"},
+    "matrix": MATRIX | {"strategy": "wavelet"},
+    "whole matrix": MATRIX | {"strategy": "hierarchical", "nonnegative": True, "integer": True},
+    "partial matrix": MATRIX | {"strategy": {"margins": [["voting_age"], ["hispanic"]]}},
+    "linear topdown": topdown(AXES, nonnegative=False, integer=False),
+    "topdown": topdown(
+        AXES,
+        rounder="2020",
+        invariants=[{"level": "county", "by": []}],
+        bounds=[{"column": "housing_units", "upper": 9}],
+    ),
+    "1940": {"type": "preset", "name": "census-1940", "epsilon": 4},
+    "2020": {"type": "preset", "name": "census-2020-pl94"},
+}
+ADULTS, CHILDREN = ({"where": {"voting_age": [age]}} for age in ("18_plus", "under_18"))
+TRACTS = {"level": "tract"}
+QUERIES = {
+    "count": TRACTS | {"by": ["hispanic"]},
+    "cells": TRACTS | {"by": list(AXES), "within": ["01/003"]},
+    "recode": TRACTS
+    | {
+        "by": ["all"],
+        "recodes": [{"name": "all", "attribute": "hispanic", "groups": {"x": AXES["hispanic"]}}],
+    },
+    "area": area("01/001/000100", ("01/003/000100", 0.5)) | ADULTS,
+    "grouping": {"areas_from": "district"} | ADULTS,
+    "sum": TRACTS | {"sum": [ADULTS | {"weight": 2}, CHILDREN | {"weight": 0.5}]},
+    "minus": TRACTS | ADULTS | {"minus": CHILDREN},
+    "share": TRACTS | ADULTS | {"share_of": {}},
+    "ratio": TRACTS | ADULTS | {"ratio_to": CHILDREN},
+    "quantile": TRACTS | {"quantile": {"attribute": "voting_age", "probability": 0.5, "edges": [0, 18, 90]}},
+}
+FORMS = pytest.mark.parametrize("form", QUERIES)
+REFUSALS = {
+    # The mechanism, the form of the query and the feature, with None for any; and words of the reason.
+    ("partial matrix", "cells", None): "strategy",
+    (None, "quantile", "closed_form"): "no closed form",
+    **{(None, form, "remeasurement"): "only for counts and sums" for form in ("share", "ratio", "quantile")},
+    **{(None, form, "study"): "only counts" for form in ("sum", "minus", "share", "ratio", "quantile")},
+    ("threshold", None, "import"): "under a threshold",
+}
+
+
+class Case:
+    def __init__(self, name, folder):
+        counts = np.random.default_rng(0).integers(5, 60, (6, 2, 2))
+        columns = {"housing_units": [40] * 6, "district": "112223"}
+        self.name, self.folder = name, folder
+        self.truth = make_release(MECHANISMS[name], counts, LEAVES, attributes=AXES, columns=columns)
+        self.release = simulate(self.truth, 3)
+        self.job = keep(folder / "kept", self.release, replicates=30)
+
+    @contextmanager
+    def trying(self, form, feature):
+        reasons = [
+            words
+            for (name, which, what), words in REFUSALS.items()
+            if name in (None, self.name) and which in (None, form) and what in (None, feature)
+        ]
+        if reasons:
+            with pytest.raises(InputError, match="|".join(reasons)):
+                yield QUERIES[form]
+        else:
+            yield QUERIES[form]
+
+
+@pytest.fixture(scope="module", params=MECHANISMS)
+def case(request, tmp_path_factory):
+    return Case(request.param, tmp_path_factory.mktemp("features"))
+
+
+def assert_sound(rows, *needed):
+    """A null has a flag that explains it, and no noisy row passes for certain."""
+    assert rows
+    for row in rows:
+        numbers = [row[name] for name in ("value", "lower", "upper", *needed)]
+        if None in numbers:
+            assert set(row["flags"]) - {"small_count", "apportioned", "approximate", "remeasured"}, row
+        else:
+            assert all(map(math.isfinite, numbers)), row
+            assert row["lower"] < row["upper"] or {"invariant", "never_varied"} & set(row["flags"]), row
+
+
+@FORMS
+def test_the_bootstrap_gives_the_same_rows_as_a_job_and_from_kept_replicates(case, form):
+    with case.trying(form, "bootstrap") as query:
+        for interval in ("auto", "census", "calibrated", "normal", "percentile"):
+            rows = run(case.release, query, replicates=30, interval=interval)
+            assert_sound(rows, "variance", "bias", "rmse", "variance_mcse")
+            assert ask(case.job, query, interval=interval) == rows
+
+
+@FORMS
+def test_precision_and_highs_agree_with_a_plain_job(case, form):
+    with case.trying(form, "bootstrap") as query:
+        rows = run(case.release, query, replicates=25)
+        assert run(case.release, query, precision=0.01, max_replicates=25) == rows
+        if form == "count":
+            by_highs = run(case.release, query, replicates=25, solver="highs")
+            np.testing.assert_allclose(column(by_highs, "rmse"), column(rows, "rmse"), atol=0.5)
+
+
+@FORMS
+def test_the_closed_form_is_near_the_bootstrap_for_counts_that_are_far_from_zero(case, form):
+    with case.trying(form, "closed_form") as query:
+        rows = run(case.release, query, method="closed_form")
+        assert_sound(rows, "variance")
+        resampled = column(run(case.release, query, replicates=400), "std_error")
+        np.testing.assert_allclose(column(rows, "std_error"), resampled, rtol=0.35)
+
+
+@FORMS
+def test_a_fresh_answer_gives_its_rows_squared_error(case, form):
+    with case.trying(form, "remeasurement") as query:
+        whole = next(row for row in ask(case.job, query) if not any("suppressed" in f for f in row["flags"]))
+        answer = {name: whole[name] for name in ("query", "geography", "cell")} | {
+            "value": whole["value"] + 3
+        }
+        rows = run(
+            case.release, query, method="remeasurement", remeasurement={"variance": 2, "answers": [answer]}
+        )
+        assert_sound(rows, "mse")
+        assert {round(row["mse"], 6) for row in rows if "remeasured" in row["flags"]} == {7}
+
+
+@FORMS
+def test_covariances_replicates_and_comparisons_agree_with_the_rows(case, form):
+    with case.trying(form, "bootstrap") as query:
+        rows, request = ask(case.job, query), parse(RowsRequest, {"queries": [{"name": "q", **query}]})
+        matrix = np.array(case.job.covariance(request).covariance, float)
+        np.testing.assert_allclose(matrix.diagonal(), column(rows, "variance"), atol=1e-9)
+        table = case.job.row_replicates(request).read_all().to_pandas()
+        spread = table[table["replicate"] > 0]["value"].to_numpy(float).reshape(len(rows), 30)
+        np.testing.assert_allclose(spread.var(axis=1, ddof=1), column(rows, "variance"), atol=1e-9)
+        if query.get("level") and "by" not in query:
+            row = next(row for row in rows if row["lower"] is not None)
+            left = query | {"geographies": [row["geography"]]}
+            rights = (row["lower"] - 1, (row["lower"] + row["upper"]) / 2, row["upper"] + 1)
+            asked = {"comparisons": [{"name": "c", "left": left, "right": right} for right in rights]}
+            answers = case.job.compare(parse(ComparisonsRequest, asked), None).comparisons
+            assert [answer.answer for answer in answers] == ["yes", "unclear", "no"]
+            sides = [query | {"geographies": [other["geography"]]} for other in rows]
+            asked = {"comparisons": [{"name": "c", "left": left, "right": right} for right in sides]}
+            answers = case.job.compare(parse(ComparisonsRequest, asked), None).comparisons
+            at = rows.index(row)
+            expected = np.maximum(matrix[at, at] + matrix.diagonal() - 2 * matrix[at], 0)
+            found = np.array([answer.std_error for answer in answers], float)
+            np.testing.assert_allclose(found**2, expected, atol=1e-9)
+
+
+def test_exported_replicates_come_back_as_they_left(case):
+    (path := case.folder / "out.parquet").write_bytes(b"".join(write_table(case.job.histograms(), "parquet")))
+    with case.trying("count", "import") as query:
+        spec = parse(HistogramImport, {"queries": [{"name": "q", **query}]})
+        import_histograms([Source(path.name, path)], case.release, spec, case.folder / "imported")
+        back = ask(KeptJob(case.folder / "imported", case.release), query)
+        for field in ("variance", "bias", "lower", "upper"):
+            np.testing.assert_allclose(column(back, field), column(ask(case.job, query), field), atol=1e-9)
+
+
+@FORMS
+def test_a_study_measures_every_method(case, form):
+    with case.trying(form, "study") as query:
+        budget = study(case.truth, query, **SMALL, intervals=["auto"]).budgets[0]
+        assert one(budget.coverage, interval="auto").coverage >= 0.5
+        assert {row.method for row in budget.coverage} == {"bootstrap", "closed_form", "remeasurement"}
