@@ -182,6 +182,9 @@ class Estimate:
     def has(self, flags: Flag) -> Bools:
         return np.asarray(self.flags & flags.value != 0)
 
+    def has_interval(self, name: IntervalUsed) -> Bools:
+        return np.asarray(self.interval == _INTERVALS.index(name))
+
     def flag(self, flag: Flag, rows: Bools | bool) -> None:
         self.flags |= np.where(rows, flag.value, 0)
 

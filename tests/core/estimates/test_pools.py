@@ -104,6 +104,32 @@ def test_an_unpooled_zero_that_seldom_moves_allows_for_what_the_noise_can_hide()
     assert run(release, {"level": "place"}, interval="census")[0]["upper"] < 4
 
 
+def test_a_share_near_a_limit_reaches_as_far_inwards_as_the_linear_noise():
+    # A rare group of eight, in one place of ten. The empty places drain it, often to nothing.
+    counts = np.array([[200, 8 * (place % 10 == 0)] for place in range(400)])
+    truth = make_release(topdown(by=["a"], scale=4), counts)
+    release, query = simulate(truth, 1), {"level": "place", "by": ["a"], "share_of": {}}
+    rows, bureau = run(release, query), run(release, query, interval="census")
+    linear = column(run(release, query, method="closed_form"), "std_error")
+    emptied = 2 * np.flatnonzero(column(rows, "value")[1::2] == 0)
+    reach = stats.norm.ppf(0.95) * linear[emptied]
+    assert len(emptied) > 200
+    for inwards in (column(rows, "upper")[emptied + 1], 1 - column(rows, "lower")[emptied]):
+        # The few that hardly varied reach further still.
+        assert np.quantile(inwards / reach, [0, 0.9]) == pytest.approx(1)
+
+    def coverage(found):
+        return np.mean(column(found, "upper")[1::20] >= 8 / 208)
+
+    assert coverage(rows) >= 0.9 > 0.75 > coverage(bureau)
+
+
+def test_a_share_far_from_its_limits_keeps_the_census_interval():
+    release = make_release(topdown(by=["a"], scale=4), np.full((5, 2), 200))
+    query = {"level": "place", "by": ["a"], "share_of": {}}
+    assert run(release, query) == run(release, query, interval="census")
+
+
 def test_a_small_clamped_count_is_not_smoothed_towards_its_unclamped_error():
     (row,) = run(make_release(CLAMPED | {"scale": 10}, [[1]]), {"level": "place"}, replicates=25)
     assert row["smoothed_std_error"] == pytest.approx(row["std_error"])

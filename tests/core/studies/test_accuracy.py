@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks import accuracy_targets as targets
+from benchmarks import districts
 from benchmarks.accuracy import ri_blocks, study_of, us_counties
 from benchmarks.tables import real_release
 from tests.shared import shared
@@ -72,3 +73,11 @@ def test_rhode_islands_blocks_under_the_2020_preset():
     report = study_of(real_release("ri_block_2010"), confidences=[0.9, 0.95], **ONE_RELEASE).report
     assert_met(targets.intervals(report), at_least=28)
     assert_met(targets.smoothing(report), at_least=4)
+
+
+@pytest.mark.slow
+def test_shares_and_districts_of_rhode_islands_blocks():
+    found = list(districts.figures(districts.measured(districts.CASES["ri-5"]())))
+    assert len(found) == 12
+    assert [(name, share) for name, rows, share, _ in found if rows >= 1000 and share < 0.88] == []
+    assert [(name, worst) for name, _, _, worst in found if worst < 0.85] == []
