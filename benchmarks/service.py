@@ -1,6 +1,6 @@
 """What the service adds to a job: latency, overhead, start-up, and its behaviour under load.
 
-    python -m benchmarks.service [PART...] [--redis] [--seconds S] [--jobs N]
+    python -m benchmarks.service [PART...] [--redis] [--seconds S] [--rounds N] [--jobs N]
 
 The parts are latency, overhead, counties, load and start; all by default. `--redis` uses Celery, Redis and
 PostgreSQL in place of the embedded server. Clients run on the same machine, and take their share of it.
@@ -20,6 +20,7 @@ import numpy as np
 import psutil
 
 import dpvar
+from dpvar.allocator import reuse_freed_memory
 from dpvar_service import examples
 from tests.servers.infrastructure import Postgres, Redis
 from tests.servers.stack import TOWNS, WAIT, Stack
@@ -96,21 +97,22 @@ def overhead(options: argparse.Namespace) -> None:
         dpvar.estimate({**counties_job(), "replicates": replicates}, COUNTS, GEOGRAPHIES)
         return time.perf_counter() - began
 
+    reuse_freed_memory()  # As a worker does.
     in_process(2)
-    replicates = max(round(options.seconds * 40 / (in_process(42) - in_process(2))), 10)
-    bare, served = in_process(replicates), []
-    for workers in (1, 2):
-        with running(options.redis, workers) as stack:
-            # The upload counts, since the call in this process reads the files too.
-            began = time.perf_counter()
-            seconds_for(stack, uploaded(stack, {**counties_job(), "replicates": replicates}))
-            served.append(time.perf_counter() - began)
-    report(
-        f"Added to a job of {bare:.0f} s by queue, store and HTTP",
-        f"{served[0] / bare - 1:+.1%}",
-        "at most 10%",
-    )
-    report("Two workers against one", f"{served[0] / served[1]:.2f} x", "at least 1.8")
+    replicates = round(options.seconds * 1000 / in_process(1000))
+    rounds = []
+    for _ in range(options.rounds):
+        rounds.append([in_process(replicates)])
+        for workers in (1, 2):
+            with running(options.redis, workers) as stack:
+                # The upload counts, since the call in this process reads the files too.
+                began = time.perf_counter()
+                seconds_for(stack, uploaded(stack, {**counties_job(), "replicates": replicates}))
+                rounds[-1].append(time.perf_counter() - began)
+    bare, one, two = np.array(rounds).T
+    added = " ".join(f"{share:+.1%}" for share in one / bare - 1)
+    report(f"Added to a job of {np.median(bare):.0f} s by queue, store and HTTP", added, "at most 10%")
+    report("Two workers against one", " ".join(f"{ratio:.2f}" for ratio in one / two), "at least 1.8")
 
 
 def load(options: argparse.Namespace) -> None:
@@ -181,6 +183,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--redis", action="store_true")
     parser.add_argument("--seconds", type=float, default=60, help="the length of the job in `overhead`")
+    parser.add_argument("--rounds", type=int, default=3, help="how often `overhead` is measured")
     parser.add_argument("--jobs", type=int, default=500, help="jobs in each round of `load`")
     options = parser.parse_args()
     if unknown := set(options.parts) - parts.keys():

@@ -41,7 +41,7 @@ class _EagerConsumer(Consumer):  # type: ignore[misc]
 
 def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: int) -> int:
     """Returns the exit code. SIGTERM lets the tasks in hand finish first."""
-    process.limit_threads()
+    process.prepare_for_numerics()
     logging.captureWarnings(True)
     get_pool_logger().propagate = True
     # It announces a change of default, for a setting that we give explicitly.

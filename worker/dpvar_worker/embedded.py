@@ -30,7 +30,7 @@ class EmbeddedPool:
         self._ready: set[BaseProcess] = set()
         self._idle: list[Connection] = []
         self._prompts = 0
-        process.limit_threads()
+        process.prepare_for_numerics()
         self._threads = [threading.Thread(target=self._tend, name="pool", daemon=True) for _ in range(size)]
         for thread in self._threads:
             thread.start()

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from dpvar.allocator import reuse_freed_memory
 from dpvar_store.store import Store
 from dpvar_worker import logs
 from dpvar_worker.settings import WorkerSettings
@@ -23,8 +24,9 @@ _busy = threading.Lock()
 _worked_at = 0.0
 
 
-def limit_threads() -> None:
+def prepare_for_numerics() -> None:
     """Work is spread over processes, so native libraries get one thread each. Call it before they load."""
+    reuse_freed_memory()
     for name in _THREAD_POOLS:
         os.environ.setdefault(name, "1")
 
@@ -36,7 +38,7 @@ def holder_name(pid: int, nonce: str) -> str:
 
 def start(settings: WorkerSettings, nonce: str = "") -> None:
     global _runner
-    limit_threads()
+    prepare_for_numerics()
     logs.configure(settings.log_level, settings.log_format)
     # Imported here, so that a supervising process does not load the numerical libraries.
     from dpvar.mechanisms import warm_up

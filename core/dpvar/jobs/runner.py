@@ -10,6 +10,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import TypeAlias
 
+from dpvar.allocator import reuse_freed_memory
 from dpvar.errors import InputError
 from dpvar.jobs.computation import Chunk, Computation, Finished, NeedsMore
 from dpvar.mechanisms.interface import Diagnostics
@@ -81,6 +82,7 @@ def _pool(planner: Planner, release: Release, folder: Path, workers: int) -> Ite
 
 def _start(planner: Planner, release_folder: Path) -> None:
     global _computation
+    reuse_freed_memory()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     _computation = planner(load_release(release_folder))
 

@@ -15,9 +15,11 @@ from uuid import uuid4
 import numpy as np
 import pyarrow as pa
 
+from dpvar.arrays import Ints
 from dpvar.errors import InputError
 
 FORMAT_VERSION = 1
+_ROWS_WORTH_A_MAPPING = 32
 _SCHEMA = pa.schema([("head", pa.string()), ("data", pa.large_binary())])
 
 
@@ -67,21 +69,39 @@ class ArrayFile:
             if version > FORMAT_VERSION:
                 message = f"they have format {version}, and this dpvar reads up to {FORMAT_VERSION}."
                 raise InputError.at("replicates", f"{message} Upgrade dpvar.")
-            batches = range(reader.num_record_batches)
-            self.heads: list[dict[str, Any]] = [
-                json.loads(reader.get_batch(i)[0][0].as_py()) for i in batches
-            ]
+            self.heads: list[dict[str, Any]] = []
+            self._offsets: list[int] = []
+            source.seek(0)
+            origin = source.read_buffer(1).address
+            for batch in map(reader.get_batch, range(reader.num_record_batches)):
+                self.heads.append(json.loads(batch[0][0].as_py()))
+                # Arrow maps the bytes where they lie. Knowing where spares each read the file's index.
+                data = batch[1].buffers()[2]
+                self._offsets.append(data.address - origin if data else 0)
 
     def read(self, positions: range) -> list[np.ndarray]:
         with pa.memory_map(self._path) as source:
-            reader = pa.ipc.open_file(source)
-            # The column's own data buffer: taking its one value as a scalar would copy it whole.
-            buffers = [reader.get_batch(i)[1].buffers()[2] or b"" for i in positions]
-        heads = (self.heads[i] for i in positions)
+            whole = source.read_buffer()
+        located = ((self.heads[i], self._offsets[i]) for i in positions)
         return [
-            np.frombuffer(b, head["dtype"], math.prod(head["shape"])).reshape(head["shape"])
-            for b, head in zip(buffers, heads, strict=True)
+            np.frombuffer(whole, head["dtype"], math.prod(head["shape"]), offset).reshape(head["shape"])
+            for head, offset in located
         ]
+
+    def take(self, position: int, rows: Ints, columns: slice) -> np.ndarray:
+        """A copy of `array[rows, columns]`. For a few rows, plain reads cost far less than a mapping."""
+        if len(rows) > _ROWS_WORTH_A_MAPPING:
+            return np.asarray(self.read(range(position, position + 1))[0][rows, columns])
+        head = self.heads[position]
+        _, width, *rest = head["shape"]
+        start, stop, _ = columns.indices(width)
+        taken = np.empty((len(rows), stop - start, *rest), head["dtype"])
+        with Path(self._path).open("rb") as file:
+            for row, target in zip(rows.tolist(), taken, strict=True):
+                file.seek(self._offsets[position] + (row * width + start) * target.itemsize * math.prod(rest))
+                if file.readinto(target) != target.nbytes:
+                    raise OSError(f"{self._path} has become shorter since it was opened")
+        return taken
 
 
 def narrowest(array: np.ndarray) -> np.ndarray:

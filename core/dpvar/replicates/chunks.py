@@ -66,15 +66,17 @@ class ChunkFiles:
                     self._parts.setdefault(head["tabulation"], []).append((file, position))
 
     def answers(self, tabulation: int, places: slice, answers: Ints, released: Floats) -> Floats:
-        result = np.empty((*released.shape, self.replicates))
+        parts = [
+            (file.heads[position], file.take(position, answers, places))
+            for file, position in self._parts[tabulation]
+        ]
         base = np.rint(released)[..., None]
-        for file, position in self._parts[tabulation]:
-            head, [stored] = file.heads[position], file.read(range(position, position + 1))
-            target = result[..., head["first"] : head["first"] + stored.shape[2]]
-            np.add(
-                stored[answers, places].transpose(1, 0, 2), base if head["less_release"] else 0, out=target
-            )
-        return result
+        if all(head["less_release"] for head, _ in parts):
+            # Joined while they are a byte or two each, so that the floats are written once, and in order.
+            joined = np.concatenate([stored for _, stored in parts], axis=2)
+            return np.asarray(np.add(joined.transpose(1, 0, 2), base, order="C"))
+        whole = [stored.transpose(1, 0, 2) + base * head["less_release"] for head, stored in parts]
+        return np.ascontiguousarray(np.concatenate(whole, axis=2))
 
     def pages(self) -> list[StoredPage]:
         return [page for file in self._files for page in stored_pages(file)]

@@ -25,10 +25,10 @@ def estimate(
 ) -> None:
     """Run a job. Without -o, a terminal gets the first rows and a pipe gets CSV."""
     from dpvar_service.cli import display
-    from dpvar_worker.process import limit_threads
+    from dpvar_worker.process import prepare_for_numerics
     from dpvar_worker.settings import cores
 
-    limit_threads()
+    prepare_for_numerics()
     from dpvar.estimates.rows import as_dicts
     from dpvar.jobs.files import read_submission
     from dpvar.jobs.local import FORMATS, run_job

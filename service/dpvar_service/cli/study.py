@@ -30,10 +30,10 @@ def study(
 ) -> None:
     """Test the error bars against public or test data. Without -o, a pipe gets the report as JSON."""
     from dpvar_service.cli import display
-    from dpvar_worker.process import limit_threads
+    from dpvar_worker.process import prepare_for_numerics
     from dpvar_worker.settings import cores
 
-    limit_threads()
+    prepare_for_numerics()
     from dpvar.jobs.files import read_submission
     from dpvar.spec.study import StudySpec
     from dpvar.studies.local import FORMATS, run_study
