@@ -69,6 +69,14 @@ def cook_blocks():
     return real_release("cook_il_block_2010", mechanism, top_level="county")
 
 
+def il_tracts():
+    """Illinois's 2020 release as the truth, under another noise, with no margins measured."""
+    measurements = [{"name": "detailed", "by": ["race", "hispanic", "voting_age"], "share": 1}]
+    noise = {"noise": "discrete_gaussian", "rho": 1, "neighbors": "bounded"}
+    mechanism = {"type": "topdown", "measurements": measurements, **noise}
+    return real_release("dp_il_tract_2020", mechanism, top_level="state")
+
+
 @dataclass(frozen=True)
 class Case:
     title: str
@@ -99,14 +107,20 @@ CASES = {
     "cook-2020": case(
         "Cook County, 2020 preset", partial(real_release, "cook_il_block_2010"), POOLED, releases=1
     ),
+}
+# Tables and budgets that played no part in developing the intervals. They are not plotted.
+HELD_OUT = {
+    "ri-more": case("Rhode Island", ri_blocks, (targets.intervals,), budgets=[0.3, 2.5, 12], releases=1),
+    "il": case("Illinois tracts", il_tracts, POOLED, budgets=[0.02, 0.5], releases=2),
     "1940": case(
         "1940-shaped table (synthetic)",
         shaped_1940,
-        (targets.talk, targets.smoothing),
+        (targets.talk, *POOLED),
         budgets=TALK_BUDGETS,
         releases=1,
     ),
 }
+CASES |= HELD_OUT
 
 
 def study_of(truth, *, workers=1, seed=2019, **fields):
@@ -151,7 +165,7 @@ def main():
     if arguments.plot:
         from benchmarks.accuracy_plot import plot
 
-        plot([r for name, r in reports.items() if targets.intervals in CASES[name].checks], arguments.plot)
+        plot([r for name, r in reports.items() if name not in HELD_OUT], arguments.plot)
     raise SystemExit(bool(missed))
 
 

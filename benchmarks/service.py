@@ -108,11 +108,16 @@ def overhead(options: argparse.Namespace) -> None:
                 # The upload counts, since the call in this process reads the files too.
                 began = time.perf_counter()
                 seconds_for(stack, uploaded(stack, {**counties_job(), "replicates": replicates}))
-                rounds[-1].append(time.perf_counter() - began)
-    bare, one, two = np.array(rounds).T
+                seconds = time.perf_counter() - began
+                rounds[-1] += [seconds, stack.api.get("/v1/jobs").json()["jobs"][0]["work_seconds"]]
+    bare, one, work_of_one, two, work_of_two = np.array(rounds).T
     added = " ".join(f"{share:+.1%}" for share in one / bare - 1)
     report(f"Added to a job of {np.median(bare):.0f} s by queue, store and HTTP", added, "at most 10%")
     report("Two workers against one", " ".join(f"{ratio:.2f}" for ratio in one / two), "at least 1.8")
+    # A shared machine's speed drifts from one job to the next. These two come from within one job each.
+    outside = " ".join(f"{share:+.1%}" for share in one / work_of_one - 1)
+    report("One worker's job, beyond the time in its tasks", outside, "none")
+    report("Workers busy, on average, of two", " ".join(f"{n:.2f}" for n in work_of_two / two), "none")
 
 
 def load(options: argparse.Namespace) -> None:

@@ -80,13 +80,15 @@ class ArrayFile:
                 self._offsets.append(data.address - origin if data else 0)
 
     def read(self, positions: range) -> list[np.ndarray]:
+        arrays = []
         with pa.memory_map(self._path) as source:
-            whole = source.read_buffer()
-        located = ((self.heads[i], self._offsets[i]) for i in positions)
-        return [
-            np.frombuffer(whole, head["dtype"], math.prod(head["shape"]), offset).reshape(head["shape"])
-            for head, offset in located
-        ]
+            for position in positions:
+                kind, shape = np.dtype(self.heads[position]["dtype"]), self.heads[position]["shape"]
+                # No more than the array, since Arrow asks the system to fetch all that it is told to read.
+                source.seek(self._offsets[position])
+                data = source.read_buffer(kind.itemsize * math.prod(shape))
+                arrays.append(np.frombuffer(data, kind).reshape(shape))
+        return arrays
 
     def take(self, position: int, rows: Ints, columns: slice) -> np.ndarray:
         """A copy of `array[rows, columns]`. For a few rows, plain reads cost far less than a mapping."""
