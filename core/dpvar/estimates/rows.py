@@ -7,7 +7,6 @@ from typing import Any, Literal, Self, get_args
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
@@ -293,12 +292,10 @@ def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
 
 
 def _listed(column: pa.ChunkedArray, name: str) -> list[Any]:
-    if not pa.types.is_floating(column.type):
-        return list(column.to_pylist())
-    numbers = column.to_numpy()
-    objects = numbers.astype(object)
     if name in ("value", "lower", "upper"):
-        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
-        objects[whole] = numbers[whole].astype(np.int64).astype(object)
-    objects[pc.is_null(column).to_numpy()] = None
-    return list(objects.tolist())
+        numbers = column.to_numpy()
+        objects, whole = numbers.astype(object), (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        objects[whole], objects[np.isnan(numbers)] = numbers[whole].astype(np.int64).astype(object), None
+        return list(objects.tolist())
+    is_plain = pa.types.is_floating(column.type) and not column.null_count
+    return list(column.to_numpy().tolist() if is_plain else column.to_pylist())
