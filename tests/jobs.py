@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs.computation import Chunk, NeedsMore
 from dpvar.jobs.kept import KeptJob
 from dpvar.jobs.plan import plan_job
-from dpvar.jobs.results import as_dicts, stream
+from dpvar.jobs.results import stream
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.kept import QueriesRequest

@@ -1,17 +1,15 @@
-"""A result row: as the API describes it, as arrays while it is computed, and as a table."""
+"""A result row: as the API describes it, and as arrays while it is computed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntFlag, auto
-from typing import Any, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
-from dpvar.queries.cells import category_codes
-from dpvar.queries.compiled import CompiledQuery, Piece
 
 FOOTNOTE = (
     "These errors cover privacy noise only, and not coverage, sampling or response error. "
@@ -129,15 +127,14 @@ _NUMBERS = (
     "lower",
     "upper",
 )
-_LABELS = [pa.field(name, pa.string()) for name in ("query", "level", "geography")]
-_RESULTS = [
+RESULT_FIELDS = [
     *(pa.field(name, pa.float64()) for name in (*_NUMBERS, "confidence")),
     pa.field("interval", pa.string()),
     pa.field("reliability", pa.string()),
     pa.field("undefined_replicates", pa.int32()),
     pa.field("flags", pa.list_(pa.field("element", pa.string()))),
 ]
-_OTHER_NAMES = [pa.field(name, pa.string()) for name in ("geoid", "geography_name")]
+OTHER_NAME_FIELDS = [pa.field(name, pa.string()) for name in ("geoid", "geography_name")]
 _INTERVALS, _GRADES, _FLAGS = get_args(IntervalUsed), get_args(Reliability), get_args(FlagName)
 
 
@@ -215,7 +212,7 @@ class Estimate:
             _names(_GRADES, self.reliability),
             pa.array(self.undefined_replicates, pa.int32()),
             _flag_lists(self.flags),
-            *(other_names or [pa.nulls(len(self.value), field.type) for field in _OTHER_NAMES]),
+            *(other_names or [pa.nulls(len(self.value), field.type) for field in OTHER_NAME_FIELDS]),
         ]
 
 
@@ -236,66 +233,4 @@ def _flag_lists(flags: Ints) -> pa.Array:
     bits = (flags[flagged, None] >> np.arange(len(_FLAGS)) & 1).astype(bool)
     names = pa.array(_FLAGS).take(np.nonzero(bits)[1])
     starts = offsets(np.bitwise_count(flags).astype(np.int64)).astype(np.int32)
-    return pa.ListArray.from_arrays(starts, names, _RESULTS[-1].type)
-
-
-def axis_names(queries: Sequence[CompiledQuery]) -> list[str]:
-    """The attributes that any of the queries is broken down by."""
-    return list(dict.fromkeys(axis.name for query in queries for axis in query.cells.axes))
-
-
-def label_fields(axes: Sequence[str]) -> list[pa.Field]:
-    return [*_LABELS, *(pa.field(name, pa.string()) for name in axes)]
-
-
-def row_schema(axes: Sequence[str]) -> pa.Schema:
-    """A column for each of `Row`'s fields, with one for each attribute in place of `cell`."""
-    return pa.schema([*label_fields(axes), *_RESULTS, *_OTHER_NAMES])
-
-
-def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
-    """Each row's query, level, geography and category of each of `axes`."""
-    places, own = piece.tabulation.places, piece.query.cells.axes
-    categories = {
-        axis.name: pa.array(axis.categories, pa.string()).take(
-            np.tile(category_codes(own, i, piece.cells), len(places))
-        )
-        for i, axis in enumerate(own)
-    }
-    return [
-        pa.repeat(piece.query.name, piece.rows),
-        pa.repeat(places.level, piece.rows),
-        places.names.take(piece.for_rows(np.arange(len(places)))),
-        *(categories[name] if name in categories else pa.nulls(piece.rows, pa.string()) for name in axes),
-    ]
-
-
-def row_batch(piece: Piece, estimate: Estimate, axes: Sequence[str], confidence: float) -> pa.RecordBatch:
-    places = piece.tabulation.places
-    other_names = [names.take(piece.for_rows(np.arange(len(places)))) for names in places.other_names]
-    columns = [*label_columns(piece, axes), *estimate.columns(confidence, other_names)]
-    return pa.record_batch(columns, schema=row_schema(axes))
-
-
-def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
-    """The rows in the shape of `Row`, ready for JSON. Whole values and interval ends are integers."""
-    axes = [name for name in table.column_names if name not in Row.model_fields]
-    categories = zip(*(table[name].to_pylist() for name in axes), strict=True) if axes else [()] * len(table)
-    columns = {name: _listed(table[name], name) for name in Row.model_fields if name != "cell"}
-    columns["cell"] = [
-        {a: c for a, c in zip(axes, cell, strict=True) if c is not None} for cell in categories
-    ]
-    names = list(Row.model_fields)
-    return [
-        dict(zip(names, row, strict=True)) for row in zip(*(columns[name] for name in names), strict=True)
-    ]
-
-
-def _listed(column: pa.ChunkedArray, name: str) -> list[Any]:
-    if name in ("value", "lower", "upper"):
-        numbers = column.to_numpy()
-        objects, whole = numbers.astype(object), (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
-        objects[whole], objects[np.isnan(numbers)] = numbers[whole].astype(np.int64).astype(object), None
-        return list(objects.tolist())
-    is_plain = pa.types.is_floating(column.type) and not column.null_count
-    return list(column.to_numpy().tolist() if is_plain else column.to_pylist())
+    return pa.ListArray.from_arrays(starts, names, RESULT_FIELDS[-1].type)

@@ -16,7 +16,8 @@ from dpvar.errors import LimitError
 from dpvar.estimates.bootstrap import bootstrap
 from dpvar.estimates.pools import Pools
 from dpvar.estimates.precision import FIRST_REPLICATES, PrecisionTally
-from dpvar.estimates.rows import FOOTNOTE, axis_names, row_batch, row_schema
+from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
+from dpvar.estimates.rows import FOOTNOTE
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
 from dpvar.jobs.results import write_estimates
 from dpvar.mechanisms.interface import Block, Diagnostics, Mechanism, Needed

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from dpvar.estimates.rows import Estimate, axis_names, row_batch, row_schema
+from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
+from dpvar.estimates.rows import Estimate
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, Pulse
 from dpvar.jobs.results import write_estimates
 from dpvar.mechanisms.interface import Diagnostics

@@ -12,7 +12,8 @@ from dpvar.errors import InputError
 from dpvar.estimates.bootstrap import set_intervals
 from dpvar.estimates.grading import grade
 from dpvar.estimates.moments import moments
-from dpvar.estimates.rows import FOOTNOTE, Flag, Row, row_schema
+from dpvar.estimates.row_tables import row_schema
+from dpvar.estimates.rows import FOOTNOTE, Flag, Row
 from dpvar.estimates.withheld import threshold_of
 from dpvar.jobs.computation import Finished
 from dpvar.jobs.direct import DirectJob

@@ -14,7 +14,8 @@ from dpvar.errors import InputError, LimitError
 from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
 from dpvar.estimates.comparisons import Side, covariance_matrix, difference
 from dpvar.estimates.pools import Pools
-from dpvar.estimates.rows import FOOTNOTE, Row, as_dicts, axis_names, flag_names, row_batch
+from dpvar.estimates.row_tables import as_dicts, axis_names, row_batch
+from dpvar.estimates.rows import FOOTNOTE, Row, flag_names
 from dpvar.jobs.replies import ComparisonAnswer, ComparisonsReply, CovarianceReply, queries_reply
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings

@@ -9,7 +9,7 @@ from typing import Any, cast, get_args
 
 import pyarrow as pa
 
-from dpvar.estimates.rows import as_dicts
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs.files import File, format_of, read_submission
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream

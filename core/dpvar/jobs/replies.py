@@ -5,7 +5,8 @@ from typing import Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.estimates.rows import FOOTNOTE, FlagName, Row, as_dicts
+from dpvar.estimates.row_tables import as_dicts
+from dpvar.estimates.rows import FOOTNOTE, FlagName, Row
 
 
 class _Reply(BaseModel):

@@ -12,14 +12,11 @@ import pyarrow.parquet as pq
 
 from dpvar.arrays import Ints, offsets
 from dpvar.errors import InputError, suggestion
-from dpvar.estimates.rows import FOOTNOTE, Row, as_dicts
 from dpvar.jobs.computation import ESTIMATES_FILE
 from dpvar.queries.compiled import CompiledQuery
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA
 from dpvar.release.model import Release
-
-__all__ = ["FOOTNOTE", "Page", "Row", "as_dicts", "count_rows", "read_page", "stream", "write_estimates"]
 
 FORMAT_VERSION = 1
 _ROWS_IN_A_GROUP = 2**15

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Floats, Ints, batches
-from dpvar.estimates.rows import label_columns, label_fields
+from dpvar.estimates.row_tables import label_columns, label_fields
 from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import Piece
 from dpvar.release.histograms import Histograms

@@ -29,7 +29,7 @@ def estimate(
     from dpvar_worker.settings import cores
 
     prepare_for_numerics()
-    from dpvar.estimates.rows import as_dicts
+    from dpvar.estimates.row_tables import as_dicts
     from dpvar.jobs.files import read_submission
     from dpvar.jobs.local import FORMATS, run_job
     from dpvar.jobs.plan import plan_job

@@ -6,6 +6,7 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from dpvar.errors import LimitError
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs import results
 from dpvar.jobs.replies import Estimates
 from dpvar.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat, write_table
@@ -75,7 +76,7 @@ async def get_estimates(
 def _page(table: pa.Table, job: JobRecord, following: str | None) -> Response:
     """Encodes a few rows at a time, so that a long page does not keep other requests from the interpreter."""
     starts = range(0, len(table), _ROWS_AT_A_TIME)
-    rows = b",".join(to_json(results.as_dicts(table.slice(start, _ROWS_AT_A_TIME)))[1:-1] for start in starts)
+    rows = b",".join(to_json(as_dicts(table.slice(start, _ROWS_AT_A_TIME)))[1:-1] for start in starts)
     rest = to_json({"next": following, "footnote": (job.summary or {})["footnote"], "warnings": job.warnings})
     return Response(b'{"estimates":[%b],%b' % (rows, rest[1:]), media_type="application/json")
 

@@ -1,8 +1,9 @@
 import pytest
 
 from dpvar.errors import InputError
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs import results
-from dpvar.jobs.results import as_dicts, count_rows, read_page, stream
+from dpvar.jobs.results import count_rows, read_page, stream
 from tests.jobs import CLAMPED, area, job_spec, rows_in, run_into, tracts
 
 QUERIES = [

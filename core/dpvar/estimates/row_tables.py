@@ -1,0 +1,75 @@
+"""Rows with their labels, as Arrow tables and as JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.estimates.rows import OTHER_NAME_FIELDS, RESULT_FIELDS, Estimate, Row
+from dpvar.queries.cells import category_codes
+from dpvar.queries.compiled import CompiledQuery, Piece
+
+_LABELS = [pa.field(name, pa.string()) for name in ("query", "level", "geography")]
+
+
+def axis_names(queries: Sequence[CompiledQuery]) -> list[str]:
+    """The attributes that any of the queries is broken down by."""
+    return list(dict.fromkeys(axis.name for query in queries for axis in query.cells.axes))
+
+
+def label_fields(axes: Sequence[str]) -> list[pa.Field]:
+    return [*_LABELS, *(pa.field(name, pa.string()) for name in axes)]
+
+
+def row_schema(axes: Sequence[str]) -> pa.Schema:
+    """A column for each of `Row`'s fields, with one for each attribute in place of `cell`."""
+    return pa.schema([*label_fields(axes), *RESULT_FIELDS, *OTHER_NAME_FIELDS])
+
+
+def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
+    """Each row's query, level, geography and category of each of `axes`."""
+    places, own = piece.tabulation.places, piece.query.cells.axes
+    categories = {
+        axis.name: pa.array(axis.categories, pa.string()).take(
+            np.tile(category_codes(own, i, piece.cells), len(places))
+        )
+        for i, axis in enumerate(own)
+    }
+    return [
+        pa.repeat(piece.query.name, piece.rows),
+        pa.repeat(places.level, piece.rows),
+        places.names.take(piece.for_rows(np.arange(len(places)))),
+        *(categories[name] if name in categories else pa.nulls(piece.rows, pa.string()) for name in axes),
+    ]
+
+
+def row_batch(piece: Piece, estimate: Estimate, axes: Sequence[str], confidence: float) -> pa.RecordBatch:
+    places = piece.tabulation.places
+    other_names = [names.take(piece.for_rows(np.arange(len(places)))) for names in places.other_names]
+    columns = [*label_columns(piece, axes), *estimate.columns(confidence, other_names)]
+    return pa.record_batch(columns, schema=row_schema(axes))
+
+
+def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
+    """The rows in the shape of `Row`, ready for JSON. Whole values and interval ends are integers."""
+    axes = [name for name in table.column_names if name not in Row.model_fields]
+    categories = zip(*(table[name].to_pylist() for name in axes), strict=True) if axes else [()] * len(table)
+    columns = {name: _listed(table[name], name) for name in Row.model_fields if name != "cell"}
+    columns["cell"] = [
+        {a: c for a, c in zip(axes, cell, strict=True) if c is not None} for cell in categories
+    ]
+    names = list(Row.model_fields)
+    return [
+        dict(zip(names, row, strict=True)) for row in zip(*(columns[name] for name in names), strict=True)
+    ]
+
+
+def _listed(column: pa.ChunkedArray, name: str) -> list[Any]:
+    if name in ("value", "lower", "upper"):
+        numbers = column.to_numpy()
+        objects, whole = numbers.astype(object), (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
+        objects[whole], objects[np.isnan(numbers)] = numbers[whole].astype(np.int64).astype(object), None
+        return list(objects.tolist())
+    is_plain = pa.types.is_floating(column.type) and not column.null_count
+    return list(column.to_numpy().tolist() if is_plain else column.to_pylist())
