@@ -48,7 +48,7 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
                 raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
             return Caller(DEFAULT_TENANT, DEFAULT_TENANT)
         if (key := await run_in_threadpool(context.store.keys.find, credentials.credentials)) is None:
-            detail = "This key is unknown, revoked or expired. Ask the operator for another."
+            detail = "This key or token is unknown, revoked or expired. Ask the operator for another."
             raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
         bind_contextvars(tenant=key.tenant, key_id=key.id)
         # All of a page's visitors share its token, and one of them must not use up the others' allowance.
@@ -59,7 +59,7 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
         if not set(scopes) & set(key.scopes):
             needed = " or ".join(f"`{scope}`" for scope in scopes)
             detail = (
-                f"This needs the scope {needed}, and the key has {', '.join(key.scopes)}. Use another key."
+                f"This needs the scope {needed}, and you have {', '.join(key.scopes)}. Use a key that has it."
             )
             raise ProblemError(Kind.FORBIDDEN, detail)
         return found

@@ -9,6 +9,8 @@ from dpvar.release.summary import ReleaseSummary
 from dpvar_store.keys import KeyRecord
 from dpvar_store.records import FailureType, JobRecord, ReleaseRecord, Status
 
+JobKind = Literal["estimate", "study", "import"]
+
 
 class Reply(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
@@ -140,7 +142,7 @@ class Job(Reply):
     """A job is `queued`, then `running`, and ends in one of the other three."""
     progress: Progress
     """In replicates."""
-    kind: Literal["estimate", "study", "import"]
+    kind: JobKind
     """A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere."""
     seed: int | None
     """As given, or as drawn. Null for an import."""

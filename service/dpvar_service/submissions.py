@@ -57,9 +57,7 @@ class Submissions:
             release = self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
         if isinstance(spec, StudySpec):
             return release, plan_study(spec.with_seed(), release, limits=limits)
-        if release.is_truth:
-            message = "this is a study's true table, so a job would print its counts with no noise."
-            raise InputError.at("release_id", f"{message} Upload a published table, or a simulated one.")
+        _refuse_truth(release)
         return release, plan_job(spec.with_seed(), release, limits=limits)
 
     def add_job(
@@ -118,6 +116,7 @@ class Submissions:
         idempotency: Idempotency | None,
     ) -> JobRecord:
         release = self._mapped.release(self._store.releases.get(tenant, release_id).id)
+        _refuse_truth(release)
         with self._store.arrays.scratch.folder() as folder:
             finished = import_histograms(sources, release, spec, folder, self._settings.limits)
             job = NewJob(
@@ -156,3 +155,9 @@ class Submissions:
             save_release(release, folder)
             with self._store.releases.staged(folder, summary) as staged:
                 yield staged
+
+
+def _refuse_truth(release: Release) -> None:
+    if release.is_truth:
+        message = "this is a study's true table, so a job would print its counts with no noise."
+        raise InputError.at("release_id", f"{message} Upload a published table, or a simulated one.")

@@ -117,6 +117,7 @@ class Jobs:
         after: str | None = None,
         *,
         status: Status | None = None,
+        kind: str | None = None,
         release_id: str | None = None,
     ) -> list[JobRecord]:
         """Newest first."""
@@ -125,6 +126,8 @@ class Jobs:
             query = query.where(jobs.c.id < searchable(after))
         if status is not None:
             query = query.where(jobs.c.status == status)
+        if kind is not None:
+            query = query.where(jobs.c.kind == kind)
         if release_id is not None:
             query = query.where(jobs.c.release_id == searchable(release_id))
         with self._database.read() as connection:

@@ -250,7 +250,7 @@ async def tour(client, folder):
     assert (await do("get_job_spec", job))["replicates"] == 20
     longer = await do("wait", (await do("extend_job", job, {"replicates": 30}))["id"])
     assert (await do("cancel_job", longer["id"]))["result"]["replicates"] == 30
-    listed = await do("list_jobs", status="succeeded", release_id=release, page_size=1)
+    listed = await do("list_jobs", status="succeeded", kind="estimate", release_id=release, page_size=1)
     assert [found["id"] for found in listed] == [longer["id"], job]
     assert [(await do(name, job))["pinned"] for name in ("pin_job", "unpin_job")] == [True, False]
     rows = await do("get_estimates", job, query="by_age", geography=["west"], page_size=1)
@@ -262,7 +262,7 @@ async def tour(client, folder):
     assert (await do("compare", job, example("compare")))["comparisons"][0]["difference"] == 7
     assert len((await do("get_covariance", job, example("get_covariance")))["covariance"]) == 4
     assert (
-        len(pd.read_csv(await do("get_row_replicates", job, example("query_job"), folder / "r.csv")))
+        len(pd.read_csv(await do("export_row_replicates", job, example("query_job"), folder / "r.csv")))
         == 4 * 21
     )
     exported = await do("export_replicates", job, folder / "h.parquet", level="town", geography="east")

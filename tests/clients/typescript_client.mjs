@@ -39,7 +39,7 @@ const scenarios = {
     assert.equal((await client.planJob(await client.getJobSpec(id))).cost.rows, 4);
     const longer = await client.wait((await client.extendJob(id, { replicates: 30 })).id);
     assert.equal((await client.cancelJob(longer.id)).result.replicates, 30);
-    const listed = await all(client.listJobs({ status: "succeeded", release_id, pageSize: 1 }));
+    const listed = await all(client.listJobs({ status: "succeeded", kind: "estimate", release_id, pageSize: 1 }));
     assert.deepEqual(listed, [await client.getJob(longer.id), job]);
     assert.deepEqual([(await client.pinJob(id)).pinned, (await client.unpinJob(id)).pinned], [true, false]);
     assert.deepEqual(await all(client.getEstimates(id, { query: ["by_age"], geography: ["west"], pageSize: 1 })), rows.slice(2));
@@ -48,7 +48,7 @@ const scenarios = {
     assert.deepEqual((await client.queryJob(id, json.query_job)).estimates, rows);
     assert.equal((await client.compare(id, json.compare)).comparisons[0].difference, 7);
     assert.equal((await client.getCovariance(id, json.get_covariance)).covariance.length, 4);
-    assert.equal((await lines(client.getRowReplicates(id, json.query_job, { format: "csv" }))).length, 1 + 4 * 21);
+    assert.equal((await lines(client.exportRowReplicates(id, json.query_job, { format: "csv" }))).length, 1 + 4 * 21);
     assert.equal((await lines(client.exportReplicates(id, { level: "town", geography: ["east"], format: "csv" }))).length, 1 + 2 * 21);
     const { read_areas: plan, import_replicates: made, estimate_from_tabulated: tabulated } = uploads;
     assert.equal((await client.readAreas(release_id, blob(plan.assignment), { spec: plan.spec })).areas[0].name, "1");

@@ -109,7 +109,11 @@ def test_the_command_writes_both_reports_with_any_number_of_workers(tmp_path, ex
     assert "not private" in done.stderr
     assert json.loads(dpvar("study", spec, "--workers", 1).stdout) == expected
     assert json.loads(dpvar("study", spec, "--plan").stdout)["replicates"] == 800
-    for output, words in ((spec, "one of the inputs"), (tmp_path / "report.pdf", ".html or .json")):
+    for output, words in (
+        (spec, "one of the inputs"),
+        (tmp_path / "report.pdf", ".html or .json"),
+        (spec / "report.json", "not a folder"),
+    ):
         refused = dpvar("study", spec, "-o", output)
         assert (refused.returncode, words in refused.stderr) == (2, True)
     assert json.loads(spec.read_text()) == STUDY
@@ -133,3 +137,13 @@ def test_a_job_on_a_studys_true_table_is_refused(api):
     study = api.ended(submit(api, STUDY | {"budgets": [1], "releases": 1}))
     refusal = api.expect(422, "POST", "/v1/jobs", json={"release_id": study["release_id"]})
     assert "true table" in refusal["detail"]
+    files = [("replicates", f"town,age,count\neast,adult,{count}\n".encode()) for count in (1, 2)]
+    refusal = api.expect(422, "POST", f"/v1/releases/{study['release_id']}/imports", files=files)
+    assert "true table" in refusal["detail"]
+
+
+def test_the_list_of_jobs_is_filtered_by_kind(api):
+    study, job = submit(api, STUDY | {"budgets": [1], "releases": 1}), api.submit(examples.JOB)
+    for kind, newest in (("study", study), ("estimate", job)):
+        listed = api.expect(200, "GET", f"/v1/jobs?kind={kind}")["jobs"]
+        assert (listed[0]["id"], {one["kind"] for one in listed}) == (newest["id"], {kind})

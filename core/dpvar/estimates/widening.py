@@ -28,7 +28,11 @@ def widen_where_stuck(
     statistic, automatic = piece.statistic, reporting.pools
     width = estimate.upper - estimate.lower
     if isinstance(statistic, Linear):
-        person, stuck = np.ones(piece.rows), automatic & estimate.has(Flag.NEVER_VARIED) & (width == 0)
+        stuck = automatic & estimate.has(Flag.NEVER_VARIED) & (width == 0)
+        if not stuck.any():
+            return
+        heaviest = abs(piece.tabulation.weights).max(axis=1).toarray()
+        person = np.tile(heaviest, len(piece.tabulation.places))
     elif isinstance(statistic, Ratio):
         denominator = statistic.denominator(piece.parts_of(released))
         person = 1 / np.where(denominator > 0, denominator, np.nan)

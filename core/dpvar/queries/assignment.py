@@ -12,6 +12,7 @@ from dpvar.errors import InputError, suggestion
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import Membership, checked_membership
 from dpvar.queries.labels import lookalikes, plain_form
+from dpvar.queries.names import geography_names
 from dpvar.release.model import Release
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec
@@ -45,7 +46,11 @@ def read_assignment(
     """The file's areas in the order they first appear, with warnings. No row is dropped unreported."""
     named = [name for name in (spec.geography, spec.area, spec.weight) if name]
     table = read_table(
-        source, limits, columns=[*named, *release.tree.levels[1:], *_EXPECTED], optional_header=True
+        source,
+        limits,
+        columns=[*named, *release.tree.levels[1:], *_EXPECTED],
+        optional_header=True,
+        is_known=lambda text: bool(geography_names(release).find([text])[1][0] >= 0),
     )
     geographies, area, weight, warnings = _columns(table, release, spec, source)
     assigned = pc.not_equal(table[area], "")

@@ -40,7 +40,7 @@ class Study:
 
 
 def study(
-    spec: Mapping[str, Any] | File,
+    study: Mapping[str, Any] | File,
     counts: File | Sequence[File] | None = None,
     geographies: File | None = None,
     *,
@@ -50,10 +50,10 @@ def study(
 ) -> Study:
     """Runs a study whose `release` is inline, and raises `InputError` if it is refused.
 
-    `spec` is the body of `POST /v1/studies`, or a JSON file that holds it. The other arguments are those of
+    `study` is the body of `POST /v1/studies`, or a JSON file that holds it. The other arguments are those of
     `estimate`. Use it on public or test data: the result is not private.
     """
-    parsed, truth = read_submission(StudySpec, spec, counts, geographies, limits)
+    parsed, truth = read_submission(StudySpec, study, counts, geographies, limits)
     return run_study(parsed, truth, workers=workers, progress=progress, limits=limits)
 
 

@@ -157,8 +157,8 @@ def _standard_errors(report: StudyReport) -> Iterator[str]:
     yield image(partial(plots.standard_errors, report), "Estimated against true standard errors")
     yield paragraph(
         "The ratio for all rows, by true count: its median, and a bar from the 10th to the 90th percentile, "
-        f"cut off at 1/8 and 8. Remeasurement spends a further {as_percent(report.remeasurement_share)} of the "
-        f"budget, and is held against the true rmse.{_small_classes(report)}"
+        f"cut off at 1/8 and 8. Remeasurement spends a further {as_percent(report.remeasurement_share)} "
+        f"of the budget, and is held against the true rmse.{_small_classes(report)}"
     )
     yield image(partial(plots.ratios, report), "The ratio of estimated to true error, by true count")
     heads = ["Estimator", "Level", "True count", "Rows", "Median", "10th", "90th", "Zero", "RMS log error"]

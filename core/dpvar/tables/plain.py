@@ -1,6 +1,6 @@
 """Any table as Arrow text, for files other than a release's own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -26,14 +26,16 @@ def read_table(
     *,
     columns: Sequence[str] = (),
     optional_header: bool = False,
+    is_known: Callable[[str], bool] | None = None,
 ) -> pa.Table:
     """A file's columns as trimmed text, and last the column `ROW`: each row's number in the file.
 
     Columns are named by `column_key`, but for those among the expected `columns`, which take that spelling.
-    With `optional_header`, a file that starts with a numeric code has columns column_1, column_2 and so on.
+    With `optional_header`, a file that starts with a numeric code, or one that `is_known`, has the columns
+    column_1, column_2 and so on.
     """
     check_size([source], limits)
-    sheet, *others = read_sheets(source, Expected(columns, optional_header), limits)
+    sheet, *others = read_sheets(source, Expected(columns, optional_header, is_known), limits)
     if others:
         found = listing([table.name for table in (sheet, *others)])
         raise InputError.at(source.name, f"the archive holds several tables: {found}. Send one.")

@@ -184,10 +184,10 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   }
 
   /** Some rows' values in the release (replicate 0) and in every replicate, as a file. */
-  getRowReplicates(
+  exportRowReplicates(
     jobId: string,
     request: t.RowsRequest,
-    { signal, ...params }: Options<"get_row_replicates"> = {},
+    { signal, ...params }: Options<"export_row_replicates"> = {},
   ): Promise<Blob> {
     return this.session.file("post /v1/jobs/{job_id}/row-replicates", {
       ids: [jobId],

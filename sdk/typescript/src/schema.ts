@@ -334,10 +334,10 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Get Row Replicates
+         * Export Row Replicates
          * @description Some rows' values in the release and in every replicate. Needs `query` or `read`.
          */
-        post: operations["get_row_replicates"];
+        post: operations["export_row_replicates"];
         delete?: never;
         options?: never;
         head?: never;
@@ -4096,6 +4096,8 @@ export interface operations {
             query?: {
                 /** @description Only jobs with this status. */
                 status?: ("queued" | "running" | "succeeded" | "failed" | "cancelled") | null;
+                /** @description Only jobs of this kind. */
+                kind?: ("estimate" | "study" | "import") | null;
                 /** @description Only jobs on this release. */
                 release_id?: string | null;
                 /** @description The most records on a page. */
@@ -5730,7 +5732,7 @@ export interface operations {
             };
         };
     };
-    get_row_replicates: {
+    export_row_replicates: {
         parameters: {
             query?: {
                 /** @description The file's format. */

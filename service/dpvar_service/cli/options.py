@@ -44,7 +44,7 @@ def check_output(output: Path, formats: Sequence[str], *inputs: Path | None) -> 
     from dpvar.jobs.files import format_of
 
     format_of(output, formats, "--output")
-    if not os.access(output.parent, os.W_OK):
+    if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):
         message = f"{output.parent} is not a folder that you can write to. Name another."
         raise InputError.at("--output", message)
     if output.exists() and any(output.samefile(path) for path in inputs if path):

@@ -5,7 +5,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from dpvar.errors import LimitError
+from dpvar.errors import InputError, LimitError
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs import results
 from dpvar.jobs.replies import Estimates
@@ -66,6 +66,8 @@ async def get_estimates(
             page = results.read_page(folder, cursor=start, limit=limit, **chosen)
             following = page.next_cursor and str(request.url.include_query_params(cursor=page.next_cursor))
             return _page(page.table, job, following or None)
+        if cursor is not None:
+            raise InputError.at("cursor", f"a {format} file holds every row, and has no pages. Remove this.")
         if format == "xlsx" and results.count_rows(folder) > XLSX_MAX_ROWS:
             _check_fits_a_sheet(results.stream(folder, **chosen))
         return download(results.stream(folder, **chosen), format, f"{job.id}-estimates")

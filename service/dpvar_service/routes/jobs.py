@@ -18,7 +18,7 @@ from dpvar_service.bodies import (
 )
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import documented
-from dpvar_service.replies import Job, JobList, JobPlan
+from dpvar_service.replies import Job, JobKind, JobList, JobPlan
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import (
     BODY_ERRORS,
@@ -62,13 +62,14 @@ def list_jobs(
     context: ContextDep,
     caller: Reader,
     status: Annotated[Status | None, Query(description="Only jobs with this status.")] = None,
+    kind: Annotated[JobKind | None, Query(description="Only jobs of this kind.")] = None,
     release_id: Annotated[str | None, Query(description="Only jobs on this release.")] = None,
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> JobList:
     """Lists your jobs, newest first. Needs the scope `read`."""
     found = context.store.jobs.page(
-        caller.tenant, limit + 1, checked_cursor(cursor), status=status, release_id=release_id
+        caller.tenant, limit + 1, checked_cursor(cursor), status=status, kind=kind, release_id=release_id
     )
     records, following = paged(request, found, limit)
     return JobList(jobs=[Job.of(job, context.settings.retention_days) for job in records], next=following)

@@ -85,7 +85,7 @@ async def get_covariance(job_id: JobId, request: Request, context: ContextDep, c
     responses={**_FILE, **_ERRORS},
     openapi_extra=documented_body(json_content(RowsRequest, examples.QUERIES)),
 )
-async def get_row_replicates(
+async def export_row_replicates(
     job_id: JobId, request: Request, context: ContextDep, caller: Querier, format: Format = "csv"
 ) -> Response:
     """Some rows' values in the release and in every replicate. Needs `query` or `read`."""

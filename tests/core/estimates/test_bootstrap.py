@@ -183,6 +183,9 @@ def test_the_three_meanings_of_zero_variance_are_told_apart():
     assert (zero["flags"], zero["lower"], zero["upper"]) == (["structural_zero"], 0, 0)
     assert (still["flags"], still["variance"], still["reliability"]) == (["never_varied"], 0, None)
     assert (still["lower"], still["upper"], still["interval"]) == (59, 61, "closed_form")
+    for weight in (0.001, 1000):
+        [weighted] = run(release, {"sum": [{"where": {"a": ["a0"], "b": ["b0"]}, "weight": weight}]})
+        assert (weighted["lower"], weighted["upper"]) == pytest.approx((59 * weight, 61 * weight))
     [whole] = run(release, {"where": {"b": ["b0"]}, "share_of": {"where": {"a": ["a1"]}}})
     assert (whole["value"], whole["lower"], whole["flags"]) == (1, 1, ["invariant"])
 

@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 import dpvar
-from dpvar.jobs.results import Row
+from dpvar.estimates.rows import Row
 from tests.jobs import CLAMPED, DOCS, job_spec
 from tests.shared import shared
 

@@ -5,6 +5,7 @@ from dpvar.queries.assignment import read_assignment
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.tables import Source
 from tests.jobs import CLAMPED, run, tracts
+from tests.releases import make_release
 
 
 @pytest.fixture
@@ -81,3 +82,12 @@ def test_a_name_that_is_not_a_number_among_numbers_is_reported(read):
 
 def test_a_column_can_be_named(read):
     assert [area.name for area in read("geoid,House,Senate\n01,A,B\n", area="Senate").areas] == ["B"]
+
+
+@pytest.mark.parametrize("above", ["", "town,district\n", "Plan B\n\n"])
+def test_a_first_row_that_names_a_geography_in_words_is_no_header(tmp_path, above):
+    release = make_release(CLAMPED, [[5]] * 3, ["alder", "birch", "fen"], levels=["town"])
+    (tmp_path / "plan").write_text(f"{above}alder,1\nbirch,1\nfen,2\n")
+    reply = read_assignment(Source("plan.csv", tmp_path / "plan"), release, AssignmentSpec())
+    assert [(area.name, area.members) for area in reply.areas] == [("1", ["alder", "birch"]), ("2", ["fen"])]
+    assert reply.warnings == []

@@ -19,11 +19,16 @@ class Expected:
     columns: Sequence[str] = ()
     """Names that the header may hold."""
     optional_header: bool = False
-    """Whether a first row that starts with a numeric code is data."""
+    """Whether a first row that starts with a code is data."""
+    is_known: Callable[[str], bool] | None = None
+    """Tells the caller's own codes, which need not be numeric."""
     encoding: str | None = None
     worksheet: str | None = None
     needs: Callable[[Sequence[str]], Sequence[bool]] = lambda names: [True] * len(names)
     """Which of a header's columns are worth reading."""
+
+    def is_code(self, text: str) -> bool:
+        return bool(_CODE.fullmatch(text) or (self.is_known and self.is_known(text)))
 
     def score(self, row: Sequence[str]) -> int:
         """How many of the expected names a row holds."""
@@ -59,23 +64,25 @@ def find_header(sample: Sequence[Sequence[str]], expected: Expected) -> Header |
     scores = {number: expected.score(rows[number]) for number in candidates[: SAMPLE_ROWS // 2]}
     best = max(scores, key=lambda number: (scores[number], number in full, -number))
     if not scores[best] or (best not in full[:1] and scores[best] == 1 and expected.optional_header):
-        best = _by_shape(rows, filled, candidates, usual)
+        best = _by_shape(rows, filled, candidates, usual, expected)
     names = rows[best][: filled[best][-1] + 1]
-    if expected.optional_header and _CODE.fullmatch(rows[best][filled[best][0]]):
+    if expected.optional_header and expected.is_code(rows[best][filled[best][0]]):
         return Header(numbered(max(cells[-1] + 1 for cells in filled[best:] if cells)), best)
     return Header(names, best + 1, scores.get(best, 0))
 
 
-def _by_shape(rows: list[list[str]], filled: list[list[int]], candidates: list[int], usual: int) -> int:
+def _by_shape(
+    rows: list[list[str]], filled: list[list[int]], candidates: list[int], usual: int, expected: Expected
+) -> int:
     """The first row that is as full as the usual one, or the last of a block of headings that starts so."""
     for number, following in itertools.pairwise(candidates):
         cells = [rows[number][i] for i in filled[number]]
-        if _CODE.fullmatch(cells[0]):
+        if expected.is_code(cells[0]):
             return number
         # An index column, as R and pandas write it, has no name.
         unnamed_index = filled[number][0] == 1 and filled[number][-1] == len(cells) > 1
         is_full = len(cells) + unnamed_index >= usual
         is_detail = cells[0].endswith(":") or cells[0].startswith("#") or len(set(cells)) < len(cells)
-        if is_full and not (is_detail and not _CODE.fullmatch(rows[following][filled[following][0]])):
+        if is_full and not (is_detail and not expected.is_code(rows[following][filled[following][0]])):
             return number
     return candidates[0]

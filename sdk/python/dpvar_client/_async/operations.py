@@ -19,6 +19,7 @@ Format = Literal["csv", "parquet"]
 EstimatesFormat = Literal["csv", "parquet", "xlsx"]
 ReportFormat = Literal["html", "json"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind = Literal["estimate", "study", "import"]
 ServerPart = Literal["database", "storage", "broker", "workers"]
 
 
@@ -115,10 +116,17 @@ class AsyncOperations:
         return cast(t.Job, await self._session.create("/v1/jobs", idempotency_key, body=job))
 
     def list_jobs(
-        self, *, status: Status | None = None, release_id: str | None = None, page_size: int = 100
+        self,
+        *,
+        status: Status | None = None,
+        kind: Kind | None = None,
+        release_id: str | None = None,
+        page_size: int = 100,
     ) -> AsyncIterator[t.Job]:
         """Every job, newest first."""
-        return self._session.pages("/v1/jobs", "jobs", status=status, release_id=release_id, limit=page_size)
+        return self._session.pages(
+            "/v1/jobs", "jobs", status=status, kind=kind, release_id=release_id, limit=page_size
+        )
 
     async def get_job(self, job_id: str) -> t.Job:
         """A job's status and progress."""
@@ -191,7 +199,7 @@ class AsyncOperations:
         reply = await self._session.json("POST", job_path(job_id, "covariance"), body=request)
         return cast(t.CovarianceReply, reply)
 
-    async def get_row_replicates(
+    async def export_row_replicates(
         self, job_id: str, request: t.RowsRequest, file: File, *, format: Format | None = None
     ) -> Path:
         """Saves some rows' values in the release (replicate 0) and in every replicate."""

@@ -20,6 +20,7 @@ Format = Literal["csv", "parquet"]
 EstimatesFormat = Literal["csv", "parquet", "xlsx"]
 ReportFormat = Literal["html", "json"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+Kind = Literal["estimate", "study", "import"]
 ServerPart = Literal["database", "storage", "broker", "workers"]
 
 
@@ -114,10 +115,17 @@ class Operations:
         return cast(t.Job, self._session.create("/v1/jobs", idempotency_key, body=job))
 
     def list_jobs(
-        self, *, status: Status | None = None, release_id: str | None = None, page_size: int = 100
+        self,
+        *,
+        status: Status | None = None,
+        kind: Kind | None = None,
+        release_id: str | None = None,
+        page_size: int = 100,
     ) -> Iterator[t.Job]:
         """Every job, newest first."""
-        return self._session.pages("/v1/jobs", "jobs", status=status, release_id=release_id, limit=page_size)
+        return self._session.pages(
+            "/v1/jobs", "jobs", status=status, kind=kind, release_id=release_id, limit=page_size
+        )
 
     def get_job(self, job_id: str) -> t.Job:
         """A job's status and progress."""
@@ -186,7 +194,7 @@ class Operations:
         reply = self._session.json("POST", job_path(job_id, "covariance"), body=request)
         return cast(t.CovarianceReply, reply)
 
-    def get_row_replicates(
+    def export_row_replicates(
         self, job_id: str, request: t.RowsRequest, file: File, *, format: Format | None = None
     ) -> Path:
         """Saves some rows' values in the release (replicate 0) and in every replicate."""

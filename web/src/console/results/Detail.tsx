@@ -25,7 +25,11 @@ export function Detail({ job, row, query, kept, reader }: Props) {
   const replicates = useLoaded(async (signal) => {
     if (!kept) return null;
     const { query: one, cell } = narrowed(row, query);
-    const content = await client.getRowReplicates(job.id, { queries: [one] }, { format: "parquet", signal });
+    const content = await client.exportRowReplicates(
+      job.id,
+      { queries: [one] },
+      { format: "parquet", signal },
+    );
     const [, ...values] = await reader.ask("replicates", { content, geography: row.geography, cell }, signal);
     return values.filter((value) => value !== null);
   }, []);
