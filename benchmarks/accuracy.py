@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy [case ...] [--workers N] [--plot docs/accuracy.png]
 
 Each case's JSON and HTML reports are saved in build/accuracy/, and a case that is saved is not run again.
-Delete its files after a change to the estimators. All cases take about 30 CPU-minutes. The exit code is 1 if
+Delete its files after a change to the estimators. All cases take about 35 CPU-minutes. The exit code is 1 if
 a target is missed.
 """
 
