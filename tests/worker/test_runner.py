@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 import dpvar
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs import results
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.spec.job import Extension, JobSpec
@@ -29,9 +30,7 @@ class Bench:
     def rows(self, job):
         while self.runner.run_next():
             pass
-        return results.as_dicts(
-            results.read_page(self.store.jobs.result(self.store.jobs.get("a", job.id))).table
-        )
+        return as_dicts(results.read_page(self.store.jobs.result(self.store.jobs.get("a", job.id))).table)
 
 
 @pytest.fixture
