@@ -87,7 +87,7 @@ class Submissions:
                 input_hash=input_hash(release),
                 chunks=[*inherited, *fresh],
                 cost=asdict(computation.cost),
-                warnings=list(dict.fromkeys([*release.warnings, *computation.warnings])),
+                warnings=release.warnings_with(computation.warnings),
                 extends=extends,
             )
             record = self._store.jobs.add(tenant, job, self._settings.quota, idempotency)
@@ -128,7 +128,7 @@ class Submissions:
                 input_hash=input_hash(release),
                 chunks=[range(finished.summary["replicates"])],
                 cost=asdict(Cost(0, 0, size_of(folder), finished.summary["rows"])),
-                warnings=list(dict.fromkeys([*release.warnings, *finished.warnings])),
+                warnings=release.warnings_with(finished.warnings),
             )
             return self._store.jobs.add_finished(
                 tenant, job, folder, finished.summary, self._settings.quota, idempotency

@@ -54,9 +54,8 @@ def bootstrap(
         widen_near_limits(estimate, mechanism, piece, released, replicates, reporting.confidence, counts)
     finish(estimate, estimate.rmse, release, mechanism, piece, released, reporting)
     # The replicates take a withheld cell for zero, so they must not speak for a row that has no errors.
-    if (
-        silent := np.isnan(estimate.value) | estimate.has(Flag.PARTLY_SUPPRESSED) & np.isnan(estimate.mse)
-    ).any():
+    silent = np.isnan(estimate.value) | (estimate.has(Flag.PARTLY_SUPPRESSED) & np.isnan(estimate.mse))
+    if silent.any():
         replicates = np.where(silent[:, None], np.nan, replicates)
     return Bootstrapped(estimate, replicates)
 

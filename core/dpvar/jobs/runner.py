@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager
-from dataclasses import astuple
 from pathlib import Path
 from typing import TypeAlias
 
@@ -36,7 +35,7 @@ def run_locally(
     computation = planner(release)
     report = progress or (lambda done, total: None)
     chunks: list[Chunk] = []
-    tallies = [Diagnostics()]
+    tallies: list[Diagnostics] = []
     outcome: Finished | NeedsMore = NeedsMore(computation.total)
     with ExitStack() as stack:
         pool = None
@@ -57,7 +56,7 @@ def run_locally(
                 tallies += [_run_here(computation, chunk, report, total) for chunk in waiting]
             chunks += waiting
             outcome = computation.reduce(chunks, folder, lambda _: None)
-    diagnostics = Diagnostics(*map(sum, zip(*map(astuple, tallies), strict=True)))
+    diagnostics = Diagnostics.total(tallies)
     return Finished(outcome.summary, (*computation.warnings, *outcome.warnings)), diagnostics
 
 

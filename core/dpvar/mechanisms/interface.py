@@ -1,9 +1,9 @@
 """What the rest of the core knows about a mechanism."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import astuple, dataclass
 from enum import IntEnum
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, Self, TypeAlias
 
 from scipy import sparse
 
@@ -36,6 +36,10 @@ class Diagnostics:
     kernel: int = 0
     highs: int = 0
     failsafe: int = 0
+
+    @classmethod
+    def total(cls, tallies: Iterable[Self]) -> Self:
+        return cls(*map(sum, zip(*map(astuple, tallies), strict=True)))
 
 
 class Certainty(IntEnum):

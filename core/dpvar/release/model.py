@@ -1,5 +1,6 @@
 """A release: one published table, with the mechanism that made it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -44,3 +45,7 @@ class Release:
     def recodes(self) -> list[Recode]:
         """The mechanism's recodes, which queries may use too."""
         return self.mechanism.recodes if isinstance(self.mechanism, TopDownSpec) else []
+
+    def warnings_with(self, others: Iterable[str]) -> list[str]:
+        """Its own warnings and then those of some work on it, each once."""
+        return list(dict.fromkeys([*self.warnings, *others]))

@@ -9,7 +9,7 @@ import hashlib
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
@@ -116,12 +116,12 @@ class StudyJob:
         return [range(start, stop) for start, stop in pairwise([*starts, replicates.stop])]
 
     def run_chunk(self, replicates: range, path: Path, pulse: Pulse) -> Diagnostics:
-        tallies = [Diagnostics()]
+        tallies: list[Diagnostics] = []
         with write_arrays(path, {"fingerprint": self._fingerprint}) as writer:
             for index, part in self._parts(replicates):
                 with TemporaryDirectory(dir=path.parent) as scratch:
                     tallies += self._run_part(index, part, replicates.start, writer, Path(scratch), pulse)
-        return Diagnostics(*map(sum, zip(*map(astuple, tallies), strict=True)))
+        return Diagnostics.total(tallies)
 
     def reduce(self, chunks: Sequence[Chunk], folder: Path, pulse: Pulse) -> Finished | NeedsMore:
         if sum(len(chunk.replicates) for chunk in chunks) < self.total:

@@ -34,7 +34,7 @@ def limits() -> "Limits":
 
 
 def print_plan(planned: "Computation", release: "Release") -> None:
-    warnings = list(dict.fromkeys([*release.warnings, *planned.warnings]))
+    warnings = release.warnings_with(planned.warnings)
     plan = {"cost": vars(planned.cost), "replicates": planned.total, "warnings": warnings}
     print(json.dumps(plan, indent=2))
 

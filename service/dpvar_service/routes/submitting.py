@@ -46,7 +46,7 @@ async def planned(
             refusal = None
         except LimitError as error:
             refusal = str(error)
-        warnings = list(dict.fromkeys([*release.warnings, *computation.warnings]))
+        warnings = release.warnings_with(computation.warnings)
         cost = Cost(**vars(computation.cost))
         return JobPlan(cost=cost, replicates=computation.total, refusal=refusal, warnings=warnings)
 
