@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from dpvar.mechanisms.census_labels import LEVELS
+from dpvar.census.vocabulary import LEVELS
 from dpvar.release.storage import load_release, save_release
 from dpvar.spec.release import ReleaseSpec
 from dpvar.tables import Source, read_release

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from dpvar.census.presets import expand
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.keys import text_keys
-from dpvar.mechanisms.presets import expand
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.schema import Schema

@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from dpvar.census.files import geoid
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
-from dpvar.mechanisms.census_labels import LEVELS
 from dpvar.spec.release import RESERVED_NAMES, TableSpec
-from dpvar.tables.census import geoid
 from dpvar.tables.column import distinct_rows, matches
 from dpvar.tables.findings import Findings
 from dpvar.tables.layouts import COUNT_NAMES, DETAILS

@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
+from dpvar.census.files import geoid
+from dpvar.census.files.geography import census_geography, is_census_geography
 from dpvar.errors import InputError
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.mechanism import PresetSpec
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.spec.topdown import TopDownSpec
 from dpvar.tables.categories import misspellings
-from dpvar.tables.census import geoid
-from dpvar.tables.census.geography import census_geography, is_census_geography
 from dpvar.tables.column import Column, as_mask, distinct_rows, matches, positions
 from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import read_numbers

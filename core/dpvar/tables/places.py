@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Ints
+from dpvar.census.files import geoid
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError, Problem
-from dpvar.mechanisms.census_labels import LEVELS
 from dpvar.spec.release import ROOT, TableSpec
-from dpvar.tables.census import geoid
 from dpvar.tables.column import Column, distinct_rows, matches
 from dpvar.tables.findings import IS_TOTAL, Findings
 from dpvar.tables.sheet import Sheet, loose_key, quoted

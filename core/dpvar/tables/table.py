@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpvar.census.files import geoid, ppmf
+from dpvar.census.files.lines import looks_like_2010
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
-from dpvar.mechanisms.census_labels import LEVELS
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import PresetSpec
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.tables.categories import read_cells
-from dpvar.tables.census import geoid, ppmf
-from dpvar.tables.census.lines import looks_like_2010
 from dpvar.tables.column import Column
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from dpvar.census.files import geoid, long, ppmf, segments
+from dpvar.census.files.geography import without_labels
+from dpvar.census.files.lines import table_lines
+from dpvar.census.files.pl94 import read_pl94
+from dpvar.census.files.variables import read_variables, variables
 from dpvar.errors import InputError
 from dpvar.limits import Limits
 from dpvar.spec.release import TableSpec
 from dpvar.tables.categories import check_cells
-from dpvar.tables.census import geoid, long, ppmf, segments
-from dpvar.tables.census.geography import without_labels
-from dpvar.tables.census.lines import table_lines
-from dpvar.tables.census.pl94 import read_pl94
-from dpvar.tables.census.variables import read_variables, variables
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings, check_limit
 from dpvar.tables.formats.header import Expected

@@ -5,7 +5,7 @@ import itertools
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpvar.tables.census.geoid import CODE_WIDTHS
+from dpvar.census.files.geoid import CODE_WIDTHS
 from dpvar.tables.column import as_mask, matches
 from dpvar.tables.findings import Findings
 from dpvar.tables.places import Places

@@ -2,8 +2,8 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
+from dpvar.census.presets import Preset, catalog
 from dpvar.errors import InputError
-from dpvar.mechanisms.presets import Preset, catalog
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
 from dpvar.tables import Inspection, inspect_files, parse_json, read_json, read_release

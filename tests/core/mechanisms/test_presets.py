@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from dpvar.census.presets import catalog
+from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
-from dpvar.mechanisms.census_labels import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
-from dpvar.mechanisms.presets import catalog
 from dpvar.release.summary import summarize
 from tests.releases import make_release, replicates_of
 

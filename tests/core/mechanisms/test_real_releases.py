@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dpvar
-from dpvar.mechanisms.census_labels import LEVELS
+from dpvar.census.vocabulary import LEVELS
 from tests.shared import shared
 
 

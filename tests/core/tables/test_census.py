@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dpvar
-from dpvar.mechanisms.census_labels import LEVELS, RACES
+from dpvar.census.vocabulary import LEVELS, RACES
 from dpvar.tables import inspect_files
 from tests.core.tables.files import (
     PRESET,

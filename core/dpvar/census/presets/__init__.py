@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from dpvar.mechanisms.presets import census_1940, census_2020
-from dpvar.mechanisms.presets.adaptation import Expansion, Preset
+from dpvar.census.presets import census_1940, census_2020
+from dpvar.census.presets.adaptation import Expansion, Preset
 from dpvar.release.schema import Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import PresetSpec

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dpvar.tables.census.geoid import GEOID_COLUMNS
-from dpvar.tables.census.lines import table_lines
+from dpvar.census.files.geoid import GEOID_COLUMNS
+from dpvar.census.files.lines import table_lines
 from dpvar.tables.column import distinct_rows
 from dpvar.tables.findings import Findings
 from dpvar.tables.sheet import Sheet

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.mechanisms.census_labels import HISPANIC, RACES, SINGLE_RACES, VOTING_AGE
-from dpvar.mechanisms.presets.census_2020_schema import COMBINED
+from dpvar.census.presets.census_2020_schema import COMBINED
+from dpvar.census.vocabulary import HISPANIC, RACES, SINGLE_RACES, VOTING_AGE
 from dpvar.tables.sheet import Sheet, loose_key
 
 Line = tuple[int, int]

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from dpvar.census.vocabulary import HHGQ, HISPANIC, RACES, SINGLE_RACES, VOTING_AGE
 from dpvar.errors import InputError, suggestion
-from dpvar.mechanisms.census_labels import HHGQ, HISPANIC, RACES, SINGLE_RACES, VOTING_AGE
 from dpvar.release.schema import Attribute, Schema
 
 FULL = {"hhgq": HHGQ, "voting_age": VOTING_AGE, "hispanic": HISPANIC, "race": RACES}

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
+from dpvar.census.files.geography import row_geoids
+from dpvar.census.files.lines import table_lines
 from dpvar.errors import InputError
-from dpvar.tables.census.geography import row_geoids
-from dpvar.tables.census.lines import table_lines
 from dpvar.tables.column import Column, as_mask, distinct_rows, positions
 from dpvar.tables.findings import Findings
 from dpvar.tables.sheet import Sheet, loose_key, quoted, stack

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpvar.census.files import geoid
+from dpvar.census.files.axes import asked_levels, chosen_attributes
+from dpvar.census.files.geography import CODE_COLUMNS, padded_codes
+from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
-from dpvar.mechanisms.census_labels import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.spec.release import TableSpec
-from dpvar.tables.census import geoid
-from dpvar.tables.census.axes import asked_levels, chosen_attributes
-from dpvar.tables.census.geography import CODE_COLUMNS, padded_codes
 from dpvar.tables.column import Column, positions
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from dpvar.census.presets.adaptation import Expansion, Preset, solved_levels, topdown, unit_bounds
 from dpvar.errors import InputError
-from dpvar.mechanisms.presets.adaptation import Expansion, Preset, solved_levels, topdown, unit_bounds
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import PresetSpec

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dpvar.census.files.axes import asked_levels, chosen_attributes
+from dpvar.census.files.geography import census_counts, census_geography
 from dpvar.errors import InputError
 from dpvar.spec.release import TableSpec
-from dpvar.tables.census.axes import asked_levels, chosen_attributes
-from dpvar.tables.census.geography import census_counts, census_geography
 from dpvar.tables.column import Column
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings

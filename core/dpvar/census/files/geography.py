@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Floats, Ints
+from dpvar.census.files import geoid
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
-from dpvar.mechanisms.census_labels import LEVELS
-from dpvar.tables.census import geoid
 from dpvar.tables.column import Column, distinct_rows, matches
 from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import read_numbers

@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dpvar.arrays import Floats
+from dpvar.census.files import geoid
+from dpvar.census.files.axes import asked_attributes, asked_levels, chosen_attributes
+from dpvar.census.files.geography import CensusGeography, census_counts, census_geography
+from dpvar.census.files.lines import SUBTOTALS, Crossing, Tables, crossings, table_lines
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
-from dpvar.mechanisms.census_labels import LEVELS
 from dpvar.spec.release import TableSpec
-from dpvar.tables.census import geoid
-from dpvar.tables.census.axes import asked_attributes, asked_levels, chosen_attributes
-from dpvar.tables.census.geography import CensusGeography, census_counts, census_geography
-from dpvar.tables.census.lines import SUBTOTALS, Crossing, Tables, crossings, table_lines
 from dpvar.tables.column import Column, positions
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings

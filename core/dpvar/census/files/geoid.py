@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Ints
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
-from dpvar.mechanisms.census_labels import LEVELS
 from dpvar.tables.column import Column, as_mask, matches, positions
 from dpvar.tables.findings import Findings
 from dpvar.tables.sheet import Sheet, listing, loose_key, quoted

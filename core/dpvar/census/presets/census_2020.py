@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dpvar.mechanisms.census_labels import HHGQ, LEVELS, RACES
-from dpvar.mechanisms.presets.adaptation import Expansion, Preset, solved_levels, topdown, unit_bounds
-from dpvar.mechanisms.presets.census_2020_schema import COMBINED, FULL, complete, grouped
+from dpvar.census.presets.adaptation import Expansion, Preset, solved_levels, topdown, unit_bounds
+from dpvar.census.presets.census_2020_schema import COMBINED, FULL, complete, grouped
+from dpvar.census.vocabulary import HHGQ, LEVELS, RACES
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import PresetSpec

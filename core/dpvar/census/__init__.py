@@ -1,0 +1,1 @@
+"""What we know of the US Census Bureau: its words, geography, products, settings and spine."""
