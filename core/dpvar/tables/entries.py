@@ -32,8 +32,6 @@ class Entries:
     """Whether empty leaves have rows too."""
     details: dict[str, Column] = field(default_factory=dict)
     """Names, housing units and so on, for each place."""
-    top_level: str | None = None
-    """The highest level that is covered in full, where the file shows that some level is not."""
 
     def __len__(self) -> int:
         return self.places.sheet.rows if self.rows is None else len(self.rows)

@@ -53,9 +53,8 @@ def tabulate(
     rules = count_rules(mechanism, truth)
     entries = read_entries(upload, spec, rules, findings)
     if entries is not None and entries.is_census:
-        top_level = spec.top_level or (entries.top_level if is_2020 or mechanism is None else None)
         found = {"levels": list(entries.places.levels), "attributes": list(entries.attributes)}
-        spec = spec.model_copy(update={**found, "top_level": top_level})
+        spec = spec.model_copy(update=found)
         if is_2020 and not truth and looks_like_2010(entries.places.sheet.names):
             findings.warn(
                 "The columns are named as in the 2010 census, whose tables have no such noise. "

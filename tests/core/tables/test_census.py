@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import dpvar
-from dpvar.census.vocabulary import LEVELS, RACES
+from dpvar.census.vocabulary import HHGQ, LEVELS, RACES
 from dpvar.tables import inspect_files
 from tests.core.tables.files import (
     PRESET,
@@ -77,11 +77,15 @@ def test_wide_tables_give_the_illinois_tracts_with_their_housing_units(tmp_path)
 def test_legacy_segments_give_the_blocks_and_show_that_the_county_is_not_whole(tmp_path):
     release = read(tmp_path, legacy(), spec={"mechanism": PRESET})
     assert (release.tree.size(-1), release.counts[0].values.sum()) == (569, 29_225)
-    assert release.tree.levels[release.top_depth] == "tract"
-    assert warned(release, "this county has 614,053 people")
-    assert release.geographies.slice(568).to_pylist() == [
-        {"geoid": "440070006002028", "gq_population": "0", "housing_units": "19", "name": "Block 2028"}
-    ]
+    last = release.geographies.slice(568).to_pylist()[0]
+    assert last.items() >= {"geoid": "440070006002028", "housing_units": "19", "name": "Block 2028"}.items()
+    assert last.items() >= {"place": "4459000", "county_subdivision": "4400759000", "aian_area": ""}.items()
+    assert last["county_total"] == "614053"
+    blocks = release.geographies.append_column("people", [release.counts[-1].matrix(252).sum(axis=1)])
+    in_tract = [row for row in blocks.to_pylist() if row["geoid"].startswith("44007000600")]
+    assert {row["tract_total"] for row in in_tract} == {str(int(sum(row["people"] for row in in_tract)))}
+    for row in blocks.to_pylist():
+        assert sum(int(row[f"{kind}_population"]) for kind in HHGQ[1:]) == int(row["gq_population"])
     archive = zipped(
         {name: path.read_text().replace("\n", "|\r\n") for name, path in reversed(legacy().items())}
     )

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Ints
 from dpvar.census.files import geoid
+from dpvar.census.files.details import UNIT_COLUMNS, ancestor_totals, block_areas, unit_details
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.tables.column import Column, distinct_rows, matches
 from dpvar.tables.findings import Findings
-from dpvar.tables.numbers import read_numbers
 from dpvar.tables.places import Places
 from dpvar.tables.sheet import Sheet, quoted
 
@@ -23,10 +22,6 @@ CODE_COLUMNS = {
     "tract": ("TABTRACTCE", "TABTRACT", "tract", "TRACTCE", "TRACTCE20", "TRACTCE10"),
     "block_group": ("TABBLKGRPCE", "TABBLKGRP", "block_group", "BLKGRP", "BLKGRPCE"),
     "block": ("TABBLK", "block", "BLOCKCE", "BLOCKCE20", "BLOCKCE10"),
-}
-UNIT_COLUMNS = {
-    "housing_units": ("H0010001", "H001001", "H1_001N", "H1_001", "HU100", "HOUSING20", "housing_units"),
-    "gq_population": ("P0050001", "P5_001N", "P5_001"),
 }
 # How the Census API names areas that are not on the path from state to block.
 _OTHER_AREAS = (
@@ -38,11 +33,8 @@ _OTHER_AREAS = (
 
 @dataclass(frozen=True, eq=False)
 class CensusGeography:
-    """`places` is for the rows `chosen` of the file, whose every row is in `geoids`."""
+    """The geographies of one summary level, and what the file says of each."""
 
-    geoids: geoid.Geoids
-    depth: int
-    chosen: Ints
     places: Places
     details: dict[str, Column]
 
@@ -135,6 +127,7 @@ def census_geography(sheet: Sheet, levels: Sequence[str] | None, findings: Findi
         findings.check()
     depth = geoid.chosen_depth(sheet, geoids, levels)
     chosen = np.flatnonzero(geoids.depths == depth)
+    whole = sheet
     if len(chosen) < sheet.rows:
         findings.warn(
             f"{sheet.name}: the {len(chosen):,} rows of the level {('nation', *LEVELS)[depth]} were read, "
@@ -150,27 +143,13 @@ def census_geography(sheet: Sheet, levels: Sequence[str] | None, findings: Findi
         lambda row: f"{digits[row]} is also in {sheet.place(firsts[group[row]])}. Keep one of the rows.",
     )
     places = Places.of_geoids(sheet, LEVELS[:depth] if levels is None else levels, name, digits)
-    return CensusGeography(geoids, depth, chosen, places, _details(places, findings))
-
-
-def _details(places: Places, findings: Findings) -> dict[str, Column]:
-    sheet, details = places.sheet, {}
-    if (name := sheet.find("NAME", "NAME20", "NAMELSAD", "NAMELSAD20")) and len(places) == sheet.rows:
-        details["name"] = sheet[name].take(places.firsts)
-    for key, names in UNIT_COLUMNS.items():
-        if name := sheet.find(*names):
-            units = np.bincount(
-                places.of_row, np.nan_to_num(census_counts(sheet, name, findings)), len(places)
-            )
-            details[key] = Column.of(pa.array(units.astype(np.int64)).cast(pa.string()))
-    return details
-
-
-def census_counts(sheet: Sheet, name: str, findings: Findings, decimal: str | None = None) -> Floats:
-    """A column of a Census table, whose counts are whole and not negative."""
-    numbers = read_numbers(sheet, name, findings, whole=True, decimal=decimal)
-    bad = np.flatnonzero((numbers < 0) | (numbers > np.floor(numbers)))
-    rule = "is negative or not whole, which no count of the census is. Correct it from the original."
-    findings.add_rows(sheet, bad, name, lambda row: f"{sheet[name][row]} {rule}")
-    numbers[bad] = np.nan
-    return numbers
+    findings.check()
+    totals = ancestor_totals(whole, geoids, depth, findings)
+    deepest = geoid.level_depths(places.levels)[-1] if places.levels else 0
+    of_rows = {key: totals[key] for level in LEVELS[:deepest] if (key := f"{level}_total") in totals}
+    if deepest == len(LEVELS):
+        of_rows |= block_areas(sheet, digits)
+    if (label := sheet.find("NAME", "NAME20", "NAMELSAD", "NAMELSAD20")) and len(places) == sheet.rows:
+        of_rows["name"] = sheet[label]
+    details = {key: column.take(places.firsts) for key, column in of_rows.items()}
+    return CensusGeography(places, details | unit_details(places, findings))

@@ -1,20 +1,17 @@
 """Reading tables P1 to P4 of the redistricting file, and checking them against each other."""
 
 import numpy as np
-import pyarrow.compute as pc
 
 from dpvar.arrays import Floats
-from dpvar.census.files import geoid
 from dpvar.census.files.axes import asked_attributes, asked_levels, chosen_attributes
-from dpvar.census.files.geography import CensusGeography, census_counts, census_geography
+from dpvar.census.files.details import census_counts
+from dpvar.census.files.geography import census_geography
 from dpvar.census.files.lines import SUBTOTALS, Crossing, Tables, crossings, table_lines
-from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.spec.release import TableSpec
-from dpvar.tables.column import Column, positions
+from dpvar.tables.column import Column
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
-from dpvar.tables.numbers import read_numbers
 from dpvar.tables.sheet import Sheet
 
 
@@ -57,7 +54,6 @@ def read_pl94(whole_sheet: Sheet, spec: TableSpec, findings: Findings) -> Entrie
         is_census=True,
         lists_leaves=True,
         details=geography.details,
-        top_level=_covered_level(whole_sheet, geography, tables, findings),
     )
 
 
@@ -124,38 +120,3 @@ def _check_sum(tables: Tables, name: str, terms: dict[str, int], findings: Findi
             f"this is {stated[row]:.0f}, but {parts} is {added[row]:.0f}. Correct them from the original."
         ),
     )
-
-
-def _covered_level(
-    sheet: Sheet, geography: CensusGeography, tables: Tables, findings: Findings
-) -> str | None:
-    """Where larger geographies' own rows show that some of their parts are missing, the level beneath."""
-    terms, levels = tables.terms(1, 1) or {}, geography.places.levels
-    geoids, totals = geography.geoids, tables.total(terms)
-    leaves = geoids.digits.take(geography.chosen).text()
-    for depth in range(geography.depth - 1, 0, -1):
-        rows = np.flatnonzero(geoids.depths == depth)
-        parents = Column.of(pc.utf8_slice_codeunits(leaves, 0, geoid.GEOID_WIDTHS[depth]))
-        parent = positions(geoids.digits.take(rows).text(), parents.values)
-        if not (parent >= 0).any():
-            continue
-        above, added = sheet.take(rows[parent >= 0]), np.bincount(parents.index, totals)[parent[parent >= 0]]
-        stated = sum(sign * read_numbers(above, name, findings, whole=True) for name, sign in terms.items())
-        stated = np.asarray(stated)
-        findings.add_rows(
-            above,
-            np.flatnonzero(stated < added),
-            next(iter(terms)),
-            lambda row: (
-                "this is less than the sum of the geographies within it. Are the rows from one release?"
-            ),
-        )
-        if (stated > added).any():
-            row = int(np.argmax(stated > added))
-            findings.warn(
-                f"{above.place(row)}: this {LEVELS[depth - 1]} has {stated[row]:,.0f} people, "
-                f"but its rows of the level {LEVELS[geography.depth - 1]} hold {added[row]:,.0f}. "
-                "Sums at its level and above are not whole geographies."
-            )
-            return next((level for level in levels if (geoid.depth_of(level) or 0) > depth), None)
-    return None

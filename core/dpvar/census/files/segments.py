@@ -20,7 +20,18 @@ def _lines(table: str, count: int) -> list[str]:
 
 
 # The 2020 layout. Of the geographic header, only these fields are read.
-_GEOGRAPHY = {1: "STUSAB", 2: "SUMLEV", 7: "LOGRECNO", 8: "GEOID", 87: "NAME", 90: "POP100", 91: "HU100"}
+_GEOGRAPHY = {
+    1: "STUSAB",
+    2: "SUMLEV",
+    7: "LOGRECNO",
+    8: "GEOID",
+    17: "COUSUB",
+    29: "PLACE",
+    35: "AIANHH",
+    87: "NAME",
+    90: "POP100",
+    91: "HU100",
+}
 _SEGMENTS = {
     "01": _lines("P001", 71) + _lines("P002", 73),
     "02": _lines("P003", 71) + _lines("P004", 73) + _lines("H001", 3),

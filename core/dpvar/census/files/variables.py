@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpvar.census.files.axes import asked_levels, chosen_attributes
-from dpvar.census.files.geography import census_counts, census_geography
+from dpvar.census.files.details import census_counts
+from dpvar.census.files.geography import census_geography
 from dpvar.errors import InputError
 from dpvar.spec.release import TableSpec
 from dpvar.tables.column import Column
