@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from dpvar.jobs.kept import DEFAULT_MAX_WORK
+from dpvar.kept.pricing import DEFAULT_MAX_WORK
 from dpvar_service.mapped import MappedFiles
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.submissions import Submissions

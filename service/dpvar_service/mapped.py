@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
-from dpvar.jobs.kept import KeptJob
+from dpvar.kept.job import KeptJob
 from dpvar.release.model import Release
 from dpvar.release.storage import load_release
 from dpvar_store.errors import ConflictError

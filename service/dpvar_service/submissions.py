@@ -6,8 +6,8 @@ from dataclasses import asdict, replace
 
 from dpvar.errors import InputError, LimitError
 from dpvar.jobs.computation import Computation, Cost
-from dpvar.jobs.imported import import_histograms
 from dpvar.jobs.plan import extended, plan_job
+from dpvar.kept.imported import import_histograms
 from dpvar.release.model import Release
 from dpvar.release.storage import save_release
 from dpvar.release.summary import input_hash, summarize

@@ -22,6 +22,7 @@ const FLAGS: Record<Flag, Wording> = {
   remeasured: ["remeasured", "Its error is an average over similar rows, from fresh measurements."],
   not_remeasured: ["not remeasured", "No fresh measurement covers it, so its error is unknown."],
   negative_mse: ["error unknown", "The fresh measurements were too noisy to show its error."],
+  modelled: ["modelled", "Its error rests on a model of detail that the table does not show."],
 };
 
 /** A newer server's flag is shown by its name, and never hidden. */

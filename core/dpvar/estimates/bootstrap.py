@@ -41,7 +41,7 @@ def bootstrap(
     estimate = moments(value, replicates - value[:, None])
     mark_certain(estimate, mechanism, piece, kinds, estimate.mse == 0)
 
-    counts = nonnegative_counts(release, piece)
+    counts = nonnegative_counts(mechanism, piece)
     set_intervals(estimate, replicates, reporting, counts)
     if pooled is not None:
         noisy = ~estimate.has(CERTAIN)
@@ -50,7 +50,7 @@ def bootstrap(
         upper = np.where(pooled.sparse == 1, np.maximum(pooled.upper, estimate.upper), pooled.upper)
         estimate.set_interval("calibrated", lower, upper, noisy & ~np.isnan(lower))
     widen_where_stuck(estimate, mechanism, piece, released, reporting, counts)
-    if reporting.pools and release.mechanism.nonnegative:
+    if reporting.pools and mechanism.traits.nonnegative:
         widen_near_limits(estimate, mechanism, piece, released, replicates, reporting.confidence, counts)
     finish(estimate, estimate.rmse, release, mechanism, piece, released, reporting)
     # The replicates take a withheld cell for zero, so they must not speak for a row that has no errors.

@@ -1,5 +1,7 @@
 """Which rows the mechanism does not let vary."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -13,19 +15,25 @@ from dpvar.queries.statistics import Linear, Ratio
 _ANSWERS_AT_ONCE = 2**22
 
 
+def any_term(
+    places: Places, weights: sparse.csr_array, marks: Callable[[int, Ints, sparse.csr_array], np.ndarray]
+) -> Ints:
+    """For each place and answer: the bitwise or of `marks(depth, nodes, weights)` over the place's terms."""
+    found = np.zeros((len(places), weights.shape[0]), np.int8)
+    for depth, terms in places.terms.items():
+        for span in batches(np.full(len(terms.nodes), weights.shape[0]), _ANSWERS_AT_ONCE):
+            nodes, positions = np.unique(terms.nodes[span], return_inverse=True)
+            owners, firsts = np.unique(terms.places[span], return_index=True)
+            found[owners] |= np.bitwise_or.reduceat(marks(depth, nodes, weights)[positions], firsts)
+    return found
+
+
 def answer_certainty(mechanism: Mechanism, places: Places, weights: sparse.csr_array) -> Ints:
     """A `Certainty` of shape (places, answers). A sum is certain if all of its terms are."""
-    shape = (len(places), weights.shape[0])
-    noisy, invariant = np.zeros(shape, bool), np.zeros(shape, bool)
-    for depth, terms in places.terms.items():
-        for span in batches(np.full(len(terms.nodes), shape[1]), _ANSWERS_AT_ONCE):
-            nodes, positions = np.unique(terms.nodes[span], return_inverse=True)
-            kinds = mechanism.certainty(depth, nodes, weights)[positions]
-            owners, firsts = np.unique(terms.places[span], return_index=True)
-            noisy[owners] |= np.logical_or.reduceat(kinds == Certainty.NOISY, firsts)
-            invariant[owners] |= np.logical_or.reduceat(kinds == Certainty.INVARIANT, firsts)
-    kinds = np.where(
-        noisy, Certainty.NOISY, np.where(invariant, Certainty.INVARIANT, Certainty.STRUCTURAL_ZERO)
+    seen = any_term(places, weights, lambda *asked: 1 << mechanism.certainty(*asked))
+    least_certain = [Certainty.NOISY, Certainty.INVARIANT]
+    kinds = np.select(
+        [seen >> kind & 1 == 1 for kind in least_certain], least_certain, Certainty.STRUCTURAL_ZERO
     )
     kinds[:, np.diff(weights.indptr) == 0] = Certainty.STRUCTURAL_ZERO
     return kinds

@@ -43,9 +43,9 @@ def closed_form(release: Release, mechanism: Mechanism, piece: Piece, reporting:
     estimate.flag(Flag.NO_COUNTS, not release.has_counts)
 
     # Laplace and geometric tails are too heavy for the normal interval at high confidence.
-    gaussian = exact and release.mechanism.noise == "gaussian"
+    gaussian = exact and mechanism.traits.gaussian
     normal = reporting.interval == "normal" or (reporting.interval == "auto" and gaussian)
-    counts, scale = nonnegative_counts(release, piece), estimate.std_error
+    counts, scale = nonnegative_counts(mechanism, piece), estimate.std_error
     intervals.by_formula("normal" if normal else "census", estimate, scale, reporting.confidence, counts)
     if isinstance(piece.statistic, Ratio):  # However small the noise, 2 people of 2 is not certain.
         denominator = piece.statistic.denominator(piece.parts_of(released))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dpvar.arrays import Bools, Floats
+from dpvar.estimates.certainty import any_term
 from dpvar.estimates.rows import CERTAIN, Estimate, Flag
 from dpvar.estimates.withheld import mark_withheld
 from dpvar.mechanisms.interface import Mechanism
@@ -18,8 +19,8 @@ def count_rows(piece: Piece) -> Bools:
     return piece.for_rows(is_count & ~piece.tabulation.places.signed)
 
 
-def nonnegative_counts(release: Release, piece: Piece) -> Bools:
-    return count_rows(piece) & release.mechanism.nonnegative
+def nonnegative_counts(mechanism: Mechanism, piece: Piece) -> Bools:
+    return count_rows(piece) & mechanism.traits.nonnegative
 
 
 def grade(estimate: Estimate, scale: Floats, grading: Grading, counts: Bools) -> None:
@@ -58,6 +59,8 @@ def finish(
         estimate.flag(Flag.SMALL_DENOMINATOR, small & ~certain)
     estimate.flag(Flag.APPORTIONED, piece.for_rows(places.apportioned))
     estimate.flag(Flag.INCOMPLETE_GEOGRAPHY, piece.for_rows(places.incomplete))
+    modelled = any_term(places, piece.tabulation.weights, mechanism.modelled)
+    estimate.flag(Flag.MODELLED, piece.parts_of(modelled).any(axis=1) & ~certain)
     grade(estimate, scale, reporting.grading, count_rows(piece))
     mark_withheld(estimate, release, mechanism, piece, reporting.confidence)
     return estimate

@@ -72,7 +72,7 @@ class Pools:
 
     def tabulation(self, query: CompiledQuery, reporting: Reporting) -> Tabulation | None:
         """The query's answers at every node of its rows' pools, or None if it uses no pool."""
-        statistic, withheld = query.cells.statistic, getattr(self._release.mechanism, "threshold", None)
+        statistic, withheld = query.cells.statistic, self._mechanism.traits.threshold
         wanted = reporting.pools and query.places.level != AREA
         if not (wanted and isinstance(statistic, Linear) and statistic.is_count and withheld is None):
             return None
@@ -86,12 +86,9 @@ class Pools:
 
     def calibrates(self, tabulation: Tabulation) -> bool:
         """Whether its nodes are many, get their noise alike, and hold non-negative counts."""
-        [depth], spec, tree = tabulation.places.terms, self._release.mechanism, self._release.tree
-        if spec.type == "topdown":
-            alike = depth >= self._release.top_depth
-        else:  # Higher nodes add up unequal numbers of leaves, and listed ones unequal numbers of cells.
-            alike = depth == tree.leaf_depth and getattr(spec, "domain", "all") == "all"
-        return alike and spec.nonnegative and tree.size(depth) >= LEAST_TO_CALIBRATE
+        [depth], traits = tabulation.places.terms, self._mechanism.traits
+        many = np.count_nonzero(self._release.whole(depth)) >= LEAST_TO_CALIBRATE
+        return traits.nonnegative and depth in traits.alike_depths and many
 
     def fallback_warnings(
         self, queries: Sequence[CompiledQuery], reporting: Reporting, replicates: int
@@ -179,6 +176,7 @@ class Pools:
         [(depth, terms)] = pool.places.terms.items()
         parents = self._release.tree.ancestors(depth, terms.nodes, max(depth - 1, 0))
         noisy = self._mechanism.certainty(depth, terms.nodes, pool.weights) == Certainty.NOISY
+        noisy &= self._release.whole(depth)[terms.nodes, None] | (not self.calibrates(pool))
         linear = self._linear_errors(depth, terms.nodes, pool.weights)
         calibrates = self.calibrates(pool) and enough_replicates(sample.firsts.shape[2], confidence)
         results = []
@@ -193,7 +191,7 @@ class Pools:
             result[3, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], guide)
             if calibrates and len(rows) >= LEAST_TO_CALIBRATE:
                 typical = float(np.median(np.where(np.isnan(guide), self._widest_noise(), guide)))
-                whole = self._release.mechanism.integer
+                whole = self._mechanism.traits.integer
                 result[:3, rows] = calibrated(
                     values, outputs, np.nan_to_num(spread), typical, confidence, whole
                 )

@@ -67,7 +67,7 @@ class Remeasured:
         estimate.flag(Flag.NEGATIVE_MSE, measured & (estimate.mse <= 0))
         scale = np.where(estimate.has(Flag.NEGATIVE_MSE), np.nan, estimate.rmse)
         formula: intervals.Formula = "normal" if reporting.interval == "normal" else "census"
-        counts = nonnegative_counts(self._release, piece)
+        counts = nonnegative_counts(self._mechanism, piece)
         intervals.by_formula(formula, estimate, scale, reporting.confidence, counts)
         return finish(estimate, scale, self._release, self._mechanism, piece, released, reporting)
 

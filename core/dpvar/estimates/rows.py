@@ -39,6 +39,7 @@ FlagName = Literal[
     "remeasured",
     "not_remeasured",
     "negative_mse",
+    "modelled",
 ]
 
 
@@ -61,6 +62,7 @@ class Flag(IntFlag):
     REMEASURED = auto()
     NOT_REMEASURED = auto()
     NEGATIVE_MSE = auto()
+    MODELLED = auto()
 
 
 CERTAIN = Flag.INVARIANT | Flag.STRUCTURAL_ZERO

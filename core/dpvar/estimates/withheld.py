@@ -15,12 +15,6 @@ from dpvar.queries.statistics import Linear, Ratio
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
-from dpvar.spec.mechanism import IndependentSpec
-
-
-def threshold_of(release: Release) -> float | None:
-    spec = release.mechanism
-    return spec.threshold if isinstance(spec, IndependentSpec) and release.has_counts else None
 
 
 def mark_withheld(
@@ -31,7 +25,7 @@ def mark_withheld(
     A sum's interval is stretched to allow each of its withheld cells anywhere in that range. A row with
     nothing but withheld cells has no value, and a ratio or quantile with any has no errors or interval.
     """
-    threshold = threshold_of(release)
+    threshold = mechanism.traits.threshold
     if threshold is None:
         return
     cells, missing = (piece.parts_of(sums) for sums in _sums(release, piece.tabulation, np.ones_like))

@@ -98,7 +98,7 @@ class BootstrapJob:
         replicates = self.total if self._spec.precision is None else self._cap
         rows = sum(query.rows for query in self._queries)
         pooled = sum(self._tabulations[index].size for index in self._pooled.values())
-        width = 2 if self._release.mechanism.integer else 8
+        width = 2 if self._mechanism.traits.integer else 8
         # While they are being regrouped, kept replicates are on disk twice.
         stored = 2 * (2 + width) * self._kept_entries or width * sum(t.size for t in self._tabulations)
         return Cost(
@@ -191,14 +191,9 @@ class BootstrapJob:
     @cached_property
     def _kept_entries(self) -> int:
         """Roughly how many non-zero cells one kept replicate has."""
-        release, spec = self._release, self._release.mechanism
+        release, sparse = self._release, self._mechanism.traits.sparse
         if not self._spec.keep_replicates:
             return 0
-        sparse = (
-            spec.nonnegative
-            if spec.type == "topdown"
-            else spec.type == "independent" and (spec.domain == "listed" or spec.threshold is not None)
-        )
         return sum(
             len(counts.cells) if sparse else len(counts) * release.schema.size for counts in release.counts
         )

@@ -10,7 +10,6 @@ from typing import Any, cast, get_args
 import pyarrow as pa
 
 from dpvar.estimates.row_tables import as_dicts
-from dpvar.jobs.files import File, format_of, read_submission
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream
 from dpvar.jobs.runner import Progress, run_locally
@@ -19,6 +18,7 @@ from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
 from dpvar.spec.job import JobSpec
 from dpvar.tables import TableFormat, write_table
+from dpvar.tables.paths import File, format_of, read_submission
 
 FORMATS = get_args(TableFormat)
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
-from dpvar.mechanisms.interface import Certainty, MeasurementNoise, Members, Needed, Solver
+from dpvar.mechanisms.interface import Certainty, MeasurementNoise, Members, Needed, Solver, Traits
 from dpvar.mechanisms.leafwise import Leafwise
 from dpvar.mechanisms.noise import calibrate
 from dpvar.release.histograms import Histograms
@@ -25,7 +25,17 @@ class Independent(Leafwise):
         super().__init__(release)
         self.spec = spec
         self.noise = calibrate(spec)
-        self.listed_only = release.has_counts and (spec.domain == "listed" or spec.threshold is not None)
+        self.listed_only = release.has_counts and spec.presence_matters
+        self.traits = Traits(
+            nonnegative=spec.nonnegative,
+            integer=spec.integer,
+            gaussian=spec.noise == "gaussian",
+            sparse=self.listed_only,
+            # Listed leaves have unequal numbers of cells.
+            alike_depths=self.leaf_level if spec.domain == "all" else range(0),
+            threshold=spec.threshold if release.has_counts else None,
+            cellwise=True,
+        )
 
     @property
     def linear(self) -> bool:

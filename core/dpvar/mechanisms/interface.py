@@ -8,6 +8,7 @@ from typing import Literal, Protocol, Self, TypeAlias
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.caveats import Caveat
 from dpvar.release.histograms import Histograms
 
 Solver: TypeAlias = Literal["auto", "highs"]
@@ -60,8 +61,29 @@ class MeasurementNoise:
     variance: float
 
 
+@dataclass(frozen=True)
+class Traits:
+    """What a mechanism declares about its output, so that nothing else needs to know its type."""
+
+    nonnegative: bool
+    integer: bool
+    gaussian: bool
+    """Whether its noise is continuous Gaussian. Others' tails are too heavy for the normal interval."""
+    sparse: bool
+    """Whether a replicate fills about as many cells as the release does, and not all of them."""
+    alike_depths: range
+    """Where whole geographies get their noise alike, so that their rows may be calibrated together."""
+    threshold: float | None = None
+    """Noisy counts below this were withheld from the release."""
+    cellwise: bool = False
+    """Whether each cell is noised on its own, so that a total has the error of the sum of its cells."""
+
+
 class Mechanism(Protocol):
     """A mechanism bound to its input, the release. `weights` always has shape (answers, cells)."""
+
+    @property
+    def traits(self) -> Traits: ...
 
     @property
     def linear(self) -> bool:
@@ -69,6 +91,9 @@ class Mechanism(Protocol):
 
     def check(self) -> list[str]:
         """Raises `InputError` if the mechanism could not have made the release, and returns warnings."""
+
+    def caveats(self) -> list[Caveat]:
+        """Warnings about some rows only. One that the release lists too goes with those rows alone."""
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         """Blocks of bounded size that cover each needed node in each replicate exactly once.
@@ -89,6 +114,9 @@ class Mechanism(Protocol):
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         """A `Certainty` for each node and answer, of shape (nodes, answers)."""
+
+    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
+        """Which errors rest on a model of what the upload lacks, of shape (nodes, answers)."""
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         """The variance under the linear part of the mechanism, of shape (nodes, answers)."""

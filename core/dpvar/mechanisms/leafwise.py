@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, batches, offsets
+from dpvar.arrays import Bools, Floats, Ints, batches, offsets
+from dpvar.caveats import Caveat
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Block, Diagnostics, Members, Needed, replicate_batches
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
@@ -16,6 +18,8 @@ class Leafwise(ABC):
         self.release = release
         self.tree = release.tree
         self.leaves = release.counts[-1]
+        self.leaf_level = range(self.tree.leaf_depth, self.tree.leaf_depth + 1)
+        """The only depth whose nodes get their noise alike: higher ones add up unequal numbers of leaves."""
 
     @abstractmethod
     def perturb(self, key: int, replicates: range, leaves: Ints) -> Histograms:
@@ -32,6 +36,12 @@ class Leafwise(ABC):
                 for part in batches(draws[depth] + 1, BLOCK_ENTRIES):
                     nodes = needed[depth][part]
                     yield Block(batch, depth, nodes, self._sums(key, batch, depth, nodes))
+
+    def caveats(self) -> list[Caveat]:
+        return []
+
+    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
+        return np.zeros((len(nodes), weights.shape[0]), bool)
 
     def draws_beneath(self, depth: int, nodes: Ints) -> Ints:
         starts = self.tree.descendant_starts(depth, self.tree.leaf_depth)

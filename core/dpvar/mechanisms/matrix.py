@@ -7,7 +7,7 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError
-from dpvar.mechanisms.interface import MeasurementNoise, Members, Needed, Solver
+from dpvar.mechanisms.interface import MeasurementNoise, Members, Needed, Solver, Traits
 from dpvar.mechanisms.leafwise import Leafwise
 from dpvar.mechanisms.noise import DISCRETE_NOISES, Noise, calibrate
 from dpvar.mechanisms.strategies import sensitivity, strategy_matrix
@@ -26,6 +26,13 @@ class Matrix(Leafwise):
         strategy = Strategy(name=spec.strategy) if isinstance(spec.strategy, str) else spec.strategy
         self.strategy = strategy_matrix(strategy, release.schema)
         self.queries, self.cells = self.strategy.shape
+        self.traits = Traits(
+            nonnegative=spec.nonnegative,
+            integer=spec.integer,
+            gaussian=spec.noise == "gaussian",
+            sparse=False,
+            alike_depths=self.leaf_level,
+        )
 
     @property
     def linear(self) -> bool:

@@ -14,7 +14,6 @@ from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.schema import Schema
 from dpvar.release.tree import Tree
-from dpvar.spec.mechanism import IndependentSpec
 from dpvar.spec.release import ReleaseSpec
 
 
@@ -22,11 +21,8 @@ def simulate(truth: Release, seed: int, run: int = 0) -> Release:
     """What the mechanism would publish if `truth` were the confidential table. Each `run` differs."""
     if not truth.has_counts:
         raise InputError.at("counts", "a simulation needs the table to add noise to. Give the counts.")
-    spec, source = truth.mechanism, truth
-    if isinstance(spec, IndependentSpec):
-        source = replace(truth, mechanism=spec.model_copy(update={"threshold": None}))
     depth = truth.tree.leaf_depth
-    blocks = build_mechanism(source).run(
+    blocks = build_mechanism(without_threshold(truth)).run(
         job_key(seed, "simulate", truth),
         range(run, run + 1),
         {depth: np.arange(truth.tree.size(depth))},
@@ -35,11 +31,18 @@ def simulate(truth: Release, seed: int, run: int = 0) -> Release:
     return with_leaves(truth, Histograms.stack([_published(block.histograms, truth) for block in blocks]))
 
 
+def without_threshold(truth: Release) -> Release:
+    """No true count is withheld, and a threshold does not change the noise of what is published."""
+    if truth.mechanism.withheld_below is None:
+        return truth
+    return replace(truth, mechanism=truth.mechanism.model_copy(update={"threshold": None}))
+
+
 def _published(noisy: Histograms, truth: Release) -> Histograms:
     spec = truth.mechanism
-    if isinstance(spec, IndependentSpec) and spec.threshold is not None:
-        noisy = noisy.keep(noisy.values >= spec.threshold)
-    elif not (isinstance(spec, IndependentSpec) and spec.domain == "listed"):
+    if spec.withheld_below is not None:
+        noisy = noisy.keep(noisy.values >= spec.withheld_below)
+    elif not spec.presence_matters:
         noisy = noisy.keep(noisy.values != 0)
     return noisy.sorted()
 

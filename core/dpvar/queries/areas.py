@@ -112,25 +112,24 @@ def _places(release: Release, names: pa.StringArray, membership: Membership) -> 
 
     The sum is the same. But the mechanism can then stop higher up, and can tell that it is invariant.
     """
-    tree = release.tree
+    tree, incomplete = release.tree, np.zeros(len(names), bool)
     by_depth: dict[int, Terms] = {}
     lifted = Terms(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
     for depth in range(int(membership.depths.max()), -1, -1):
         here = membership.depths == depth
+        incomplete[membership.areas[here][~release.whole(depth)[membership.nodes[here]]]] = True
         terms = _added_up(
             np.concatenate([membership.areas[here], lifted.places]),
             np.concatenate([membership.nodes[here], lifted.nodes]),
             np.concatenate([membership.weights[here], lifted.weights]),
             tree.size(depth),
         )
-        if depth > release.top_depth and len(terms.nodes):
-            terms, lifted = _lift(tree, depth, terms)
+        if depth and len(terms.nodes):
+            terms, lifted = _lift(release, depth, terms)
         else:
             lifted = terms.of(0, 0)
         if len(terms.nodes):
             by_depth[depth] = terms
-    incomplete = np.zeros(len(names), bool)
-    incomplete[membership.areas[membership.depths < release.top_depth]] = True
     return Places(AREA, names, dict(sorted(by_depth.items())), incomplete)
 
 
@@ -141,14 +140,16 @@ def _added_up(areas: Ints, nodes: Ints, weights: Floats, level_size: int) -> Ter
     return Terms(keys // level_size, keys % level_size, sums)
 
 
-def _lift(tree: Tree, depth: int, terms: Terms) -> tuple[Terms, Terms]:
+def _lift(release: Release, depth: int, terms: Terms) -> tuple[Terms, Terms]:
     """The terms that stay at this depth, and the parents that replace the others."""
+    tree = release.tree
     parents = tree.ancestors(depth, terms.nodes, depth - 1)
     changes = (np.diff(terms.places) != 0) | (np.diff(parents) != 0) | (np.diff(terms.weights) != 0)
     firsts = np.flatnonzero(np.concatenate([[True], changes]))
     lengths = np.diff(firsts, append=len(parents))
     starts = tree.child_starts[depth - 1]
     whole = lengths == starts[parents[firsts] + 1] - starts[parents[firsts]]
+    whole &= release.whole(depth - 1)[parents[firsts]]
     stay, up = np.repeat(~whole, lengths), firsts[whole]
     return (
         Terms(terms.places[stay], terms.nodes[stay], terms.weights[stay]),

@@ -15,7 +15,6 @@ from dpvar.queries.places import Places, level_places
 from dpvar.queries.statistics import Linear, Statistic
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
-from dpvar.spec.mechanism import IndependentSpec
 from dpvar.spec.query import Query
 
 DEFAULT_ROWS = 100_000
@@ -98,7 +97,7 @@ class Piece:
 
 
 def compile_query(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
-    compiled = _compile(query, release, place)
+    compiled = _compile(query, release, mechanism, place)
     cells = compiled.cells
     unanswerable = ~mechanism.answerable(cells.weights)[cells.parts].all(axis=1)
     if unanswerable.any():
@@ -141,7 +140,9 @@ def default_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Q
         message = "the strategy determines neither the total nor any one-way margin. Say what to estimate."
         raise InputError.at("queries", message)
     queries: list[Query] = []
-    for depth in range(release.top_depth, len(tree.levels)):
+    for depth in range(len(tree.levels)):
+        if not release.whole(depth).any():
+            continue
         rows -= tree.size(depth) * sum(margin.size for margin in margins.values())
         if rows < 0 and queries:
             break
@@ -152,7 +153,7 @@ def default_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Q
     return queries
 
 
-def _compile(query: Query, release: Release, place: str) -> CompiledQuery:
+def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
     warnings: list[str] = []
     if query.areas is not None:
         places, warnings = listed_areas(query.areas, release, f"{place}.areas")
@@ -161,7 +162,7 @@ def _compile(query: Query, release: Release, place: str) -> CompiledQuery:
     else:
         places = level_places(query, release, place)
     cells = query_cells(query, release, place)
-    if isinstance(release.mechanism, IndependentSpec) and _adds_cells_up(places, cells, release):
+    if mechanism.traits.cellwise and _adds_cells_up(places, cells, release):
         warnings.append(
             "Some rows add up cells that were noised independently, and have the error of that sum. "
             "A total that was noised separately has another error: upload it as a release of its own."

@@ -42,14 +42,14 @@ class Places:
     terms: Mapping[int, Terms]
     """By rising depth."""
     incomplete: Bools
-    """Which places hold a geography above the release's top level, and so only what was uploaded of it."""
+    """Which places hold a geography of which only a part was uploaded."""
     other_names: Sequence[pa.StringArray] = ()
     """For the geographies of a query's level: their geoids, and their names."""
 
     @classmethod
     def of_nodes(cls, release: Release, depth: int, nodes: Ints) -> Self:
         terms = Terms(np.arange(len(nodes)), nodes, np.ones(len(nodes)))
-        incomplete = np.full(len(nodes), depth < release.top_depth)
+        incomplete = ~release.whole(depth)[nodes]
         return cls(
             release.tree.levels[depth], release.tree.ids[depth].take(nodes), {depth: terms}, incomplete
         )

@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 
-from dpvar.arrays import Keys
+from dpvar.arrays import Bools, Keys
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import ExpandedSpec
 from dpvar.spec.recode import Recode
 from dpvar.spec.release import ReleaseSpec
-from dpvar.spec.topdown import TopDownSpec
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,11 @@ class Release:
     @property
     def recodes(self) -> list[Recode]:
         """The mechanism's recodes, which queries may use too."""
-        return self.mechanism.recodes if isinstance(self.mechanism, TopDownSpec) else []
+        return self.mechanism.own_recodes
+
+    def whole(self, depth: int) -> Bools:
+        """Which nodes of a level are whole geographies, and not only the sum of what was uploaded of them."""
+        return np.full(self.tree.size(depth), depth >= self.top_depth)
 
     def warnings_with(self, others: Iterable[str]) -> list[str]:
         """Its own warnings and then those of some work on it, each once."""

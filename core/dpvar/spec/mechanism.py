@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from dpvar.spec.base import Name, Number, Positive, Spec, Switch, Whole, refusal
+from dpvar.spec.declared import DeclaringSpec
 from dpvar.spec.noise import NoiseFields, Share
 from dpvar.spec.topdown import TopDownSpec
 
@@ -26,6 +27,14 @@ class IndependentSpec(NoiseFields):
     """Noisy counts below this were withheld, so an absent cell is unknown and not zero."""
     domain: Literal["all", "listed"] = "all"
     """`all` if every cell got noise; `listed` if only the uploaded keys did."""
+
+    @property
+    def withheld_below(self) -> float | None:
+        return self.threshold
+
+    @property
+    def presence_matters(self) -> bool:
+        return self.domain == "listed" or self.threshold is not None
 
 
 class Strategy(Spec):
@@ -64,7 +73,7 @@ class MatrixSpec(NoiseFields):
     """Whether counts were then rounded to the nearest whole number."""
 
 
-class PresetSpec(Spec):
+class PresetSpec(DeclaringSpec):
     """The Census Bureau's settings, adapted to the upload and expanded to a `topdown`."""
 
     type: Literal["preset"]

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
 from dpvar.spec.base import Number, Positive, Spec, fraction, refusal
+from dpvar.spec.declared import DeclaringSpec
 
 NoiseName = Literal["laplace", "geometric", "gaussian", "discrete_gaussian"]
 Neighbors = Literal["bounded", "unbounded"]
@@ -37,7 +38,7 @@ class Sensitivity(Spec):
     """The L2 sensitivity (not its square), for `gaussian` and `discrete_gaussian` noise."""
 
 
-class NoiseFields(Spec):
+class NoiseFields(DeclaringSpec):
     """Either a budget with `neighbors` or `sensitivity`, or else a `scale`."""
 
     noise: NoiseName

@@ -99,5 +99,13 @@ class TopDownSpec(NoiseFields):
     integer: Switch = True
     """Whether the answer is rounded to whole counts."""
 
+    @property
+    def own_recodes(self) -> list[Recode]:
+        return self.recodes
+
+    @property
+    def bound_columns(self) -> list[str]:
+        return [bound.column for bound in self.bounds]
+
     def needs_budget(self) -> bool:
         return self.scale is None and any(measurement.scale is None for measurement in self.measurements)

@@ -1,7 +1,7 @@
 """The jobs that a study runs. It computes no estimate itself: it reads what a user's job would give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,10 +16,9 @@ from dpvar.arrays import Bools, Floats
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Computation, Finished, Pulse
 from dpvar.jobs.plan import plan_job
 from dpvar.limits import Limits
-from dpvar.mechanisms.simulate import simulate
+from dpvar.mechanisms.simulate import simulate, without_threshold
 from dpvar.release.model import Release
 from dpvar.spec.job import JobSpec, Method
-from dpvar.spec.mechanism import IndependentSpec
 from dpvar.spec.remeasurement import Remeasurement
 from dpvar.spec.reporting import IntervalName
 from dpvar.spec.study import StudySpec
@@ -56,10 +55,7 @@ class MonteCarlo:
     """The mechanism rerun on the truth, whose "bootstrap" is the true error."""
 
     def __init__(self, setting: Setting) -> None:
-        truth = setting.truth
-        if isinstance(truth.mechanism, IndependentSpec):
-            # No true count is withheld, and a threshold does not change the noise of what is published.
-            truth = replace(truth, mechanism=truth.mechanism.model_copy(update={"threshold": None}))
+        truth = without_threshold(setting.truth)
         # Under the same seed, a release that came out equal to the truth would share these runs' noise.
         self.jobs = [
             setting.plan(truth, replicates=setting.spec.runs, interval="normal", seed=setting.seed + 1)

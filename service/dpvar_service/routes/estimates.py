@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs import results
-from dpvar.jobs.replies import Estimates
+from dpvar.kept.replies import Estimates
 from dpvar.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat, write_table
 from dpvar_service.auth import Reader
 from dpvar_service.context import ContextDep

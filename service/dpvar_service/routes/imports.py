@@ -6,8 +6,8 @@ from fastapi import Request, Response
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from dpvar.jobs.imported import import_tabulated
-from dpvar.jobs.replies import Estimates
+from dpvar.kept.imported import import_tabulated
+from dpvar.kept.replies import Estimates
 from dpvar.queries.assignment import AreasReply, read_assignment
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec, HistogramImport, TabulatedImport

@@ -7,8 +7,8 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.replies import ComparisonsReply, CovarianceReply, Estimates
+from dpvar.kept.job import KeptJob
+from dpvar.kept.replies import ComparisonsReply, CovarianceReply, Estimates
 from dpvar.replicates.export import FORMULA
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest

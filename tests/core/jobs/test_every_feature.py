@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from dpvar.errors import InputError
-from dpvar.jobs.imported import import_histograms
-from dpvar.jobs.kept import KeptJob
+from dpvar.kept.imported import import_histograms
+from dpvar.kept.job import KeptJob
 from dpvar.mechanisms.simulate import simulate
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, HistogramImport, RowsRequest

@@ -1,9 +1,9 @@
 import pytest
 
 from dpvar.errors import InputError
-from dpvar.jobs.imported import import_histograms, import_tabulated
-from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.replies import Estimates
+from dpvar.kept.imported import import_histograms, import_tabulated
+from dpvar.kept.job import KeptJob
+from dpvar.kept.replies import Estimates
 from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, TabulatedImport
 from dpvar.tables import Source, write_table

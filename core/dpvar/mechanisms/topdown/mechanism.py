@@ -18,6 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches, offsets
+from dpvar.caveats import Caveat
 from dpvar.kernels.walk import Families
 from dpvar.mechanisms.interface import (
     BLOCK_ENTRIES,
@@ -27,6 +28,7 @@ from dpvar.mechanisms.interface import (
     Members,
     Needed,
     Solver,
+    Traits,
     replicate_batches,
 )
 from dpvar.mechanisms.topdown.certainty import certainty
@@ -50,6 +52,13 @@ class TopDown:
         self.spec, self.release, self.solver = spec, release, solver
         self.tree, self.top = release.tree, release.top_depth
         self.design = Design(spec, release)
+        self.traits = Traits(
+            nonnegative=spec.nonnegative,
+            integer=spec.integer,
+            gaussian=spec.noise == "gaussian",
+            sparse=spec.nonnegative,
+            alike_depths=range(len(self.tree.levels)),
+        )
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         splitter = Splitter(self.design, self.solver == "auto", key, tally)
@@ -173,6 +182,12 @@ class TopDown:
             for depth, level in self.design.noise.items()
             for measurement, noise in zip(level.measurements, level.noises[0], strict=True)
         ]
+
+    def caveats(self) -> list[Caveat]:
+        return []
+
+    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
+        return np.zeros((len(nodes), weights.shape[0]), bool)
 
     def answerable(self, weights: sparse.csr_array) -> Bools:
         return np.ones(weights.shape[0], bool)

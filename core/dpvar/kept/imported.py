@@ -14,11 +14,10 @@ from dpvar.estimates.grading import grade
 from dpvar.estimates.moments import moments
 from dpvar.estimates.row_tables import row_schema
 from dpvar.estimates.rows import FOOTNOTE, Flag, Row
-from dpvar.estimates.withheld import threshold_of
 from dpvar.jobs.computation import Finished
 from dpvar.jobs.direct import DirectJob
-from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.replies import queries_reply
+from dpvar.kept.job import KeptJob
+from dpvar.kept.replies import queries_reply
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import compile_queries, query_warnings
@@ -41,12 +40,13 @@ def import_histograms(
     """Fills `folder` as a job with `keep_replicates` would have."""
     if not release.has_counts:
         raise InputError.at("release", "replicates are compared with counts, and this has none. Upload them.")
-    if threshold_of(release) is not None:
+    mechanism = build_mechanism(release)
+    if mechanism.traits.threshold is not None:
         message = (
             "an absent row counts as zero, which overstates the error under a threshold. Run a job instead."
         )
         raise InputError.at("replicates", message)
-    queries = compile_queries(spec.queries, release, build_mechanism(release), limits.max_result_rows)
+    queries = compile_queries(spec.queries, release, mechanism, limits.max_result_rows)
     read = read_leaf_replicates(sources, release, spec.replicates, limits)
     folder.mkdir(parents=True, exist_ok=True)
     write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates)

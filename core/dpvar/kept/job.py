@@ -1,7 +1,7 @@
 """Questions to a finished job's kept replicates. Nothing is solved, so they are answered at once."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,11 @@ from dpvar.estimates.comparisons import Side, covariance_matrix, difference
 from dpvar.estimates.pools import Pools
 from dpvar.estimates.row_tables import as_dicts, axis_names, row_batch
 from dpvar.estimates.rows import FOOTNOTE, Row, flag_names
-from dpvar.jobs.replies import ComparisonAnswer, ComparisonsReply, CovarianceReply, queries_reply
+from dpvar.kept.pricing import DEFAULT_MAX_WORK, Allowance
+from dpvar.kept.replies import ComparisonAnswer, ComparisonsReply, CovarianceReply, queries_reply
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings
-from dpvar.queries.places import AREA, level_places
+from dpvar.queries.places import level_places
 from dpvar.release.model import Release
 from dpvar.release.summary import input_hash
 from dpvar.replicates.export import histogram_table, row_replicate_batch, row_replicate_schema
@@ -34,37 +35,7 @@ from dpvar.spec.kept import (
 from dpvar.spec.query import Query
 from dpvar.spec.reporting import Reporting
 
-DEFAULT_MAX_WORK = 60_000_000
-"""In stored cells read: enough to add up every block of a large county once, in 100 replicates."""
 MAX_COVARIANCE_ROWS = 500
-
-# What the other steps cost, in the same unit.
-_WORK_PER_QUERY = 40_000
-_WORK_PER_AREA = 50_000
-_WORK_PER_ROW = 400
-
-
-class _Allowance:
-    """The work that one request has left."""
-
-    def __init__(self, limit: int) -> None:
-        self._limit, self._spent = limit, 0
-        self._paid: set[Hashable] = set()
-
-    def spend_once(self, subject: Hashable, work: int, place: str) -> None:
-        """For work whose result is remembered, such as a pool's."""
-        if subject not in self._paid:
-            self._paid.add(subject)
-            self.spend(work, place)
-
-    def spend(self, work: int, place: str) -> None:
-        self._spent += work
-        if self._spent > self._limit:
-            message = (
-                f"this is too much to answer at once: it brings the work to {self._spent:,} cells, and the "
-                f"limit is {self._limit:,}. Ask for less, or submit a job with the same seed."
-            )
-            raise LimitError.at(place, message)
 
 
 class KeptJob:
@@ -116,7 +87,7 @@ class KeptJob:
 
     def compare(self, request: ComparisonsRequest, open_job: Callable[[str], "KeptJob"]) -> ComparisonsReply:
         """`open_job` opens the job that an operand names by its id."""
-        allowance, reporting = _Allowance(self._max_work), Reporting(confidence=request.confidence)
+        allowance, reporting = Allowance(self._max_work), Reporting(confidence=request.confidence)
         jobs: dict[str | None, KeptJob] = {None: self}
         queries: list[CompiledQuery] = []
 
@@ -180,31 +151,17 @@ class KeptJob:
         return (piece for query in queries for piece in query.pieces(self.kept.replicates))
 
     def _compile_all(self, queries: Sequence[Query], reporting: Reporting) -> list[CompiledQuery]:
-        allowance = _Allowance(self._max_work)
+        allowance = Allowance(self._max_work)
         return [
             self._compile(query, f"queries[{i}]", reporting, allowance) for i, query in enumerate(queries)
         ]
 
-    def _compile(
-        self, query: Query, place: str, reporting: Reporting, allowance: _Allowance
-    ) -> CompiledQuery:
-        allowance.spend(_WORK_PER_QUERY + self.release.schema.size * (1 + len(query.sum or ())), place)
+    def _compile(self, query: Query, place: str, reporting: Reporting, allowance: Allowance) -> CompiledQuery:
+        allowance.pay_to_compile(query, self.release.schema.size, place)
         compiled = compile_query(query, self.release, self.mechanism, place)
-        count = self.kept.replicates
-        work = (
-            compiled.rows * (_WORK_PER_ROW + count * compiled.cells.parts.shape[1])
-            + compiled.cells.weights.nnz
-        )
-        work += _WORK_PER_AREA * len(compiled.places) * (compiled.places.level == AREA)
-        uses = max(int(np.bincount(compiled.cells.weights.indices).max(initial=0)) // 2, 1)
-        for depth, terms in compiled.places.terms.items():
-            work += uses * int(self.kept.entries(depth, terms.nodes).sum()) + count * len(terms.nodes)
-        allowance.spend(work, place)
+        allowance.pay_for_rows(compiled, self.kept)
         if (pool := self._pools.tabulation(compiled, reporting)) is not None:
-            [(depth, terms)] = pool.places.terms.items()
-            work = int(self.kept.entries(depth, terms.nodes).sum()) + pool.size * count
-            same = (id(self), depth, terms.nodes.tobytes(), pool.shape, pool.weights.indices.tobytes())
-            allowance.spend_once(same, work, place)
+            allowance.pay_for_pool(pool, self.kept, place)
         return compiled
 
 

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from dpvar.errors import InputError, LimitError
-from dpvar.jobs.kept import KeptJob
-from dpvar.jobs.replies import Estimates
+from dpvar.kept.job import KeptJob
+from dpvar.kept.replies import Estimates
 from dpvar.replicates import kept
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest

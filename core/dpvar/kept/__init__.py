@@ -1,0 +1,1 @@
+"""Answers from stored replicates, kept by a job or made elsewhere. Nothing here runs a mechanism."""

@@ -1,0 +1,26 @@
+"""What any mechanism's spec says about the tables that it reads, so that no reader tests its type."""
+
+from dpvar.spec.base import Spec
+from dpvar.spec.recode import Recode
+
+
+class DeclaringSpec(Spec):
+    @property
+    def withheld_below(self) -> float | None:
+        """The threshold under which a noisy count is not published."""
+        return None
+
+    @property
+    def presence_matters(self) -> bool:
+        """Whether an absent cell differs from a zero."""
+        return False
+
+    @property
+    def own_recodes(self) -> list[Recode]:
+        """Grouped attributes that queries may use too."""
+        return []
+
+    @property
+    def bound_columns(self) -> list[str]:
+        """The columns of the geography list that its output depends on."""
+        return []
