@@ -87,7 +87,7 @@ class Pools:
     def calibrates(self, tabulation: Tabulation) -> bool:
         """Whether its nodes are many, get their noise alike, and hold non-negative counts."""
         [depth], traits = tabulation.places.terms, self._mechanism.traits
-        many = np.count_nonzero(self._release.whole(depth)) >= LEAST_TO_CALIBRATE
+        many = int(self._release.whole(depth).sum()) >= LEAST_TO_CALIBRATE
         return traits.nonnegative and depth in traits.alike_depths and many
 
     def fallback_warnings(

@@ -91,6 +91,7 @@ class ComparisonAnswer(TypedDict):
             "remeasured",
             "not_remeasured",
             "negative_mse",
+            "modelled",
         ]
     ]
     """The operands' flags. `invariant` is here only if both sides are exact."""
@@ -537,6 +538,7 @@ class Row(TypedDict):
             "remeasured",
             "not_remeasured",
             "negative_mse",
+            "modelled",
         ]
     ]
     """What a reader must know about the row."""

@@ -798,7 +798,7 @@ export interface components {
              * Flags
              * @description The operands' flags. `invariant` is here only if both sides are exact.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled")[];
         };
         /**
          * ComparisonsReply
@@ -2425,7 +2425,7 @@ export interface components {
              * Flags
              * @description What a reader must know about the row.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled")[];
             /**
              * Geoid
              * @description The geography's GEOID, without a prefix such as 1400000US, where the release gives one.
