@@ -18,10 +18,10 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from dpvar.assembly import assemble
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.runner import run_locally
 from dpvar.mechanisms import warm_up
-from dpvar.release.assemble import assemble
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.storage import load_release, save_release

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
+from dpvar.assembly import assemble
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.keys import job_key
-from dpvar.release.assemble import assemble
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree

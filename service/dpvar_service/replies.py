@@ -5,7 +5,7 @@ from typing import Literal, Self, overload
 
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.release.summary import ReleaseSummary
+from dpvar.summary import ReleaseSummary
 from dpvar_store.keys import KeyRecord
 from dpvar_store.records import FailureType, JobRecord, ReleaseRecord, Status
 

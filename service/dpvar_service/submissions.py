@@ -10,12 +10,12 @@ from dpvar.jobs.plan import extended, plan_job
 from dpvar.kept.imported import import_histograms
 from dpvar.release.model import Release
 from dpvar.release.storage import save_release
-from dpvar.release.summary import input_hash, summarize
 from dpvar.spec.base import parse
 from dpvar.spec.job import Extension, JobSpec
 from dpvar.spec.kept import HistogramImport
 from dpvar.spec.study import StudySpec
 from dpvar.studies.plan import plan_study
+from dpvar.summary import input_hash, summarize
 from dpvar.tables import Source, read_release
 from dpvar.version import __version__
 from dpvar_service.mapped import MappedFiles

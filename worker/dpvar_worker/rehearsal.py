@@ -5,9 +5,9 @@ from pathlib import Path
 
 from dpvar.jobs.computation import Chunk, Computation
 from dpvar.jobs.plan import plan_job
-from dpvar.release.summary import summarize
 from dpvar.spec.job import JobSpec
 from dpvar.spec.release import ReleaseSpec
+from dpvar.summary import summarize
 from dpvar.tables import read_release
 
 _RELEASE = {

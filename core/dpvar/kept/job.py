@@ -22,7 +22,6 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings
 from dpvar.queries.places import level_places
 from dpvar.release.model import Release
-from dpvar.release.summary import input_hash
 from dpvar.replicates.export import histogram_table, row_replicate_batch, row_replicate_schema
 from dpvar.replicates.kept import KeptAnswers, KeptHistograms
 from dpvar.spec.kept import (
@@ -34,6 +33,7 @@ from dpvar.spec.kept import (
 )
 from dpvar.spec.query import Query
 from dpvar.spec.reporting import Reporting
+from dpvar.summary import input_hash
 
 MAX_COVARIANCE_ROWS = 500
 

@@ -9,11 +9,12 @@ from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.keys import job_key
-from dpvar.release.assemble import assemble, with_leaves
+from dpvar.release.content import new_release, with_leaves
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.schema import Schema
 from dpvar.release.tree import Tree
+from dpvar.spec.mechanism import PresetSpec
 from dpvar.spec.release import ReleaseSpec
 
 
@@ -54,4 +55,5 @@ def run_smallest() -> None:
     for mechanism in ({"type": "independent"}, {"type": "topdown", "measurements": [{"name": "all"}]}):
         spec = ReleaseSpec.model_validate({"levels": ["place"], "mechanism": mechanism | noise})
         leaves = Histograms.from_matrix(np.full((2, 1), 50.0))
-        simulate(assemble(spec, Schema(()), tree, leaves, pa.table({}), ()), seed=0)
+        assert not isinstance(spec.mechanism, PresetSpec)
+        simulate(new_release(spec, spec.mechanism, Schema(()), tree, leaves), seed=0)

@@ -22,12 +22,12 @@ from dpvar.jobs.computation import Chunk, Cost, Finished, NeedsMore, Pulse
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.release.model import Release
-from dpvar.release.summary import input_hash
 from dpvar.replicates.array_file import ArrayFile, ArrayWriter, write_arrays
 from dpvar.studies.fresh_answers import ROWS_REMEASURED
 from dpvar.studies.report import NOT_PRIVATE, PAGE_FILE, REPORT_FILE, TRUTH_LABELS
 from dpvar.studies.summary import summarize_budget, write_up
 from dpvar.studies.trials import MonteCarlo, Score, Setting, SimulatedRelease
+from dpvar.summary import input_hash
 from dpvar.version import __version__
 
 _CHUNK_SECONDS = 4.0

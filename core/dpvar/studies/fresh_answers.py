@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from dpvar.mechanisms import build_mechanism
-from dpvar.mechanisms.keys import job_key, text_keys
+from dpvar.mechanisms.keys import job_key
 from dpvar.mechanisms.noise import Noise, calibrate
 from dpvar.queries.cells import category_codes
+from dpvar.release.content import text_keys
 from dpvar.release.model import Release
 from dpvar.spec.noise import PURE_NOISES
 from dpvar.spec.remeasurement import FreshAnswer, Remeasurement

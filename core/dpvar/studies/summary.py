@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from dpvar.release.model import Release
-from dpvar.release.summary import input_hash
 from dpvar.studies.coverage import summarize_coverage
 from dpvar.studies.findings import Misses, findings, misses
 from dpvar.studies.ratios import ratios_to_truth, sample_points, summarize_errors, summarize_ratios
@@ -18,6 +17,7 @@ from dpvar.studies.report import (
     budget_label,
 )
 from dpvar.studies.trials import Score, Setting
+from dpvar.summary import input_hash
 from dpvar.version import __version__
 
 

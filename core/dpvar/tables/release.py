@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from dpvar.assembly import assemble
 from dpvar.limits import DEFAULT_LIMITS, Limits
-from dpvar.release.assemble import assemble
 from dpvar.release.model import Release
 from dpvar.spec.release import ReleaseSpec
 from dpvar.tables.findings import Findings

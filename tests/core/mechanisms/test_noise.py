@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from dpvar.mechanisms.keys import text_keys
 from dpvar.mechanisms.noise import Noise, calibrate, epsilon_at
+from dpvar.release.content import text_keys
 from dpvar.spec.noise import NoiseFields
 from tests.statistics import FALSE_ALARM, critical
 

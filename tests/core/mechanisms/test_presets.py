@@ -4,7 +4,7 @@ import pytest
 from dpvar.census.presets import catalog
 from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
-from dpvar.release.summary import summarize
+from dpvar.summary import summarize
 from tests.releases import make_release, replicates_of
 
 PL94 = {"type": "preset", "name": "census-2020-pl94"}

@@ -5,7 +5,7 @@ import pytest
 
 from dpvar.errors import InputError
 from dpvar.release.storage import load_release, save_release
-from dpvar.release.summary import summarize
+from dpvar.summary import summarize
 from tests.releases import make_release, replicates_of
 
 

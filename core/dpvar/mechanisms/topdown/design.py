@@ -7,10 +7,10 @@ import numpy as np
 from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.kernels.pose import Level
 from dpvar.kernels.problem import HOLD, Layout
-from dpvar.mechanisms.keys import text_keys
 from dpvar.mechanisms.noise import NOISE_CODES
 from dpvar.mechanisms.topdown.budget import allocate
 from dpvar.mechanisms.topdown.constraints import Constraints
+from dpvar.release.content import text_keys
 from dpvar.release.model import Release
 from dpvar.solvers.layout import TOTAL, Margins, arrange
 from dpvar.spec.topdown import Passes, TopDownSpec

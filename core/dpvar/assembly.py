@@ -1,9 +1,8 @@
 """Puts a release together from its parts, and checks it against its mechanism."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +10,11 @@ import pyarrow as pa
 from dpvar.census.presets import expand
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
-from dpvar.mechanisms.keys import text_keys
+from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.schema import Schema
+from dpvar.release.storage import load_release
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import ExpandedSpec, PresetSpec
 from dpvar.spec.release import ROOT, ReleaseSpec
@@ -43,31 +43,19 @@ def assemble(
         warnings = [*warnings, *expansion.warnings]
     else:
         mechanism, top_level = spec.mechanism, spec.top_level or ROOT
-    release = Release(
-        spec=spec.model_copy(update={"counts": None, "geographies": None}),
-        mechanism=mechanism,
+    release = replace(
+        new_release(spec, mechanism, schema, tree, leaves, geographies),
         top_depth=tree.depth(top_level, "top_level"),
-        schema=schema,
-        tree=tree,
-        node_keys=tuple(text_keys(ids.to_pylist()) for ids in tree.ids),
-        counts=(),
         has_counts=has_counts,
-        geographies=geographies,
-        content_hash="",
-        warnings=(),
     )
-    release = with_leaves(release, leaves)
     rerun = build_mechanism(release)
     rerun.measurements()  # Refuses a budget that gives no usable noise.
     return replace(release, warnings=(*warnings, *rerun.check()))
 
 
-def with_leaves(release: Release, leaves: Histograms) -> Release:
-    """The same geography, schema and mechanism, with other counts."""
-    counts = [leaves]
-    for starts in reversed(release.tree.child_starts):
-        counts.insert(0, counts[0].add_up(starts, release.schema.size))
-    return replace(release, counts=tuple(counts), content_hash=_content_hash(release, leaves))
+def open_release(folder: Path) -> Release:
+    """A stored release, ready for new work."""
+    return load_release(folder)
 
 
 def _renumbered(leaves: Histograms, old: Schema, new: Schema) -> Histograms:
@@ -80,14 +68,3 @@ def _renumbered(leaves: Histograms, old: Schema, new: Schema) -> Histograms:
     ]
     cells = np.ravel_multi_index(np.ix_(*places), new.shape).ravel().astype(np.int32)
     return Histograms(leaves.starts, cells[leaves.cells], leaves.values).sorted()
-
-
-def _content_hash(release: Release, leaves: Histograms) -> str:
-    labels = sorted((axis.name, sorted(axis.categories)) for axis in release.schema.attributes)
-    canonical = Histograms(leaves.starts, release.schema.canonical_rank[leaves.cells], leaves.values).sorted()
-    digest = hashlib.sha256(json.dumps([release.tree.levels, labels]).encode())
-    digest.update(release.node_keys[-1].astype("<u8").data)
-    digest.update(canonical.starts.astype("<i8").data)
-    digest.update(canonical.cells.astype("<i4").data)
-    digest.update((canonical.values + 0.0).astype("<f8").data)  # Adding zero turns -0.0 into 0.0.
-    return digest.hexdigest()

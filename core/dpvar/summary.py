@@ -103,7 +103,7 @@ def input_hash(release: Release) -> str:
     mechanism = release.mechanism
     digest = hashlib.sha256(f"{release.content_hash}/{release.top_depth}/".encode())
     digest.update(mechanism.model_dump_json(exclude_defaults=True).encode())
-    for column in sorted({bound.column for bound in mechanism.bounds} if mechanism.type == "topdown" else ()):
+    for column in sorted(set(mechanism.bound_columns)):
         digest.update(repr(release.geographies[column].to_pylist()).encode())
     return digest.hexdigest()
 
