@@ -20,13 +20,14 @@ from benchmarks.tables import CACHE, SPEC_1940, file_1940, real_release
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import default_queries
+from dpvar.reading import read_release
 from dpvar.release.storage import load_release, save_release
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
 from dpvar.spec.study import StudySpec
 from dpvar.studies.local import run_study
 from dpvar.studies.report import StudyReport
-from dpvar.tables import Source, read_release
+from dpvar.tables import Source
 from tests.shared import SHARED
 
 SAVED = Path(__file__).parents[1] / "build" / "accuracy"

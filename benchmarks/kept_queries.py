@@ -24,9 +24,10 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from dpvar.mechanisms.simulate import simulate
+from dpvar.reading import read_release
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
-from dpvar.tables import Source, read_release, write_release
+from dpvar.tables import Source, write_release
 from tests.servers.stack import Client, Stack
 from tests.shared import SHARED
 

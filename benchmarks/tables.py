@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 from dpvar.census.vocabulary import LEVELS
+from dpvar.reading import read_release
 from dpvar.release.storage import load_release, save_release
 from dpvar.spec.release import ReleaseSpec
-from dpvar.tables import Source, read_release
+from dpvar.tables import Source
 from dpvar.version import __version__
 from tests.shared import SHARED
 

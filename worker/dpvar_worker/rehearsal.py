@@ -5,10 +5,10 @@ from pathlib import Path
 
 from dpvar.jobs.computation import Chunk, Computation
 from dpvar.jobs.plan import plan_job
+from dpvar.reading import read_release
 from dpvar.spec.job import JobSpec
 from dpvar.spec.release import ReleaseSpec
 from dpvar.summary import summarize
-from dpvar.tables import read_release
 
 _RELEASE = {
     "levels": ["place"],

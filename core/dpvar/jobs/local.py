@@ -14,11 +14,11 @@ from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.reading.paths import File, format_of, read_submission
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
 from dpvar.spec.job import JobSpec
 from dpvar.tables import TableFormat, write_table
-from dpvar.tables.paths import File, format_of, read_submission
 
 FORMATS = get_args(TableFormat)
 

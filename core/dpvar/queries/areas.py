@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Floats, Ints, offsets
 from dpvar.errors import InputError, Problem, suggestion
+from dpvar.keys import column_key
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA, Places, Terms, repeated
 from dpvar.release.model import Release
 from dpvar.release.tree import Tree
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.query import Area
-from dpvar.tables import column_key
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,12 +9,12 @@ from typing import Any
 
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.reading.paths import File, format_of, read_submission
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
 from dpvar.spec.study import StudySpec
 from dpvar.studies.plan import plan_study
 from dpvar.studies.report import REPORT_FILE, StudyReport
-from dpvar.tables.paths import File, format_of, read_submission
 
 FORMATS = ("html", "json")
 

@@ -3,20 +3,21 @@
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.errors import InputError
+from dpvar.keys import column_key
 from dpvar.spec.release import AttributeSpec, TableSpec
 from dpvar.tables.column import Column
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import decimal_mark, read_numbers
-from dpvar.tables.places import TOTAL, Places, column_for, geoid_column, missing_columns, read_places
+from dpvar.tables.places import TOTAL, Places, column_for, missing_columns
 from dpvar.tables.rules import CountRules
-from dpvar.tables.sheet import Sheet, column_key, listing, quoted
+from dpvar.tables.sheet import Sheet, listing, quoted
 
 COUNT_NAMES = (
     *("noisy_count", "counts", "n", "value", "freq", "frequency"),
@@ -28,18 +29,20 @@ DETAILS = ("name", "housing_units")
 _OTHER_LAYOUTS = "For a row for each person, or a column for each category, set `reading.layout`."
 
 
-def read_layout(sheet: Sheet, spec: TableSpec, rules: CountRules, findings: Findings) -> Entries:
+def read_layout(
+    sheet: Sheet, spec: TableSpec, read_places: Callable[[], Places], rules: CountRules, findings: Findings
+) -> Entries:
     layout, count = spec.reading.layout, column_for(sheet, spec, "count")
     lacking = [axis for axis in spec.attributes if column_for(sheet, spec, axis.name) is None]
     if layout == "wide" or (layout == "auto" and not count and _category_columns(sheet, lacking)):
-        return _wide(sheet, spec, lacking, rules, findings)
+        return _wide(read_places(), spec, lacking, rules, findings)
     missing = [axis.name for axis in lacking] + ["count"] * (count is None and layout != "persons")
     if missing and sheet.find("Label (Grouping)"):
         message = "this is data.census.gov's view of a table, which has no GEOIDs."
         raise InputError.at(sheet.name, f"{message} Download the table as ZIP instead, and send that.")
     if missing:
         raise missing_columns(sheet, spec, missing, _OTHER_LAYOUTS if layout == "auto" and not count else "")
-    places, attributes = read_places(sheet, spec, findings), tuple(spec.attributes)
+    places, attributes = read_places(), tuple(spec.attributes)
     names = tuple(column_for(sheet, spec, axis.name) or "" for axis in attributes)
     labels = tuple(sheet[name] for name in names)
     if count is not None and layout != "persons":
@@ -70,13 +73,13 @@ def _category_columns(sheet: Sheet, axes: Sequence[AttributeSpec]) -> dict[str, 
 
 
 def _wide(
-    sheet: Sheet, spec: TableSpec, spread: list[AttributeSpec], rules: CountRules, findings: Findings
+    places: Places, spec: TableSpec, spread: list[AttributeSpec], rules: CountRules, findings: Findings
 ) -> Entries:
     """`spread` are the attributes that run across the columns."""
-    places = read_places(sheet, spec, findings)
+    sheet = places.sheet
     own = {axis.name: column_for(sheet, spec, axis.name) for axis in spec.attributes}
     details = {key: name for key in DETAILS if (name := sheet.find(key)) and name not in own.values()}
-    taken = {*places.columns, *own.values(), geoid_column(sheet, spec)}
+    taken = {*places.columns, *own.values(), *places.other_columns}
     taken |= {column_for(sheet, spec, level) for level in spec.levels}
     others = [name for name in sheet.names if name not in taken and name not in details.values()]
     cells = _wide_cells(sheet, spread, others, findings)

@@ -10,13 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Ints
-from dpvar.census.files import geoid
-from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError, Problem
+from dpvar.keys import loose_key
 from dpvar.spec.release import ROOT, TableSpec
+from dpvar.tables.codes import ROUNDED, SCIENTIFIC
 from dpvar.tables.column import Column, distinct_rows, matches
 from dpvar.tables.findings import IS_TOTAL, Findings
-from dpvar.tables.sheet import Sheet, loose_key, quoted
+from dpvar.tables.sheet import Sheet, quoted
 
 TOTAL = r"(?i)^((grand|sub)[ -]?)?totals?:?$|^(totale|gesamt|insgesamt|summe|totaal)$"
 
@@ -36,6 +36,8 @@ class Places:
     firsts: Ints
     of_row: Ints
     from_geoids: bool = False
+    other_columns: tuple[str, ...] = ()
+    """Columns that say where a row is too, and so hold no counts."""
 
     def __len__(self) -> int:
         return len(self.firsts)
@@ -45,12 +47,6 @@ class Places:
         firsts, of_row = distinct_rows([sheet[name] for name in columns], sheet.rows)
         codes = tuple(sheet[name].take(firsts) for name in columns)
         return cls(sheet, tuple(levels), tuple(columns), codes, firsts, of_row)
-
-    @classmethod
-    def of_geoids(cls, sheet: Sheet, levels: Sequence[str], column: str, geoids: Column) -> Self:
-        firsts, of_row = distinct_rows([geoids], sheet.rows)
-        places = cls(sheet, tuple(levels), (column,) * len(levels), (), firsts, of_row, from_geoids=True)
-        return places.recoded(geoid.split(geoids.take(firsts), levels))
 
     def recoded(self, codes: Sequence[Column]) -> Self:
         """With new codes for each place. Places that become equal are merged."""
@@ -85,38 +81,10 @@ def column_for(sheet: Sheet, spec: TableSpec, name: str) -> str | None:
     return sheet.find(spec.reading.columns.get(name, name)) or sheet.find(name)
 
 
-def geoid_column(sheet: Sheet, spec: TableSpec) -> str | None:
-    return column_for(sheet, spec, "geoid") or sheet.find(*geoid.GEOID_COLUMNS)
-
-
 def missing_columns(sheet: Sheet, spec: TableSpec, names: Sequence[str], hint: str = "") -> InputError:
     remedy = "Add or rename a column, or say which one it is in `reading.columns`."
     lacking = [sheet.lacks(spec.reading.columns.get(name, name)) for name in names]
     return InputError(*(Problem(sheet.name, f"{lacks} {remedy} {hint}".strip()) for lacks in lacking))
-
-
-def read_places(sheet: Sheet, spec: TableSpec, findings: Findings) -> Places:
-    """From a column for each level, or else from one of GEOIDs."""
-    columns = [column_for(sheet, spec, level) for level in spec.levels]
-    name = geoid_column(sheet, spec)
-    if None not in columns and not (spec.levels and "geoid" in spec.reading.columns and name):
-        return Places.of_columns(sheet, spec.levels, [column for column in columns if column])
-    if name is None:
-        raise missing_columns(sheet, spec, [a for a, b in zip(spec.levels, columns, strict=True) if not b])
-    geoids = geoid.read_geoids(sheet, name, sheet[name], spec.levels[-1], findings)
-    if (geoids.depths == geoid.DAMAGED).all():
-        findings.check()
-    depth = geoid.chosen_depth(sheet, geoids, spec.levels) if sheet.rows else 1
-    findings.add_rows(
-        sheet,
-        np.flatnonzero((geoids.depths != depth) & (geoids.depths != geoid.DAMAGED)),
-        name,
-        lambda row: (
-            f"{quoted(sheet[name][row])} is not a {LEVELS[depth - 1]} as other rows are, "
-            "so people would be counted twice. Keep the rows of one level."
-        ),
-    )
-    return Places.of_geoids(sheet, spec.levels, name, geoids.digits)
 
 
 def check_codes(places: Places, findings: Findings) -> None:
@@ -127,7 +95,7 @@ def check_codes(places: Places, findings: Findings) -> None:
         heading = re.sub(r"(.)", lambda c: f"{re.escape(c[1])}[ _]?", loose_key(places.columns[i]))
         rules = {
             TOTAL: IS_TOTAL,
-            geoid.SCIENTIFIC: geoid.ROUNDED,
+            SCIENTIFIC: ROUNDED,
             r"^#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)$": "is a spreadsheet's error. Write the code.",
             "/": "holds a slash, which joins the codes in an id. Use another character.",
         }

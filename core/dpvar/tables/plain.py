@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Floats
-from dpvar.census.files.geoid import plain_digits
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.tables.codes import plain_digits
 from dpvar.tables.column import Column
 from dpvar.tables.findings import Findings
 from dpvar.tables.formats.header import Expected

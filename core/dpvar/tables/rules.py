@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpvar.spec.base import MAX_PROBLEMS
-from dpvar.spec.mechanism import IndependentSpec, MechanismSpec
+from dpvar.spec.mechanism import MechanismSpec
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
 
@@ -23,11 +23,8 @@ def count_rules(mechanism: MechanismSpec | None, truth: bool) -> CountRules:
     """With `truth`, the counts are the mechanism's input, so none were withheld."""
     if mechanism is None:
         return CountRules()
-    if not isinstance(mechanism, IndependentSpec):
-        return CountRules(mechanism.nonnegative, mechanism.integer)
-    presence_matters = mechanism.domain == "listed" or mechanism.threshold is not None
-    threshold = None if truth else mechanism.threshold
-    return CountRules(mechanism.nonnegative, mechanism.integer, threshold, presence_matters)
+    threshold = None if truth else mechanism.withheld_below
+    return CountRules(mechanism.nonnegative, mechanism.integer, threshold, mechanism.presence_matters)
 
 
 def check_values(entries: Entries, rules: CountRules, findings: Findings) -> None:

@@ -1,8 +1,6 @@
 """A table of text that remembers where each of its rows came from."""
 
 import itertools
-import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,18 +10,8 @@ import numpy as np
 
 from dpvar.arrays import Ints, offsets
 from dpvar.errors import InputError, suggestion
+from dpvar.keys import column_key, loose_key
 from dpvar.tables.column import Column
-
-
-def column_key(name: str) -> str:
-    """A column's name without its case, spacing and punctuation: "Voting Age " gives "voting_age"."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s!-/:-@\[-`{-~]+", "_", folded).strip("_") or folded.strip().replace("_", "-")
-
-
-def loose_key(name: str) -> str:
-    """What two spellings of a column's name have in common, "VotingAge" and "voting_age" too."""
-    return column_key(name).replace("_", "")
 
 
 def quoted(value: str) -> str:

@@ -102,8 +102,12 @@ def _xlsx(reader: pa.RecordBatchReader) -> Iterator[bytes]:
         path = scratch / "table.xlsx"
         with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch}) as book:
             _fill(book.add_worksheet(), book.add_format({"bold": True}), reader)
-            if footnote := (reader.schema.metadata or {}).get(b"footnote"):
-                book.add_worksheet("Notes").write_string(0, 0, footnote.decode())
+            metadata = reader.schema.metadata or {}
+            notes = [metadata.get(b"footnote", b"").decode(), *json.loads(metadata.get(b"warnings", "[]"))]
+            if notes := [note for note in notes if note]:
+                worksheet = book.add_worksheet("Notes")
+                for row, note in enumerate(notes):
+                    worksheet.write_string(row, 0, note)
         with path.open("rb") as file:
             yield from iter(partial(file.read, BLOCK), b"")
 

@@ -1,22 +1,24 @@
 """Leading zeros, which spreadsheets and data frames drop from codes."""
 
 import itertools
+from collections.abc import Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpvar.census.files.geoid import CODE_WIDTHS
 from dpvar.tables.column import as_mask, matches
 from dpvar.tables.findings import Findings
 from dpvar.tables.places import Places
 from dpvar.tables.sheet import quoted
 
 
-def restore_zeros(tables: list[Places], is_census: bool, findings: Findings) -> list[Places]:
+def restore_zeros(
+    tables: list[Places], usual_widths: Mapping[str, int], is_census: bool, findings: Findings
+) -> list[Places]:
     """Pad the codes of each level whose width is known, and warn where they only look short.
 
-    A width is known from the codes that kept their zeros, in any of the tables, or from the Census
-    Bureau's conventions if the release `is_census`.
+    A width is known from the codes that kept their zeros, in any of the tables, or from the
+    `usual_widths` if the release `is_census`.
     """
     codes = [list(places.codes) for places in tables]
     for i, level in enumerate(tables[0].levels):
@@ -31,7 +33,7 @@ def restore_zeros(tables: list[Places], is_census: bool, findings: Findings) -> 
         lengths = pc.utf8_length(numeric)
         shortest, longest = pc.min(lengths).as_py(), pc.max(lengths).as_py()
         padded = set(lengths.filter(matches(numeric, "^0.")).to_pylist())
-        usual = CODE_WIDTHS.get(level, 0)
+        usual = usual_widths.get(level, 0)
         width = usual if is_census and longest <= usual else longest if padded == {longest} else 0
         for places, own in zip(tables, codes, strict=True):
             place = f"{places.sheet.name}, column {quoted(places.columns[i])}"

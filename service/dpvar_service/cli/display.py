@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
-    from dpvar.tables import Inspection
+    from dpvar.reading import Inspection
 
 
 def say(message: str) -> None:

@@ -32,9 +32,9 @@ def estimate(
     from dpvar.estimates.row_tables import as_dicts
     from dpvar.jobs.local import FORMATS, run_job
     from dpvar.jobs.plan import plan_job
+    from dpvar.reading.paths import read_submission
     from dpvar.spec.job import JobSpec
     from dpvar.tables import write_table
-    from dpvar.tables.paths import read_submission
 
     limits = options.limits()
     if output is not None:

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from dpvar.kept.imported import import_tabulated
 from dpvar.kept.replies import Estimates
-from dpvar.queries.assignment import AreasReply, read_assignment
+from dpvar.reading.assignment import AreasReply, read_assignment
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec, HistogramImport, TabulatedImport
 from dpvar.tables import read_json

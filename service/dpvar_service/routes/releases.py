@@ -4,9 +4,10 @@ from fastapi import Query, Request, Response
 
 from dpvar.census.presets import Preset, catalog
 from dpvar.errors import InputError
+from dpvar.reading import Inspection, inspect_files, read_release
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
-from dpvar.tables import Inspection, inspect_files, parse_json, read_json, read_release
+from dpvar.tables import parse_json, read_json
 from dpvar_service import examples
 from dpvar_service.auth import Reader, Writer
 from dpvar_service.bodies import (

@@ -1,7 +1,7 @@
 import pytest
 
 from dpvar.errors import InputError
-from dpvar.queries.assignment import read_assignment
+from dpvar.reading.assignment import read_assignment
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.tables import Source
 from tests.jobs import CLAMPED, run, tracts

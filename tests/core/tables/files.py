@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from dpvar.errors import InputError
+from dpvar.reading import read_release
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
-from dpvar.tables import Source, read_release
+from dpvar.tables import Source
 
 FREE = {"type": "independent", "noise": "laplace", "scale": 1}
 WHOLE = {**FREE, "nonnegative": True, "integer": True}

@@ -10,7 +10,7 @@ import pytest
 
 import dpvar
 from dpvar.census.vocabulary import HHGQ, LEVELS, RACES
-from dpvar.tables import inspect_files
+from dpvar.reading import inspect_files
 from tests.core.tables.files import (
     PRESET,
     WHOLE,

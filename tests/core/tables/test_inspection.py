@@ -3,7 +3,7 @@
 import pytest
 
 from dpvar.errors import InputError
-from dpvar.tables import inspect_files
+from dpvar.reading import inspect_files
 from tests.core.tables.files import CLEAN, COUNTS, PRESET, WHOLE, counts_of, read, saved
 
 TWO = {("01/001", "a"): 2, ("01/001", "b"): 1, ("01/003", "a"): 1}

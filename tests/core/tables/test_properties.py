@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dpvar.errors import InputError
-from dpvar.tables import inspect_files, read_table, write_table
+from dpvar.reading import inspect_files
+from dpvar.tables import read_table, write_table
 from tests.core.tables.files import (
     CLEAN,
     FREE,

@@ -142,7 +142,7 @@ def census_geography(sheet: Sheet, levels: Sequence[str] | None, findings: Findi
         name,
         lambda row: f"{digits[row]} is also in {sheet.place(firsts[group[row]])}. Keep one of the rows.",
     )
-    places = Places.of_geoids(sheet, LEVELS[:depth] if levels is None else levels, name, digits)
+    places = geoid.places_of(sheet, LEVELS[:depth] if levels is None else levels, name, digits)
     findings.check()
     totals = ancestor_totals(whole, geoids, depth, findings)
     deepest = geoid.level_depths(places.levels)[-1] if places.levels else 0

@@ -1,6 +1,5 @@
 """GEOIDs: the Census Bureau's codes for a place and its ancestors, run together."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,19 +10,17 @@ import pyarrow.compute as pc
 from dpvar.arrays import Bools, Ints
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
-from dpvar.tables.column import Column, as_mask, matches, positions
+from dpvar.keys import loose_key
+from dpvar.tables.codes import ROUNDED, SCIENTIFIC, plain_digits
+from dpvar.tables.column import Column, as_mask, distinct_rows, matches, positions
 from dpvar.tables.findings import Findings
-from dpvar.tables.sheet import Sheet, listing, loose_key, quoted
+from dpvar.tables.places import Places
+from dpvar.tables.sheet import Sheet, listing, quoted
 
 GEOID_COLUMNS = ("geoid", "geoid20", "geoid10", "geocode", "blockid", "fips")
 CODE_WIDTHS = dict(zip(LEVELS, (2, 3, 6, 1, 4), strict=True))
 GEOID_WIDTHS = (0, 2, 5, 11, 12, 15)
 """By depth, from the nation. A block's own code starts with its block group's."""
-SCIENTIFIC = r"^\d([.,]\d+)?[eE]\+\d+$"
-ROUNDED = (
-    "is a code that a spreadsheet turned into a number, losing digits. "
-    "Open the original with this column as text, or send the original."
-)
 OTHER_AREA, DAMAGED = -1, -2
 
 _SUMMARY_LEVELS = {"010": 0, "040": 1, "050": 2, "140": 3, "150": 4, "100": 5, "101": 5, "750": 5}
@@ -66,6 +63,12 @@ def split(geoids: Column, levels: Sequence[str]) -> tuple[Column, ...]:
     return tuple(codes)
 
 
+def places_of(sheet: Sheet, levels: Sequence[str], column: str, geoids: Column) -> Places:
+    firsts, of_row = distinct_rows([geoids], sheet.rows)
+    places = Places(sheet, tuple(levels), (column,) * len(levels), (), firsts, of_row, from_geoids=True)
+    return places.recoded(split(geoids.take(firsts), levels))
+
+
 def joined(codes: pa.Table) -> pa.StringArray:
     """The GEOIDs that `split` made these codes from."""
     depths = level_depths(codes.column_names)
@@ -73,22 +76,6 @@ def joined(codes: pa.Table) -> pa.StringArray:
     if depths[-2:] == [4, 5]:
         parts[-2] = pc.utf8_slice_codeunits(parts[-2], 0, -1)
     return pc.binary_join_element_wise(*parts, "")
-
-
-def plain_digits(texts: pa.StringArray) -> pa.StringArray:
-    """Long whole numbers, such as GEOIDs, without the formats that numbers get, if those lost no digit."""
-    formatted = r"^(\d{9,}[.,]0+|\d{1,3}(,\d{3}){3,}|\d{1,3}([. ]\d{3}){4,}|\d[.,]\d{9,}[eE]\+\d\d)$"
-    if not (chosen := matches(texts, formatted)).any():
-        return texts
-
-    def plain(text: str) -> str:
-        mantissa, _, exponent = text.upper().partition("E+")
-        digits = re.sub(r"\D", "", re.sub(r"^(\d{9,})[.,]0+$", r"\1", mantissa))
-        return digits if not exponent or len(digits) == int(exponent) + 1 else text
-
-    return pc.replace_with_mask(
-        texts, pa.array(chosen), pa.array(map(plain, texts.filter(chosen).to_pylist()))
-    )
 
 
 def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findings: Findings) -> Geoids:

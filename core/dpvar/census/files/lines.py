@@ -15,7 +15,8 @@ import numpy as np
 from dpvar.arrays import Floats
 from dpvar.census.presets.census_2020_schema import COMBINED
 from dpvar.census.vocabulary import HISPANIC, RACES, SINGLE_RACES, VOTING_AGE
-from dpvar.tables.sheet import Sheet, loose_key
+from dpvar.keys import loose_key
+from dpvar.tables.sheet import Sheet
 
 Line = tuple[int, int]
 """A table's number, and a line's in it."""

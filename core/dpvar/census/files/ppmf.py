@@ -12,13 +12,14 @@ from dpvar.census.files.axes import asked_levels, chosen_attributes
 from dpvar.census.files.geography import CODE_COLUMNS, padded_codes
 from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
+from dpvar.keys import loose_key
 from dpvar.spec.release import TableSpec
 from dpvar.tables.column import Column, positions
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
 from dpvar.tables.layouts import COUNT_NAMES
 from dpvar.tables.places import Places
-from dpvar.tables.sheet import Sheet, listing, loose_key
+from dpvar.tables.sheet import Sheet, listing
 
 # For each attribute: its column, its categories, and the code of the first.
 _AXES = {

@@ -10,9 +10,10 @@ from dpvar.arrays import Ints
 from dpvar.census.files.geography import row_geoids
 from dpvar.census.files.lines import table_lines
 from dpvar.errors import InputError
+from dpvar.keys import loose_key
 from dpvar.tables.column import Column, as_mask, distinct_rows, positions
 from dpvar.tables.findings import Findings
-from dpvar.tables.sheet import Sheet, loose_key, quoted, stack
+from dpvar.tables.sheet import Sheet, quoted, stack
 
 
 def _lines(table: str, count: int) -> list[str]:

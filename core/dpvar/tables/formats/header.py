@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from dpvar.tables.sheet import loose_key
+from dpvar.keys import loose_key
 
 SAMPLE_ROWS = 100
 

@@ -11,6 +11,8 @@ from dpvar.census.files.lines import looks_like_2010
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
+from dpvar.reading.leaves import Leaves, read_leaves
+from dpvar.reading.upload import INLINE, Upload, read_entries
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
@@ -20,13 +22,12 @@ from dpvar.tables.categories import read_cells
 from dpvar.tables.column import Column
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
-from dpvar.tables.geographies import Leaves, check_listed_once, check_spelling, locate, read_leaves
+from dpvar.tables.geographies import check_listed_once, check_spelling, locate
 from dpvar.tables.histograms import leaf_histograms
 from dpvar.tables.places import Places, check_blank_codes, check_codes
 from dpvar.tables.rules import check_values, count_rules
 from dpvar.tables.sheet import Origin, Sheet, stack
 from dpvar.tables.totals import check_totals
-from dpvar.tables.upload import INLINE, Upload, read_entries
 from dpvar.tables.zeros import restore_zeros
 
 
@@ -103,7 +104,7 @@ def _checked_places(
         check_codes(places, findings)
     # No spreadsheet has touched rows in the spec, so the Bureau's widths are not forced on them.
     from_files = all(places.sheet.format != INLINE for places in tables)
-    restored = restore_zeros(tables, census_preset and from_files, findings)
+    restored = restore_zeros(tables, geoid.CODE_WIDTHS, census_preset and from_files, findings)
     if listed is not None and len(restored[-1]) < len(tables[-1]):
         # The list tells "1" from "01", so neither has lost anything.
         restored = tables

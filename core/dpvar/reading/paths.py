@@ -7,10 +7,11 @@ from typing import Any, TypeAlias, TypeVar
 
 from dpvar.errors import InputError
 from dpvar.limits import Limits
+from dpvar.reading import read_release
 from dpvar.release.model import Release
 from dpvar.spec.base import parse
 from dpvar.spec.submission import Submission
-from dpvar.tables import Source, read_json, read_release
+from dpvar.tables import Source, read_json
 
 File: TypeAlias = str | os.PathLike[str]
 S = TypeVar("S", bound=Submission)

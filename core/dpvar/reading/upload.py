@@ -11,6 +11,7 @@ from dpvar.census.files.pl94 import read_pl94
 from dpvar.census.files.variables import read_variables, variables
 from dpvar.errors import InputError
 from dpvar.limits import Limits
+from dpvar.reading.places import read_places
 from dpvar.spec.release import TableSpec
 from dpvar.tables.categories import check_cells
 from dpvar.tables.entries import Entries
@@ -96,4 +97,5 @@ def read_entries(upload: Upload, spec: TableSpec, rules: CountRules, findings: F
     is_listed = upload.geographies or (not spec.levels and spec.attributes)
     if not any(sheet.rows or sheet.format == INLINE for sheet in upload.counts) and not is_listed:
         raise InputError.at(upload.counts[0].name, "the file has a header but no rows. Export it again.")
-    return read_layout(stack(upload.counts), spec, rules, findings)
+    sheet = stack(upload.counts)
+    return read_layout(sheet, spec, partial(read_places, sheet, spec, findings), rules, findings)

@@ -8,15 +8,15 @@ from pydantic import BaseModel, ConfigDict
 
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.reading.draft import draft_fields
+from dpvar.reading.release import assemble_table
+from dpvar.reading.table import Table, tabulate
+from dpvar.reading.upload import census_reader, read_upload
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec, TableSpec
-from dpvar.tables.draft import draft_fields
 from dpvar.tables.findings import Findings
 from dpvar.tables.formats.source import Source
-from dpvar.tables.release import assemble_table
 from dpvar.tables.sheet import stack
-from dpvar.tables.table import Table, tabulate
-from dpvar.tables.upload import census_reader, read_upload
 
 _PRESET = {"type": "preset", "name": "census-2020-pl94"}
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from dpvar.assembly import assemble
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.reading.table import Table, tabulate
+from dpvar.reading.upload import read_upload
 from dpvar.release.model import Release
 from dpvar.spec.release import ReleaseSpec
 from dpvar.tables.findings import Findings
 from dpvar.tables.formats.source import Source
-from dpvar.tables.table import Table, tabulate
-from dpvar.tables.upload import read_upload
 
 
 def read_release(

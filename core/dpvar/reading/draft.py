@@ -5,12 +5,14 @@ from typing import Any
 from dpvar.census.files import geoid
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
+from dpvar.keys import column_key
+from dpvar.reading.places import geoid_column
 from dpvar.spec.release import RESERVED_NAMES, TableSpec
 from dpvar.tables.column import distinct_rows, matches
 from dpvar.tables.findings import Findings
 from dpvar.tables.layouts import COUNT_NAMES, DETAILS
-from dpvar.tables.places import column_for, geoid_column
-from dpvar.tables.sheet import Sheet, column_key, listing
+from dpvar.tables.places import column_for
+from dpvar.tables.sheet import Sheet, listing
 
 # From the largest to the smallest.
 _LEVEL_NAMES = (
