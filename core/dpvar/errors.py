@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 
@@ -40,6 +41,17 @@ class LimitError(InputError):
 
 class MechanismError(RuntimeError):
     """The mechanism cannot finish a replicate. It would fail the same way on any retry."""
+
+
+class DamagedError(RuntimeError):
+    """A stored file is not as it was written."""
+
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(path, fault)
+        self.path, self.fault = path, fault
+
+    def __str__(self) -> str:
+        return f"{self.path} {self.fault}"
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

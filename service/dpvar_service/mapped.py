@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
+from dpvar.errors import InputError
 from dpvar.kept.job import KeptJob
 from dpvar.release.model import Release
 from dpvar.release.storage import load_release
@@ -38,7 +39,14 @@ class MappedFiles:
                 raise ConflictError(
                     f"Job {job.id} is a study, and keeps no replicates. Name a job that does."
                 )
-            return KeptJob(self._store.jobs.result(job), self.release(job.release_id), self._max_query_work)
+            try:
+                return KeptJob(
+                    self._store.jobs.result(job), self.release(job.release_id), self._max_query_work
+                )
+            except InputError:
+                # A job that is being deleted looks like one that kept no replicates.
+                self._store.jobs.get(job.tenant, job.id)
+                raise
 
         return self._get(job.id, load)
 

@@ -8,10 +8,11 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from dpvar.errors import InputError, LimitError, MechanismError, Problem
+from dpvar.errors import DamagedError, InputError, LimitError, MechanismError, Problem
 from dpvar_store import errors
 from dpvar_worker.logs import cause_of, logger
 
@@ -36,6 +37,7 @@ class Kind(Enum):
     RATE_LIMITED = 429, "Too many requests"
     QUOTA_EXCEEDED = 429, "The quota is used up"
     INTERNAL = 500, "The server failed"
+    DAMAGED = 500, "A stored file is damaged"
     UNAVAILABLE = 503, "A part of the service is down"
     DISK_FULL = 507, "The server's disk is full"
 
@@ -95,12 +97,14 @@ class ProblemError(Exception):
 
 
 def install(app: FastAPI) -> None:
-    expected = (ProblemError, InputError, MechanismError, errors.StoreError, OSError, ClientDisconnect)
-    for kind in (*expected, HTTPException, RequestValidationError):
+    expected = (ProblemError, InputError, MechanismError, DamagedError, errors.StoreError, OSError)
+    for kind in (*expected, ClientDisconnect, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _handle)
 
 
 async def _handle(request: Request, error: Exception) -> Response:
+    if isinstance(error, DamagedError | OSError):
+        error = await run_in_threadpool(request.app.state.context.store.checked.explain, error) or error
     return _as_problem(request, error).response()
 
 
@@ -129,11 +133,12 @@ def _as_problem(request: Request, error: Exception) -> ProblemError:
         case errors.UnavailableError():
             log.warning("a part of the service is down", cause=cause_of(error))
             return ProblemError(Kind.UNAVAILABLE, str(error), {"Retry-After": "2"})
+        case errors.DamagedRecordError():
+            log.error("a record is damaged", detail=str(error))
+            return ProblemError(Kind.DAMAGED, str(error))
         case FileNotFoundError():
             log.error("a stored file is missing", exc_info=error)
-            detail = (
-                "A stored file is missing. It was just deleted, or the storage is down. Try again shortly."
-            )
+            detail = "A stored file is missing. The storage may be down. Try again shortly."
             return ProblemError(Kind.UNAVAILABLE, detail, {"Retry-After": "2"})
         case ClientDisconnect():
             return ProblemError(

@@ -1,5 +1,6 @@
 """Files of arrays, addressed by keys such as `releases/rel_.../`, and the folder that can hold them."""
 
+import errno
 import os
 import shutil
 from contextlib import suppress
@@ -31,6 +32,9 @@ class Arrays(Protocol):
     def remove(self, key: str) -> None:
         """Removes a folder, if it is there."""
 
+    def drop_copies(self, key: str) -> None:
+        """Removes any local copies of a folder and of those within it, so that they are fetched again."""
+
     def read_text(self, key: str) -> str | None: ...
 
     def write_text(self, key: str, content: str) -> None: ...
@@ -40,7 +44,7 @@ class Arrays(Protocol):
 
 
 class FolderArrays:
-    """A local or shared folder. Readers map its files in place."""
+    """A local or shared folder. Its files are read in place."""
 
     def __init__(self, root: Path) -> None:
         self._root = root.resolve()
@@ -70,16 +74,19 @@ class FolderArrays:
     def folder(self, key: str) -> Path:
         path = self._root / key
         if not path.exists():
-            raise FileNotFoundError(f"{key} is missing from the storage")
+            raise missing(key)
         return path
 
     def remove(self, key: str) -> None:
         with suppress(FileNotFoundError):
             shutil.rmtree(self._root / key)
 
+    def drop_copies(self, key: str) -> None:
+        """There are none."""
+
     def read_text(self, key: str) -> str | None:
         try:
-            return (self._root / key).read_text()
+            return (self._root / key).read_text(errors="replace")
         except FileNotFoundError:
             return None
 
@@ -90,6 +97,10 @@ class FolderArrays:
 
     def tidy(self) -> None:
         self.scratch.sweep()
+
+
+def missing(key: str) -> FileNotFoundError:
+    return FileNotFoundError(errno.ENOENT, "This is missing from the storage", key)
 
 
 def _flush(path: Path) -> None:

@@ -18,6 +18,7 @@ from dpvar_store.schema import tenants
 _POSTGRES_DISK_FULL = "53100"
 _POSTGRES_SESSION_TIMED_OUT = "25P03"
 _SQLITE_WAIT_SECONDS = 15
+_DAMAGED = "The database is damaged. Restore it from a backup, together with the arrays."
 
 
 class Now(FunctionElement[float]):
@@ -80,6 +81,13 @@ class Database:
         with self.read() as connection:
             connection.execute(select(tenants.c.name).limit(1)).all()
 
+    def check_integrity(self) -> None:
+        """Of SQLite's file. PostgreSQL has `pg_checksums` for its own."""
+        if self.is_sqlite:
+            with self.read() as connection:
+                if connection.exec_driver_sql("PRAGMA integrity_check").scalar() != "ok":
+                    raise SetupError(_DAMAGED)
+
 
 def _engine(location: str | URL) -> Engine:
     remedy = "Set DPVAR_DATABASE_URL to postgresql://user:password@host/name, or leave it unset for SQLite."
@@ -139,8 +147,11 @@ def _translated() -> Iterator[None]:
         raise UnavailableError("The database is overloaded. Try again shortly.") from error
     except exc.DBAPIError as error:
         state = getattr(error.orig, "sqlstate", None)
-        if state == _POSTGRES_DISK_FULL or getattr(error.orig, "sqlite_errorcode", 0) == sqlite3.SQLITE_FULL:
+        code = getattr(error.orig, "sqlite_errorcode", 0)
+        if state == _POSTGRES_DISK_FULL or code == sqlite3.SQLITE_FULL:
             raise DiskFullError from error
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            raise SetupError(_DAMAGED) from error
         lost = error.connection_invalidated or state == _POSTGRES_SESSION_TIMED_OUT
         if lost or isinstance(error, exc.OperationalError):
             raise UnavailableError("The database does not answer. Try again shortly.") from error

@@ -35,6 +35,15 @@ class DiskFullError(StoreError):
         )
 
 
+class DamagedRecordError(StoreError):
+    def __init__(self, kind: str, record_id: str, fault: str) -> None:
+        again = "upload the release again" if kind == "release" else "submit the job again with its seed"
+        super().__init__(
+            f"The stored {kind} {record_id} is damaged: {fault}. Ask the operator to restore its files "
+            f"from a backup and run `dpvar verify`, or {again}."
+        )
+
+
 class SetupError(StoreError):
     """The settings point at something that this version cannot use."""
 

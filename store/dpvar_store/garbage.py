@@ -12,6 +12,7 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from dpvar_store.arrays import Arrays
+from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database, Now
 from dpvar_store.errors import StoreError, UnavailableError
 from dpvar_store.schema import garbage
@@ -20,9 +21,10 @@ _STAGING_SECONDS = 6 * 3600
 
 
 class Garbage:
-    def __init__(self, database: Database, arrays: Arrays) -> None:
+    def __init__(self, database: Database, arrays: Arrays, checked: CheckedArrays) -> None:
         self._database = database
         self._arrays = arrays
+        self._checked = checked
 
     @contextmanager
     def staged(self, source: Path, folder: str) -> Iterator[None]:
@@ -30,7 +32,7 @@ class Garbage:
         with self._database.write() as connection:
             self.add(connection, folder, delay=_STAGING_SECONDS)
         try:
-            self._arrays.put_folder(source, folder)
+            self._checked.put_folder(source, folder)
             yield
         finally:
             # If the database cannot be asked, the listing stands and `collect` sees to it.
@@ -69,4 +71,5 @@ class Garbage:
     def _remove(self, folder: str, due_at: float) -> None:
         self._arrays.remove(folder)
         with self._database.write() as connection:
+            self._checked.forget(connection, folder)
             connection.execute(garbage.delete().where(garbage.c.folder == folder, garbage.c.due_at == due_at))

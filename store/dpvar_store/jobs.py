@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func
 
 from dpvar_store import lifecycle
 from dpvar_store.admission import Idempotency, Quota, check_active_jobs, check_storage, replayed
-from dpvar_store.arrays import Arrays
+from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database, Now
 from dpvar_store.errors import ConflictError, NotFoundError, UnavailableError
 from dpvar_store.garbage import Garbage
@@ -45,7 +45,9 @@ class NewJob:
 
 
 class Jobs:
-    def __init__(self, database: Database, arrays: Arrays, garbage: Garbage, releases: Releases) -> None:
+    def __init__(
+        self, database: Database, arrays: CheckedArrays, garbage: Garbage, releases: Releases
+    ) -> None:
         self._database = database
         self._arrays = arrays
         self._garbage = garbage

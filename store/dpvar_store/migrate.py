@@ -7,10 +7,10 @@ from sqlalchemy import Connection, func, inspect, select, text
 
 from dpvar_store.arrays import Arrays
 from dpvar_store.database import Database
-from dpvar_store.errors import SetupError
+from dpvar_store.errors import SetupError, UnavailableError
 from dpvar_store.schema import identity
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration."""
 
 FORMAT = 1
@@ -49,10 +49,19 @@ def prepare(database: Database, arrays: Arrays) -> None:
             connection.execute(identity.update().values(has_arrays=True))
 
 
+def check_marker(arrays: Arrays) -> None:
+    if arrays.read_text(MARKER) is None:
+        raise UnavailableError("The storage is not there. Try again shortly.")
+
+
 def _read_marker(arrays: Arrays) -> dict[str, object] | None:
     if (content := arrays.read_text(MARKER)) is None:
         return None
-    marker = json.loads(content)
+    try:
+        marker = json.loads(content)
+        marker = {"format": int(marker["format"]), "store": marker["store"]}
+    except (ValueError, LookupError, TypeError):
+        raise SetupError(f"{MARKER} at {arrays.location} is damaged. Restore it from a backup.") from None
     if marker["format"] > FORMAT:
         raise SetupError(
             f"The arrays at {arrays.location} have format {marker['format']}, which a newer dpvar wrote; "

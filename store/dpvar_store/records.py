@@ -9,7 +9,7 @@ Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancell
 UNFINISHED = ("queued", "running")
 
 FailureType: TypeAlias = Literal[
-    "invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "internal"
+    "invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "damaged", "internal"
 ]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, exists, func, select
 
 from dpvar_store.admission import Idempotency, Quota, check_storage, replayed
-from dpvar_store.arrays import Arrays
+from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database, Now
 from dpvar_store.errors import ConflictError, NotFoundError, UnavailableError
 from dpvar_store.garbage import Garbage
@@ -31,7 +31,7 @@ class StagedRelease:
 
 
 class Releases:
-    def __init__(self, database: Database, arrays: Arrays, garbage: Garbage) -> None:
+    def __init__(self, database: Database, arrays: CheckedArrays, garbage: Garbage) -> None:
         self._database = database
         self._arrays = arrays
         self._garbage = garbage

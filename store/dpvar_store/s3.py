@@ -1,4 +1,4 @@
-"""Arrays in an S3 bucket, with local copies of the folders in use so that they can be memory-mapped."""
+"""Arrays in an S3 bucket, with local copies of the folders in use."""
 
 import os
 import shutil
@@ -11,6 +11,7 @@ import s3fs
 from aiohttp import ClientError as TransportError
 from botocore.exceptions import BotoCoreError, ClientError
 
+from dpvar_store.arrays import missing
 from dpvar_store.errors import DiskFullError, UnavailableError, is_disk_full
 from dpvar_store.scratch import Scratch, files_in, size_of
 
@@ -56,7 +57,7 @@ class S3Arrays:
         prefix = f"{self._root}/{key}/"
         with self.scratch.folder() as copy, _translated():
             if not (names := self._s3.find(prefix)):
-                raise FileNotFoundError(f"{key} is missing from the storage")
+                raise missing(key)
             self._s3.get(names, [str(copy / name.removeprefix(prefix)) for name in names])
             self._keep(copy, key)
         return self._cached(key)
@@ -65,13 +66,16 @@ class S3Arrays:
         with _translated():
             if names := self._s3.find(f"{self._root}/{key}/"):
                 self._s3.rm(names)
+        self.drop_copies(key)
+
+    def drop_copies(self, key: str) -> None:
         for copy in self._cache.glob(f"{self._cached(key).name}*"):
             self._evict(copy)
 
     def read_text(self, key: str) -> str | None:
         try:
             with _translated():
-                return str(self._s3.cat_file(f"{self._root}/{key}").decode())
+                return str(self._s3.cat_file(f"{self._root}/{key}").decode(errors="replace"))
         except FileNotFoundError:
             return None
 

@@ -131,6 +131,16 @@ keys = Table(
     Index("keys_by_job", "job_id"),
 )
 
+# By the key of a folder or a chunk among the arrays. See `checked.py`.
+checksums = Table(
+    "checksums",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("record_id", Text, nullable=False),
+    Column("sha256", Text, nullable=False),
+    Index("checksums_by_record", "record_id"),
+)
+
 # Folders of arrays that no record refers to, and when each may be removed.
 garbage = Table(
     "garbage",

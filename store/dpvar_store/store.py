@@ -6,16 +6,19 @@ from typing import Self
 from sqlalchemy import URL
 
 from dpvar_store.arrays import Arrays, FolderArrays
+from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database
-from dpvar_store.errors import SetupError, UnavailableError
+from dpvar_store.errors import SetupError
 from dpvar_store.garbage import Garbage
 from dpvar_store.jobs import Jobs
 from dpvar_store.keys import Keys
-from dpvar_store.migrate import MARKER, prepare
+from dpvar_store.migrate import check_marker, prepare
 from dpvar_store.releases import Releases
 from dpvar_store.settings import StoreSettings
 from dpvar_store.tasks import Tasks
 from dpvar_store.workers import Workers
+
+DATABASE_FILE = "dpvar.db"
 
 
 class Store:
@@ -25,12 +28,13 @@ class Store:
         """Connects to nothing yet. For a process whose parent has already called `open`."""
         local = settings.data_dir.resolve()
         self.database = Database(
-            settings.database_url or URL.create("sqlite", database=str(local / "dpvar.db"))
+            settings.database_url or URL.create("sqlite", database=str(local / DATABASE_FILE))
         )
         self.arrays = _arrays(settings, local)
-        self.garbage = Garbage(self.database, self.arrays)
-        self.releases = Releases(self.database, self.arrays, self.garbage)
-        self.jobs = Jobs(self.database, self.arrays, self.garbage, self.releases)
+        self.checked = CheckedArrays(self.database, self.arrays)
+        self.garbage = Garbage(self.database, self.arrays, self.checked)
+        self.releases = Releases(self.database, self.checked, self.garbage)
+        self.jobs = Jobs(self.database, self.checked, self.garbage, self.releases)
         self.tasks = Tasks(self.database, self.garbage)
         self.workers = Workers(self.database)
         self.keys = Keys(self.database)
@@ -55,8 +59,7 @@ class Store:
         return store
 
     def check_arrays(self) -> None:
-        if self.arrays.read_text(MARKER) is None:
-            raise UnavailableError("The storage is not there. Try again shortly.")
+        check_marker(self.arrays)
 
     def close(self) -> None:
         self.database.engine.dispose()

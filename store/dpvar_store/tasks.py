@@ -139,12 +139,12 @@ class Tasks:
             return True
 
     def redo(self, lease: Lease, chunks: Sequence[range], max_attempts: int) -> None:
-        """Ends a reduction that found chunks' files missing, as after a restore, and puts those back."""
+        """Ends a reduction that found chunks' files missing or damaged, and puts those back."""
         with self._database.write_for(lease.tenant) as connection:
             if not connection.execute(tasks.delete().where(_held(lease))).rowcount:
                 return
             failure = Failure(
-                "internal", "their file vanished. Check that every worker has the same storage."
+                "damaged", "their file vanished or changed. Check the storage, and that all workers share it."
             )
             for chunk in chunks:
                 this = select(tasks).where(_task(lease.job_id, "chunk", chunk.start))

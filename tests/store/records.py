@@ -40,4 +40,5 @@ def drain(store, version="1"):
 
 def stored_files(settings):
     root = settings.data_dir / "arrays"
-    return [path for kind in ("releases", "jobs") for path in (root / kind).rglob("*") if path.is_file()]
+    paths = [path for kind in ("releases", "jobs") for path in (root / kind).rglob("*")]
+    return [path for path in paths if path.is_file() and path.name != "checksums.json"]

@@ -10,13 +10,21 @@ from pathlib import Path
 
 from structlog.contextvars import bound_contextvars
 
-from dpvar.errors import InputError, MechanismError
+from dpvar.errors import DamagedError, InputError, MechanismError
 from dpvar.jobs.computation import Chunk, Computation, NeedsMore, Pulse
 from dpvar.release.model import Release
 from dpvar.release.storage import load_release
 from dpvar.replicates.kept import REPLICATES_FILE
+from dpvar.stored import stored_file
 from dpvar.version import __version__
-from dpvar_store.errors import DiskFullError, NotFoundError, StoreError, UnavailableError, is_disk_full
+from dpvar_store.errors import (
+    DamagedRecordError,
+    DiskFullError,
+    NotFoundError,
+    StoreError,
+    UnavailableError,
+    is_disk_full,
+)
 from dpvar_store.layout import chunk_file, chunks_folder
 from dpvar_store.records import Failure, JobRecord, Json, Lease
 from dpvar_store.store import Store
@@ -60,7 +68,7 @@ class Runner:
         return True
 
     def forget(self) -> None:
-        """Unmaps the cached releases. Until then, the disk does not get back the space of a deleted one."""
+        """Frees the memory of the cached releases."""
         self._plan.cache_clear()
         self._release.cache_clear()
 
@@ -70,6 +78,7 @@ class Runner:
         with (
             Heartbeat(self.store.tasks, lease, self._settings, self.stopping) as heartbeat,
             self.store.arrays.scratch.folder() as scratch,
+            self.store.checked.explaining(),
         ):
             step = self._chunk if lease.kind == "chunk" else self._reduce
             step(lease, scratch, heartbeat.pulse, began)
@@ -84,7 +93,7 @@ class Runner:
         if diagnostics is None:
             diagnostics = asdict(computation.run_chunk(lease.replicates, path, pulse))
         pulse(len(lease.replicates))
-        self.store.arrays.put_file(path, chunk_file(job.id, lease.engine_version, lease.replicates))
+        self.store.checked.put_file(path, chunk_file(job.id, lease.engine_version, lease.replicates))
         self.store.tasks.finish_chunk(lease, diagnostics, time.monotonic() - began)
 
     def _inherit(self, lease: Lease, job: JobRecord, path: Path) -> Json | None:
@@ -97,13 +106,18 @@ class Runner:
             parent = self.store.jobs.get(job.tenant, job.extends)
         except NotFoundError:
             return None
-        keys = [chunk_file(parent.id, lease.engine_version, lease.replicates)]
-        if lease.replicates == range(parent.total) and parent.engine_version == lease.engine_version:
-            keys.append(f"{parent.result}/{REPLICATES_FILE}")
-        for key in keys:
-            with suppress(FileNotFoundError):
-                if (found := self.store.arrays.file(key, path)) != path:
-                    _link_or_copy(found, path)
+        if parent.engine_version != lease.engine_version:
+            return None
+        with suppress(FileNotFoundError, DamagedError):
+            key = chunk_file(parent.id, lease.engine_version, lease.replicates)
+            if (found := self.store.checked.file(key, path)) != path:
+                _link_or_copy(found, path)
+            return diagnostics
+        if lease.replicates == range(parent.total):
+            with suppress(FileNotFoundError, DamagedError):
+                (kept := stored_file(self.store.jobs.result(parent) / REPLICATES_FILE)).verify()
+                path.unlink(missing_ok=True)
+                _link_or_copy(kept.path, path)
                 return diagnostics
         return None
 
@@ -113,13 +127,14 @@ class Runner:
         for replicates in tasks.chunks(job.id):
             key = chunk_file(job.id, lease.engine_version, replicates)
             try:
-                chunks.append(Chunk(replicates, self.store.arrays.file(key, scratch / str(replicates.start))))
-            except FileNotFoundError:
+                path = self.store.checked.file(key, scratch / str(replicates.start))
+                chunks.append(Chunk(replicates, path))
+            except (FileNotFoundError, DamagedError):
                 missing.append(replicates)
             pulse(0)
         if missing:
             self.store.check_arrays()
-            log.warning("running chunks again whose files are missing", chunks=len(missing))
+            log.warning("running chunks again whose files are missing or damaged", chunks=len(missing))
             tasks.redo(lease, missing, self._settings.max_attempts)
             return
         if sum(len(chunk.replicates) for chunk in chunks) != len(lease.replicates):
@@ -167,6 +182,9 @@ class Runner:
                 tasks.fail(lease, Failure("invalid-input", str(error)), 1)
             elif isinstance(error, MechanismError):
                 tasks.fail(lease, Failure("mechanism-failed", str(error)), 1)
+            elif isinstance(error, DamagedRecordError):
+                # The second attempt reads the storage itself, should a local copy be at fault.
+                tasks.fail(lease, Failure("damaged", str(error)), 2)
             elif is_disk_full(error):
                 tasks.fail(lease, Failure("disk-full", str(DiskFullError())), attempts)
             else:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from dpvar.queries.compiled import CompiledQuery
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA
 from dpvar.release.model import Release
+from dpvar.stored import StoredFile, parsing, stored_file
 
 FORMAT_VERSION = 1
 _ROWS_IN_A_GROUP = 2**15
@@ -63,7 +65,8 @@ def write_estimates(
 
 
 def count_rows(folder: Path) -> int:
-    return int(pq.read_metadata(folder / ESTIMATES_FILE).num_rows)
+    with _opened(stored_file(folder / ESTIMATES_FILE)) as file:
+        return int(file.metadata.num_rows)
 
 
 def read_page(
@@ -76,7 +79,7 @@ def read_page(
     limit: int = 1000,
 ) -> Page:
     """Up to `limit` matching rows from `cursor` on. With the `release`, geoids match too."""
-    with pq.ParquetFile(folder / ESTIMATES_FILE) as file:
+    with _opened(stored_file(folder / ESTIMATES_FILE)) as file:
         selection = _Selection(file, queries, geographies, release)
         tables = [selection.schema.empty_table()]
         for group, first, rows in selection.matches(cursor):
@@ -95,16 +98,26 @@ def stream(
     geographies: Sequence[str] = (),
     release: Release | None = None,
 ) -> pa.RecordBatchReader:
-    """Every matching row. The filters are checked at once, and the rows are read as they are used."""
-    file = pq.ParquetFile(folder / ESTIMATES_FILE)
-    selection = _Selection(file, queries, geographies, release)
+    """Every matching row. Filters and checksums are checked at once, and rows are read as they are used."""
+    stored = stored_file(folder / ESTIMATES_FILE)
+    with _opened(stored) as file:
+        selection = _Selection(file, queries, geographies, release)
+    if not geographies:
+        stored.verify()
 
     def batches() -> Iterator[pa.RecordBatch]:
-        with file:
+        with parsing(stored.path):
             for group, _, rows in selection.matches(0):
                 yield from selection.read(group, rows).to_batches()
 
     return pa.RecordBatchReader.from_batches(selection.schema, batches())
+
+
+@contextmanager
+def _opened(stored: StoredFile) -> Iterator[pq.ParquetFile]:
+    """It holds no descriptor, so it needs no closing and may outlive the block."""
+    with parsing(stored.path):
+        yield pq.ParquetFile(stored.open(), pre_buffer=False)
 
 
 class _Selection:

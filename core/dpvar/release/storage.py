@@ -1,10 +1,11 @@
-"""A release as a flat folder of files, which processes share by memory map.
+"""A release as a flat folder of files.
 
 `release.json` holds the format version, the specs and the labels. For each depth d there are `d.ids.arrow`
 and `d.{keys,starts,cells,values,children}.npy`; `geographies.arrow` holds the leaves' other columns.
 """
 
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import MechanismSpec
 from dpvar.spec.release import ReleaseSpec
+from dpvar.stored import StoredFile, StoredFolder, parsing
 
 FORMAT_VERSION = 1
 _HEAD = "release.json"
@@ -51,17 +53,22 @@ def save_release(release: Release, folder: Path) -> None:
 
 
 def load_release(folder: Path) -> Release:
-    head = json.loads((folder / _HEAD).read_text(encoding="utf-8"))
+    """Reads it all into memory, so that no later harm to the files can reach it."""
+    with parsing(folder / _HEAD):
+        return _load(StoredFolder(folder))
+
+
+def _load(folder: StoredFolder) -> Release:
+    head = json.loads(folder.file(_HEAD).read().tobytes())
     if head["format_version"] > FORMAT_VERSION:
         message = f"it has format {head['format_version']}, and this dpvar reads up to {FORMAT_VERSION}."
         raise InputError.at("release", f"{message} Upgrade dpvar.")
     depths = range(len(head["levels"]))
 
     def array(depth: int, part: str) -> Any:
-        # Copy-on-write pages are shared too, and numba would compile every kernel again for read-only ones.
-        return np.asarray(np.load(folder / f"{depth}.{part}.npy", mmap_mode="c"))
+        return _read_array(folder.file(f"{depth}.{part}.npy"))
 
-    ids = tuple(_read_table(folder / f"{depth}.ids.arrow")["id"].chunk(0) for depth in depths)
+    ids = tuple(_read_table(folder.file(f"{depth}.ids.arrow"))["id"].chunk(0) for depth in depths)
     adapter: TypeAdapter[Any] = TypeAdapter(MechanismSpec)
     return Release(
         spec=ReleaseSpec.model_validate(head["spec"]),
@@ -72,7 +79,7 @@ def load_release(folder: Path) -> Release:
         node_keys=tuple(array(depth, "keys") for depth in depths),
         counts=tuple(Histograms(array(d, "starts"), array(d, "cells"), array(d, "values")) for d in depths),
         has_counts=head["has_counts"],
-        geographies=_read_table(folder / "geographies.arrow"),
+        geographies=_read_table(folder.file("geographies.arrow")),
         content_hash=head["content_hash"],
         warnings=tuple(head["warnings"]),
         is_truth=head["is_truth"],
@@ -84,6 +91,17 @@ def _write_table(table: pa.Table, path: Path) -> None:
         writer.write_table(table.combine_chunks())
 
 
-def _read_table(path: Path) -> pa.Table:
-    with pa.memory_map(str(path)) as source:
-        return pa.ipc.open_file(source).read_all()
+def _read_table(file: StoredFile) -> pa.Table:
+    with parsing(file.path):
+        table = pa.ipc.open_file(pa.py_buffer(file.read())).read_all()
+        table.validate(full=True)
+        return table
+
+
+def _read_array(file: StoredFile) -> np.ndarray:
+    """As `np.load`, without a second copy."""
+    with parsing(file.path), file.open() as header:
+        np.lib.format.read_magic(header)
+        shape, _, kind = np.lib.format.read_array_header_1_0(header)
+        begin = header.tell()
+        return file.read(begin, begin + math.prod(shape) * kind.itemsize).view(kind).reshape(shape)

@@ -24,6 +24,7 @@ _ENTRIES_IN_A_BATCH = 2**18
 
 def histogram_table(release: Release, kept: KeptHistograms, depth: int, nodes: Ints) -> pa.RecordBatchReader:
     """A row for each non-zero cell of each node in each replicate, in the form that an import takes."""
+    kept.verify(depth, nodes)
     levels, axes = release.tree.levels[1 : depth + 1], release.schema.attributes
     texts = [(name, pa.string()) for name in (*levels, *release.schema.names)]
     schema = _described([("replicate", pa.int32()), *texts, ("count", pa.float64())], kept.replicates)

@@ -14,6 +14,7 @@ from dpvar.release.model import Release
 from dpvar.replicates.array_file import ArrayFile, write_arrays
 from dpvar.replicates.chunks import ChunkFiles
 from dpvar.replicates.pages import Page, StoredPage, stored_pages
+from dpvar.stored import StoredFolder
 
 REPLICATES_FILE = "replicates.arrow"
 _ENTRIES_IN_A_PAGE = 2**22
@@ -33,7 +34,7 @@ def write_kept(
             level = [page for page in pages if page.depth == depth]
             sizes = np.full(release.tree.size(depth), replicates)
             for page in level:
-                sizes[page.nodes.start : page.nodes.stop] += page.load().entries()
+                sizes[page.nodes.start : page.nodes.stop] += page.entries()
             for span in batches(sizes, _ENTRIES_IN_A_PAGE):
                 Page.pack(_gather(level, span, replicates), replicates).write(writer, depth, span.start, 0)
                 pulse()
@@ -61,7 +62,7 @@ def _gather(pages: Sequence[StoredPage], span: slice, replicates: int) -> Histog
         start, stop = max(span.start, page.nodes.start), min(span.stop, page.nodes.stop)
         if start < stop:
             nodes = np.arange(start, stop)
-            parts.append(page.load().take(nodes - page.nodes.start))
+            parts.append(page.take(nodes - page.nodes.start))
             own = np.arange(page.replicates.start, page.replicates.stop)
             targets.append(np.add.outer((nodes - span.start) * replicates, own).reshape(-1))
     target = np.concatenate(targets)
@@ -73,26 +74,30 @@ def _gather(pages: Sequence[StoredPage], span: slice, replicates: int) -> Histog
 
 
 class KeptHistograms:
-    """Reads a job's kept replicates by memory map. Threads may share it."""
+    """Reads a job's kept replicates as they are asked for. Threads may share it."""
 
     def __init__(self, folder: Path, release: Release) -> None:
-        if not (folder / REPLICATES_FILE).exists():
+        if REPLICATES_FILE not in StoredFolder(folder).names():
             message = "this job kept no replicates. Submit it again with `keep_replicates`, and ask that job."
             raise InputError.at("job", message)
         file = ArrayFile(folder / REPLICATES_FILE)
         if file.about["release"] != release.content_hash:
             raise InputError.at("job", "these replicates are of another release. Open them with their own.")
         self.replicates: int = file.about["replicates"][1]
-        levels = [
+        self._pages = [
             [page for page in stored_pages(file) if page.depth == d] for d in range(len(release.tree.levels))
         ]
-        self._firsts = [np.array([page.nodes.start for page in level]) for level in levels]
-        self._pages = [[page.load() for page in level] for level in levels]
+        self._firsts = [np.array([page.nodes.start for page in level]) for level in self._pages]
         self._entries = [np.concatenate([page.entries() for page in level]) for level in self._pages]
 
     def entries(self, depth: int, nodes: Ints) -> Ints:
         """How many non-zero cells each node has, over all replicates."""
         return self._entries[depth][nodes]
+
+    def verify(self, depth: int, nodes: Ints) -> None:
+        """For a reply that is streamed, and so could not report damage later."""
+        for span in batches(self.entries(depth, nodes) + self.replicates, _ENTRIES_IN_A_PAGE):
+            self.fetch(depth, nodes[span])
 
     def fetch(self, depth: int, nodes: Ints) -> Histograms:
         """Rows in the order (node, replicate)."""

@@ -6,9 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from dpvar.arrays import Ints, concatenated_ranges, offsets
+from dpvar.arrays import Ints, offsets
 from dpvar.release.histograms import Histograms
 from dpvar.replicates.array_file import ArrayFile, ArrayWriter, narrowest
+from dpvar.stored import parsing
 
 _ESCAPE = -128
 _PARTS = ("starts", "lengths", "cells", "small", "large")
@@ -44,31 +45,10 @@ class Page:
             narrowest(values[escaped]),
         )
 
-    def take(self, nodes: Ints) -> Histograms:
-        """Rows in the order (node, replicate), for nodes counted from the page's first."""
-        begins, ends = self.starts[:, nodes].astype(np.int64), self.starts[:, nodes + 1].astype(np.int64)
-        cells, small = _spans(begins[0], ends[0], self.cells, self.small)
-        values = small.astype(np.float64)
-        values[small == _ESCAPE] = self.large[concatenated_ranges(begins[1], ends[1])]
-        return Histograms(offsets(self.lengths[nodes].reshape(-1)), cells.astype(np.int32), values)
-
-    def entries(self) -> Ints:
-        """How many entries each node has, over all the page's replicates."""
-        starts: Ints = self.starts[0].astype(np.int64)
-        return starts[1:] - starts[:-1]
-
     def write(self, writer: ArrayWriter, depth: int, first_node: int, first_replicate: int) -> None:
         writer.add(self.starts, page=[depth, first_node, first_replicate])
         for part in _PARTS[1:]:
             writer.add(getattr(self, part))
-
-
-def _spans(begins: Ints, ends: Ints, *arrays: np.ndarray) -> list[np.ndarray]:
-    """The same spans of each array, joined. Spans that touch are copied as one."""
-    breaks = np.flatnonzero(begins[1:] != ends[:-1])
-    begins, ends = begins[np.concatenate([[0], breaks + 1])], ends[np.append(breaks, -1)]
-    spans = [slice(begin, end) for begin, end in zip(begins.tolist(), ends.tolist(), strict=True)]
-    return [np.concatenate([array[span] for span in spans]) for array in arrays]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +61,33 @@ class StoredPage:
     nodes: range
     replicates: range
 
-    def load(self) -> Page:
-        return Page(*self.file.read(range(self.position, self.position + len(_PARTS))))
+    def take(self, nodes: Ints) -> Histograms:
+        """Rows in the order (node, replicate), for nodes counted from the page's first."""
+        # Consecutive nodes are read as one.
+        breaks = np.flatnonzero(np.diff(nodes) != 1)
+        runs = np.column_stack([nodes[np.append(0, breaks + 1)], nodes[np.append(breaks, -1)] + 1])
+        entries, escapes = self._starts_at(runs)
+        lengths, cells, small, large = (
+            self.file.spans(self.position + part, spans)
+            for part, spans in enumerate(
+                [(runs * len(self.replicates)).tolist(), entries, entries, escapes], 1
+            )
+        )
+        values = small.astype(np.float64)
+        with parsing(self.file.path):
+            values[small == _ESCAPE] = large
+        return Histograms(offsets(lengths), cells.astype(np.int32), values)
+
+    def entries(self) -> Ints:
+        """How many entries each node has, over all the page's replicates."""
+        starts: Ints = self.file.spans(self.position, [(0, len(self.nodes) + 1)]).astype(np.int64)
+        return starts[1:] - starts[:-1]
+
+    def _starts_at(self, runs: Ints) -> list[list[tuple[int, int]]]:
+        """Where each run of nodes begins and ends, in `cells` and in `large`."""
+        first, stop, width = int(runs.min()), int(runs.max()) + 1, len(self.nodes) + 1
+        starts = self.file.spans(self.position, [(first, stop), (width + first, width + stop)])
+        return list(starts.reshape(2, -1)[:, runs - first].tolist())
 
 
 def stored_pages(file: ArrayFile) -> Iterator[StoredPage]:

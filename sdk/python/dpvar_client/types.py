@@ -251,7 +251,9 @@ class Invariant(TypedDict):
 class JobError(TypedDict):
     """Why a job failed."""
 
-    type: Literal["invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "internal"]
+    type: Literal[
+        "invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "damaged", "internal"
+    ]
     """A stable name for the cause."""
     detail: str
     """Which replicates failed, and why."""

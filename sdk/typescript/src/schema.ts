@@ -1387,7 +1387,7 @@ export interface components {
              * @description A stable name for the cause.
              * @enum {string}
              */
-            type: "invalid-input" | "mechanism-failed" | "worker-lost" | "hung" | "disk-full" | "internal";
+            type: "invalid-input" | "mechanism-failed" | "worker-lost" | "hung" | "disk-full" | "damaged" | "internal";
             /**
              * Detail
              * @description Which replicates failed, and why.
@@ -3488,6 +3488,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -3690,6 +3699,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -3780,6 +3798,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -3862,6 +3889,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -4000,6 +4036,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -4072,6 +4117,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -4152,6 +4206,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -4345,6 +4408,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -4532,6 +4604,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -4610,6 +4691,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -4698,6 +4788,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -4796,6 +4895,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -4871,6 +4979,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -5021,6 +5138,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -5111,6 +5237,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -5195,6 +5330,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -5308,6 +5452,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -5442,6 +5595,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -5585,6 +5747,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -5713,6 +5884,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -5859,6 +6039,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -5953,6 +6142,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -6082,6 +6280,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -6238,6 +6445,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -6357,6 +6573,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -6562,6 +6787,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -6752,6 +6986,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -6846,6 +7089,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -6921,6 +7173,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {
@@ -7053,6 +7314,15 @@ export interface operations {
                     "application/problem+json": components["schemas"]["ProblemDetails"];
                 };
             };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
             /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
             503: {
                 headers: {
@@ -7137,6 +7407,15 @@ export interface operations {
                 headers: {
                     /** @description Seconds to wait before trying again. */
                     "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
                     [name: string]: unknown;
                 };
                 content: {

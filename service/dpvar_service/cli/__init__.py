@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from dpvar.version import __version__
-from dpvar_service.cli import estimate, keys, servers, study, tables
+from dpvar_service.cli import estimate, keys, servers, study, tables, verify
 from dpvar_service.cli.failures import explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -16,6 +16,7 @@ for command in (
     study.study,
     servers.serve,
     servers.worker,
+    verify.verify,
 ):
     app.command()(command)
 app.add_typer(keys.app, name="keys")

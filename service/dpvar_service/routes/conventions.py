@@ -28,7 +28,9 @@ R = TypeVar("R", bound=_Identified)
 
 def router(tag: str) -> APIRouter:
     return APIRouter(
-        tags=[tag], dependencies=[Depends(_check_parameters)], responses=documented(401, 403, 422, 429, 503)
+        tags=[tag],
+        dependencies=[Depends(_check_parameters)],
+        responses=documented(401, 403, 422, 429, 500, 503),
     )
 
 

@@ -4,6 +4,7 @@ from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from dpvar.spec.study import StudySpec
+from dpvar.stored import stored_file
 from dpvar.studies.report import PAGE_FILE, PAGE_POLICY, REPORT_FILE, StudyReport
 from dpvar_service import examples
 from dpvar_service.auth import Reader, Writer
@@ -62,7 +63,8 @@ def get_report(
         raise ConflictError(
             f"Job {job.id} is not a study, so it has no report. Use /v1/jobs/{job.id}/estimates."
         )
-    folder = context.store.jobs.result(job)
+    name = REPORT_FILE if format == "json" else PAGE_FILE
+    content = stored_file(context.store.jobs.result(job) / name).read().tobytes()
     if format == "json":
-        return Response((folder / REPORT_FILE).read_bytes(), media_type="application/json")
-    return HTMLResponse((folder / PAGE_FILE).read_bytes(), headers={"Content-Security-Policy": PAGE_POLICY})
+        return Response(content, media_type="application/json")
+    return HTMLResponse(content, headers={"Content-Security-Policy": PAGE_POLICY})

@@ -1,0 +1,102 @@
+"""Reads all that a store holds, to find damage before a user does."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from sqlalchemy import select
+
+from dpvar.errors import DamagedError
+from dpvar.jobs import results
+from dpvar.release.content import new_release
+from dpvar.release.storage import load_release
+from dpvar.replicates.array_file import ArrayFile
+from dpvar.replicates.kept import REPLICATES_FILE
+from dpvar.stored import StoredFolder, parsing
+from dpvar.studies.report import REPORT_FILE, StudyReport
+from dpvar_store.errors import DamagedRecordError, NotFoundError
+from dpvar_store.layout import release_folder
+from dpvar_store.schema import checksums, jobs, releases
+from dpvar_store.store import Store
+
+
+@dataclass(frozen=True)
+class Finding:
+    record_id: str
+    state: Literal["sound", "unchecked", "added", "damaged"]
+    """`unchecked` has no checksums, and could be read. `added` was given them just now."""
+    detail: str = ""
+
+
+def verify(store: Store, *, add_checksums: bool = False) -> Iterator[Finding]:
+    """A finding for each release and each job with a result. The service may be running meanwhile."""
+    store.database.check_integrity()
+    with store.database.read() as connection:
+        folders = [(name, release_folder(name)) for name in connection.scalars(select(releases.c.id))]
+        finished = select(jobs.c.id, jobs.c.result).where(jobs.c.result.is_not(None))
+        folders += [(row.id, row.result) for row in connection.execute(finished)]
+    for record_id, key in sorted(folders):
+        try:
+            with store.checked.explaining():
+                finding = _verify_record(store, record_id, key, add_checksums)
+        except NotFoundError:
+            continue
+        except DamagedRecordError as error:
+            finding = Finding(record_id, "damaged", str(error))
+        finally:
+            store.arrays.drop_copies(key)
+        yield finding
+
+
+def _verify_record(store: Store, record_id: str, key: str, add_checksums: bool) -> Finding:
+    store.arrays.drop_copies(key)
+    path = store.checked.folder(key)
+    if store.checked.digest(key) is None:
+        _read_through(path, is_release=key == release_folder(record_id))
+        if add_checksums:
+            store.checked.add_checksums(key)
+        return Finding(record_id, "added" if add_checksums else "unchecked")
+    folder = StoredFolder(path)
+    for name in folder.names():
+        folder.file(name).verify()
+    with store.database.read() as connection:
+        others = select(checksums.c.key).where(checksums.c.record_id == record_id, checksums.c.key != key)
+        chunks = [other for other in connection.scalars(others) if "/chunks/" in other]
+    for chunk in chunks:
+        # A chunk serves only to extend its job, which runs a missing one again.
+        with store.arrays.scratch.folder() as scratch, suppress(FileNotFoundError):
+            store.checked.file(chunk, scratch / "chunk")
+    return Finding(record_id, "sound")
+
+
+def _read_through(path: Path, *, is_release: bool) -> None:
+    """All that can be checked without checksums: that each file makes sense."""
+    if is_release:
+        _check_counts(path)
+        return
+    if (path / REPORT_FILE).exists():
+        with parsing(path / REPORT_FILE):
+            StudyReport.model_validate_json((path / REPORT_FILE).read_bytes())
+    else:
+        sum(map(len, results.stream(path)))
+    if (path / REPLICATES_FILE).exists():
+        ArrayFile(path / REPLICATES_FILE)
+
+
+def _check_counts(path: Path) -> None:
+    """Against the hash that a release has always had of its leaves, and against their sums."""
+    stored = load_release(path)
+    with parsing(path):
+        # Unchecked, a wrong index would have scipy write outside its arrays.
+        stored.counts[-1].matrix(stored.schema.size).check_format(full_check=True)
+        parts = (stored.mechanism, stored.schema, stored.tree, stored.counts[-1], stored.geographies)
+        again = new_release(stored.spec, *parts)
+        if again.content_hash != stored.content_hash or not all(
+            np.array_equal(getattr(ours, part), getattr(theirs, part))
+            for ours, theirs in zip(again.counts, stored.counts, strict=True)
+            for part in ("starts", "cells", "values")
+        ):
+            raise DamagedError(path / "the table of counts", "does not match its hash")
