@@ -11,8 +11,8 @@ x-dpvar: &dpvar
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  tmpfs: [/tmp]
-  volumes: ["data:/data"]
+  # Uploads are unpacked in /tmp, so it is on disk and not in memory.
+  volumes: ["data:/data", /tmp]
   environment:
     DPVAR_BROKER_URL: redis://redis:6379/0
     DPVAR_DATABASE_URL: postgresql://dpvar:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD}@postgres/dpvar

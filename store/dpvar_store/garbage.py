@@ -63,10 +63,17 @@ class Garbage:
         self._remove(folder, due_at=0)
 
     def collect(self) -> None:
+        listed = select(garbage).where(garbage.c.due_at <= Now()).order_by(garbage.c.due_at)
         with self._database.read() as connection:
-            due = connection.execute(select(garbage).where(garbage.c.due_at <= Now()).limit(1000)).all()
+            due = connection.execute(listed.limit(1000)).all()
         for row in due:
-            self._remove(row.folder, row.due_at)
+            try:
+                self._remove(row.folder, row.due_at)
+            except UnavailableError:
+                # To the back of the line, so that a folder which the storage refuses holds up no other.
+                with self._database.write() as connection:
+                    self.add(connection, row.folder)
+                raise
 
     def _remove(self, folder: str, due_at: float) -> None:
         self._arrays.remove(folder)

@@ -12,7 +12,8 @@ from dpvar_store import lifecycle
 from dpvar_store.admission import Idempotency, Quota, check_active_jobs, check_storage, replayed
 from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database, Now
-from dpvar_store.errors import ConflictError, NotFoundError, UnavailableError
+from dpvar_store.disk import Disk
+from dpvar_store.errors import ConflictError, NotFoundError, StoreError
 from dpvar_store.garbage import Garbage
 from dpvar_store.ids import new_id, searchable
 from dpvar_store.layout import job_folder, release_folder, result_folder
@@ -46,12 +47,13 @@ class NewJob:
 
 class Jobs:
     def __init__(
-        self, database: Database, arrays: CheckedArrays, garbage: Garbage, releases: Releases
+        self, database: Database, arrays: CheckedArrays, garbage: Garbage, releases: Releases, disk: Disk
     ) -> None:
         self._database = database
         self._arrays = arrays
         self._garbage = garbage
         self._releases = releases
+        self._disk = disk
 
     def add(
         self, tenant: str, job: NewJob, quota: Quota, idempotency: Idempotency | None = None
@@ -151,12 +153,22 @@ class Jobs:
             return self._read(connection, tenant, job_id)
 
     def pin(self, tenant: str, job_id: str, *, pinned: bool) -> JobRecord:
-        with self._database.write_for(tenant) as connection:
-            connection.execute(jobs.update().where(_this(tenant, job_id)).values(pinned=pinned))
-            return self._read(connection, tenant, job_id)
+        def change() -> JobRecord:
+            with self._database.write_for(tenant) as connection:
+                connection.execute(jobs.update().where(_this(tenant, job_id)).values(pinned=pinned))
+                return self._read(connection, tenant, job_id)
+
+        return change() if pinned else self._disk.making_room(change)
 
     def delete(self, tenant: str, job_id: str) -> None:
         """Stops the job if it runs. Its tokens go too, and so does an inline release that has no other."""
+        job = self._disk.making_room(lambda: self._drop(tenant, job_id))
+        # What is left is listed as garbage, and collected later.
+        with suppress(StoreError):
+            self._garbage.remove_now(job_folder(job_id))
+            self._garbage.remove_now(release_folder(job.release_id))
+
+    def _drop(self, tenant: str, job_id: str) -> JobRecord:
         with self._database.write_for(tenant) as connection:
             job = self._read(connection, tenant, job_id)
             if job.pinned:
@@ -168,9 +180,7 @@ class Jobs:
             in_use = connection.scalar(select(exists().where(jobs.c.release_id == job.release_id)))
             if not in_use and self._releases.read(connection, tenant, job.release_id).inline:
                 self._releases.drop(connection, job.release_id)
-        with suppress(UnavailableError):
-            self._garbage.remove_now(job_folder(job_id))
-            self._garbage.remove_now(release_folder(job.release_id))
+        return job
 
     def expire(self, seconds: float) -> None:
         """Deletes jobs that ended that long ago, unless they are pinned."""

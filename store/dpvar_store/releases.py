@@ -10,7 +10,8 @@ from sqlalchemy import Connection, exists, func, select
 from dpvar_store.admission import Idempotency, Quota, check_storage, replayed
 from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database, Now
-from dpvar_store.errors import ConflictError, NotFoundError, UnavailableError
+from dpvar_store.disk import Disk
+from dpvar_store.errors import ConflictError, NotFoundError, StoreError
 from dpvar_store.garbage import Garbage
 from dpvar_store.ids import new_id, searchable
 from dpvar_store.layout import release_folder
@@ -31,10 +32,11 @@ class StagedRelease:
 
 
 class Releases:
-    def __init__(self, database: Database, arrays: CheckedArrays, garbage: Garbage) -> None:
+    def __init__(self, database: Database, arrays: CheckedArrays, garbage: Garbage, disk: Disk) -> None:
         self._database = database
         self._arrays = arrays
         self._garbage = garbage
+        self._disk = disk
 
     @contextmanager
     def staged(self, source: Path, summary: Json) -> Iterator[StagedRelease]:
@@ -93,6 +95,11 @@ class Releases:
         return self._arrays.folder(release_folder(release_id))
 
     def delete(self, tenant: str, release_id: str) -> None:
+        self._disk.making_room(lambda: self._drop_unused(tenant, release_id))
+        with suppress(StoreError):
+            self._garbage.remove_now(release_folder(release_id))
+
+    def _drop_unused(self, tenant: str, release_id: str) -> None:
         with self._database.write_for(tenant) as connection:
             self.read(connection, tenant, release_id)
             if count := connection.scalar(select(func.count()).where(jobs.c.release_id == release_id)):
@@ -101,8 +108,6 @@ class Releases:
                     f"GET /v1/jobs?release_id={release_id} lists them."
                 )
             self.drop(connection, release_id)
-        with suppress(UnavailableError):
-            self._garbage.remove_now(release_folder(release_id))
 
     def drop(self, connection: Connection, release_id: str) -> None:
         connection.execute(releases.delete().where(releases.c.id == release_id))

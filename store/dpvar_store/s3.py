@@ -1,6 +1,7 @@
 """Arrays in an S3 bucket, with local copies of the folders in use."""
 
 import os
+import secrets
 import shutil
 import time
 from collections.abc import Iterator
@@ -17,6 +18,10 @@ from dpvar_store.scratch import Scratch, files_in, size_of
 
 _IN_USE_SECONDS = 300
 _IDLE_SECONDS = 3600
+_SILENCE_SECONDS = 4
+_PAUSE_SECONDS = 1
+_SLOWEST_BYTES_PER_SECOND = 100_000
+_DOWN = "The S3 storage does not answer, or refuses. Try again shortly."
 
 
 class S3Arrays:
@@ -30,23 +35,32 @@ class S3Arrays:
             endpoint_url=endpoint_url,
             use_listings_cache=False,
             skip_instance_cache=True,
-            config_kwargs={"connect_timeout": 5, "read_timeout": 30, "retries": {"max_attempts": 1}},
+            config_kwargs={
+                "connect_timeout": _SILENCE_SECONDS,
+                "read_timeout": _SILENCE_SECONDS,
+                "retries": {"total_max_attempts": 1},
+            },
         )
         self._s3.retries = 2
+        self._paused_until = 0.0
 
     def put_file(self, source: Path, key: str) -> None:
-        with _translated(reading=False):
-            self._s3.put_file(str(source), f"{self._root}/{key}")
+        with self._translated(reading=False):
+            self._s3.put_file(
+                str(source), f"{self._root}/{key}", timeout=_seconds_to_send(source.stat().st_size)
+            )
 
     def put_folder(self, source: Path, key: str) -> None:
         files = files_in(source)
         targets = [f"{self._root}/{key}/{file.relative_to(source).as_posix()}" for file in files]
-        with _translated(reading=False):
-            self._s3.put([str(file) for file in files], targets)
+        with self._translated(reading=False):
+            # A read, since it times out sooner, and a caller is waiting.
+            self._s3.find(f"{self._root}/{key}/")
+            self._s3.put([str(file) for file in files], targets, timeout=_seconds_to_send(size_of(source)))
         self._keep(source, key)
 
     def file(self, key: str, spare: Path) -> Path:
-        with _translated():
+        with self._translated():
             self._s3.get_file(f"{self._root}/{key}", str(spare))
         return spare
 
@@ -55,7 +69,7 @@ class S3Arrays:
             os.utime(self._cached(key))
             return self._cached(key)
         prefix = f"{self._root}/{key}/"
-        with self.scratch.folder() as copy, _translated():
+        with self.scratch.folder() as copy, self._translated():
             if not (names := self._s3.find(prefix)):
                 raise missing(key)
             self._s3.get(names, [str(copy / name.removeprefix(prefix)) for name in names])
@@ -63,9 +77,14 @@ class S3Arrays:
         return self._cached(key)
 
     def remove(self, key: str) -> None:
-        with _translated():
+        with self._translated():
             if names := self._s3.find(f"{self._root}/{key}/"):
                 self._s3.rm(names)
+                # s3fs says nothing when a bulk delete is refused key by key.
+                if left := self._s3.find(f"{self._root}/{key}/"):
+                    raise PermissionError(
+                        f"{len(left)} objects of {key} were not deleted. Allow s3:DeleteObject"
+                    )
         self.drop_copies(key)
 
     def drop_copies(self, key: str) -> None:
@@ -74,13 +93,13 @@ class S3Arrays:
 
     def read_text(self, key: str) -> str | None:
         try:
-            with _translated():
+            with self._translated():
                 return str(self._s3.cat_file(f"{self._root}/{key}").decode(errors="replace"))
         except FileNotFoundError:
             return None
 
     def write_text(self, key: str, content: str) -> None:
-        with _translated(reading=False):
+        with self._translated(reading=False):
             self._s3.pipe_file(f"{self._root}/{key}", content.encode())
 
     def tidy(self) -> None:
@@ -108,18 +127,28 @@ class S3Arrays:
                 raise
 
     def _evict(self, copy: Path) -> None:
-        # Moved first, so that no reader finds half a folder.
-        with self.scratch.folder() as bin_, suppress(FileNotFoundError):
-            shutil.move(copy, bin_)
+        # Renamed first, so that no reader finds half a folder. That needs no room on the disk.
+        with suppress(FileNotFoundError):
+            shutil.rmtree(copy.rename(self._cache / f"evicted-{secrets.token_hex(8)}"))
+
+    @contextmanager
+    def _translated(self, *, reading: bool = True) -> Iterator[None]:
+        """After a call that got no answer, the next ones fail at once, so that their waits do not add up."""
+        began = time.monotonic()
+        if began < self._paused_until:
+            raise UnavailableError(_DOWN)
+        try:
+            yield
+        except (OSError, BotoCoreError, ClientError, TransportError) as error:
+            if is_disk_full(error):
+                raise DiskFullError from error
+            if reading and isinstance(error, FileNotFoundError):
+                raise
+            if time.monotonic() - began >= _SILENCE_SECONDS:
+                self._paused_until = time.monotonic() + _PAUSE_SECONDS
+            raise UnavailableError(_DOWN) from error
 
 
-@contextmanager
-def _translated(*, reading: bool = True) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, BotoCoreError, ClientError, TransportError) as error:
-        if is_disk_full(error):
-            raise DiskFullError from error
-        if reading and isinstance(error, FileNotFoundError):
-            raise
-        raise UnavailableError("The S3 storage does not answer, or refuses. Try again shortly.") from error
+def _seconds_to_send(size: int) -> float:
+    """The client's own timeout starts only once a request is sent, which a hung server never lets it be."""
+    return 3 * _SILENCE_SECONDS + size / _SLOWEST_BYTES_PER_SECOND

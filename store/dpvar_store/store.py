@@ -8,6 +8,7 @@ from sqlalchemy import URL
 from dpvar_store.arrays import Arrays, FolderArrays
 from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database
+from dpvar_store.disk import Disk
 from dpvar_store.errors import SetupError
 from dpvar_store.garbage import Garbage
 from dpvar_store.jobs import Jobs
@@ -31,10 +32,11 @@ class Store:
             settings.database_url or URL.create("sqlite", database=str(local / DATABASE_FILE))
         )
         self.arrays = _arrays(settings, local)
+        self.disk = Disk(local, self.arrays.scratch.root)
         self.checked = CheckedArrays(self.database, self.arrays)
         self.garbage = Garbage(self.database, self.arrays, self.checked)
-        self.releases = Releases(self.database, self.checked, self.garbage)
-        self.jobs = Jobs(self.database, self.checked, self.garbage, self.releases)
+        self.releases = Releases(self.database, self.checked, self.garbage, self.disk)
+        self.jobs = Jobs(self.database, self.checked, self.garbage, self.releases, self.disk)
         self.tasks = Tasks(self.database, self.garbage)
         self.workers = Workers(self.database)
         self.keys = Keys(self.database)
@@ -56,6 +58,7 @@ class Store:
         except BaseException:
             store.close()
             raise
+        store.disk.hold_reserve()
         return store
 
     def check_arrays(self) -> None:

@@ -1,7 +1,9 @@
 """A job that cannot finish ends with a reason, and takes nothing else with it."""
 
 import itertools
+import shutil
 import subprocess
+import tempfile
 import time
 from contextlib import ExitStack
 
@@ -9,6 +11,7 @@ import pytest
 
 import dpvar
 from tests.servers.infrastructure import Redis, eventually
+from tests.servers.inside import inside
 from tests.servers.stack import TOWNS, Stack
 
 pytestmark = pytest.mark.slow
@@ -131,3 +134,24 @@ def test_a_full_disk_gives_a_clear_error_and_corrupts_nothing(tmp_path, small_di
             assert job["error"]["type"] == "disk-full"
         assert stack.api.run(JOB) == expected
         assert len(stack.api.get("/v1/releases").json()["releases"]) == 3
+
+
+def test_a_disk_that_something_else_filled_is_not_ready_and_jobs_can_still_be_deleted(small_disk):
+    with inside(small_disk / "dpvar") as server:
+        api, jobs = server.api, [server.run(JOB)["id"] for _ in range(3)]
+        api.expect(200, "PUT", f"/v1/jobs/{jobs[0]}/pin")
+        api.expect(200, "GET", "/readyz?only=disk")
+        fill(small_disk)
+        assert "disk: The server's disk is full" in api.expect(503, "GET", "/readyz")["detail"]
+        api.expect(200, "DELETE", f"/v1/jobs/{jobs[0]}/pin")
+        for job in jobs:
+            api.expect(204, "DELETE", f"/v1/jobs/{job}")
+        assert not list(server.arrays.glob("*/*_*"))
+
+
+def test_a_workbook_that_the_temporary_folder_cannot_hold_is_a_507(tmp_path, small_disk, monkeypatch):
+    with inside(tmp_path) as server:
+        job = server.run(JOB)["id"]
+        (small_disk / "ballast").write_bytes(bytes(shutil.disk_usage(small_disk).free - 4096))
+        monkeypatch.setattr(tempfile, "tempdir", str(small_disk))
+        server.api.expect(507, "GET", f"/v1/jobs/{job}/estimates?format=xlsx")

@@ -74,6 +74,36 @@ class Redis(_Server):
         return [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
 
 
+class TlsRedis(_Server):
+    """Its certificate is for `address`, and is its own authority."""
+
+    def __init__(self, folder, address="127.0.0.1"):
+        super().__init__()
+        self.certificate, self._key = folder / f"{self.port}.pem", folder / f"{self.port}.key"
+        make = [binary("openssl", "apt-get install openssl"), "req", "-x509", "-nodes", "-newkey", "rsa:2048"]
+        names = ["-subj", f"/CN=test {self.port}", "-addext", f"subjectAltName=IP:{address}"]
+        subprocess.run(
+            [*make, *names, "-keyout", self._key, "-out", self.certificate], check=True, capture_output=True
+        )
+
+    def command(self):
+        self.url = f"rediss://127.0.0.1:{self.port}/0"
+        program = binary("redis-server", "apt-get install redis-server")
+        files = ["--tls-cert-file", self.certificate, "--tls-key-file", self._key, "--tls-auth-clients", "no"]
+        return [
+            program,
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            "0",
+            "--tls-port",
+            str(self.port),
+            "--save",
+            "",
+            *files,
+        ]
+
+
 class S3(_Server):
     def command(self):
         self.url = f"http://127.0.0.1:{self.port}"

@@ -32,6 +32,8 @@ def test_the_compose_file_is_valid():
     services = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
     check_command(services["api"]["command"])
     check_command(services["worker"]["command"])
+    assert "tmpfs" not in services["api"]
+    assert "/tmp" in services["api"]["volumes"]
 
 
 @pytest.mark.parametrize("name", ["api", "worker"])

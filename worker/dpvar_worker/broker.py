@@ -13,6 +13,10 @@ from dpvar_worker.celery_app import QUEUE, app, work
 
 # A frozen Redis would otherwise hold a caller until it thawed.
 _IMPATIENT = {"socket_timeout": 2, "socket_connect_timeout": 2, "max_retries": 0}
+_UNTRUSTED = (
+    "The broker's certificate is not trusted, or is for another host. To name a private authority, "
+    "end DPVAR_BROKER_URL with ?ssl_ca_certs=/path/to/ca.pem."
+)
 
 
 class Broker:
@@ -47,6 +51,8 @@ class Broker:
             yield self._connection
         except (KombuError, RedisError, OSError) as error:
             self._drop()
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                message = _UNTRUSTED
             raise UnavailableError(message) from error
         finally:
             self._lock.release()

@@ -79,6 +79,7 @@ class Reconciler:
             self._try("expire", self._expire)
             self._try("collect", self._store.garbage.collect)
             self._try("tidy", self._store.arrays.tidy)
+            self._store.disk.hold_reserve()
 
     def _adopt(self) -> None:
         # After an outage every worker looks dead until it has reported again.

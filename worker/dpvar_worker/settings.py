@@ -2,8 +2,10 @@
 
 import os
 from functools import cached_property
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from dpvar.limits import Limits
@@ -33,6 +35,22 @@ class WorkerSettings(StoreSettings):
     retention_days: PositiveFloat | None = None
     log_level: LogLevel = "info"
     log_format: LogFormat = "auto"
+
+    @field_validator("broker_url")
+    @classmethod
+    def _verify_certificates(cls, url: str | None) -> str | None:
+        """Left to itself, kombu accepts any certificate."""
+        if url is None or not url.startswith("rediss://"):
+            return url
+        parts = urlsplit(url)
+        options = {"ssl_cert_reqs": "required", **dict(parse_qsl(parts.query))}
+        rule = options["ssl_cert_reqs"] = options["ssl_cert_reqs"].lower().removeprefix("cert_")
+        if rule not in ("required", "optional", "none"):
+            raise ValueError('ssl_cert_reqs must be "required", or "none" to accept any certificate')
+        if "ssl_ca_certs" in options and not Path(options["ssl_ca_certs"]).is_file():
+            raise ValueError("ssl_ca_certs names no file. Give the path of the authority's PEM certificate")
+        options.setdefault("ssl_check_hostname", str(rule != "none").lower())
+        return parts._replace(query=urlencode(options)).geturl()
 
     @cached_property
     def limits(self) -> Limits:

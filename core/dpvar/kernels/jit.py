@@ -6,12 +6,18 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
+from numba.core.codegen import get_host_cpu_features
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _njit: Any = numba.njit
+_features: Any = get_host_cpu_features
 _FOLDER = Path(__file__).parent
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_FOLDER.glob("*.py")))).hexdigest()
+_PROCESSOR = hashlib.sha256(
+    f"{binding.get_process_triple()} {binding.get_host_cpu_name()} {_features()}".encode()
+).hexdigest()
 
 # No fast-math: reordered sums would make the numbers depend on the processor.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
@@ -21,11 +27,12 @@ def compiled(function: F) -> F:
     """Compiles a function that Python calls, and caches it on disk.
 
     numba notices a change to the function's own file only, and would keep stale copies of the functions
-    that it calls. So the cache's folder is named after all the kernels' sources.
+    that it calls. So the cache's folder is named after all the kernels' sources. It is named after the
+    processor too: two kinds that share a folder can race for one file, and load each other's code.
     """
     config: Any = numba.config
     chosen = config.CACHE_DIR
-    config.CACHE_DIR = str(Path(chosen or _FOLDER / "__pycache__") / _SOURCES[:16])
+    config.CACHE_DIR = str(Path(chosen or _FOLDER / "__pycache__") / f"{_SOURCES[:16]}-{_PROCESSOR[:8]}")
     try:
         return cast(F, _njit(cache=True, nogil=True, **_OPTIONS)(function))
     finally:

@@ -5,6 +5,7 @@ import functools
 import math
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -162,7 +163,10 @@ class Programme:
             )
         if highspy.HighsStatus.kError in statuses:
             raise MechanismError("HiGHS refused an option or a model. Install dpvar's own highspy[extras].")
-        highs.run()
+        # HiGHS keeps one scheduler for each thread, and refuses a solve that asks for another number of
+        # threads. On a thread of its own, ours neither meets the caller's nor leaves one in their way.
+        with ThreadPoolExecutor(1) as apart:
+            apart.submit(highs.run).result()
         return highs
 
     @staticmethod

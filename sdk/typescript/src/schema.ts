@@ -7467,8 +7467,8 @@ export interface operations {
     get_readiness: {
         parameters: {
             query?: {
-                /** @description Look at these parts, and not at all four. */
-                only?: ("database" | "storage" | "broker" | "workers")[];
+                /** @description Look at these parts, and not at all five. */
+                only?: ("database" | "storage" | "disk" | "broker" | "workers")[];
             };
             header?: never;
             path?: never;

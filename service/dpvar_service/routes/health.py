@@ -13,7 +13,7 @@ from dpvar_store.errors import StoreError, UnavailableError
 
 router = APIRouter(tags=["operations"])
 
-Part: TypeAlias = Literal["database", "storage", "broker", "workers"]
+Part: TypeAlias = Literal["database", "storage", "disk", "broker", "workers"]
 
 
 @router.head("/healthz", include_in_schema=False)
@@ -27,12 +27,13 @@ async def get_health() -> Health:
 @router.get("/readyz", responses=documented(422, 503))
 def get_readiness(
     context: ContextDep,
-    only: Annotated[list[Part], Query(description="Look at these parts, and not at all four.")] = [],  # noqa: B006
+    only: Annotated[list[Part], Query(description="Look at these parts, and not at all five.")] = [],  # noqa: B006
 ) -> Health:
     """Whether a job would run now. The error names each part that is down. Needs no key."""
     checks: dict[Part, Callable[[], None]] = {
         "database": context.store.database.check,
         "storage": context.store.check_arrays,
+        "disk": context.store.disk.check,
         "broker": context.dispatcher.check,
         "workers": lambda: _check_workers(context),
     }
