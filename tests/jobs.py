@@ -73,7 +73,7 @@ def keep(folder, release, **fields):
 def ask(job, queries, **fields):
     if isinstance(queries, dict):
         queries = [{"name": "q", **queries}]
-    return job.query(parse(QueriesRequest, {"queries": queries, **fields}))["estimates"]
+    return as_dicts(job.query(parse(QueriesRequest, {"queries": queries, **fields}))["estimates"])
 
 
 def area(*members, name="area"):

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from dpvar.effort import checkpoint
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
@@ -26,6 +28,7 @@ def offsets(lengths: Ints | Bools) -> Ints:
 
 def batches(sizes: Ints, limit: int) -> list[slice]:
     """Consecutive slices whose sizes add up to at most `limit`, or that hold a single item."""
+    checkpoint()
     ends = offsets(sizes)
     slices, start = [], 0
     while start < len(sizes):

@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from dpvar.arrays import Bytes
 from dpvar.checksums import BLOCK, BYTES_AT_ONCE, CHECKSUMS_FILE, block_sums
+from dpvar.effort import checkpoint
 from dpvar.errors import DamagedError, InputError
 
 
@@ -57,6 +58,7 @@ class StoredFile:
 
     def verify(self) -> None:
         for begin in range(0, self.size, BYTES_AT_ONCE):
+            checkpoint()
             self.read(begin, min(begin + BYTES_AT_ONCE, self.size))
 
     def open(self) -> io.RawIOBase:

@@ -11,6 +11,7 @@ from dpvar_service.metrics import Metrics
 from dpvar_service.observe import Observe
 from dpvar_service.origins import RefuseForeignRequests
 from dpvar_service.routes import console
+from dpvar_service.work.visits import Visits
 
 
 def create_app(context: Context) -> FastAPI:
@@ -29,6 +30,7 @@ def create_app(context: Context) -> FastAPI:
     app.include_router(console.router)
     problems.install(app)
     # The last one added sees a request first.
+    app.add_middleware(Visits)
     app.add_middleware(WholeFiles)
     app.add_middleware(RefuseForeignRequests, context=context)
     app.add_middleware(Observe, metrics=app.state.metrics)

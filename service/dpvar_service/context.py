@@ -1,17 +1,23 @@
 """What the routes of one server share."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
 
+from dpvar.effort import available_memory
 from dpvar.kept.pricing import DEFAULT_MAX_WORK
 from dpvar_service.mapped import MappedFiles
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.submissions import Submissions
-from dpvar_service.throttle import Pool, RateLimit
+from dpvar_service.throttle import RateLimit
+from dpvar_service.work.lanes import Lane
+from dpvar_service.work.pools import Pool
 from dpvar_store.store import Store
 from dpvar_worker.dispatch import Dispatcher
+
+_QUERY_SECONDS = 20
 
 
 class Context:
@@ -27,13 +33,19 @@ class Context:
         self.settings = settings
         self.store = store
         self.dispatcher = dispatcher
-        self.mapped = MappedFiles(store, settings.max_query_work or DEFAULT_MAX_WORK)
+        query_work = settings.max_query_work or DEFAULT_MAX_WORK
+        memory = settings.max_request_memory_bytes or available_memory() // 4
+        self.mapped = MappedFiles(store, query_work, memory)
         self.submissions = Submissions(store, settings, self.mapped, wake)
         self.rate_limit = RateLimit(settings.requests_per_second)
-        self.uploads = Pool("uploads", settings.upload_threads, backlog=256)
-        self.plans = Pool("jobs", 2, backlog=1024)
-        self.queries = Pool("queries", settings.query_threads, backlog=256)
-        self.downloads = Pool("downloads", 2, backlog=256)
+        pool = partial(Pool, sending=Lane(32, each=8), memory_bytes=memory)
+        uploads, queries = settings.upload_threads, settings.query_threads
+        self.uploads = pool("uploads", Lane(uploads, each=uploads), all_long=True)
+        self.plans = pool("jobs", Lane(2, each=1), backlog=1024)
+        # Should a query have been priced far too low, it is stopped all the same.
+        seconds = _QUERY_SECONDS * max(query_work / DEFAULT_MAX_WORK, 1)
+        self.queries = pool("queries", Lane(queries, each=max(queries // 2, 1)), cpu_seconds=seconds)
+        self.downloads = pool("downloads", Lane(3, each=2))
         self.draining = False
         self._closed = not loopback
 

@@ -1,4 +1,4 @@
-"""Memory-mapped files that are kept open between requests."""
+"""Releases and kept replicates that stay open between requests."""
 
 import threading
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 from dpvar.errors import InputError
+from dpvar.jobs.cost import release_bytes
 from dpvar.kept.job import KeptJob
 from dpvar.release.model import Release
 from dpvar.release.storage import load_release
@@ -16,19 +17,23 @@ from dpvar_store.store import Store
 from dpvar_worker.kinds import STUDY
 
 T = TypeVar("T")
+_LEAST_BYTES = 2**20
+_BYTES_OF_A_JOB = 2**24
+"""For its mechanism, and the pools that it remembers."""
 
 
 class MappedFiles:
     """Keyed by record id, which is safe since records never change. It checks no one's right to them.
 
-    The disk does not get a deleted file's space back while it is mapped, so entries expire.
+    Entries hold memory and no descriptors. The cache is bounded by their size, and they expire.
     """
 
-    def __init__(self, store: Store, max_query_work: int) -> None:
+    def __init__(self, store: Store, max_query_work: int, memory_bytes: int = 2**30) -> None:
         self._max_query_work = max_query_work
         self._store = store
+        self._memory_bytes = memory_bytes
         self._lock = threading.Lock()
-        self._open: TTLCache[str, Any] = TTLCache(maxsize=32, ttl=600)
+        self._open: TTLCache[str, Any] = TTLCache(memory_bytes, ttl=600, getsizeof=self._size)
 
     def release(self, release_id: str) -> Release:
         return self._get(release_id, lambda: load_release(self._store.releases.folder(release_id)))
@@ -48,6 +53,9 @@ class MappedFiles:
                 self._store.jobs.get(job.tenant, job.id)
                 raise
 
+        if job.result is not None:
+            # Its files are read as they are needed, so a local copy from S3 must stay, or come back.
+            self._store.arrays.folder(job.result)
         return self._get(job.id, load)
 
     def forget(self, *record_ids: str) -> None:
@@ -55,6 +63,15 @@ class MappedFiles:
             self._open.expire()
             for record_id in record_ids:
                 self._open.pop(record_id, None)
+
+    def _size(self, entry: Release | KeptJob) -> int:
+        """At most half of the cache, so that the largest release and a job on it still fit."""
+        size = (
+            _BYTES_OF_A_JOB + release_bytes(entry.release)
+            if isinstance(entry, KeptJob)
+            else release_bytes(entry)
+        )
+        return min(max(size, _LEAST_BYTES), self._memory_bytes // 2)
 
     def _get(self, record_id: str, load: Callable[[], T]) -> T:
         with self._lock:

@@ -20,6 +20,7 @@ class ServiceSettings(WorkerSettings):
     max_job_memory_bytes: PositiveInt | None = None
     max_job_disk_bytes: PositiveInt | None = None
     max_query_work: PositiveInt | None = None
+    max_request_memory_bytes: PositiveInt | None = None
     max_wait_seconds: NonNegativeInt = 60
     upload_threads: PositiveInt = 2
     query_threads: PositiveInt = 2

@@ -1,9 +1,7 @@
 """A job that cannot finish ends with a reason, and takes nothing else with it."""
 
 import itertools
-import shutil
 import subprocess
-import tempfile
 import time
 from contextlib import ExitStack
 
@@ -149,9 +147,11 @@ def test_a_disk_that_something_else_filled_is_not_ready_and_jobs_can_still_be_de
         assert not list(server.arrays.glob("*/*_*"))
 
 
-def test_a_workbook_that_the_temporary_folder_cannot_hold_is_a_507(tmp_path, small_disk, monkeypatch):
-    with inside(tmp_path) as server:
-        job = server.run(JOB)["id"]
-        (small_disk / "ballast").write_bytes(bytes(shutil.disk_usage(small_disk).free - 4096))
-        monkeypatch.setattr(tempfile, "tempdir", str(small_disk))
-        server.api.expect(507, "GET", f"/v1/jobs/{job}/estimates?format=xlsx")
+def test_a_workbook_that_the_temporary_folder_cannot_hold_is_a_507(tmp_path, small_disk):
+    with Stack(tmp_path) as stack:
+        stack.env["TMPDIR"] = str(small_disk)
+        stack.serve(workers=1)
+        path = f"/v1/jobs/{stack.api.ended(stack.api.submit(JOB))['id']}/estimates?format=xlsx"
+        stack.api.expect(200, "GET", path)
+        fill(small_disk)
+        stack.api.expect(507, "GET", path)

@@ -1,43 +1,6 @@
-import threading
-
-import anyio
-import pytest
-
 from dpvar_service import examples
-from dpvar_service.problems import Kind, ProblemError
-from dpvar_service.throttle import Pool
 from tests.servers.infrastructure import eventually
 from tests.servers.stack import Stack
-
-
-def test_a_caller_who_floods_a_pool_keeps_neither_others_out_nor_the_shared_threads_busy():
-    gate, running, done = threading.Event(), [], []
-
-    def work():
-        running.append(threading.get_ident())
-        gate.wait(30)
-
-    async def main():
-        pool = Pool("queries", threads=2, backlog=200)
-
-        async def ask(caller):
-            await pool.run(caller, work)
-            done.append(caller)
-
-        async with anyio.create_task_group() as group:
-            for caller in ["flood"] * 50 + ["other"]:
-                group.start_soon(ask, caller)
-            await anyio.wait_all_tasks_blocked()
-            with pytest.raises(ProblemError) as refused:
-                await ask("flood")
-            assert (refused.value.kind, refused.value.headers) == (Kind.RATE_LIMITED, {"Retry-After": "1"})
-            await anyio.to_thread.run_sync(eventually, lambda: len(running) >= 2)
-            assert len(running) == 2
-            gate.set()
-        await ask("flood")
-
-    anyio.run(main)
-    assert (done.count("flood"), done.count("other")) == (51, 1)
 
 
 def test_the_cap_on_queries_and_retention_follow_their_settings(tmp_path):

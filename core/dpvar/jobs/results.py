@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dpvar.arrays import Ints, offsets
+from dpvar.effort import checkpoint
 from dpvar.errors import InputError, suggestion
 from dpvar.jobs.computation import ESTIMATES_FILE
 from dpvar.queries.compiled import CompiledQuery
@@ -164,6 +165,7 @@ class _Selection:
         """For each row group with matches from `cursor` on: its number, its first row, and those matches."""
         metadata, stop = self._file.metadata, 0
         for group in range(metadata.num_row_groups):
+            checkpoint()
             first, stop = stop, stop + int(metadata.row_group(group).num_rows)
             if stop <= cursor or (self._given and not self._may_hold(group)):
                 continue

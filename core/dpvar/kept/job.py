@@ -22,7 +22,7 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query, query_warnings
 from dpvar.queries.places import level_places
 from dpvar.release.model import Release
-from dpvar.replicates.export import histogram_table, row_replicate_batch, row_replicate_schema
+from dpvar.replicates.export import histogram_table, row_replicate_batches, row_replicate_schema
 from dpvar.replicates.kept import KeptAnswers, KeptHistograms
 from dpvar.spec.kept import (
     ComparisonsRequest,
@@ -130,11 +130,14 @@ class KeptJob:
         reporting = Reporting(interval="census")  # No interval is shown, so no pool is read.
         queries = self._compile_all(request.queries, reporting)
         axes = axis_names(queries)
+        for query in queries:
+            for depth, terms in query.places.terms.items():
+                self.kept.verify(depth, terms.nodes)
 
         def batches() -> Iterator[pa.RecordBatch]:
             for piece in self._pieces(queries):
                 result = self.estimate(piece, reporting)
-                yield row_replicate_batch(piece, result.estimate.value, result.replicates, axes)
+                yield from row_replicate_batches(piece, result.estimate.value, result.replicates, axes)
 
         return pa.RecordBatchReader.from_batches(row_replicate_schema(axes, self.kept.replicates), batches())
 

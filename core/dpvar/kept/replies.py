@@ -5,7 +5,6 @@ from typing import Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.estimates.row_tables import as_dicts
 from dpvar.estimates.rows import FOOTNOTE, FlagName, Row
 
 
@@ -30,8 +29,8 @@ class Estimates(_Answer):
 
 
 def queries_reply(table: pa.Table, warnings: list[str]) -> dict[str, Any]:
-    """In the shape of `Estimates`, without the cost of a model for each row."""
-    return {"estimates": as_dicts(table), "next": None, "footnote": FOOTNOTE, "warnings": warnings}
+    """In the shape of `Estimates`, but with the rows still a table, to be encoded a few at a time."""
+    return {"estimates": table, "next": None, "footnote": FOOTNOTE, "warnings": warnings}
 
 
 class ComparisonAnswer(_Reply):

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches, offsets
 from dpvar.caveats import Caveat
+from dpvar.effort import checkpoint
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Block, Diagnostics, Members, Needed, replicate_batches
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
@@ -53,6 +54,7 @@ class Leafwise(ABC):
 
     def leaf_weights(self, members: Members) -> Floats:
         """Each leaf's weight in a weighted sum of geographies."""
+        checkpoint()
         weights = np.zeros(1)
         for depth in range(self.tree.leaf_depth + 1):
             if depth:

@@ -1,10 +1,11 @@
 """The strategy matrices of the matrix mechanism, and their sensitivities."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy import sparse
 
+from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError
 from dpvar.release.schema import Schema
 from dpvar.spec.mechanism import Strategy
@@ -39,7 +40,8 @@ def strategy_matrix(strategy: Strategy, schema: Schema) -> sparse.csr_array:
         ]
         if np.prod([float(factor.nnz) for factor in factors]) > MAX_ENTRIES:
             raise LimitError.at(_PLACE, f"it has over {MAX_ENTRIES:,} entries. Span fewer `axes`.")
-        matrix = reduce(sparse.kron, factors, sparse.eye_array(1))
+        # Left to choose, scipy makes blocks that store their zeros too.
+        matrix = reduce(partial(sparse.kron, format="csr"), factors, sparse.eye_array(1))
     matrix = sparse.csr_array(matrix)
     matrix.eliminate_zeros()
     if matrix.nnz == 0:
@@ -92,10 +94,15 @@ def sensitivity(matrix: sparse.csr_array, power: int, *, bounded: bool, many_lea
     if not bounded:
         return float(norms.max() ** (1 / power))
     largest = 2 * norms.max() if many_leaves else 0.0
+    # No two columns are further apart than that, in L1, or in L2 where no entry is negative.
+    if many_leaves and (power == 1 or matrix.data.min() >= 0):
+        return float(largest ** (1 / power))
     columns = matrix.tocsc()
     for cell in range(matrix.shape[1]):
+        checkpoint()
         span = slice(columns.indptr[cell], columns.indptr[cell + 1])
-        own, others = columns.data[span, None], matrix[columns.indices[span]].toarray()
-        distances = norms + (abs(others - own) ** power - abs(others) ** power).sum(axis=0)
-        largest = max(largest, distances.max())
+        rows = matrix[columns.indices[span]]
+        own = np.repeat(columns.data[span], np.diff(rows.indptr))
+        overlaps = abs(rows.data - own) ** power - abs(rows.data) ** power - abs(own) ** power
+        largest = max(largest, (norms[cell] + norms + np.bincount(rows.indices, overlaps, len(norms))).max())
     return float(largest ** (1 / power))

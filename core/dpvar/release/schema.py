@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Ints
+from dpvar.effort import checkpoint
 from dpvar.errors import InputError, suggestion
 from dpvar.spec.recode import Recode
 
@@ -96,6 +97,7 @@ class Schema:
         place: str = "",
     ) -> Margin:
         """The margin that keeps `by`, over the cells that match `where`. Errors are placed under `place`."""
+        checkpoint()
         views = self._views(recodes, place)
         rows = np.zeros(self.shape, np.int32)
         for i, name in enumerate(by):

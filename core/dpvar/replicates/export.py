@@ -19,7 +19,7 @@ FORMULA = (
     "row is zero. Then bias = mean(xi) - x0; variance = sum((xi - mean(xi))^2) / (n - 1); "
     "rmse = sqrt(sum((xi - x0)^2) / n); and x0 +/- 2.015 * rmse is a 90% interval."
 )
-_ENTRIES_IN_A_BATCH = 2**18
+_ROWS_IN_A_BATCH = 2**16
 
 
 def histogram_table(release: Release, kept: KeptHistograms, depth: int, nodes: Ints) -> pa.RecordBatchReader:
@@ -42,7 +42,7 @@ def histogram_table(release: Release, kept: KeptHistograms, depth: int, nodes: I
         return pa.record_batch(columns, schema=schema)
 
     def all_batches() -> Iterator[pa.RecordBatch]:
-        for span in batches(kept.entries(depth, nodes) + kept.replicates, _ENTRIES_IN_A_BATCH):
+        for span in batches(kept.entries(depth, nodes) + kept.replicates, _ROWS_IN_A_BATCH):
             yield batch(nodes[span], release.counts[depth].take(nodes[span]), 0)
             yield batch(nodes[span], kept.fetch(depth, nodes[span]), 1)
 
@@ -53,18 +53,21 @@ def row_replicate_schema(axes: Sequence[str], replicates: int) -> pa.Schema:
     return _described([*label_fields(axes), ("replicate", pa.int32()), ("value", pa.float64())], replicates)
 
 
-def row_replicate_batch(
+def row_replicate_batches(
     piece: Piece, values: Floats, replicates: Floats, axes: Sequence[str]
-) -> pa.RecordBatch:
+) -> Iterator[pa.RecordBatch]:
     """A row for each of the piece's rows in the release and in each replicate, null where it is undefined."""
-    count = replicates.shape[1]
-    rows, numbers = np.divmod(np.arange(piece.rows * (count + 1)), count + 1)
-    columns = [
-        *(column.take(rows) for column in label_columns(piece, axes)),
-        pa.array(numbers, pa.int32()),
-        pa.array(np.column_stack([values, replicates]).reshape(-1) + 0.0, from_pandas=True),
-    ]
-    return pa.record_batch(columns, schema=row_replicate_schema(axes, count))
+    count, labels = replicates.shape[1], label_columns(piece, axes)
+    numbers = np.column_stack([values, replicates]).reshape(-1) + 0.0
+    for start in range(0, len(numbers), _ROWS_IN_A_BATCH):
+        some = numbers[start : start + _ROWS_IN_A_BATCH]
+        rows, which = np.divmod(np.arange(start, start + len(some)), count + 1)
+        columns = [
+            *(column.take(rows) for column in labels),
+            pa.array(which, pa.int32()),
+            pa.array(some, from_pandas=True),
+        ]
+        yield pa.record_batch(columns, schema=row_replicate_schema(axes, count))
 
 
 def _described(fields: list[object], replicates: int) -> pa.Schema:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Floats, Ints, batches
+from dpvar.effort import checkpoint
 from dpvar.errors import InputError
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.histograms import Histograms
@@ -101,6 +102,7 @@ class KeptHistograms:
 
     def fetch(self, depth: int, nodes: Ints) -> Histograms:
         """Rows in the order (node, replicate)."""
+        checkpoint()
         firsts = self._firsts[depth]
         pages = np.searchsorted(firsts, nodes, side="right") - 1
         runs = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(pages)) + 1)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.effort import check_memory
 from dpvar.errors import InputError, LimitError, Problem, suggestion
 from dpvar.limits import Limits
 from dpvar.queries.labels import lookalikes
@@ -24,6 +25,9 @@ _NUMBER_COLUMNS = ("replicate", "iteration")
 _VALUE_COLUMNS = ("count", "value")
 _GEOGRAPHY_COLUMNS = ("geography", "geo", "geoid")
 _MAX_DENSE_VALUES = 2**27
+_BYTES_PER_VALUE = 40
+"""With the copies that are made on the way to its row, or to its page."""
+_FEWER = "Check that the replicates are numbered 1, 2, 3 and so on, or send fewer."
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +81,8 @@ def read_tabulated(
     if len(firsts) * (count + 1) > _MAX_DENSE_VALUES or len(firsts) > limits.max_result_rows:
         message = f"{len(firsts):,} answers in {count:,} replicates are too many at once. Split the file."
         raise LimitError.at(source.name, message)
+    what = f"{len(firsts):,} answers in {count:,} replicates"
+    check_memory(len(firsts) * count * _BYTES_PER_VALUE, source.name, what, _FEWER)
     dense = np.zeros((len(firsts), count + 1))
     dense[rows, numbers] = values
     _refuse_strays(table, labels.take(firsts), rows, numbers, declared)
@@ -133,6 +139,8 @@ def read_leaf_replicates(
     if shape[0] * count > limits.max_rows:
         message = f"{count:,} replicates of {shape[0]:,} geographies are more than max_rows. Send fewer."
         raise LimitError.at("replicates", message)
+    what = f"{count:,} replicates of {shape[0]:,} geographies"
+    check_memory(2 * shape[0] * count * _BYTES_PER_VALUE, "replicates", what, _FEWER)
     own = numbers == 0
     if own.any():
         given = sparse.csr_array((values[own], (leaves[own], cells[own])), shape)

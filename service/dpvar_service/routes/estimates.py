@@ -2,26 +2,21 @@ from typing import Annotated, Any, Literal
 
 import pyarrow as pa
 from fastapi import Query, Request, Response
-from fastapi.responses import StreamingResponse
-from pydantic_core import to_json
 
 from dpvar.errors import InputError, LimitError
-from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs import results
 from dpvar.kept.replies import Estimates
-from dpvar.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat, write_table
+from dpvar.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat
 from dpvar_service.auth import Reader
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import documented
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import Cursor, JobId, checked_cursor
+from dpvar_service.work.streams import json_reply, table_file
 from dpvar_store.errors import ConflictError
-from dpvar_store.records import JobRecord
 from dpvar_worker.kinds import STUDY
 
 router = conventions.router("estimates")
-
-_ROWS_AT_A_TIME = 1000
 
 
 def documented_files(*formats: TableFormat) -> dict[str, Any]:
@@ -65,7 +60,8 @@ async def get_estimates(
             start = int(checked_cursor(cursor, "[0-9]{1,15}") or 0)
             page = results.read_page(folder, cursor=start, limit=limit, **chosen)
             following = page.next_cursor and str(request.url.include_query_params(cursor=page.next_cursor))
-            return _page(page.table, job, following or None)
+            notes = {"footnote": (job.summary or {})["footnote"], "warnings": job.warnings}
+            return json_reply({"estimates": page.table, "next": following or None, **notes})
         if cursor is not None:
             raise InputError.at("cursor", f"a {format} file holds every row, and has no pages. Remove this.")
         if format == "xlsx" and results.count_rows(folder) > XLSX_MAX_ROWS:
@@ -75,17 +71,8 @@ async def get_estimates(
     return await context.downloads.run(caller.name, answer)
 
 
-def _page(table: pa.Table, job: JobRecord, following: str | None) -> Response:
-    """Encodes a few rows at a time, so that a long page does not keep other requests from the interpreter."""
-    starts = range(0, len(table), _ROWS_AT_A_TIME)
-    rows = b",".join(to_json(as_dicts(table.slice(start, _ROWS_AT_A_TIME)))[1:-1] for start in starts)
-    rest = to_json({"next": following, "footnote": (job.summary or {})["footnote"], "warnings": job.warnings})
-    return Response(b'{"estimates":[%b],%b' % (rows, rest[1:]), media_type="application/json")
-
-
 def download(reader: pa.RecordBatchReader, format: TableFormat, name: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}.{format}"'}
-    return StreamingResponse(write_table(reader, format), headers=headers, media_type=MEDIA_TYPES[format])
+    return table_file(reader, format, {"Content-Disposition": f'attachment; filename="{name}.{format}"'})
 
 
 def _check_fits_a_sheet(reader: pa.RecordBatchReader) -> None:

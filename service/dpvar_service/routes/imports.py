@@ -4,7 +4,6 @@ from typing import TypeVar
 
 from fastapi import Request, Response
 from pydantic import BaseModel
-from pydantic_core import to_json
 
 from dpvar.kept.imported import import_tabulated
 from dpvar.kept.replies import Estimates
@@ -20,6 +19,7 @@ from dpvar_service.replies import Job
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import BODY_ERRORS, ReleaseId, documented_header, location
 from dpvar_service.uploads import Part, Upload, multipart_content, received
+from dpvar_service.work.streams import json_reply
 
 router = conventions.router("imports")
 
@@ -102,14 +102,12 @@ async def import_replicates(
 async def estimate_from_tabulated(request: Request, context: ContextDep, caller: Writer) -> Response:
     """Errors from answers tabulated in each replicate. It stores nothing. Needs the scope `write`."""
 
-    def estimate(upload: Upload) -> bytes:
+    def estimate(upload: Upload) -> Response:
         spec = _spec(context, upload, TabulatedImport)
-        return to_json(import_tabulated(upload.all("replicates")[0], spec, context.settings.limits))
+        return json_reply(import_tabulated(upload.all("replicates")[0], spec, context.settings.limits))
 
     async with received(request, context, _TABULATED) as upload:
-        return Response(
-            await context.uploads.run(caller.name, lambda: estimate(upload)), media_type="application/json"
-        )
+        return await context.uploads.run(caller.name, lambda: estimate(upload))
 
 
 def _spec(context: Context, upload: Upload, model: type[M]) -> M:

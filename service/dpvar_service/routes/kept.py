@@ -5,14 +5,13 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel
-from pydantic_core import to_json
 
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import ComparisonsReply, CovarianceReply, Estimates
 from dpvar.replicates.export import FORMULA
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest
-from dpvar.tables import MEDIA_TYPES, parse_json, write_table
+from dpvar.tables import parse_json
 from dpvar_service import examples
 from dpvar_service.auth import Caller, Querier, Reader
 from dpvar_service.bodies import documented_body, json_bytes, json_content
@@ -21,6 +20,7 @@ from dpvar_service.problems import documented
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import BODY_ERRORS, JobId
 from dpvar_service.routes.estimates import documented_files, download
+from dpvar_service.work.streams import json_reply, table_file
 
 router = conventions.router("estimates")
 
@@ -47,7 +47,7 @@ _KEY_BODY_BYTES = 2**25
 async def query_job(job_id: JobId, request: Request, context: ContextDep, caller: Querier) -> Response:
     """Answers new queries at once, from a job run with `keep_replicates`. Needs `query` or `read`."""
     return await _ask(
-        request, context, caller, job_id, QueriesRequest, lambda job, asked: _json(job.query(asked))
+        request, context, caller, job_id, QueriesRequest, lambda job, asked: json_reply(job.query(asked))
     )
 
 
@@ -61,7 +61,7 @@ async def compare(job_id: JobId, request: Request, context: ContextDep, caller: 
     """Says whether one figure is above another: yes, no or unclear. Needs `query` or `read`."""
 
     def answer(job: KeptJob, asked: ComparisonsRequest) -> Response:
-        return _json(job.compare(asked, lambda other: _open(context, caller, other)))
+        return json_reply(job.compare(asked, lambda other: _open(context, caller, other)))
 
     return await _ask(request, context, caller, job_id, ComparisonsRequest, answer)
 
@@ -75,7 +75,7 @@ async def compare(job_id: JobId, request: Request, context: ContextDep, caller: 
 async def get_covariance(job_id: JobId, request: Request, context: ContextDep, caller: Querier) -> Response:
     """The covariance matrix of some rows' errors. Needs `query` or `read`."""
     return await _ask(
-        request, context, caller, job_id, RowsRequest, lambda job, asked: _json(job.covariance(asked))
+        request, context, caller, job_id, RowsRequest, lambda job, asked: json_reply(job.covariance(asked))
     )
 
 
@@ -91,9 +91,7 @@ async def export_row_replicates(
     """Some rows' values in the release and in every replicate. Needs `query` or `read`."""
 
     def answer(job: KeptJob, asked: RowsRequest) -> Response:
-        # Not streamed, since the work must be done inside the pool. The cap on work bounds the size.
-        content = b"".join(write_table(job.row_replicates(asked), format))
-        return Response(content, headers={"X-Formula": FORMULA}, media_type=MEDIA_TYPES[format])
+        return table_file(job.row_replicates(asked), format, {"X-Formula": FORMULA})
 
     return await _ask(request, context, caller, job_id, RowsRequest, answer)
 
@@ -110,12 +108,14 @@ async def export_replicates(
     format: Format = "csv",
 ) -> Response:
     """Streams the kept replicates as histograms, with the release as replicate 0. Needs the scope `read`."""
-    reader = await context.downloads.run(
-        caller.name, lambda: _open(context, caller, job_id).histograms(level, geography)
-    )
-    response = download(reader, format, f"{job_id}-replicates")
-    response.headers["X-Formula"] = FORMULA
-    return response
+
+    def answer() -> Response:
+        reader = _open(context, caller, job_id).histograms(level, geography)
+        response = download(reader, format, f"{job_id}-replicates")
+        response.headers["X-Formula"] = FORMULA
+        return response
+
+    return await context.downloads.run(caller.name, answer)
 
 
 async def _ask(
@@ -139,7 +139,3 @@ async def _ask(
 def _open(context: Context, caller: Caller, job_id: str) -> KeptJob:
     caller.check_reaches(job_id)
     return context.mapped.kept(context.store.jobs.get(caller.tenant, job_id))
-
-
-def _json(reply: object) -> Response:
-    return Response(to_json(reply), media_type="application/json")

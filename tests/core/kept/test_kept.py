@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from dpvar.errors import InputError, LimitError
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import Estimates
 from dpvar.replicates import kept
@@ -38,6 +39,7 @@ def test_a_query_on_kept_replicates_equals_the_same_query_as_a_job(tmp_path, mon
     ]
     options = {"confidence": 0.95, "interval": "census"}
     reply = KeptJob(tmp_path, release).query(parse(QueriesRequest, {"queries": queries, **options}))
+    reply["estimates"] = as_dicts(reply["estimates"])
     assert reply["estimates"] == run(release, queries, replicates=33, **options)
     assert "privacy noise only" in Estimates.model_validate(reply).footnote
 

@@ -1,6 +1,7 @@
 import pytest
 
 from dpvar.errors import InputError
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.kept.imported import import_histograms, import_tabulated
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import Estimates
@@ -30,7 +31,7 @@ def file(tmp_path):
 
 def test_the_bureaus_replicates_give_all_of_its_intervals_exactly():
     reply = import_tabulated(Source("amc", shared("reference/amc_replicates.csv")), TabulatedImport())
-    rows = Estimates.model_validate(reply).estimates
+    rows = Estimates.model_validate(reply | {"estimates": as_dicts(reply["estimates"])}).estimates
     assert len(rows) == 15
     assert {row.value: (row.lower, row.upper) for row in rows} == BUREAU
     assert [row.value for row in rows if "never_varied" in row.flags] == [0, 1313]
@@ -42,7 +43,7 @@ def test_an_absent_row_is_zero_in_either_form(file, tmp_path):
     reply = import_tabulated(source, TabulatedImport())
     source = file("place,a,iteration,count\n000,a0,3,3\n000,a0,4,5\n")
     outcome = import_histograms([source], make_release(CLAMPED, [[2]]), HistogramImport(), tmp_path)
-    for row in (*reply["estimates"], *rows_in(tmp_path)):
+    for row in (*as_dicts(reply["estimates"]), *rows_in(tmp_path)):
         assert (row["value"], row["bias"], row["mse"]) == (2, 0, 4.5)
     assert reply["warnings"] == list(outcome.warnings)
     assert "have no rows (1, 2)" in reply["warnings"][0]

@@ -9,13 +9,17 @@ So any weighted sum of nodes has the error sum of c_n e_n, with scalar c_n, and 
 c_n^2 w'U_n w over few distinct U: one for each level and budget class. No cells x cells matrix is formed.
 """
 
+import hashlib
+import threading
 from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
+from cachetools import LRUCache
 from scipy import sparse
 
 from dpvar.arrays import Floats, Ints
+from dpvar.effort import checkpoint
 from dpvar.errors import LimitError
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Members
 from dpvar.mechanisms.topdown.design import Design
@@ -31,6 +35,8 @@ class LinearPart:
         self._factors, self._proportional = {}, {}
         self._own_fit = cache(partial(_OwnFit, design))
         self._gains = cache(self._compute_gains)
+        self._recent: LRUCache[bytes, dict[int, Floats]] = LRUCache(16)
+        self._lock = threading.Lock()
         for depth, measured in design.measured.items():
             ratios = design.weights(depth)[0] / design.weights(depth)
             self._factors[depth] = ratios[:, measured.index((max(measured)[0], design.margins.detail))]
@@ -47,6 +53,7 @@ class LinearPart:
             starts = self.tree.descendant_starts(depth, self.top)[:-1]
             return np.asarray(np.add.reduceat(self.variance(self.top, roots, weights), starts)[nodes])
         variance, reach = np.zeros((len(nodes), weights.shape[0])), np.ones(len(nodes))
+        own = self._remembered(weights, weights)
         for above in range(depth, self.top - 1, -1):
             classes = self.design.noise[above].budget_class
             one_hot = np.eye(classes.max() + 1)
@@ -55,7 +62,7 @@ class LinearPart:
                 gains, nodes = self._gains(above)[nodes], self.tree.ancestors(above, nodes, above - 1)
                 siblings = np.add.reduceat(one_hot[classes], self.tree.child_starts[above - 1][:-1])[nodes]
                 squares = squares * (1 - gains[:, None]) ** 2 + (siblings - squares) * gains[:, None] ** 2
-            variance += (reach[:, None] * squares) @ self._own_covariances(above, weights, weights)
+            variance += (reach[:, None] * squares) @ own(above)
             reach *= gains**2
         return variance
 
@@ -63,11 +70,25 @@ class LinearPart:
         self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
     ) -> Floats:
         mine, theirs = self._coefficients(members), self._coefficients(others)
-        covariance = np.zeros(weights.shape[0])
+        covariance, own = np.zeros(weights.shape[0]), self._remembered(weights, other_weights)
         for depth in mine.keys() & theirs.keys():
             by_class = np.bincount(self.design.noise[depth].budget_class, mine[depth] * theirs[depth])
-            covariance += by_class @ self._own_covariances(depth, weights, other_weights)
+            covariance += by_class @ own(depth)
         return covariance
+
+    def _remembered(self, weights: sparse.csr_array, others: sparse.csr_array) -> Callable[[int], Floats]:
+        """`_own_covariances` by depth. They are the dear part, and the same for every area of a query."""
+        checkpoint()
+        key = _digest(weights) + (b"" if others is weights else _digest(others))
+        with self._lock:
+            found = self._recent.setdefault(key, {})
+
+        def at(depth: int) -> Floats:
+            if depth not in found:
+                found[depth] = self._own_covariances(depth, weights, others)
+            return found[depth]
+
+        return at
 
     def _compute_gains(self, depth: int) -> Floats:
         factors = self._factors[depth][self.design.noise[depth].budget_class]
@@ -109,6 +130,13 @@ class LinearPart:
                     (a * b).sum(axis=0) for a, b in zip(mine, theirs, strict=True)
                 )
         return np.outer(factors, found[0]) if self._proportional[depth] else found
+
+
+def _digest(weights: sparse.csr_array) -> bytes:
+    digest = hashlib.sha256(str(weights.shape).encode())
+    for part in (weights.indptr, weights.indices, weights.data):
+        digest.update(np.ascontiguousarray(part).data)
+    return digest.digest()
 
 
 class _OwnFit:
@@ -156,6 +184,7 @@ def _conjugate_gradients(apply: Callable[[Floats], Floats], wanted: Floats, scal
     solution, residual, direction = np.zeros_like(wanted), wanted.copy(), wanted.copy()
     squares = (residual**2).sum(axis=0)
     for _ in range(2_000):
+        checkpoint()
         going = squares > 1e-22 * scale
         if not going.any():
             break

@@ -1,0 +1,48 @@
+"""The requests in hand, so that long work can give way to those that have just come."""
+
+import time
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+LIGHT_SECONDS = 0.01
+"""Of CPU. A request that has used more gives way to those that have not."""
+_FRESH_SECONDS = 0.05
+"""A request that is still in hand after this long is waiting for something else, and is given no way."""
+
+
+@dataclass(eq=False)
+class Visit:
+    receive: Receive
+    in_hand: set["Visit"]
+    arrived: float = field(default_factory=time.monotonic)
+    cpu_seconds: float = 0
+    left: bool = False
+
+    def others_hurry(self) -> bool:
+        since = time.monotonic() - _FRESH_SECONDS
+        return any(v.arrived > since and v.cpu_seconds < LIGHT_SECONDS for v in self.in_hand.copy())
+
+    async def departure(self) -> None:
+        """Returns when the caller hangs up. The body must have been read."""
+        while (await self.receive())["type"] != "http.disconnect":
+            pass
+        self.left = True
+
+
+current: ContextVar[Visit] = ContextVar("visit")
+
+
+class Visits:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+        self._in_hand: set[Visit] = set()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        current.set(visit := Visit(receive, self._in_hand))
+        self._in_hand.add(visit)
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            self._in_hand.remove(visit)
