@@ -53,7 +53,7 @@ class Upload:
     def all(self, name: str) -> list[Source]:
         """Errors call a lone file by its part's name, and one of several by its own."""
         files = self._files[name]
-        return [Source(name, files[0].path)] if len(files) == 1 else files
+        return [Source(name, files[0].path, files[0].name)] if len(files) == 1 else files
 
     def one(self, name: str) -> Source | None:
         return next(iter(self.all(name)), None)

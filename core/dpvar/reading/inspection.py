@@ -63,6 +63,8 @@ class Inspection(_Report):
     """Each table that was read."""
     layout: str
     """How the counts are laid out, in words."""
+    evidence: list[str]
+    """Why a Census file was taken for its product, its tables and its kind of geography."""
     total: float
     """The sum of all counts."""
     levels: list[InspectedLevel]
@@ -114,6 +116,7 @@ def inspect_files(
             for sheet in (*upload.counts, *upload.geographies)
         ],
         layout=table.layout or "no counts",
+        evidence=findings.evidence,
         total=float(table.leaves.values.sum()),
         levels=[
             InspectedLevel(name=name, nodes=table.tree.size(depth))

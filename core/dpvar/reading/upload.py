@@ -48,10 +48,13 @@ def read_upload(
     axes = [*spec.levels, *(axis.name for axis in spec.attributes), "count"]
     names = [spec.reading.columns.get(name, name) for name in axes]
     hints = [*names, *spec.reading.columns.values(), *_CENSUS_COLUMNS]
-    expected = Expected(hints, encoding=spec.reading.encoding)
+    expected = Expected(hints, encoding=spec.reading.encoding, decimal=spec.reading.decimal, unheaded="PLST")
     is_own = spec.reading.layout != "auto" or "count" in spec.reading.columns
     of_counts = replace(
-        expected, worksheet=spec.reading.sheet, needs=expected.needs if is_own else ppmf.needed_columns
+        expected,
+        worksheet=spec.reading.sheet,
+        header=spec.reading.header,
+        needs=expected.needs if is_own else ppmf.needed_columns,
     )
 
     def sheets(part: str, files: Sequence[Source], expected: Expected) -> list[Sheet]:
@@ -60,7 +63,7 @@ def read_upload(
                 raise InputError.at(
                     part, "these are given both in the spec and as a file. Remove one of the two."
                 )
-            return [from_records(part, rows, Expected(names), limits, INLINE)]
+            return [from_records(part, rows, Expected(names, decimal=spec.reading.decimal), limits, INLINE)]
         found = [sheet for file in files for sheet in read_sheets(file, expected, limits)]
         rows = sum(sheet.rows for sheet in found)
         check_limit(limits, "max_rows", rows, part, "rows", "Add them up into counts")

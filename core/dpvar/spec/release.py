@@ -53,6 +53,12 @@ class Reading(Spec):
     """The text encoding, such as `shift_jis`, where it is not Unicode or Windows-1252."""
     sheet: Name | None = None
     """The worksheet that holds the counts, where a workbook has several tables."""
+    header: Annotated[list[Name], Field(min_length=1)] | None = None
+    """A name for each column of the counts, where the file has no header."""
+    product: Literal["pl", "dhc"] | None = None
+    """The 2020 census product, where the file leaves it open: the redistricting file (P.L. 94-171) or DHC."""
+    guesses: list[str] = []
+    """What a draft guessed. Each is repeated as a warning, until you have checked and removed it."""
 
     @model_validator(mode="after")
     def _check_encoding(self) -> Self:

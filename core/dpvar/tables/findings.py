@@ -14,10 +14,21 @@ IS_TOTAL = "marks a totals row, which would count people twice. Remove the row."
 class Findings:
     def __init__(self) -> None:
         self.warnings: list[str] = []
+        self.guesses: list[str] = []
+        self.evidence: list[str] = []
         self._problems: dict[Problem, tuple[str, int]] = {}
 
     def warn(self, *warnings: str) -> None:
         self.warnings += [warning for warning in warnings if warning not in self.warnings]
+
+    def guess(self, warning: str) -> None:
+        """Warn of a guess that a draft will state as fact, so that the draft can carry the warning."""
+        self.warn(warning)
+        self.guesses += [warning] * (warning not in self.guesses)
+
+    def explain(self, *reasons: str) -> None:
+        """Note why a file was taken for what it was."""
+        self.evidence += [reason for reason in reasons if reason not in self.evidence]
 
     def add(self, sheet: Sheet, row: int, column: str | None, message: str) -> None:
         """Note a problem, unless its field has one already, or it only follows from another in its row."""

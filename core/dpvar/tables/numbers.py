@@ -115,6 +115,8 @@ def decimal_mark(sheet: Sheet, column: Column, whole: bool, findings: Findings) 
     texts, valid, two_ways = _readings(column)
     times = np.bincount(column.index, minlength=len(texts))
     votes = {mark: int(times[valid[mark] & ~valid[_OTHER[mark]]].sum()) for mark in valid}
+    if votes[","] > votes["."] and not sheet.separator and (two_ways & matches(texts, r"\.")).any():
+        return None  # Text such as "2,5" says nothing of a typed 1.234 beside it.
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     if not two_ways.any():
@@ -122,11 +124,12 @@ def decimal_mark(sheet: Sheet, column: Column, whole: bool, findings: Findings) 
     # Every mark has one to three digits before it, and exactly three after it.
     doubtful = texts.filter(two_ways)
     mark, *others = (mark for mark in valid if matches(doubtful, f"[{mark}]").any())
-    role = None if others else _likely_role(mark, sheet.separator, texts, doubtful, whole)
+    separator = sheet.separator or ","
+    role = None if others else _likely_role(mark, separator, texts, doubtful, whole)
     if role is None:
         return None
     decimal, other = (mark, _OTHER[mark]) if role == _DECIMAL else (_OTHER[mark], mark)
-    if (decimal, sheet.separator) != (".", ","):
+    if (decimal, separator) != (".", ","):
         findings.warn(
             f'{sheet.name}: the "{mark}" in numbers such as {quoted(doubtful[0].as_py())} was read as a '
             f'{role}. If that is wrong, set `reading.decimal` to "{other}".'

@@ -33,14 +33,13 @@ def check_values(entries: Entries, rules: CountRules, findings: Findings) -> Non
     if values is None:
         return
     broken = []
+    remedy = "Correct it. If the column holds no counts, name the one that does in `reading.columns`."
     if rules.nonnegative:
-        remedy = "Correct it, or set the mechanism's `nonnegative` to false."
-        broken.append((values < 0, f"is negative, which this mechanism cannot produce. {remedy}"))
+        rule = "is negative, which a `nonnegative` mechanism cannot produce."
+        broken.append((values < 0, f"{rule} {remedy}"))
     if rules.integer:
-        remedy = "Correct it, or set the mechanism's `integer` to false."
-        broken.append(
-            (values > np.floor(values), f"is not a whole number, as this mechanism's are. {remedy}")
-        )
+        rule = "is not a whole number, as those of an `integer` mechanism are."
+        broken.append((values > np.floor(values), f"{rule} {remedy}"))
     if rules.threshold is not None:
         rule = f"is below the threshold of {rules.threshold:g}, so it would have been withheld."
         broken.append((values < rules.threshold, f"{rule} Remove it, or correct `threshold`."))

@@ -66,8 +66,12 @@ class Sheet:
     names: tuple[str, ...]
     columns: tuple[Column, ...]
     origin: Origin
-    separator: str = ","
-    """What stood between the fields, which says something about the decimal mark."""
+    separator: str = ""
+    """What stood between the fields, which says something about the decimal mark. Typed formats have none."""
+    file_name: str = ""
+    """What the user called the file, and the archive that it came in."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """What a second header row says of each column."""
     warnings: tuple[str, ...] = ()
     lent: Mapping[str, Origin] = field(default_factory=dict)
     """The origins of columns that were joined on from other files."""
@@ -108,6 +112,8 @@ class Sheet:
         """Sentences that say that a column is missing, and what there is."""
         hint = suggestion(name, self.names)
         near = f" {hint}" if hint.startswith("Did") else ""
+        if any(name.isdigit() for name in self.names):
+            near += " If the file has no header, name its columns in `reading.header`."
         return f'there is no column "{name}". The columns are {listing(self.names, 12)}.{near}'
 
     def place(self, row: int, column: str | None = None) -> str:

@@ -11,6 +11,8 @@ from dpvar.tables.findings import Findings
 from dpvar.tables.places import Places
 from dpvar.tables.sheet import quoted
 
+_LONG = 5
+
 
 def restore_zeros(
     tables: list[Places], usual_widths: Mapping[str, int], is_census: bool, findings: Findings
@@ -45,10 +47,13 @@ def restore_zeros(
                 own[i] = own[i].replaced(
                     pc.if_else(short, pc.utf8_lpad(own[i].values, width, "0"), own[i].values)
                 )
-        if not width and not padded and shortest < longest <= usual:
+        # Long codes that are all but equal in length are of a fixed width, as postal codes are.
+        looks_short = longest <= usual or (longest >= _LONG and longest - shortest <= 2)
+        if not width and not padded and shortest < longest and looks_short:
+            example = numeric.filter(pc.equal(lengths, shortest))[0].as_py()
             findings.warn(
-                f"The codes of {level} have from {shortest} to {longest} digits, and the Census Bureau's "
-                f"have {usual}. If leading zeros were lost, the ids in the results lack them too."
+                f"The codes of {level} have from {shortest} to {longest} digits; {quoted(example)} is short. "
+                "If leading zeros were lost, the ids in the results lack them too."
             )
     return [
         places if all(a is b for a, b in zip(own, places.codes, strict=True)) else places.recoded(own)

@@ -62,6 +62,8 @@ def describe(found: "Inspection") -> None:
     for file in found.files:
         say(f"{file.name}: {file.format}, {file.rows:,} rows")
     say(f"layout: {found.layout}")
+    for reason in found.evidence:
+        say(f"  {reason}")
     say(f"total: {_number(found.total)}")
     for level in found.levels:
         say(f"level {level.name}: {level.nodes:,} geographies")

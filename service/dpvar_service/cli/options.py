@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
 Counts = Annotated[
     list[Path] | None,
-    typer.Option(help="The counts, in place of inline rows. Repeat for several files.", **FILE),
+    typer.Option(help="The counts, in place of inline rows. Repeat for several files.", exists=True),
 ]
 Geographies = Annotated[Path | None, typer.Option(help="Every leaf, empty ones included.", **FILE)]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes.", show_default="the cores")]

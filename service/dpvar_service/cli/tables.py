@@ -11,7 +11,10 @@ from dpvar_service.cli.options import FILE, Counts, Geographies, limits
 
 
 def inspect(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="The files of one table.", **FILE)],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="The files of one table, or their folder.", exists=True),
+    ],
     geographies: Geographies = None,
     spec: Annotated[
         Path | None, typer.Option(help="As much of the release's JSON as you know.", **FILE)

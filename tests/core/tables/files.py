@@ -9,6 +9,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import shapefile
 
 from dpvar.errors import InputError
 from dpvar.reading import read_release
@@ -64,6 +65,16 @@ def workbook(rows, edit=lambda sheet: None, **others):
             cell.data_type = "s"
     edit(book.active)
     book.save(sink)
+    return sink.getvalue()
+
+
+def dbase(rows):
+    sink = io.BytesIO()
+    with shapefile.Writer(dbf=sink) as table:
+        for name, value in zip(*rows[:2], strict=True):
+            table.field(name, "C" if isinstance(value, str) else "N", 60 if isinstance(value, str) else 12)
+        for row in rows[1:]:
+            table.record(*row)
     return sink.getvalue()
 
 

@@ -55,7 +55,7 @@ def test_a_row_keeps_its_number_through_a_filter(tmp_path):
         number_column(found.slice(0, 1), "weight", whole=True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_json_is_read_in_any_usual_encoding(tmp_path, encoding):
     content = '{"name": "Doña [[[ \\" {{{",\r\n "n": [1.5]}'.encode(encoding)
     expected = {"name": 'Doña [[[ " {{{', "n": [1.5]}
@@ -67,7 +67,7 @@ def test_json_is_read_in_any_usual_encoding(tmp_path, encoding):
     [
         ('{"seed": 1, "seed": 2}', 'the key "seed" is given twice'),
         ('{"counts": [{"count": 1}, {"count": NaN}]}', "job, counts[1].count: NaN is not a finite number"),
-        ('{"epsilon": 1e999}', "job, epsilon: 1e999 is not a finite number"),
+        ('{"epsilon": 1e999}', "job, epsilon: Infinity is not a finite number"),
         ('{"a": 1,\n}', "no comma after the last item"),
         ('{\n  // why\n"a": 1}', "job, line 2, column 3: JSON has no comments"),
         ("{'a': 1}", "straight double quotes"),
@@ -85,7 +85,12 @@ def test_bad_json_is_refused_with_its_cause(text, words):
     assert words in str(refusal.value)
 
 
-def test_deep_nesting_is_refused_before_it_is_parsed():
+def test_a_job_that_is_not_unicode_is_refused_and_not_misread():
+    with pytest.raises(InputError, match="job, line 2: this is not UTF-8"):
+        parse_json('{\n"name": "старше"}'.encode("cp1251"), "job")
+
+
+def test_deep_nesting_is_refused():
     with pytest.raises(LimitError, match="max_nesting"):
         parse_json(b"[" * 1_000_000, "job")
 

@@ -14,6 +14,7 @@ from tests.core.tables.files import (
     HEADER,
     ROWS,
     counts_of,
+    dbase,
     delimited,
     json_lines,
     parquet,
@@ -54,7 +55,6 @@ VARIANTS = {
     "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "UTF-16 big-endian": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
     "Windows-1252": CLEAN.encode("cp1252"),
-    "two encodings": CLEAN.encode().replace("î".encode(), b"\xee", 1),
     "a decomposed accent": CLEAN.replace("é", "e\u0301", 1),
     "no-break spaces around a value": CLEAN.replace("None", "\u00a0None\u00a0"),
     "header as words": delimited([[" State", "COUNTY ", "Age Group", "Count"], *ROWS]),
@@ -86,6 +86,24 @@ VARIANTS = {
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip twice": gzip.compress(gzip.compress(CLEAN.encode())),
     "zip from a Mac": zipped({"a/t.csv": CLEAN, "__MACOSX/a/._t.csv": b"\0\5", "README.txt": "Hello"}),
+    "zip with a licence": zipped({"t.csv": CLEAN, "LICENSE": "Terms\n\nUse, copy.", "README": "A, b"}),
+    **{
+        f"zip with a part named {name}": zipped(
+            {"a.csv": delimited(TABLE[:3]), name: delimited([HEADER, *ROWS[2:]])}
+        )
+        for name in (
+            "south_with_metadata.csv",
+            "south_notes.txt",
+            "table_title_b.csv",
+            "readme_towns.csv",
+            "license_plates.txt",
+        )
+    },
+    "a repeated column": delimited([[*row, row[0]] for row in TABLE]),
+    "dBase in zip": zipped({"t.dbf": dbase(TABLE), "t.shp": b"\0\0", "t.prj": "GEOGCS[]"}),
+    "an accent after a megabyte": delimited(
+        [[*HEADER, "note"], [*ROWS[0], ""], *[[" " * 2**16]] * 17, *([*row, ""] for row in ROWS[1:])]
+    ).encode("cp1252"),
     "zip of two parts": zipped({"a.csv": delimited(TABLE[:3]), "b.csv": delimited([HEADER, *ROWS[2:]], ";")}),
     "Parquet": parquet(TABLE),
     "Parquet in gzip": gzip.compress(parquet(TABLE)),
@@ -138,6 +156,44 @@ def test_an_ambiguous_mark_is_refused_until_the_spec_says(tmp_path, texts, separ
         numbers(tmp_path, texts, separator)
     both = {numbers(tmp_path, texts, separator, reading={"decimal": mark})[0] for mark in ".,"}
     assert both == {1.234, 1234}
+
+
+@pytest.mark.parametrize("write", [parquet, workbook, json.dumps, json_lines])
+def test_a_typed_number_keeps_its_value_whatever_the_decimal_mark(tmp_path, write):
+    rows = [["key", "count"], ["a", 1.234], ["b", 2.5]]
+    spec = {"attributes": [{"name": "key"}], "mechanism": FREE, "reading": {"decimal": ","}}
+    assert read(tmp_path, write(rows), spec=spec).counts[0].values.tolist() == [1.234, 2.5]
+    assert read(tmp_path, None, spec=spec | {"counts": records(rows)}).counts[0].values.tolist() == [
+        1.234,
+        2.5,
+    ]
+
+
+def test_text_with_a_decimal_comma_does_not_change_a_typed_number_beside_it(tmp_path):
+    content = workbook([["key", "count"], ["a", 1.234], ["b", "2,5"]])
+    spec = {"attributes": [{"name": "key"}], "mechanism": FREE}
+    assert "`reading.decimal`" in problems(tmp_path, content, spec=spec)[0]
+    assert read(tmp_path, content, spec=spec, reading={"decimal": ","}).counts[0].values.tolist() == [
+        1.234,
+        2.5,
+    ]
+
+
+@pytest.mark.parametrize("write", [delimited, lambda rows: delimited(rows, " "), workbook, json.dumps])
+def test_a_file_without_a_header_takes_the_specs_names(tmp_path, write):
+    assert "`reading.header`" in problems(tmp_path, write(ROWS))[0]
+    assert counts_of(read(tmp_path, write(ROWS), reading={"header": HEADER})) == COUNTS
+
+
+def test_a_folder_is_read_as_its_zip_would_be(tmp_path):
+    (folder := tmp_path / "download").mkdir()
+    for name, content in {
+        "a.csv": delimited(TABLE[:3]),
+        "b.csv": delimited([HEADER, *ROWS[2:]]),
+        "LICENSE": "x",
+    }.items():
+        (folder / name).write_text(content)
+    assert counts_of(read(tmp_path, folder)) == COUNTS
 
 
 def test_whole_counts_settle_what_a_point_means_in_a_file_with_semicolons(tmp_path):

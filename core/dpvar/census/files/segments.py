@@ -1,5 +1,6 @@
 """Census tables that come in several files: legacy segments, and one download for each table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -42,6 +43,9 @@ _GEOGRAPHY_FIELDS, _KEY_FIELDS = 97, 5
 
 
 def is_legacy(sheet: Sheet) -> bool:
+    if re.match(r"(PLST|SF1ST) +[A-Z]{2}\d{3}", "".join(sheet.names[:1])):
+        message = "this is the fixed-width geographic header of 2000 or 2010, and only that of 2020 is read."
+        raise InputError.at(sheet.name, f"{message} Download tables P1 to P4 from data.census.gov instead.")
     return sheet.names[:1] == ("column_1",) and sheet.rows > 0 and sheet.columns[0][0] == "PLST"
 
 

@@ -65,14 +65,16 @@ class SheetBuilder:
             self.add([Column.of([row[i] for row in batch]) for i in self.needed], len(batch))
 
     def finish(self, format: str, first_row: int, *, keep_blank_rows: bool = False) -> Sheet:
-        """The sheet, without blank rows or columns that have neither a name nor a value."""
-        names, columns = [], []
+        """The sheet, without blank rows, repeated columns, or those that have neither a name nor a value."""
+        names, columns = list[str](), list[Column]()
         for i, parts in zip(self.needed, self._parts, strict=True):
             column = Column.join(parts)
             parts.clear()
             column = column.replaced(clean(column.values))
-            if self._header[i] or not column.blanks().all():
-                names.append(unicodedata.normalize("NFC", self._header[i]) or f"column_{i + 1}")
+            name = unicodedata.normalize("NFC", self._header[i]) or f"column_{i + 1}"
+            is_repeat = name in names and column.equals(columns[names.index(name)])
+            if (self._header[i] or not column.blanks().all()) and not is_repeat:
+                names.append(name)
                 columns.append(column)
         origin = Origin.of(self._name, range(first_row, first_row + self.rows))
         sheet = Sheet(self._name, format, tuple(names), tuple(columns), origin)

@@ -27,7 +27,7 @@ from dpvar.tables.formats.header import SAMPLE_ROWS, Expected, Header, find_head
 from dpvar.tables.formats.source import BLOCK, Source
 from dpvar.tables.sheet import Sheet, quoted
 
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _LONGEST_LINE = 4 * BLOCK
 _NARROW = 16
 _TYPED_BY_HAND = 2**16
@@ -42,7 +42,8 @@ class _Dialect:
     header: Header
     fields: int
     """In the usual row, which may end in empty columns."""
-    spaced_quotes: bool
+    padded: bool
+    """Whether spaces after a separator must be skipped, which Arrow cannot do."""
 
 
 def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
@@ -53,7 +54,7 @@ def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
     if dialect.fields > _NARROW:
         lines = sum(max(block.count(b"\n"), block.count(b"\r")) for block in source.blocks())
         check_density(source.name, lines, dialect.fields, source.size())
-    if dialect.spaced_quotes or not _read_regular_rows(source, dialect, builder):
+    if dialect.padded or not _read_regular_rows(source, dialect, builder):
         builder.add_rows(_remaining_rows(source, dialect, dialect.header.rows_above_data + builder.rows))
     sheet = builder.finish(f"text with {_SEPARATORS[dialect.separator]}", dialect.header.rows_above_data + 1)
     _check_fields(sheet, dialect)
@@ -85,12 +86,20 @@ def _sniff(source: Source, expected: Expected) -> _Dialect:
         [(fields, times)] = Counter(lengths or [len(header.names)]).most_common(1)
         splits = min(len(header.names), fields) > 1
         rank = (splits and times > len(lengths) / 2, header.score, splits, -header.rows_above_data)
-        spaced = f'{separator} "' in head
+        # Names hold spaces too, so they part fields only after a code, and where nothing else does.
+        if separator == " " and (any(mark in head for mark in ",;\t|") or not _codes_lead(sample, expected)):
+            continue
+        spaced = separator == " " or f'{separator} "' in head
         dialect = _Dialect(separator, header, max(fields, len(header.names)), spaced)
         ranked.append(((header.score > 1 and header.score, *rank, len(header.names)), dialect))
     if not ranked:
         raise failure
     return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def _codes_lead(sample: list[list[str]], expected: Expected) -> bool:
+    rows = [row for row in sample if any(row)]
+    return 2 * sum(len(row) > 1 and expected.is_code(row[0]) for row in rows) >= len(rows)
 
 
 def _read_regular_rows(source: Source, dialect: _Dialect, builder: SheetBuilder) -> bool:

@@ -1,9 +1,11 @@
 """Finding a table's header beneath its titles."""
 
 import itertools
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from dpvar.keys import loose_key
 
@@ -24,8 +26,25 @@ class Expected:
     """Tells the caller's own codes, which need not be numeric."""
     encoding: str | None = None
     worksheet: str | None = None
+    header: Sequence[str] | None = None
+    """The names of the columns, for a file that has none."""
+    decimal: str | None = None
+    unheaded: str | None = None
+    """What the first field holds in a kind of file that has no header."""
     needs: Callable[[Sequence[str]], Sequence[bool]] = lambda names: [True] * len(names)
     """Which of a header's columns are worth reading."""
+
+    def as_text(self, value: object) -> str:
+        """A typed value as the text that the user's CSV file would hold, with their decimal mark."""
+        if isinstance(value, str):
+            return value
+        if value is None:
+            return ""
+        if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+            return str(int(value))
+        if isinstance(value, float | Decimal):
+            return str(value).replace(".", self.decimal or ".")
+        return json.dumps(value, default=str) if isinstance(value, bool | list | dict) else str(value)
 
     def is_code(self, text: str) -> bool:
         return bool(_CODE.fullmatch(text) or (self.is_known and self.is_known(text)))
@@ -54,9 +73,11 @@ def find_header(sample: Sequence[Sequence[str]], expected: Expected) -> Header |
     candidates = [number for number, cells in enumerate(filled) if cells]
     if not candidates:
         return None
-    if rows[candidates[0]][0] == "PLST":
-        # The Census Bureau's legacy segments have no header, and start each row with this.
+    if rows[candidates[0]][0] == expected.unheaded:
         return Header(numbered(len(rows[candidates[0]])), candidates[0])
+
+    if expected.header:
+        return Header(list(expected.header), candidates[0])
 
     # A title leaves most of the table's columns empty, and so does a row of group names.
     usual = sorted(len(filled[number]) for number in candidates)[len(candidates) // 2]

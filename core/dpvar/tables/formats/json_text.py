@@ -7,17 +7,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.tables.findings import check_limit
-from dpvar.tables.formats.encoding import decode
-from dpvar.tables.formats.source import BLOCK, Source, check_size, scratch_folder, unpack
+from dpvar.tables.formats.source import Source, check_size, scratch_folder, unpack
 from dpvar.tables.sheet import quoted
 
-_STRING = r'"[^"\\]*+(?:\\.[^"\\]*+)*+(?:"|\\?\Z)'
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_SPACE = re.compile(r"[ \t\r\n]*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _HINTS = [
     (r"//|/\*|#", "JSON has no comments. Remove it"),
@@ -26,10 +22,6 @@ _HINTS = [
     ("True|False|None", "JSON spells these true, false and null. Use those"),
     ("\u00a0", "this is a no-break space. Use a plain one"),
 ]
-
-
-class _NotFiniteError(Exception):
-    pass
 
 
 def read_json(source: Source, limits: Limits = DEFAULT_LIMITS) -> Any:
@@ -44,102 +36,66 @@ def read_json(source: Source, limits: Limits = DEFAULT_LIMITS) -> Any:
 
 
 def parse_json(data: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Any:
-    """The value of JSON text in any usual encoding. Repeated keys, NaN and deep nesting are refused."""
+    """The value of JSON text in Unicode. Repeated keys, NaN and deep nesting are refused."""
     check_document_size(len(data), name, limits)
-    text = decode(data, name)
-    if not text.strip():
-        raise InputError.at(name, "this is empty. Send a JSON object.")
-    values = json_values(text, name, limits, several=False, finite=True)
-    return values[0]
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError.at(f"{name}, line {line}", "this is not UTF-8. Save the file as UTF-8.") from None
+    return json_values(text, name, limits, several=False)[0]
 
 
 def check_document_size(size: int, name: str, limits: Limits) -> None:
     check_limit(limits, "max_document_bytes", size, name, "bytes of JSON or xlsx", "Use CSV or Parquet")
 
 
-def json_values(text: str, name: str, limits: Limits, *, several: bool, finite: bool) -> list[Any]:
-    """The values that follow one another in `text`: one, or with `several` those of JSON Lines."""
-    _check_nesting(text, name, limits)
+def json_values(text: str, name: str, limits: Limits, *, several: bool) -> list[Any]:
+    """The one value of a document; or with `several` those of a table, whose reader checks its numbers."""
+    values: list[Any] = []
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        found = dict(pairs)
-        if len(found) < len(pairs):
+        if len(found := dict(pairs)) < len(pairs):
             [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
             place = f"{name}, row {len(values) + 1}" if values else name
             raise InputError.at(place, f"the key {quoted(key)} is given twice in one object. Keep one.")
         return found
 
-    number = _finite if finite else float
-    decoder = json.JSONDecoder(object_pairs_hook=unique, parse_constant=number, parse_float=number)
-    space, position = re.compile(r"[ \t\r\n]*+"), 0
-    values: list[Any] = []
+    def check_depth(depth: int) -> None:
+        check_limit(limits, "max_nesting", depth, name, "levels of nesting", "Flatten the JSON")
+
+    def check(value: Any, path: str, depth: int) -> None:
+        if isinstance(value, dict | list):
+            check_depth(depth)
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if not several or isinstance(item, dict | list):
+                    check(key, path, depth)
+                    check(item, f"{path}.{key}" if isinstance(key, str) else f"{path}[{key}]", depth + 1)
+        elif isinstance(value, float) and not math.isfinite(value):
+            message = f"{json.dumps(value)} is not a finite number. Give one, or remove the field or row."
+            raise InputError.at(f"{name}, {quoted(path.lstrip('.'))[1:-1]}".rstrip(", "), message)
+        elif isinstance(value, str) and _LONE_SURROGATE.search(value):
+            raise InputError.at(name, r"a \u escape is half of a character. Save the file again as UTF-8.")
+
+    decoder, position = json.JSONDecoder(object_pairs_hook=unique), 0
     try:
-        while (position := _end(space, text, position)) < len(text):
+        while (space := _SPACE.match(text, position)) and space.end() < len(text):
             if values and not several:
-                raise json.JSONDecodeError("there is more after the end of the value", text, position)
-            value, position = decoder.raw_decode(text, position)
+                raise json.JSONDecodeError("there is more after the end of the value", text, space.end())
+            value, position = decoder.raw_decode(text, space.end())
+            check(value, "", 1)
             values.append(value)
     except json.JSONDecodeError as error:
-        raise InputError.at(_place(name, text, error.pos), _explained(error)) from None
-    except _NotFiniteError as error:
-        raise _not_finite(name, text, str(error)) from None
+        raise InputError.at(f"{name}, line {error.lineno}, column {error.colno}", _explained(error)) from None
+    except RecursionError:
+        check_depth(limits.max_nesting + 1)
     except InputError:
         raise
     except ValueError:
         raise InputError.at(name, "a number has thousands of digits. Correct it.") from None
     if not values:
-        raise InputError.at(name, "this holds no JSON value. Save it again as JSON.")
-    if re.search(r"\\u[dD][89a-fA-F]", text) and _LONE_SURROGATE.search(
-        json.dumps(values, ensure_ascii=False)
-    ):
-        raise InputError.at(name, r"a \u escape is half of a character. Save the file again as UTF-8.")
+        raise InputError.at(name, "this is empty. Send a JSON object.")
     return values
-
-
-def _end(pattern: re.Pattern[str], text: str, position: int) -> int:
-    match = pattern.match(text, position)
-    return match.end() if match else position
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise _NotFiniteError(text)
-    return number
-
-
-def _not_finite(name: str, text: str, token: str) -> InputError:
-    """Names the field as well as the line, since programs write JSON on one line."""
-    message = f"{token[:40]} is not a finite number. Give a number, or remove the field or row."
-    try:
-        pending: list[tuple[str, Any]] = [("", json.loads(text))]
-    except ValueError:
-        pending = []
-    while pending:
-        path, value = pending.pop()
-        if isinstance(value, float) and not math.isfinite(value):
-            return InputError.at(f"{name}, {path.lstrip('.')}".rstrip(", "), message)
-        if isinstance(value, dict):
-            pending += [(f"{path}.{quoted(key)[1:-1]}", item) for key, item in reversed(value.items())]
-        elif isinstance(value, list):
-            pending += [(f"{path}[{i}]", value[i]) for i in reversed(range(len(value)))]
-    return InputError.at(name, message)
-
-
-def _check_nesting(text: str, name: str, limits: Limits) -> None:
-    """Counts brackets before parsing, since the parser recurses."""
-    outside_strings = re.sub(_STRING, "", text, flags=re.DOTALL).encode(errors="replace")
-    brackets, depth = outside_strings.translate(None, _NOT_BRACKETS), 0
-    for start in range(0, len(brackets), BLOCK):
-        block = np.frombuffer(brackets[start : start + BLOCK], np.uint8)
-        depths = depth + np.cumsum(np.where((block == ord("[")) | (block == ord("{")), 1, -1))
-        check_limit(limits, "max_nesting", int(depths.max()), name, "levels of nesting", "Flatten the JSON")
-        depth = int(depths[-1])
-
-
-def _place(name: str, text: str, position: int) -> str:
-    before = text[:position].replace("\r\n", "\n").replace("\r", "\n")
-    line, column = before.count("\n") + 1, len(before) - before.rfind("\n")
-    return f"{name}, line {line}, column {column}"
 
 
 def _explained(error: json.JSONDecodeError) -> str:

@@ -9,7 +9,6 @@ from dpvar.tables.column import Column
 from dpvar.tables.findings import check_limit
 from dpvar.tables.formats.builder import SheetBuilder
 from dpvar.tables.formats.header import Expected
-from dpvar.tables.formats.records import as_text
 from dpvar.tables.formats.source import Source, check_expansion, damaged
 from dpvar.tables.sheet import Sheet
 
@@ -32,22 +31,25 @@ def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
         with pq.ParquetFile(source.path, read_dictionary=texts, page_checksum_verification=True) as file:
             for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
                 batch.validate(full=True)
-                builder.add([_column(batch.column(i)) for i in builder.needed], batch.num_rows)
+                builder.add([_column(batch.column(i), expected) for i in builder.needed], batch.num_rows)
     except (pa.ArrowException, OSError, UnicodeError, OverflowError):
         raise damaged(source, "Parquet") from None
     return builder.finish("Parquet", 1, keep_blank_rows=True)
 
 
-def _column(array: pa.Array) -> Column:
+def _column(array: pa.Array, expected: Expected) -> Column:
     if pa.types.is_nested(array.type) or pa.types.is_null(array.type):
-        return Column.of([as_text(value) for value in array.to_pylist()])
+        return Column.of([expected.as_text(value) for value in array.to_pylist()])
     if pa.types.is_dictionary(array.type):
         used = array.indices.dictionary_encode(null_encoding="encode")
         values = array.dictionary.take(used.dictionary)
     else:
         used = array.dictionary_encode(null_encoding="encode")
         values = used.dictionary
-    return Column(values, used.indices.to_numpy()).replaced(_texts(values).fill_null(""))
+    texts = _texts(values).fill_null("")
+    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+        texts = pc.replace_substring(texts, ".", expected.decimal or ".")
+    return Column(values, used.indices.to_numpy()).replaced(texts)
 
 
 def _texts(values: pa.Array) -> pa.StringArray:

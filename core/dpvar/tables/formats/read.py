@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from dpvar.errors import InputError
 from dpvar.limits import Limits
+from dpvar.tables.formats.dbase import read_dbase
 from dpvar.tables.formats.delimited import read_delimited
 from dpvar.tables.formats.encoding import in_utf8
 from dpvar.tables.formats.header import Expected
@@ -17,13 +17,14 @@ from dpvar.tables.sheet import Sheet
 
 # Not any bracket: a CSV file's title or first column may be written as [name].
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*((//[^\n]*|```json\w*)\s*)*(\{\s*["}]|\[\s*([\[\]{"]|$))')
-_FIXED_WIDTH_GEOGRAPHY = re.compile(rb"PLST  [A-Z]{2}\d{3}")
+_DBASE = re.compile(rb"(?s)\x03.[\x01-\x0c][\x01-\x1f].{8}\0\0")
 
 
 def read_sheets(source: Source, expected: Expected, limits: Limits) -> list[Sheet]:
-    """The table in a file, or the tables in an archive."""
+    """The table in a file, or the tables in an archive or a folder."""
     with scratch_folder() as scratch:
-        return [_read(file, expected, limits, scratch) for file in unpack(source, limits, scratch)]
+        sheets = [_read(file, expected, limits, scratch) for file in unpack(source, limits, scratch)]
+    return [replace(sheet, file_name=f"{source.file_name} {sheet.name}".strip()) for sheet in sheets]
 
 
 def _read(source: Source, expected: Expected, limits: Limits, scratch: Path) -> Sheet:
@@ -32,9 +33,8 @@ def _read(source: Source, expected: Expected, limits: Limits, scratch: Path) -> 
         return read_parquet(source, expected, limits)
     if is_workbook(source):
         return read_workbook(source, expected, limits)
-    if _FIXED_WIDTH_GEOGRAPHY.match(head):
-        message = "this is the fixed-width geographic header of 2000 or 2010, and only that of 2020 is read."
-        raise InputError.at(source.name, f"{message} Download tables P1 to P4 from data.census.gov instead.")
+    if _DBASE.match(head):
+        return read_dbase(source, expected, limits)
     text, warnings = in_utf8(source, expected.encoding, scratch)
     read = read_json_table if _JSON.match(text.head(4096)) else read_delimited
     sheet = read(text, expected, limits)

@@ -1,7 +1,6 @@
 """Rows that are Python values: inline rows, JSON and JSON Lines."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +17,6 @@ _SHAPES = (
 )
 
 
-def as_text(value: object) -> str:
-    """A typed value as the text that a CSV file would hold."""
-    if isinstance(value, str):
-        return value
-    if value is None:
-        return ""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return str(int(value))
-    return json.dumps(value, default=str) if isinstance(value, bool | list | dict) else str(value)
-
-
 def from_records(
     name: str, records: Sequence[Mapping[str, Any]], expected: Expected, limits: Limits, format: str
 ) -> Sheet:
@@ -40,32 +28,45 @@ def from_records(
     if not records:
         keys = list(dict.fromkeys(expected.columns))
     check_density(name, len(records), len(keys), 2 * sum(map(len, records)))
-    builder = SheetBuilder(name, [key.strip() for key in keys], expected, limits)
+    return _built(
+        name, keys, ([record.get(key) for key in keys] for record in records), expected, limits, format, 1
+    )
+
+
+def _built(
+    name: str,
+    header: Sequence[object],
+    rows: Iterable[Sequence[object]],
+    expected: Expected,
+    limits: Limits,
+    format: str,
+    first_row: int,
+) -> Sheet:
+    builder = SheetBuilder(name, [expected.as_text(key).strip() for key in header], expected, limits)
     try:
-        builder.add_rows([as_text(record.get(key)) for key in keys] for record in records)
+        "".join(map(str, header)).encode()
+        builder.add_rows([expected.as_text(value) for value in row] for row in rows)
     except UnicodeEncodeError:
         raise InputError.at(name, "a value holds half of a character. Send valid Unicode.") from None
-    return builder.finish(format, 1, keep_blank_rows=True)
+    return builder.finish(format, first_row, keep_blank_rows=True)
 
 
 def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet:
     """A sheet from JSON or JSON Lines in UTF-8."""
     check_document_size(source.size(), source.name, limits)
     text = Path(source.path).read_text(encoding="utf-8-sig")
-    values = json_values(text, source.name, limits, several=True, finite=False)
+    values = json_values(text, source.name, limits, several=True)
     format, rows = ("JSON", _rows_of(values[0], source.name)) if len(values) == 1 else ("JSON Lines", values)
     if not rows:
         raise InputError.at(source.name, "the file has no rows. Export it again with its data.")
     if not isinstance(rows[0], list):
         return from_records(source.name, rows, expected, limits, format)
-    header = [as_text(name).strip() for name in rows[0]]
+    header, above = (expected.header, 0) if expected.header else (rows[0], 1)
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list) or len(row) != len(header):
             message = f"the row is not an array of {len(header)} values, as the header is. Correct it."
             raise InputError.at(f"{source.name}, row {number}", message)
-    builder = SheetBuilder(source.name, header, expected, limits)
-    builder.add_rows([as_text(value) for value in row] for row in rows[1:])
-    return builder.finish(format, 2, keep_blank_rows=True)
+    return _built(source.name, header, rows[above:], expected, limits, format, above + 1)
 
 
 def _rows_of(document: Any, name: str) -> list[Any]:

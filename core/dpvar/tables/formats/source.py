@@ -27,10 +27,13 @@ _RATIO_APPLIES_FROM = 256 * 2**20
 _MAX_MEMBERS = 1000
 _MAX_WRAPPERS = 3
 
-# What comes along in archives, those of data.census.gov among them, and is no table.
+# What comes along with tables. Whole names only: a table that was passed over would count as zeros.
 _PAPERWORK = re.compile(
-    r"(^|/)(__MACOSX/|\.[^/]*$|readme[^/]*$|thumbs\.db$)|metadata[^/]*\.csv$|notes\.txt$|table_title"
-    r"|packinglist\.txt$|\.(pdf|docx?|html?|md|xml)$",
+    r"(^|/)(__MACOSX/|\.[^/]*$|thumbs\.db$|desktop\.ini$|metadata\.(csv|json|txt)$)"
+    r"|(^|/)(read_?me|licen[cs]e|copying|notice|citation|changelog|notes)(\.txt|\.rst|\.cff)?$|readme[^/]*\.txt$"
+    r"|(-column-metadata\.csv|-table-notes\.txt|_codebook\.txt|packinglist\.txt)$"
+    r"|_(metadata|table_title)_\d{4}-\d\d-\d\dT\d+\.(csv|txt)$"
+    r"|\.(pdf|docx?|html?|md|xml|shp|shx|prj|cpg|sbn|sbx)$",
     re.IGNORECASE,
 )
 _UNREAD = {
@@ -52,8 +55,19 @@ class Source:
 
     name: str
     path: Path
+    file_name: str = ""
+    """The name that the user gave it, where messages call it by another."""
+
+    def members(self) -> list["Source"]:
+        """The tables in a folder, as an unzipped download leaves them."""
+        root = Path(self.path)
+        files = (path for path in sorted(root.rglob("*")) if path.is_file())
+        names = (path.relative_to(root).as_posix() for path in files)
+        return [Source(f"{self.name} ({name})", root / name) for name in names if not _PAPERWORK.search(name)]
 
     def size(self) -> int:
+        if Path(self.path).is_dir():
+            return sum(member.size() for member in self.members())
         with self._opened() as file:
             return file.seek(0, io.SEEK_END)
 
@@ -104,7 +118,14 @@ def is_workbook(source: Source) -> bool:
 
 def unpack(source: Source, limits: Limits, scratch: Path) -> list[Source]:
     """The plain files in `source`: itself, or what it decompresses to in the folder `scratch`."""
-    return _Unpacking(source, limits, scratch).files(source, 0)
+    files = source.members() if Path(source.path).is_dir() else [source]
+    _check_members(source, len(files))
+    return [plain for file in files for plain in _Unpacking(file, limits, scratch).files(file, 0)]
+
+
+def _check_members(source: Source, count: int) -> None:
+    if not 0 < count <= _MAX_MEMBERS:
+        raise InputError.at(source.name, f"this holds {count:,} tables. Send from 1 to {_MAX_MEMBERS:,}.")
 
 
 class _Unpacking:
@@ -141,9 +162,7 @@ class _Unpacking:
             files = [member for member in archive.infolist() if not member.filename.endswith("/")]
             members = [member for member in files if not _PAPERWORK.search(member.filename)]
             self._members += len(members)
-            if not members or self._members > _MAX_MEMBERS:
-                message = f"the archive holds {len(members):,} tables. Send from 1 to {_MAX_MEMBERS:,}."
-                raise InputError.at(source.name, message)
+            _check_members(source, self._members if members else 0)
             self._check(self._expanded + sum(member.file_size for member in members))
             return [self._member(archive, member, source) for member in members]
 

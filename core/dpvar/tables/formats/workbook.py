@@ -14,7 +14,6 @@ from dpvar.limits import Limits
 from dpvar.tables.formats.builder import SheetBuilder, check_density, empty_file
 from dpvar.tables.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.tables.formats.json_text import check_document_size
-from dpvar.tables.formats.records import as_text
 from dpvar.tables.formats.source import Source, damaged
 from dpvar.tables.sheet import Sheet, listing
 
@@ -31,7 +30,7 @@ def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         worksheet, header = _choose(book.worksheets, source, expected)
         builder = SheetBuilder(source.name, header.names, expected, limits)
-        builder.add_rows(_table_rows(worksheet, header, source.name, size))
+        builder.add_rows(_table_rows(worksheet, header, expected, source.name, size))
     sheet = builder.finish("xlsx", header.rows_above_data + 1)
     if sheet.rows and sheet.origin(sheet.rows - 1)[1] >= WORKSHEET_ROWS:
         message = "the table fills the worksheet, so it was probably truncated. Send the original as CSV."
@@ -62,7 +61,7 @@ def _choose(worksheets: list[Any], source: Source, expected: Expected) -> tuple[
         raise InputError.at(source.name, f'there is no worksheet "{expected.worksheet}". {hint}')
     tables = []
     for worksheet in worksheets:
-        if header := find_header(list(itertools.islice(_rows(worksheet), SAMPLE_ROWS)), expected):
+        if header := find_header(list(itertools.islice(_rows(worksheet, expected), SAMPLE_ROWS)), expected):
             tables.append(((header.score, len(header.names) > 1), worksheet, header))
     if not tables:
         raise empty_file(source.name)
@@ -74,23 +73,27 @@ def _choose(worksheets: list[Any], source: Source, expected: Expected) -> tuple[
     return best[0][1:]
 
 
-def _table_rows(worksheet: Any, header: Header, name: str, size: int) -> Iterator[list[str]]:
+def _table_rows(
+    worksheet: Any, header: Header, expected: Expected, name: str, size: int
+) -> Iterator[list[str]]:
     """The rows beneath the header, without any notes to their right."""
     width = widest = len(header.names)
-    for count, row in enumerate(itertools.islice(_rows(worksheet), header.rows_above_data, None), 1):
+    for count, row in enumerate(
+        itertools.islice(_rows(worksheet, expected), header.rows_above_data, None), 1
+    ):
         widest = max(widest, len(row))
         check_density(name, count, widest, size)
         yield (row + [""] * width)[:width]
 
 
-def _rows(worksheet: Any) -> Iterator[list[str]]:
+def _rows(worksheet: Any, expected: Expected) -> Iterator[list[str]]:
     # Some programs record a wrong size for the worksheet, which would cut the table short.
     worksheet.reset_dimensions()
     for row in itertools.islice(worksheet.iter_rows(), WORKSHEET_ROWS):
-        yield [_shown(cell) for cell in row]
+        yield [_shown(cell, expected) for cell in row]
 
 
-def _shown(cell: Any) -> str:
+def _shown(cell: Any, expected: Expected) -> str:
     """A cell's value, with the leading zeros that a format such as 000 shows."""
     value = cell.value
     if isinstance(value, str):
@@ -98,7 +101,7 @@ def _shown(cell: Any) -> str:
         return re.sub(escape, lambda match: chr(int(match[1], 16)), value) if "_x" in value else value
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()
-    text = as_text(value)
+    text = expected.as_text(value)
     if text.isdigit() and not cell.number_format.strip("0"):
         return text.zfill(len(cell.number_format))
     return text
