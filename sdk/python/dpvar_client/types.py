@@ -225,6 +225,8 @@ class Inspection(TypedDict):
     """Each table that was read."""
     layout: str
     """How the counts are laid out, in words."""
+    evidence: list[str]
+    """Why a Census file was taken for its product, its tables and its kind of geography."""
     total: float
     """The sum of all counts."""
     levels: list[InspectedLevel]
@@ -446,6 +448,9 @@ class Quantile(TypedDict):
     """In place of `edges`: a number for each category. If both are left out, the labels must be numbers."""
 
 
+HeaderItem: TypeAlias = str
+
+
 class Reading(TypedDict):
     """How to read the files, where they do not speak for themselves."""
 
@@ -459,6 +464,12 @@ class Reading(TypedDict):
     """The text encoding, such as `shift_jis`, where it is not Unicode or Windows-1252."""
     sheet: NotRequired[str | None]
     """The worksheet that holds the counts, where a workbook has several tables."""
+    header: NotRequired[list[HeaderItem] | None]
+    """A name for each column of the counts, where the file has no header."""
+    product: NotRequired[Literal["pl", "dhc"] | None]
+    """The 2020 census product, where the file leaves it open: the redistricting file (P.L. 94-171) or DHC."""
+    guesses: NotRequired[list[str]]
+    """What a draft guessed. Each is repeated as a warning, until you have checked and removed it."""
 
 
 class Recode(TypedDict):

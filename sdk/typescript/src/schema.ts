@@ -1232,6 +1232,11 @@ export interface components {
              */
             layout: string;
             /**
+             * Evidence
+             * @description Why a Census file was taken for its product, its tables and its kind of geography.
+             */
+            evidence: string[];
+            /**
              * Total
              * @description The sum of all counts.
              */
@@ -2104,6 +2109,22 @@ export interface components {
              * @description The worksheet that holds the counts, where a workbook has several tables.
              */
             sheet?: string | null;
+            /**
+             * Header
+             * @description A name for each column of the counts, where the file has no header.
+             */
+            header?: string[] | null;
+            /**
+             * Product
+             * @description The 2020 census product, where the file leaves it open: the redistricting file (P.L. 94-171) or DHC.
+             */
+            product?: ("pl" | "dhc") | null;
+            /**
+             * Guesses
+             * @description What a draft guessed. Each is repeated as a warning, until you have checked and removed it.
+             * @default []
+             */
+            guesses?: string[];
         };
         /**
          * Recode
@@ -2278,7 +2299,8 @@ export interface components {
              * @description How to read the files, where they do not speak for themselves.
              * @default {
              *       "layout": "auto",
-             *       "columns": {}
+             *       "columns": {},
+             *       "guesses": []
              *     }
              */
             reading?: components["schemas"]["Reading"];
