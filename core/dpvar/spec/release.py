@@ -57,7 +57,7 @@ class Reading(Spec):
     """A name for each column of the counts, where the file has no header."""
     product: Literal["pl", "dhc"] | None = None
     """The 2020 census product, where the file leaves it open: the redistricting file (P.L. 94-171) or DHC."""
-    guesses: list[str] = []
+    guesses: list[str] | None = None
     """What a draft guessed. Each is repeated as a warning, until you have checked and removed it."""
 
     @model_validator(mode="after")

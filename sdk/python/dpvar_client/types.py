@@ -468,7 +468,7 @@ class Reading(TypedDict):
     """A name for each column of the counts, where the file has no header."""
     product: NotRequired[Literal["pl", "dhc"] | None]
     """The 2020 census product, where the file leaves it open: the redistricting file (P.L. 94-171) or DHC."""
-    guesses: NotRequired[list[str]]
+    guesses: NotRequired[list[str] | None]
     """What a draft guessed. Each is repeated as a warning, until you have checked and removed it."""
 
 

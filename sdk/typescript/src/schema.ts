@@ -2122,9 +2122,8 @@ export interface components {
             /**
              * Guesses
              * @description What a draft guessed. Each is repeated as a warning, until you have checked and removed it.
-             * @default []
              */
-            guesses?: string[];
+            guesses?: string[] | null;
         };
         /**
          * Recode
@@ -2299,8 +2298,7 @@ export interface components {
              * @description How to read the files, where they do not speak for themselves.
              * @default {
              *       "layout": "auto",
-             *       "columns": {},
-             *       "guesses": []
+             *       "columns": {}
              *     }
              */
             reading?: components["schemas"]["Reading"];
