@@ -23,6 +23,7 @@ const FLAGS: Record<Flag, Wording> = {
   not_remeasured: ["not remeasured", "No fresh measurement covers it, so its error is unknown."],
   negative_mse: ["error unknown", "The fresh measurements were too noisy to show its error."],
   modelled: ["modelled", "Its error rests on a model of detail that the table does not show."],
+  open_category: ["open-ended", "It may lie in the top category, which has no upper end."],
 };
 
 /** A newer server's flag is shown by its name, and never hidden. */

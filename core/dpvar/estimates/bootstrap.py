@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats
-from dpvar.estimates import intervals
+from dpvar.arrays import Floats
 from dpvar.estimates.certainty import mark_certain, settle
-from dpvar.estimates.grading import finish, nonnegative_counts
+from dpvar.estimates.evidence import Evidence
+from dpvar.estimates.grading import finish
+from dpvar.estimates.linear import Linearised
 from dpvar.estimates.moments import moments
 from dpvar.estimates.pools import Pooled
 from dpvar.estimates.rows import CERTAIN, Estimate, Flag
-from dpvar.estimates.widening import widen_near_limits, widen_where_stuck
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.release.model import Release
@@ -41,29 +41,14 @@ def bootstrap(
     estimate = moments(value, replicates - value[:, None])
     mark_certain(estimate, mechanism, piece, kinds, estimate.mse == 0)
 
-    counts = nonnegative_counts(mechanism, piece)
-    set_intervals(estimate, replicates, reporting, counts)
     if pooled is not None:
-        noisy = ~estimate.has(CERTAIN)
-        estimate.smoothed_std_error[:] = np.where(noisy, pooled.smoothed_std_error, 0)
-        lower = np.where(pooled.sparse == 1, np.minimum(pooled.lower, estimate.lower), pooled.lower)
-        upper = np.where(pooled.sparse == 1, np.maximum(pooled.upper, estimate.upper), pooled.upper)
-        estimate.set_interval("calibrated", lower, upper, noisy & ~np.isnan(lower))
-    widen_where_stuck(estimate, mechanism, piece, released, reporting, counts)
-    if reporting.pools and mechanism.traits.nonnegative:
-        widen_near_limits(estimate, mechanism, piece, released, replicates, reporting.confidence, counts)
-    finish(estimate, estimate.rmse, release, mechanism, piece, released, reporting)
+        estimate.smoothed_std_error[:] = np.where(estimate.has(CERTAIN), 0, pooled.smoothed_std_error)
+    linear = Linearised(release, mechanism, piece, released, answers)
+    evidence = Evidence(estimate, estimate.rmse, replicates=replicates, pooled=pooled, linear=linear)
+    finish(evidence, release, mechanism, piece, released, reporting)
     # The replicates take a withheld cell for zero, so they must not speak for a row that has no errors.
-    silent = np.isnan(estimate.value) | (estimate.has(Flag.PARTLY_SUPPRESSED) & np.isnan(estimate.mse))
+    unknowable = estimate.has(Flag.PARTLY_SUPPRESSED | Flag.OPEN_CATEGORY) & np.isnan(estimate.mse)
+    silent = np.isnan(estimate.value) | unknowable
     if silent.any():
         replicates = np.where(silent[:, None], np.nan, replicates)
     return Bootstrapped(estimate, replicates)
-
-
-def set_intervals(estimate: Estimate, replicates: Floats, reporting: Reporting, counts: Bools) -> None:
-    """The interval that needs no pool: the one asked for, or else the Bureau's."""
-    if reporting.interval == "percentile":
-        intervals.by_percentiles(estimate, replicates, reporting.confidence)
-    else:
-        formula: intervals.Formula = "normal" if reporting.interval == "normal" else "census"
-        intervals.by_formula(formula, estimate, estimate.rmse, reporting.confidence, counts)

@@ -10,7 +10,7 @@ from dpvar.estimates.rows import CERTAIN, Estimate, Flag
 from dpvar.mechanisms.interface import Certainty, Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.queries.places import Places
-from dpvar.queries.statistics import Linear, Ratio
+from dpvar.queries.statistics import Ratio
 
 _ANSWERS_AT_ONCE = 2**22
 
@@ -52,10 +52,10 @@ def mark_certain(
 ) -> None:
     """Flags those `candidates` that cannot vary, given their answers' `kinds`, and zeroes their errors."""
     parts = piece.parts_of(kinds)
-    defined = candidates & (np.isfinite(estimate.value) | isinstance(piece.statistic, Linear))
+    defined = candidates & (np.isfinite(estimate.value) | piece.statistic.additive)
     zero = parts[:, 0] == Certainty.STRUCTURAL_ZERO
     fixed = (parts != Certainty.NOISY).all(axis=1)
-    if not isinstance(piece.statistic, Linear | Ratio):
+    if not piece.statistic.smooth:
         zero[:] = False
     elif isinstance(piece.statistic, Ratio) and (defined & (estimate.value == 1)).any():
         remainder = answer_certainty(mechanism, piece.tabulation.places, remainder_weights(piece))

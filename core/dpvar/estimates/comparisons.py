@@ -5,61 +5,63 @@ from typing import Self
 
 import numpy as np
 
-from dpvar.arrays import Floats
-from dpvar.estimates import intervals
+from dpvar.arrays import Bools, Floats
+from dpvar.estimates.evidence import Evidence, Operands
+from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag, interval_name
+from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.spec.reporting import Reporting
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One row of a comparison. Sides with the same `source` were computed from the same replicates."""
+    """One side's rows. Sides with the same `source` were computed from the same replicates."""
 
     estimate: Estimate
     replicates: Floats | None = None
     source: object = None
 
     @classmethod
-    def published(cls, value: float, std_error: float, confidence: float) -> Self:
-        estimate = Estimate.unknown(np.array([value], float))
+    def published(cls, value: Floats, std_error: Floats | float, reporting: Reporting) -> Self:
+        """Figures from an independent source, which are exact where they have no error."""
+        estimate = Estimate.unknown(value)
         estimate.bias[:], estimate.variance[:], estimate.mse[:] = 0, std_error**2, std_error**2
-        estimate.flag(Flag.INVARIANT, std_error == 0)
-        intervals.by_formula("normal", estimate, estimate.rmse, confidence, np.zeros(1, bool))
+        estimate.flag(Flag.INVARIANT, estimate.mse == 0)
+        set_intervals(Evidence(estimate, estimate.rmse, gaussian=True), reporting)
         return cls(estimate)
 
     @property
-    def exact(self) -> bool:
-        return bool(self.estimate.has(CERTAIN)[0])
-
-    @property
-    def regular(self) -> bool:
-        """Whether it is noisy, and its rmse describes its error."""
-        described = interval_name(self.estimate.interval[0]) in ("census", "calibrated", "normal")
-        return described and not self.estimate.has(CERTAIN | Flag.NEVER_VARIED)[0]
+    def regular(self) -> Bools:
+        """Which rows are noisy, and have an interval that their rmse describes."""
+        estimate = self.estimate
+        described = estimate.has_interval("census") | estimate.has_interval("normal")
+        return described & ~estimate.has(CERTAIN | Flag.NEVER_VARIED | Flag.OPEN_CATEGORY)
 
 
-def difference(left: Side, right: Side, confidence: float) -> Estimate:
-    """The left less the right, as one row.
-
-    Its interval is the Bureau's, without the rules for counts. But where a side is exact, or has an
-    interval that its rmse does not describe, the two intervals' ends are subtracted instead. A row's
-    answer against a constant therefore agrees with the interval that is printed beside that row.
-    """
+def difference(left: Side, right: Side, reporting: Reporting) -> Estimate:
+    """The left less the right, row by row."""
     a, b = left.estimate, right.estimate
-    value = a.value - b.value
+    value, correlation = a.value - b.value, np.zeros(len(a.value))
     if left.replicates is not None and right.replicates is not None and left.source is right.source:
-        estimate = moments(value, (left.replicates - a.value) - (right.replicates - b.value))
+        estimate = moments(
+            value, (left.replicates - a.value[:, None]) - (right.replicates - b.value[:, None])
+        )
+        # Where the replicates do not show how the errors move together, they are taken to be opposed.
+        shown, correlation[:] = a.variance * b.variance * estimate.variance > 0, -1
+        covariance = (a.variance + b.variance - estimate.variance) / 2
+        np.divide(covariance, a.std_error * b.std_error, out=correlation, where=shown)
     else:
         estimate = Estimate.unknown(value)
         estimate.variance[:], estimate.bias[:] = a.variance + b.variance, a.bias - b.bias
         estimate.mse[:] = np.maximum(a.mse + b.mse - 2 * a.bias * b.bias, 0)
-    if left.regular and right.regular and estimate.variance[0] > 0:
-        intervals.by_formula("census", estimate, estimate.rmse, confidence, np.zeros(1, bool))
-    else:
-        estimate.lower[:], estimate.upper[:] = a.lower - b.upper, a.upper - b.lower
+    # What was withheld is unknown, and not random.
+    correlation[a.has_interval("threshold") | b.has_interval("threshold")] = -1
+    regular = left.regular & right.regular & (estimate.variance > 0)
+    operands = Operands(a, b, np.where(regular, np.nan, np.clip(correlation, -1, 1)))
+    set_intervals(Evidence(estimate, np.where(regular, estimate.rmse, np.nan), operands=operands), reporting)
     estimate.flags |= a.flags | b.flags
-    exact = np.array([left.exact and right.exact])
-    estimate.unflag(CERTAIN, np.ones(1, bool))
+    exact = a.has(CERTAIN) & b.has(CERTAIN)
+    estimate.unflag(CERTAIN, np.ones(len(value), bool))
     estimate.unflag(Flag.NEVER_VARIED, exact)
     estimate.flag(Flag.INVARIANT, exact)
     return estimate

@@ -1,66 +1,62 @@
-"""Intervals for the true answer, from a released value and its error."""
+"""The one place where a row gets its interval. `METHODS` chooses how, and `methods.py` has the formulas."""
 
-from functools import lru_cache
-from typing import Literal
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from dpvar.arrays import Bools, Floats
-from dpvar.estimates.rows import Estimate
-
-Formula = Literal["census", "normal"]
-
-_CENSUS_DEGREES_OF_FREEDOM = 5
-
-
-@lru_cache(maxsize=64)
-def multiplier(formula: Formula, confidence: float) -> float:
-    """How many root mean squared errors an interval reaches on each side."""
-    level = (1 + confidence) / 2
-    return float(
-        special.ndtri(level) if formula == "normal" else special.stdtrit(_CENSUS_DEGREES_OF_FREEDOM, level)
-    )
+from dpvar.arrays import Bools
+from dpvar.estimates import methods
+from dpvar.estimates.evidence import Evidence
+from dpvar.estimates.methods import Ends, Rows
+from dpvar.estimates.rows import CERTAIN, Flag, IntervalUsed
+from dpvar.spec.reporting import Reporting
 
 
-def census(estimate: Estimate, scale: Floats, confidence: float, counts: Bools) -> tuple[Floats, Floats]:
-    """The Census Bureau's interval (Ashmead, Hawes, Pritts, Zhuravlev and Keller, arXiv:2503.19714).
-
-    It is centre +/- t x rmse, with 5 degrees of freedom. The rules that move the centre, round the ends and
-    clip them are for `counts`, the rows that are non-negative counts.
-    """
-    value, bias = estimate.value, estimate.bias
-    biased = (np.abs(bias) >= 0.5 * estimate.std_error) & ((bias < 0) | (value >= 25))
-    centre = np.where(counts & (value > 5) & biased, value - bias, value)
-    return whole_people(*around(centre, multiplier("census", confidence) * scale), counts)
+class Method(NamedTuple):
+    name: IntervalUsed | None
+    """What the row reports. A comparison reports no name."""
+    applies: Callable[[Rows], Bools | bool]
+    ends: Callable[[Rows, Bools], Ends]
+    """For the marked rows. Those that it leaves as NaN go on to the next method."""
 
 
-def around(centre: Floats, reach: Floats) -> tuple[Floats, Floats]:
-    return centre - reach, centre + reach
+METHODS = (
+    Method("threshold", lambda rows: rows.has_withheld_cells, methods.threshold),
+    Method(None, lambda rows: rows.is_irregular_difference, methods.mover),
+    Method("calibrated", lambda rows: rows.has_band, methods.calibrated),
+    Method("closed_form", lambda rows: rows.stuck | rows.may_be_damped, methods.closed_form),
+    Method("percentile", lambda rows: ~rows.stuck & (rows.formula == "percentile"), methods.by_formula),
+    Method("normal", lambda rows: ~rows.stuck & (rows.formula == "normal"), methods.by_formula),
+    Method("census", lambda rows: ~rows.stuck & (rows.formula == "census"), methods.by_formula),
+)
+"""A row takes the first that applies to it, and has no interval if none does."""
 
 
-def whole_people(lower: Floats, upper: Floats, counts: Bools) -> tuple[Floats, Floats]:
-    """For non-negative counts: the ends rounded outwards, and clipped at zero."""
-    return (
-        np.where(counts, np.maximum(np.floor(lower), 0), lower),
-        np.where(counts, np.maximum(np.ceil(upper), 0), upper),
-    )
+def set_intervals(evidence: Evidence, reporting: Reporting) -> None:
+    """Fills in the `lower`, `upper` and `interval` of `evidence.estimate`."""
+    rows, estimate = Rows(evidence, reporting), evidence.estimate
+    waiting = np.ones(len(estimate.value), bool)
+    for method in METHODS:
+        if waiting.any() and (chosen := waiting & method.applies(rows)).any():
+            lower, upper = method.ends(rows, chosen)
+            chosen &= ~(np.isnan(lower) | np.isnan(upper))
+            estimate.set_interval(method.name, lower, upper, chosen)
+            waiting &= ~chosen
+    _confine(evidence, ~waiting)
 
 
-def by_formula(formula: Formula, estimate: Estimate, scale: Floats, confidence: float, counts: Bools) -> None:
-    if formula == "census":
-        estimate.set_interval(formula, *census(estimate, scale, confidence, counts))
-    else:
-        estimate.set_interval(formula, *around(estimate.value, multiplier(formula, confidence) * scale))
-
-
-def by_percentiles(estimate: Estimate, replicates: Floats, confidence: float) -> None:
-    """The central share of the replicates, of shape (rows, n), interpolated between order statistics."""
-    ordered = np.sort(replicates, axis=1)
-    last = np.maximum(replicates.shape[1] - np.isnan(ordered).sum(axis=1) - 1, 0)
-    rows, ends = np.arange(len(ordered)), []
-    for level in ((1 - confidence) / 2, (1 + confidence) / 2):
-        below = np.floor(level * last).astype(np.int64)
-        low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, last)]
-        ends.append(np.where(np.isnan(estimate.mse), np.nan, low + (level * last - below) * (high - low)))
-    estimate.set_interval("percentile", ends[0], ends[1])
+def _confine(evidence: Evidence, rows: Bools) -> None:
+    """Keeps the ends to what the true answer can be."""
+    estimate, (low, high) = evidence.estimate, evidence.limits
+    # Unclamped noise can put a share outside its limits. Its interval moves in too, and keeps some width.
+    shift = np.nan_to_num(np.clip(estimate.value, low, high) - estimate.value)
+    for end in (estimate.lower, estimate.upper):
+        np.clip(end + shift, low, high, out=end)
+        np.copyto(end, estimate.value, where=rows & estimate.has(CERTAIN))
+    if np.isfinite(start := evidence.open_from):
+        # The table does not say where in such a category its people are.
+        reaches = (estimate.upper > start) | ((estimate.upper == start) & np.isinf(high))
+        np.minimum(estimate.lower, start, out=estimate.lower, where=reaches)
+        np.copyto(estimate.upper, high, where=reaches)
+        estimate.flag(Flag.OPEN_CATEGORY, reaches)

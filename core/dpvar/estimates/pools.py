@@ -11,16 +11,15 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from dpvar.arrays import Floats, Ints, batches, concatenated_ranges
-from dpvar.estimates.calibrated import calibrated, enough_replicates
-from dpvar.estimates.linear import MAX_CELLS_FOR_CLOSED_FORM
+from dpvar.caveats import Caveat
+from dpvar.estimates.bands import calibrated, enough_replicates
+from dpvar.estimates.linear import affordable_variances
 from dpvar.estimates.smoothing import LEAST_REPLICATES, own_errors, smoothed
 from dpvar.mechanisms.interface import Certainty, Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.places import AREA, Places
-from dpvar.queries.statistics import Linear
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
@@ -46,7 +45,7 @@ class Pooled:
 
     lower: Floats
     upper: Floats
-    sparse: Floats
+    thin: Floats
     """1 where few rows are like this one, so that its interval should hold the fallback too."""
     smoothed_std_error: Floats
 
@@ -73,8 +72,8 @@ class Pools:
     def tabulation(self, query: CompiledQuery, reporting: Reporting) -> Tabulation | None:
         """The query's answers at every node of its rows' pools, or None if it uses no pool."""
         statistic, withheld = query.cells.statistic, self._mechanism.traits.threshold
-        wanted = reporting.pools and query.places.level != AREA
-        if not (wanted and isinstance(statistic, Linear) and statistic.is_count and withheld is None):
+        wanted = reporting.automatic and query.places.level != AREA
+        if not (wanted and statistic.is_count and withheld is None):
             return None
         [(depth, terms)] = query.places.terms.items()
         starts = self._starts[depth]
@@ -90,23 +89,24 @@ class Pools:
         many = int(self._release.whole(depth).sum()) >= LEAST_TO_CALIBRATE
         return traits.nonnegative and depth in traits.alike_depths and many
 
-    def fallback_warnings(
+    def fallbacks(
         self, queries: Sequence[CompiledQuery], reporting: Reporting, replicates: int
-    ) -> list[str]:
+    ) -> list[Caveat]:
         """Where `calibrated` was asked for by name, and cannot be had."""
         if reporting.interval != "calibrated":
             return []
         enough = enough_replicates(min(replicates, _BAND_REPLICATES), reporting.confidence)
-        names = [
-            f'"{query.name}"'
+        names = tuple(
+            query.name
             for query in queries
             if not (enough and (pool := self.tabulation(query, reporting)) and self.calibrates(pool))
-        ]
-        return [
-            f'The rows of {", ".join(names)} take the interval "census". "calibrated" needs non-negative '
-            f"counts at a level of {LEAST_TO_CALIBRATE:,} or more geographies, and enough replicates for the "
-            "confidence."
-        ] * bool(names)
+        )
+        listed = ", ".join(f'"{name}"' for name in names)
+        text = (
+            f'The rows of {listed} take the interval "census". "calibrated" needs non-negative counts at a '
+            f"level of {LEAST_TO_CALIBRATE:,} or more geographies, and enough replicates for the confidence."
+        )
+        return [Caveat(text, queries=names)] if names else []
 
     def of(
         self, piece: Piece, tabulation: Tabulation, read: Read, replicates: int, confidence: float
@@ -177,7 +177,7 @@ class Pools:
         parents = self._release.tree.ancestors(depth, terms.nodes, max(depth - 1, 0))
         noisy = self._mechanism.certainty(depth, terms.nodes, pool.weights) == Certainty.NOISY
         noisy &= self._release.whole(depth)[terms.nodes, None] | (not self.calibrates(pool))
-        linear = self._linear_errors(depth, terms.nodes, pool.weights)
+        linear = np.sqrt(affordable_variances(self._release, self._mechanism, pool, noisy))
         calibrates = self.calibrates(pool) and enough_replicates(sample.firsts.shape[2], confidence)
         results = []
         for answer in range(pool.shape[1]):
@@ -197,13 +197,6 @@ class Pools:
                 )
             results.append(result)
         return results
-
-    def _linear_errors(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
-        if weights.shape[1] > MAX_CELLS_FOR_CLOSED_FORM:
-            return np.full((len(nodes), weights.shape[0]), np.nan)
-        # The last bits depend on which answers were solved together, so they are dropped.
-        variances = np.maximum(self._mechanism.variance(depth, nodes, weights), 0).astype(np.float32)
-        return np.sqrt(variances, dtype=np.float64)
 
     def _widest_noise(self) -> float:
         return float(np.sqrt(max(one.variance for one in self._mechanism.measurements())))

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Floats, Ints
 from dpvar.errors import InputError, Problem, suggestion
-from dpvar.estimates import intervals
 from dpvar.estimates.certainty import answer_certainty, mark_certain
-from dpvar.estimates.grading import finish, nonnegative_counts
+from dpvar.estimates.evidence import Evidence
+from dpvar.estimates.grading import finish
 from dpvar.estimates.rows import CERTAIN, Estimate, Flag
 from dpvar.estimates.withheld import mark_withheld
 from dpvar.mechanisms.interface import Mechanism
@@ -24,7 +24,6 @@ from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA, repeated
-from dpvar.queries.statistics import Linear
 from dpvar.release.model import Release
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.remeasurement import FreshAnswer, Remeasurement
@@ -66,10 +65,7 @@ class Remeasured:
         estimate.flag(Flag.NOT_REMEASURED, noisy & ~measured)
         estimate.flag(Flag.NEGATIVE_MSE, measured & (estimate.mse <= 0))
         scale = np.where(estimate.has(Flag.NEGATIVE_MSE), np.nan, estimate.rmse)
-        formula: intervals.Formula = "normal" if reporting.interval == "normal" else "census"
-        counts = nonnegative_counts(self._mechanism, piece)
-        intervals.by_formula(formula, estimate, scale, reporting.confidence, counts)
-        return finish(estimate, scale, self._release, self._mechanism, piece, released, reporting)
+        return finish(Evidence(estimate, scale), self._release, self._mechanism, piece, released, reporting)
 
     def _plain(self, piece: Piece) -> tuple[Estimate, Floats]:
         tabulation = piece.tabulation
@@ -88,7 +84,7 @@ class Remeasured:
             span = slice(*np.searchsorted(fresh.rows, [numbers[0], numbers[-1] + 1]))
             if span.start < span.stop:
                 estimate, _ = self._plain(piece)
-                mark_withheld(estimate, self._release, self._mechanism, piece, Reporting().confidence)
+                mark_withheld(estimate, self._release, self._mechanism, piece)
                 usable = np.where(estimate.has(CERTAIN | Flag.PARTLY_SUPPRESSED), np.nan, estimate.value)
                 values[span] = usable[fresh.rows[span] - numbers[0]]
         used = ~np.isnan(values)
@@ -120,7 +116,7 @@ def _row_numbers(piece: Piece) -> Ints:
 
 def _check_request(spec: Remeasurement, queries: Sequence[CompiledQuery], release: Release) -> None:
     for query in queries:
-        if not isinstance(query.cells.statistic, Linear):
+        if not query.cells.statistic.additive:
             message = (
                 'remeasurement is unbiased only for counts and sums. Use the "bootstrap" method for this.'
             )

@@ -40,6 +40,7 @@ FlagName = Literal[
     "not_remeasured",
     "negative_mse",
     "modelled",
+    "open_category",
 ]
 
 
@@ -63,6 +64,7 @@ class Flag(IntFlag):
     NOT_REMEASURED = auto()
     NEGATIVE_MSE = auto()
     MODELLED = auto()
+    OPEN_CATEGORY = auto()
 
 
 CERTAIN = Flag.INVARIANT | Flag.STRUCTURAL_ZERO
@@ -100,7 +102,7 @@ class Row(BaseModel):
     lower: float | None
     """The lower end of the interval for the true answer."""
     upper: float | None
-    """The upper end of the interval for the true answer."""
+    """The upper end of the interval for the true answer. Null alone, under `open_category`, for no limit."""
     confidence: float
     """The share of such intervals that should hold the true answer."""
     interval: IntervalUsed | None
@@ -142,7 +144,7 @@ _INTERVALS, _GRADES, _FLAGS = get_args(IntervalUsed), get_args(Reliability), get
 
 @dataclass(eq=False)
 class Estimate:
-    """The numbers of some rows, each of shape (rows,), with NaN for null and -1 for no name."""
+    """The numbers of some rows, each of shape (rows,), with NaN or infinity for null, and -1 for no name."""
 
     value: Floats
     variance: Floats
@@ -194,19 +196,17 @@ class Estimate:
             column[rows] = error
 
     def set_interval(
-        self, name: IntervalUsed, lower: Floats, upper: Floats, rows: Bools | bool = True
+        self, name: IntervalUsed | None, lower: Floats, upper: Floats, rows: Bools | bool = True
     ) -> None:
         np.copyto(self.lower, lower, where=rows)
         np.copyto(self.upper, upper, where=rows)
-        np.copyto(self.interval, _INTERVALS.index(name), where=rows)
-
-    def drop_interval(self, rows: Bools) -> None:
-        self.lower[rows], self.upper[rows], self.interval[rows] = np.nan, np.nan, -1
+        np.copyto(self.interval, -1 if name is None else _INTERVALS.index(name), where=rows)
 
     def columns(self, confidence: float, other_names: Sequence[pa.Array] = ()) -> list[pa.Array]:
         """The columns that follow a row's labels."""
         # Adding zero turns -0.0, which would print as "-0", into 0.0.
-        numbers = [pa.array(getattr(self, name) + 0.0, from_pandas=True) for name in _NUMBERS]
+        columns = (getattr(self, name) + 0.0 for name in _NUMBERS)
+        numbers = [pa.array(column, mask=~np.isfinite(column)) for column in columns]
         return [
             *numbers,
             pa.array(np.full(len(self.value), confidence)),
@@ -220,10 +220,6 @@ class Estimate:
 
 def flag_names(flags: int) -> list[FlagName]:
     return [name for bit, name in enumerate(_FLAGS) if flags >> bit & 1]
-
-
-def interval_name(code: int) -> IntervalUsed | None:
-    return None if code < 0 else _INTERVALS[code]
 
 
 def _names(names: Sequence[str], codes: Ints) -> pa.Array:

@@ -1,33 +1,44 @@
 """Rows that hold cells which a threshold withheld. Such a cell is unknown, and not zero."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, offsets
-from dpvar.estimates.intervals import multiplier
+from dpvar.arrays import Bools, Floats, Ints, offsets
 from dpvar.estimates.rows import CERTAIN, Estimate, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
-from dpvar.queries.statistics import Linear, Ratio
+from dpvar.queries.statistics import Ratio
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 
 
-def mark_withheld(
-    estimate: Estimate, release: Release, mechanism: Mechanism, piece: Piece, confidence: float
-) -> None:
-    """A withheld cell's noisy count was under the threshold, so its true one lies from 0 to a little above.
+@dataclass(frozen=True, eq=False)
+class Withheld:
+    """What some rows lack. Arrays have shape (rows,)."""
 
-    A sum's interval is stretched to allow each of its withheld cells anywhere in that range. A row with
-    nothing but withheld cells has no value, and a ratio or quantile with any has no errors or interval.
-    """
+    rows: Bools
+    """Which hold a withheld cell."""
+    sums: Bools
+    """Those of them that are sums, and so can still be given an interval."""
+    added: Floats
+    taken: Floats
+    """The summed weights of a sum's withheld cells: the positive ones, and the negative ones' sizes."""
+    threshold: float
+    noise: float
+    """The standard error of one cell."""
+
+
+def mark_withheld(
+    estimate: Estimate, release: Release, mechanism: Mechanism, piece: Piece
+) -> Withheld | None:
+    """A row with nothing but withheld cells has no value, and a ratio or quantile with any has no errors."""
     threshold = mechanism.traits.threshold
     if threshold is None:
-        return
+        return None
     cells, missing = (piece.parts_of(sums) for sums in _sums(release, piece.tabulation, np.ones_like))
     affected = missing.sum(axis=1) > 0
     gone = (missing == cells) & (cells > 0)
@@ -41,27 +52,20 @@ def mark_withheld(
     estimate.value[unknown] = np.nan
     estimate.set_errors(unknown, np.nan)
     estimate.reliability[affected] = -1
-    if not isinstance(piece.statistic, Linear):
-        estimate.set_errors(affected, np.nan)
-        estimate.drop_interval(affected)
-        return
-    noise = np.sqrt(mechanism.measurements()[0].variance)
-    ceiling = max(threshold + multiplier("census", confidence) * noise, 0)
-    size = _sums(release, piece.tabulation, np.abs)[1].reshape(-1)
-    net = _sums(release, piece.tabulation, np.positive)[1].reshape(-1)
-    lower = np.where(unknown, 0, estimate.lower) - ceiling * (size - net) / 2
-    upper = np.where(unknown, 0, estimate.upper) + ceiling * (size + net) / 2
-    estimate.set_interval("threshold", lower, upper, affected)
+    sums = affected & piece.statistic.additive
+    estimate.set_errors(affected & ~sums, np.nan)
+    size, net = (
+        piece.parts_of(_sums(release, piece.tabulation, of)[1])[:, 0] for of in (np.abs, np.positive)
+    )
+    noise = math.sqrt(mechanism.measurements()[0].variance)
+    return Withheld(affected, sums, (size + net) / 2, (size - net) / 2, threshold, noise)
 
 
 def _sums(
     release: Release, tabulation: Tabulation, change: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
     """Over all the leaf cells of each answer, and over its withheld ones: the sum of `change(weight)`."""
-    old, tree = tabulation.weights, release.tree
-    weights = sparse.csr_array((change(old.data), old.indices, old.indptr), old.shape)
-    terms = {depth: replace(t, weights=change(t.weights)) for depth, t in tabulation.places.terms.items()}
-    places = replace(tabulation.places, terms=terms)
+    changed, tree = tabulation.changed(change), release.tree
 
     def leaf_counts(depth: int, nodes: Ints) -> Ints:
         return np.diff(tree.descendant_starts(depth, tree.leaf_depth))[nodes]
@@ -71,8 +75,8 @@ def _sums(
         starts = leaves.starts[offsets(leaf_counts(depth, nodes))]
         return Histograms(starts, leaves.cells, np.ones(len(leaves.cells)))
 
-    leaves = np.zeros(len(places))
-    for depth, these in terms.items():
+    leaves = np.zeros(len(changed.places))
+    for depth, these in changed.places.terms.items():
         np.add.at(leaves, these.places, these.weights * leaf_counts(depth, these.nodes))
-    everything = np.outer(leaves, weights.sum(axis=1))
-    return everything, everything - Tabulation(places, weights).fetched(published, 1)[..., 0]
+    everything = np.outer(leaves, changed.weights.sum(axis=1))
+    return everything, everything - changed.fetched(published, 1)[..., 0]

@@ -12,17 +12,19 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Floats
+from dpvar.caveats import Caveat, Concerns
 from dpvar.errors import LimitError
 from dpvar.estimates.bootstrap import bootstrap
 from dpvar.estimates.pools import Pools
 from dpvar.estimates.precision import FIRST_REPLICATES, PrecisionTally
 from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
 from dpvar.estimates.rows import FOOTNOTE
+from dpvar.estimates.warnings import caveats_of, few_replicates, foreseen, see_rows
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
 from dpvar.jobs.results import write_estimates
 from dpvar.mechanisms.interface import Block, Diagnostics, Mechanism, Needed
 from dpvar.mechanisms.keys import job_key
-from dpvar.queries.compiled import CompiledQuery, query_warnings
+from dpvar.queries.compiled import CompiledQuery
 from dpvar.queries.tabulation import Sums, Tabulation, needed_nodes, sorted_by_cell
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing, write_arrays
@@ -75,7 +77,6 @@ class BootstrapJob:
                     )
                 self._pooled[index] = len(self._tabulations)
                 self._tabulations.append(pooled)
-        self._warnings = (*query_warnings(queries), *pools.fallback_warnings(queries, spec, self.total))
         self._answers = sum(t.size * max(len(t.places.terms), 1) for t in self._tabulations)
 
     @property
@@ -86,11 +87,8 @@ class BootstrapJob:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        if self._spec.precision is None and self.total < FIRST_REPLICATES:
-            error = 1 / math.sqrt(2 * (self.total - 1))
-            few = f"With {self.total} replicates, a standard error is uncertain by {error:.0%} or more."
-            return (*self._warnings, few)
-        return self._warnings
+        # Under `precision`, the number of replicates is not known until the end.
+        return foreseen(self._caveats(None if self._spec.precision else self.total), self._queries)
 
     @property
     def cost(self) -> Cost:
@@ -144,23 +142,36 @@ class BootstrapJob:
             write_kept(folder / REPLICATES_FILE, self._release, files, self._fingerprint, lambda: pulse(0))
             stored = KeptAnswers(KeptHistograms(folder, self._release), self._tabulations)
         tally, schema = PrecisionTally(target or 0, count), row_schema(axis_names(self._queries))
+        concerns = Concerns(self._caveats(count))
         with replacing(folder / ESTIMATES_FILE) as draft:
-            write_estimates(draft, schema, self._queries, self._rows(stored, tally, pulse), FOOTNOTE)
+            write_estimates(
+                draft, schema, self._queries, self._rows(stored, tally, concerns, pulse), FOOTNOTE
+            )
         summary: dict[str, Any] = {"rows": self.cost.rows, "replicates": count, "footnote": FOOTNOTE}
+        summary["scopes"] = concerns.scopes
         if target is None:
-            return Finished(summary)
+            return Finished(summary, concerns.warnings)
         if not tally.met and count < self._cap:
             for name in (ESTIMATES_FILE, REPLICATES_FILE):
                 (folder / name).unlink(missing_ok=True)
             return NeedsMore(min(2 * count, self._cap))
         summary["precision"] = {"target": target, "met": tally.met, "share_of_rows": tally.share}
-        return Finished(summary, () if tally.met else (_cap_warning(tally),))
+        return Finished(summary, concerns.warnings + (() if tally.met else (_cap_warning(tally),)))
+
+    def _caveats(self, replicates: int | None) -> list[Caveat]:
+        found = caveats_of(self._release, self._mechanism, self._queries)
+        if replicates is None:
+            return found
+        fallbacks = Pools(self._release, self._mechanism).fallbacks(self._queries, self._spec, replicates)
+        return [*found, *fallbacks, *few_replicates(replicates)]
 
     def _blocks(self, replicates: range, tally: Diagnostics) -> Iterator[Block]:
         for block in self._mechanism.run(self._key, replicates, self._needed, tally):
             yield replace(block, histograms=sorted_by_cell(block.histograms, self._release.schema.size))
 
-    def _rows(self, stored: StoredAnswers, tally: PrecisionTally, pulse: Pulse) -> Iterator[pa.RecordBatch]:
+    def _rows(
+        self, stored: StoredAnswers, tally: PrecisionTally, concerns: Concerns, pulse: Pulse
+    ) -> Iterator[pa.RecordBatch]:
         axes, pools = axis_names(self._queries), Pools(self._release, self._mechanism)
         for index, query in enumerate(self._queries):
             for piece in query.pieces(stored.replicates):
@@ -174,6 +185,7 @@ class BootstrapJob:
                     self._release, self._mechanism, piece, released, answers, self._spec, pooled
                 )
                 tally.add(result.estimate)
+                see_rows(concerns, query, result.estimate)
                 yield row_batch(piece, result.estimate, axes, self._spec.confidence)
                 pulse(0)
 

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from dpvar.caveats import Caveat, Concerns
 from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
 from dpvar.estimates.rows import Estimate
+from dpvar.estimates.warnings import foreseen, see_rows
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, Pulse
 from dpvar.jobs.results import write_estimates
 from dpvar.mechanisms.interface import Diagnostics
@@ -27,10 +29,14 @@ class DirectJob:
     estimate: Callable[[Piece], Estimate]
     confidence: float
     footnote: str
-    warnings: tuple[str, ...]
+    caveats: Sequence[Caveat]
     replicates: int = 0
     """How many stored replicates `estimate` reads, where they were made elsewhere."""
     total: int = 0
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return foreseen(self.caveats, self.queries)
 
     @property
     def cost(self) -> Cost:
@@ -44,15 +50,17 @@ class DirectJob:
         raise ValueError("this job has no replicates to run")
 
     def reduce(self, chunks: Sequence[Chunk], folder: Path, pulse: Pulse) -> Finished:
-        axes = axis_names(self.queries)
+        axes, concerns = axis_names(self.queries), Concerns(self.caveats)
 
         def batches() -> Iterator[pa.RecordBatch]:
             for query in self.queries:
                 for piece in query.pieces(max(self.replicates, 1)):
-                    yield row_batch(piece, self.estimate(piece), axes, self.confidence)
+                    see_rows(concerns, query, estimate := self.estimate(piece))
+                    yield row_batch(piece, estimate, axes, self.confidence)
                     pulse(0)
 
         folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / ESTIMATES_FILE) as draft:
             write_estimates(draft, row_schema(axes), self.queries, batches(), self.footnote)
-        return Finished({"rows": self.cost.rows, "replicates": self.replicates, "footnote": self.footnote})
+        summary = {"rows": self.cost.rows, "replicates": self.replicates, "footnote": self.footnote}
+        return Finished(summary | {"scopes": concerns.scopes}, concerns.warnings)

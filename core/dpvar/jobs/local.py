@@ -10,6 +10,7 @@ from typing import Any, cast, get_args
 import pyarrow as pa
 
 from dpvar.estimates.row_tables import as_dicts
+from dpvar.estimates.warnings import with_warnings
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream
 from dpvar.jobs.runner import Progress, run_locally
@@ -52,7 +53,7 @@ class Estimates:
         """Writes the table as .csv, .parquet or .xlsx, as the name ends."""
         kind = cast(TableFormat, format_of(path, FORMATS))
         with replacing(Path(path)) as draft, draft.open("wb") as file:
-            file.writelines(write_table(self.table.to_reader(), kind))
+            file.writelines(write_table(with_warnings(self.table.to_reader(), self.warnings), kind))
 
 
 def estimate(
@@ -88,7 +89,7 @@ def run_job(
         table=table,
         seed=spec.seed,
         replicates=finished.summary["replicates"],
-        warnings=(*release.warnings, *finished.warnings, *([_NOT_KEPT] if spec.keep_replicates else [])),
+        warnings=(*finished.warnings, *([_NOT_KEPT] if spec.keep_replicates else [])),
         footnote=finished.summary["footnote"],
         precision=finished.summary.get("precision"),
         diagnostics=asdict(diagnostics),

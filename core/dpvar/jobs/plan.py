@@ -2,16 +2,18 @@
 
 from functools import partial
 
+from dpvar.caveats import Caveat
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.closed_form import check_closed_form, closed_form
 from dpvar.estimates.remeasurement import Remeasured
 from dpvar.estimates.rows import FOOTNOTE, REMEASUREMENT_FOOTNOTE
+from dpvar.estimates.warnings import caveats_of
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.jobs.computation import Computation
 from dpvar.jobs.direct import DirectJob
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
-from dpvar.queries.compiled import compile_queries, query_warnings
+from dpvar.queries.compiled import compile_queries
 from dpvar.release.model import Release
 from dpvar.spec.job import DEFAULT_MAX_REPLICATES, Extension, JobSpec
 
@@ -31,18 +33,18 @@ def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS
         raise InputError.at("method", message)
     mechanism = build_mechanism(release, spec.solver)
     queries = compile_queries(spec.queries, release, mechanism, limits.max_result_rows)
-    warnings = query_warnings(queries)
+    caveats = caveats_of(release, mechanism, queries)
     if spec.remeasurement is not None:
         estimate = partial(
             Remeasured(spec.remeasurement, queries, release, mechanism).estimate, reporting=spec
         )
-        return DirectJob(queries, estimate, spec.confidence, REMEASUREMENT_FOOTNOTE, warnings)
+        return DirectJob(queries, estimate, spec.confidence, REMEASUREMENT_FOOTNOTE, caveats)
     if spec.method == "closed_form":
         for query in queries:
             check_closed_form(query, release)
-        warnings += () if mechanism.linear else (_APPROXIMATE,)
+        caveats += [] if mechanism.linear else [Caveat(_APPROXIMATE)]
         estimate = partial(closed_form, release, mechanism, reporting=spec)
-        return DirectJob(queries, estimate, spec.confidence, FOOTNOTE, warnings)
+        return DirectJob(queries, estimate, spec.confidence, FOOTNOTE, caveats)
     for query in queries:
         parts, most = (
             query.cells.parts.shape[1],

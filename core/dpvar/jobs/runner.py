@@ -57,7 +57,9 @@ def run_locally(
             chunks += waiting
             outcome = computation.reduce(chunks, folder, lambda _: None)
     diagnostics = Diagnostics.total(tallies)
-    return Finished(outcome.summary, (*computation.warnings, *outcome.warnings)), diagnostics
+    return Finished(
+        outcome.summary, tuple(dict.fromkeys(computation.warnings + outcome.warnings))
+    ), diagnostics
 
 
 def _run_here(computation: Computation, chunk: Chunk, report: Progress, total: int) -> Diagnostics:

@@ -8,19 +8,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpvar.caveats import Caveat
 from dpvar.errors import InputError
-from dpvar.estimates.bootstrap import set_intervals
+from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.grading import grade
+from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
 from dpvar.estimates.row_tables import row_schema
-from dpvar.estimates.rows import FOOTNOTE, Flag, Row
+from dpvar.estimates.rows import FOOTNOTE, Row
+from dpvar.estimates.warnings import few_replicates
 from dpvar.jobs.computation import Finished
 from dpvar.jobs.direct import DirectJob
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import queries_reply
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
-from dpvar.queries.compiled import compile_queries, query_warnings
+from dpvar.queries.compiled import compile_queries
 from dpvar.release.model import Release
 from dpvar.replicates.kept import REPLICATES_FILE, write_kept_leaves
 from dpvar.replicates.reading import geography_column, read_leaf_replicates, read_tabulated
@@ -51,16 +54,15 @@ def import_histograms(
     folder.mkdir(parents=True, exist_ok=True)
     write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates)
     job = KeptJob(folder, release)
-    warnings = (*read.warnings, *query_warnings(queries))
     direct = DirectJob(
         queries,
         lambda piece: job.estimate(piece, spec).estimate,
         spec.confidence,
         FOOTNOTE,
-        (),
+        [*map(Caveat, read.warnings), *job.caveats(queries)],
         read.replicates,
     )
-    return Finished(direct.reduce([], folder, lambda _: None).summary, warnings)
+    return direct.reduce([], folder, lambda _: None)
 
 
 def import_tabulated(
@@ -74,9 +76,7 @@ def import_tabulated(
     value, replicates = read.values[:, 0].copy(), read.values[:, 1:]
     counts = np.full(len(value), spec.nonnegative_counts)
     estimate = moments(value, replicates - value[:, None])
-    set_intervals(estimate, replicates, spec, counts)
-    if spec.pools:
-        estimate.drop_interval(estimate.has(Flag.NEVER_VARIED))
+    set_intervals(Evidence(estimate, estimate.rmse, counts, replicates), spec)
     grade(estimate, estimate.rmse, spec.grading, counts)
 
     names = read.labels.column_names
@@ -89,4 +89,5 @@ def import_tabulated(
         *(pc.if_else(pc.equal(read.labels[name], ""), None, read.labels[name]) for name in axes),
         *estimate.columns(spec.confidence),
     ]
-    return queries_reply(pa.table(columns, schema=row_schema(axes)), read.warnings)
+    warnings = [*read.warnings, *(caveat.text for caveat in few_replicates(replicates.shape[1]))]
+    return queries_reply(pa.table(columns, schema=row_schema(axes)), warnings)

@@ -61,6 +61,15 @@ class MeasurementNoise:
     variance: float
 
 
+@dataclass(frozen=True, eq=False)
+class ExactMargin:
+    """Sums of cells that are published without noise, at `depth` and above."""
+
+    depth: int
+    rows: Ints
+    """The sum that each cell adds to, of shape (cells,)."""
+
+
 @dataclass(frozen=True)
 class Traits:
     """What a mechanism declares about its output, so that nothing else needs to know its type."""
@@ -77,6 +86,8 @@ class Traits:
     """Noisy counts below this were withheld from the release."""
     cellwise: bool = False
     """Whether each cell is noised on its own, so that a total has the error of the sum of its cells."""
+    exact_margins: tuple[ExactMargin, ...] = ()
+    """Its invariants. No interval reaches beyond what they allow."""
 
 
 class Mechanism(Protocol):

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from dpvar.arrays import Floats, Ints, offsets
 from dpvar.errors import InputError, Problem, suggestion
@@ -68,6 +69,29 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
     return _places(release, names, membership), [warning] if blank else []
 
 
+def unshared(release: Release, left: Places, right: Places) -> Places | None:
+    """Of two single places: what only the first holds, and what only the second does. None if disjoint."""
+    tree, depth = release.tree, max([0, *left.terms, *right.terms])
+
+    def spread(place: Places) -> sparse.csr_array:
+        """Its weight for each node at the deepest level that either uses."""
+        found = sparse.csr_array((1, tree.size(depth)))
+        for above, terms in place.terms.items():
+            weights = np.repeat(terms.weights, np.diff(tree.descendant_starts(above, depth))[terms.nodes])
+            nodes = tree.descendants(above, terms.nodes, depth)
+            found += sparse.csr_array((weights, nodes, [0, len(nodes)]), shape=found.shape)
+        return found
+
+    first, second = spread(left), spread(right)
+    if not first.multiply(second).nnz:
+        return None
+    rest = first - second
+    sides, depths = (rest.data < 0).astype(np.int64), np.full(rest.nnz, depth)
+    return _places(
+        release, pa.array(["left", "right"]), Membership(sides, depths, rest.indices, abs(rest.data))
+    )
+
+
 def checked_membership(
     release: Release, areas: Ints, names: Sequence[str], weights: Floats, place_of: Callable[[int], str]
 ) -> Membership:
@@ -115,7 +139,7 @@ def _places(release: Release, names: pa.StringArray, membership: Membership) -> 
     tree, incomplete = release.tree, np.zeros(len(names), bool)
     by_depth: dict[int, Terms] = {}
     lifted = Terms(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
-    for depth in range(int(membership.depths.max()), -1, -1):
+    for depth in range(int(membership.depths.max(initial=0)), -1, -1):
         here = membership.depths == depth
         incomplete[membership.areas[here][~release.whole(depth)[membership.nodes[here]]]] = True
         terms = _added_up(

@@ -1,6 +1,7 @@
 """What a query asks of each place: its cells, the sums behind each, and the statistic of those sums."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -17,6 +18,10 @@ from dpvar.spec.query import Base, Quantile, Query
 from dpvar.spec.release import RESERVED_NAMES, ROW_NAMES
 
 _MAX_BASE_CELLS = 50_000_000
+_OPEN = re.compile(
+    r"\d.*(\+|plus|over|older|more|above|up)\W*$|^\W*(over|above|more than|>)\D*\d|^>", re.IGNORECASE
+)
+"""A label such as "65+", "85 years and over" or "over 64"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,12 @@ class Cells:
     weights: sparse.csr_array
     parts: Ints
     statistic: Statistic
+
+    def same_as(self, other: "Cells") -> bool:
+        """Whether the two compute the same from any histogram."""
+        ours, theirs = (cells.weights[cells.parts.reshape(-1)] for cells in (self, other))
+        alike = self.statistic == other.statistic and self.parts.shape == other.parts.shape
+        return bool(alike and not (ours != theirs).nnz)
 
 
 def query_cells(query: Query, release: Release, place: str) -> Cells:
@@ -120,7 +131,13 @@ class _Builder:
             message = f'"{quantile.attribute}" is in `by` too, itself or through a recode. Remove it there.'
             raise InputError.at(f"{place}.attribute", message)
         margin = self.margin([*self.query.by, quantile.attribute], self.query.where, self.place)
-        statistic = OrderStatistic(quantile.probability, *_spans(quantile, margin.axes[-1], place))
+        lows, highs = _spans(quantile, margin.axes[-1], place)
+        is_open = np.isinf(highs[-1]) or (
+            lows[-1] < highs[-1] and _OPEN.search(margin.axes[-1].categories[-1])
+        )
+        statistic = OrderStatistic(
+            quantile.probability, tuple(lows), tuple(highs), lows[-1] if is_open else np.inf
+        )
         parts = np.arange(margin.size).reshape(self.counted.size, -1)
         return Cells(self.counted.axes, margin.matrix(), parts, statistic)
 
@@ -139,7 +156,8 @@ def _spans(quantile: Quantile, attribute: Attribute, place: str) -> tuple[Floats
             message = f"{attribute.name} has {count} categories, so give {wanted} numbers, not {len(given)}."
             raise InputError.at(f"{place}.{field}", message)
     if quantile.edges is not None:
-        return np.array(quantile.edges[:-1], float), np.array(quantile.edges[1:], float)
+        edges = np.array([math.inf if edge is None else edge for edge in quantile.edges], float)
+        return edges[:-1], edges[1:]
     values = quantile.values or [_number(label) for label in attribute.categories]
     if not (np.isfinite(values).all() and all(low < high for low, high in pairwise(values))):
         message = (

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, LimitError
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.areas import column_areas, listed_areas
 from dpvar.queries.cells import Cells, category_codes, query_cells
 from dpvar.queries.places import Places, level_places
-from dpvar.queries.statistics import Linear, Statistic
+from dpvar.queries.statistics import Statistic
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.spec.query import Query
@@ -83,9 +83,20 @@ class Piece:
     def statistic(self) -> Statistic:
         return self.query.cells.statistic
 
+    @cached_property
+    def counts(self) -> Bools:
+        """Which rows are counts of people, and not differences, ratios or other sums."""
+        return self.for_rows(self.statistic.is_count & ~self.tabulation.places.signed)
+
+    @cached_property
+    def signed(self) -> Bools:
+        """Which rows take a cell or a geography away."""
+        negative = (self.tabulation.weights < 0).sum(axis=1)[self.parts].any(axis=1)
+        return np.ravel(self.tabulation.places.signed[:, None] | negative)
+
     def parts_of(self, answers: np.ndarray) -> np.ndarray:
         """From shape (places, answers, ...) to shape (rows, parts, ...)."""
-        chosen = answers if isinstance(self.statistic, Linear) else answers[:, self.parts]
+        chosen = answers if self.statistic.additive else answers[:, self.parts]
         return chosen.reshape(self.rows, self.parts.shape[1], *answers.shape[2:])
 
     def values(self, answers: Floats) -> Floats:
@@ -179,7 +190,3 @@ def _adds_cells_up(places: Places, cells: Cells, release: Release) -> bool:
         for depth, terms in places.terms.items()
     )
     return leaves > len(places) or bool((np.diff(cells.weights.indptr) > 1).any())
-
-
-def query_warnings(queries: Sequence[CompiledQuery]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(warning for query in queries for warning in query.warnings))

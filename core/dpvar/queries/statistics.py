@@ -5,25 +5,50 @@ from typing import TypeAlias
 
 import numpy as np
 
-from dpvar.arrays import Floats
+from dpvar.arrays import Floats, Ints
+
+
+class _Properties:
+    """What a statistic declares, so that estimators need not know its type.
+
+    Calling one maps parts of shape (rows, parts, ...) to values of shape (rows, ...), with NaN where
+    undefined. `ends(parts, reach)` gives its values if its contrast (see `estimates.linear`) were `reach`
+    lower or higher, where `slack` is how far off each part may be. `margins(parts)` gives the least count
+    that raises it, and the least that lowers it.
+    """
+
+    additive = False
+    """Whether it is a weighted sum of cells."""
+    smooth = True
+    """Whether it has a variance by the delta method."""
+    open_from = np.inf
+    """Where an open-ended top category starts."""
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(_Properties):
     """A count, a weighted sum or a difference. Its one part is the answer."""
 
     is_count: bool
+    additive = True
     limits = (-np.inf, np.inf)
 
     def __call__(self, parts: Floats) -> Floats:
         return parts[:, 0]
 
+    def denominator(self, parts: Floats) -> None:
+        return None
+
+    def ends(self, parts: Floats, reach: Floats, slack: Floats | None = None) -> tuple[Floats, Floats]:
+        return parts[:, 0] - reach, parts[:, 0] + reach
+
 
 @dataclass(frozen=True)
-class Ratio:
+class Ratio(_Properties):
     """Its parts are a numerator and a denominator. It is undefined unless the denominator is positive."""
 
     is_share: bool
+    is_count = False
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -35,41 +60,73 @@ class Ratio:
     def denominator(self, parts: Floats) -> Floats:
         return parts[:, 1]
 
+    def margins(self, parts: Floats) -> tuple[Floats, Floats]:
+        top, base = parts.T
+        return (top, base - top) if self.is_share else (np.minimum(top, base), base)
 
-@dataclass(frozen=True, eq=False)
-class OrderStatistic:
+    def ends(self, parts: Floats, reach: Floats, slack: Floats | None = None) -> tuple[Floats, Floats]:
+        """The error is the contrast's over the true denominator, which may be smaller than the released."""
+        base = least = parts[:, 1]
+        if slack is not None and not self.is_share:
+            least = np.maximum(base - slack[:, 1], np.minimum(base, 1))
+        return self(parts) - _divided(reach, base), self(parts) + _divided(reach, least)
+
+
+@dataclass(frozen=True)
+class OrderStatistic(_Properties):
     """Its parts are the counts of ordered categories, and category k runs from `lows[k]` to `highs[k]`.
 
     The answer lies in the first category whose running total reaches the share `probability`, as far
-    through it as that takes. It is undefined unless the total is positive.
+    through it as that takes, or at its start if it has no end. It is undefined unless the total is positive.
     """
 
     probability: float
-    lows: Floats
-    highs: Floats
+    lows: tuple[float, ...]
+    highs: tuple[float, ...]
+    open_from: float
+    is_count = False
+    smooth = False
 
     @property
     def limits(self) -> tuple[float, float]:
         return float(self.lows[0]), float(self.highs[-1])
 
     def __call__(self, parts: Floats) -> Floats:
-        running = np.cumsum(parts, axis=1)
-        total = running[:, -1:]
-        target = self.probability * total
-        # 0.07 * 100 is a hair over 7, which must not push the answer into the next category.
-        category = np.argmax(running >= target * (1 - 1e-12), axis=1, keepdims=True)
-        inside = np.take_along_axis(parts, category, axis=1)
-        below = np.take_along_axis(running, category, axis=1) - inside
-        through = np.minimum(_divided(target - below, inside), 1)
-        answer = self.lows[category] + through * (self.highs - self.lows)[category]
-        return np.where(total > 0, answer, np.nan)[:, 0]
+        return self._at(parts, self.probability)
 
     def denominator(self, parts: Floats) -> Floats:
         return np.cumsum(parts, axis=1)[:, -1]
 
+    def margins(self, parts: Floats) -> tuple[Floats, Floats]:
+        return parts.min(axis=1), parts.min(axis=1)
+
+    def ends(self, parts: Floats, reach: Floats, slack: Floats | None = None) -> tuple[Floats, Floats]:
+        """Woodruff's interval (JASA 47, 1952): the quantiles at p +/- reach / total."""
+        step, (low, high) = _divided(reach, self.denominator(parts))[:, None], self.limits
+        below, above = self.probability - step, self.probability + step
+        return (
+            np.where(below[:, 0] <= 0, low, self._at(parts, below)),
+            np.where(above[:, 0] >= 1, high, self._at(parts, above)),
+        )
+
+    def category(self, parts: Floats, probability: Floats | float) -> Ints:
+        """Of shape (rows, 1, ...)."""
+        running = np.cumsum(parts, axis=1)
+        # 0.07 * 100 is a hair over 7, which must not push the answer into the next category.
+        reached = running >= probability * running[:, -1:] * (1 - 1e-12)
+        return np.asarray(np.argmax(reached, axis=1, keepdims=True))
+
+    def _at(self, parts: Floats, probability: Floats | float) -> Floats:
+        running, category = np.cumsum(parts, axis=1), self.category(parts, probability)
+        total = running[:, -1:]
+        inside = np.take_along_axis(parts, category, axis=1)
+        below = np.take_along_axis(running, category, axis=1) - inside
+        through = np.minimum(_divided(probability * total - below, inside), 1)
+        widths = np.nan_to_num(np.subtract(self.highs, self.lows), posinf=0)
+        return np.where(total > 0, np.array(self.lows)[category] + through * widths[category], np.nan)[:, 0]
+
 
 Statistic: TypeAlias = Linear | Ratio | OrderStatistic
-"""Maps parts of shape (rows, parts, ...) to values of shape (rows, ...), with NaN where undefined."""
 
 
 def _divided(numerator: Floats, denominator: Floats) -> Floats:

@@ -5,7 +5,7 @@ the last bit however its histograms were split into blocks, and whether they wer
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -44,6 +44,13 @@ class Tabulation:
         return Tabulation(
             self.places[places], self.weights if len(answers) == self.shape[1] else self.weights[answers]
         )
+
+    def changed(self, change: Callable[[Floats], Floats]) -> "Tabulation":
+        """With `change` applied to every weight, of cells and of geographies."""
+        old, terms = self.weights, self.places.terms
+        terms = {depth: replace(some, weights=change(some.weights)) for depth, some in terms.items()}
+        weights = sparse.csr_array((change(old.data), old.indices, old.indptr), old.shape)
+        return Tabulation(replace(self.places, terms=terms), weights)
 
     def released(self, release: Release) -> Floats:
         """The answers in the release itself, of shape (places, answers)."""

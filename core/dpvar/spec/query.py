@@ -69,8 +69,8 @@ class Quantile(Spec):
     """The ordered attribute or recode."""
     probability: Annotated[Number, Field(gt=0, lt=1)] = 0.5
     """The share of people at or below the answer; 0.5 is the median."""
-    edges: Annotated[list[Weight], Field(min_length=2)] | None = None
-    """The boundaries of the categories, one more than there are of them. The answer is interpolated."""
+    edges: Annotated[list[Weight | None], Field(min_length=2)] | None = None
+    """The categories' boundaries, to interpolate between. The last is null for a category with no end."""
     values: Annotated[list[Weight], Field(min_length=1)] | None = None
     """In place of `edges`: a number for each category. If both are left out, the labels must be numbers."""
 
@@ -78,9 +78,11 @@ class Quantile(Spec):
     def _check_scale(self) -> Self:
         if self.edges is not None and self.values is not None:
             raise refusal("values", "this stands in place of `edges`. Remove one of the two.")
+        if None in (self.edges or [])[:-1]:
+            raise refusal("edges", "only the last edge may be null. Give a number for each of the others.")
         for field in ("edges", "values"):
             for low, high in pairwise(getattr(self, field) or ()):
-                if high <= low:
+                if high is not None and high <= low:
                     raise refusal(field, f"these must rise, but {high:g} follows {low:g}. Put them in order.")
         return self
 

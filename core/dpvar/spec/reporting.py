@@ -38,6 +38,6 @@ class Reporting(Spec):
     """The thresholds behind `small_count` and `reliability`."""
 
     @property
-    def pools(self) -> bool:
-        """Whether rows may borrow from like rows, and take a fallback where there are too few."""
+    def automatic(self) -> bool:
+        """Whether rows may take whichever method suits them, and not just the formula that was named."""
         return self.interval in ("auto", "calibrated")

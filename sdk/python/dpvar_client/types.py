@@ -92,6 +92,7 @@ class ComparisonAnswer(TypedDict):
             "not_remeasured",
             "negative_mse",
             "modelled",
+            "open_category",
         ]
     ]
     """The operands' flags. `invariant` is here only if both sides are exact."""
@@ -429,9 +430,6 @@ class PublishedOperand(TypedDict):
     """Its standard error, or its rmse if it is biased."""
 
 
-Edge: TypeAlias = float
-
-
 Value: TypeAlias = float
 
 
@@ -442,8 +440,8 @@ class Quantile(TypedDict):
     """The ordered attribute or recode."""
     probability: NotRequired[float]
     """The share of people at or below the answer; 0.5 is the median."""
-    edges: NotRequired[list[Edge] | None]
-    """The boundaries of the categories, one more than there are of them. The answer is interpolated."""
+    edges: NotRequired[list[float | None] | None]
+    """The categories' boundaries, to interpolate between. The last is null for a category with no end."""
     values: NotRequired[list[Value] | None]
     """In place of `edges`: a number for each category. If both are left out, the labels must be numbers."""
 
@@ -524,7 +522,7 @@ class Row(TypedDict):
     lower: float | None
     """The lower end of the interval for the true answer."""
     upper: float | None
-    """The upper end of the interval for the true answer."""
+    """The upper end of the interval for the true answer. Null alone, under `open_category`, for no limit."""
     confidence: float
     """The share of such intervals that should hold the true answer."""
     interval: Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold"] | None
@@ -552,6 +550,7 @@ class Row(TypedDict):
             "not_remeasured",
             "negative_mse",
             "modelled",
+            "open_category",
         ]
     ]
     """What a reader must know about the row."""

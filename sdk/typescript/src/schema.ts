@@ -798,7 +798,7 @@ export interface components {
              * Flags
              * @description The operands' flags. `invariant` is here only if both sides are exact.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category")[];
         };
         /**
          * ComparisonsReply
@@ -1963,9 +1963,9 @@ export interface components {
             probability?: number;
             /**
              * Edges
-             * @description The boundaries of the categories, one more than there are of them. The answer is interpolated.
+             * @description The categories' boundaries, to interpolate between. The last is null for a category with no end.
              */
-            edges?: number[] | null;
+            edges?: (number | null)[] | null;
             /**
              * Values
              * @description In place of `edges`: a number for each category. If both are left out, the labels must be numbers.
@@ -2418,7 +2418,7 @@ export interface components {
             lower: number | null;
             /**
              * Upper
-             * @description The upper end of the interval for the true answer.
+             * @description The upper end of the interval for the true answer. Null alone, under `open_category`, for no limit.
              */
             upper: number | null;
             /**
@@ -2445,7 +2445,7 @@ export interface components {
              * Flags
              * @description What a reader must know about the row.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category")[];
             /**
              * Geoid
              * @description The geography's GEOID, without a prefix such as 1400000US, where the release gives one.

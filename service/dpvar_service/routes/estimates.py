@@ -3,7 +3,9 @@ from typing import Annotated, Any, Literal
 import pyarrow as pa
 from fastapi import Query, Request, Response
 
+from dpvar.caveats import concerning
 from dpvar.errors import InputError, LimitError
+from dpvar.estimates.warnings import queries_and_flags, with_warnings
 from dpvar.jobs import results
 from dpvar.kept.replies import Estimates
 from dpvar.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat
@@ -56,17 +58,23 @@ async def get_estimates(
         folder = context.store.jobs.result(job)
         release = context.mapped.release(job.release_id) if geography else None
         chosen: dict[str, Any] = {"queries": query, "geographies": geography, "release": release}
+        summary = job.summary or {}
+        warnings = concerning(job.warnings, summary, query)
         if format == "json":
             start = int(checked_cursor(cursor, "[0-9]{1,15}") or 0)
             page = results.read_page(folder, cursor=start, limit=limit, **chosen)
             following = page.next_cursor and str(request.url.include_query_params(cursor=page.next_cursor))
-            notes = {"footnote": (job.summary or {})["footnote"], "warnings": job.warnings}
+            if not start and not following:  # Otherwise each page has the warnings of them all.
+                warnings = concerning(warnings, summary, *queries_and_flags(page.table))
+            notes = {"footnote": summary["footnote"], "warnings": warnings}
             return json_reply({"estimates": page.table, "next": following or None, **notes})
         if cursor is not None:
             raise InputError.at("cursor", f"a {format} file holds every row, and has no pages. Remove this.")
         if format == "xlsx" and results.count_rows(folder) > XLSX_MAX_ROWS:
             _check_fits_a_sheet(results.stream(folder, **chosen))
-        return download(results.stream(folder, **chosen), format, f"{job.id}-estimates")
+        return download(
+            with_warnings(results.stream(folder, **chosen), warnings), format, f"{job.id}-estimates"
+        )
 
     return await context.downloads.run(caller.name, answer)
 

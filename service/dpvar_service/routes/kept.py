@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import Query, Request, Response
 from pydantic import BaseModel
 
+from dpvar.kept import comparisons
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import ComparisonsReply, CovarianceReply, Estimates
 from dpvar.replicates.export import FORMULA
@@ -61,7 +62,7 @@ async def compare(job_id: JobId, request: Request, context: ContextDep, caller: 
     """Says whether one figure is above another: yes, no or unclear. Needs `query` or `read`."""
 
     def answer(job: KeptJob, asked: ComparisonsRequest) -> Response:
-        return json_reply(job.compare(asked, lambda other: _open(context, caller, other)))
+        return json_reply(comparisons.compare(job, asked, lambda other: _open(context, caller, other)))
 
     return await _ask(request, context, caller, job_id, ComparisonsRequest, answer)
 

@@ -190,13 +190,15 @@ def test_the_three_meanings_of_zero_variance_are_told_apart():
     assert (whole["value"], whole["lower"], whole["flags"]) == (1, 1, ["invariant"])
 
 
-def test_in_a_vast_schema_a_row_that_never_varied_has_no_interval_and_the_job_still_ends():
-    counts = np.zeros((2, 100, 100))
-    counts[:, 0, 0] = 9
-    rows = run(make_release(topdown(scale=0.02), counts), {"by": ["a", "b"]}, replicates=2)
-    assert {(row["lower"], row["interval"], row["flags"][0]) for row in rows} == {
-        (None, None, "never_varied")
-    }
+@pytest.mark.parametrize("cells", [4096, 4097, 10_000])
+def test_a_zeros_interval_does_not_jump_with_the_size_of_the_schema(cells):
+    counts = np.zeros((60, cells))
+    counts[0, 0] = 500
+    release = make_release(topdown(by=["a"], scale=4, invariants=[{"level": "root"}]), counts)
+    query = {"level": "place", "geographies": ["007"], "where": {"a": ["a5"]}}
+    [row] = run(release, query, replicates=10)
+    assert (row["lower"], row["upper"]) == (0, np.ceil(T * stats.dlaplace(1 / 4).std() * (59 / 60) ** 0.5))
+    assert ("approximate" in row["flags"]) == (cells > 4096)
 
 
 def test_an_invariant_has_exactly_zero_error_even_where_the_solver_leaves_fractions():

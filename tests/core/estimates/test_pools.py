@@ -97,7 +97,7 @@ def test_counts_that_are_unlike_the_rest_of_their_level_are_covered_too(counts):
 
 
 def test_an_unpooled_zero_that_seldom_moves_allows_for_what_the_noise_can_hide():
-    release = make_release(topdown(by=["a"], scale=4, invariants=[{"level": "root"}]), [[0]] * 59 + [[9]])
+    release = make_release(topdown(by=["a"], scale=4, invariants=[{"level": "root"}]), [[0]] * 59 + [[19]])
     row = run(release, {"level": "place"})[0]
     assert row["variance"] > 0
     assert (row["lower"], row["upper"], row["interval"]) == (0, np.ceil(2.015 * 5.6), "closed_form")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from dpvar.errors import InputError
+from dpvar.kept.comparisons import compare
 from dpvar.kept.imported import import_histograms
 from dpvar.kept.job import KeptJob
 from dpvar.mechanisms.simulate import simulate
@@ -163,11 +164,11 @@ def test_covariances_replicates_and_comparisons_agree_with_the_rows(case, form):
             left = query | {"geographies": [row["geography"]]}
             rights = (row["lower"] - 1, (row["lower"] + row["upper"]) / 2, row["upper"] + 1)
             asked = {"comparisons": [{"name": "c", "left": left, "right": right} for right in rights]}
-            answers = case.job.compare(parse(ComparisonsRequest, asked), None).comparisons
+            answers = compare(case.job, parse(ComparisonsRequest, asked), None).comparisons
             assert [answer.answer for answer in answers] == ["yes", "unclear", "no"]
             sides = [query | {"geographies": [other["geography"]]} for other in rows]
             asked = {"comparisons": [{"name": "c", "left": left, "right": right} for right in sides]}
-            answers = case.job.compare(parse(ComparisonsRequest, asked), None).comparisons
+            answers = compare(case.job, parse(ComparisonsRequest, asked), None).comparisons
             at = rows.index(row)
             expected = np.maximum(matrix[at, at] + matrix.diagonal() - 2 * matrix[at], 0)
             found = np.array([answer.std_error for answer in answers], float)

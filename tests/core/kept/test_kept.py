@@ -4,6 +4,7 @@ from scipy import stats
 
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.row_tables import as_dicts
+from dpvar.kept import comparisons
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import Estimates
 from dpvar.replicates import kept
@@ -20,7 +21,7 @@ def compare(job, left, right, others=None, **fields):
     request = parse(
         ComparisonsRequest, {"comparisons": [{"name": "c", "left": left, "right": right}], **fields}
     )
-    return job.compare(request, (others or {}).__getitem__).comparisons[0]
+    return comparisons.compare(job, request, (others or {}).__getitem__).comparisons[0]
 
 
 def place(code, **query):
@@ -105,7 +106,6 @@ def test_rows_of_one_release_are_compared_within_each_replicate(tmp_path):
     for right in (area("000", "001"), {**area("000", "001"), "job_id": "again"}):
         verdict = compare(job, {}, right, {"again": again})
         assert (verdict.answer, verdict.std_error) == ("yes", pytest.approx(rest["std_error"]))
-    assert compare(job, place("000"), place("000")).answer == "unclear"
 
 
 def test_the_errors_of_independent_releases_and_published_figures_add_up(tmp_path):

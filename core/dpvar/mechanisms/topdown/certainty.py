@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Ints
-from dpvar.mechanisms.interface import Certainty
+from dpvar.mechanisms.interface import Certainty, ExactMargin
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.mechanisms.topdown.span import Span, margin_matrix
 
@@ -45,6 +45,12 @@ def certainty(design: Design, depth: int, nodes: Ints, weights: sparse.csr_array
             closed[some] @ inside == np.diff(used.indptr), Certainty.STRUCTURAL_ZERO, kinds[some]
         )
     return kinds
+
+
+def exact_margins(design: Design) -> tuple[ExactMargin, ...]:
+    depths = range(len(design.release.tree.levels))
+    deepest = {margin: depth for depth in depths for margin in design.constraints.invariants(depth)}
+    return tuple(ExactMargin(depth, design.margins.labels[margin]) for margin, depth in deepest.items())
 
 
 def _all_empty(filled: sparse.csr_array, rows: sparse.csr_array, used: sparse.csr_array) -> Bools:

@@ -31,7 +31,7 @@ from dpvar.mechanisms.interface import (
     Traits,
     replicate_batches,
 )
-from dpvar.mechanisms.topdown.certainty import certainty
+from dpvar.mechanisms.topdown.certainty import certainty, exact_margins
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.mechanisms.topdown.linear import LinearPart
 from dpvar.mechanisms.topdown.span import Span
@@ -58,6 +58,7 @@ class TopDown:
             gaussian=spec.noise == "gaussian",
             sparse=spec.nonnegative,
             alike_depths=range(len(self.tree.levels)),
+            exact_margins=exact_margins(self.design),
         )
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:

@@ -30,12 +30,10 @@ _UNSEEN_LIFT = math.sqrt(2) - 1
 _UNSEEN_DRAIN = 0.7
 """In census blocks, large counts' true bias was 1.5 to 1.9 times their replicates', at every budget tried."""
 _ENDLESS = 2.0**60
-_LARGE = 5
-"""In standard errors: a count that non-negativity does not touch directly."""
 _UNLIKE = 1.5
 """A row whose own error is this many times its bin's is not like the others, and gets a wider interval."""
 _DISCRETE_PLAY = 0.25
-"""Whole counts cannot hit a confidence exactly. This leans a quarter of a person towards covering."""
+"""Continuity correction: whole counts cannot hit a confidence exactly, so each end is widened by this."""
 
 
 def enough_replicates(replicates: int, confidence: float) -> bool:
@@ -58,32 +56,31 @@ def calibrated(
     lower = _first_reaching(sizes, np.maximum.accumulate(sizes + highs), values - play, "left")
     upper = _first_reaching(sizes, np.minimum.accumulate((sizes + lows)[::-1])[::-1], values + play, "right")
 
-    usual, sparse = np.empty(len(values)), np.zeros(len(values), bool)
+    usual, thin = np.empty(len(values)), np.zeros(len(values), bool)
     for rows in bins:
         usual[rows] = math.sqrt(np.mean(spread[rows] ** 2))
-        sparse[rows] = len(rows) < LEAST_ROWS
+        thin[rows] = len(rows) < LEAST_ROWS
         upper[rows] += _own_drain(values[rows], replicates[rows])
     unlike = (lower > 0) & (spread > _UNLIKE * usual)
     extra = np.divide(spread - usual, usual, out=np.zeros_like(usual), where=unlike) * (upper - lower) / 2
     lower, upper = np.maximum(lower - extra, 0), upper + extra
     if whole:
         lower, upper = np.ceil(lower - 1e-6), np.floor(upper + 1e-6)
-    return np.minimum(lower, upper), np.maximum(lower, upper), sparse
+    return np.minimum(lower, upper), np.maximum(lower, upper), thin
 
 
 def _bridged(bands: list[Band], survives: float) -> list[Band]:
     """The bands, with more for the sizes of input that the pool lacks: below, between and beyond its own.
 
     A band that reaches zero does not say how much larger a count must be to stop vanishing. Across a gap,
-    that is taken to be `survives`, the least count that outlasts the linear mechanism's noise.
+    that is taken to be `survives`: z times the closed-form standard error, which is rarely noised to zero.
     """
     bridged = [(0.0, 0.0, bands[0][2])] if bands[0][0] > 0 else []
     for size, low, high in [*bands, (_ENDLESS, *bands[-1][1:])]:
         if bridged and sum(bridged[-1][:2]) <= 0 and size > 2 * bridged[-1][0] + 1:
-            edge = max(bridged[-1][0] + 1, survives, -low)
+            edge = max(bridged[-1][0] + 1, survives)
             if edge < size:
                 bridged.append((edge, -edge, max(high, bridged[-1][2])))
-            low = -edge if size == _ENDLESS else low
         bridged.append((size, low, high))
     return bridged
 
@@ -100,19 +97,15 @@ def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> Band:
         stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
         # Counts that can vanish are among those being lifted, so the correction fades out for them.
         low += max(0, 1 - vanishing / tail) * (_UNSEEN_DRAIN * bias + stretch * (low - bias))
-        high += max(0, 1 - 10 * vanishing / tail) * _UNSEEN_DRAIN * bias
     high += _UNSEEN_LIFT * max(bias, 0)
     return size, min(low, -size) if vanishing > tail else low, high
 
 
 def _own_drain(values: Floats, replicates: Floats) -> Floats:
-    """In a bin of large counts that are mostly bias, how much more each row loses than the bin does.
-
-    A small count's own bias says more about its noise than about its truth, so those get nothing.
-    """
+    """In a bin of counts whose errors are mostly bias, how much more each row loses than the bin does."""
     errors = replicates - values[:, None]
     biases, spread = errors.mean(axis=1), errors.std(axis=1).mean()
-    if biases.mean() >= -spread / 2 or np.median(values) <= _LARGE * spread or biases.var() == 0:
+    if biases.mean() >= -spread / 2 or biases.var() == 0:
         return np.zeros(len(values))
     return np.asarray(_bias_variance(errors) / biases.var() * np.maximum(biases.mean() - biases, 0))
 

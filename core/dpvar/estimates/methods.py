@@ -1,0 +1,206 @@
+"""The interval methods, and the properties of rows that choose between them.
+
+x0 is the released answer, z the normal quantile, and t that of Student's t with 5 degrees of freedom.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from dpvar.arrays import Bools, Floats
+from dpvar.estimates.evidence import Evidence
+from dpvar.estimates.rows import CERTAIN, Flag
+from dpvar.spec.reporting import Reporting
+
+Ends: TypeAlias = tuple[Floats, Floats]
+
+_CENSUS_DEGREES_OF_FREEDOM = 5
+_CLEAR_OF_ZERO = 10
+"""In rmses: a count this large is not held back by non-negativity, so no closed form is computed for it."""
+
+
+@lru_cache(maxsize=64)
+def z_of(confidence: float) -> float:
+    return float(special.ndtri((1 + confidence) / 2))
+
+
+@lru_cache(maxsize=64)
+def t_of(confidence: float) -> float:
+    return float(special.stdtrit(_CENSUS_DEGREES_OF_FREEDOM, (1 + confidence) / 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Some rows' evidence, and what was asked for."""
+
+    evidence: Evidence
+    reporting: Reporting
+
+    @property
+    def formula(self) -> Literal["census", "normal", "percentile"]:
+        """The one that was named. Otherwise `census`, since Laplace and geometric tails are heavy."""
+        asked = self.reporting.interval
+        if asked == "auto" or asked == "calibrated":
+            return "normal" if self.evidence.gaussian else "census"
+        return asked
+
+    @cached_property
+    def plain(self) -> Ends:
+        """The ends by that formula."""
+        formula = {"census": census, "normal": normal, "percentile": percentile}[self.formula]
+        return formula(self.evidence, self.reporting.confidence)
+
+    @cached_property
+    def noisy(self) -> Bools:
+        estimate = self.evidence.estimate
+        return ~estimate.has(CERTAIN) & ~np.isnan(estimate.value + self.evidence.scale)
+
+    @property
+    def has_withheld_cells(self) -> Bools | bool:
+        return self.evidence.withheld is not None and self.evidence.withheld.sums
+
+    @property
+    def is_irregular_difference(self) -> Bools | bool:
+        return self.evidence.operands is not None and ~np.isnan(self.evidence.operands.correlation)
+
+    @property
+    def has_band(self) -> Bools | bool:
+        return self.evidence.pooled is not None and self.noisy & ~np.isnan(self.evidence.pooled.lower)
+
+    @cached_property
+    def stuck(self) -> Bools:
+        """Whose replicates moved too little to say anything: however small the noise, 2 of 2 is not certain.
+
+        A sum under a named formula is never stuck, so that published intervals can be reproduced.
+        """
+        linear, automatic = self.evidence.linear, self.reporting.automatic
+        stuck = automatic & self.evidence.estimate.has(Flag.NEVER_VARIED)
+        if linear is not None and not linear.statistic.additive:
+            lower, upper = linear.statistic.ends(linear.parts, linear.person)
+            width = self.plain[1] - self.plain[0]
+            stuck |= (width == 0) | (automatic & (width < upper - lower))
+        return stuck & self.noisy
+
+    @property
+    def may_be_damped(self) -> Bools | bool:
+        """Which hold a count that is near enough to zero for non-negativity to have damped its noise."""
+        linear = self.evidence.linear
+        if linear is None or not (self.reporting.automatic and linear.clamped):
+            return False
+        near: Bools = np.minimum(*linear.margins) <= _CLEAR_OF_ZERO * linear.part_errors.max(axis=1)
+        return self.noisy & near
+
+
+def by_formula(rows: Rows, chosen: Bools) -> Ends:
+    return rows.plain
+
+
+def census(evidence: Evidence, confidence: float) -> Ends:
+    """centre +/- t x rmse (Ashmead, Hawes, Pritts, Zhuravlev and Keller, arXiv:2503.19714).
+
+    The centre is x0. The rules that move it to x0 - bias, round the ends and clip them are for counts alone.
+    """
+    estimate, reach = evidence.estimate, t_of(confidence) * evidence.scale
+    value, bias = estimate.value, estimate.bias
+    biased = (np.abs(bias) >= 0.5 * estimate.std_error) & ((bias < 0) | (value >= 25))
+    centre = np.where(evidence.counts & (value > 5) & biased, value - bias, value)
+    return _whole_people(centre - reach, centre + reach, evidence.counts)
+
+
+def normal(evidence: Evidence, confidence: float) -> Ends:
+    """x0 +/- z x rmse."""
+    value, reach = evidence.estimate.value, z_of(confidence) * evidence.scale
+    return value - reach, value + reach
+
+
+def percentile(evidence: Evidence, confidence: float) -> Ends:
+    """The central share of the replicates, interpolated between order statistics."""
+    assert evidence.replicates is not None
+    ordered = np.sort(evidence.replicates, axis=1)
+    last = np.maximum(ordered.shape[1] - np.isnan(ordered).sum(axis=1) - 1, 0)
+    rows, ends = np.arange(len(ordered)), []
+    for level in ((1 - confidence) / 2, (1 + confidence) / 2):
+        below = np.floor(level * last).astype(np.int64)
+        low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, last)]
+        ends.append(np.where(np.isnan(evidence.scale), np.nan, low + (level * last - below) * (high - low)))
+    return ends[0], ends[1]
+
+
+def calibrated(rows: Rows, chosen: Bools) -> Ends:
+    """Every true count whose band holds x0 (see `bands.py`), joined with `census` where its bin is thin."""
+    pooled, (lower, upper) = rows.evidence.pooled, rows.plain
+    assert pooled is not None
+    return (
+        np.where(pooled.thin == 1, np.minimum(pooled.lower, lower), pooled.lower),
+        np.where(pooled.thin == 1, np.maximum(pooled.upper, upper), pooled.upper),
+    )
+
+
+def closed_form(rows: Rows, chosen: Bools) -> Ends:
+    """The formula's interval, stretched to x0 +/- k x s, where s is the linear part's standard error.
+
+    A stuck row is stretched both ways, with k = t, and by at least one person. Where a count in the row is
+    within z x s of zero, its true value may lie further in, where the noise is undamped. So the end on that
+    side is stretched, with k = z, or k = t for a count that is zero in most replicates.
+    """
+    evidence, confidence, stuck = rows.evidence, rows.reporting.confidence, rows.stuck
+    estimate, linear, (lower, upper) = evidence.estimate, evidence.linear, rows.plain
+    if linear is None:
+        return np.full_like(lower, np.nan), upper
+    error, rough = linear.error(chosen)
+    z, t = z_of(confidence), t_of(confidence)
+    heavy = stuck
+    if evidence.replicates is not None:
+        heavy = stuck | evidence.counts & (np.mean(evidence.replicates == 0, axis=1) >= 0.5)
+    reach = np.maximum(np.where(heavy, t, z) * error, stuck * linear.person)
+    far_lower, far_upper = linear.statistic.ends(linear.parts, reach, z * linear.part_errors)
+    may_rise, may_fall = (stuck | (margin < z * error) for margin in linear.margins)
+    ends = _whole_people(
+        np.where(may_fall, np.minimum(lower, far_lower), lower),
+        np.where(may_rise, np.maximum(upper, far_upper), upper),
+        evidence.counts,
+    )
+    stretched = stuck | (ends[0] < lower) | (ends[1] > upper)
+    estimate.flag(Flag.APPROXIMATE, chosen & rough)
+    return np.where(stretched, ends[0], np.nan), ends[1]
+
+
+def threshold(rows: Rows, chosen: Bools) -> Ends:
+    """The published cells' interval, plus each withheld cell anywhere from 0 to threshold + t x sigma."""
+    withheld, unknown = rows.evidence.withheld, np.isnan(rows.evidence.estimate.value)
+    assert withheld is not None
+    most = max(withheld.threshold + t_of(rows.reporting.confidence) * withheld.noise, 0)
+    lower, upper = (np.where(unknown, 0, end) for end in rows.plain)
+    return lower - most * withheld.taken, upper + most * withheld.added
+
+
+def mover(rows: Rows, chosen: Bools) -> Ends:
+    """For a - b, from the sides' own intervals (Zou and Donner, Statistics in Medicine 27, 2008).
+
+    lower = a - b - sqrt(p^2 + q^2 - 2 r p q), with p = a - lower(a), q = upper(b) - b and correlation r, and
+    likewise the upper end. It is written so that against an exact number a side's ends keep their last bit.
+    """
+    assert rows.evidence.operands is not None
+    left, right, r = rows.evidence.operands
+    a, b = (np.clip(side.value, side.lower, side.upper) for side in (left, right))
+
+    def saved(p: Floats, q: Floats) -> Floats:
+        """How much less than p + q the end reaches."""
+        p, q = (np.where(np.isfinite(p + q), reach, 0) for reach in (p, q))
+        return np.asarray(p + q - np.sqrt(np.maximum(p**2 + q**2 - 2 * r * p * q, 0)))
+
+    return (
+        left.lower - right.upper + saved(a - left.lower, right.upper - b),
+        left.upper - right.lower - saved(left.upper - a, b - right.lower),
+    )
+
+
+def _whole_people(lower: Floats, upper: Floats, counts: Bools | bool) -> Ends:
+    """For non-negative counts: the ends rounded outwards, and clipped at zero."""
+    return (
+        np.where(counts, np.maximum(np.floor(lower), 0), lower),
+        np.where(counts, np.maximum(np.ceil(upper), 0), upper),
+    )
