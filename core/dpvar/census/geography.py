@@ -66,3 +66,23 @@ AREA_KINDS = {
         AreaKind("zcta", ("860",), 5, 0, "ZIP Code Tabulation Area", "ZIP Code Tabulation Areas"),
     )
 }
+
+
+# Counties have odd codes up to these. The others were made or renamed later, or are independent cities.
+_LAST_COUNTY = dict(zip(STATES, (
+    133, 290, 27, 149, 115, 125, 15, 5, 1, 133, 321, 9, 87, 203, 183, 197, 209, 239, 127, 31, 47, 27, 165,
+    173, 163, 229, 111, 185, 33, 19, 41, 61, 123, 199, 105, 175, 153, 71, 133, 9, 91, 137, 189, 507, 57, 27,
+    199, 77, 109, 141, 45, 153,
+), strict=True))  # fmt: skip
+_OTHER_COUNTIES = {
+    "02": range(2, 291, 2), "04": (12,), "08": (14,), "09": range(110, 191, 10), "12": (86,), "24": (510,),
+    "29": (186, 510), "32": (510,), "35": (6, 28), "46": (102,), "51": (36, *range(510, 841)), "55": (78,),
+    "72": (54,),
+}  # fmt: skip
+
+
+def could_be_county(geoid: str) -> bool:
+    """Whether five digits follow the numbering of their state's counties."""
+    state, number = geoid[:2], int(geoid[2:])
+    is_usual = number % 2 == 1 and number <= _LAST_COUNTY.get(state, 0)
+    return is_usual or number in _OTHER_COUNTIES.get(state, ()) or state in ISLAND_AREAS

@@ -1,7 +1,7 @@
 """Custom areas: checking their members, and writing each with as few nodes as it takes."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -66,7 +66,13 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
     blank = len(labels) - len(leaves)
     warning = f'{place}: {blank:,} of {len(labels):,} geographies have a blank "{column}" and are in no area.'
     membership = Membership(owners, depths, leaves, np.ones(len(leaves)))
-    return _places(release, names, membership), [warning] if blank else []
+    places = _places(release, names, membership)
+    if f"{name}_name" in columns:
+        firsts = leaves[np.unique(owners, return_index=True)[1]]
+        titles = release.geographies[f"{name}_name"].take(firsts).cast(pa.string()).combine_chunks()
+        nulls = pa.nulls(len(names), pa.string())
+        places = replace(places, other_names=[nulls, pc.if_else(pc.equal(titles, ""), nulls, titles)])
+    return places, [warning] if blank else []
 
 
 def unshared(release: Release, left: Places, right: Places) -> Places | None:

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
 from dpvar.errors import suggestion
+from dpvar.keys import column_key
 from dpvar.release.model import Release
 from dpvar.release.tree import Tree
 
@@ -90,11 +91,19 @@ class GeographyNames:
 
     def other_names(self, depth: int, nodes: Ints) -> list[pa.StringArray]:
         """The nodes' geoids, and their names from the geography list, each null where there is none."""
-        named = depth == self._tree.leaf_depth and "name" in self._columns.column_names
-        columns = self._listed_geoids(depth), self._columns["name"].combine_chunks() if named else None
+        columns = self._listed_geoids(depth), self._names_at(depth)
         nulls = pa.nulls(len(nodes), pa.string())
         chosen = (nulls if column is None else column.take(nodes).cast(pa.string()) for column in columns)
         return [pc.if_else(pc.equal(texts, ""), nulls, texts) for texts in chosen]
+
+    def _names_at(self, depth: int) -> pa.StringArray | None:
+        """A leaf's name is in the column `name`, and its ancestors' in columns such as `county_name`."""
+        tree = self._tree
+        keys = ["name"] * (depth == tree.leaf_depth) + [f"{column_key(tree.levels[depth])}_name"]
+        if (key := next((key for key in keys if key in self._columns.column_names), None)) is None:
+            return None
+        owners = tree.ancestors(tree.leaf_depth, np.arange(tree.size(tree.leaf_depth)), depth)
+        return self._columns[key].combine_chunks().take(np.searchsorted(owners, np.arange(tree.size(depth))))
 
     def _listed_geoids(self, depth: int) -> pa.StringArray | None:
         if depth not in self._geoid_lists:

@@ -1,24 +1,30 @@
 """What is in a user's files, and a draft of the spec that reads them."""
 
+import copy
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.errors import InputError
+from dpvar.census.files.reader import Recognised, recognise
+from dpvar.census.products import PERSONS_PRESET
+from dpvar.errors import InputError, Problem
 from dpvar.limits import DEFAULT_LIMITS, Limits
-from dpvar.reading.draft import draft_fields
+from dpvar.reading.columns import names_people
+from dpvar.reading.draft import draft_fields, missing_header
 from dpvar.reading.release import assemble_table
 from dpvar.reading.table import Table, tabulate
-from dpvar.reading.upload import census_reader, read_upload
-from dpvar.spec.base import parse
+from dpvar.reading.upload import Upload, read_upload
+from dpvar.spec.base import MAX_PROBLEMS, parse
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.tables.findings import Findings
 from dpvar.tables.formats.source import Source
-from dpvar.tables.sheet import stack
+from dpvar.tables.sheet import quoted
 
-_PRESET = {"type": "preset", "name": "census-2020-pl94"}
+_PRESET = {"type": "preset", "name": PERSONS_PRESET}
+_NO_MECHANISM = "The draft has no `mechanism`"
 
 
 class _Report(BaseModel):
@@ -97,19 +103,24 @@ def inspect_files(
     upload = read_upload(partial, counts, geographies, limits)
     if not upload.counts and "mechanism" not in given:
         raise InputError.at("counts", "there is nothing to inspect. Send a file of counts.")
-    is_census = census_reader(upload, partial) is not None
     is_complete = "mechanism" in given and bool({"levels", "attributes", "counts"} & set(given))
-    if upload.counts and not is_census and not is_complete:
-        given |= draft_fields(stack(upload.counts), partial, findings)
-    if "mechanism" not in given:
-        given |= {"mechanism": _PRESET} if year == 2020 else {}
-        findings.warn(*_about_the_mechanism(is_census, year))
-    table = tabulate(
-        upload, parse(ReleaseSpec if "mechanism" in given else TableSpec, given), limits, findings
-    )
-    if isinstance(table.spec, ReleaseSpec):
-        release = assemble_table(table, findings)
-        findings.warn(*release.warnings)
+    is_unheaded = upload.counts and not is_complete and not partial.reading.header
+    if is_unheaded and (header := missing_header(upload.counts[0])):
+        findings.guess("The file has no header, so its columns were numbered. Name them in `reading.header`.")
+        given["reading"] = partial.reading.model_dump() | {"header": header}
+        partial = parse(type(partial), given)
+        upload = read_upload(partial, counts, geographies, limits)
+    found = recognise(upload.counts, upload.geographies, partial, Findings()) if upload.counts else None
+    proposed = "mechanism" not in given and year == 2020
+    if found and proposed:
+        found.check_made_by(PERSONS_PRESET)
+    if "mechanism" not in given and not proposed:
+        findings.warn(_about_the_mechanism(found, year))
+    if found and not found.read and not is_complete:
+        guessed = draft_fields(found.sheet, partial, proposed, limits, findings)
+        table = _guessed_table(upload, given, guessed, proposed, limits, findings)
+    else:
+        table = _checked_table(upload, given | ({"mechanism": _PRESET} if proposed else {}), limits, findings)
     return Inspection(
         files=[
             InspectedFile(name=sheet.name, format=sheet.format, rows=sheet.rows, columns=list(sheet.names))
@@ -124,25 +135,63 @@ def inspect_files(
         ],
         attributes=_attribute_totals(table),
         geography_columns=table.geographies.column_names,
-        spec=_draft(table),
+        spec=_draft(table, findings.guesses),
         warnings=findings.warnings,
     )
 
 
-def _about_the_mechanism(is_census: bool, year: int | None) -> list[str]:
-    if year == 2020:
-        return []
+def _checked_table(upload: Upload, given: dict[str, Any], limits: Limits, findings: Findings) -> Table:
+    table = tabulate(
+        upload, parse(ReleaseSpec if "mechanism" in given else TableSpec, given), limits, findings
+    )
+    if isinstance(table.spec, ReleaseSpec):
+        findings.warn(*assemble_table(table, findings).warnings)
+    return table
+
+
+def _guessed_table(
+    upload: Upload,
+    given: dict[str, Any],
+    guessed: dict[str, Any],
+    proposed: bool,
+    limits: Limits,
+    findings: Findings,
+) -> Table:
+    """The table as the draft reads it, with the preset if that is `proposed` and fits."""
+    given = given | guessed
+    if proposed:
+        count, trial = guessed["reading"]["columns"].get("count", "count"), copy.deepcopy(findings)
+        try:
+            if not names_people(count):
+                raise InputError.at("counts", f"nothing says that {quoted(count)} is the total population.")
+            table = _checked_table(upload, given | {"mechanism": _PRESET}, limits, trial)
+        except InputError as error:
+            findings.warn(f"{_NO_MECHANISM}, since the preset does not fit it: {error.problems[0].message}")
+        else:
+            findings.warn(*trial.warnings)
+            return table
+    try:
+        return _checked_table(upload, given, limits, findings)
+    except InputError as error:
+        shown = guessed | {"reading": {key: guessed["reading"][key] for key in ("layout", "columns")}}
+        remedy = f"this was guessed. If it is wrong, correct it and give it as the spec: {json.dumps(shown)}"
+        raise type(error)(*error.problems[: MAX_PROBLEMS - 1], Problem("draft", remedy)) from None
+
+
+def _about_the_mechanism(found: Recognised | None, year: int | None) -> str:
     if year is not None:
-        return [
+        return (
             f"The published counts of {year} have no such noise, so no preset is proposed. They can stand "
             "for the truth in a simulation or a study. For a demonstration release, add its `mechanism`."
-        ]
-    if is_census:
-        return [
-            "If these counts are from the 2020 census, give the year to get the preset census-2020-pl94. "
+        )
+    if found and (reason := found.not_made_by(PERSONS_PRESET)):
+        return f"{_NO_MECHANISM}: {reason}"
+    if found and found.read:
+        return (
+            f"If these counts are from the 2020 census, give the year to get the preset {PERSONS_PRESET}. "
             "The tables of 2010 have the same columns, and no such noise."
-        ]
-    return ["The draft has no `mechanism`, since a file cannot tell how its noise was made. Add it."]
+        )
+    return f"{_NO_MECHANISM}, since a file cannot tell how its noise was made. Add it."
 
 
 def _attribute_totals(table: Table) -> list[InspectedAttribute]:
@@ -158,8 +207,12 @@ def _attribute_totals(table: Table) -> list[InspectedAttribute]:
     return attributes
 
 
-def _draft(table: Table) -> dict[str, Any]:
+def _draft(table: Table, guesses: list[str]) -> dict[str, Any]:
     draft = table.spec.model_dump(mode="json", exclude_defaults=True, exclude={"counts", "geographies"})
+    if guesses:
+        draft["reading"] = draft.get("reading", {}) | {
+            "guesses": list(dict.fromkeys([*(table.spec.reading.guesses or ()), *guesses]))
+        }
     attributes = [
         {"name": axis.name, "categories": list(axis.categories)} for axis in table.schema.attributes
     ]

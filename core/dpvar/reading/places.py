@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dpvar.census.files import geoid
-from dpvar.census.vocabulary import LEVELS
+from dpvar.census.files.kinds import KINDS
 from dpvar.spec.release import TableSpec
 from dpvar.tables.findings import Findings
 from dpvar.tables.places import Places, column_for, missing_columns
@@ -13,7 +13,8 @@ from dpvar.tables.sheet import Sheet, quoted
 
 
 def geoid_column(sheet: Sheet, spec: TableSpec) -> str | None:
-    return column_for(sheet, spec, "geoid") or sheet.find(*geoid.GEOID_COLUMNS)
+    named = spec.reading.columns.get("geoid")
+    return (named and sheet.find(named)) or geoid.find_column(sheet)
 
 
 def read_places(sheet: Sheet, spec: TableSpec, findings: Findings) -> Places:
@@ -26,15 +27,15 @@ def read_places(sheet: Sheet, spec: TableSpec, findings: Findings) -> Places:
     if name is None:
         raise missing_columns(sheet, spec, [a for a, b in zip(spec.levels, columns, strict=True) if not b])
     geoids = geoid.read_geoids(sheet, name, sheet[name], spec.levels[-1], findings)
-    if (geoids.depths == geoid.DAMAGED).all():
+    if (geoids.kinds == geoid.DAMAGED).all():
         findings.check()
-    depth = geoid.chosen_depth(sheet, geoids, spec.levels) if sheet.rows else 1
+    kind = geoid.chosen_kind(sheet, geoids.kinds, spec.levels) if sheet.rows else 1
     findings.add_rows(
         sheet,
-        np.flatnonzero((geoids.depths != depth) & (geoids.depths != geoid.DAMAGED)),
+        np.flatnonzero((geoids.kinds != kind) & (geoids.kinds != geoid.DAMAGED)),
         name,
         lambda row: (
-            f"{quoted(sheet[name][row])} is not a {LEVELS[depth - 1]} as other rows are, "
+            f"{quoted(sheet[name][row])} is not a {KINDS[kind]} as other rows are, "
             "so people would be counted twice. Keep the rows of one level."
         ),
     )

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.census.files import geoid, ppmf
-from dpvar.census.files.lines import looks_like_2010
+from dpvar.census.files.kinds import CODE_WIDTHS
+from dpvar.census.products import PERSONS_PRESET
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
@@ -26,9 +27,11 @@ from dpvar.tables.geographies import check_listed_once, check_spelling, locate
 from dpvar.tables.histograms import leaf_histograms
 from dpvar.tables.places import Places, check_blank_codes, check_codes
 from dpvar.tables.rules import check_values, count_rules
-from dpvar.tables.sheet import Origin, Sheet, stack
+from dpvar.tables.sheet import Origin, Sheet, listing, stack
 from dpvar.tables.totals import check_totals
 from dpvar.tables.zeros import restore_zeros
+
+_CHECK_GUESS = "Once you have checked this guess, remove it from `reading.guesses`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,17 +53,13 @@ def tabulate(
 ) -> Table:
     """Raises the first problems of all the files. Without a mechanism in `spec`, any number is a count."""
     mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
-    is_2020 = isinstance(mechanism, PresetSpec) and mechanism.name == "census-2020-pl94"
+    is_2020 = isinstance(mechanism, PresetSpec) and mechanism.name == PERSONS_PRESET
     rules = count_rules(mechanism, truth)
-    entries = read_entries(upload, spec, rules, findings)
+    findings.warn(*(f"{guess} {_CHECK_GUESS}" for guess in spec.reading.guesses or ()))
+    # Any table of people can stand for the truth.
+    entries = read_entries(upload, spec, PERSONS_PRESET if is_2020 and not truth else None, rules, findings)
     if entries is not None and entries.is_census:
-        found = {"levels": list(entries.places.levels), "attributes": list(entries.attributes)}
-        spec = spec.model_copy(update=found)
-        if is_2020 and not truth and looks_like_2010(entries.places.sheet.names):
-            findings.warn(
-                "The columns are named as in the 2010 census, whose tables have no such noise. "
-                "The error bars mean nothing unless these are the counts of 2020."
-            )
+        spec = _as_found(spec, entries, findings)
     listed = read_leaves(stack(upload.geographies), spec, findings) if upload.geographies else None
     counted, leaves = _checked_places(entries, listed, spec, is_2020, findings)
     details = {key: column.take(leaves.firsts) for key, column in (listed.details if listed else {}).items()}
@@ -89,6 +88,18 @@ def tabulate(
     )
 
 
+def _as_found(spec: TableSpec, entries: Entries, findings: Findings) -> TableSpec:
+    """The spec, with what a Census file supplies."""
+    found: dict[str, object] = {"levels": list(entries.places.levels), "attributes": list(entries.attributes)}
+    mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
+    if entries.universe and isinstance(mechanism, PresetSpec) and mechanism.name == PERSONS_PRESET:
+        found["mechanism"] = mechanism.model_copy(update={"universe": entries.universe})
+    if entries.universe:
+        whom = "; ".join(f"{name} is {listing(labels)}" for name, labels in entries.universe.items())
+        findings.warn(f"The file does not count everyone. Every total is of the people whose {whom}.")
+    return spec.model_copy(update=found)
+
+
 def _checked_places(
     entries: Entries | None, listed: Leaves | None, spec: TableSpec, census_preset: bool, findings: Findings
 ) -> tuple[Places | None, Places]:
@@ -104,7 +115,8 @@ def _checked_places(
         check_codes(places, findings)
     # No spreadsheet has touched rows in the spec, so the Bureau's widths are not forced on them.
     from_files = all(places.sheet.format != INLINE for places in tables)
-    restored = restore_zeros(tables, geoid.CODE_WIDTHS, census_preset and from_files, findings)
+    widths = {level: width for level, width in CODE_WIDTHS.items() if census_preset or level in LEVELS}
+    restored = restore_zeros(tables, widths, census_preset and from_files, findings)
     if listed is not None and len(restored[-1]) < len(tables[-1]):
         # The list tells "1" from "01", so neither has lost anything.
         restored = tables

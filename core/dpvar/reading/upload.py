@@ -1,14 +1,13 @@
 """The rows or files of an upload, and the reader that suits them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dpvar.census.files import geoid, long, ppmf, segments
+from dpvar.census.files import ppmf, segments
 from dpvar.census.files.geography import without_labels
-from dpvar.census.files.lines import table_lines
-from dpvar.census.files.pl94 import read_pl94
-from dpvar.census.files.variables import read_variables, variables
+from dpvar.census.files.reader import HEADER_HINTS, recognise
+from dpvar.census.products import ACS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
 from dpvar.reading.places import read_places
@@ -21,13 +20,10 @@ from dpvar.tables.formats.read import read_sheets
 from dpvar.tables.formats.records import from_records
 from dpvar.tables.formats.source import Source, check_size
 from dpvar.tables.layouts import read_layout
-from dpvar.tables.places import column_for
 from dpvar.tables.rules import CountRules
-from dpvar.tables.sheet import Sheet, stack
+from dpvar.tables.sheet import Sheet
 
 INLINE = "inline rows"
-
-_CENSUS_COLUMNS = (*geoid.GEOID_COLUMNS, *ppmf.COLUMNS, "SUMLEV", "P0010001", "P001001", "P1_001N", "P2_001N")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +43,7 @@ def read_upload(
     check_size([*counts, *listed], limits)
     axes = [*spec.levels, *(axis.name for axis in spec.attributes), "count"]
     names = [spec.reading.columns.get(name, name) for name in axes]
-    hints = [*names, *spec.reading.columns.values(), *_CENSUS_COLUMNS]
+    hints = [*names, *spec.reading.columns.values(), *HEADER_HINTS]
     expected = Expected(hints, encoding=spec.reading.encoding, decimal=spec.reading.decimal, unheaded="PLST")
     is_own = spec.reading.layout != "auto" or "count" in spec.reading.columns
     of_counts = replace(
@@ -72,33 +68,21 @@ def read_upload(
     return Upload(sheets("counts", counts, of_counts), sheets("geographies", listed, expected))
 
 
-def census_reader(upload: Upload, spec: TableSpec) -> Callable[[Findings], Entries] | None:
-    """What reads the counts, if they are one of the Census Bureau's own files."""
-    sheets = upload.counts
-    if spec.reading.layout != "auto" or any(column_for(sheet, spec, "count") for sheet in sheets):
-        return None
-    if any(ppmf.is_ppmf(sheet.names) for sheet in sheets):
-        return partial(ppmf.read_ppmf, stack(sheets), spec)
-    if sheets and all(map(long.is_long, sheets)):
-        return lambda findings: read_pl94(long.widened(stack(sheets), findings), spec, findings)
-    is_legacy = any(sheet.format.startswith("legacy") for sheet in sheets)
-    if is_legacy and not any(sheet.find("SUMLEV") for sheet in sheets):
-        sheets = [*sheets, *(sheet for sheet in upload.geographies if sheet.format.startswith("legacy"))]
-    if is_legacy or any(table_lines(sheet.names) for sheet in sheets):
-        return lambda findings: read_pl94(segments.side_by_side(sheets, findings), spec, findings)
-    if any(variables(sheet.names) for sheet in sheets):
-        return partial(read_variables, stack(sheets), spec)
-    return None
-
-
-def read_entries(upload: Upload, spec: TableSpec, rules: CountRules, findings: Findings) -> Entries | None:
+def read_entries(
+    upload: Upload, spec: TableSpec, preset: str | None, rules: CountRules, findings: Findings
+) -> Entries | None:
+    """`preset` is the 2020 preset that must have made the counts, if there is one."""
     findings.warn(*(warning for sheet in (*upload.counts, *upload.geographies) for warning in sheet.warnings))
     if not upload.counts:
         return None
-    if read_census := census_reader(upload, spec):
-        return read_census(findings)
+    found = recognise(upload.counts, upload.geographies, spec, findings)
+    if preset:
+        found.check_made_by(preset)
+    if found.identity and found.identity.product is ACS:
+        findings.warn(f"These are estimates from {ACS.name}. {ACS.about}")
+    if found.read:
+        return found.read(spec, findings)
     is_listed = upload.geographies or (not spec.levels and spec.attributes)
     if not any(sheet.rows or sheet.format == INLINE for sheet in upload.counts) and not is_listed:
         raise InputError.at(upload.counts[0].name, "the file has a header but no rows. Export it again.")
-    sheet = stack(upload.counts)
-    return read_layout(sheet, spec, partial(read_places, sheet, spec, findings), rules, findings)
+    return read_layout(found.sheet, spec, partial(read_places, found.sheet, spec, findings), rules, findings)

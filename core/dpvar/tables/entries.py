@@ -32,6 +32,8 @@ class Entries:
     """Whether empty leaves have rows too."""
     details: dict[str, Column] = field(default_factory=dict)
     """Names, housing units and so on, for each place."""
+    universe: dict[str, list[str]] = field(default_factory=dict)
+    """The categories that the counts are confined to, where the file shows that they are not of everyone."""
 
     def __len__(self) -> int:
         return self.places.sheet.rows if self.rows is None else len(self.rows)

@@ -37,9 +37,6 @@ def read_layout(
     if layout == "wide" or (layout == "auto" and not count and _category_columns(sheet, lacking)):
         return _wide(read_places(), spec, lacking, rules, findings)
     missing = [axis.name for axis in lacking] + ["count"] * (count is None and layout != "persons")
-    if missing and sheet.find("Label (Grouping)"):
-        message = "this is data.census.gov's view of a table, which has no GEOIDs."
-        raise InputError.at(sheet.name, f"{message} Download the table as ZIP instead, and send that.")
     if missing:
         raise missing_columns(sheet, spec, missing, _OTHER_LAYOUTS if layout == "auto" and not count else "")
     places, attributes = read_places(), tuple(spec.attributes)

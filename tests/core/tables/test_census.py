@@ -268,7 +268,9 @@ def test_the_api_names_each_level_in_its_own_column(tmp_path):
     tract = [row[:4] for row in [reply[0], ["7", "21", "001", "970100"]]]
     assert counts_of(read(tmp_path, json.dumps(tract), spec=BARE)) == {("21/001/970100",): 7}
     places = [["P1_001N", "state", "place"], ["7", "06", "44000"]]
-    assert "the rows are for each place" in problems(tmp_path, json.dumps(places), spec=BARE)[0]
+    assert counts_of(read(tmp_path, json.dumps(places), spec=BARE)) == {("06/44000",): 7}
+    places[0][2] = "public use microdata area"
+    assert "cannot be read by itself" in problems(tmp_path, json.dumps(places), spec=BARE)[0]
 
 
 def test_larger_geographies_and_other_areas_are_not_counted_again(tmp_path):
@@ -308,9 +310,11 @@ def test_a_total_among_other_variables_is_not_counted_twice(tmp_path):
     assert read(tmp_path, reply, spec=BARE, attributes=attributes).counts[0].values.tolist() == [4, 5]
 
 
-def test_the_column_names_of_2010_earn_a_warning_under_the_preset(tmp_path):
-    assert warned(read(tmp_path, "GEOID,P001001\n01001,5\n", spec={"mechanism": PRESET}), "2010 census")
-    assert not warned(read(tmp_path, "GEOID,P0010001\n01001,5\n", spec={"mechanism": PRESET}), "2010 census")
+def test_the_column_names_of_2010_are_refused_under_the_preset_unless_vouched_for(tmp_path):
+    old, spec = "GEOID,P001001\n01001,5\n", {"mechanism": PRESET}
+    assert "2010 census" in problems(tmp_path, old, spec=spec)[0]
+    assert counts_of(read(tmp_path, old, spec=spec, reading={"product": "pl"})) == {("01/001",): 5}
+    assert counts_of(read(tmp_path, old, spec=spec, options={"truth": True})) == {("01/001",): 5}
 
 
 PPMF = """VINTAGE,TABBLKST,TABBLKCOU,TABTRACTCE,TABBLK,GQTYPE_PL,VOTING_AGE,CENHISP,CENRACE

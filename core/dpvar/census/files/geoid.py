@@ -1,4 +1,4 @@
-"""GEOIDs: the Census Bureau's codes for a place and its ancestors, run together."""
+"""GEOIDs: the Census Bureau's codes for a geography and its ancestors, run together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Ints
+from dpvar.census.files.kinds import (
+    GEOID_WIDTHS,
+    KINDS,
+    NAME_PATTERNS,
+    SEND_BLOCKS,
+    kind_of_codes,
+    levels_of,
+    plural,
+)
+from dpvar.census.geography import AREA_KINDS, could_be_county
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
@@ -17,49 +27,81 @@ from dpvar.tables.findings import Findings
 from dpvar.tables.places import Places
 from dpvar.tables.sheet import Sheet, listing, quoted
 
-GEOID_COLUMNS = ("geoid", "geoid20", "geoid10", "geocode", "blockid", "fips")
-CODE_WIDTHS = dict(zip(LEVELS, (2, 3, 6, 1, 4), strict=True))
-GEOID_WIDTHS = (0, 2, 5, 11, 12, 15)
-"""By depth, from the nation. A block's own code starts with its block group's."""
+# Those that have a prefix come first, since it says what a row is.
+GEOID_COLUMNS = (
+    *("geoidfq", "geoidfq20", "affgeoid", "affgeoid20", "geoid", "geoid20", "geoid10", "geocode", "blockid"),
+    *("fips", "ucgid", "blockid10", "gisjoin"),
+)
 OTHER_AREA, DAMAGED = -1, -2
-
-_SUMMARY_LEVELS = {"010": 0, "040": 1, "050": 2, "140": 3, "150": 4, "100": 5, "101": 5, "750": 5}
-_DEPTH_OF_LENGTH = {2: 1, 5: 2, 11: 3, 12: 4, 15: 5, 1: 1, 4: 2, 10: 3, 14: 5}
-# The states whose code starts with a zero, each with the highest code among its counties.
-_LAST_COUNTY = {"1": 133, "2": 290, "4": 27, "5": 149, "6": 115, "8": 125, "9": 190}
+SUMMARY_LEVELS = {"010": 0, "040": 1, "050": 2, "140": 3, "150": 4, "100": 5, "101": 5, "750": 5} | {
+    code: KINDS.index(level) for level, kind in AREA_KINDS.items() for code in kind.summary_levels
+}
+_PARTS = r"(?s)^(?:(?P<summary>\d{3})(?:\w\w)?(?P<part>\w\w)US)?(?P<digits>.*?)(?:\.0+)?$"
+# NHGIS puts a zero after the state and after the county.
+_GISJOIN = r"^G(?:(\d\d)0(?:(\d{3})0(\w{5,})?|(\w{2,3}|\d{5}))?|(\d{4,5}))$"
 
 
 @dataclass(frozen=True, eq=False)
 class Geoids:
-    """Each row's GEOID without a prefix, and its depth: 0 to 5, `OTHER_AREA` or `DAMAGED`."""
+    """Each row's GEOID without a prefix, and its kind: a position in `KINDS`, `OTHER_AREA` or `DAMAGED`."""
 
     digits: Column
-    depths: Ints
+    kinds: Ints
 
 
-def depth_of(level: str) -> int | None:
-    keys = [loose_key(name) for name in LEVELS]
+def find_column(sheet: Sheet) -> str | None:
+    """The column of GEOIDs. Of GEO_ID and GEOID, which must agree, the one with prefixes."""
+    for key in GEOID_COLUMNS:
+        alike = [
+            name
+            for name in sheet.names
+            if loose_key(name) == key and (not sheet.rows or not sheet[name].blanks().all())
+        ]
+        if not alike:
+            continue
+        first, *others = sorted(alike, key=lambda name: not matches(sheet[name].values, "US").any())
+        for other in others:
+            one, two = (
+                pc.utf8_ltrim(_parts(sheet[name]).field("digits"), "0").take(sheet[name].index)
+                for name in (first, other)
+            )
+            for row in np.flatnonzero(as_mask(pc.not_equal(one, two)))[:1].tolist():
+                message = f"{quoted(first)} has {sheet[first][row]} here. Remove the wrong column."
+                raise InputError.at(sheet.place(row, other), message)
+        return first
+    return None
+
+
+def _parts(texts: Column) -> pa.StructArray:
+    plain = pc.replace_substring_regex(plain_digits(texts.values), _GISJOIN, r"\1\2\3\4\5")
+    return pc.extract_regex(plain, _PARTS)
+
+
+def kind_of(level: str) -> int | None:
+    keys = [loose_key(name) for name in KINDS[1:]]
     return keys.index(loose_key(level)) + 1 if loose_key(level) in keys else None
 
 
-def level_depths(levels: Sequence[str]) -> list[int]:
-    """The depth of each of a spec's levels, which must be the Bureau's, in its order."""
-    depths = [depth_of(level) or 0 for level in levels]
-    if 0 in depths or depths != sorted(set(depths)):
-        message = f"a GEOID splits into {listing(LEVELS)}, but got {listing(levels)}."
+def level_kinds(levels: Sequence[str]) -> list[int]:
+    """The kind of each of a spec's levels, which must be the Bureau's, each within the one before."""
+    kinds = [kind_of(level) or 0 for level in levels]
+    path = levels_of(KINDS[kinds[-1]]) if kinds else ()
+    if kinds != sorted(set(kinds)) or not all(KINDS[kind] in path for kind in kinds):
+        known = path if kinds[-1] > len(LEVELS) else LEVELS
+        message = f"a GEOID splits into {listing(known)}, but got {listing(levels)}."
         raise InputError.at(
             "levels", f"{message} Use those names in that order, or give each level a column."
         )
-    return depths
+    return kinds
 
 
 def split(geoids: Column, levels: Sequence[str]) -> tuple[Column, ...]:
     """A code for each level. It takes in the digits of any level above that is left out."""
     codes, start = [], 0
-    for depth in level_depths(levels):
+    for kind in level_kinds(levels):
         start = min(start, GEOID_WIDTHS[3])
-        codes.append(geoids.replaced(pc.utf8_slice_codeunits(geoids.values, start, GEOID_WIDTHS[depth])))
-        start = GEOID_WIDTHS[depth]
+        codes.append(geoids.replaced(pc.utf8_slice_codeunits(geoids.values, start, GEOID_WIDTHS[kind])))
+        start = GEOID_WIDTHS[kind]
     return tuple(codes)
 
 
@@ -71,82 +113,118 @@ def places_of(sheet: Sheet, levels: Sequence[str], column: str, geoids: Column) 
 
 def joined(codes: pa.Table) -> pa.StringArray:
     """The GEOIDs that `split` made these codes from."""
-    depths = level_depths(codes.column_names)
     parts = [column.combine_chunks() for column in codes.columns]
-    if depths[-2:] == [4, 5]:
+    if level_kinds(codes.column_names)[-2:] == [4, 5]:
         parts[-2] = pc.utf8_slice_codeunits(parts[-2], 0, -1)
     return pc.binary_join_element_wise(*parts, "")
 
 
 def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findings: Findings) -> Geoids:
     """GEOIDs with or without a prefix. `level` is the deepest that is wanted, if that is known."""
-    pattern = r"^(?:(?P<summary>\d{3})(?:\w\w)?(?P<part>\w\w)US)?(?P<digits>.*?)(?:\.0+)?$"
-    parts = pc.extract_regex(plain_digits(texts.values), f"(?s){pattern}")
+    parts = _parts(texts)
     summary, digits = parts.field("summary"), parts.field("digits")
-    lengths = pc.utf8_length(digits).to_numpy()
-    prefixed = as_mask(pc.not_equal(summary, ""))
+    lengths, prefixed = pc.utf8_length(digits).to_numpy(), as_mask(pc.not_equal(summary, ""))
+    level = KINDS[kind] if level and (kind := kind_of(level)) else None
 
-    depths = np.full(len(digits), DAMAGED, np.int8)
-    for length, depth in _DEPTH_OF_LENGTH.items():
-        depths[lengths == length] = depth
-    depths[_short_block_groups(sheet, digits, ~prefixed, lengths, level)] = 4
-    stated = np.array([*_SUMMARY_LEVELS.values(), OTHER_AREA])[positions(summary, pa.array(_SUMMARY_LEVELS))]
-    depths[prefixed] = np.where(as_mask(pc.equal(parts.field("part"), "00")), stated, OTHER_AREA)[prefixed]
+    area = kind_of_codes(sheet, name, texts.replaced(pc.if_else(prefixed, "", digits)), level, findings)
+    kinds = np.full(len(digits), DAMAGED, np.int8)
+    possible = [KINDS.index(above) for above in (levels_of(area) if area else LEVELS)]
+    for lost in (1, 0):
+        for kind in possible:
+            kinds[lengths == GEOID_WIDTHS[kind] - lost] = kind
+    if area is None:
+        kinds[_short_block_groups(sheet, digits, ~prefixed, lengths, level)] = 4
+    elif len(possible) == 1:
+        kinds[:] = possible[0]
+    stated = np.array([*SUMMARY_LEVELS.values(), OTHER_AREA])[positions(summary, pa.array(SUMMARY_LEVELS))]
+    kinds[prefixed] = np.where(as_mask(pc.equal(parts.field("part"), "00")), stated, OTHER_AREA)[prefixed]
 
-    missing = np.array(GEOID_WIDTHS)[depths] - lengths
-    short = (depths > 0) & (missing == 1) & matches(digits, r"^[1-9]\d*$")
-    depths[(depths > 0) & ~short & ((missing != 0) | ~matches(digits, r"^\d+$"))] = DAMAGED
+    widths = np.array(GEOID_WIDTHS)[kinds]
+    is_national = np.isin(kinds, [KINDS.index(level) for level, kind in AREA_KINDS.items() if not kind.scope])
+    short = (
+        (kinds > 0)
+        & (lengths < widths)
+        & (is_national | (lengths + 1 == widths))
+        & matches(digits, r"^[1-9]\d*$")
+    )
+    # Districts' own codes may hold letters and dashes.
+    is_code = np.where(
+        (kinds > len(LEVELS)) & ~is_national, matches(digits, r"^\d\d[^/]+$"), matches(digits, r"^\d+$")
+    )
+    is_bad = (kinds > 0) & ~short & ((lengths != widths) | ~is_code)
+    # Beside tracts or blocks, other areas are read only if they are asked for.
+    is_unread = (kinds > len(LEVELS)) & (level not in AREA_KINDS and np.isin(kinds, (3, 4, 5)).any())
+    kinds[is_bad] = np.where(is_unread, OTHER_AREA, DAMAGED)[is_bad]
     if short.any():
-        example = digits.filter(short)[0].as_py()
+        example, width = digits.filter(short)[0].as_py(), widths[short][0]
         findings.warn(
             f"{sheet.name}, column {quoted(name)}: lost leading zeros were restored, "
-            f'as in "0{example}" for "{example}".'
+            f'as in "{example.zfill(width)}" for "{example}".'
         )
-        digits = pc.if_else(short, pc.binary_join_element_wise("0", digits, ""), digits)
-    damaged = texts.rows_where(depths == DAMAGED)
-    findings.add_rows(sheet, damaged, name, lambda row: _damage(sheet[name][row]))
-    return Geoids(texts.replaced(digits), depths[texts.index])
+        for width in np.unique(widths[short]).tolist():
+            digits = pc.if_else(short & (widths == width), pc.utf8_lpad(digits, width, "0"), digits)
+    findings.add_rows(
+        sheet, texts.rows_where(kinds == DAMAGED), name, lambda row: _damage(sheet[name][row], area)
+    )
+    return Geoids(texts.replaced(digits), kinds[texts.index])
 
 
 def _short_block_groups(
     sheet: Sheet, digits: pa.Array, bare: Bools, lengths: Ints, level: str | None
 ) -> Bools:
     """Which codes of 11 digits are block groups that lost a zero, and not tracts."""
-    eleven = bare & (lengths == 11) & matches(digits, r"^[0-9]+$")
-    possible: Bools = eleven.copy()
-    possible[eleven] = [
-        0 < int(code[1:4]) <= _LAST_COUNTY.get(code[0], 0) for code in digits.filter(eleven).to_pylist()
-    ]
-    if not eleven.any() or (possible != eleven).any() or (lengths == 10).any():
-        return np.zeros(len(eleven), np.bool_)
+    eleven: Bools = bare & (lengths == 11) & matches(digits, r"^[0-9]+$")
+    codes, none = digits.filter(eleven).to_pylist(), np.zeros(len(eleven), np.bool_)
+    if not codes or (lengths == 10).any() or not all(could_be_county(f"0{code[:4]}") for code in codes):
+        return none
     if (lengths >= 12).any():
         tracts = pc.utf8_slice_codeunits(digits.filter(lengths >= 12), 0, 11)
-        return np.logical_and(possible, positions(digits, tracts) < 0)
+        return eleven & (positions(digits, tracts) < 0)
+    if level is None and (label := sheet.find("NAME")):
+        level = next(
+            (kind for kind in LEVELS[2:4] if matches(sheet[label].values, NAME_PATTERNS[kind]).all()), None
+        )
+    if level is None and not all(could_be_county(code[:5]) for code in codes):
+        level = "block_group"
     if level is None:
-        example = quoted(digits.filter(eleven)[0].as_py())
-        message = f"GEOIDs such as {example} could be tracts, or block groups that lost a leading zero."
+        message = (
+            f"GEOIDs such as {quoted(codes[0])} could be tracts, or block groups that lost a leading zero."
+        )
         raise InputError.at(sheet.name, f'{message} End `levels` with "tract" or with "block_group".')
-    return possible & (depth_of(level) == 4)
+    return eleven if level == "block_group" else none
 
 
-def _damage(text: str) -> str:
+def _damage(text: str, area: str | None) -> str:
     if matches(pa.array([text]), SCIENTIFIC)[0]:
         return f"{quoted(text)} {ROUNDED}"
-    return (
-        f"{quoted(text)} is not a GEOID, which has 2, 5, 11, 12 or 15 digits. "
-        "Correct it, or remove the row if it is a total or a note."
-    )
+    what = "a state, county, tract, block group or block, which has 2, 5, 11, 12 or 15 digits"
+    if area:
+        what = (
+            f"the {plural(area)} in the other rows, which have {GEOID_WIDTHS[KINDS.index(area)]} characters"
+        )
+    remedy = "Correct it, or remove the row if it is a total, a note or of another kind."
+    return f"{quoted(text)} is not a GEOID of {what}. {remedy}"
 
 
-def chosen_depth(sheet: Sheet, geoids: Geoids, levels: Sequence[str] | None) -> int:
+def chosen_kind(sheet: Sheet, kinds: Ints, levels: Sequence[str] | None) -> int:
     """The one summary level to read: the last of `levels` if the file has it, or else its deepest."""
-    present = {int(depth) for depth in np.flatnonzero(np.bincount(geoids.depths[geoids.depths >= 0]))}
+    rows = np.bincount(kinds[kinds >= 0], minlength=len(KINDS))
+    present = [KINDS[kind] for kind in np.flatnonzero(rows)]
     if not present:
-        message = f"no row is for one of the levels {listing(LEVELS)}, on which the noise was added."
-        raise InputError.at(sheet.name, f"{message} Send blocks, and ask for other places as `areas`.")
-    wanted = level_depths(levels)[-1] if levels else None
-    if wanted is not None and wanted > max(present):
-        found = ("the nation", *(f"the level {level}" for level in LEVELS))[max(present)]
-        message = f"its GEOIDs go down to {found}, but `levels` goes down to {LEVELS[wanted - 1]}."
-        raise InputError.at(sheet.name, f"{message} Shorten `levels`, or send the smaller geographies.")
-    return wanted if wanted is not None and wanted in present else max(present)
+        message = (
+            f"no row is for a kind of geography that is read by itself: {', '.join(map(plural, KINDS[1:]))}."
+        )
+        raise InputError.at(sheet.name, f"{message} {SEND_BLOCKS}")
+    spine = [kind for kind in present if kind not in AREA_KINDS]
+    if not levels:
+        within = [
+            kind for kind in present if kind in AREA_KINDS and set(spine) <= {KINDS[0], *levels_of(kind)}
+        ]
+        return KINDS.index(max(within, key=lambda kind: rows[KINDS.index(kind)]) if within else spine[-1])
+    wanted = KINDS[level_kinds(levels)[-1]]
+    # Places do not fill their state, so only the levels of the spine are added up.
+    if found := [kind for kind in (wanted, *spine[-1:]) if kind in present and wanted in levels_of(kind)]:
+        return KINDS.index(found[0])
+    message = f"its GEOIDs go down to the level {present[-1]}, but `levels` goes down to {wanted}."
+    remedy = f"Set `levels` to [{listing(levels_of(present[-1]))}], or send other geographies."
+    raise InputError.at(sheet.name, f"{message} {remedy}")

@@ -1,34 +1,44 @@
-"""P1 to P4 with a row for each line, as tidycensus gives them."""
+"""Tables with a row for each line: tidycensus's, and data.census.gov's view of a table."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
-from dpvar.census.files.geoid import GEOID_COLUMNS
-from dpvar.census.files.lines import table_lines
-from dpvar.tables.column import distinct_rows
+from dpvar.census.files import geoid
+from dpvar.census.files.columns import Variable, variables
+from dpvar.census.files.labels import line_of
+from dpvar.errors import InputError
+from dpvar.tables.column import Column, distinct_rows
 from dpvar.tables.findings import Findings
-from dpvar.tables.sheet import Sheet
+from dpvar.tables.sheet import Origin, Sheet, quoted
+
+_LABELS = "Label (Grouping)"
+_USE_THE_ZIP = "Download the table as ZIP instead, and send that."
+
+
+def long_variables(sheet: Sheet) -> dict[str, Variable]:
+    """The Bureau's variables in the column `variable`."""
+    name = sheet.find("variable")
+    return variables(sheet[name].values[:1000].to_pylist()) if name else {}
 
 
 def is_long(sheet: Sheet) -> bool:
-    variable = sheet.find("variable")
-    if not (variable and sheet.find("value") and sheet.find(*GEOID_COLUMNS)):
-        return False
-    return bool(table_lines(sheet[variable].values[:1000].to_pylist()))
+    return bool(long_variables(sheet) and sheet.find("value", "estimate") and geoid.find_column(sheet))
 
 
 def widened(sheet: Sheet, findings: Findings) -> Sheet:
     """With a row for each geography, and a column for each line."""
-    variable, value = sheet.require("variable"), sheet.require("value")
-    place, lines = sheet.find(*GEOID_COLUMNS) or "", sheet[variable]
-    firsts, geography = distinct_rows([sheet[place]], sheet.rows)
-    kept, pair = distinct_rows([sheet[place], lines], sheet.rows)
+    variable, value = sheet.require("variable"), sheet.find("value", "estimate") or ""
+    place, lines = geoid.find_column(sheet) or "", sheet[variable]
+    keys = [sheet[name] for name in (place, sheet.find("POPGROUP")) if name]
+    firsts, geography = distinct_rows(keys, sheet.rows)
+    kept, pair = distinct_rows([*keys, lines], sheet.rows)
     repeats = np.flatnonzero(kept[pair] != np.arange(sheet.rows))
     findings.add_rows(
         sheet, repeats, variable, lambda row: f"{lines[row]} is given twice here. Keep one row."
     )
-    incomplete = np.sort(firsts[np.bincount(geography[kept]) < len(lines.values)])
+    incomplete = np.sort(firsts[np.bincount(geography[kept], minlength=len(firsts)) < len(lines.values)])
     message = "this geography lacks variables that others have. Is the file truncated? Download it again."
     findings.add_rows(sheet, incomplete, place, lambda _: message)
     findings.check()
@@ -45,4 +55,66 @@ def widened(sheet: Sheet, findings: Findings) -> Sheet:
         ),
         origin=sheet.origin.take(firsts),
         lent={name: sheet.origin.take(own) for name, own in zip(names, rows, strict=True)},
+    )
+
+
+def with_summary_line(sheet: Sheet, findings: Findings) -> Sheet:
+    """With tidycensus's `summary_value` as the total of the one table that the other lines are from."""
+    found = variables(sheet.names).values()
+    tables, summary = {variable.table for variable in found}, sheet.find("summary_value")
+    if not summary or len(tables) != 1 or any(variable.line == 1 for variable in found):
+        return sheet
+    # P3's and P4's lines are as often set against everyone as against adults.
+    if (table := tables.pop()) not in ("P1", "P2"):
+        findings.warn(f"{sheet.name}: {quoted(summary)} was not used. Add {table}_001N to the variables.")
+        return sheet
+    findings.guess(f"{quoted(summary)} was taken for the total population, {table}_001N.")
+    return replace(sheet, names=tuple(f"{table}_001N" if name == summary else name for name in sheet.names))
+
+
+def is_view(sheet: Sheet) -> bool:
+    return sheet.find(_LABELS) is not None
+
+
+def transposed(sheet: Sheet, findings: Findings) -> Sheet:
+    """data.census.gov's view of a table, with a row for each geography. Its lines have only labels."""
+    labels = sheet[sheet.require(_LABELS)].text().to_pylist()
+    places = [name for name in sheet.names if name != sheet.find(_LABELS)]
+    by_origin = any(line_of(label, True) == 2 for label in labels)
+    lines = [line_of(label, by_origin) for label in labels]
+    named = re.search(r"(DECENNIAL\w+|ACS\w+)\.([A-Z]+\d+[A-Z]*)", sheet.file_name)
+    if margin := next((name for name in places if name.endswith("!!Margin of Error")), None):
+        return replace(sheet, names=tuple("moe" if name == margin else name for name in sheet.names))
+    if named and (named[1][:11] != "DECENNIALPL" or named[2] not in ("P1", "P2", "P3", "P4")):
+        table, lines = named[2], list(range(1, len(labels) + 1))
+    elif (
+        None in lines
+        or len(set(lines)) < len(lines)
+        or not places
+        or (len(lines) > 1 and not named and lines[1] != 2)
+    ):
+        message = "this is data.census.gov's view of a table other than the redistricting P1 to P4."
+        raise InputError.at(sheet.name, f"{message} {_USE_THE_ZIP}")
+    elif named:
+        table = named[2]
+    else:
+        table, adults = ("P2", "P4") if by_origin else ("P1", "P3")
+        findings.guess(
+            f"{sheet.name} was taken for {table}, of everyone. {adults}, of adults, has the same labels. "
+            f'If it is that, give the file its own name: "DECENNIALPL2020.{adults}.csv".'
+        )
+    names = [f"{table}_{line:04}C" if table == "DP1" else f"{table}_{line:03}N" for line in lines]
+    file, numbers = sheet.origin.files[0], sheet.origin.number_array()
+    return replace(
+        sheet,
+        names=("NAME", *names),
+        columns=(
+            Column.of(places),
+            *(Column.of([sheet[place][row] for place in places]) for row in range(sheet.rows)),
+        ),
+        origin=Origin.of(file, np.ones(len(places), np.int64)),
+        lent={
+            name: Origin.of(file, np.full(len(places), row)) for name, row in zip(names, numbers, strict=True)
+        },
+        labels=dict(zip(names, labels, strict=True)),
     )

@@ -1,35 +1,34 @@
 """Reading tables P1 to P4 of the redistricting file, and checking them against each other."""
 
+import math
+
 import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.census.files.axes import asked_attributes, asked_levels, chosen_attributes
-from dpvar.census.files.details import census_counts
+from dpvar.census.files.crossings import Crossing, crossings
+from dpvar.census.files.details import added_up
 from dpvar.census.files.geography import census_geography
-from dpvar.census.files.lines import SUBTOTALS, Crossing, Tables, crossings, table_lines
+from dpvar.census.files.identity import Identity
+from dpvar.census.files.lines import Tables, Terms
+from dpvar.census.products import RACE_SUMS
 from dpvar.errors import InputError
 from dpvar.spec.release import TableSpec
 from dpvar.tables.column import Column
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
-from dpvar.tables.sheet import Sheet
+from dpvar.tables.sheet import Sheet, listing
 
 
-def read_pl94(whole_sheet: Sheet, spec: TableSpec, findings: Findings) -> Entries:
-    geography = census_geography(whole_sheet, asked_levels(spec), findings)
-    sheet, numbers = geography.places.sheet, dict[str, Floats]()
-
-    def read(name: str) -> Floats:
-        """Each column is parsed once, and kept as a number for each distinct value."""
-        if name not in numbers:
-            numbers[name] = np.empty(len(sheet[name].values))
-            numbers[name][sheet[name].index] = census_counts(sheet, name, findings, spec.reading.decimal)
-        return numbers[name][sheet[name].index]
-
-    tables = Tables(sheet, table_lines(sheet.names), read)
-    crossing = _chosen_crossing(tables, asked_attributes(spec), findings)
+def read_pl94(whole: Sheet, identity: Identity, spec: TableSpec, findings: Findings) -> Entries:
+    geography = census_geography(whole, asked_levels(spec), findings)
+    sheet, details = geography.places.sheet, geography.details
+    tables = Tables.of(sheet, findings, spec.reading.decimal)
+    crossing = _chosen_crossing(tables, spec, findings)
     attributes = chosen_attributes(spec, crossing.attributes)
     _check_subtotals(tables, findings)
+    if crossing.universe and (everyone := tables.terms(1, 1)):
+        details = details | {"population": added_up(geography.places, tables.total(everyone))}
 
     cells, rows, values = [], [], []
     for labels, terms in crossing.cells:
@@ -40,9 +39,8 @@ def read_pl94(whole_sheet: Sheet, spec: TableSpec, findings: Findings) -> Entrie
         values.append(counts[rows[-1]])
     findings.check()
     cell = np.repeat(np.arange(len(cells), dtype=np.int16), list(map(len, rows)))
-    used = sorted({table for table, _ in tables.lines})
     return Entries(
-        f"P.L. 94-171 tables {', '.join(f'P{table}' for table in used)}",
+        str(identity),
         geography.places,
         attributes,
         tuple(Column.of([labels[axis.name] for labels in cells]).take(cell) for axis in attributes),
@@ -53,31 +51,44 @@ def read_pl94(whole_sheet: Sheet, spec: TableSpec, findings: Findings) -> Entrie
         add_up=True,
         is_census=True,
         lists_leaves=True,
-        details=geography.details,
+        details=details,
+        universe=crossing.universe,
     )
 
 
-def _chosen_crossing(tables: Tables, asked: list[str] | None, findings: Findings) -> Crossing:
-    """The first that has the attributes asked for; or else the one that shows most."""
-    possible = crossings(tables)
-    if not possible:
-        message = "the file has lines of P1 to P4, but none that count everyone once."
-        raise InputError.at(tables.sheet.name, f"{message} Add table P1, or at least its total.")
-    best = max(possible, key=lambda way: (len(way.shows), len(way.attributes)))
-    if asked is not None:
-        return next((way for way in possible if set(way.attributes) >= set(asked)), best)
-    shown = {"race"} if {line for _, line in tables.lines} - {1, 2, 3} else set()
-    shown |= {"voting_age"} if any(table > 2 for table, _ in tables.lines) else set()
-    shown |= {"hispanic"} if any(table % 2 == 0 and line > 1 for table, line in tables.lines) else set()
-    if unused := sorted(shown - best.shows):
+def _chosen_crossing(tables: Tables, spec: TableSpec, findings: Findings) -> Crossing:
+    """The finest that has the attributes asked for; or else that which shows most, of everyone if any."""
+    if not (possible := crossings(tables)):
+        message = "the file's lines of P1 to P4 are subtotals that give no race or origin."
+        raise InputError.at(tables.sheet.name, f"{message} Add the table's total, or lines for single races.")
+    if (asked := asked_attributes(spec)) is not None:
+
+        def fit(way: Crossing) -> tuple[bool, bool, int]:
+            are_listed = all(
+                set(way.attributes[a.name]) <= set(a.categories) for a in spec.attributes if a.categories
+            )
+            return are_listed, not way.universe, math.prod(len(way.attributes[name]) for name in asked)
+
+        if having := [way for way in possible if set(way.attributes) >= set(asked)]:
+            return max(having, key=fit)
+    best = max(
+        possible,
+        key=lambda way: (-len(way.universe), not way.has_remainder, len(way.shows), len(way.attributes)),
+    )
+    shown = best.columns_shown(tables)
+    # A few chosen lines, with the rest as one category, are read where nothing is lost by it.
+    for way in possible if len(shown) < len(tables.lines) else ():
+        if (own := way.columns_shown(tables)) > shown:
+            best, shown = way, own
+    if unused := [name for name in tables.lines.values() if name not in shown]:
         findings.warn(
-            f"{tables.sheet.name}: the file's lines by {' and '.join(unused)} were not used, since they "
-            "cannot be crossed with the rest. Send all of P1 to P4, or choose what to read in `attributes`."
+            f"{tables.sheet.name}: the lines {listing(unused)} were not used, since they cannot be crossed "
+            "with the rest. Send all of P1 to P4, or choose what to read in `attributes`."
         )
     return best
 
 
-def _check_not_negative(sheet: Sheet, counts: Floats, terms: dict[str, int], findings: Findings) -> None:
+def _check_not_negative(sheet: Sheet, counts: Floats, terms: Terms, findings: Findings) -> None:
     formula = " ".join(f"{'+' if sign > 0 else '-'} {name}" for name, sign in terms.items()).removeprefix(
         "+ "
     )
@@ -92,11 +103,11 @@ def _check_not_negative(sheet: Sheet, counts: Floats, terms: dict[str, int], fin
 
 def _check_subtotals(tables: Tables, findings: Findings) -> None:
     """Check every sum that the file states against its parts, and the tables' totals against each other."""
-    sums: list[tuple[str | None, list[dict[str, int] | None]]] = []
+    sums: list[tuple[str | None, list[Terms | None]]] = []
     lines = tables.lines
     for table in (1, 2, 3, 4):
         shift = 2 * (table % 2 == 0)
-        for line, parts in SUBTOTALS.items():
+        for line, parts in RACE_SUMS.items():
             sums.append((lines.get((table, line + shift)), [tables.terms(table, part) for part in parts]))
     for table in (2, 4):
         both = [{lines[table, line]: 1} if (table, line) in lines else None for line in (2, 3)]
@@ -109,7 +120,7 @@ def _check_subtotals(tables: Tables, findings: Findings) -> None:
             )
 
 
-def _check_sum(tables: Tables, name: str, terms: dict[str, int], findings: Findings) -> None:
+def _check_sum(tables: Tables, name: str, terms: Terms, findings: Findings) -> None:
     stated, added, names = tables.read(name), tables.total(terms), list(terms)
     parts = " + ".join(names) if len(names) < 4 else f"the sum of the lines from {names[0]} to {names[-1]}"
     findings.add_rows(

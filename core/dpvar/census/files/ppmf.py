@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from dpvar.census.files import geoid
 from dpvar.census.files.axes import asked_levels, chosen_attributes
-from dpvar.census.files.geography import CODE_COLUMNS, padded_codes
+from dpvar.census.files.codes import padded_codes
+from dpvar.census.files.kinds import CODE_COLUMNS
 from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
@@ -83,15 +84,20 @@ def _labels(sheet: Sheet, axis: str, findings: Findings) -> Column:
 
 
 def _blocks(sheet: Sheet, levels: list[str] | None, findings: Findings) -> Places:
-    columns = [sheet.find(*CODE_COLUMNS[level]) or sheet.require(CODE_COLUMNS[level][0]) for level in _LEVELS]
+    own = [[name for name in CODE_COLUMNS[level] if name.startswith("TAB")] for level in _LEVELS]
+    columns = [sheet.find(*names) or sheet.require(names[0]) for names in own]
     blocks = Places.of_columns(sheet, _LEVELS, columns)
     codes = [
-        padded_codes(sheet, level, name, code, blocks.firsts, findings).text()
-        for level, name, code in zip(_LEVELS, columns, blocks.codes, strict=True)
+        padded_codes(sheet, level, name, blocks.firsts, findings)
+        for level, name in zip(_LEVELS, columns, strict=True)
     ]
     levels = list(LEVELS) if levels is None else levels
+    if levels and (geoid.kind_of(levels[-1]) or 0) > len(LEVELS):
+        raise InputError.at(
+            "levels", f"microdata says nothing of the level {levels[-1]}. Leave `levels` out."
+        )
     geoids = Column.of(pc.binary_join_element_wise(*codes, ""))
-    named = tuple(columns[min(depth, len(columns)) - 1] for depth in geoid.level_depths(levels))
+    named = tuple(columns[min(depth, len(columns)) - 1] for depth in geoid.level_kinds(levels))
     return replace(blocks, levels=tuple(levels), columns=named, from_geoids=True).recoded(
         geoid.split(geoids, levels)
     )

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
-from dpvar.census.files.geography import row_geoids
+from dpvar.census.files.codes import row_geoids
+from dpvar.census.files.geography import only_names
 from dpvar.census.files.lines import table_lines
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
@@ -23,17 +24,10 @@ def _lines(table: str, count: int) -> list[str]:
 
 # The 2020 layout. Of the geographic header, only these fields are read.
 _GEOGRAPHY = {
-    1: "STUSAB",
-    2: "SUMLEV",
-    7: "LOGRECNO",
-    8: "GEOID",
-    17: "COUSUB",
-    29: "PLACE",
-    35: "AIANHH",
-    87: "NAME",
-    90: "POP100",
-    91: "HU100",
-}
+    1: "STUSAB", 2: "SUMLEV", 7: "LOGRECNO", 8: "GEOID", 17: "COUSUB", 29: "PLACE", 35: "AIANHH", 62: "CD116",
+    63: "CD118", 67: "SLDU18", 68: "SLDU22", 72: "SLDL18", 73: "SLDL22", 77: "VTD", 79: "ZCTA", 80: "SDELM",
+    81: "SDSEC", 82: "SDUNI", 87: "NAME", 90: "POP100", 91: "HU100",
+}  # fmt: skip
 _SEGMENTS = {
     "01": _lines("P001", 71) + _lines("P002", 73),
     "02": _lines("P003", 71) + _lines("P004", 73) + _lines("H001", 3),
@@ -73,7 +67,7 @@ def name_legacy(sheet: Sheet) -> Sheet:
     return replace(sheet, format=f"legacy {kind}", names=tuple(names.values()), columns=columns)
 
 
-def side_by_side(sheets: Sequence[Sheet], findings: Findings) -> Sheet:
+def side_by_side(sheets: Sequence[Sheet], level: str | None, findings: Findings) -> Sheet:
     """One sheet with the columns of them all. Files with the same columns, as of two states, are stacked."""
     alike: dict[frozenset[str], list[Sheet]] = {}
     for sheet in sheets:
@@ -85,9 +79,9 @@ def side_by_side(sheets: Sequence[Sheet], findings: Findings) -> Sheet:
     if not others:
         return first
     by_record = all(sheet.find("LOGRECNO") and sheet.find("STUSAB") for sheet in (first, *others))
-    keys, merged = _keys(first, by_record, findings), first
+    keys, merged = _keys(first, by_record, level, findings), first
     for other in others:
-        own = _keys(other, by_record, findings)
+        own = _keys(other, by_record, level, findings)
         rows = _rows_among(first, keys, other, own, findings)
         _rows_among(other, own, first, keys, findings)
         findings.check()
@@ -95,15 +89,15 @@ def side_by_side(sheets: Sequence[Sheet], findings: Findings) -> Sheet:
     return merged
 
 
-def _keys(sheet: Sheet, by_record: bool, findings: Findings) -> Column:
+def _keys(sheet: Sheet, by_record: bool, level: str | None, findings: Findings) -> Column:
     """What names a row in every one of the files."""
     if by_record:
         state, record = (sheet[sheet.require(name)].text() for name in ("STUSAB", "LOGRECNO"))
         keys = Column.of(pc.binary_join_element_wise(state, pc.utf8_ltrim(record, "0"), " record "))
-    elif name := sheet.find("GEO_ID"):
+    elif name := next((name for name in sheet.names if name.upper() == "GEO_ID"), None) or only_names(sheet):
         keys = sheet[name]
     else:
-        keys = row_geoids(sheet, None, findings)[1].digits
+        keys = row_geoids(sheet, level, findings)[1].digits
     firsts, group = distinct_rows([keys], sheet.rows)
     findings.add_rows(
         sheet,
@@ -128,9 +122,10 @@ def _rows_among(sheet: Sheet, keys: Column, other: Sheet, other_keys: Column, fi
 
 def _widened(sheet: Sheet, other: Sheet, findings: Findings) -> Sheet:
     """With the other's columns too. A line of a table that both have must be the same in both."""
-    added = [name for name in other.names if not sheet.find(name)]
+    keys = set(map(loose_key, sheet.names))
+    added = [name for name in other.names if loose_key(name) not in keys]
     message = f"this differs from the same line in {sheet.name}. Send files of one release."
-    for name in table_lines(other.names).values():
+    for name in table_lines(other).values():
         if own := sheet.find(name):
             differing = np.flatnonzero(as_mask(pc.not_equal(sheet[own].text(), other[name].text())))
             findings.add_rows(other, differing, name, lambda _: message)
@@ -139,5 +134,7 @@ def _widened(sheet: Sheet, other: Sheet, findings: Findings) -> Sheet:
         sheet,
         names=(*sheet.names, *added),
         columns=columns,
+        labels={**other.labels, **sheet.labels},
+        file_name=f"{sheet.file_name} {other.file_name}",
         lent={**sheet.lent, **dict.fromkeys(added, other.origin)},
     )

@@ -1,0 +1,243 @@
+"""Which of the Bureau's products a file is from, by all the evidence in it and in its name."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpvar.arrays import Floats
+from dpvar.census import products
+from dpvar.census.files.columns import Variable
+from dpvar.census.files.labels import line_of
+from dpvar.census.geography import ISLAND_AREAS
+from dpvar.census.products import ACS, DHC, EARLIER, PL, TABLES, Product
+from dpvar.errors import InputError
+from dpvar.tables.column import matches
+from dpvar.tables.findings import Findings
+from dpvar.tables.numbers import read_numbers
+from dpvar.tables.sheet import Sheet, listing, quoted
+
+PERSON_TABLES = ("P1", "P2", "P3", "P4")
+_DECLARED = {"pl": PL, "dhc": DHC}
+_SURELY_A_CHILD = 1000
+"""Fewer people than this may all be adults, in a few blocks that hold a prison or a dormitory."""
+_FILE_NAMES = {
+    r"DECENNIAL(DHC|DP|CROSSTAB)(AS|GU|MP|VI)\d{4}": products.ISLAND_AREAS,
+    r"DECENNIAL[A-Z]+\d?(20[01]0)\.": EARLIER,
+    r"DECENNIALPL\d{4}|_ds248_2020": PL,
+    r"DECENNIAL(DHC|CD11\d|SF1)\d{4}|_ds25[89]_2020": DHC,
+    r"DECENNIALDP2020": products.PROFILE,
+    r"DECENNIAL(DDHC[AB]|SDHC)2020": products.DETAILED_DHC,
+    r"ACS[A-Z]{2,3}[135]Y\d{4}": ACS,
+}
+
+
+@dataclass(frozen=True)
+class _Clue:
+    product: Product
+    reason: str
+    is_firm: bool = True
+    """Whether it stands against `reading.product`."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    product: Product
+    variables: dict[str, Variable]
+    """The columns that it speaks of."""
+    is_earlier: bool = False
+    """Whether the census is that of 2010 or before, whose tables are numbered as `product`'s are."""
+    reason: str = ""
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(variable.table for variable in self.variables.values()))
+
+    def is_made_by(self, preset: str) -> bool:
+        """Whether a preset gives its tables' errors. P5 only describes the people in those beside it."""
+        tables = [table for table in self.tables if (self.product, table) != (PL, "P5")]
+        known = [TABLES.get((self.product, table)) for table in tables]
+        return bool(known) and all(table and table.preset == preset for table in known)
+
+    def __str__(self) -> str:
+        source = (EARLIER if self.is_earlier else self.product).name
+        tables = ", ".join(products.describe(self.product, table) for table in self.tables[:6])
+        return f"{'tables' if len(self.tables) > 1 else 'table'} {tables} of {source}" if tables else source
+
+    def refusal(self, preset: str) -> str:
+        about = self.product.about
+        if self.is_earlier:
+            about = (
+                f'{EARLIER.about} If they did go through the 2020 mechanism, set `reading.product` to "pl".'
+            )
+        elif self.product in (PL, DHC) and all(table.startswith("H") for table in self.tables or ["P"]):
+            about = "Each block's housing units are published exactly, and the rest had a run of its own."
+        found = f"this is from {self}" + (f", since {self.reason}" if self.reason else "")
+        return f"{found}. The preset {preset} did not make it. {about}"
+
+
+def identify(
+    sheet: Sheet, found: dict[str, Variable], declared: str | None, findings: Findings
+) -> Identity | None:
+    """What the variables `found` in a sheet are from; None if nothing shows the sheet to be the Bureau's.
+
+    Beside lines of P1 to P4, only P5 is read too, so any other table counts only as a hint.
+    """
+    own = found
+    if any(variable.table in PERSON_TABLES for variable in found.values()):
+        own = {name: variable for name, variable in found.items() if variable.table in (*PERSON_TABLES, "P5")}
+    clues = [*_in_columns(sheet, own), *_in_labels(sheet, own), *_in_the_rest(sheet, own)]
+    if declared:
+        clues = [
+            *(clue for clue in clues if clue.is_firm),
+            _Clue(_DECLARED[declared], "`reading.product` says so"),
+        ]
+    earlier = [clue for clue in clues if clue.product is EARLIER]
+    # The other products take the names of their columns from these two.
+    clues = [clue for clue in clues if clue.product not in (PL, DHC, EARLIER)] or [
+        clue for clue in clues if clue.product is not EARLIER
+    ]
+    if other := next((clue for clue in clues if clue.product is not clues[0].product), None):
+        message = (
+            f"this is from {clues[0].product.name}, since {clues[0].reason}; but from {other.product.name}, "
+            f"since {other.reason}. Send the tables of one product, and correct or set `reading.product`."
+        )
+        raise InputError.at(sheet.name, message)
+    if own and not clues:
+        clues = [_undecided(sheet, own, found, findings)]
+    if not clues and not earlier:
+        return None
+    identity = Identity(clues[0].product if clues else PL, own, bool(earlier), [*earlier, *clues][0].reason)
+    for agreeing in (earlier, clues):
+        if reasons := "; ".join(clue.reason for clue in agreeing if clue.reason):
+            findings.explain(f"It is from {agreeing[0].product.name}: {reasons}.")
+    return identity
+
+
+def _in_columns(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
+    seen = set[Product]()
+    for name, variable in own.items():
+        having = [
+            p
+            for p in (PL, DHC)
+            if (p, variable.table) in TABLES and variable.line <= TABLES[p, variable.table].lines
+        ]
+        product = variable.product or (having[0] if len(having) == 1 else None if having else DHC)
+        if product and product not in seen:
+            seen.add(product)
+            yield _Clue(product, f"it has the variable {quoted(name)}")
+    if own and all(variable.is_earlier for variable in own.values()):
+        yield _Clue(EARLIER, f"{quoted(next(iter(own)))} is named as their variables are", is_firm=False)
+
+
+def _in_labels(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
+    clues: dict[Product, _Clue] = {}
+    for name, variable in own.items():
+        label = sheet.labels.get(name, "")
+        if variable.line == 1 or variable.product or variable.table not in (*PERSON_TABLES[1:], "P5"):
+            continue
+        if line_of(label, variable.table in ("P2", "P4")) == variable.line or "nstitution" in label:
+            product = PL
+        elif re.search(r"(?i)urban|rural|hispanic| alone|races", label):
+            product = DHC
+        else:
+            continue
+        clues.setdefault(product, _Clue(product, f"{name} is labelled {quoted(label.strip(' !'))}"))
+    # A few labels stand on the same line in both, so one that does not fit the redistricting file decides.
+    yield from [clues[DHC]] if DHC in clues else clues.values()
+
+
+def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
+    for pattern, product in _FILE_NAMES.items():
+        if match := re.search(pattern, sheet.file_name, re.IGNORECASE):
+            yield _Clue(product, f"the file's name has {quoted(match[0])}", is_firm=False)
+    if sheet.format.startswith("legacy") or _holds(sheet, "FILEID", "^PLST$"):
+        yield _Clue(PL, "its rows start with PLST")
+    pairs = [f"{name[:-1]}M" for name in sheet.names if name.endswith("E") and f"{name[:-1]}M" in sheet.names]
+    if not own and (margin := sheet.find("moe", "margin_of_error", *pairs)):
+        yield _Clue(ACS, f"it has margins of error, in {quoted(margin)}", is_firm=False)
+    if "POPGROUP" in sheet.names and not any(variable.product for variable in own.values()):
+        yield _Clue(products.DETAILED_DHC, "it has the column POPGROUP", is_firm=False)
+    if "GISJOIN" in sheet.names and _holds(sheet, "YEAR", r"^\d{4}-\d{4}$"):
+        yield _Clue(ACS, "its YEAR is a span of years")
+    elif (own or "GISJOIN" in sheet.names) and _holds(sheet, "YEAR", r"^(1\d\d|20[01])0$"):
+        yield _Clue(EARLIER, "its YEAR says so", is_firm=False)
+    if (name := sheet.find("GEOID10", "BLOCKID10")) and not sheet.find("GEOID20", "GEOID"):
+        yield _Clue(EARLIER, f"its geographies are in {quoted(name)}", is_firm=False)
+    islands = "|".join(ISLAND_AREAS)
+    if own and (
+        _holds(sheet, "GEO_ID", f"^(04|05|14|15|16)00000US({islands})")
+        or _holds(sheet, "state", f"^({islands})$")
+    ):
+        yield _Clue(products.ISLAND_AREAS, "its state codes are theirs")
+
+
+def _holds(sheet: Sheet, name: str, pattern: str) -> bool:
+    """Whether there is a column of this name, and all of it matches."""
+    return name in sheet.names and sheet.rows > 0 and bool(matches(sheet[name].values, pattern).all())
+
+
+def _undecided(
+    sheet: Sheet, own: dict[str, Variable], found: dict[str, Variable], findings: Findings
+) -> _Clue:
+    """Between the redistricting file and DHC, where the names of the columns are those of both."""
+    if all(variable.line == 1 and variable.table in ("P1", "P2", "H1") for variable in own.values()):
+        return _Clue(PL, "")  # The two agree on these.
+    counts = {
+        (variable.table, variable.line): read_numbers(sheet, name, Findings(), whole=True)
+        for name, variable in own.items()
+    }
+    possible = [product for product in (PL, DHC) if _adds_up(product, counts)]
+    if len(possible) == 1:
+        return _Clue(possible[0], "its lines add up as that product's do, and not as the other's")
+    if not possible:
+        return _Clue(PL, "")  # Its reader names the rows that are wrong.
+    beside = {name: variable for name, variable in found.items() if name not in own and not variable.product}
+    everyone = _totals_of_everyone(PL, counts)
+    if everyone and everyone[0].sum() >= _SURELY_A_CHILD and {("P3", 1), ("P4", 1)} & set(counts):
+        return _Clue(DHC, "all its tables have one total, where the other's P3 and P4 count adults")
+    if len(hints := list(_in_columns(sheet, beside))) == 1:
+        return hints[0]
+    tables = list(dict.fromkeys(table for table, _ in counts))
+    pl, dhc = (", ".join(products.describe(product, table) for table in tables) for product in (PL, DHC))
+    if all(line == 1 for _, line in counts):
+        findings.guess(
+            f"{listing(list(own))} was taken for the total of {pl} in the redistricting file. "
+            f'If it is that of {dhc} in DHC, set `reading.product` to "dhc".'
+        )
+        return _Clue(PL, "")
+    message = (
+        f"{listing(list(own))} could be from {pl} of {PL.name}, or from {dhc} of {DHC.name}. "
+        'Set `reading.product` to "pl" or "dhc", as in {"reading": {"product": "pl"}}.'
+    )
+    raise InputError.at(sheet.name, message)
+
+
+def _adds_up(product: Product, counts: dict[tuple[str, int], Floats]) -> bool:
+    """Whether each sum is at least its parts that are there, and equal to them if all are."""
+
+    def least(table: str, line: int) -> tuple[Floats | float, bool]:
+        """The least that a line's parts can add up to, and whether that is exact."""
+        parts = TABLES[product, table].sums.get(line)
+        found = [
+            (counts[table, part], True) if (table, part) in counts else least(table, part)
+            for part in parts or ()
+        ]
+        return sum(value for value, _ in found), parts is not None and all(exact for _, exact in found)
+
+    for (table, line), stated in counts.items():
+        added, is_exact = least(table, line)
+        if np.any(stated < added) or (is_exact and np.any(stated > added)):
+            return False
+    everyone = _totals_of_everyone(product, counts)
+    return not any(np.any(np.abs(total - everyone[0]) > 0) for total in everyone)
+
+
+def _totals_of_everyone(product: Product, counts: dict[tuple[str, int], Floats]) -> Sequence[Floats]:
+    universe = TABLES[product, "P1"].universe
+    return [
+        total
+        for (table, line), total in counts.items()
+        if line == 1 and TABLES[product, table].universe == universe
+    ]
