@@ -7,24 +7,30 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.arrays import Floats, Ints, offsets
+from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.census.files.assignments import AREA_COLUMNS, PART_COLUMNS, VOTING_DISTRICT_FILE, qualified_areas
 from dpvar.errors import InputError, suggestion
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import Membership, checked_membership
 from dpvar.queries.labels import lookalikes, plain_form
-from dpvar.queries.names import geography_names
+from dpvar.queries.names import UNKNOWN, geography_names
 from dpvar.release.model import Release
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.query import Area, Member
 from dpvar.tables import ROW, Source, number_column, read_table, row_place
+from dpvar.tables.column import as_mask, matches
+from dpvar.tables.sheet import listing
 
 _KNOWN_NAMES = {
-    "geography": re.compile(r"geography|geo_?(id|code)_?\d*|(tab)?block_?(id|code)?_?\d*|id"),
+    "geography": re.compile(
+        r"geography|geo_?(id|code)_?\d*|(tab)?block_?(id|code)?_?\d*|id|geoid_tabblock_20"
+    ),
     "area": re.compile(r"area|assignment|district(_?(id|name|number|no))?|dist|cdfp|cd\d*|sld[ul](st)?|ward"),
     "weight": re.compile(r"weight|wt|afact|fraction"),
 }
 _EXPECTED = ("geoid", "geoid20", "blockid", "block", "geography", "district", "assignment", "area", "weight")
+_NO_AREA = r"^(#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NULL!))?$"
 _SLACK = 1e-3
 """Weights are rounded in files, so those of one geography may add up to a little more or less than 1."""
 
@@ -53,19 +59,32 @@ def read_assignment(
         is_known=lambda text: bool(geography_names(release).find([text])[1][0] >= 0),
     )
     geographies, area, weight, warnings = _columns(table, release, spec, source)
-    assigned = pc.not_equal(table[area], "")
-    if blank := np.flatnonzero(~assigned.to_numpy()).tolist():
+    ids = pc.binary_join_element_wise(*(table[name] for name in geographies), "/").combine_chunks()
+    columns, separator = table.column_names[:-1], table.schema.metadata[b"separator"].decode()
+    codes = _without_missing(table[area].combine_chunks())
+    codes, notes = qualified_areas(columns, area, codes, ids, separator)
+    warnings += notes
+    assigned = pc.not_equal(codes, "")
+    if blank := np.flatnonzero(matches(codes, "^$")).tolist():
         warnings.append(f"{row_place(table, blank[0])}: {len(blank):,} rows like this one are in no area.")
-    table = table.filter(assigned)
+    table, ids, labels = (
+        table.filter(assigned),
+        ids.filter(assigned),
+        codes.filter(assigned).dictionary_encode(),
+    )
     if not len(table):
         raise InputError.at(
             source.name, f'no row has a value in "{area}". Name the column of districts as `area`.'
         )
-    names = pc.binary_join_element_wise(*(table[name] for name in geographies), "/").to_pylist()
+    titles, owners = labels.dictionary.to_pylist(), labels.indices.to_numpy().astype(np.int64)
+    warnings += _check_names(table, titles, owners)
+    outside = _outside(ids, release)
+    is_whole = np.bincount(owners, outside) == 0
+    if outside.any() and is_whole.any():
+        warnings.append(_about_the_rest(row_place(table, int(outside.argmax())), titles, owners, outside))
+        table, ids, owners = table.filter(~outside), ids.filter(~outside), owners[~outside]
+    names = ids.to_pylist()
     weights = np.ones(len(table)) if weight is None else _weights(table, weight)
-    labels = table[area].combine_chunks().dictionary_encode()
-    owners = labels.indices.to_numpy().astype(np.int64)
-    warnings += _check_names(table, labels.dictionary.to_pylist(), owners)
     membership = checked_membership(release, owners, names, weights, lambda row: row_place(table, row))
     warnings += _coverage(table, release, membership)
 
@@ -73,12 +92,44 @@ def read_assignment(
         name if share == 1 else Member(geography=name, weight=share)
         for name, share in zip(names, weights.tolist(), strict=True)
     ]
-    groups = np.split(np.argsort(owners, kind="stable"), offsets(np.bincount(owners))[1:-1])
+    groups = np.split(
+        np.argsort(owners, kind="stable"), offsets(np.bincount(owners, minlength=len(titles)))[1:-1]
+    )
     areas = [
         parse(Area, {"name": label, "members": [members[i] for i in rows]}, row_place(table, int(rows[0])))
-        for label, rows in zip(labels.dictionary.to_pylist(), groups, strict=True)
+        for label, rows, whole in zip(titles, groups, is_whole, strict=True)
+        if whole
     ]
     return AreasReply(areas=areas, warnings=warnings)
+
+
+def _without_missing(codes: pa.StringArray) -> pa.StringArray:
+    """With a blank for a spreadsheet's error; and among numbers, for a data frame's missing value."""
+    is_missing = matches(codes, r"(?i)^(n/?a|nan|null|none|unassigned)$")
+    is_missing &= matches(codes, r"^([\d.]*|#.*)$")[~is_missing].all()
+    return pc.if_else(is_missing | matches(codes, _NO_AREA), "", codes)
+
+
+def _outside(ids: pa.StringArray, release: Release) -> Bools:
+    """Which rows name no geography of the release, but have codes of the same form as those that do."""
+    names = geography_names(release)
+    unknown: Bools = names.find(ids.to_pylist())[1] == UNKNOWN
+    if not unknown.any():
+        return unknown
+    forms = pc.replace_substring_regex(ids, r"\d", "0")
+    alike = as_mask(pc.is_in(forms, forms.filter(~unknown).unique())) & matches(ids, r"\d{5}|\d/\d")
+    return alike & unknown
+
+
+def _about_the_rest(place: str, titles: list[str], owners: Ints, outside: Bools) -> str:
+    beyond, size = np.bincount(owners, outside), np.bincount(owners)
+    partly = [titles[i] for i in np.flatnonzero((beyond > 0) & (beyond < size))]
+    message = (
+        f"{place}: {outside.sum():,} rows like this one are outside the release, "
+        f"so {np.count_nonzero(beyond):,} of the {len(titles):,} areas are left out."
+    )
+    remedy = "To get those, upload all their geographies, empty ones included."
+    return f"{message} The release holds part of {listing(partly)}. {remedy}" if partly else message
 
 
 def _columns(
@@ -100,6 +151,10 @@ def _columns(
         if role not in given and not (by_codes and role == "geography") and len(found) == 1:
             given[role] = found[0]
             free.remove(found[0])
+    if "area" not in given and len(found := [name for name in free if name in AREA_COLUMNS]) == 1:
+        given["area"] = free.pop(free.index(found[0]))
+    if given.get("area") in AREA_COLUMNS or names == VOTING_DISTRICT_FILE:
+        free = [name for name in free if name not in PART_COLUMNS]
     lacking = [role for role in ("geography", "area")[by_codes:] if role not in given]
     if lacking and len(free) != len(lacking):
         listed = ", ".join(f'"{name}"' for name in names[:12])

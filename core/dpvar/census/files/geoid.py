@@ -141,16 +141,11 @@ def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findi
 
     widths = np.array(GEOID_WIDTHS)[kinds]
     is_national = np.isin(kinds, [KINDS.index(level) for level, kind in AREA_KINDS.items() if not kind.scope])
-    short = (
-        (kinds > 0)
-        & (lengths < widths)
-        & (is_national | (lengths + 1 == widths))
-        & matches(digits, r"^[1-9]\d*$")
-    )
     # Districts' own codes may hold letters and dashes.
-    is_code = np.where(
-        (kinds > len(LEVELS)) & ~is_national, matches(digits, r"^\d\d[^/]+$"), matches(digits, r"^\d+$")
-    )
+    is_district = (kinds > len(LEVELS)) & ~is_national
+    is_code = np.where(is_district, matches(digits, r"^\d\d[^/]+$"), matches(digits, r"^\d+$"))
+    could_be_short = (kinds > 0) & is_code & ~matches(digits, "^0")
+    short = could_be_short & (lengths < widths) & (is_national | (lengths + 1 == widths))
     is_bad = (kinds > 0) & ~short & ((lengths != widths) | ~is_code)
     # Beside tracts or blocks, other areas are read only if they are asked for.
     is_unread = (kinds > len(LEVELS)) & (level not in AREA_KINDS and np.isin(kinds, (3, 4, 5)).any())

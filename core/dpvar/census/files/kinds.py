@@ -133,11 +133,13 @@ def kind_of_codes(
         return None
     usual = int(np.bincount(lengths[lengths > 0]).argmax())
     fitting = [kind for kind in ("county", "tract", *AREA_KINDS) if _fits(kind, usual, int(lengths.max()))]
-    if not fitting or (usual <= GEOID_WIDTHS[1] and level not in AREA_KINDS):
+    if not fitting:
         return level if level in AREA_KINDS else None
     rows = codes.rows_where(lengths == usual)[:5000]
     sample, values = sheet.take(rows), codes.take(rows).text()
     shown = dict(_shown_kinds(sample, name, values, fitting))
+    if usual <= GEOID_WIDTHS[1] and not shown and level not in AREA_KINDS:
+        return None
     if level is not None:
         asked = level if level in AREA_KINDS else fitting[0] if fitting[0] in LEVELS else ""
         if all(kind.endswith("school_district") for kind in (asked, *shown)):

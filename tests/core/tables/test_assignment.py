@@ -1,9 +1,11 @@
 import pytest
 
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.reading.assignment import read_assignment
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.tables import Source
+from tests.core.tables import files
 from tests.jobs import CLAMPED, run, tracts
 from tests.releases import make_release
 
@@ -76,8 +78,8 @@ def test_a_faulty_plan_is_refused_by_row(read, text, message):
 
 
 def test_a_name_that_is_not_a_number_among_numbers_is_reported(read):
-    [warning] = read("geoid,district\n01001,1\n01003,2\n02,#N/A\n").warnings
-    assert 'row 4: "#N/A" is taken as an area of its own' in warning
+    [warning] = read("geoid,district\n01001,1\n01003,2\n02,ZZ\n").warnings
+    assert 'row 4: "ZZ" is taken as an area of its own' in warning
 
 
 def test_a_column_can_be_named(read):
@@ -91,3 +93,67 @@ def test_a_first_row_that_names_a_geography_in_words_is_no_header(tmp_path, abov
     reply = read_assignment(Source("plan.csv", tmp_path / "plan"), release, AssignmentSpec())
     assert [(area.name, area.members) for area in reply.areas] == [("1", ["alder", "birch"]), ("2", ["fen"])]
     assert reply.warnings == []
+
+
+BLOCKS = ["440010001001000", "440010001001001", "440030002001000", "250010003001000"]
+
+
+def plan_areas(folder, header, codes, separator="|", blocks=BLOCKS):
+    """The areas of a plan for `BLOCKS`, as the numbers of their blocks, in a release of `blocks`."""
+    counts = "GEOID,count\n" + "".join(f"{block},5\n" for block in blocks)
+    release = files.read(folder, counts, levels=list(LEVELS), attributes=[])
+    rows = [
+        f"{block}|{code}".replace("{county}", block[2:5]) for block, code in zip(BLOCKS, codes, strict=True)
+    ]
+    text = "\n".join([header, *rows, ""]).lstrip().replace("|", separator)
+    reply = read_assignment(files.saved(folder, "plan", text), release, AssignmentSpec())
+    return {
+        area.name: [BLOCKS.index(block) for block in area.members] for area in reply.areas
+    }, reply.warnings
+
+
+@pytest.mark.parametrize(
+    ("header", "codes", "areas"),
+    [
+        (
+            "BLOCKID|COUNTYFP|DISTRICT",
+            ["{county}|000001"] * 4,
+            {"44001000001": [0, 1], "44003000001": [2], "25001000001": [3]},
+        ),
+        (
+            "BLOCKID|COUNTYFP|COUSUBFP",
+            ["{county}|10000"] * 4,
+            {"4400110000": [0, 1], "4400310000": [2], "2500110000": [3]},
+        ),
+        ("BLOCKID|DISTRICT", ["001", "ZZZ", "001", "001"], {"44001": [0, 2], "25001": [3]}),
+        ("BLOCKID|PLACEFP", ["00100", "", "00100", "00100"], {"4400100": [0, 2], "2500100": [3]}),
+        ("BLOCKID|AIANNHCE|COMPTYP", ["1530|R", "|", "9999|", "1530|T"], {"1530": [0, 3]}),
+        ("GEOID|COUNTYFP|CDFP", ["{county}|01"] * 4, {"4401": [0, 1, 2], "2501": [3]}),
+        ("GEOID_TABBLOCK_20|AREALAND_PART|GEOID_ZCTA5_20", ["7|02804"] * 4, {"02804": [0, 1, 2, 3]}),
+        ("GEOID20|District", ["1"] * 4, {"1": [0, 1, 2, 3]}),
+    ],
+)
+def test_codes_are_qualified_by_the_county_or_state_in_which_they_restart(tmp_path, header, codes, areas):
+    assert plan_areas(tmp_path, header, codes)[0] == areas
+
+
+@pytest.mark.parametrize("header", ["", "GEOID|District"])
+@pytest.mark.parametrize("separator", [" ", "      "])
+def test_spaces_may_part_the_fields(tmp_path, header, separator):
+    assert plan_areas(tmp_path, header, "1122", separator) == ({"1": [0, 1], "2": [2, 3]}, [])
+
+
+@pytest.mark.parametrize("missing", ["#N/A", "#REF!", "NA", "nan"])
+def test_a_missing_value_is_no_district(tmp_path, missing):
+    areas, warnings = plan_areas(tmp_path, "GEOID|District", ["1", missing, missing, "2"], ",")
+    assert areas == {"1": [0], "2": [3]}
+    assert "row 3: 2 rows like this one are in no area" in warnings[0]
+
+
+def test_a_plan_larger_than_the_release_gives_the_districts_that_are_whole(tmp_path):
+    areas, [warning] = plan_areas(tmp_path, "GEOID|District", "1223", ",", BLOCKS[:2])
+    assert areas == {"1": [0]}
+    assert "row 4: 2 rows like this one are outside the release, so 2 of the 3 areas" in warning
+    assert 'holds part of "2".' in warning
+    with pytest.raises(InputError, match="row 4"):
+        plan_areas(tmp_path, "GEOID|District", "1111", ",", BLOCKS[:2])
