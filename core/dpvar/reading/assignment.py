@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
-from dpvar.census.files.assignments import AREA_COLUMNS, PART_COLUMNS, VOTING_DISTRICT_FILE, qualified_areas
+from dpvar.census.files.assignments import AREA_COLUMNS, PART_COLUMNS, is_of_voting_districts, qualified_areas
 from dpvar.errors import InputError, suggestion
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import Membership, checked_membership
@@ -153,7 +153,7 @@ def _columns(
             free.remove(found[0])
     if "area" not in given and len(found := [name for name in free if name in AREA_COLUMNS]) == 1:
         given["area"] = free.pop(free.index(found[0]))
-    if given.get("area") in AREA_COLUMNS or names == VOTING_DISTRICT_FILE:
+    if given.get("area") in AREA_COLUMNS or is_of_voting_districts(names, given.get("area")):
         free = [name for name in free if name not in PART_COLUMNS]
     lacking = [role for role in ("geography", "area")[by_codes:] if role not in given]
     if lacking and len(free) != len(lacking):

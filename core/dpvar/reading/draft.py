@@ -33,12 +33,13 @@ def missing_header(sheet: Sheet) -> list[str] | None:
     """Names for the columns, if the first row looks like the rest and not like a header."""
     numeric = [name for name in sheet.names if is_numeric(sheet, name, codes_too=True)]
     numbers = [int(name) for name in numeric if re.fullmatch(r"\d{1,18}", name)]
-    if not sheet.separator or not numeric or not all(re.fullmatch(r"-?[\d.]+", name) for name in numeric):
+    headed_by_numbers = sum(re.fullmatch(r"-?\d[\d.,eE+]*", name) is not None for name in numeric)
+    if not sheet.separator or 2 * headed_by_numbers < max(1, len(numeric)):
         return None
     recurs = any(name in sheet[name].values[:1000].to_pylist() for name in sheet.names if name not in numeric)
     # Years and ages head the columns of wide tables.
-    is_axis = numbers == sorted(set(numbers)) and (len(numbers) > 1 or 1900 < sum(numbers) < 2100)
-    starts_with_code = sheet.names[0] in numeric
+    is_axis = numbers and numbers == sorted(set(numbers)) and (len(numbers) > 1 or 1900 < sum(numbers) < 2100)
+    starts_with_code = sheet.names[0] in numeric and sheet.names[0].isdigit()
     if sheet.find(*_LEVEL_NAMES, "name") or (
         is_axis and max(numbers) < 2100 and not recurs and not starts_with_code
     ):

@@ -10,7 +10,7 @@ from dpvar.census.files.reader import HEADER_HINTS, recognise
 from dpvar.census.products import ACS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
-from dpvar.reading.places import read_places
+from dpvar.reading.places import geoid_column, read_places
 from dpvar.spec.release import TableSpec
 from dpvar.tables.categories import check_cells
 from dpvar.tables.entries import Entries
@@ -78,7 +78,7 @@ def read_entries(
     found = recognise(upload.counts, upload.geographies, spec, findings)
     if preset:
         found.check_made_by(preset)
-    if found.identity and found.identity.product is ACS:
+    if found.identity and found.identity.product is ACS and (found.read or geoid_column(found.sheet, spec)):
         findings.warn(f"These are estimates from {ACS.name}. {ACS.about}")
     if found.read:
         return found.read(spec, findings)

@@ -143,6 +143,12 @@ def test_spaces_may_part_the_fields(tmp_path, header, separator):
     assert plan_areas(tmp_path, header, "1122", separator) == ({"1": [0, 1], "2": [2, 3]}, [])
 
 
+def test_precincts_are_told_apart_whatever_the_columns_order_and_company(tmp_path):
+    areas, warnings = plan_areas(tmp_path, "BLOCKID|DISTRICT|Note|COUNTYFP", ["1|x|{county}"] * 4, ",")
+    assert list(areas.values()) == [[0, 1], [2], [3]]
+    assert any("restart in each county" in warning for warning in warnings)
+
+
 @pytest.mark.parametrize("missing", ["#N/A", "#REF!", "NA", "nan"])
 def test_a_missing_value_is_no_district(tmp_path, missing):
     areas, warnings = plan_areas(tmp_path, "GEOID|District", ["1", missing, missing, "2"], ",")

@@ -242,6 +242,7 @@ def test_a_zero_is_not_restored_where_that_gives_no_county(tmp_path):
         ("DECENNIALPL2010.P1-Data.csv", "P1_001N", "9", "2010 census"),
         ("DECENNIALDHCGU2020.P1-Data.csv", "P1_001N", "9", "Island Areas"),
         ("a", "P9_001N,P9_002N", "9,4", r"P9 \(Hispanic origin.*DHC"),
+        ("a", "POP100,HU100,U7S003", "9,4,2", "P12 .sex by age"),
         ("a", "P14_003N", "9", "people under 20"),
         ("a", "H4_002N", "9", "tenure"),
         ("a", "H5_002N", "9", "vacancy"),
@@ -273,6 +274,7 @@ def test_a_column_that_is_not_the_population_gets_a_draft_without_the_preset(tmp
         ("P2_001N,P2_002N,P2_003N", "9,5,4", {("not_hispanic",): 4, ("hispanic",): 5}),
         ("P1_001N,P1_004N", "9,2", {("black",): 2, ("remainder",): 7}),
         ("P1_001N,P2_005N", "9,2", {("nh_white",): 2, ("remainder",): 7}),
+        ("POP100,P3_001N,P3_004N", "12,9,2", {("18_plus", "black"): 2, ("18_plus", "remainder"): 7}),
         ("P1_003N,P1_004N", "9,2", {("white",): 9, ("black",): 2}),
         ("P2_002N,P2_005N", "9,2", {("hispanic",): 9, ("nh_white",): 2}),
         (

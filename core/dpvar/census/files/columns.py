@@ -20,6 +20,8 @@ class Variable:
     """Whether the name is someone else's, which a user's own table might have too."""
 
 
+PERSON_TABLES = ("P1", "P2", "P3", "P4")
+
 _DECENNIAL = re.compile(r"(?P<kind>[PH]|PC[TO]|HCT)0*(?P<number>[1-9]\d?[A-Z]{0,2})_(?P<line>\d{3})N?")
 # 2020's summary files give a line four digits, and earlier censuses three.
 _RUN_TOGETHER = re.compile(r"(?P<kind>[PH]|PC[TO]|HCT|PL)(?P<number>0\d\d[A-Z]?)(?P<line>0?\d{3})")
@@ -27,10 +29,12 @@ _WITHOUT_PUNCTUATION = re.compile(r"(?P<kind>P)(?P<number>[1-5])(?P<line>0\d\d)N
 _OTHER_PRODUCTS = {
     re.compile(r"(DP1)_(\d{4})C"): products.PROFILE,
     re.compile(r"(T0[1-4]\d{3})_(\d{3})N?"): products.DETAILED_DHC,
-    re.compile(r"([BC]\d{2,5}[A-Z]{0,3}|K\d{6})_(\d{3})E?"): ACS,
+    re.compile(r"([BC]\d{5}[A-Z]{0,3}|K\d{6})_(\d{3})"): ACS,
+    re.compile(r"([A-Z]{1,3}\d{1,6}[A-Z]{0,3})_(\d{3})E"): ACS,
     re.compile(r"(S\d{4}[A-Z]{0,2})_C\d\d_(\d{3})E?"): ACS,
     re.compile(r"(DP0\d(?:PR)?)_(\d{4})E?"): ACS,
     re.compile(r"(POPESTIMATE|ESTIMATESBASE)(\d{4})"): products.ESTIMATES,
+    re.compile(r"([A-Z]{1,3}\d{1,5}[A-Z]{0,3})_(\d{3})N"): DHC,
 }
 _NHGIS_SURVEY = re.compile(r"([A-Z][A-Z0-9]{2,3})E(\d{3})")
 _NHGIS = {
@@ -81,6 +85,9 @@ def variables(names: Sequence[str]) -> dict[str, Variable]:
     # These names are too plain to mean anything, except all together.
     is_alarm = {"pop", "pop_hisp", "pop_white", "vap"} <= set(keys.values())
     held = {(variable.table, variable.line) for variable in found.values() if not variable.is_earlier}
+    # POP100 comes along with any table, and must not be read in place of one on age or housing.
+    if held - {("H1", 1)} and not any(table in PERSON_TABLES for table, _ in held):
+        return found
     for name, key in keys.items():
         if (line := _RENAMED.get(key) or (is_alarm and _ALARM.get(key))) and line not in held:
             found[name] = Variable(*line, None if line[1] == 1 and line[0] != "P3" else PL, is_renamed=True)

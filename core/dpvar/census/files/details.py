@@ -13,6 +13,7 @@ from dpvar.census.files.kinds import CODE_COLUMNS, GEOID_WIDTHS, KINDS, NAME_COL
 from dpvar.census.files.lines import Tables, census_counts
 from dpvar.census.files.named import name_parts
 from dpvar.census.geography import AREA_KINDS, STATES
+from dpvar.census.products import PL, TABLES
 from dpvar.census.vocabulary import HHGQ
 from dpvar.tables.column import Column, matches, positions
 from dpvar.tables.findings import Findings
@@ -33,7 +34,12 @@ _TOO_FEW = "this is less than the sum of the geographies within it. Are the rows
 def unit_counts(places: Places, findings: Findings) -> dict[str, Column]:
     """Each place's housing units, and its people in each type of group quarters."""
     sheet = places.sheet
-    lines = redistricting_lines(variables(sheet.names), "H1", "P5")
+    found = variables(sheet.names)
+    # In DHC and in 2010, P5 is a longer table, of everyone by race.
+    is_of_races = any(
+        v.table == "P5" and (v.is_earlier or v.line > TABLES[PL, "P5"].lines) for v in found.values()
+    )
+    lines = redistricting_lines(found, "H1", *["P5"] * (not is_of_races))
     names = {key: lines.get(line) for key, line in _UNIT_LINES.items()}
     names["housing_units"] = names["housing_units"] or sheet.find("housing_units")
     return {

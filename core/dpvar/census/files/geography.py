@@ -12,6 +12,7 @@ from dpvar.census.files.columns import variables
 from dpvar.census.files.kinds import CODE_COLUMNS, KINDS, NAME_COLUMNS, filled_column, levels_of, plural
 from dpvar.census.files.named import read_names
 from dpvar.errors import InputError
+from dpvar.keys import loose_key
 from dpvar.tables.column import Column, distinct_rows
 from dpvar.tables.findings import Findings
 from dpvar.tables.places import Places
@@ -34,7 +35,7 @@ def is_census_geography(sheet: Sheet) -> bool:
 def without_labels(sheet: Sheet) -> Sheet:
     """With the second header row of data.census.gov or NHGIS as the sheet's labels."""
     firsts = {name: column[0] for name, column in zip(sheet.names, sheet.columns, strict=True) if sheet.rows}
-    ids = (label.lower() for name, label in firsts.items() if name.upper() in ("GEO_ID", "GEOID", "GISJOIN"))
+    ids = (label.lower() for name, label in firsts.items() if loose_key(name) in ("geoid", "gisjoin"))
     if {"geography", "id", "gis join match code"} & set(ids):
         return replace(sheet.take(np.arange(1, sheet.rows)), labels=firsts)
     return sheet

@@ -8,7 +8,7 @@ import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.census import products
-from dpvar.census.files.columns import Variable
+from dpvar.census.files.columns import PERSON_TABLES, Variable
 from dpvar.census.files.labels import line_of
 from dpvar.census.geography import ISLAND_AREAS
 from dpvar.census.products import ACS, DHC, EARLIER, PL, TABLES, Product
@@ -18,7 +18,6 @@ from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import read_numbers
 from dpvar.tables.sheet import Sheet, listing, quoted
 
-PERSON_TABLES = ("P1", "P2", "P3", "P4")
 _DECLARED = {"pl": PL, "dhc": DHC}
 _SURELY_A_CHILD = 1000
 """Fewer people than this may all be adults, in a few blocks that hold a prison or a dormitory."""

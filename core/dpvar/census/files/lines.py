@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.census.files.columns import redistricting_lines, variables
+from dpvar.census.files.columns import PERSON_TABLES, redistricting_lines, variables
 from dpvar.census.products import RACE_SUMS
 from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import read_numbers
@@ -24,7 +24,7 @@ HISPANIC_LINE = 0
 
 
 def table_lines(sheet: Sheet) -> dict[Line, str]:
-    found = redistricting_lines(variables(sheet.names), "P1", "P2", "P3", "P4")
+    found = redistricting_lines(variables(sheet.names), *PERSON_TABLES)
     return {(int(table[1]), line): name for (table, line), name in found.items()}
 
 

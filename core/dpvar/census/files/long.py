@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dpvar.census.files import geoid
-from dpvar.census.files.columns import Variable, variables
+from dpvar.census.files.columns import PERSON_TABLES, Variable, variables
 from dpvar.census.files.labels import line_of
 from dpvar.errors import InputError
 from dpvar.tables.column import Column, distinct_rows
@@ -73,19 +73,21 @@ def with_summary_line(sheet: Sheet, findings: Findings) -> Sheet:
 
 
 def is_view(sheet: Sheet) -> bool:
-    return sheet.find(_LABELS) is not None
+    first = sheet.names[0] if sheet.names and sheet.rows else None
+    return bool(sheet.find(_LABELS)) or (first == "Label" and sheet[first][0] == "Total:")
 
 
 def transposed(sheet: Sheet, findings: Findings) -> Sheet:
     """data.census.gov's view of a table, with a row for each geography. Its lines have only labels."""
-    labels = sheet[sheet.require(_LABELS)].text().to_pylist()
-    places = [name for name in sheet.names if name != sheet.find(_LABELS)]
+    column = sheet.find(_LABELS) or sheet.names[0]
+    labels = sheet[column].text().to_pylist()
+    places = [name for name in sheet.names if name != column]
     by_origin = any(line_of(label, True) == 2 for label in labels)
     lines = [line_of(label, by_origin) for label in labels]
     named = re.search(r"(DECENNIAL\w+|ACS\w+)\.([A-Z]+\d+[A-Z]*)", sheet.file_name)
     if margin := next((name for name in places if name.endswith("!!Margin of Error")), None):
         return replace(sheet, names=tuple("moe" if name == margin else name for name in sheet.names))
-    if named and (named[1][:11] != "DECENNIALPL" or named[2] not in ("P1", "P2", "P3", "P4")):
+    if named and (named[1][:11] != "DECENNIALPL" or named[2] not in PERSON_TABLES):
         table, lines = named[2], list(range(1, len(labels) + 1))
     elif (
         None in lines
@@ -116,5 +118,6 @@ def transposed(sheet: Sheet, findings: Findings) -> Sheet:
         lent={
             name: Origin.of(file, np.full(len(places), row)) for name, row in zip(names, numbers, strict=True)
         },
+        separator=",",  # The Bureau's commas separate thousands, however the file was saved since.
         labels=dict(zip(names, labels, strict=True)),
     )

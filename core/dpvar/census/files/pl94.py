@@ -1,6 +1,7 @@
 """Reading tables P1 to P4 of the redistricting file, and checking them against each other."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,6 +59,10 @@ def read_pl94(whole: Sheet, identity: Identity, spec: TableSpec, findings: Findi
 
 def _chosen_crossing(tables: Tables, spec: TableSpec, findings: Findings) -> Crossing:
     """The finest that has the attributes asked for; or else that which shows most, of everyone if any."""
+    # Beside tables of adults, the header's POP100 was not chosen, and only says how many the others are.
+    chosen = {line: name for line, name in tables.lines.items() if name != tables.sheet.find("POP100")}
+    if chosen and all(table > 2 for table, _ in chosen):
+        tables = replace(tables, lines=chosen)
     if not (possible := crossings(tables)):
         message = "the file's lines of P1 to P4 are subtotals that give no race or origin."
         raise InputError.at(tables.sheet.name, f"{message} Add the table's total, or lines for single races.")

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from dpvar.census.files import geoid, long, ppmf, segments
-from dpvar.census.files.columns import Variable, variables
+from dpvar.census.files.columns import PERSON_TABLES, Variable, variables
 from dpvar.census.files.identity import Identity, identify
 from dpvar.census.files.lines import table_lines
 from dpvar.census.files.pl94 import read_pl94
 from dpvar.census.files.variables import read_variables
-from dpvar.census.products import PERSONS_PRESET
+from dpvar.census.products import DHC, PERSONS_PRESET
 from dpvar.errors import InputError
 from dpvar.spec.release import TableSpec
 from dpvar.tables.entries import Entries
@@ -63,7 +63,8 @@ def recognise(
         return Recognised(sheet, None, partial(ppmf.read_ppmf, sheet))
     sheets = [long.transposed(sheet, findings) if long.is_view(sheet) else sheet for sheet in counts]
     if all(map(long.is_long, sheets)):
-        sheets = [long.with_summary_line(long.widened(stack(sheets), findings), findings)]
+        sheets = [long.widened(stack(sheets), findings)]
+    sheets = [long.with_summary_line(sheet, findings) for sheet in sheets]
     if any(sheet.format.startswith("legacy") for sheet in sheets) and not any(
         sheet.find("SUMLEV") for sheet in sheets
     ):
@@ -75,7 +76,7 @@ def recognise(
         else stack(sheets)
     )
     found = _variables(sheet, spec)
-    identity = identify(sheet, found, product, findings) if found else identify(sheet, {}, None, findings)
+    identity = identify(sheet, found, product if found else None, findings)
     if identity is None or not found:
         return Recognised(sheet, None if product else identity, None)
     for preset, read in _READERS.items():
@@ -103,12 +104,10 @@ def _own_table(sheet: Sheet, spec: TableSpec, findings: Findings) -> Recognised:
     """A table that the spec says how to read. It may still show itself to be a survey's, or of housing."""
     count = column_for(sheet, spec, "count")
     found = long.long_variables(sheet) or variables([count] if count else [])
-    # Only what no table of the redistricting file could hold: the spec says what the lines of those mean.
+    # The spec says what the lines of the redistricting file mean, so only other tables tell against it.
     found = {
-        name: variable for name, variable in found.items() if variable.table not in ("P1", "P2", "P3", "P4")
+        name: v for name, v in found.items() if v.table not in (*PERSON_TABLES, "P5") or v.product is DHC
     }
-    identity = (
-        identify(sheet, found, None, Findings()) if not any(v.table == "P5" for v in found.values()) else None
-    )
+    identity = identify(sheet, found, None, Findings())
     is_doubtful = identity is not None and not found and (spec.reading.product or identity.is_earlier)
     return Recognised(sheet, None if is_doubtful else identity, None)
