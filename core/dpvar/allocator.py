@@ -1,9 +1,17 @@
-"""A setting for the processes that dpvar starts. The Python call leaves its caller's process alone."""
+"""Settings for the processes that dpvar starts. The Python call leaves its caller's process alone."""
 
 import ctypes
+import os
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def reserve_little() -> None:
+    """Call it before Arrow loads. Its allocator and glibc's reserve gigabytes, which count under `ulimit`."""
+    os.environ.setdefault("MIMALLOC_ARENA_RESERVE", "64MiB")
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 4)
 
 
 def reuse_freed_memory() -> None:

@@ -6,42 +6,58 @@ to its input calls `check_memory` first. A server gives both their meaning with 
 
 import os
 import resource
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from dpvar.errors import LimitError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
-_supervision: ContextVar[tuple[Callable[[], None], int] | None] = ContextVar("supervision", default=None)
+
+class Supervisor(Protocol):
+    memory_bytes: int
+    """The most that the work may take."""
+
+    def checkpoint(self) -> None: ...
+
+    def claim(self, needed: float) -> None:
+        """The work is about to take this much memory, which is within its limit."""
+
+
+_supervisor: ContextVar[Supervisor | None] = ContextVar("supervisor", default=None)
 
 
 @contextmanager
-def supervised(at_checkpoint: Callable[[], None], memory_bytes: int) -> Iterator[None]:
-    token = _supervision.set((at_checkpoint, memory_bytes))
+def supervised(supervisor: Supervisor) -> Iterator[None]:
+    token = _supervisor.set(supervisor)
     try:
         yield
     finally:
-        _supervision.reset(token)
+        _supervisor.reset(token)
 
 
 def checkpoint() -> None:
     """May wait for other work, or raise to stop this. Call it with no lock held, and nothing yet stored."""
-    if supervision := _supervision.get():
-        supervision[0]()
+    if supervisor := _supervisor.get():
+        supervisor.checkpoint()
 
 
 def check_memory(needed: float, place: str, what: str, remedy: str) -> None:
-    supervision = _supervision.get()
-    if needed > (allowed := supervision[1] if supervision else available_memory()):
+    """`needed` is in bytes. `what` and `remedy` go into the message. It is a checkpoint too."""
+    supervisor = _supervisor.get()
+    if needed > (allowed := supervisor.memory_bytes if supervisor else available_memory()):
         limit = f"this machine has {_size(allowed)}"
-        if supervision:
+        if supervisor:
             limit = f"a request may take {_size(allowed)} (DPVAR_MAX_REQUEST_MEMORY_BYTES)"
         message = f"{what} would take about {_size(needed)} of memory, and {limit}."
         raise LimitError.at(place, f"{message} {remedy}")
+    if supervisor:
+        supervisor.checkpoint()
+        supervisor.claim(needed)
 
 
 @cache

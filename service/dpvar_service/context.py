@@ -8,7 +8,7 @@ from fastapi import Depends, Request
 
 from dpvar.effort import available_memory
 from dpvar.kept.pricing import DEFAULT_MAX_WORK
-from dpvar_service.mapped import MappedFiles
+from dpvar_service.opened import OpenRecords
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.submissions import Submissions
 from dpvar_service.throttle import RateLimit
@@ -35,8 +35,8 @@ class Context:
         self.dispatcher = dispatcher
         query_work = settings.max_query_work or DEFAULT_MAX_WORK
         memory = settings.max_request_memory_bytes or available_memory() // 4
-        self.mapped = MappedFiles(store, query_work, memory)
-        self.submissions = Submissions(store, settings, self.mapped, wake)
+        self.opened = OpenRecords(store, query_work, memory)
+        self.submissions = Submissions(store, settings, self.opened, wake)
         self.rate_limit = RateLimit(settings.requests_per_second)
         pool = partial(Pool, sending=Lane(32, each=8), memory_bytes=memory)
         uploads, queries = settings.upload_threads, settings.query_threads

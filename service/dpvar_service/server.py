@@ -1,12 +1,13 @@
 """One server's life: its socket, its workers or its broker, its reconciler, and the order of stopping."""
 
+import resource
 import signal
 import socket
 import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from types import FrameType
 
 import uvicorn
@@ -18,6 +19,7 @@ from dpvar_store.store import Store
 from dpvar_worker.dispatch import Dispatcher
 from dpvar_worker.embedded import EmbeddedPool
 from dpvar_worker.logs import logger
+from dpvar_worker.process import prepare_for_numerics
 from dpvar_worker.reconciler import Reconciler
 
 _DRAIN_SECONDS = 20
@@ -39,6 +41,13 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _allow_more_connections() -> None:
+    """The usual limit of 1,024 descriptors is only a default, which a process may raise."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 def serve(
     settings: ServiceSettings,
     host: str,
@@ -47,6 +56,8 @@ def serve(
     on_listening: Callable[[str], None] = lambda url: None,
 ) -> None:
     """Runs until SIGINT or SIGTERM. Requests in hand are answered, and tasks in hand are handed back."""
+    prepare_for_numerics()
+    _allow_more_connections()
     loopback = is_loopback(host)
     with ExitStack() as stack:
         store = stack.enter_context(closing(Store.open(settings)))
@@ -86,7 +97,7 @@ def serve(
         )
         # A quick request should not wait 5 ms, again and again, for a thread that parses an upload.
         sys.setswitchinterval(0.001)
-        threading.Thread(target=_stay_warm, args=(context.mapped.forget,), daemon=True).start()
+        threading.Thread(target=_stay_warm, args=(context.opened.forget,), daemon=True).start()
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         log.info(
@@ -106,7 +117,7 @@ def _dispatcher(store: Store, settings: ServiceSettings, workers: int) -> Dispat
 
 
 def _stay_warm(expire: Callable[[], None]) -> None:
-    """Loads what the first upload would wait for, and then keeps closing files that are out of use."""
+    """Loads what the first upload would wait for, and then keeps dropping records that are out of use."""
     from dpvar_worker import rehearsal
 
     rehearsal.plan()

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import NoDecode
 
+from dpvar.effort import available_memory
 from dpvar_store.admission import Quota
 from dpvar_worker.settings import WorkerSettings
 
@@ -38,6 +39,11 @@ class ServiceSettings(WorkerSettings):
                     f'"{origin}" is not an origin. Write it as https://portal.example, with no path'
                 )
         return list(filter(None, origins))
+
+    def job_cap(self, field: str) -> float | None:
+        """On a field of a job's cost. The embedded server's workers have only this machine's memory."""
+        cap: float | None = getattr(self, f"max_job_{field}")
+        return cap or (available_memory() if field == "memory_bytes" and self.broker_url is None else None)
 
     @property
     def quota(self) -> Quota:

@@ -19,7 +19,7 @@ from dpvar.studies.plan import plan_study
 from dpvar.summary import input_hash, summarize
 from dpvar.tables import Source
 from dpvar.version import __version__
-from dpvar_service.mapped import MappedFiles
+from dpvar_service.opened import OpenRecords
 from dpvar_service.settings import ServiceSettings
 from dpvar_store.admission import Idempotency
 from dpvar_store.errors import ConflictError
@@ -36,11 +36,11 @@ log = logger("dpvar.api")
 
 class Submissions:
     def __init__(
-        self, store: Store, settings: ServiceSettings, mapped: MappedFiles, wake: Callable[[], None]
+        self, store: Store, settings: ServiceSettings, opened: OpenRecords, wake: Callable[[], None]
     ) -> None:
         self._store = store
         self._settings = settings
-        self._mapped = mapped
+        self._opened = opened
         self._wake = wake
 
     def add_release(self, tenant: str, release: Release, idempotency: Idempotency | None) -> ReleaseRecord:
@@ -55,7 +55,7 @@ class Submissions:
             read = read_release(spec.release, limits=limits, truth=spec.holds_truth)
             release = replace(read, is_truth=spec.holds_truth)
         else:
-            release = self._mapped.release(self._store.releases.get(tenant, spec.release_id or "").id)
+            release = self._opened.release(self._store.releases.get(tenant, spec.release_id or "").id)
         if isinstance(spec, StudySpec):
             return release, plan_study(spec.with_seed(), release, limits=limits)
         _refuse_truth(release)
@@ -116,7 +116,7 @@ class Submissions:
         spec: HistogramImport,
         idempotency: Idempotency | None,
     ) -> JobRecord:
-        release = self._mapped.release(self._store.releases.get(tenant, release_id).id)
+        release = self._opened.release(self._store.releases.get(tenant, release_id).id)
         _refuse_truth(release)
         with self._store.arrays.scratch.folder() as folder:
             finished = import_histograms(sources, release, spec, folder, self._settings.limits)
@@ -141,7 +141,7 @@ class Submissions:
             ("memory_bytes", "bytes of memory"),
             ("disk_bytes", "bytes of disk"),
         ):
-            needed, cap = getattr(cost, field), getattr(self._settings, f"max_job_{field}")
+            needed, cap = getattr(cost, field), self._settings.job_cap(field)
             if cap is not None and needed > cap:
                 raise LimitError.at(
                     "job",

@@ -61,9 +61,10 @@ class Client(httpx.Client):
 
 
 class Stack:
-    """With `faulty`, chunks have ten replicates each and `fault` works."""
+    """With `faulty`, chunks have ten replicates each and `fault` works. `memory_bytes` is as `ulimit -v`."""
 
-    def __init__(self, folder, *, faulty=False, **settings):
+    def __init__(self, folder, *, faulty=False, memory_bytes=None, **settings):
+        self._cap = ["prlimit", f"--as={memory_bytes}"] if memory_bytes else []
         self.folder, self.port = folder, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.data = Path(settings.pop("data_dir", folder / "data"))
@@ -137,7 +138,7 @@ class Stack:
         return (self.folder / "log").read_text()
 
     def _start(self, *arguments):
-        command = [sys.executable, "-m", self._module, *map(str, arguments)]
+        command = [*self._cap, sys.executable, "-m", self._module, *map(str, arguments)]
         with (self.folder / "log").open("a") as log:
             process = subprocess.Popen(
                 command, cwd=ROOT, env=self.env, stdout=log, stderr=log, start_new_session=True

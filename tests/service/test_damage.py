@@ -94,7 +94,7 @@ def test_a_damaged_file_gives_the_right_reply_or_an_error_that_names_its_record(
             with harmed(path, harm, rng):
                 # First with the record open from before, and then afresh.
                 met = replies(server, record) if name == "kept" else []
-                server.context.mapped.forget(server.release, server.kept)
+                server.context.opened.forget(server.release, server.kept)
                 met += replies(server, record)
                 assert any(reply.is_error for reply in met), (path, harm)
                 for reply, content in zip(met, right * 2, strict=False):
@@ -163,7 +163,7 @@ def test_a_request_that_races_a_delete_gets_a_404(server, monkeypatch, route, go
 
 def test_open_records_hold_no_descriptors(server):
     before = psutil.Process().num_fds()
-    server.context.mapped.forget(server.release, server.kept)
+    server.context.opened.forget(server.release, server.kept)
     replies(server, server.kept)
     held = [file.path for file in psutil.Process().open_files()]
     held += [mapping.path for mapping in psutil.Process().memory_maps()]

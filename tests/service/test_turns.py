@@ -105,6 +105,20 @@ def test_work_that_is_too_large_or_too_long_is_refused(server):
         assert words in server.api.expect(422, "GET", f"/work/{name}/a")["detail"]
 
 
+def test_requests_that_would_together_take_too_much_memory_are_put_off(server):
+    def large():
+        check_memory(9e7, "queries", "these", "Ask for less.")
+        server.running.append(1)
+        server.gate.wait(30)
+
+    server.works["large"] = large
+    with unread(server, "/work/large/a"), unread(server, "/work/large/b"):
+        eventually(lambda: len(server.running) == 2)
+        assert "memory" in server.api.expect(429, "GET", "/work/large/c")["detail"]
+        server.gate.set()
+    eventually(lambda: server.api.get("/work/large/c").is_success)
+
+
 def test_a_stream_is_made_only_as_it_is_read_and_ends_with_its_caller(server, monkeypatch):
     made, ended = itertools.count(), []
 

@@ -11,7 +11,7 @@ from dpvar.jobs import results
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.spec.job import Extension, JobSpec
 from dpvar_service import examples
-from dpvar_service.mapped import MappedFiles
+from dpvar_service.opened import OpenRecords
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.submissions import Submissions
 from dpvar_store.store import Store
@@ -23,7 +23,7 @@ JOB = {**examples.JOB, "keep_replicates": False}
 class Bench:
     def __init__(self, store, settings):
         self.store, self.arrays = store, settings.data_dir / "arrays"
-        self.submissions = Submissions(store, settings, MappedFiles(store, 1), lambda: None)
+        self.submissions = Submissions(store, settings, OpenRecords(store, 1, 2**30), lambda: None)
         self.runner = Runner(store, settings, "holder")
         self.job = self.submissions.add_job("a", JobSpec(**JOB), None)
 

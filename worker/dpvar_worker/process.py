@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from dpvar.allocator import reuse_freed_memory
+from dpvar.allocator import reserve_little, reuse_freed_memory
 from dpvar_store.store import Store
 from dpvar_worker import logs
 from dpvar_worker.settings import WorkerSettings
@@ -26,6 +26,7 @@ _worked_at = 0.0
 
 def prepare_for_numerics() -> None:
     """Work is spread over processes, so native libraries get one thread each. Call it before they load."""
+    reserve_little()
     reuse_freed_memory()
     for name in _THREAD_POOLS:
         os.environ.setdefault(name, "1")

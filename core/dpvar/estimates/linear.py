@@ -91,7 +91,7 @@ class Linearised:
             return affordable_variances(self.release, self.mechanism, Tabulation(places, some), chosen)
 
         error = np.sqrt(self._contrast_variance(variances, wanted))
-        rough = _too_dear(self.mechanism, weights)[self.piece.parts].any(axis=1)
+        rough = too_dear(self.mechanism, weights)[self.piece.parts].any(axis=1)
         return error, np.isnan(error) | np.tile(rough, len(places))
 
     def _contrast_variance(self, variances: _Variances, wanted: Bools) -> Floats:
@@ -138,7 +138,7 @@ def affordable_variances(
     An answer that is too dear is taken to be a sum of independent cells, each as noisy as the fullest cell.
     """
     places, weights = tabulation.places, tabulation.weights
-    dear, found = _too_dear(mechanism, weights), np.full(wanted.shape, np.nan)
+    dear, found = too_dear(mechanism, weights), np.full(wanted.shape, np.nan)
     cheap = np.flatnonzero(~dear)
     try:
         for span in batches(np.full(len(cheap), weights.shape[1]), _WORK):
@@ -156,7 +156,7 @@ def affordable_variances(
     return np.asarray(np.ldexp(fraction.astype(np.float32).astype(np.float64), exponent))
 
 
-def _too_dear(mechanism: Mechanism, weights: sparse.csr_array) -> Bools:
+def too_dear(mechanism: Mechanism, weights: sparse.csr_array) -> Bools:
     """An answer of k cells has up to cells / k like it in a margin, and each costs the schema's size."""
     sizes = np.diff(weights.indptr).astype(np.int64)
     return np.asarray((sizes > 0) & (sizes * _WORK < weights.shape[1] ** 2) & (not mechanism.traits.cellwise))

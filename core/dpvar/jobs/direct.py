@@ -16,7 +16,6 @@ from dpvar.mechanisms.interface import Diagnostics
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.replicates.array_file import replacing
 
-_SECONDS_PER_ROW = 2e-6
 _BYTES_PER_ROW = 20
 _WORKING_BYTES = 300 * 2**20
 
@@ -33,6 +32,9 @@ class DirectJob:
     replicates: int = 0
     """How many stored replicates `estimate` reads, where they were made elsewhere."""
     total: int = 0
+    seconds: float = 0
+    held_bytes: int = 0
+    """Those of the release and the queries."""
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -41,7 +43,7 @@ class DirectJob:
     @property
     def cost(self) -> Cost:
         rows = sum(query.rows for query in self.queries)
-        return Cost(rows * _SECONDS_PER_ROW, _WORKING_BYTES, rows * _BYTES_PER_ROW, rows)
+        return Cost(self.seconds, _WORKING_BYTES + self.held_bytes, rows * _BYTES_PER_ROW, rows)
 
     def chunks(self, replicates: range) -> list[range]:
         return []

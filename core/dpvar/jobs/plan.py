@@ -1,19 +1,21 @@
 """From a job's spec and its release to a computation. Everything that can be refused is refused here."""
 
+from collections.abc import Callable
 from functools import partial
 
 from dpvar.caveats import Caveat
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.closed_form import check_closed_form, closed_form
 from dpvar.estimates.remeasurement import Remeasured
-from dpvar.estimates.rows import FOOTNOTE, REMEASUREMENT_FOOTNOTE
+from dpvar.estimates.rows import FOOTNOTE, REMEASUREMENT_FOOTNOTE, Estimate
 from dpvar.estimates.warnings import caveats_of
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.jobs.computation import Computation
+from dpvar.jobs.cost import check_closed_form_size, estimating_seconds, held_bytes
 from dpvar.jobs.direct import DirectJob
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
-from dpvar.queries.compiled import compile_queries
+from dpvar.queries.compiled import Piece, compile_queries
 from dpvar.release.model import Release
 from dpvar.spec.job import DEFAULT_MAX_REPLICATES, Extension, JobSpec
 
@@ -34,17 +36,26 @@ def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS
     mechanism = build_mechanism(release, spec.solver)
     queries = compile_queries(spec.queries, release, mechanism, limits.max_result_rows)
     caveats = caveats_of(release, mechanism, queries)
+
+    def direct(estimate: Callable[[Piece], Estimate], footnote: str) -> DirectJob:
+        seconds = estimating_seconds(queries, release, mechanism, exact=spec.method == "closed_form")
+        held = held_bytes(queries, release)
+        return DirectJob(
+            queries, estimate, spec.confidence, footnote, caveats, seconds=seconds, held_bytes=held
+        )
+
     if spec.remeasurement is not None:
         estimate = partial(
             Remeasured(spec.remeasurement, queries, release, mechanism).estimate, reporting=spec
         )
-        return DirectJob(queries, estimate, spec.confidence, REMEASUREMENT_FOOTNOTE, caveats)
+        return direct(estimate, REMEASUREMENT_FOOTNOTE)
     if spec.method == "closed_form":
         for query in queries:
             check_closed_form(query, release)
+            check_closed_form_size(query, release, mechanism)
         caveats += [] if mechanism.linear else [Caveat(_APPROXIMATE)]
         estimate = partial(closed_form, release, mechanism, reporting=spec)
-        return DirectJob(queries, estimate, spec.confidence, FOOTNOTE, caveats)
+        return direct(estimate, FOOTNOTE)
     for query in queries:
         parts, most = (
             query.cells.parts.shape[1],

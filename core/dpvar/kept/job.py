@@ -138,7 +138,7 @@ class KeptJob:
     def compile(self, query: Query, place: str, reporting: Reporting, allowance: Allowance) -> CompiledQuery:
         allowance.pay_to_compile(query, self.release.schema.size, place)
         compiled = compile_query(query, self.release, self.mechanism, place)
-        allowance.pay_for_rows(compiled, self.kept)
+        allowance.pay_for_rows(compiled, self.kept, self.release, self.mechanism)
         if (pool := self._pools.tabulation(compiled, reporting)) is not None:
             allowance.pay_for_pool(pool, self.kept, place)
         return compiled

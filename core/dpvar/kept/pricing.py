@@ -5,9 +5,13 @@ from collections.abc import Hashable
 import numpy as np
 
 from dpvar.errors import LimitError
+from dpvar.jobs.cost import closed_form_seconds
+from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import CompiledQuery
+from dpvar.queries.memory import check_room, query_bytes
 from dpvar.queries.places import AREA
 from dpvar.queries.tabulation import Tabulation
+from dpvar.release.model import Release
 from dpvar.replicates.kept import KeptHistograms
 from dpvar.spec.query import Query
 
@@ -18,25 +22,31 @@ DEFAULT_MAX_WORK = 60_000_000
 _WORK_PER_QUERY = 40_000
 _WORK_PER_AREA = 50_000
 _WORK_PER_ROW = 400
+_WORK_PER_SECOND = 40_000_000
 
 
 class Allowance:
     """The work that one request has left."""
 
     def __init__(self, limit: int) -> None:
-        self._limit, self._spent = limit, 0
+        self._limit, self._spent, self._held_bytes = limit, 0, 0
         self._paid: set[Hashable] = set()
 
     def pay_to_compile(self, query: Query, cells: int, place: str) -> None:
+        check_room(self._held_bytes, cells, place)
         self._spend(_WORK_PER_QUERY + cells * (1 + len(query.sum or ())), place)
 
-    def pay_for_rows(self, query: CompiledQuery, kept: KeptHistograms) -> None:
+    def pay_for_rows(
+        self, query: CompiledQuery, kept: KeptHistograms, release: Release, mechanism: Mechanism
+    ) -> None:
+        self._held_bytes += query_bytes(query.places, query.cells)
         count = kept.replicates
         work = query.rows * (_WORK_PER_ROW + count * query.cells.parts.shape[1]) + query.cells.weights.nnz
         work += _WORK_PER_AREA * len(query.places) * (query.places.level == AREA)
         uses = max(int(np.bincount(query.cells.weights.indices).max(initial=0)) // 2, 1)
         for depth, terms in query.places.terms.items():
             work += uses * int(kept.entries(depth, terms.nodes).sum()) + count * len(terms.nodes)
+        work += int(closed_form_seconds(query, release, mechanism) * _WORK_PER_SECOND)
         self._spend(work, query.place)
 
     def pay_for_pool(self, pool: Tabulation, kept: KeptHistograms, place: str) -> None:

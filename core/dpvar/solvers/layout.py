@@ -7,9 +7,12 @@ from itertools import pairwise
 import numpy as np
 
 from dpvar.arrays import Ints
+from dpvar.effort import check_memory, checkpoint
 from dpvar.kernels.problem import HOLD, Layout
 
 TOTAL = 0
+_BYTES_PER_CELL = 60
+_BYTES_PER_CELL_AND_MARGIN = 12
 
 
 class Margins:
@@ -26,6 +29,9 @@ class Margins:
 
     def add(self, rows: Ints) -> int:
         """The number of the partition in which cell i is in row `rows[i]`."""
+        what = f"{len(self.labels) + 1} margins of {len(rows):,} cells"
+        needed = len(rows) * (_BYTES_PER_CELL + _BYTES_PER_CELL_AND_MARGIN * len(self.labels))
+        check_memory(needed, "mechanism", what, "Measure fewer margins, or merge categories.")
         least = np.full(rows.max() + 1, len(rows), np.int32)
         np.minimum.at(least, rows, self._rank)
         labels = least[rows]
@@ -37,6 +43,7 @@ class Margins:
 
     def refines(self, fine: int, coarse: int) -> bool:
         """Whether each row of `fine` lies within one row of `coarse`."""
+        checkpoint()
         labels = self.labels[coarse]
         return np.array_equal(labels[self._cell_of_rank[self.labels[fine]]], labels)
 

@@ -56,7 +56,7 @@ async def get_estimates(
                 f"Job {job.id} is a study, and has no estimates. Use /v1/jobs/{job.id}/report."
             )
         folder = context.store.jobs.result(job)
-        release = context.mapped.release(job.release_id) if geography else None
+        release = context.opened.release(job.release_id) if geography else None
         chosen: dict[str, Any] = {"queries": query, "geographies": geography, "release": release}
         summary = job.summary or {}
         warnings = concerning(job.warnings, summary, query)

@@ -52,7 +52,7 @@ async def read_areas(
     """Turns a block assignment file into a query's `areas`. It stores nothing. Needs the scope `read`."""
 
     def read(upload: Upload) -> AreasReply:
-        release = context.mapped.release(context.store.releases.get(caller.tenant, release_id).id)
+        release = context.opened.release(context.store.releases.get(caller.tenant, release_id).id)
         spec = _spec(context, upload, AssignmentSpec)
         return read_assignment(upload.all("assignment")[0], release, spec, context.settings.limits)
 

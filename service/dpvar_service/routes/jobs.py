@@ -91,7 +91,7 @@ def delete_job(job_id: JobId, context: ContextDep, caller: Writer) -> None:
     """Stops and deletes a job that is not pinned, and frees its disk. Needs the scope `write`."""
     job = context.store.jobs.get(caller.tenant, job_id)
     context.store.jobs.delete(caller.tenant, job_id)
-    context.mapped.forget(job.id, job.release_id)
+    context.opened.forget(job.id, job.release_id)
 
 
 @router.get("/v1/jobs/{job_id}/spec", responses=documented(404))

@@ -139,4 +139,4 @@ async def _ask(
 
 def _open(context: Context, caller: Caller, job_id: str) -> KeptJob:
     caller.check_reaches(job_id)
-    return context.mapped.kept(context.store.jobs.get(caller.tenant, job_id))
+    return context.opened.kept(context.store.jobs.get(caller.tenant, job_id))

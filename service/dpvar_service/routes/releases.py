@@ -120,7 +120,7 @@ def get_release(release_id: ReleaseId, context: ContextDep, caller: Reader) -> R
 def delete_release(release_id: ReleaseId, context: ContextDep, caller: Writer) -> None:
     """Deletes a release that has no jobs, and frees its disk. Needs the scope `write`."""
     context.store.releases.delete(caller.tenant, release_id)
-    context.mapped.forget(release_id)
+    context.opened.forget(release_id)
 
 
 @router.post(

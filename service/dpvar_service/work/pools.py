@@ -23,9 +23,12 @@ from dpvar_service.work.lanes import Lane
 from dpvar_service.work.streams import Stream
 from dpvar_service.work.visits import LIGHT_SECONDS, Visit, current
 from dpvar_store.errors import DiskFullError, is_disk_full
+from dpvar_worker.logs import logger
 
+log = logger("dpvar.api")
 T = TypeVar("T")
 _QUICK_SECONDS = 0.05
+_SLIGHT_BYTES = 2**24
 _LONGEST_PAUSE_SECONDS = 0.04
 _SHORTEST_RUN_SECONDS = 0.01
 
@@ -103,11 +106,11 @@ class Pool:
 
 
 class _Turn:
-    """One call of a function on a thread, with a place in a lane."""
+    """One call of a function on a thread, with a place in a lane. Implements `Supervisor`."""
 
     def __init__(self, pool: Pool, lane: Lane, caller: str, visit: Visit, may_move: bool) -> None:
         self._pool, self._lane, self._caller, self._visit = pool, lane, caller, visit
-        self._may_move = may_move
+        self._may_move, self.memory_bytes = may_move, pool.memory_bytes
         self._began = self._resumed = 0.0
 
     async def take(self, function: Callable[[], T]) -> T:
@@ -121,11 +124,12 @@ class _Turn:
     def _call(self, function: Callable[[], T]) -> T:
         self._began = time.thread_time() - self._visit.cpu_seconds
         try:
-            with supervised(self._checkpoint, self._pool.memory_bytes):
+            with supervised(self):
                 return function()
         except _Abandoned:
             raise ClientDisconnect from None
-        except MemoryError:
+        except MemoryError as error:
+            log.error("a request ran out of memory", exc_info=error)
             raise LimitError.at(
                 "request", "the server has too little memory for this. Ask for less."
             ) from None
@@ -135,9 +139,17 @@ class _Turn:
                 raise DiskFullError from error
             raise
         finally:
-            self._visit.cpu_seconds = time.thread_time() - self._began
+            self._visit.cpu_seconds, self._visit.claimed_bytes = time.thread_time() - self._began, 0
 
-    def _checkpoint(self) -> None:
+    def claim(self, needed: float) -> None:
+        """All requests together may take twice what one may."""
+        visit = self._visit
+        visit.claimed_bytes = max(visit.claimed_bytes, needed)
+        if needed > _SLIGHT_BYTES and visit.claimed_by_all() > 2 * self.memory_bytes:
+            detail = "Other large requests are using the server's memory. Try again shortly."
+            raise ProblemError(Kind.RATE_LIMITED, detail, {"Retry-After": "2"})
+
+    def checkpoint(self) -> None:
         visit, pool = self._visit, self._pool
         if visit.left:
             raise _Abandoned

@@ -18,11 +18,15 @@ class Visit:
     in_hand: set["Visit"]
     arrived: float = field(default_factory=time.monotonic)
     cpu_seconds: float = 0
+    claimed_bytes: float = 0
     left: bool = False
 
     def others_hurry(self) -> bool:
         since = time.monotonic() - _FRESH_SECONDS
         return any(v.arrived > since and v.cpu_seconds < LIGHT_SECONDS for v in self.in_hand.copy())
+
+    def claimed_by_all(self) -> float:
+        return sum(visit.claimed_bytes for visit in self.in_hand.copy())
 
     async def departure(self) -> None:
         """Returns when the caller hangs up. The body must have been read."""

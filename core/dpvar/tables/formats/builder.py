@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
+from dpvar.effort import check_memory
 from dpvar.errors import InputError, LimitError
 from dpvar.limits import Limits
 from dpvar.tables.column import Column, as_mask
@@ -18,6 +19,7 @@ from dpvar.tables.findings import check_limit
 from dpvar.tables.formats.header import Expected
 from dpvar.tables.sheet import Origin, Sheet
 
+_BYTES_PER_ROW, _BYTES_PER_FIELD = 40, 4
 _BATCH_FIELDS = 200_000
 _ALWAYS_AFFORDABLE = 20_000_000
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\x1a\u200b\ufeff"
@@ -55,6 +57,8 @@ class SheetBuilder:
         """More rows of the needed columns."""
         self.rows += rows
         check_limit(self._limits, "max_rows", self.rows, self._name, "rows", "Add them up into counts")
+        needed = self.rows * (_BYTES_PER_ROW + _BYTES_PER_FIELD * len(columns))
+        check_memory(needed, self._name, f"its first {self.rows:,} rows", "Add them up into counts.")
         for parts, column in zip(self._parts, columns, strict=True):
             parts.append(column)
 

@@ -7,6 +7,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from dpvar.effort import check_memory
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.tables.findings import check_limit
@@ -22,6 +23,7 @@ _HINTS = [
     ("True|False|None", "JSON spells these true, false and null. Use those"),
     ("\u00a0", "this is a no-break space. Use a plain one"),
 ]
+_MEMORY_PER_BYTE = 12
 
 
 def read_json(source: Source, limits: Limits = DEFAULT_LIMITS) -> Any:
@@ -48,6 +50,7 @@ def parse_json(data: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Any:
 
 def check_document_size(size: int, name: str, limits: Limits) -> None:
     check_limit(limits, "max_document_bytes", size, name, "bytes of JSON or xlsx", "Use CSV or Parquet")
+    check_memory(size * _MEMORY_PER_BYTE, name, f"{size:,} bytes of JSON or xlsx", "Use CSV or Parquet.")
 
 
 def json_values(text: str, name: str, limits: Limits, *, several: bool) -> list[Any]:

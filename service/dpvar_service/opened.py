@@ -18,17 +18,17 @@ from dpvar_worker.kinds import STUDY
 
 T = TypeVar("T")
 _LEAST_BYTES = 2**20
-_BYTES_OF_A_JOB = 2**24
+_BYTES_OF_A_JOB = 2**26
 """For its mechanism, and the pools that it remembers."""
 
 
-class MappedFiles:
+class OpenRecords:
     """Keyed by record id, which is safe since records never change. It checks no one's right to them.
 
     Entries hold memory and no descriptors. The cache is bounded by their size, and they expire.
     """
 
-    def __init__(self, store: Store, max_query_work: int, memory_bytes: int = 2**30) -> None:
+    def __init__(self, store: Store, max_query_work: int, memory_bytes: int) -> None:
         self._max_query_work = max_query_work
         self._store = store
         self._memory_bytes = memory_bytes
