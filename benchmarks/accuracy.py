@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy [case ...] [--workers N] [--plot docs/accuracy.png]
 
 Each case's JSON and HTML reports are saved in build/accuracy/, and a case that is saved is not run again.
-Delete its files after a change to the estimators. All cases take about 35 CPU-minutes. The exit code is 1 if
+Delete its files after a change to the estimators. All cases take about 25 CPU-minutes. The exit code is 1 if
 a target is missed.
 """
 
@@ -12,14 +12,13 @@ import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from benchmarks import accuracy_targets as targets
 from benchmarks.tables import CACHE, SPEC_1940, file_1940, real_release
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms import build_mechanism
-from dpvar.queries.compiled import default_queries
+from dpvar.queries.compiled import margin_queries
 from dpvar.reading import read_release
 from dpvar.release.storage import load_release, save_release
 from dpvar.spec.base import parse
@@ -102,12 +101,7 @@ CASES = {
         intervals=EVERY_INTERVAL,
     ),
     "ri": case("Rhode Island", ri_blocks, POOLED, budgets=[1, 5], releases=3),
-    "us-2020": case("US counties, 2020 preset", partial(real_release, "us_county_2010"), POOLED, releases=5),
-    "ri-2020": case("Rhode Island, 2020 preset", partial(real_release, "ri_block_2010"), POOLED, releases=2),
     "cook": case("Cook County", cook_blocks, POOLED, budgets=[1, 5], releases=1),
-    "cook-2020": case(
-        "Cook County, 2020 preset", partial(real_release, "cook_il_block_2010"), POOLED, releases=1
-    ),
 }
 # Tables and budgets that played no part in developing the intervals. They are not plotted.
 HELD_OUT = {
@@ -126,7 +120,7 @@ CASES |= HELD_OUT
 
 def study_of(truth, *, workers=1, seed=2019, **fields):
     """Of the total and each one-way margin, at every level from the table's top one down."""
-    queries = default_queries(truth, build_mechanism(truth), DEFAULT_LIMITS.max_result_rows)
+    queries = margin_queries(truth, build_mechanism(truth), DEFAULT_LIMITS.max_result_rows)
     spec = parse(StudySpec, {"release_id": "table", "seed": seed, "queries": queries, **fields})
     return run_study(spec, truth, workers=workers)
 

@@ -7,26 +7,24 @@ from matplotlib.lines import Line2D
 
 from benchmarks.accuracy_targets import CLASS_ROWS
 from dpvar.studies.groups import CLASSES
-from dpvar.studies.plots import BLUE, GREEN, GREY, ORANGE, PINK, STYLE
+from dpvar.studies.plots import BLUE, GREEN, GREY, PINK, STYLE
 from dpvar.studies.report import budget_label
 
 CONFIDENCE = 0.9
 _FEWEST_ROWS = 100
-_COLOURS = {"epsilon 0.1": PINK, "epsilon 1": BLUE, "epsilon 5": GREEN, "2020 preset": ORANGE}
+_COLOURS = {"epsilon 0.1": PINK, "epsilon 1": BLUE, "epsilon 5": GREEN}
 
 
 def plot(reports, path):
-    """A column for each table. A report's name is its table's, and then a comma and its preset."""
-    tables = list(dict.fromkeys(report.name.partition(", ")[0] for report in reports))
+    """A column for each report."""
     with matplotlib.style.context(["default", STYLE]):
-        figure = Figure((max(3.2 * len(tables), 9.6), 5.4), layout="constrained")
-        top, bottom = figure.subplots(2, len(tables), sharex=True, sharey="row", squeeze=False)
-        for report in reports:
-            table, _, preset = report.name.partition(", ")
-            column, level = tables.index(table), report.levels[-1]
-            top[column].set_title(f"{table} ({level})")
+        figure = Figure((max(3.2 * len(reports), 9.6), 5.4), layout="constrained")
+        top, bottom = figure.subplots(2, len(reports), sharex=True, sharey="row", squeeze=False)
+        for column, report in enumerate(reports):
+            level = report.levels[-1]
+            top[column].set_title(f"{report.name} ({level})")
             for budget in report.budgets:
-                colour = _COLOURS[preset or budget_label(report.budget_name, budget.budget)]
+                colour = _COLOURS[budget_label(report.budget_name, budget.budget)]
                 auto, census = (_by_class(budget, level, name) for name in ("auto", "census"))
                 top[column].plot(census[1], ":", color=colour, linewidth=1)
                 for axes, values in ((top[column], auto[1]), (bottom[column], auto[2])):

@@ -1,6 +1,7 @@
 """A result row: as the API describes it, and as arrays while it is computed."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from enum import IntFlag, auto
 from typing import Literal, Self, get_args
@@ -178,6 +179,11 @@ class Estimate:
     @property
     def rmse(self) -> Floats:
         return np.sqrt(np.where(self.mse >= 0, self.mse, np.nan))
+
+    def take(self, rows: slice) -> Self:
+        part = copy(self)
+        vars(part).update({name: column[rows] for name, column in vars(self).items()})
+        return part
 
     def has(self, flags: Flag) -> Bools:
         return np.asarray(self.flags & flags.value != 0)

@@ -14,7 +14,7 @@ import pyarrow as pa
 from dpvar.arrays import Floats
 from dpvar.caveats import Caveat, Concerns
 from dpvar.errors import LimitError
-from dpvar.estimates.bootstrap import bootstrap
+from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
 from dpvar.estimates.pools import Pools
 from dpvar.estimates.precision import FIRST_REPLICATES, PrecisionTally
 from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
@@ -24,7 +24,7 @@ from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsM
 from dpvar.jobs.results import write_estimates
 from dpvar.mechanisms.interface import Block, Diagnostics, Mechanism, Needed
 from dpvar.mechanisms.keys import job_key
-from dpvar.queries.compiled import CompiledQuery
+from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.tabulation import Sums, Tabulation, needed_nodes, sorted_by_cell
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing, write_arrays
@@ -158,6 +158,10 @@ class BootstrapJob:
         summary["precision"] = {"target": target, "met": tally.met, "share_of_rows": tally.share}
         return Finished(summary, concerns.warnings + (() if tally.met else (_cap_warning(tally),)))
 
+    def results(self, chunks: Sequence[Chunk]) -> Iterator[tuple[Piece, Bootstrapped]]:
+        """The rows with their replicates, in order. Not for a job that keeps its replicates."""
+        return self._results(ChunkFiles([chunk.path for chunk in chunks], self._fingerprint))
+
     def _caveats(self, replicates: int | None) -> list[Caveat]:
         found = caveats_of(self._release, self._mechanism, self._queries)
         if replicates is None:
@@ -172,7 +176,15 @@ class BootstrapJob:
     def _rows(
         self, stored: StoredAnswers, tally: PrecisionTally, concerns: Concerns, pulse: Pulse
     ) -> Iterator[pa.RecordBatch]:
-        axes, pools = axis_names(self._queries), Pools(self._release, self._mechanism)
+        axes = axis_names(self._queries)
+        for piece, result in self._results(stored):
+            tally.add(result.estimate)
+            see_rows(concerns, piece.query, result.estimate)
+            yield row_batch(piece, result.estimate, axes, self._spec.confidence)
+            pulse(0)
+
+    def _results(self, stored: StoredAnswers) -> Iterator[tuple[Piece, Bootstrapped]]:
+        pools = Pools(self._release, self._mechanism)
         for index, query in enumerate(self._queries):
             for piece in query.pieces(stored.replicates):
                 released = piece.tabulation.released(self._release)
@@ -181,13 +193,10 @@ class BootstrapJob:
                 if (number := self._pooled.get(index)) is not None:
                     source = self._tabulations[number], partial(stored.answers, number), stored.replicates
                     pooled = pools.of(piece, *source, self._spec.confidence)
-                result = bootstrap(
-                    self._release, self._mechanism, piece, released, answers, self._spec, pooled
+                yield (
+                    piece,
+                    bootstrap(self._release, self._mechanism, piece, released, answers, self._spec, pooled),
                 )
-                tally.add(result.estimate)
-                see_rows(concerns, query, result.estimate)
-                yield row_batch(piece, result.estimate, axes, self._spec.confidence)
-                pulse(0)
 
     @cached_property
     def _needed(self) -> Needed:

@@ -143,6 +143,17 @@ def compile_queries(
 
 
 def default_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Query]:
+    """The `margin_queries`, and then the table's own cells if they too fit in `rows`."""
+    schema, tree, queries = release.schema, release.tree, margin_queries(release, mechanism, rows)
+    rows -= sum(tree.size(tree.levels.index(q.level or "")) * schema.margin(q.by).size for q in queries)
+    fits = len(schema.names) > 1 and tree.size(tree.leaf_depth) * schema.size <= rows
+    if fits and mechanism.answerable(schema.margin(schema.names).matrix()).all():
+        level = tree.levels[-1]
+        queries.append(Query.model_construct(name=f"{level}_cells", level=level, by=list(schema.names)))
+    return queries
+
+
+def margin_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Query]:
     """The total and each one-way margin, at the top level and at as many below it as fit in `rows`."""
     schema, tree = release.schema, release.tree
     margins = {by: schema.margin(by) for by in [(), *((name,) for name in schema.names)]}

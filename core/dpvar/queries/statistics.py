@@ -24,6 +24,10 @@ class _Properties:
     open_from = np.inf
     """Where an open-ended top category starts."""
 
+    def size(self, parts: Floats) -> Floats:
+        """How many people a study takes a row to be about."""
+        return parts[:, 0]
+
 
 @dataclass(frozen=True)
 class Linear(_Properties):
@@ -38,6 +42,9 @@ class Linear(_Properties):
 
     def denominator(self, parts: Floats) -> None:
         return None
+
+    def size(self, parts: Floats) -> Floats:
+        return parts[:, 0] if self.is_count else np.abs(parts[:, 0])
 
     def ends(self, parts: Floats, reach: Floats, slack: Floats | None = None) -> tuple[Floats, Floats]:
         return parts[:, 0] - reach, parts[:, 0] + reach
@@ -96,6 +103,9 @@ class OrderStatistic(_Properties):
 
     def denominator(self, parts: Floats) -> Floats:
         return np.cumsum(parts, axis=1)[:, -1]
+
+    def size(self, parts: Floats) -> Floats:
+        return self.denominator(parts)
 
     def margins(self, parts: Floats) -> tuple[Floats, Floats]:
         return parts.min(axis=1), parts.min(axis=1)

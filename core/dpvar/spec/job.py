@@ -51,7 +51,7 @@ class JobSpec(Reporting, Runs, Submission):
     """A request for error estimates. Only the release is required."""
 
     queries: Queries | None = None
-    """What to estimate. If left out: the total and each one-way margin, down to about 100,000 rows."""
+    """What to estimate. If left out: totals, one-way margins and the table's cells, up to 100,000 rows."""
     method: Method = "bootstrap"
     """`bootstrap` reruns the mechanism; `closed_form` uses its linear part; `remeasurement` fresh answers."""
     keep_replicates: Switch = False

@@ -31,7 +31,7 @@ class StudySpec(Submission):
     budgets: Annotated[list[Positive], Field(min_length=1, max_length=12)] | None = None
     """Values for the mechanism's `epsilon` or `rho`, whichever it takes. Its own if left out."""
     queries: Queries | None = None
-    """The counts to study. If left out: the total and each one-way margin, down to about 100,000 rows."""
+    """What to study; a job's default queries if left out."""
     runs: RunCount = DEFAULT_REPLICATES
     """Runs of the mechanism on the truth at each budget, which give the true errors."""
     replicates: RunCount = DEFAULT_REPLICATES
@@ -53,18 +53,14 @@ class StudySpec(Submission):
                     raise refusal(field, f"{value} is listed {times} times. List it once.")
         return self
 
-    @model_validator(mode="after")
-    def _check_counts(self) -> Self:
-        for i, query in enumerate(self.queries or ()):
-            for field in ("sum", "minus", "share_of", "ratio_to", "quantile"):
-                if getattr(query, field) is not None:
-                    message = "a study sorts rows by their true count, so it takes only counts. Remove this."
-                    raise refusal(f"queries[{i}].{field}", message)
-        return self
-
     @property
     def holds_truth(self) -> bool:
         return self.truth == "data"
+
+    @property
+    def compared(self) -> list[Measured]:
+        """Comparisons always take their sides' `auto` intervals."""
+        return [Measured("bootstrap", "auto", confidence) for confidence in self.confidences]
 
     @property
     def measured(self) -> list[Measured]:

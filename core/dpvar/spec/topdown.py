@@ -35,6 +35,14 @@ class Invariant(Spec):
     """The deepest level at which the margin is exact."""
     by: list[Name] = []
     """The attributes or recodes that the margin keeps; none for the total."""
+    value: Number | dict[str, Number] | None = None
+    """The published total, or an object of them by geography id. Counts that miss it are refused."""
+
+    @model_validator(mode="after")
+    def _check_total(self) -> Self:
+        if self.value is not None and self.by:
+            raise refusal("value", "only a total can be declared. Put it in another invariant, with no `by`.")
+        return self
 
 
 class Bound(Spec):

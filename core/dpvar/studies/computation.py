@@ -23,7 +23,9 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import ArrayFile, ArrayWriter, write_arrays
+from dpvar.studies.coverage import TERMS
 from dpvar.studies.fresh_answers import ROWS_REMEASURED
+from dpvar.studies.groups import CLASSES
 from dpvar.studies.report import NOT_PRIVATE, PAGE_FILE, REPORT_FILE, TRUTH_LABELS
 from dpvar.studies.summary import summarize_budget, write_up
 from dpvar.studies.trials import MonteCarlo, Score, Setting, SimulatedRelease
@@ -43,6 +45,7 @@ _BYTES_PER_SCORED_ROW = 81
 _BYTES_PER_TALLY = 16
 _WORKING_BYTES_PER_ROW = 300
 _REPORT_BYTES = 4 * 2**20
+_REPORT_BYTES_PER_QUERY = 50_000
 
 
 @dataclass(frozen=True)
@@ -87,13 +90,15 @@ class StudyJob:
     def cost(self) -> Cost:
         rows, spec = len(self._rows), self._spec
         categories = sum(min(query.rows, 8 * query.width) for query in self._rows.queries)
-        tallies = spec.releases * len(spec.measured) * (categories + 28 * len(self._rows.level_names))
+        sums = categories + TERMS * len(CLASSES) * len(self._rows.queries) // 2
+        tallies = spec.releases * (len(spec.measured) + len(spec.compared)) * sums
         scores = len(self._settings) * (rows * _BYTES_PER_SCORED_ROW + tallies * _BYTES_PER_TALLY)
+        report = _REPORT_BYTES + len(self._settings) * len(self._rows.queries) * _REPORT_BYTES_PER_QUERY
         kept = sum(slot.disk_bytes for slot in self._slots if not slot.fits_a_chunk)
         return Cost(
             cpu_seconds=self._seconds + self._page * _SECONDS_FOR_THE_PAGE,
             memory_bytes=self._like.cost.memory_bytes + rows * _WORKING_BYTES_PER_ROW,
-            disk_bytes=scores + kept + max(slot.disk_bytes for slot in self._slots) + _REPORT_BYTES,
+            disk_bytes=scores + kept + max(slot.disk_bytes for slot in self._slots) + report,
             rows=rows,
         )
 
@@ -215,6 +220,7 @@ class StudyJob:
         fresh = sum(min(query.rows, ROWS_REMEASURED) for query in queries) * _SECONDS_PER_FRESH_ANSWER
         per_row = _SECONDS_PER_ROW + spec.replicates * _SECONDS_PER_ANSWER
         reducing = len(queries) * _SECONDS_PER_QUERY + len(self._rows) * per_row
+        reductions = len(spec.measured) + len(spec.compared)
         start, seconds = 0, simulating + like.cpu_seconds + again * true.cpu_seconds
         for budget in range(len(self._settings)):
             yield _Slot(
@@ -222,7 +228,7 @@ class StudyJob:
             )
             start += spec.runs
             for run in range(spec.releases):
-                scoring = fresh + reducing * (len(spec.measured) + (run == 0) * _FIRST_RELEASE_REDUCTIONS)
+                scoring = fresh + reducing * (reductions + (run == 0) * _FIRST_RELEASE_REDUCTIONS)
                 span = range(start, start := start + spec.replicates)
                 yield _Slot(
                     budget, run, span, seconds, scoring, like.disk_bytes + int(again * true.disk_bytes)

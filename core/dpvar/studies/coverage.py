@@ -1,4 +1,4 @@
-"""How often intervals hold the true count, and how wide they are."""
+"""How often intervals hold the true answer, and how wide they are."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,55 +7,62 @@ import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.spec.study import Measured
-from dpvar.studies.groups import CLASSES, TrueRows
+from dpvar.studies.groups import CLASSES, Group, TrueRows
 from dpvar.studies.report import LARGE_CATEGORY_ROWS, StudyCategory, StudyCoverage
 
 _RESIDUE = 1e-9
-"""A true count this close to an end is inside: a sum of fractions is not exact."""
+"""A true answer this close to an end is inside: a sum of fractions is not exact."""
+TERMS = 9
+"""How many sums a tally has for each query and class."""
 
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
-    """Of shape (rows,), with NaN where a row has none."""
+    """Of shape (rows,), with NaN where a row has no interval, or for an upper end that is no limit."""
 
     lower: Floats
     upper: Floats
     calibrated: Bools
 
 
-def tally(rows: TrueRows, noisy: Bools, intervals: Intervals, census: Intervals) -> tuple[Floats, Ints]:
-    """One release's sums over its `noisy` rows, of shape (7, levels, classes) and (2, categories)."""
-    covered = (
-        noisy & (intervals.lower - _RESIDUE <= rows.counts) & (rows.counts <= intervals.upper + _RESIDUE)
-    )
-    width, yardstick = intervals.upper - intervals.lower, census.upper - census.lower
-    present = noisy & ~np.isnan(width)
-    both = present & ~np.isnan(yardstick)
+def tally(
+    rows: TrueRows, truth: Floats, scored: Bools, intervals: Intervals, yardstick: Floats
+) -> tuple[Floats, Ints]:
+    """One release's sums over the `scored` rows, of shape (TERMS, queries, classes) and (2, categories).
+
+    `yardstick` is the width that each row's own is held against.
+    """
+    missing, above = np.isnan(intervals.lower), intervals.lower - _RESIDUE > truth
+    covered = scored & ~(missing | above | (intervals.upper + _RESIDUE < truth))
+    width = intervals.upper - intervals.lower
+    present = scored & np.isfinite(width)
+    both = present & np.isfinite(yardstick)
     terms = (
-        *(noisy, covered, present, noisy & intervals.calibrated),
+        *(scored, covered, scored & above, scored & missing, present, scored & intervals.calibrated),
         *(np.where(present, width, 0), np.where(both, width, 0), np.where(both, yardstick, 0)),
     )
-    shape, categories = (len(rows.level_names), len(CLASSES)), rows.categories
-    bins = np.ravel_multi_index((rows.levels, rows.classes), shape)
-    by_level = [np.bincount(bins, term, shape[0] * shape[1]).reshape(shape) for term in terms]
+    shape, categories = (len(rows.queries), len(CLASSES)), rows.categories
+    bins = np.ravel_multi_index((rows.owners, rows.classes), shape)
+    by_query = [np.bincount(bins, term, shape[0] * shape[1]).reshape(shape) for term in terms]
     by_category = [
-        np.bincount(categories.of_rows[of], minlength=len(categories.cells)) for of in (noisy, covered)
+        np.bincount(categories.of_rows[of], minlength=len(categories.cells)) for of in (scored, covered)
     ]
-    return np.stack(by_level), np.stack(by_category)
+    return np.stack(by_query), np.stack(by_category)
 
 
 def summarize_coverage(
-    rows: TrueRows, measured: Sequence[Measured], by_level: Floats, by_category: Ints
+    rows: TrueRows, groups: Sequence[Group], measured: Sequence[Measured], by_query: Floats, by_category: Ints
 ) -> list[StudyCoverage]:
-    """From tallies: `by_level` is stacked by release and then by interval; `by_category` is added up."""
-    releases, found = len(by_level), []
+    """From tallies: `by_query` is stacked by release and then by interval; `by_category` is added up."""
+    releases, found = len(by_query), []
     for index, (method, interval, confidence) in enumerate(measured):
-        for group in rows.groups():
-            sums = by_level[:, index, :, group.levels, group.classes].sum(axis=(2, 3))
-            count, covered, present, calibrated, width, shared_width, yardstick = sums.sum(axis=0).tolist()
+        for group in groups:
+            sums = by_query[:, index][:, :, group.queries, group.classes].sum(axis=(2, 3))
+            count, covered, above, missing, present, calibrated, *widths = sums.sum(axis=0).tolist()
             if not count:
                 continue
-            inside = group.holds(rows.categories.levels, rows.categories.classes)
+            width, shared_width, yardstick = widths
+            inside = group.among(rows.categories.starts, rows.categories.classes)
             cells, positions = np.unique(rows.categories.cells[inside], return_inverse=True)
             sizes, hits = (np.bincount(positions, part[inside]) / releases for part in by_category[index])
             large = sizes >= LARGE_CATEGORY_ROWS
@@ -69,7 +76,8 @@ def summarize_coverage(
                     rows=count / releases,
                     coverage=covered / count,
                     coverage_std_error=_std_error(sums[:, 1], sums[:, 0]),
-                    missing_share=1 - present / count,
+                    false_yes_share=above / count,
+                    missing_share=missing / count,
                     calibrated_share=calibrated / count,
                     mean_width=width / present if present else None,
                     relative_width=shared_width / yardstick if yardstick else None,

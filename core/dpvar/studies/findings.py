@@ -38,7 +38,7 @@ class Misses:
 
 def misses(rows: TrueRows, ratios: Floats, budget: str) -> Misses:
     sizes = np.abs(np.log(np.clip(ratios, 1 / _WORST_RATIO, _WORST_RATIO)))
-    known, large = ~np.isnan(sizes), rows.classes >= CLASSES.index("100-499")
+    known, large = ~np.isnan(sizes) & rows.counts, rows.classes >= CLASSES.index("100-499")
     groups = {
         f"counts under 100, {budget}": known & ~large,
         f"counts of 100 or more, {budget}": known & large,

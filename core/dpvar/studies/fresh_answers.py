@@ -31,14 +31,15 @@ def fresh_noise(truth: Release, share: float) -> Noise:
 
 
 def fresh_answers(truth: Release, rows: TrueRows, share: float, seed: int, run: int) -> Remeasurement:
-    """Noisy true counts for a sample of each query's rows. The queries split `share` equally."""
-    noise, key = fresh_noise(truth, share / len(rows.queries)), job_key(seed, "remeasurement", truth)
+    """Noisy true answers for a sample of the rows of each count or sum. Those split `share` equally."""
+    sums = {index: query for index, query in enumerate(rows.queries) if query.cells.statistic.additive}
+    noise, key = fresh_noise(truth, share / len(sums)), job_key(seed, "remeasurement", truth)
     answers = []
-    for index, query in enumerate(rows.queries):
+    for index, query in sums.items():
         sampler = np.random.default_rng([key, run, index])
         chosen = np.sort(sampler.choice(query.rows, min(query.rows, ROWS_REMEASURED), replace=False))
         draws = noise.table(key, range(run, run + 1), text_keys([query.name]).repeat(len(chosen)), chosen)[0]
-        values = rows.counts[rows.starts[index] + chosen] + draws
+        values = rows.values[rows.starts[index] + chosen] + draws
         places, cells = np.divmod(chosen, query.width)
         axes, names = query.cells.axes, query.places.names.take(places).to_pylist()
         codes = [category_codes(axes, i, cells).tolist() for i in range(len(axes))]

@@ -1,13 +1,13 @@
-"""A study's rows, with their true counts, and the groups that it reports on."""
+"""A study's rows, with their true answers, and the groups that it reports on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import get_args
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.arrays import Bools, Floats, Ints, concatenated_ranges, offsets
 from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import CompiledQuery
 from dpvar.queries.places import AREA
@@ -28,18 +28,20 @@ def count_classes(counts: Floats) -> Ints:
     return np.searchsorted(_FIRST_COUNTS - 0.5, counts, side="right")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Group:
-    """A range of levels and a range of classes."""
+    """Some queries, and a range of classes."""
 
     level: str | None
     count_class: CountClass
-    levels: slice
+    queries: Ints
     classes: slice
 
-    def holds(self, levels: Ints, classes: Ints) -> Bools:
-        at_level = (levels >= self.levels.start) & (levels < self.levels.stop)
-        return np.asarray(at_level & (classes >= self.classes.start) & (classes < self.classes.stop))
+    def among(self, starts: Ints, classes: Ints) -> Ints:
+        """The positions of its own in a list that is sorted by query, with each query's `starts`."""
+        found = concatenated_ranges(starts[self.queries], starts[self.queries + 1])
+        inside: Bools = (classes[found] >= self.classes.start) & (classes[found] < self.classes.stop)
+        return found[inside]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,9 @@ class Categories:
     of_rows: Ints
     cells: Ints
     """Numbered through all of the queries."""
-    levels: Ints
     classes: Ints
+    starts: Ints
+    """Where each query's pairs start."""
 
 
 class TrueRows:
@@ -67,18 +70,34 @@ class TrueRows:
         return int(self.starts[-1])
 
     @cached_property
-    def counts(self) -> Floats:
+    def _answers(self) -> Floats:
         pieces = (piece for query in self.queries for piece in query.pieces(1))
-        return np.concatenate([piece.values(piece.tabulation.released(self._truth)) for piece in pieces])
+        parts = ((p.statistic, p.parts_of(p.tabulation.released(self._truth))) for p in pieces)
+        return np.hstack([(statistic(some), statistic.size(some)) for statistic, some in parts])
+
+    @property
+    def values(self) -> Floats:
+        """The true answers, with NaN where one is undefined."""
+        return self._answers[0, :]
 
     @cached_property
     def classes(self) -> Ints:
-        return count_classes(self.counts).astype(np.int8)
+        return count_classes(self._answers[1]).astype(np.int8)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each row's query."""
+        return np.repeat(np.arange(len(self.queries), dtype=np.int16), np.diff(self.starts))
+
+    @cached_property
+    def counts(self) -> Bools:
+        """Which rows are counts. Only they are pooled over queries, since the others' units differ."""
+        return np.array([query.cells.statistic.is_count for query in self.queries])[self.owners]
 
     @cached_property
     def levels(self) -> Ints:
         levels = [self.level_names.index(query.places.level) for query in self.queries]
-        return np.repeat(np.array(levels, np.int8), np.diff(self.starts))
+        return np.array(levels, np.int8)[self.owners]
 
     @cached_property
     def places(self) -> Ints:
@@ -100,7 +119,8 @@ class TrueRows:
         )
         pairs = cells * len(CLASSES) + self.classes
         _, firsts, of_rows = np.unique(pairs, return_index=True, return_inverse=True)
-        return Categories(of_rows, cells[firsts], self.levels[firsts], self.classes[firsts])
+        starts = np.searchsorted(cells[firsts], self._first_cells)
+        return Categories(of_rows, cells[firsts], self.classes[firsts], starts)
 
     def label(self, cell: int) -> tuple[str, dict[str, str]]:
         """The query and categories of one of `Categories.cells`."""
@@ -109,9 +129,19 @@ class TrueRows:
         axes = query.cells.axes
         return query.name, {a.name: a.categories[category_codes(axes, i, own)[0]] for i, a in enumerate(axes)}
 
-    def groups(self) -> Iterator[Group]:
-        """Each level and then all together, with each class and then the joined ones."""
-        spans = [(name, slice(i, i + 1)) for i, name in enumerate(self.level_names)]
-        for level, levels in [*spans, (None, slice(0, len(spans)))]:
-            for name, classes in _SPANS.items():
-                yield Group(level, name, levels, classes)
+    def level_groups(self) -> list[Group]:
+        """The counts at each level, and then at all together."""
+        counts = [(i, q.places.level) for i, q in enumerate(self.queries) if q.cells.statistic.is_count]
+        return [
+            group
+            for level in (*self.level_names, None)
+            for group in _by_class(level, [i for i, own in counts if level in (own, None)])
+        ]
+
+    def query_groups(self, query: int) -> list[Group]:
+        return _by_class(self.queries[query].places.level, [query])
+
+
+def _by_class(level: str | None, queries: list[int]) -> list[Group]:
+    """Each class, and then the joined ones."""
+    return [Group(level, name, np.array(queries, np.int64), classes) for name, classes in _SPANS.items()]

@@ -42,7 +42,7 @@ _VERDICTS = {
 
 def render_page(report: StudyReport) -> str:
     title = f"Accuracy study: {report.name}" if report.name else "Accuracy study"
-    sections = (_opening, _true_errors, _standard_errors, _intervals, _smoothing, _closing)
+    sections = (_opening, _true_errors, _by_query, _standard_errors, _intervals, _smoothing, _closing)
     body = "\n".join(part for section in sections for part in section(report))
     return document(title, body)
 
@@ -56,7 +56,7 @@ def _opening(report: StudyReport) -> Iterator[str]:
     )
     if report.warnings:
         yield "<ul>" + "".join(f"<li>Warning: {escape(text)}</li>" for text in report.warnings) + "</ul>"
-    yield "<h2>In brief</h2>"
+    yield "<h2>Counts, in brief</h2>"
     lines, name = [], leading_interval(report)
     for label, budget in _budgets(report):
         ratio = {
@@ -122,12 +122,12 @@ def _true_errors(report: StudyReport) -> Iterator[str]:
         "Choose a budget here: the smallest at which the rows that matter have an error you can accept."
     )
     if len(report.budgets) > 1:
-        yield image(partial(plots.true_errors, report), "The true error of each level against the budget")
-    heads = ["Budget", "Level", "True count", "Rows", "Median standard error", "Median rmse"]
-    heads += ["90th percentile of rmse", "Mean bias", "Median rmse ÷ count"]
+        yield image(partial(plots.true_errors, report), "The true error of each query against the budget")
+    heads = ["Budget", "Query", "True count", "Rows", "Median standard error", "Median rmse"]
+    heads += ["90th percentile of rmse", "Mean bias", "Median rmse ÷ answer"]
     lines = [
         [
-            *(label, e.level, e.count_class, as_count(e.rows)),
+            *(label, query.name, e.count_class, as_count(e.rows)),
             *map(
                 as_amount,
                 (
@@ -140,11 +140,46 @@ def _true_errors(report: StudyReport) -> Iterator[str]:
             ),
         ]
         for label, budget in _budgets(report)
-        for e in budget.errors
-        if e.level is not None
+        for query in budget.queries
+        for e in query.errors
     ]
     yield table(heads, [line for line in lines if line[2] == "all"], texts=3)
     yield folded("By size of the true count", table(heads, lines, texts=3))
+
+
+def _by_query(report: StudyReport) -> Iterator[str]:
+    name = leading_interval(report)
+    yield "<h2>Each query's intervals</h2>"
+    yield paragraph(
+        "A comparison is of each row with that of the next geography. The sections after this one pool the "
+        "queries for counts, and leave out the others."
+    )
+    heads = [
+        "Budget",
+        "Query",
+        "Of",
+        "True count",
+        "Rows",
+        "Confidence",
+        "Coverage",
+        "Yes to a tie",
+        "Mean width",
+    ]
+    lines = [
+        [
+            *(label, query.name, kind, row.count_class, as_count(row.rows), as_percent(row.confidence)),
+            *(as_share(row.coverage), as_share(row.false_yes_share), as_amount(row.mean_width)),
+        ]
+        for label, budget in _budgets(report)
+        for query in budget.queries
+        for kind, rows in (
+            ("rows", [row for row in query.coverage if row.interval == name]),
+            ("comparisons", query.comparisons),
+        )
+        for row in rows
+    ]
+    yield table(heads, [line for line in lines if line[3] == "all"], texts=4)
+    yield folded("By size of the true count", table(heads, lines, texts=4))
 
 
 def _standard_errors(report: StudyReport) -> Iterator[str]:

@@ -52,6 +52,7 @@ _LOOKS = {
     "closed_form": (ORANGE, "D"),
     "remeasurement": (GREEN, "P"),
 }
+_MOST_LINES = 12
 _RATIO_TICKS = (1 / 8, 1 / 4, 1 / 2, 0.7, 1, 1.4, 2, 4, 8)
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
@@ -126,18 +127,18 @@ def widths(report: StudyReport, confidence: float) -> Figure:
 
 
 def true_errors(report: StudyReport) -> Figure:
-    """The error that nine rows in ten are within, against the budget."""
+    """The error that nine rows in ten are within, against the budget, for the first few queries."""
     figure = Figure((7, 3.4), layout="constrained")
     axes, keys = figure.subplots(), []
     budgets = [budget.budget or 0 for budget in report.budgets]
-    for i, level in enumerate(report.levels):
+    for i, query in enumerate(report.budgets[0].queries[:_MOST_LINES]):
         found = [
-            next((e for e in budget.errors if (e.level, e.count_class) == (level, "all")), None)
+            next((e for e in budget.queries[i].errors if e.count_class == "all"), None)
             for budget in report.budgets
         ]
         errors = _column(found, "p90_rmse")
         if (errors > 0).any():
-            keys.append((level, (BLUE, ORANGE, GREEN, RED, SKY, PINK, GREY)[i % 7], "osD^v"[i % 5]))
+            keys.append((query.name, (BLUE, ORANGE, GREEN, RED, SKY, PINK, GREY)[i % 7], "osD^v"[i % 5]))
             axes.plot(budgets, np.where(errors > 0, errors, np.nan), color=keys[-1][1], marker=keys[-1][2])
     if keys:
         axes.set(
@@ -245,7 +246,12 @@ def _finish(figure: Figure, keys: Sequence[tuple[str, str, str]], across: str, u
         handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for _, colour, marker in keys]
         labels = [label[:40] for label, _, _ in keys]
         figure.legend(
-            handles, labels, loc="outside upper center", ncols=6, handletextpad=0.1, columnspacing=1
+            handles,
+            labels,
+            loc="outside upper center",
+            ncols=4 if len(keys) > 6 else 6,
+            handletextpad=0.1,
+            columnspacing=1,
         )
     figure.supxlabel(across, fontsize=10)
     figure.supylabel(up, fontsize=10)

@@ -1,12 +1,11 @@
 """The true errors, and each estimator's error bars held against them."""
 
-from collections.abc import Mapping
-from typing import get_args
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.studies.groups import TrueRows
+from dpvar.studies.groups import Group, TrueRows
 from dpvar.studies.report import Estimator, StudyError, StudyPoints, StudyRatio
 
 _POINTS = 500
@@ -20,14 +19,18 @@ def ratios_to_truth(
     return np.asarray(estimated[estimator] / np.where(true["std_error"] > 0, target, np.nan))
 
 
-def summarize_errors(rows: TrueRows, true: Mapping[str, np.ndarray]) -> list[StudyError]:
+def summarize_errors(
+    rows: TrueRows, groups: Sequence[Group], true: Mapping[str, np.ndarray]
+) -> list[StudyError]:
     found = []
-    for group in rows.groups():
-        chosen = np.flatnonzero(group.holds(rows.levels, rows.classes) & ~true["certain"])
+    for group in groups:
+        chosen = group.among(rows.starts, rows.classes)
+        chosen = chosen[~true["certain"][chosen] & ~np.isnan(true["rmse"][chosen])]
         if not len(chosen):
             continue
-        rmse, counts = true["rmse"][chosen], rows.counts[chosen]
-        relative = rmse[counts >= 0.5] / counts[counts >= 0.5]
+        rmse, sizes = true["rmse"][chosen], np.abs(rows.values[chosen])
+        nonzero = (rows.classes[chosen] > 0) & (sizes > 0)
+        relative = rmse[nonzero] / sizes[nonzero]
         found.append(
             StudyError(
                 level=group.level,
@@ -44,13 +47,13 @@ def summarize_errors(rows: TrueRows, true: Mapping[str, np.ndarray]) -> list[Stu
 
 
 def summarize_ratios(
-    rows: TrueRows, true: Mapping[str, Floats], estimated: Mapping[str, Floats]
+    rows: TrueRows, groups: Sequence[Group], by_estimator: Mapping[Estimator, Floats]
 ) -> list[StudyRatio]:
     found = []
-    for estimator in get_args(Estimator):
-        every = ratios_to_truth(estimator, true, estimated)
-        for group in rows.groups():
-            ratios = every[group.holds(rows.levels, rows.classes) & ~np.isnan(every)]
+    for estimator, every in by_estimator.items():
+        for group in groups:
+            ratios = every[group.among(rows.starts, rows.classes)]
+            ratios = ratios[~np.isnan(ratios)]
             if not len(ratios):
                 continue
             low, median, high = np.quantile(ratios, [0.1, 0.5, 0.9])
@@ -75,7 +78,7 @@ def sample_points(
     rows: TrueRows, true: Mapping[str, Floats], estimated: Mapping[str, Floats], seed: int
 ) -> list[StudyPoints]:
     columns = {
-        "true_count": rows.counts,
+        "true_count": rows.values,
         "true_std_error": true["std_error"],
         "bootstrap": estimated["bootstrap"],
         "closed_form": estimated["closed_form"],
@@ -83,7 +86,7 @@ def sample_points(
     known = np.logical_and.reduce([~np.isnan(column) for column in columns.values()])
     found = []
     for index, level in enumerate(rows.level_names):
-        if len(chosen := np.flatnonzero(known & (rows.levels == index))):
+        if len(chosen := np.flatnonzero(known & rows.counts & (rows.levels == index))):
             chosen = np.random.default_rng(seed).choice(chosen, min(len(chosen), _POINTS), replace=False)
             found.append(
                 StudyPoints(level=level, **{n: c[np.sort(chosen)].tolist() for n, c in columns.items()})

@@ -62,7 +62,7 @@ class StudyError(_Group):
     mean_bias: float
     """The mean of their biases."""
     median_relative_rmse: float | None
-    """The median of rmse / true count, among counts above zero."""
+    """The median of rmse / true answer, among answers that are not zero."""
 
 
 class StudyRatio(_Group):
@@ -109,9 +109,11 @@ class StudyCoverage(_Group):
     rows: float
     """Rows in one release."""
     coverage: float
-    """The share of rows whose interval held the true count. A row with no interval is a miss."""
+    """The share of rows whose interval held the true answer. A row with no interval is a miss."""
     coverage_std_error: float | None
     """The simulation error of `coverage`, from its spread between releases. Null for one release."""
+    false_yes_share: float | None = None
+    """The share of intervals wholly above the truth: how often a comparison says `yes` to a tie."""
     missing_share: float
     """The share of rows with no interval."""
     calibrated_share: float
@@ -154,13 +156,32 @@ class StudyPoints(_Part):
     """The standard error of the mechanism's linear part."""
 
 
+class StudyQuery(_Part):
+    """What was found for one query. A ratio's class is its numerator's, and a quantile's its population's."""
+
+    name: str
+    """The name of the query."""
+    level: str
+    """The level of its rows."""
+    errors: list[StudyError]
+    """How large its errors truly are."""
+    ratios: list[StudyRatio]
+    """How well each estimator finds them."""
+    coverage: list[StudyCoverage]
+    """How well each interval keeps its promise."""
+    comparisons: list[StudyCoverage]
+    """The same for each row less that of the next geography, in the class of the first."""
+
+
 class StudyBudget(_Part):
     """What was found at one budget. A group with no rows is left out."""
 
     budget: float | None
     """Epsilon or rho. Null for a mechanism that is given by its `scale`."""
+    queries: list[StudyQuery] = []
+    """Each query by itself. Choose a budget from these."""
     errors: list[StudyError]
-    """How large the errors truly are."""
+    """How large the errors truly are. This list and the next two pool all queries for counts."""
     ratios: list[StudyRatio]
     """How well each estimator finds them."""
     coverage: list[StudyCoverage]
@@ -240,7 +261,9 @@ class StudyReport(_Part):
 
 def leading_interval(report: StudyReport) -> IntervalName:
     """The one to show in a summary."""
-    measured = {row.interval for budget in report.budgets for row in budget.coverage}
+    measured = {
+        row.interval for budget in report.budgets for query in budget.queries for row in query.coverage
+    }
     return "auto" if "auto" in measured else "calibrated" if "calibrated" in measured else "census"
 
 

@@ -1,18 +1,22 @@
 """From the scores of a study's trials to its report."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any, get_args
 
 import numpy as np
 
 from dpvar.release.model import Release
 from dpvar.studies.coverage import summarize_coverage
 from dpvar.studies.findings import Misses, findings, misses
+from dpvar.studies.groups import Group
 from dpvar.studies.ratios import ratios_to_truth, sample_points, summarize_errors, summarize_ratios
 from dpvar.studies.report import (
     NOT_PRIVATE,
     TRUTH_LABELS,
+    Estimator,
     StudyBudget,
     StudyCertain,
+    StudyQuery,
     StudyReport,
     budget_label,
 )
@@ -26,15 +30,31 @@ def summarize_budget(setting: Setting, scores: Iterable[Score]) -> tuple[StudyBu
     spec, rows, mechanism = setting.spec, setting.rows, setting.truth.mechanism
     remaining = iter(scores)
     true, first = next(remaining), next(remaining)
-    by_level, by_category, certain = [first["by_level"]], first["by_category"], first["certain"]
+    by_query, by_category, certain = [first["by_query"]], first["by_category"], first["certain"]
     for score in remaining:
-        by_level.append(score["by_level"])
+        by_query.append(score["by_query"])
         by_category, certain = by_category + score["by_category"], certain + score["certain"]
+    tallies, last = np.stack(by_query), len(spec.measured)
+    ratios = {estimator: ratios_to_truth(estimator, true, first) for estimator in get_args(Estimator)}
+
+    def lists(groups: Sequence[Group]) -> dict[str, Any]:
+        return {
+            "errors": summarize_errors(rows, groups, true),
+            "ratios": summarize_ratios(rows, groups, ratios),
+            "coverage": summarize_coverage(rows, groups, spec.measured, tallies, by_category),
+        }
+
+    queries = []
+    for index, query in enumerate(rows.queries):
+        own = rows.query_groups(index)
+        compared = summarize_coverage(rows, own, spec.compared, tallies[:, last:], by_category[last:])
+        queries.append(
+            StudyQuery(name=query.name, level=query.places.level, comparisons=compared, **lists(own))
+        )
     found = StudyBudget(
         budget=mechanism.budget,
-        errors=summarize_errors(rows, true),
-        ratios=summarize_ratios(rows, true, first),
-        coverage=summarize_coverage(rows, spec.measured, np.stack(by_level), by_category),
+        queries=queries,
+        **lists(rows.level_groups()),
         certain=[
             StudyCertain(
                 level=level,
@@ -48,7 +68,7 @@ def summarize_budget(setting: Setting, scores: Iterable[Score]) -> tuple[StudyBu
         points=sample_points(rows, true, first, setting.seed),
     )
     label = budget_label(mechanism.budget_name, mechanism.budget)
-    return found, misses(rows, ratios_to_truth("bootstrap", true, first), label)
+    return found, misses(rows, ratios["bootstrap"], label)
 
 
 def write_up(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dpvar.arrays import Bools, Floats
+from dpvar.estimates.row_tables import row_schema
+from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Computation, Finished, Pulse
 from dpvar.jobs.plan import plan_job
 from dpvar.limits import Limits
@@ -20,8 +23,9 @@ from dpvar.mechanisms.simulate import simulate, without_threshold
 from dpvar.release.model import Release
 from dpvar.spec.job import JobSpec, Method
 from dpvar.spec.remeasurement import Remeasurement
-from dpvar.spec.reporting import IntervalName
+from dpvar.spec.reporting import IntervalName, Reporting
 from dpvar.spec.study import StudySpec
+from dpvar.studies.comparisons import tally_comparisons
 from dpvar.studies.coverage import Intervals, tally
 from dpvar.studies.fresh_answers import fresh_answers
 from dpvar.studies.groups import TrueRows
@@ -91,15 +95,24 @@ class SimulatedRelease:
         for method, name, confidence in spec.measured:
             columns = ["lower", "upper", "interval", *(["value", "flags"] if name == "census" else [])]
             own = chunks[0 if name in ("auto", "calibrated") else -1]
-            result = _reduced(self._plan(method, name, confidence), own, scratch, pulse, columns)
+            result = self._result(own, scratch, pulse, columns, method, name, confidence)
             calibrated = pc.equal(result["interval"], "calibrated").fill_null(False).to_numpy()
             intervals = Intervals(_numbers(result, "lower"), _numbers(result, "upper"), calibrated)
             if name == "census":
-                census, value = intervals, _numbers(result, "value")
+                yardstick, value = intervals.upper - intervals.lower, _numbers(result, "value")
                 invariant, zero = _flagged(result, "invariant"), _flagged(result, "structural_zero")
                 withheld = _flagged(result, "suppressed", "partly_suppressed")
-            tallies.append(tally(rows, ~(invariant | zero), intervals, census))
-        wrong = (invariant | zero) & ~np.isclose(value, rows.counts, rtol=1e-9, atol=1e-3)
+                undefined = _flagged(result, "zero_denominator") | np.isnan(rows.values)
+            scored = ~(invariant | zero | undefined) & self._takes(method)[rows.owners]
+            tallies.append(tally(rows, rows.values, scored, intervals, yardstick))
+        for _, _, confidence in spec.compared:
+            job = self._plan(confidence=confidence)
+            assert isinstance(job, BootstrapJob)
+            results = job.results(chunks[0])
+            tallies.append(
+                tally_comparisons(rows, results, undefined, Reporting(confidence=confidence), pulse)
+            )
+        wrong = (invariant | zero) & ~np.isclose(value, rows.values, rtol=1e-9, atol=1e-3)
         certain = [
             np.bincount(rows.levels[of], minlength=len(rows.level_names)) for of in (invariant, zero, wrong)
         ]
@@ -108,7 +121,7 @@ class SimulatedRelease:
             for estimates in errors.values():
                 estimates[invariant | zero | withheld] = np.nan
         return errors | {
-            "by_level": np.stack([by_level for by_level, _ in tallies]),
+            "by_query": np.stack([by_query for by_query, _ in tallies]),
             "by_category": np.stack([by_category for _, by_category in tallies]),
             "certain": np.stack(certain),
         }
@@ -120,8 +133,8 @@ class SimulatedRelease:
         columns = ["std_error", "smoothed_std_error", "rmse"]
         whole = _reduced(self.jobs[0], chunks, scratch, pulse, columns)
         quarter = _reduced(short, early, scratch, pulse, columns)
-        linear = _reduced(self._plan("closed_form"), (), scratch, pulse, ["std_error"])
-        remeasured = _reduced(self._plan("remeasurement"), (), scratch, pulse, ["mse"])
+        linear = self._result((), scratch, pulse, ["std_error"], "closed_form")
+        remeasured = self._result((), scratch, pulse, ["mse"], "remeasurement")
         return {
             "bootstrap": _numbers(whole, "std_error"),
             "smoothed": _numbers(whole, "smoothed_std_error"),
@@ -132,10 +145,38 @@ class SimulatedRelease:
             "remeasurement": np.sqrt(np.maximum(_numbers(remeasured, "mse"), 0)),
         }
 
+    def _takes(self, method: Method) -> Bools:
+        """Which queries a method can answer."""
+        statistics = (query.cells.statistic for query in self._setting.rows.queries)
+        return np.array(
+            [
+                {"closed_form": one.smooth, "remeasurement": one.additive}.get(method, True)
+                for one in statistics
+            ]
+        )
+
+    def _result(
+        self,
+        chunks: Sequence[Chunk],
+        scratch: Path,
+        pulse: Pulse,
+        columns: list[str],
+        method: Method,
+        interval: IntervalName | None = None,
+        confidence: float = 0.9,
+    ) -> pa.Table:
+        """A row for each of the study's, which is null where the method cannot answer its query."""
+        taken, table = self._takes(method)[self._setting.rows.owners], row_schema([]).empty_table()
+        if taken.any():
+            table = _reduced(self._plan(method, interval, confidence), chunks, scratch, pulse, columns)
+        return table if taken.all() else table.take(pa.array(np.cumsum(taken) - 1, mask=~taken))
+
     def _plan(
         self, method: Method = "bootstrap", interval: IntervalName | None = None, confidence: float = 0.9
     ) -> Computation:
         fields: dict[str, Any] = {"method": method, "interval": interval or "auto"}
+        if queries := self._setting.spec.queries:
+            fields["queries"] = list(compress(queries, self._takes(method)))
         if method == "bootstrap":
             fields["replicates"] = self._setting.spec.replicates
         elif method == "remeasurement":

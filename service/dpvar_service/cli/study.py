@@ -62,7 +62,7 @@ def study(
 
 
 def _print_summary(report: "StudyReport") -> None:
-    """A line for each budget and level, with the first confidence."""
+    """A line for each budget and query, with the first confidence."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -70,7 +70,7 @@ def _print_summary(report: "StudyReport") -> None:
 
     from dpvar.studies.report import leading_interval
 
-    measured = [row for budget in report.budgets for row in budget.coverage]
+    measured = [row for budget in report.budgets for query in budget.queries for row in query.coverage]
     if not measured:
         print("Every row is certain, so there is no error to estimate.")
         return
@@ -82,21 +82,21 @@ def _print_summary(report: "StudyReport") -> None:
         "std_error /\ntrue, median",
         f"coverage,\n{name} {100 * confidence:g}%",
     )
-    for head in (report.budget_name, "level", *heads):
+    for head in (report.budget_name, "query", *heads):
         table.add_column(head, justify="right" if head in heads else "left")
     for budget in report.budgets:
-        ratios = {
-            r.level: r.median for r in budget.ratios if (r.estimator, r.count_class) == ("bootstrap", "all")
-        }
-        coverages = {
-            row.level: row.coverage
-            for row in budget.coverage
-            if (row.interval, row.confidence, row.count_class) == (name, confidence, "all")
-        }
-        for error in (e for e in budget.errors if e.level is not None and e.count_class == "all"):
-            shares = (f"{of[error.level]:.3f}" if error.level in of else "" for of in (ratios, coverages))
-            label = "" if budget.budget is None else f"{budget.budget:g}"
-            table.add_row(label, Text(str(error.level)), f"{error.rows:,}", f"{error.p90_rmse:,.2f}", *shares)
+        label = "" if budget.budget is None else f"{budget.budget:g}"
+        for query in budget.queries:
+            ratio = [r.median for r in query.ratios if (r.estimator, r.count_class) == ("bootstrap", "all")]
+            coverage = [
+                row.coverage
+                for row in query.coverage
+                if (row.interval, row.confidence, row.count_class) == (name, confidence, "all")
+            ]
+            shares = [f"{found[0]:.3f}" if found else "" for found in (ratio, coverage)]
+            for error in (e for e in query.errors if e.count_class == "all"):
+                rmse = f"{error.p90_rmse:,.2f}" if error.p90_rmse >= 1 else f"{error.p90_rmse:.3g}"
+                table.add_row(label, Text(query.name), f"{error.rows:,}", rmse, *shares)
     Console().print(table)
     for finding in report.findings:
         print(f"Better for {finding.name}: {finding.verdict}.".replace("_", " "))

@@ -93,7 +93,7 @@ def test_counts_that_are_unlike_the_rest_of_their_level_are_covered_too(counts):
         covered.append((column(rows, "lower") <= counts) & (counts <= column(rows, "upper")))
     for count in np.unique(counts):
         some = np.array(covered)[:, counts == count]
-        assert some.mean() > 0.9 - critical(4) * (0.09 / some.size) ** 0.5, count
+        assert some.mean() > max(0.9 - critical(4) * (0.09 / some.size) ** 0.5, 0.85), count
 
 
 def test_an_unpooled_zero_that_seldom_moves_allows_for_what_the_noise_can_hide():

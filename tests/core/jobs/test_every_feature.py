@@ -63,7 +63,6 @@ REFUSALS = {
     ("partial matrix", "cells", None): "strategy",
     (None, "quantile", "closed_form"): "no closed form",
     **{(None, form, "remeasurement"): "only for counts and sums" for form in ("share", "ratio", "quantile")},
-    **{(None, form, "study"): "only counts" for form in ("sum", "minus", "share", "ratio", "quantile")},
     ("threshold", None, "import"): "under a threshold",
 }
 
@@ -186,8 +185,34 @@ def test_exported_replicates_come_back_as_they_left(case):
 
 
 @FORMS
-def test_a_study_measures_every_method(case, form):
+def test_a_study_measures_every_method_that_takes_the_query(case, form):
     with case.trying(form, "study") as query:
-        budget = study(case.truth, query, **SMALL, intervals=["auto"]).budgets[0]
-        assert one(budget.coverage, interval="auto").coverage >= 0.5
-        assert {row.method for row in budget.coverage} == {"bootstrap", "closed_form", "remeasurement"}
+        [found] = study(case.truth, query, **SMALL, intervals=["auto"]).budgets[0].queries
+        refused = {feature for _, which, feature in REFUSALS if which == form}
+        assert {row.method for row in found.coverage} == {
+            "bootstrap",
+            "closed_form",
+            "remeasurement",
+        } - refused
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in ("clamped", "topdown") else pytest.mark.slow)
+        for name, mechanism in MECHANISMS.items()
+        if mechanism["type"] != "preset"
+    ],
+)
+def test_every_form_and_its_comparisons_keep_their_promise(name):
+    """1,000 rows or more of each form: 0.85 is five standard errors from 0.9, and four from 0.8."""
+    leaves = [f"01/{county:03}/{tract:06}" for county in range(50) for tract in range(40)]
+    counts = np.random.default_rng(0).integers(20 if name == "threshold" else 5, 60, (len(leaves), 2, 2))
+    columns = {"housing_units": [40] * len(leaves), "district": np.arange(len(leaves)) // 2}
+    truth = make_release(MECHANISMS[name], counts, leaves, attributes=AXES, columns=columns)
+    forms = [form for form in QUERIES if form not in ("area", "cells")]
+    queries = [{"name": form, **QUERIES[form]} for form in forms]
+    report = study(truth, queries, runs=8, replicates=20, releases=1, intervals=["auto"])
+    for query in report.budgets[0].queries:
+        for rows in (query.coverage, query.comparisons):
+            assert one(rows, query.level, interval="auto").coverage >= 0.85, query.name

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import accuracy_targets as targets
-from benchmarks import districts
+from benchmarks import answers
 from benchmarks.accuracy import ri_blocks, study_of, us_counties
 from benchmarks.tables import real_release
 from tests.shared import shared
@@ -76,8 +76,7 @@ def test_rhode_islands_blocks_under_the_2020_preset():
 
 
 @pytest.mark.slow
-def test_shares_and_districts_of_rhode_islands_blocks():
-    found = list(districts.figures(districts.measured(districts.CASES["ri-5"]())))
-    assert len(found) == 12
-    assert [(name, share) for name, rows, share, _ in found if rows >= 1000 and share < 0.88] == []
-    assert [(name, worst) for name, _, _, worst in found if worst < 0.85] == []
+@pytest.mark.parametrize(("case", "at_least"), [("us-3", 24), ("ri-6", 48), ("guernsey-2", 36)])
+def test_every_kind_of_answer_and_their_comparisons(case, at_least):
+    table, _ = answers.CASES[case]
+    assert_met(answers.figures(answers.study_of(table(), releases=1, replicates=40)), at_least)

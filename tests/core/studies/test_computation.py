@@ -98,12 +98,6 @@ def test_too_few_chunks_or_another_studys_are_not_reduced(tmp_path):
         (BUDGETED, {"epsilons": [1]}, "epsilons", "unknown field"),
         (BUDGETED, {"replicates": 4}, "replicates", "8"),
         (BUDGETED, {"queries": {"level": "trakt"}}, "queries[0].level", 'Did you mean "tract"'),
-        (
-            BUDGETED,
-            {"queries": {"where": {"a": ["a0"]}, "share_of": {}}},
-            "queries[0].share_of",
-            "only counts",
-        ),
     ],
 )
 def test_a_bad_study_is_refused_before_it_runs(mechanism, fields, place, words):
