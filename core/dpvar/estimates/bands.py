@@ -97,6 +97,7 @@ def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> Band:
         stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
         # Counts that can vanish are among those being lifted, so the correction fades out for them.
         low += max(0, 1 - vanishing / tail) * (_UNSEEN_DRAIN * bias + stretch * (low - bias))
+        high += 0 if vanishing else _UNSEEN_DRAIN * bias
     high += _UNSEEN_LIFT * max(bias, 0)
     return size, min(low, -size) if vanishing > tail else low, high
 

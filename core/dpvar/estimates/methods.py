@@ -181,20 +181,22 @@ def mover(rows: Rows, chosen: Bools) -> Ends:
     """For a - b, from the sides' own intervals (Zou and Donner, Statistics in Medicine 27, 2008).
 
     lower = a - b - sqrt(p^2 + q^2 - 2 r p q), with p = a - lower(a), q = upper(b) - b and correlation r, and
-    likewise the upper end. It is written so that against an exact number a side's ends keep their last bit.
+    likewise the upper end. An end at 0, or a share's at 1, was cut off there and says nothing of a variance,
+    so p and q then simply add. Against an exact number, a side's ends keep their last bit.
     """
     assert rows.evidence.operands is not None
     left, right, r = rows.evidence.operands
     a, b = (np.clip(side.value, side.lower, side.upper) for side in (left, right))
 
-    def saved(p: Floats, q: Floats) -> Floats:
-        """How much less than p + q the end reaches."""
-        p, q = (np.where(np.isfinite(p + q), reach, 0) for reach in (p, q))
+    def saved(ours: Floats, theirs: Floats) -> Floats:
+        """How much less than p + q an end reaches, given the end of each side that it is made from."""
+        cut_off = np.isin(ours, (0, 1)) | np.isin(theirs, (0, 1)) | ~np.isfinite(ours + theirs)
+        p, q = (np.where(cut_off, 0, np.abs(reach)) for reach in (a - ours, b - theirs))
         return np.asarray(p + q - np.sqrt(np.maximum(p**2 + q**2 - 2 * r * p * q, 0)))
 
     return (
-        left.lower - right.upper + saved(a - left.lower, right.upper - b),
-        left.upper - right.lower - saved(left.upper - a, b - right.lower),
+        left.lower - right.upper + saved(left.lower, right.upper),
+        left.upper - right.lower - saved(left.upper, right.lower),
     )
 
 

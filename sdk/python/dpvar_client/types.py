@@ -249,6 +249,8 @@ class Invariant(TypedDict):
     """The deepest level at which the margin is exact."""
     by: NotRequired[list[str]]
     """The attributes or recodes that the margin keeps; none for the total."""
+    value: NotRequired[float | dict[str, float] | None]
+    """The published total, or an object of them by geography id. Counts that miss it are refused."""
 
 
 class JobError(TypedDict):
@@ -647,9 +649,11 @@ class StudyCoverage(TypedDict):
     rows: float
     """Rows in one release."""
     coverage: float
-    """The share of rows whose interval held the true count. A row with no interval is a miss."""
+    """The share of rows whose interval held the true answer. A row with no interval is a miss."""
     coverage_std_error: float | None
     """The simulation error of `coverage`, from its spread between releases. Null for one release."""
+    false_yes_share: NotRequired[float | None]
+    """The share of intervals wholly above the truth: how often a comparison says `yes` to a tie."""
     missing_share: float
     """The share of rows with no interval."""
     calibrated_share: float
@@ -682,7 +686,7 @@ class StudyError(TypedDict):
     mean_bias: float
     """The mean of their biases."""
     median_relative_rmse: float | None
-    """The median of rmse / true count, among counts above zero."""
+    """The median of rmse / true answer, among answers that are not zero."""
 
 
 class StudyFinding(TypedDict):
@@ -1129,62 +1133,21 @@ class RowsRequest(TypedDict):
     """The queries that give the rows, in order."""
 
 
-class StudyBudget(TypedDict):
-    """What was found at one budget. A group with no rows is left out."""
+class StudyQuery(TypedDict):
+    """What was found for one query. A ratio's class is its numerator's, and a quantile's its population's."""
 
-    budget: float | None
-    """Epsilon or rho. Null for a mechanism that is given by its `scale`."""
+    name: str
+    """The name of the query."""
+    level: str
+    """The level of its rows."""
     errors: list[StudyError]
-    """How large the errors truly are."""
+    """How large its errors truly are."""
     ratios: list[StudyRatio]
     """How well each estimator finds them."""
     coverage: list[StudyCoverage]
     """How well each interval keeps its promise."""
-    certain: list[StudyCertain]
-    """The rows that are left out of all the rest."""
-    points: list[StudyPoints]
-    """A sample of rows."""
-
-
-class StudyReport(TypedDict):
-    """What a study found. It is computed from the true table, and is not private."""
-
-    notice: str
-    """Says that the report is not private."""
-    truth: Literal["data", "release"]
-    """Whether the truth was real or test data, or a release that stood in for it."""
-    truth_label: str
-    """The same, in words to print beside the numbers."""
-    name: str | None
-    """The table's name."""
-    mechanism: dict[str, Any]
-    """The mechanism as it was given."""
-    budget_name: Literal["epsilon", "rho"]
-    """What the budgets are."""
-    levels: list[str]
-    """The levels of the queries, from the top down."""
-    rows: int
-    """Rows in one release, certain ones included."""
-    runs: int
-    """Monte Carlo runs at each budget."""
-    replicates: int
-    """Replicates in each bootstrap. The `quarter` estimators use the first quarter of them."""
-    releases: int
-    """Simulated releases at each budget."""
-    remeasurement_share: float
-    """The further budget that `remeasurement` spent, as a share of the budget."""
-    seed: int
-    """Gives these numbers again, in this version."""
-    version: str
-    """The version of dpvar."""
-    input_hash: str
-    """SHA-256 of the true table and the mechanism."""
-    warnings: list[str]
-    """About the table and the study."""
-    findings: list[StudyFinding]
-    """Whether the bootstrap does better for larger counts, and for larger budgets."""
-    budgets: list[StudyBudget]
-    """From the smallest budget up."""
+    comparisons: list[StudyCoverage]
+    """The same for each row less that of the next geography, in the class of the first."""
 
 
 class StudySpec(TypedDict):
@@ -1203,7 +1166,7 @@ class StudySpec(TypedDict):
     budgets: NotRequired[list[Budget] | None]
     """Values for the mechanism's `epsilon` or `rho`, whichever it takes. Its own if left out."""
     queries: NotRequired[list[Query] | None]
-    """The counts to study. If left out: the total and each one-way margin, down to about 100,000 rows."""
+    """What to study; a job's default queries if left out."""
     runs: NotRequired[int]
     """Runs of the mechanism on the truth at each budget, which give the true errors."""
     replicates: NotRequired[int]
@@ -1333,7 +1296,7 @@ class JobSpec(TypedDict):
     grading: NotRequired[Grading]
     """The thresholds behind `small_count` and `reliability`."""
     queries: NotRequired[list[Query] | None]
-    """What to estimate. If left out: the total and each one-way margin, down to about 100,000 rows."""
+    """What to estimate. If left out: totals, one-way margins and the table's cells, up to 100,000 rows."""
     method: NotRequired[Literal["bootstrap", "closed_form", "remeasurement"]]
     """`bootstrap` reruns the mechanism; `closed_form` uses its linear part; `remeasurement` fresh answers."""
     keep_replicates: NotRequired[bool]
@@ -1353,3 +1316,63 @@ class QueriesRequest(TypedDict):
     """The thresholds behind `small_count` and `reliability`."""
     queries: list[Query]
     """What to estimate."""
+
+
+class StudyBudget(TypedDict):
+    """What was found at one budget. A group with no rows is left out."""
+
+    budget: float | None
+    """Epsilon or rho. Null for a mechanism that is given by its `scale`."""
+    queries: NotRequired[list[StudyQuery]]
+    """Each query by itself. Choose a budget from these."""
+    errors: list[StudyError]
+    """How large the errors truly are. This list and the next two pool all queries for counts."""
+    ratios: list[StudyRatio]
+    """How well each estimator finds them."""
+    coverage: list[StudyCoverage]
+    """How well each interval keeps its promise."""
+    certain: list[StudyCertain]
+    """The rows that are left out of all the rest."""
+    points: list[StudyPoints]
+    """A sample of rows."""
+
+
+class StudyReport(TypedDict):
+    """What a study found. It is computed from the true table, and is not private."""
+
+    notice: str
+    """Says that the report is not private."""
+    truth: Literal["data", "release"]
+    """Whether the truth was real or test data, or a release that stood in for it."""
+    truth_label: str
+    """The same, in words to print beside the numbers."""
+    name: str | None
+    """The table's name."""
+    mechanism: dict[str, Any]
+    """The mechanism as it was given."""
+    budget_name: Literal["epsilon", "rho"]
+    """What the budgets are."""
+    levels: list[str]
+    """The levels of the queries, from the top down."""
+    rows: int
+    """Rows in one release, certain ones included."""
+    runs: int
+    """Monte Carlo runs at each budget."""
+    replicates: int
+    """Replicates in each bootstrap. The `quarter` estimators use the first quarter of them."""
+    releases: int
+    """Simulated releases at each budget."""
+    remeasurement_share: float
+    """The further budget that `remeasurement` spent, as a share of the budget."""
+    seed: int
+    """Gives these numbers again, in this version."""
+    version: str
+    """The version of dpvar."""
+    input_hash: str
+    """SHA-256 of the true table and the mechanism."""
+    warnings: list[str]
+    """About the table and the study."""
+    findings: list[StudyFinding]
+    """Whether the bootstrap does better for larger counts, and for larger budgets."""
+    budgets: list[StudyBudget]
+    """From the smallest budget up."""

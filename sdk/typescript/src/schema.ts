@@ -1285,6 +1285,13 @@ export interface components {
              * @default []
              */
             by?: string[];
+            /**
+             * Value
+             * @description The published total, or an object of them by geography id. Counts that miss it are refused.
+             */
+            value?: number | {
+                [key: string]: number;
+            } | null;
         };
         /**
          * Job
@@ -1524,7 +1531,7 @@ export interface components {
             grading?: components["schemas"]["Grading"];
             /**
              * Queries
-             * @description What to estimate. If left out: the total and each one-way margin, down to about 100,000 rows.
+             * @description What to estimate. If left out: totals, one-way margins and the table's cells, up to 100,000 rows.
              */
             queries?: components["schemas"]["Query"][] | null;
             /**
@@ -2606,8 +2613,14 @@ export interface components {
              */
             budget: number | null;
             /**
+             * Queries
+             * @description Each query by itself. Choose a budget from these.
+             * @default []
+             */
+            queries?: components["schemas"]["StudyQuery"][];
+            /**
              * Errors
-             * @description How large the errors truly are.
+             * @description How large the errors truly are. This list and the next two pool all queries for counts.
              */
             errors: components["schemas"]["StudyError"][];
             /**
@@ -2756,7 +2769,7 @@ export interface components {
             rows: number;
             /**
              * Coverage
-             * @description The share of rows whose interval held the true count. A row with no interval is a miss.
+             * @description The share of rows whose interval held the true answer. A row with no interval is a miss.
              */
             coverage: number;
             /**
@@ -2764,6 +2777,11 @@ export interface components {
              * @description The simulation error of `coverage`, from its spread between releases. Null for one release.
              */
             coverage_std_error: number | null;
+            /**
+             * False Yes Share
+             * @description The share of intervals wholly above the truth: how often a comparison says `yes` to a tie.
+             */
+            false_yes_share?: number | null;
             /**
              * Missing Share
              * @description The share of rows with no interval.
@@ -2832,7 +2850,7 @@ export interface components {
             mean_bias: number;
             /**
              * Median Relative Rmse
-             * @description The median of rmse / true count, among counts above zero.
+             * @description The median of rmse / true answer, among answers that are not zero.
              */
             median_relative_rmse: number | null;
         };
@@ -2889,6 +2907,42 @@ export interface components {
              * @description The standard error of the mechanism's linear part.
              */
             closed_form: number[];
+        };
+        /**
+         * StudyQuery
+         * @description What was found for one query. A ratio's class is its numerator's, and a quantile's its population's.
+         */
+        StudyQuery: {
+            /**
+             * Name
+             * @description The name of the query.
+             */
+            name: string;
+            /**
+             * Level
+             * @description The level of its rows.
+             */
+            level: string;
+            /**
+             * Errors
+             * @description How large its errors truly are.
+             */
+            errors: components["schemas"]["StudyError"][];
+            /**
+             * Ratios
+             * @description How well each estimator finds them.
+             */
+            ratios: components["schemas"]["StudyRatio"][];
+            /**
+             * Coverage
+             * @description How well each interval keeps its promise.
+             */
+            coverage: components["schemas"]["StudyCoverage"][];
+            /**
+             * Comparisons
+             * @description The same for each row less that of the next geography, in the class of the first.
+             */
+            comparisons: components["schemas"]["StudyCoverage"][];
         };
         /**
          * StudyRatio
@@ -3081,7 +3135,7 @@ export interface components {
             budgets?: number[] | null;
             /**
              * Queries
-             * @description The counts to study. If left out: the total and each one-way margin, down to about 100,000 rows.
+             * @description What to study; a job's default queries if left out.
              */
             queries?: components["schemas"]["Query"][] | null;
             /**
@@ -3436,6 +3490,7 @@ export type StudyCoverage = components['schemas']['StudyCoverage'];
 export type StudyError = components['schemas']['StudyError'];
 export type StudyFinding = components['schemas']['StudyFinding'];
 export type StudyPoints = components['schemas']['StudyPoints'];
+export type StudyQuery = components['schemas']['StudyQuery'];
 export type StudyRatio = components['schemas']['StudyRatio'];
 export type StudyReport = components['schemas']['StudyReport'];
 export type StudySpec = components['schemas']['StudySpec'];
