@@ -82,7 +82,7 @@ def _print_summary(report: "StudyReport") -> None:
         "std_error /\ntrue, median",
         f"coverage,\n{name} {100 * confidence:g}%",
     )
-    for head in (report.budget_name, "query", *heads):
+    for head in (report.budget_name, "query", "level", *heads):
         table.add_column(head, justify="right" if head in heads else "left")
     for budget in report.budgets:
         label = "" if budget.budget is None else f"{budget.budget:g}"
@@ -96,7 +96,7 @@ def _print_summary(report: "StudyReport") -> None:
             shares = [f"{found[0]:.3f}" if found else "" for found in (ratio, coverage)]
             for error in (e for e in query.errors if e.count_class == "all"):
                 rmse = f"{error.p90_rmse:,.2f}" if error.p90_rmse >= 1 else f"{error.p90_rmse:.3g}"
-                table.add_row(label, Text(query.name), f"{error.rows:,}", rmse, *shares)
+                table.add_row(label, Text(query.name), Text(query.level), f"{error.rows:,}", rmse, *shares)
     Console().print(table)
     for finding in report.findings:
         print(f"Better for {finding.name}: {finding.verdict}.".replace("_", " "))
