@@ -4,13 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from dpvar.census.files import geoid
-from dpvar.census.files.details import block_areas, unit_counts
+from dpvar.census.files.details import listed_block_details
 from dpvar.census.files.geography import census_geography, is_census_geography
-from dpvar.census.files.kinds import CODE_WIDTHS
-from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.keys import column_key
 from dpvar.reading.places import read_places
@@ -61,26 +57,7 @@ def read_leaves(sheet: Sheet, spec: TableSpec, findings: Findings) -> Leaves:
     if "geoid" in details:
         findings.add_values(sheet, others["geoid"], matches(details["geoid"].values, SCIENTIFIC), ROUNDED)
         _check_repeats(sheet, others["geoid"], details["geoid"], findings)
-    return Leaves(places, _in_the_bureaus_names(places, findings) | details)
-
-
-def _in_the_bureaus_names(places: Places, findings: Findings) -> dict[str, Column]:
-    """For each row of a list of Census blocks, what columns such as HOUSING20 and COUSUB say."""
-    if places.levels != LEVELS or not (
-        places.from_geoids or matches(places.codes[-1].values, r"^\d{4}$").all()
-    ):
-        return {}
-    codes = pa.table(
-        {
-            level: pc.utf8_lpad(code.text(), CODE_WIDTHS[level], "0")
-            for level, code in zip(LEVELS, places.codes, strict=True)
-        }
-    )
-    found = block_areas(places.sheet, Column.of(geoid.joined(codes)).take(places.of_row))
-    own = set(map(column_key, places.sheet.names))
-    if not own & {"housing_units", "gq_population"}:
-        found |= {key: column.take(places.of_row) for key, column in unit_counts(places, findings).items()}
-    return found
+    return Leaves(places, listed_block_details(places, findings) | details)
 
 
 def _units(sheet: Sheet, name: str, spec: TableSpec, findings: Findings) -> Column:

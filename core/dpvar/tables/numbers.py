@@ -16,23 +16,7 @@ LARGEST = 2.0**53
 
 # The Census Bureau's codes for an estimate or a margin that is missing or withheld.
 _SENTINELS = [-float(str(digit) * 9) for digit in (2, 3, 5, 6, 8, 9)]
-_PLACEHOLDERS = {
-    "(x)",
-    "x",
-    "-",
-    "--",
-    ".",
-    "..",
-    "...",
-    "n",
-    "(d)",
-    "(s)",
-    "(na)",
-    "na",
-    "n/a",
-    "null",
-    "none",
-}
+_PLACEHOLDER = r"(?i)\((x|d|s|na)\)|x|n|n/?a|null|none|--?|\.{1,3}|\*+"
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -158,7 +142,7 @@ def _likely_role(mark: str, separator: str, texts: pa.Array, doubtful: pa.Array,
 def _not_a_number(text: str) -> str:
     if not text:
         return "the number is empty. Write 0 if it is zero, or remove the row."
-    if text.lower() in _PLACEHOLDERS or set(text) == {"*"}:
+    if re.fullmatch(_PLACEHOLDER, text):
         return f"{quoted(text)} marks a missing or withheld value. Give the number, or remove the row."
     if re.fullmatch(r"\([\d.,]+\)|[\d.,]+-", text):
         return f"{quoted(text)} could be a negative number or a footnote. Write a negative as in -12."

@@ -68,31 +68,14 @@ def _csv(reader: pa.RecordBatchReader) -> Iterator[bytes]:
         yield written(batch, header=False)
 
 
-class _Outbox(io.RawIOBase):
-    """A file that hands over what has been written to it so far."""
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._pieces.append(bytes(data))
-        return len(self._pieces[-1])
-
-    def collect(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-
 def _parquet(reader: pa.RecordBatchReader) -> Iterator[bytes]:
-    outbox = _Outbox()
+    outbox = io.BytesIO()  # Emptied after each batch. Arrow counts the file's offsets itself.
     with pq.ParquetWriter(outbox, reader.schema, compression="zstd", write_page_checksum=True) as writer:
         for batch in reader:
             writer.write_batch(batch)
-            yield outbox.collect()
-    yield outbox.collect()
+            yield outbox.getvalue()
+            outbox.truncate(outbox.seek(0))
+    yield outbox.getvalue()
 
 
 def _xlsx(reader: pa.RecordBatchReader) -> Iterator[bytes]:

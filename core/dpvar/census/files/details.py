@@ -8,13 +8,21 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Floats, Ints
 from dpvar.census.files.columns import redistricting_lines, variables
-from dpvar.census.files.geoid import Geoids
-from dpvar.census.files.kinds import CODE_COLUMNS, GEOID_WIDTHS, KINDS, NAME_COLUMNS, filled_column, levels_of
+from dpvar.census.files.geoid import Geoids, joined
+from dpvar.census.files.kinds import (
+    CODE_COLUMNS,
+    CODE_WIDTHS,
+    GEOID_WIDTHS,
+    KINDS,
+    NAME_COLUMNS,
+    filled_column,
+    levels_of,
+)
 from dpvar.census.files.lines import Tables, census_counts
 from dpvar.census.files.named import name_parts
 from dpvar.census.geography import AREA_KINDS, STATES
 from dpvar.census.products import PL, TABLES
-from dpvar.census.vocabulary import HHGQ
+from dpvar.census.vocabulary import HHGQ, LEVELS
 from dpvar.tables.column import Column, matches, positions
 from dpvar.tables.findings import Findings
 from dpvar.tables.places import Places
@@ -75,6 +83,20 @@ def block_areas(sheet: Sheet, blocks: Column) -> dict[str, Column]:
     """For each row, the GEOIDs of the areas that its block is in."""
     columns = {level: filled_column(sheet, *CODE_COLUMNS[level]) for level in AREA_KINDS}
     return {level: area_geoids(level, sheet[name], blocks) for level, name in columns.items() if name}
+
+
+def listed_block_details(places: Places, findings: Findings) -> dict[str, Column]:
+    """For each row of a user's own list of blocks, what columns such as HOUSING20 and COUSUB say."""
+    if places.levels != LEVELS or not matches(places.codes[-1].values, r"^\d{4}$").all():
+        return {}
+    codes = zip(LEVELS, places.codes, strict=True)
+    blocks = joined(
+        pa.table({level: pc.utf8_lpad(code.text(), CODE_WIDTHS[level], "0") for level, code in codes})
+    )
+    found = block_areas(places.sheet, Column.of(blocks).take(places.of_row))
+    if not places.sheet.find("housing_units", "gq_population"):
+        found |= {key: column.take(places.of_row) for key, column in unit_counts(places, findings).items()}
+    return found
 
 
 def _own_rows(geoids: Geoids, level: str, wanted: pa.StringArray) -> Ints:

@@ -72,7 +72,7 @@ CODE_COLUMNS = {
         "zip code tabulation area",
     ),
 }
-NAME_COLUMNS = ("NAMELSAD", "NAMELSAD20", "NAME", "NAME20", "Geographic Area Name")
+NAME_COLUMNS = ("NAME", "NAME20", "Geographic Area Name", "NAMELSAD", "NAMELSAD20")
 
 _END = r"(?:[,;]|$)"
 NAME_PATTERNS = {
@@ -199,7 +199,7 @@ def _shown_kinds(
             if as_mask(pc.equal(ends, pc.utf8_lpad(sheet[column].text(), width, "0"))).all():
                 yield kind, f"their GEOIDs end in the codes of {quoted(column)}"
                 return
-    if label := filled_column(sheet, *NAME_COLUMNS):
+    if label := filled_column(sheet, *reversed(NAME_COLUMNS)):
         names = sheet[label].values
         if (unread := matches(names, _UNREAD_NAMES)).mean() > 0.5:
             example = quoted(names.filter(unread)[0].as_py())

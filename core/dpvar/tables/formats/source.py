@@ -7,9 +7,11 @@ import re
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -118,9 +120,24 @@ def is_workbook(source: Source) -> bool:
 
 def unpack(source: Source, limits: Limits, scratch: Path) -> list[Source]:
     """The plain files in `source`: itself, or what it decompresses to in the folder `scratch`."""
-    files = source.members() if Path(source.path).is_dir() else [source]
-    _check_members(source, len(files))
-    return [plain for file in files for plain in _Unpacking(file, limits, scratch).files(file, 0)]
+    packed, expanded, plain = source.size(), 0, list[Source]()
+    pending = deque((file, 0) for file in (source.members() if Path(source.path).is_dir() else [source]))
+    while pending:
+        file, depth = pending.popleft()
+        if (kind := _compression(file)) is None:
+            plain.append(file)
+            continue
+        if depth == _MAX_WRAPPERS:
+            raise InputError.at(file.name, "the file is an archive within archives. Unpack it first.")
+        for name, blocks in _contents(file, kind):
+            pending.append((copy := Source(name, scratch_file(scratch)), depth + 1))
+            _check_members(source, len(plain) + len(pending))
+            with copy.path.open("wb") as out:
+                for block in blocks:
+                    check_expansion(source.name, packed, expanded := expanded + len(block), limits)
+                    out.write(block)
+    _check_members(source, len(plain))
+    return plain
 
 
 def _check_members(source: Source, count: int) -> None:
@@ -128,68 +145,36 @@ def _check_members(source: Source, count: int) -> None:
         raise InputError.at(source.name, f"this holds {count:,} tables. Send from 1 to {_MAX_MEMBERS:,}.")
 
 
-class _Unpacking:
-    """Counts what one file expands to, over all its members and layers."""
+def _compression(source: Source) -> str | None:
+    head = source.head()
+    for signature, kind in _UNREAD.items():
+        if re.match(signature, head):
+            remedy = "Send CSV, Parquet, xlsx or JSON, either plain or in gzip or zip."
+            raise InputError.at(source.name, f"the file is {kind}. {remedy}")
+    if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and not is_workbook(source):
+        return "zip"
+    return "gzip" if head.startswith(b"\x1f\x8b") else None
 
-    def __init__(self, source: Source, limits: Limits, scratch: Path) -> None:
-        self._name, self._size, self._limits, self._scratch = source.name, source.size(), limits, scratch
-        self._expanded = self._members = 0
 
-    def files(self, source: Source, depth: int) -> list[Source]:
-        head = source.head()
-        if head.startswith(b"\x1f\x8b"):
-            extract = self._gunzip
-        elif head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and not is_workbook(source):
-            extract = self._unzip
-        else:
-            for signature, kind in _UNREAD.items():
-                if re.match(signature, head):
-                    remedy = "Send CSV, Parquet, xlsx or JSON, either plain or in gzip or zip."
-                    raise InputError.at(source.name, f"the file is {kind}. {remedy}")
-            return [source]
-        if depth == _MAX_WRAPPERS:
-            raise InputError.at(source.name, "the file is an archive within archives. Unpack it first.")
-        return [file for inner in extract(source) for file in self.files(inner, depth + 1)]
+def _contents(source: Source, kind: str) -> Iterator[tuple[str, Iterator[bytes]]]:
+    """Each member's name and bytes. Only reading counts as damage: a full disk is not the file's fault."""
 
-    def _gunzip(self, source: Source) -> list[Source]:
-        with gzip.open(source.path) as stream:
-            return [self._copy(stream, source, "gzip")]
+    def blocks(opened: Callable[[], IO[bytes] | gzip.GzipFile]) -> Iterator[bytes]:
+        with _reporting_damage(source, kind), opened() as stream:
+            yield from iter(partial(stream.read, BLOCK), b"")
 
-    def _unzip(self, source: Source) -> list[Source]:
-        with _reporting_damage(source, "zip"):
-            archive = zipfile.ZipFile(source.path)
-        with archive:
-            files = [member for member in archive.infolist() if not member.filename.endswith("/")]
-            members = [member for member in files if not _PAPERWORK.search(member.filename)]
-            self._members += len(members)
-            _check_members(source, self._members if members else 0)
-            self._check(self._expanded + sum(member.file_size for member in members))
-            return [self._member(archive, member, source) for member in members]
-
-    def _member(self, archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: Source) -> Source:
-        if member.flag_bits & 1:
-            raise InputError.at(source.name, "the archive has a password. Send it without one.")
-        with _reporting_damage(source, "zip"):
-            stream = archive.open(member)
-        with stream:
-            name = f"{source.name} ({PurePosixPath(member.filename).name[:100]})"
-            return self._copy(stream, Source(name, source.path), "zip")
-
-    def _copy(self, stream: IO[bytes] | gzip.GzipFile, source: Source, kind: str) -> Source:
-        path = scratch_file(self._scratch)
-        with path.open("wb") as out:
-            while True:
-                # A full disk is not the file's fault, so only the reading is reported as damage.
-                with _reporting_damage(source, kind):
-                    block = stream.read(BLOCK)
-                if not block:
-                    return Source(source.name, path)
-                self._expanded += len(block)
-                self._check(self._expanded)
-                out.write(block)
-
-    def _check(self, size: int) -> None:
-        check_expansion(self._name, self._size, size, self._limits)
+    if kind == "gzip":
+        yield source.name, blocks(partial(gzip.GzipFile, source.path))
+        return
+    with _reporting_damage(source, kind):
+        archive = zipfile.ZipFile(source.path)
+    with archive:
+        for member in archive.infolist():
+            if member.flag_bits & 1:
+                raise InputError.at(source.name, "the archive has a password. Send it without one.")
+            if not member.filename.endswith("/") and not _PAPERWORK.search(member.filename):
+                name = f"{source.name} ({PurePosixPath(member.filename).name[:100]})"
+                yield name, blocks(partial(archive.open, member))
 
 
 def check_expansion(name: str, packed: int, unpacked: int, limits: Limits) -> None:
