@@ -157,3 +157,13 @@ def test_rows_carry_their_geoids_and_names_to_join_on():
     assert [(row["geoid"], row["geography_name"]) for row in rows[::2]] == expected
     assert [row["geoid"] for row in run(release, {"level": "county"})] == ["01001", "01003", "02001", "02003"]
     assert run(release, area("01"))[0]["geoid"] is None
+
+
+def test_default_queries_end_with_the_tables_own_cells_where_they_fit():
+    release = make_release(CLAMPED, np.full((1, 2, 2), 50))
+    cells = [row for row in run(release, replicates=2) if row["query"] == "place_cells"]
+    assert [(*row["cell"].values(), row["value"]) for row in cells] == [
+        (a, b, 50) for a in ("a0", "a1") for b in ("b0", "b1")
+    ]
+    for rows, last in ((14, "place_cells"), (13, "place_by_b")):
+        assert default_queries(release, build_mechanism(release), rows)[-1].name == last

@@ -225,3 +225,21 @@ def test_the_findings_hold_under_clamping_and_not_under_linear_noise():
         assert [len(finding.comparisons) for finding in report.findings] == [2, 1]
     few = study(make_release(mechanism, skewed(5)), BY_A, **SMALL)
     assert [finding.verdict for finding in few.findings] == ["untested", "untested"]
+
+
+def test_each_query_has_its_own_errors_and_its_comparisons_follow_theory():
+    truth = make_release(GAUSSIAN, np.full((2000, 4), 300))
+    queries = [
+        {"name": "total", "level": "place"},
+        {"name": "cells", "level": "place", "by": ["a"]},
+        {"name": "share", "level": "place", "where": {"a": ["a0"]}, "share_of": {}},
+    ]
+    budget = study(truth, queries, runs=200, replicates=200, releases=2, intervals=["auto"]).budgets[0]
+    expected = [4, 2, 2 * (0.75**2 + 3 * 0.25**2) ** 0.5 / 1200]
+    for query, rmse in zip(budget.queries, expected, strict=True):
+        assert one(query.errors, "place").median_rmse == pytest.approx(rmse, rel=0.02)
+        tail = stats.t.sf(stats.t.ppf(0.95, 5), 200)
+        found = one(query.comparisons, "place")
+        assert found.false_yes_share == pytest.approx(tail, abs=0.012)
+        assert found.coverage == pytest.approx(1 - 2 * tail, abs=0.018)
+    assert one(budget.errors, "place").rows == 10_000

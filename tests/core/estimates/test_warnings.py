@@ -1,0 +1,84 @@
+"""Warnings go with the rows that they concern, into every reply and file."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from dpvar.caveats import Caveat, concerning
+from dpvar.jobs.local import run_job
+from dpvar.jobs.plan import plan_job
+from dpvar.kept.comparisons import compare
+from dpvar.limits import DEFAULT_LIMITS
+from dpvar.mechanisms.topdown.mechanism import TopDown
+from dpvar.spec.base import parse
+from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest
+from tests.jobs import CLAMPED, area, job_spec, keep, run, run_into, topdown, tracts
+from tests.releases import make_release
+
+STATES, TRACTS = {"name": "states", "level": "state"}, {"name": "tracts", "level": "tract"}
+
+
+@pytest.fixture
+def release(monkeypatch):
+    """Its first tract is modelled."""
+    caveats = [Caveat("modelled", flag="modelled"), Caveat("of states", levels=("state",))]
+    monkeypatch.setattr(TopDown, "caveats", lambda self: caveats)
+    monkeypatch.setattr(
+        TopDown,
+        "modelled",
+        lambda self, depth, nodes, weights: np.outer((nodes == 0) & (depth == 3), [True] * weights.shape[0]),
+    )
+    return replace(tracts(topdown())[0], warnings=("of all", "of states"))
+
+
+def test_a_row_is_modelled_if_any_of_its_terms_is(release):
+    for members, flags in ((["01/001/000100", "02"], ["modelled"]), (["01/001/000200", "02"], [])):
+        assert run(release, area(*members), replicates=5)[0]["flags"] == flags
+
+
+def test_replies_from_kept_replicates_have_the_warnings_of_their_rows(tmp_path, release):
+    job, first = keep(tmp_path, release, replicates=25), {"level": "tract", "geographies": ["01/001/000100"]}
+    for query, expected in (
+        (STATES, ["of all", "of states"]),
+        (TRACTS, ["of all", "modelled"]),
+        (TRACTS | {"within": ["02"]}, ["of all"]),
+    ):
+        assert job.query(parse(QueriesRequest, {"queries": [query]}))["warnings"] == expected
+        assert job.covariance(parse(RowsRequest, {"queries": [query]})).warnings == expected
+    asked = parse(ComparisonsRequest, {"comparisons": [{"name": "c", "left": first, "right": 3}]})
+    assert compare(job, asked, None).warnings == ["of all", "modelled"]
+    assert "of all" in json.loads(job.histograms().schema.metadata[b"warnings"])
+
+
+def test_a_jobs_warnings_can_be_narrowed_to_some_of_its_rows(tmp_path, release):
+    outcome, _ = run_into(tmp_path, job_spec([STATES, TRACTS], replicates=25), release)
+    every, summary = list(outcome.warnings), json.loads(json.dumps(outcome.summary))
+    assert concerning(every, summary) == every == ["of all", "modelled", "of states"]
+    assert concerning(every, summary, ["tracts"]) == ["of all", "modelled"]
+    assert concerning(every, summary, ["tracts"], flags=[]) == ["of all"]
+    assert concerning(every, {}, ["tracts"], flags=[]) == every
+
+
+def test_a_file_carries_them(tmp_path, release):
+    found = run_job(
+        job_spec([STATES], replicates=25), release, workers=1, progress=None, limits=DEFAULT_LIMITS
+    )
+    found.write(tmp_path / "rows.parquet")
+    assert json.loads(pq.read_schema(tmp_path / "rows.parquet").metadata[b"warnings"]) == [
+        "of all",
+        "of states",
+    ]
+
+
+@pytest.mark.parametrize(("cap", "interval"), [(50, "census"), (100, "calibrated")])
+def test_under_precision_a_fallback_is_judged_by_the_replicates_that_were_run(tmp_path, cap, interval):
+    release = make_release(CLAMPED, np.full((600, 1), 50))
+    fields = {"interval": "calibrated", "confidence": 0.99, "precision": 0.01, "max_replicates": cap}
+    spec = job_spec([{"name": "q", "level": "place"}], **fields)
+    outcome, _ = run_into(tmp_path, spec, release)
+    assert set(pq.read_table(tmp_path / "estimates.parquet")["interval"].to_pylist()) == {interval}
+    warnings = [*plan_job(spec, release).warnings, *outcome.warnings]
+    assert any('take the interval "census"' in text for text in warnings) == (interval == "census")
