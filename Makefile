@@ -47,7 +47,7 @@ bench: $(INSTALLED)  ## Wants an idle machine
 
 accuracy: $(INSTALLED)
 	$(BIN)/python -m benchmarks.bureau_errors
-	$(BIN)/python -m benchmarks.districts --workers 2
+	$(BIN)/python -m benchmarks.answers --workers 2
 	$(BIN)/python -m benchmarks.accuracy --workers 2 --plot docs/accuracy.png
 
 lock:  ## After a change to the dependencies. Needs uv; keeps the versions that still fit

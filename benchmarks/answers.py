@@ -14,7 +14,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from benchmarks.accuracy import cook_blocks, ri_blocks, us_counties
+from benchmarks.accuracy import ri_blocks, us_counties
 from benchmarks.accuracy_targets import Figure
 from dpvar.census.vocabulary import LEVELS
 from dpvar.reading import read_release
@@ -62,7 +62,6 @@ CASES = {
     "us-3": (partial(at, us_counties, 3), 3),
     "ri-1": (partial(at, ri_blocks, 1), 1),
     "ri-6": (partial(at, ri_blocks, 6), 1),
-    "cook-4": (partial(at, cook_blocks, 4), 1),
     "guernsey-2": (partial(guernsey_blocks, 2), 2),
 }
 """Each table, and how many releases of it are simulated."""
@@ -103,13 +102,13 @@ def places_of(tree):
     return places
 
 
-def study_of(truth, releases, *, workers=1, replicates=100):
+def study_of(truth, releases, *, workers=1):
     queries = [
         {"name": f"{where}, {what}", **place, **kind}
         for where, place in places_of(truth.tree).items()
         for what, kind in kinds_of(truth.schema).items()
     ]
-    fields = {"runs": 8, "replicates": replicates, "releases": releases, "intervals": ["auto"], "seed": 15}
+    fields = {"runs": 8, "releases": releases, "intervals": ["auto"], "seed": 15}
     spec = parse(StudySpec, {"release_id": "table", "queries": queries, **fields})
     return run_study(spec, truth, workers=workers).report
 

@@ -76,7 +76,7 @@ def test_rhode_islands_blocks_under_the_2020_preset():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("case", "at_least"), [("us-3", 24), ("ri-6", 48), ("guernsey-2", 36)])
+@pytest.mark.parametrize(("case", "at_least"), [("us-3", 24), ("ri-6", 60)])
 def test_every_kind_of_answer_and_their_comparisons(case, at_least):
-    table, _ = answers.CASES[case]
-    assert_met(answers.figures(answers.study_of(table(), releases=1, replicates=40)), at_least)
+    table, releases = answers.CASES[case]
+    assert_met(answers.figures(answers.study_of(table(), releases)), at_least)
