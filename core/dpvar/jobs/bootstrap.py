@@ -21,6 +21,7 @@ from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
 from dpvar.estimates.rows import FOOTNOTE
 from dpvar.estimates.warnings import caveats_of, few_replicates, foreseen, see_rows
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
+from dpvar.jobs.cost import estimating_seconds, held_bytes
 from dpvar.jobs.results import write_estimates
 from dpvar.mechanisms.interface import Block, Diagnostics, Mechanism, Needed
 from dpvar.mechanisms.keys import job_key
@@ -38,7 +39,6 @@ _SMALLEST_CHUNK_SECONDS = 0.25
 _CHUNKS_TO_SHARE = 16
 _ANSWERS_IN_A_BATCH = 2**22
 _SECONDS_PER_ANSWER = 6e-8
-_SECONDS_PER_ROW = 1e-6
 _SECONDS_PER_POOLED = 5e-8
 _SECONDS_PER_KEPT_ENTRY = 1e-7
 _BYTES_PER_ROW = 50
@@ -65,17 +65,21 @@ class BootstrapJob:
         pools = Pools(release, mechanism)
         self._pooled: dict[int, int] = {}
         """By query: which tabulation is that of its pools."""
+        shared: dict[bytes, int] = {}
         for index, query in enumerate(queries):
-            pooled = pools.tabulation(query, spec)
+            if (pooled := pools.tabulation(query, spec)) is None:
+                continue
             if pooled is query.tabulation:
                 self._pooled[index] = index
-            elif pooled is not None:
-                if pooled.size > max_rows:
-                    message = f"its pools have {pooled.size:,} rows, and max_result_rows is {max_rows:,}."
-                    raise LimitError.at(
-                        query.place, f'{message} Ask for the interval "census", which needs none.'
-                    )
-                self._pooled[index] = len(self._tabulations)
+                continue
+            if pooled.size > max_rows:
+                message = f"its pools have {pooled.size:,} rows, and max_result_rows is {max_rows:,}."
+                raise LimitError.at(
+                    query.place, f'{message} Ask for the interval "census", which needs none.'
+                )
+            # Queries for the same cells in neighbouring places have the same pools, which are stored once.
+            self._pooled[index] = shared.setdefault(_digest(pooled), len(self._tabulations))
+            if self._pooled[index] == len(self._tabulations):
                 self._tabulations.append(pooled)
         self._answers = sum(t.size * max(len(t.places.terms), 1) for t in self._tabulations)
 
@@ -95,15 +99,15 @@ class BootstrapJob:
         """Under `precision`, the cost of running up to the cap."""
         replicates = self.total if self._spec.precision is None else self._cap
         rows = sum(query.rows for query in self._queries)
-        pooled = sum(self._tabulations[index].size for index in self._pooled.values())
+        pooled = sum(self._tabulations[index].size for index in set(self._pooled.values()))
         width = 2 if self._mechanism.traits.integer else 8
         # While they are being regrouped, kept replicates are on disk twice.
         stored = 2 * (2 + width) * self._kept_entries or width * sum(t.size for t in self._tabulations)
         return Cost(
             cpu_seconds=replicates * self._seconds
-            + rows * _SECONDS_PER_ROW
+            + estimating_seconds(self._queries, self._release, self._mechanism)
             + replicates * pooled * _SECONDS_PER_POOLED,
-            memory_bytes=_WORKING_BYTES + 32 * self._answers,
+            memory_bytes=_WORKING_BYTES + 32 * self._answers + held_bytes(self._queries, self._release),
             disk_bytes=replicates * stored + rows * _BYTES_PER_ROW,
             rows=rows,
         )
@@ -232,13 +236,18 @@ class BootstrapJob:
         digest = hashlib.sha256(f"{__version__}/{self._key}/{spec.solver}/{spec.keep_replicates}".encode())
         digest.update(self._release.mechanism.model_dump_json().encode())
         for tabulation in self._tabulations:
-            weights = tabulation.weights
-            arrays = [weights.indptr, weights.indices, weights.data]
-            for depth, terms in tabulation.places.terms.items():
-                arrays += [np.array([depth]), terms.places, terms.nodes, terms.weights]
-            for array in arrays:
-                digest.update(np.asarray(array, np.float64).tobytes())
+            digest.update(_digest(tabulation))
         return digest.hexdigest()
+
+
+def _digest(tabulation: Tabulation) -> bytes:
+    weights, digest = tabulation.weights, hashlib.sha256(str(tabulation.shape).encode())
+    arrays = [weights.indptr, weights.indices, weights.data]
+    for depth, terms in tabulation.places.terms.items():
+        arrays += [np.array([depth]), terms.places, terms.nodes, terms.weights]
+    for array in arrays:
+        digest.update(np.asarray(array, np.float64).tobytes())
+    return digest.digest()
 
 
 def _split(replicates: range, most: int) -> list[range]:
