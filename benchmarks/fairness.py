@@ -20,6 +20,7 @@ import httpx
 import numpy as np
 import psutil
 
+from benchmarks.kept_queries import kept_job
 from benchmarks.tables import real_release
 from dpvar.tables import write_release
 from tests.servers.stack import Client, Stack, dpvar
@@ -100,14 +101,7 @@ def prepared(stack: Stack, folder: Path, replicates: int) -> dict:
         key = dpvar("keys", "create", env=stack.env).stdout.strip()
         api, release = stack.client(key), real_release("dp_il_tract_2020")
         write_release(release, folder)
-        names = {"spec": "spec.json", "counts": "counts.csv", "geographies": "geographies.csv"}
-        files = {part: (folder / name).read_bytes() for part, name in names.items()}
-        stored = api.expect(201, "POST", "/v1/releases", files=files)
-        fields = {"queries": [{"name": "all"}], "replicates": replicates, "seed": 1, "keep_replicates": True}
-        job = api.submit({"release_id": stored["id"], **fields})
-        while not job["finished_at"]:
-            job = api.expect(200, "GET", f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=60"})
-        path = f"/v1/jobs/{job['id']}"
+        path = f"/v1/jobs/{kept_job(api, folder, replicates)['id']}"
         token = api.expect(201, "POST", f"{path}/tokens")["token"]
         about = {"key": key, "token": token, "path": path, "tracts": release.tree.ids[-1].to_pylist()}
         (folder / "job.json").write_text(json.dumps(about))

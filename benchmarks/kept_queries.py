@@ -54,17 +54,23 @@ def write_cook_county(folder: Path, tracts: int | None) -> None:
     write_release(simulate(truth, seed=1), folder)
 
 
+def kept_job(api: Client, folder: Path, replicates: int) -> dict:
+    """Uploads the release that is written in `folder`, and runs a job that keeps its replicates."""
+    names = {"spec": "spec.json", "counts": "counts.csv", "geographies": "geographies.csv"}
+    files = {part: (folder / name).read_bytes() for part, name in names.items()}
+    release = api.expect(201, "POST", "/v1/releases", files=files)
+    fields = {"queries": [{"name": "all"}], "replicates": replicates, "seed": 1, "keep_replicates": True}
+    job = api.submit({"release_id": release["id"], **fields})
+    while not job["finished_at"]:
+        job = api.expect(200, "GET", f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=60"})
+    return job
+
+
 def bootstrap(api: Client, folder: Path, replicates: int, tracts: int | None) -> str:
     """Runs the job, exports its replicates for the peer, and gives its id."""
     if not (folder / "job").exists():
         write_cook_county(folder, tracts)
-        names = {"spec": "spec.json", "counts": "counts.csv", "geographies": "geographies.csv"}
-        files = {part: (folder / name).read_bytes() for part, name in names.items()}
-        release = api.expect(201, "POST", "/v1/releases", files=files)
-        fields = {"queries": [{"name": "all"}], "replicates": replicates, "seed": 1, "keep_replicates": True}
-        job = api.submit({"release_id": release["id"], **fields})
-        while not job["finished_at"]:
-            job = api.expect(200, "GET", f"/v1/jobs/{job['id']}", headers={"Prefer": "wait=60"})
+        job = kept_job(api, folder, replicates)
         export = api.expect(200, "GET", f"/v1/jobs/{job['id']}/replicates?format=parquet")
         (folder / "exported.parquet").write_bytes(export)
         (folder / "job").write_text(job["id"])
