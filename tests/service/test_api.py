@@ -67,6 +67,8 @@ def test_a_page_of_rows_has_the_envelope_of_a_query_with_the_jobs_warnings(api):
     asked = api.expect(200, "POST", f"/v1/jobs/{job['id']}/queries", json=examples.QUERIES)
     assert page == asked
     assert page["warnings"] == job["warnings"] != []
+    file = api.get(f"/v1/jobs/{job['id']}/estimates?format=parquet").content
+    assert json.loads(pq.read_schema(io.BytesIO(file)).metadata[b"warnings"]) == job["warnings"]
     for parameters, remedy in (("cursor=-1", "`next`"), ("cursor=1&format=csv", "no pages")):
         assert remedy in api.expect(422, "GET", f"/v1/jobs/{job['id']}/estimates?{parameters}")["detail"]
 

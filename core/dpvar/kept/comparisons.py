@@ -90,8 +90,9 @@ class _Comparer:
             if rest is not None and not rest.terms and not math.isnan(left.side.estimate.value[0]):
                 sides = (self._figure(0), self._figure(0))
             elif rest is not None and ours.cells.statistic.additive:
-                parts = [self._side(job, replace(ours, places=rest[i : i + 1])) for i in range(2)]
-                sides = (parts[0], parts[1])
+                self._allowance.pay_for_rows(replace(ours, places=rest), job.kept, job.release, job.mechanism)
+                first, second = (self._side(job, replace(ours, places=rest[i : i + 1])) for i in range(2))
+                sides = (first, second)
         return difference(*sides, self._reporting)
 
     def _side(self, job: KeptJob, query: CompiledQuery) -> Side:

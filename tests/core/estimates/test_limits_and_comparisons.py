@@ -105,6 +105,15 @@ def test_districts_that_differ_by_one_geography_differ_by_its_own_interval(tmp_p
     assert (answer.lower, answer.upper) == (own["lower"], own["upper"])
 
 
+def test_a_sum_with_withheld_cells_less_part_of_itself_is_the_rest(tmp_path):
+    job = keep(
+        tmp_path, simulate(make_release(GAUSSIAN | {"threshold": 12}, [[90, 0], [80, 0], [70, 60]]), 1)
+    )
+    [own] = ask(job, place("001"))
+    [answer] = compared(job, (area("000", "001"), place("000"))).comparisons
+    assert (answer.lower, answer.upper, answer.flags) == (own["lower"], own["upper"], ["partly_suppressed"])
+
+
 def test_a_comparison_across_sources_says_that_it_takes_them_as_independent(tmp_path):
     now, then = (keep(tmp_path / str(n), make_release(GAUSSIAN, [[n], [5]])) for n in (67, 31))
     for right, warnings in (
