@@ -27,13 +27,13 @@ def areas(release: Release, count: int) -> dict:
     return {"areas": [{"name": str(i), "members": [str(one)]} for i, one in enumerate(ids)]}
 
 
-def lopsided(name: str, share: float, by: list[str]) -> Release:
+def lopsided(share: float, by: str) -> Release:
     margin, detail = (
-        {"name": "margin", "by": by, "share": 1 - share},
+        {"name": "margin", "by": [by], "share": 1 - share},
         {"name": "all", "by": ALL, "share": share},
     )
     noise = {"noise": "geometric", "epsilon": 1, "neighbors": "bounded"}
-    return real_release(name, {"type": "topdown", **noise, "measurements": [margin, detail]})
+    return real_release("dp_il_tract_2020", {"type": "topdown", **noise, "measurements": [margin, detail]})
 
 
 def main() -> None:
@@ -51,11 +51,10 @@ def main() -> None:
         "10,000 areas of counties": (counties, [areas(counties, 10_000)], FEW),
         "shares by race in 2,000 areas": (counties, [areas(counties, 2000) | shares | {"by": ["race"]}], FEW),
         "counties by all attributes": (counties, [{"level": "county", "by": ALL}], FEW),
-        "a detailed share of 0.01": (
-            lopsided("dp_il_tract_2020", 0.01, ["hispanic"]),
-            [{"level": "county"}],
-            {"replicates": 2},
-        ),
+        **{
+            f"a detailed share of 0.01, beside {by}": (lopsided(0.01, by), [{"level": "county"}], FEW)
+            for by in ("race", "hispanic")
+        },
     }
     for name, (release, queries, fields) in cases.items():
         spec = job_spec([{"name": str(i), **query} for i, query in enumerate(queries)], **fields)
