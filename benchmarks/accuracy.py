@@ -16,11 +16,12 @@ from pathlib import Path
 
 from benchmarks import accuracy_targets as targets
 from benchmarks.tables import CACHE, SPEC_1940, file_1940, real_release
+from dpvar.assembly import open_release
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import margin_queries
 from dpvar.reading import read_release
-from dpvar.release.storage import load_release, save_release
+from dpvar.release.storage import save_release
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
 from dpvar.spec.study import StudySpec
@@ -48,7 +49,7 @@ def shaped_1940():
     if not (folder / "release.json").exists():
         spec = parse(ReleaseSpec, SPEC_1940 | {"levels": ["state", "county"], "duplicates": "add"})
         save_release(read_release(spec, [Source("counts", file_1940())]), folder)
-    return load_release(folder)
+    return open_release(folder)
 
 
 def ri_blocks():

@@ -18,13 +18,13 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from dpvar.assembly import assemble
+from dpvar.assembly import assemble, open_release
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.runner import run_locally
 from dpvar.mechanisms import warm_up
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
-from dpvar.release.storage import load_release, save_release
+from dpvar.release.storage import save_release
 from dpvar.release.tree import Tree
 from dpvar.spec.job import JobSpec
 from dpvar.spec.release import ReleaseSpec
@@ -63,7 +63,7 @@ def measure(folder, replicates):
     spec = JobSpec(
         release_id="r", queries=[{"name": "total", "level": "tract"}], replicates=replicates, seed=1
     )
-    _, tally = run_locally(partial(plan_job, spec), load_release(folder), folder)
+    _, tally = run_locally(partial(plan_job, spec), open_release(folder), folder)
     grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
     return time.process_time() - started, grown / 1e3, tally
 

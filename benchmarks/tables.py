@@ -4,9 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from dpvar.assembly import open_release
 from dpvar.census.vocabulary import LEVELS
 from dpvar.reading import read_release
-from dpvar.release.storage import load_release, save_release
+from dpvar.release.storage import save_release
 from dpvar.spec.release import ReleaseSpec
 from dpvar.tables import Source
 from dpvar.version import __version__
@@ -50,7 +51,7 @@ def release_1940():
         save_release(
             read_release(ReleaseSpec.model_validate(SPEC_1940), [Source("counts", file_1940())]), folder
         )
-    return load_release(folder)
+    return open_release(folder)
 
 
 def real_release(name, mechanism=PRESET_2020, **fields):

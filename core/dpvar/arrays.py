@@ -26,6 +26,11 @@ def offsets(lengths: Ints | Bools) -> Ints:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
+def sums_by(groups: Ints, values: Floats | Ints | Bools, count: int = 0) -> Floats:
+    """The sum of each group's values, for at least `count` groups."""
+    return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
 def batches(sizes: Ints, limit: int) -> list[slice]:
     """Consecutive slices whose sizes add up to at most `limit`, or that hold a single item."""
     checkpoint()

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
-from dpvar.census.presets import expand
+from dpvar.census.outdated import first_outdated
+from dpvar.census.presets import PRODUCTIONS, completed_schema, expanded
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
 from dpvar.release.content import new_release
@@ -35,27 +37,34 @@ def assemble(
     """`leaves` and `geographies` have a row for each leaf of `tree`, in its order."""
     if np.abs(leaves.values).sum() > MAX_TOTAL:
         raise InputError.at("counts", f"they add up to more than {MAX_TOTAL:.3g}. Check the count column.")
-    mechanism: ExpandedSpec
-    if isinstance(spec.mechanism, PresetSpec):
-        expansion = expand(spec, schema, tree, geographies.column_names)
-        leaves = _renumbered(leaves, schema, expansion.schema)
-        mechanism, schema, top_level = expansion.mechanism, expansion.schema, expansion.top_level
-        warnings = [*warnings, *expansion.warnings]
-    else:
-        mechanism, top_level = spec.mechanism, spec.top_level or ROOT
+    preset = spec.mechanism if isinstance(spec.mechanism, PresetSpec) else None
+    if preset is not None:
+        uploaded, declared = schema, [axis.categories is not None for axis in spec.attributes]
+        schema = completed_schema(preset, uploaded, declared)
+        leaves = _renumbered(leaves, uploaded, schema)
     release = replace(
-        new_release(spec, mechanism, schema, tree, leaves, geographies),
-        top_depth=tree.depth(top_level, "top_level"),
+        new_release(spec, cast(ExpandedSpec, spec.mechanism), schema, tree, leaves, geographies),
+        top_depth=tree.depth(spec.top_level or ROOT, "top_level"),
         has_counts=has_counts,
+        warnings=tuple(warnings),
     )
+    release = release if preset is None else expanded(release)
     rerun = build_mechanism(release)
     rerun.measurements()  # Refuses a budget that gives no usable noise.
-    return replace(release, warnings=(*warnings, *rerun.check()))
+    return replace(release, warnings=(*release.warnings, *rerun.check()))
 
 
 def open_release(folder: Path) -> Release:
-    """A stored release, ready for new work."""
-    return load_release(folder)
+    """A stored release. A 2020 preset stands for today's mechanism, whenever it was stored."""
+    release = load_release(folder)
+    preset = release.spec.mechanism
+    if not (isinstance(preset, PresetSpec) and preset.name in PRODUCTIONS):
+        return release
+    release = expanded(release)
+    if (first := first_outdated(release.warnings)) is None:
+        return release
+    caveats = (caveat.text for caveat in build_mechanism(release).caveats())
+    return replace(release, warnings=(*release.warnings[:first], *caveats))
 
 
 def _renumbered(leaves: Histograms, old: Schema, new: Schema) -> Histograms:

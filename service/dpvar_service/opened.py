@@ -2,15 +2,17 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
+from dpvar.assembly import open_release
+from dpvar.census.outdated import RUN_AGAIN
 from dpvar.errors import InputError
 from dpvar.jobs.cost import release_bytes
 from dpvar.kept.job import KeptJob
 from dpvar.release.model import Release
-from dpvar.release.storage import load_release
 from dpvar_store.errors import ConflictError
 from dpvar_store.records import JobRecord
 from dpvar_store.store import Store
@@ -36,7 +38,7 @@ class OpenRecords:
         self._open: TTLCache[str, Any] = TTLCache(memory_bytes, ttl=600, getsizeof=self._size)
 
     def release(self, release_id: str) -> Release:
-        return self._get(release_id, lambda: load_release(self._store.releases.folder(release_id)))
+        return self._get(release_id, lambda: open_release(self._store.releases.folder(release_id)))
 
     def kept(self, job: JobRecord) -> KeptJob:
         def load() -> KeptJob:
@@ -44,10 +46,11 @@ class OpenRecords:
                 raise ConflictError(
                     f"Job {job.id} is a study, and keeps no replicates. Name a job that does."
                 )
+            release = self.release(job.release_id)
+            if RUN_AGAIN in job.warnings:
+                release = replace(release, warnings=(RUN_AGAIN, *release.warnings))
             try:
-                return KeptJob(
-                    self._store.jobs.result(job), self.release(job.release_id), self._max_query_work
-                )
+                return KeptJob(self._store.jobs.result(job), release, self._max_query_work)
             except InputError:
                 # A job that is being deleted looks like one that kept no replicates.
                 self._store.jobs.get(job.tenant, job.id)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
+from dpvar.census.outdated import with_notice
+
 Json: TypeAlias = dict[str, Any]
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
@@ -72,6 +74,10 @@ class JobRecord:
     error: Json | None
     summary: Json | None
     read_at: float
+
+    def __post_init__(self) -> None:
+        if self.kind != "import":  # Its replicates were made elsewhere.
+            self.warnings[:] = with_notice(self.warnings, self.engine_version)
 
     @property
     def finished(self) -> bool:

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from structlog.contextvars import bound_contextvars
 
+from dpvar.assembly import open_release
 from dpvar.errors import DamagedError, InputError, MechanismError
 from dpvar.jobs.computation import Chunk, Computation, NeedsMore, Pulse
 from dpvar.release.model import Release
-from dpvar.release.storage import load_release
 from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.stored import stored_file
 from dpvar.version import __version__
@@ -192,7 +192,7 @@ class Runner:
                 tasks.fail(lease, Failure("internal", detail), attempts)
 
     def _load_release(self, release_id: str) -> Release:
-        return load_release(self.store.releases.folder(release_id))
+        return open_release(self.store.releases.folder(release_id))
 
     def _load_plan(self, tenant: str, job_id: str) -> tuple[JobRecord, Computation]:
         job, spec = self.store.jobs.get(tenant, job_id), self.store.jobs.spec(tenant, job_id)

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from dpvar.allocator import reuse_freed_memory
+from dpvar.assembly import open_release
 from dpvar.errors import InputError
 from dpvar.jobs.computation import Chunk, Computation, Finished, NeedsMore
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.release.model import Release
-from dpvar.release.storage import load_release, save_release
+from dpvar.release.storage import save_release
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the replicates that are done, and those planned so far."""
@@ -85,7 +86,7 @@ def _start(planner: Planner, release_folder: Path) -> None:
     global _computation
     reuse_freed_memory()
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    _computation = planner(load_release(release_folder))
+    _computation = planner(open_release(release_folder))
 
 
 def _end_with_parent() -> None:

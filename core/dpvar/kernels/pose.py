@@ -40,6 +40,10 @@ class Level(NamedTuple):
     """With `cells` and `values`: the input's histograms at this level."""
     cells: Ints
     values: Floats
+    held_starts: Ints
+    """With `held_cells` and `held_values`: the histograms that invariants are read from."""
+    held_cells: Ints
+    held_values: Floats
 
 
 @compiled
@@ -76,13 +80,17 @@ def pose(
         np.zeros((constrained, columns)),
         np.zeros((constrained, columns)),
     )
+    own, held = (
+        (level.starts, level.cells, level.values),
+        (level.held_starts, level.held_cells, level.held_values),
+    )
     for term in range(layout.measurements):
-        _add_exact_answers(level, problem, term, first, witness, slots, problem.noisy, 0)
+        _add_exact_answers(level, own, problem, term, first, witness, slots, problem.noisy, 0)
     _add_noise(level, problem, key, first, witness)
     for constraint in range(layout.constraints):
         term = layout.measurements + constraint
         if level.invariant[constraint]:
-            _add_exact_answers(level, problem, term, first, witness, slots, problem.lower, measured)
+            _add_exact_answers(level, held, problem, term, first, witness, slots, problem.lower, measured)
         _set_limits(level, problem, term, constraint, first, witness)
     return problem
 
@@ -107,17 +115,26 @@ def _number_rows(level: Level, cells: Ints, slots: Ints, rows: Ints, row_starts:
 
 @loop
 def _add_exact_answers(
-    level: Level, problem: Problem, term: int, first: int, witness: Ints, slots: Ints, out: Floats, shift: int
+    level: Level,
+    histograms: tuple[Ints, Ints, Floats],
+    problem: Problem,
+    term: int,
+    first: int,
+    witness: Ints,
+    slots: Ints,
+    out: Floats,
+    shift: int,
 ) -> None:
+    starts, cells, values = histograms
     # An input cell counts towards its row even where this replicate's parent has lost that cell.
     labels = level.labels[level.margin[term]]
     for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
         slots[labels[witness[row]]] = row - shift
     for j in range(problem.children):
-        for entry in range(level.starts[first + j], level.starts[first + j + 1]):
-            slot = slots[labels[level.cells[entry]]]
+        for entry in range(starts[first + j], starts[first + j + 1]):
+            slot = slots[labels[cells[entry]]]
             if slot >= 0:
-                out[slot, j] += level.values[entry]
+                out[slot, j] += values[entry]
     for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
         slots[labels[witness[row]]] = -1
 

@@ -14,6 +14,10 @@ _CLASSES = {"independent": "Independent", "matrix": "Matrix", "topdown": "TopDow
 def build_mechanism(release: "Release", solver: "Solver" = "auto") -> "Mechanism":
     """The release's own mechanism, with the release as its input."""
     spec = release.mechanism
+    if release.lacking is not None:
+        from dpvar.mechanisms.census import CensusRun
+
+        return CensusRun(release, solver)
     kind = getattr(import_module(f"{__name__}.{spec.type}"), _CLASSES[spec.type])
     mechanism: Mechanism = kind(spec, release, solver)
     return mechanism

@@ -163,7 +163,7 @@ def margin_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Qu
         raise InputError.at("queries", message)
     queries: list[Query] = []
     for depth in range(len(tree.levels)):
-        if not release.whole(depth).any():
+        if not (release.whole(depth).any() or _is_reported_in_part(release, depth)):
             continue
         rows -= tree.size(depth) * sum(margin.size for margin in margins.values())
         if rows < 0 and queries:
@@ -173,6 +173,12 @@ def margin_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Qu
             name = f"{level}_by_{by[0]}" if by else f"{level}_total"
             queries.append(Query.model_construct(name=name, level=level, by=list(by)))
     return queries
+
+
+def _is_reported_in_part(release: Release, depth: int) -> bool:
+    """Whether a level with no whole geography has default rows: if its sums say more than the next level."""
+    is_open = release.lacking is not None and release.spec.top_level is None
+    return is_open and depth > 0 and release.tree.size(depth + 1) > 1
 
 
 def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:

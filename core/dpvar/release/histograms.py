@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints, concatenated_ranges, offsets
+from dpvar.arrays import Bools, Floats, Ints, concatenated_ranges, offsets, sums_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +48,9 @@ class Histograms:
     def row_of_entries(self) -> Ints:
         """The row of each stored entry."""
         return np.repeat(np.arange(len(self)), self.lengths)
+
+    def totals(self) -> Floats:
+        return sums_by(self.row_of_entries(), self.values, len(self))
 
     def matrix(self, cells: int) -> sparse.csr_array:
         """A sparse copy, of shape (rows, cells)."""

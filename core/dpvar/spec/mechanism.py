@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dpvar.spec.base import Name, Number, Positive, Spec, Switch, Whole, refusal
+from dpvar.spec.base import Name, Number, Positive, Spec, Switch, Where, Whole, refusal
 from dpvar.spec.declared import DeclaringSpec
 from dpvar.spec.noise import NoiseFields, Share
 from dpvar.spec.topdown import TopDownSpec
@@ -74,7 +74,7 @@ class MatrixSpec(NoiseFields):
 
 
 class PresetSpec(DeclaringSpec):
-    """The Census Bureau's settings, adapted to the upload and expanded to a `topdown`."""
+    """The Census Bureau's settings, which stand for a `topdown`."""
 
     type: Literal["preset"]
     """The kind of mechanism."""
@@ -83,22 +83,24 @@ class PresetSpec(DeclaringSpec):
     epsilon: Positive | None = None
     """The budget of `census-1940`, which has no default."""
     rho: Positive | None = None
-    """A budget for `census-2020-pl94` other than the production one."""
+    """A budget for a 2020 preset other than the production one."""
     level_shares: dict[Name, Share] | None = None
     """Level shares other than the preset's, by the upload's level names."""
     nonnegative: Switch = True
     """Whether least squares is constrained to non-negative counts."""
     integer: Switch = True
     """Whether the answer is rounded to whole counts."""
+    universe: Where | None = None
+    """Whom the upload counts, if not everyone, such as `{"voting_age": ["18_plus"]}`."""
 
     @model_validator(mode="after")
     def _check_budget(self) -> Self:
         if self.name == "census-1940" and (self.epsilon is None or self.rho is not None):
             raise refusal("epsilon", "census-1940 needs `epsilon` and no `rho`. The talk used 0.1, 1 and 5.")
-        if self.name == "census-2020-pl94" and self.epsilon is not None:
-            raise refusal(
-                "epsilon", "census-2020-pl94 takes `rho`. Leave both out for the production budget."
-            )
+        if self.name == "census-1940" and self.universe:
+            raise refusal("universe", "census-1940 takes a table of everyone. Remove this.")
+        if self.name != "census-1940" and self.epsilon is not None:
+            raise refusal("epsilon", f"{self.name} takes `rho`. Leave both out for the production budget.")
         return self
 
 

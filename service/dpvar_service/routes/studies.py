@@ -1,8 +1,11 @@
+import json
+from html import escape
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse
 
+from dpvar.census.outdated import RUN_AGAIN
 from dpvar.spec.study import StudySpec
 from dpvar.stored import stored_file
 from dpvar.studies.report import PAGE_FILE, PAGE_POLICY, REPORT_FILE, StudyReport
@@ -65,6 +68,15 @@ def get_report(
         )
     name = REPORT_FILE if format == "json" else PAGE_FILE
     content = stored_file(context.store.jobs.result(job) / name).read().tobytes()
+    if RUN_AGAIN in job.warnings:
+        content = _with_notice(content, format)
     if format == "json":
         return Response(content, media_type="application/json")
     return HTMLResponse(content, headers={"Content-Security-Policy": PAGE_POLICY})
+
+
+def _with_notice(content: bytes, format: str) -> bytes:
+    if format == "html":
+        return content.replace(b"</h1>", f"</h1><p><strong>{escape(RUN_AGAIN)}</strong></p>".encode(), 1)
+    report = json.loads(content)
+    return json.dumps(report | {"warnings": [RUN_AGAIN, *report["warnings"]]}).encode()

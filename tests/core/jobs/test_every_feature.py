@@ -72,7 +72,8 @@ class Case:
         counts = np.random.default_rng(0).integers(5, 60, (6, 2, 2))
         columns = {"housing_units": [40] * 6, "district": "112223"}
         self.name, self.folder = name, folder
-        self.truth = make_release(MECHANISMS[name], counts, LEAVES, attributes=AXES, columns=columns)
+        whole = {"top_level": "state"} if name == "2020" else {}  # Drawing its rest would be slow.
+        self.truth = make_release(MECHANISMS[name], counts, LEAVES, attributes=AXES, columns=columns, **whole)
         self.release = simulate(self.truth, 3)
         self.job = keep(folder / "kept", self.release, replicates=30)
 

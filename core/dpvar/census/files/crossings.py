@@ -11,9 +11,7 @@ from dpvar.arrays import Ints
 from dpvar.census.files.labels import RACE_LINES
 from dpvar.census.files.lines import HISPANIC_LINE, Line, Tables, Terms
 from dpvar.census.products import RACE_SUMS
-from dpvar.census.vocabulary import HISPANIC, RACES, SINGLE_RACES, VOTING_AGE
-
-COMBINED, REMAINDER = "race_ethnicity", "remainder"
+from dpvar.census.vocabulary import COMBINED, HISPANIC, RACES, REMAINDER, SINGLE_RACES, VOTING_AGE
 
 _Group = dict[Line, int]
 """A group of people, as a signed sum of lines of P1 and P2. Those of P2 are numbered as P1's."""

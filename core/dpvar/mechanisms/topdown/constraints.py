@@ -83,7 +83,7 @@ class Constraints:
                     np.add.reduceat(part, tree.child_starts[depth][:-1]) for part in (lower, upper)
                 )
             if self.bounded and self.invariants(depth):
-                lower, upper = self._tightened(depth, lower, upper)
+                lower, upper = self.tightened(self._sums(depth, self.allowed)[:, None], lower, upper)
             limits.append((lower, upper))
         return limits[::-1]
 
@@ -131,9 +131,8 @@ class Constraints:
                     upper[:, column] = np.minimum(upper[:, column], most)
         return (abs(np.ceil(lower - 1e-9)), np.floor(upper + 1e-9)) if self.spec.integer else (lower, upper)
 
-    def _tightened(self, depth: int, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        """With the total exact, a row holds at most what the others need not, and at least the rest."""
-        totals = self._sums(depth, self.allowed)[:, None]
+    def tightened(self, totals: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """With `totals` exact, a row holds at most what the others need not, and at least the rest."""
         lower, upper = lower.copy(), np.minimum(upper, totals)
         for margin in {row.margin for row in self.bounded} - {TOTAL}:
             columns = [c for c, row in enumerate(self.bounded) if row.margin == margin]

@@ -1,9 +1,14 @@
 """A TopDown spec, resolved against a release into what the solvers need at each level."""
 
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
+from dpvar.arrays import Floats, Ints, Keys
 from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.kernels.pose import Level
 from dpvar.kernels.problem import HOLD, Layout
@@ -11,6 +16,7 @@ from dpvar.mechanisms.noise import NOISE_CODES
 from dpvar.mechanisms.topdown.budget import allocate
 from dpvar.mechanisms.topdown.constraints import Constraints
 from dpvar.release.content import text_keys
+from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.solvers.layout import TOTAL, Margins, arrange
 from dpvar.spec.topdown import Passes, TopDownSpec
@@ -21,6 +27,28 @@ MAX_TOTAL = 1e11
 """Beyond this, float64 cannot show that an answer is within a hundredth of a person."""
 _WEIGHT_RANGE = 1e9
 """A variance further below the largest than this is an equality in all but name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """The part of a `Level` that differs from node to node."""
+
+    counts: Histograms
+    held: Histograms
+    lower: Floats
+    upper: Floats
+    budget_class: Ints
+    keys: Keys
+
+    def fields(self) -> dict[str, Any]:
+        kinds = {"starts": np.int64, "cells": np.int32, "values": np.float64}
+        arrays = {
+            prefix + name: np.require(getattr(histograms, name), kind, ["C", "W"])
+            for prefix, histograms in (("", self.counts), ("held_", self.held))
+            for name, kind in kinds.items()
+        }
+        limits = {"lower": np.ascontiguousarray(self.lower), "upper": np.ascontiguousarray(self.upper)}
+        return arrays | limits | {"budget_class": self.budget_class, "node_keys": self.keys}
 
 
 class Design:
@@ -57,6 +85,18 @@ class Design:
         if depth not in self._levels:
             self._levels[depth] = self._compile(depth, self.constraints.constrained(depth))
         return self._levels[depth]
+
+    def on(self, release: Release, nodes: Mapping[int, Nodes]) -> Self:
+        """The same measurements and constraints on another tree, whose budget classes this one has too."""
+        other = copy(self)
+        other.release, other._levels = release, {}
+        for depth, own in nodes.items():
+            layout, level = self.level(depth)
+            other._levels[depth] = layout, level._replace(**own.fields())
+        other.noise = {
+            depth: replace(self.noise[depth], budget_class=nodes[depth].budget_class) for depth in nodes
+        }
+        return other
 
     def for_failsafe(self, depth: int) -> tuple[Layout, Level, list[list[int]]]:
         """The level, with terms for its ancestors' invariants too, and which of the parent's terms to keep.
@@ -155,7 +195,10 @@ class Design:
         for column, row in enumerate(constraints.bounded):
             if row.margin in constraints.constrained(depth):
                 bound_column[limited.index(row.margin), row.cells] = column
-        counts, (lower, upper) = release.counts[depth], constraints.limits[depth]
+        counts = release.counts[depth]
+        nodes = Nodes(
+            counts, counts, *constraints.limits[depth], noise.budget_class, release.node_keys[depth]
+        )
         return terms.layout, Level(
             labels=self._labels,
             margin=np.array(terms.margin, np.int64),
@@ -166,11 +209,5 @@ class Design:
             weight=self.weights(depth),
             invariant=np.array([margin in exact for margin in limited]),
             bound_column=bound_column,
-            lower=np.ascontiguousarray(lower),
-            upper=np.ascontiguousarray(upper),
-            budget_class=noise.budget_class,
-            node_keys=release.node_keys[depth],
-            starts=np.require(counts.starts, np.int64, ["C", "W"]),
-            cells=np.require(counts.cells, np.int32, ["C", "W"]),
-            values=np.require(counts.values, np.float64, ["C", "W"]),
+            **nodes.fields(),
         )

@@ -90,6 +90,12 @@ class LinearPart:
 
         return at
 
+    def own_variances(self, depth: int, weights: sparse.csr_array) -> Floats:
+        """Each answer's variance in the own fit of a node that took over no share."""
+        return np.asarray(
+            sum((part**2).sum(axis=0) for part in self._own_fit(depth, 0).noise_weights(weights))
+        )
+
     def _compute_gains(self, depth: int) -> Floats:
         factors = self._factors[depth][self.design.noise[depth].budget_class]
         starts = self.tree.child_starts[depth - 1]

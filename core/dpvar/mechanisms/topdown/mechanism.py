@@ -41,17 +41,19 @@ from dpvar.release.model import Release
 from dpvar.spec.topdown import TopDownSpec
 
 _SECONDS_PER_VARIABLE = {"2019": 2.5e-7, "2020": 6e-7}
-_HIGHS_EFFORT = 300
+HIGHS_EFFORT = 300
 _SECONDS_PER_FAMILY = 1e-5
 _ROOT_WEIGHT = 10
 """A root's cell costs about as much as this many of a child's: it fills one lane of four, and is denser."""
 
 
 class TopDown:
-    def __init__(self, spec: TopDownSpec, release: Release, solver: Solver) -> None:
+    def __init__(
+        self, spec: TopDownSpec, release: Release, solver: Solver, design: Design | None = None
+    ) -> None:
         self.spec, self.release, self.solver = spec, release, solver
         self.tree, self.top = release.tree, release.top_depth
-        self.design = Design(spec, release)
+        self.design = design or Design(spec, release)
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,
@@ -162,7 +164,7 @@ class TopDown:
         """How much slower than the kernel this goes. Blocks shrink to match, to keep progress steady."""
         layouts = [self.design.level(depth)[0] for depth in self.design.noise]
         compiled = all(layout.kernel_fits and (len(layout.chain) or not layout.integer) for layout in layouts)
-        return 1 if compiled and self.solver == "auto" else _HIGHS_EFFORT
+        return 1 if compiled and self.solver == "auto" else HIGHS_EFFORT
 
     def check(self) -> list[str]:
         constraints = self.design.constraints

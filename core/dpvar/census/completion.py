@@ -1,0 +1,193 @@
+"""Completes an upload into a table that the Bureau's mechanism could have run on.
+
+The result adds up exactly to the upload in the upload's own geographies and categories. Everything else in it
+is drawn, anew for each replicate, and is never reported.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dpvar.arrays import Bools, Floats, Ints, sums_by
+from dpvar.census import rates
+from dpvar.census.areas import AreaSurroundings
+from dpvar.census.diversity import Diversity, mixes
+from dpvar.census.frame import BLOCK, COUNTY, STATE, TRACT, Frame
+from dpvar.census.pieces import PEOPLE_PER_TRACT, TYPICAL_PEOPLE, Pieces
+from dpvar.census.production import Production
+from dpvar.census.quarters import Quarters, facilities
+from dpvar.census.shares import Entries, Lists
+from dpvar.census.surroundings import Surroundings
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import Release
+from dpvar.spec.base import Where
+from dpvar.spec.release import ROOT
+
+HOUSED_BUT_EMPTY = 0.05
+"""The chance that a block with no people has housing, where the upload does not say."""
+_STRANGERS = 0.1
+"""The share of a drawn sibling that is made at national rates, so that its parent has rare groups too."""
+
+
+@dataclass(frozen=True, eq=False)
+class Completed:
+    """`entries` have a piece as their row, and the production run's cells."""
+
+    pieces: Pieces
+    entries: Entries
+    housed: Bools
+    """Which pieces have housing, and so may have people in households."""
+
+
+class Completion:
+    """Works in *groups*: the upload's possible cells, then those outside its universe, then anyone."""
+
+    def __init__(self, release: Release, production: Production, universe: Where) -> None:
+        assert release.lacking is not None
+        self.frame = frame = Frame.of(release.tree, release.geographies)
+        self.cell_map = production.cell_map(release.schema, universe)
+        self._rates, flat = production.rates, production.rates.reshape(-1)
+        self._per_record = rates.PEOPLE_PER_UNIT if production.counts == "housing units" else 1.0
+        self._household = rates.PEOPLE_PER_HOUSEHOLD if production.counts == "people" else 1.0
+        # Numbered by the run's cells, so that the order in which a spec lists categories changes no draw.
+        shown = list(dict.fromkeys(self.cell_map[(flat > 0) & (self.cell_map >= 0)].tolist()))
+        self._outside, self._anyone, self._width = len(shown), len(shown) + 1, len(shown) + 2
+        group_of = np.full(release.schema.size + 1, self._outside)
+        group_of[shown] = np.arange(len(shown))
+        self.possible: Bools = group_of[:-1] != self._outside
+        """Which of the upload's cells anyone can be in."""
+        self.share = float(flat[self.cell_map >= 0].sum() / flat.sum())
+        """Of the nation, in the upload's universe."""
+        types = np.arange(len(flat)) // production.rates.shape[1]
+        lists = np.concatenate([group_of[self.cell_map], np.full(len(flat), self._anyone)])
+        lists += np.tile(types, 2) * self._width
+        self._schema, self._lists = production.schema, lists
+
+        counts = release.counts[-1]
+        uploaded = Entries(counts.row_of_entries(), group_of[counts.cells], counts.values)
+        ordered = uploaded.take(self.possible[counts.cells]).histograms(len(frame), self._width)
+        self._uploaded = Entries(ordered.row_of_entries(), ordered.cells, ordered.values)
+        counted = np.maximum(sums_by(self._uploaded.rows, self._uploaded.values, len(frame)), 0)
+        self._housing = (
+            frame.numbers("housing_units") if self._per_record == 1 else np.full(len(frame), np.nan)
+        )
+        self._others = self._uncounted(counted, release.has_counts)
+        self._others_group = self._outside if release.has_counts else self._anyone
+        self.people: Floats = (counted + self._others) * self._per_record
+        """About how many live in each leaf."""
+        self.quarters = None
+        if len(self._rates) > 1:
+            by_type = sums_by(lists, np.tile(flat, 2), len(self._rates) * self._width)
+            self.quarters = Quarters(frame, by_type.reshape(-1, self._width), self._uploaded, self.people)
+        lacking = {level: gaps * self._per_record / self.share for level, gaps in release.lacking.items()}
+        is_nation = frame.level == ROOT and not lacking[ROOT].any()
+        kind = AreaSurroundings if frame.is_areas and not is_nation else Surroundings
+        self._surroundings = kind(frame, self.people, lacking)
+        self._diversity = Diversity(frame, self.people, lacking.get("county"))
+        self._likeness = {depth: self._parents(depth) for depth in range(STATE, min(frame.depth, TRACT) + 1)}
+
+    def draw(self, rng: np.random.Generator) -> Completed:
+        pieces, leaves = self._surroundings.draw(rng), len(self.frame)
+        rest = np.flatnonzero(pieces.leaf < 0)
+        rows = pieces.leaf.copy()
+        rows[rest] = leaves + np.arange(len(rest))
+        entries = Entries.joined([self._leaves(), self._rest(rng, pieces.take(rest))])
+        if self.quarters is not None:
+            entries = self.quarters.housed(rng, entries, np.concatenate([self.people, pieces.people[rest]]))
+        entries = self._in_pieces(rng, entries, rows, pieces.people)
+        entries = self._in_cells(rng, entries, self._diversity.draw(rng, pieces))
+        return Completed(pieces, entries, self._housed(rng, pieces, entries))
+
+    def _uncounted(self, counted: Floats, has_counts: bool) -> Floats:
+        """How many each leaf holds outside the upload's universe, or in all if the upload has no counts."""
+        frame = self.frame
+        if has_counts and self.share == 1:
+            return np.zeros(len(frame))
+        typical = np.full(len(frame), TYPICAL_PEOPLE.get(frame.level, PEOPLE_PER_TRACT) / self._per_record)
+        typical = np.where(np.isnan(self._housing), typical, self._housing * rates.PEOPLE_PER_UNIT)
+        # A few people say little about how many others a small geography has.
+        by_ratio = has_counts and (self.share > 0.2 or (frame.depth <= COUNTY and not frame.is_areas))
+        guessed = counted * (1 / self.share - 1) if by_ratio else typical * (1 - self.share * has_counts)
+        stated = frame.numbers("population" if self._per_record == 1 else "housing_units") - counted
+        return np.rint(np.where(stated >= 0, stated, guessed))
+
+    def _leaves(self) -> Entries:
+        if not len(rows := np.flatnonzero(self._others)):
+            return self._uploaded
+        others = Entries(rows, np.full(len(rows), self._others_group), self._others[rows])
+        joined = Entries.joined([self._uploaded, others])
+        return joined.take(np.argsort(joined.rows, kind="stable"))
+
+    def _parents(self, depth: int) -> Lists:
+        """For each geography at a depth: the groups of a drawn sibling, by their shares."""
+        frame, count = self.frame, self.frame.size(depth)
+        uploaded = Entries(
+            frame.labels[depth][self._uploaded.rows], self._uploaded.cells, self._uploaded.values
+        )
+        sums: Histograms = uploaded.take(uploaded.values > 0).histograms(count, self._width)
+        rows = sums.row_of_entries()
+        inside = (1 - _STRANGERS) * self.share * sums.values / sums_by(rows, sums.values)[rows]
+        outside = (1 - _STRANGERS) * (1 - self.share) * (sums.lengths > 0)
+        return Lists.of(
+            count,
+            np.concatenate([rows, np.arange(count), np.arange(count)]),
+            np.concatenate([sums.cells, np.full(count, self._outside), np.full(count, self._anyone)]),
+            np.concatenate([inside, outside, np.full(count, _STRANGERS)]),
+        )
+
+    def _rest(self, rng: np.random.Generator, rest: Pieces) -> Entries:
+        """The people drawn around the upload, in rows that follow the leaves'."""
+        depths = np.minimum(np.where(rest.floor == BLOCK, TRACT, rest.floor - 1), max(self._likeness))
+        parts = []
+        for depth, likeness in self._likeness.items():
+            rows = np.flatnonzero(depths == depth)
+            records = np.ceil(rest.people[rows] / self._per_record)
+            shared = likeness.share(rng, records, self.frame.labels[depth][rest.like[rows]])
+            parts.append(Entries(len(self.frame) + rows[shared.rows], shared.cells, shared.values))
+        joined = Entries.joined(parts)
+        return joined.take(np.argsort(joined.rows, kind="stable"))
+
+    def _in_pieces(self, rng: np.random.Generator, entries: Entries, rows: Ints, sizes: Floats) -> Entries:
+        """Shares each row's people among its pieces, given each piece's row. Residents go by the facility."""
+        count = int(rows.max()) + 1
+        if count == len(rows):
+            return Entries(np.argsort(rows)[entries.rows], entries.cells, entries.values)
+        order = np.argsort(rows, kind="stable")
+        pieces = Lists(np.searchsorted(rows[order], np.arange(count + 1)), order, sizes[order] + 1e-9)
+        types = entries.cells // self._width
+        households, residents = entries.take(types == 0), entries.take(types > 0)
+        keys, lists = np.unique(residents.rows * len(self._rates) + types[types > 0], return_inverse=True)
+        homes = facilities(keys % len(self._rates), sums_by(lists, residents.values, len(keys)))
+        sites = pieces.share(rng, homes, keys // len(self._rates))
+        among = Lists.of(len(keys), sites.rows, sites.cells, sites.values)
+        parts = []
+        for some, options, own in ((households, pieces, households.rows), (residents, among, lists)):
+            shared = options.share(rng, some.values, own, self._household)
+            parts.append(Entries(shared.cells, some.cells[shared.rows], shared.values))
+        return Entries.joined(parts)
+
+    def _in_cells(self, rng: np.random.Generator, entries: Entries, mix: Ints) -> Entries:
+        """Shares each entry among its group's cells, at the rates of its piece's mix."""
+        count, options = self._cells
+        lists = mix[entries.rows] % count * (len(self._rates) * self._width) + entries.cells
+        shared = options.share(rng, entries.values, lists, self._household)
+        return Entries(entries.rows[shared.rows], shared.cells, shared.values)
+
+    @cached_property
+    def _cells(self) -> tuple[int, Lists]:
+        """The number of mixes, and a list of cells for each mix, type of quarters and group."""
+        weights, each = mixes(self._schema, self._rates.reshape(-1)), len(self._rates) * self._width
+        lists = np.add.outer(np.arange(len(weights)) * each, self._lists).reshape(-1)
+        cells = np.tile(np.arange(self._schema.size), 2 * len(weights))
+        return len(weights), Lists.of(len(weights) * each, lists, cells, np.tile(weights, 2).reshape(-1))
+
+    def _housed(self, rng: np.random.Generator, pieces: Pieces, entries: Entries) -> Bools:
+        in_households = entries.rows[entries.cells < self._rates.shape[1]]
+        occupied = np.bincount(in_households, minlength=len(pieces)) > 0
+        if self._per_record != 1:
+            return occupied
+        own = np.maximum(pieces.leaf, 0)
+        units = np.where(pieces.leaf >= 0, self._housing[own], 1)
+        guessed = rng.random(len(pieces)) < HOUSED_BUT_EMPTY if self.frame.depth == BLOCK else True
+        return np.asarray(occupied | np.where(np.isnan(units), guessed, units > 0))

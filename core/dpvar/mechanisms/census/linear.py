@@ -1,0 +1,227 @@
+"""The closed form of a 2020 preset: TopDown linearised about the release, on the spine.
+
+As in `topdown.linear`, a weighted sum of nodes has the error sum of c_n e_n, where e_n is the error of node
+n's own fit. With weight w_n on a child, and p the mean of its family's weights by their gains, c_n = w_n - p,
+and p passes to the parent. So a family adds
+
+    sum of w_n w'_n U_n  -  p sum of w'_n U_n  -  p' sum of w_n U_n  +  p p' sum of U_n
+
+to a covariance, and only the last sum runs over nodes with no weight.
+
+Most of a node's 2,016 cells are empty, and non-negativity keeps nearly all noise out of those. So U_n is the
+lesser of the linear mechanism's variance, and that of the detailed measurement over the node's filled cells.
+"""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2b
+from typing import NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+from scipy import sparse
+
+from dpvar.arrays import Floats, Ints, sums_by
+from dpvar.census.frame import STATE
+from dpvar.census.production import Production
+from dpvar.mechanisms.census.stage import SpineRun
+from dpvar.mechanisms.interface import BLOCK_ENTRIES, Members
+from dpvar.mechanisms.topdown.design import Design
+from dpvar.mechanisms.topdown.linear import LinearPart
+from dpvar.release.tree import Tree
+
+_ANSWERS_AT_ONCE = 64
+_REMEMBERED: LRUCache[tuple[Design, int, bytes], float] = LRUCache(1 << 16)
+_LOCK = threading.Lock()
+
+
+class _Term(NamedTuple):
+    """One depth's part of some covariances."""
+
+    depth: int
+    nodes: Ints
+    own: sparse.csr_array
+    """The factor of each node's U_n in each row."""
+    firsts: Ints | None = None
+    """Where each family starts among `nodes`. Roots have none."""
+    shared: sparse.csr_array | None = None
+    """The factor of each family's sum of U_n in each row."""
+
+
+class LocalLinear:
+    """The mean over some completions. `runs` has the stages of each part of each."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        production: Production,
+        cell_map: Ints,
+        runs: Sequence[Sequence[SpineRun]],
+        draws: int,
+    ) -> None:
+        self._tree, self._production, self._cell_map, self._draws = tree, production, cell_map, draws
+        self._spines = [_Spine(run) for stages in runs for run in stages]
+
+    def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
+        leaves = self._leaves(depth, nodes)
+        return self._covariances(leaves, leaves, weights)
+
+    def covariance(
+        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
+    ) -> Floats:
+        mine, theirs = self._summed(members), self._summed(others)
+        if other_weights is weights:
+            return np.asarray(self._covariances(mine, theirs, weights)[0])
+        plus, minus = (self._covariances(mine, theirs, weights + sign * other_weights)[0] for sign in (1, -1))
+        return np.asarray((plus - minus) / 4)
+
+    def _leaves(self, depth: int, nodes: Ints) -> sparse.csr_array:
+        """Which leaves each node holds, of shape (nodes, leaves)."""
+        tree = self._tree
+        leaves = tree.descendants(depth, nodes, tree.leaf_depth)
+        sizes = np.diff(tree.descendant_starts(depth, tree.leaf_depth))[nodes]
+        rows = np.repeat(np.arange(len(nodes)), sizes)
+        return sparse.csr_array(
+            (np.ones(len(rows)), (rows, leaves)), shape=(len(nodes), tree.size(tree.leaf_depth))
+        )
+
+    def _summed(self, members: Members) -> sparse.csr_array:
+        rows = [
+            sparse.csr_array(amounts[None]) @ self._leaves(depth, nodes)
+            for depth, (nodes, amounts) in members.items()
+        ]
+        return sum(rows[1:], rows[0])
+
+    def _covariances(
+        self, mine: sparse.csr_array, theirs: sparse.csr_array, weights: sparse.csr_array
+    ) -> Floats:
+        """Of each row of `mine` with the same row of `theirs`, of shape (rows, answers)."""
+        found = np.zeros((mine.shape[0], weights.shape[0]))
+        for spine in self._spines:
+            terms = spine.terms(mine, theirs)
+            nodes = max((len(used) for _, used, *_ in terms), default=1)
+            width = int(
+                np.clip(BLOCK_ENTRIES // max(nodes, spine.run.stage.schema.size), 1, _ANSWERS_AT_ONCE)
+            )
+            for start in range(0, weights.shape[0], width):
+                own = self._in_stage(weights[start : start + width], spine.run)
+                found[:, start : start + width] += spine.covariances(terms, own) + spine.between_parts(
+                    mine, theirs, own
+                )
+        return found / self._draws
+
+    def _in_stage(self, weights: sparse.csr_array, run: SpineRun) -> Floats:
+        """Of shape (answers, the stage's cells). An earlier stage's error passes on in proportion."""
+        stage, rates = run.stage, self._production.rates.reshape(-1)
+        cells = np.flatnonzero((self._cell_map >= 0) & (rates > 0))
+        shares = rates[cells] / sums_by(stage.of_cell, rates)[stage.of_cell[cells]]
+        shape = (weights.shape[1], stage.schema.size)
+        return np.asarray(
+            (
+                weights @ sparse.csr_array((shares, (self._cell_map[cells], stage.of_cell[cells])), shape)
+            ).toarray()
+        )
+
+
+class _Spine:
+    def __init__(self, run: SpineRun) -> None:
+        self.run, design = run, run.design
+        self._detail, self._filled, self._gains = {}, {}, {}
+        for depth in run.depths:
+            measurement = [margin for _, margin in design.measured[depth]].index(design.margins.detail)
+            variances = design.noise[depth].variances()[:, measurement]
+            self._detail[depth] = variances[0], (variances / variances[0])[run.classes[depth]]
+            self._filled[depth] = run.counts[depth].matrix(run.stage.schema.size)
+            self._filled[depth].data[:] = 1
+            if depth > run.top:
+                factors, starts = self._detail[depth][1], run.child_starts[depth - 1]
+                parents = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+                gains = factors / np.add.reduceat(factors, starts[:-1])[parents]
+                self._gains[depth] = sparse.csr_array((gains, parents, np.arange(len(gains) + 1))), parents
+
+    def _weights(self, of_leaves: sparse.csr_array) -> dict[int, sparse.csr_array]:
+        """By depth: the weight w_n of each node in each row."""
+        run = self.run
+        leaves = run.pieces.leaf[run.spine.starts[-1][:-1]]
+        nodes = np.flatnonzero(leaves >= 0)
+        shape = (of_leaves.shape[1], len(leaves))
+        weights = {
+            run.depths[-1]: of_leaves @ sparse.csr_array((np.ones(len(nodes)), (leaves[nodes], nodes)), shape)
+        }
+        for depth in reversed(run.depths[1:]):
+            weights[depth - 1] = weights[depth] @ self._gains[depth][0]
+        return weights
+
+    def terms(self, mine: sparse.csr_array, theirs: sparse.csr_array) -> list[_Term]:
+        run, terms, first = self.run, list[_Term](), self._weights(mine)
+        second = first if theirs is mine else self._weights(theirs)
+        for depth in run.depths:
+            w, v = first[depth], second[depth]
+            if depth == run.top:
+                own = sparse.csr_array(w.multiply(v))
+                terms.append(_Term(depth, used := np.unique(own.indices), own[:, used]))
+                continue
+            p, q, parents = first[depth - 1], second[depth - 1], self._gains[depth][1]
+            own = w.multiply(v) - _by_parent(v, p, parents) - _by_parent(w, q, parents)
+            shared = sparse.csr_array(p.multiply(q))
+            families, starts = np.union1d(p.indices, q.indices), run.child_starts[depth - 1]
+            used = np.flatnonzero(np.isin(parents, families))
+            firsts = np.searchsorted(used, starts[families])
+            terms.append(_Term(depth, used, sparse.csr_array(own)[:, used], firsts, shared[:, families]))
+        return [term for term in terms if len(term.nodes)]
+
+    def covariances(self, terms: list[_Term], weights: Floats) -> Floats | float:
+        found, squares = 0.0, weights**2
+        for depth, used, own, firsts, shared in terms:
+            detail, factors = self._detail[depth]
+            variances = np.broadcast_to(_linear(self.run.design, depth, weights), (len(used), len(weights)))
+            if self.run.design.spec.nonnegative:
+                filled = np.maximum(self._filled[depth][used] @ squares.T, squares.max(axis=1))
+                variances = np.minimum(variances, detail * filled)
+            variances = variances * factors[used, None]
+            found = (
+                found
+                + own @ variances
+                + (0 if firsts is None else shared @ np.add.reduceat(variances, firsts))
+            )
+        return found
+
+    def between_parts(
+        self, mine: sparse.csr_array, theirs: sparse.csr_array, weights: Floats
+    ) -> Floats | float:
+        """What the people who move between a state's two parts add."""
+        firsts, variances = self.run.split_states
+        if not len(firsts) or self.run.design.constraints.invariants(STATE + 1):
+            return 0.0
+        w, v = (self._weights(rows)[STATE] for rows in (mine, theirs))
+        gaps = (w[:, firsts] - w[:, firsts + 1]).multiply(v[:, firsts] - v[:, firsts + 1])
+        mean = weights[:, self.run.design.domain].mean(axis=1)
+        return np.outer(gaps @ (variances.prod(axis=0) / variances.sum(axis=0)), mean**2)
+
+
+def _by_parent(weights: sparse.csr_array, of_parents: sparse.csr_array, parents: Ints) -> sparse.csr_array:
+    """Each weight times that of its node's parent in the same row."""
+    if not weights.nnz:
+        return weights
+    rows = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+    above = np.asarray(of_parents[rows, parents[weights.indices]]).reshape(-1)
+    return sparse.csr_array((weights.data * above, weights.indices, weights.indptr), weights.shape)
+
+
+_linear_part = lru_cache(16)(LinearPart)
+
+
+def _linear(design: Design, depth: int, weights: Floats) -> Floats:
+    """The variance of each answer in a node's own fit, with no share moved to it."""
+    keys = [(design, depth, blake2b(row.tobytes(), digest_size=16).digest()) for row in weights]
+    with _LOCK:
+        found = np.array([_REMEMBERED.get(key, np.nan) for key in keys])
+    if len(new := np.flatnonzero(np.isnan(found))):
+        # The last bits depend on which answers were solved together, so they are dropped.
+        found[new] = (
+            _linear_part(design).own_variances(depth, sparse.csr_array(weights[new])).astype(np.float32)
+        )
+        with _LOCK:
+            _REMEMBERED.update((keys[answer], found[answer]) for answer in new)
+    return found

@@ -1,0 +1,152 @@
+"""Which of a 2020 preset's answers are exact, and which have errors that rest on the completion."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from dpvar.arrays import Bools, Ints
+from dpvar.census.completion import Completion
+from dpvar.census.frame import BLOCK, BLOCK_GROUP, STATE
+from dpvar.census.geography import ISLAND_AREAS
+from dpvar.census.production import Production
+from dpvar.errors import InputError, Problem
+from dpvar.mechanisms.interface import Certainty
+from dpvar.release.model import Release
+from dpvar.spec.base import MAX_PROBLEMS
+
+
+class RowFacts:
+    def __init__(self, release: Release, production: Production, completion: Completion) -> None:
+        self._release, self._production, self._completion = release, production, completion
+        self._frame, self._tree = completion.frame, release.tree
+        types, width = production.rates.shape
+        cells = np.flatnonzero((completion.cell_map >= 0) & (production.rates.reshape(-1) > 0))
+        self._types = np.zeros((release.schema.size, types), bool)
+        """Which types of quarters each of the upload's cells has."""
+        self._types[completion.cell_map[cells], cells // width] = True
+
+    @property
+    def draws_geography(self) -> bool:
+        return self._frame.is_areas or self._frame.depth == BLOCK_GROUP or self._release.top_depth > STATE
+
+    def check_place(self) -> None:
+        for state in (state for state in self._frame.states if state in ISLAND_AREAS):
+            message = (
+                f"state {state} is {ISLAND_AREAS[state]}. The Island Areas had censuses of their own, which "
+                "this mechanism did not protect, so dpvar has no error bars for them. Remove those rows."
+            )
+            raise InputError.at("counts", message)
+
+    def check_counts(self) -> None:
+        leaves, schema = self._release.counts[-1], self._release.schema
+        impossible = np.flatnonzero(~self._completion.possible[leaves.cells] & (leaves.values != 0))
+        problems = []
+        for entry in impossible[:MAX_PROBLEMS].tolist():
+            leaf = self._tree.ids[-1][int(np.searchsorted(leaves.starts, entry, side="right")) - 1]
+            cell = ", ".join(f"{name}={label}" for name, label in schema.labels(leaves.cells[entry]).items())
+            reason = (
+                "outside the `universe`, or a structural zero"
+                if self._completion.share < 1
+                else "a structural zero"
+            )
+            message = f"the count is {leaves.values[entry]:g}, but this cell is {reason}. Correct the count."
+            problems.append(Problem(f"counts, geography {leaf}, {cell}", message))
+        if problems:
+            raise InputError(*problems)
+        self._frame.check_units()
+
+    def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
+        possible = self._completion.possible
+        weights = sparse.csr_array(weights @ sparse.diags_array(possible.astype(float)))
+        weights.eliminate_zeros()
+        kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
+        kinds[np.ix_(self._fixed[depth][nodes], self._is_total(weights) & self._counts_all)] = (
+            Certainty.INVARIANT
+        )
+        touched = sparse.csr_array(weights != 0) @ self._types
+        kinds[~(self._open[depth][nodes] @ touched.T)] = Certainty.STRUCTURAL_ZERO
+        return kinds
+
+    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
+        frame, level = self._frame, self._tree.levels[depth]
+        off_spine = level == frame.level and frame.is_areas and bool(depth)
+        by_node = ~self._release.whole(depth)[nodes] | off_spine | (level == frame.level == "block_group")
+        if level == "block":
+            by_node |= self._may_be_housed[nodes]
+        views = (self._production.views[name].shows for name in self._release.schema.names)
+        if self._production.telling.keys() - {name for shows in views for name in shows}:
+            by_answer = ~(self._is_total(weights) & self._counts_all) | (level in ("block_group", "block"))
+        else:
+            by_answer = abs(weights) @ ~self._lumped == 0
+        return np.asarray(by_node[:, None] | by_answer)
+
+    def _is_total(self, weights: sparse.csr_array) -> Bools:
+        """Which answers give one weight to everyone in the upload."""
+        own = weights[:, np.flatnonzero(self._completion.possible)]
+        least, most = (np.asarray(end.toarray()).reshape(-1) for end in (own.min(axis=1), own.max(axis=1)))
+        return np.asarray(least == most)
+
+    @property
+    def _counts_all(self) -> bool:
+        return self._completion.share == 1
+
+    @cached_property
+    def _lumped(self) -> Bools:
+        """Which of the upload's cells have a category that stands for several that tell."""
+        schema, views = self._release.schema, self._production.views
+        lumped = np.zeros(schema.size, bool)
+        for axis in schema.attributes:
+            if self._production.telling.keys() & views[axis.name].shows:
+                coarse = np.array([category not in views[axis.name].finest for category in axis.categories])
+                lumped |= coarse[schema.margin([axis.name]).rows]
+        return lumped
+
+    @cached_property
+    def _fixed(self) -> list[Bools]:
+        """By depth: the nodes whose total is published without noise."""
+        tree, release = self._tree, self._release
+        if self._production.counts == "housing units":
+            return [np.ones(tree.size(depth), bool) for depth in range(len(tree.levels))]
+        assert release.lacking is not None
+        whole, states = release.lacking["state"] == 0, self._frame.labels[STATE]
+        sizes, fixed = np.bincount(states), []
+        for depth in range(len(tree.levels)):
+            starts = tree.descendant_starts(depth, tree.leaf_depth)
+            held = np.add.reduceat(whole[states] / sizes[states], starts[:-1])
+            spanned = states[starts[1:] - 1] - states[starts[:-1]] + 1
+            fixed.append(np.isclose(held, spanned, rtol=0, atol=0.5 / len(states)))
+        return fixed
+
+    @cached_property
+    def _people_by_type(self) -> np.ndarray:
+        """Of shape (leaves, types): whether the upload has anyone who may be of each type."""
+        counts = self._release.counts[-1]
+        return np.asarray(abs(counts.matrix(self._release.schema.size)) @ self._types.astype(float) > 0)
+
+    @cached_property
+    def _may_be_housed(self) -> Bools:
+        """The empty blocks of which the upload does not say whether they have housing."""
+        is_persons = self._production.counts == "people"
+        return np.asarray(
+            ~self._people_by_type.any(axis=1) & np.isnan(self._frame.numbers("housing_units")) & is_persons
+        )
+
+    @cached_property
+    def _open(self) -> list[Bools]:
+        """By depth: which types of quarters can hold anyone at each node, of shape (nodes, types).
+
+        A facility holds at least one person, so a type that is published empty has none.
+        """
+        tree, release = self._tree, self._release
+        open_ = self._people_by_type.copy()
+        if not (release.has_counts and release.mechanism.nonnegative):
+            open_[:] = True
+        elif self._production.counts == "people":
+            open_[:, 0] |= self._frame.numbers("housing_units") != 0
+        else:
+            open_[:, 0] |= self._completion.people > 0
+        if self._frame.depth == BLOCK and release.has_counts and self._production.counts == "people":
+            open_[(self._frame.numbers("housing_units") == 0) & (self._completion.people == 0)] = False
+        starts = (tree.descendant_starts(depth, tree.leaf_depth)[:-1] for depth in range(len(tree.levels)))
+        return [np.logical_or.reduceat(open_, firsts) for firsts in starts]

@@ -1,0 +1,170 @@
+"""TopDown on the spine of one completed table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.arrays import Bools, Floats, Ints
+from dpvar.census.completion import Completed
+from dpvar.census.frame import STATE
+from dpvar.census.production import Stage
+from dpvar.census.shares import Entries
+from dpvar.census.spine import SPINES
+from dpvar.mechanisms.interface import Diagnostics, Needed, Solver
+from dpvar.mechanisms.topdown import TopDown
+from dpvar.mechanisms.topdown.design import Design, Nodes
+from dpvar.release.content import new_release
+from dpvar.release.histograms import Histograms
+from dpvar.release.tree import Tree
+from dpvar.solvers.layout import TOTAL
+from dpvar.spec.release import ROOT, ReleaseSpec
+from dpvar.spec.topdown import TopDownSpec
+
+_LARGE_STATE = 4e7
+
+
+def template(stage: Stage, spec: TopDownSpec, top: int) -> Design:
+    """The design on a chain of only children, which has every budget class."""
+    return _template(stage, spec.model_dump_json(), top)
+
+
+@lru_cache(16)
+def _template(stage: Stage, settings: str, top: int) -> Design:
+    spec, levels = TopDownSpec.model_validate_json(settings), SPINES[stage.spine].levels
+    chain = new_release(
+        ReleaseSpec(mechanism=spec),
+        spec,
+        stage.schema,
+        Tree.from_leaves(pa.table(dict.fromkeys(levels, ("1",)))),
+        Histograms(np.arange(2), np.zeros(1, np.int32), np.full(1, _LARGE_STATE)),
+        pa.table({bound.column: ["1"] for bound in spec.bounds}),
+    )
+    return Design(spec, replace(chain, top_depth=top))
+
+
+class SpineRun:
+    """One stage, over the pieces `kept`, which are all in Puerto Rico or all outside it."""
+
+    def __init__(self, stage: Stage, design: Design, table: Completed, kept: Ints, present: Bools) -> None:
+        """`present` has shape (pieces, types of quarters): where people of each type may live."""
+        self.stage, self.design, self.top = stage, design, design.release.top_depth
+        flags = present[:, 1:] @ (1 << np.arange(present.shape[1] - 1))
+        self.spine = SPINES[stage.spine].build(table.pieces, kept, flags)
+        self.pieces = table.pieces.take(self.spine.order)
+        self.child_starts = self.spine.child_starts()
+        self.classes = self.spine.budget_classes()
+        self.depths = range(self.top, len(self.spine.starts))
+        self._positions = np.full(len(table.pieces), -1)
+        self._positions[self.spine.order] = np.arange(len(kept))
+        self._present = present[self.spine.order]
+        self.counts = self.on_spine(replace(table.entries, cells=stage.of_cell[table.entries.cells]))
+
+    def on_spine(self, entries: Entries) -> list[Histograms]:
+        """By depth: the histograms of entries whose rows are the table's pieces."""
+        entries = replace(entries, rows=self._positions[entries.rows])
+        if len(self.pieces) < len(self._positions):
+            entries = entries.take(entries.rows >= 0)
+        last, cells = self.spine.starts[-1], self.stage.schema.size
+        if len(last) - 1 < len(self.pieces):
+            entries = replace(entries, rows=np.searchsorted(last, entries.rows, side="right") - 1)
+        counts = [entries.histograms(len(last) - 1, cells)]
+        for starts in reversed(self.child_starts):
+            counts.insert(0, counts[0].add_up(starts, cells))
+        return counts
+
+    def tiling(self, owners: Ints) -> dict[int, tuple[Ints, Ints]]:
+        """By depth: the highest nodes whose pieces all have one owner, and that owner. -1 is none."""
+        found, covered = {}, np.zeros(len(self.spine.starts[self.top]) - 1, bool)
+        for depth in self.depths:
+            firsts = self.spine.starts[depth][:-1]
+            least = np.minimum.reduceat(owners, firsts)
+            pure = least == np.maximum.reduceat(owners, firsts)
+            nodes = np.flatnonzero(pure & ~covered & (least >= 0))
+            found[depth] = nodes, least[nodes]
+            if pure.all():
+                break
+            covered = np.repeat(pure, np.diff(self.child_starts[depth]))
+        return found
+
+    def solve(
+        self,
+        key: int,
+        replicate: int,
+        needed: Needed,
+        solver: Solver,
+        tally: Diagnostics,
+        held: Sequence[Histograms] | None = None,
+    ) -> dict[int, Histograms]:
+        """By depth: the needed nodes' output. `held` is an earlier stage's, on this spine."""
+        if held is None:
+            held = [*self.counts]
+            if len(held) > STATE:
+                held[STATE] = self._state_parts(key, replicate)
+        limits, nodes = self._limits(held), {}
+        for depth in self.depths:
+            keys = np.arange(len(self.counts[depth]), dtype=np.uint64) + np.uint64(depth << 48)
+            nodes[depth] = Nodes(self.counts[depth], held[depth], *limits[depth], self.classes[depth], keys)
+        levels = (ROOT, *SPINES[self.stage.spine].levels)[: len(self.counts)]
+        tree = Tree(levels, tuple(pa.nulls(len(counts)) for counts in self.counts), self.child_starts)
+        release = replace(self.design.release, tree=tree, counts=tuple(self.counts))
+        topdown = TopDown(self.design.spec, release, solver, self.design.on(release, nodes))
+        parts: dict[int, list[Histograms]] = {depth: [] for depth in needed}
+        for block in topdown.run(key, range(replicate, replicate + 1), needed, tally):
+            parts[block.depth].append(block.histograms)
+        return {depth: Histograms.stack(some) for depth, some in parts.items()}
+
+    @cached_property
+    def split_states(self) -> tuple[Ints, Floats]:
+        """The first part of each state that has two, and the parts' variances in total: (2, states)."""
+        total = self._total_measurement
+        if total is None or len(self.counts) <= STATE:
+            return np.zeros(0, np.int64), np.zeros((2, 0))
+        firsts = np.flatnonzero(np.diff(self.pieces.state[self.spine.starts[STATE][:-1]]) == 0)
+        variances = self.design.noise[STATE].variances()[:, total]
+        return firsts, variances[self.classes[STATE][[firsts, firsts + 1]]]
+
+    @property
+    def _total_measurement(self) -> int | None:
+        margins = [margin for _, margin in self.design.measured[STATE]]
+        return margins.index(TOTAL) if TOTAL in margins else None
+
+    def _state_parts(self, key: int, replicate: int) -> Histograms:
+        """The first pass for a state's two parts, whose totals are measured and must add up to the invariant.
+
+        Least squares moves (v2 e1 - v1 e2) / (v1 + v2) people from the second part to the first.
+        """
+        counts, (firsts, variances) = self.counts[STATE], self.split_states
+        if not len(firsts) or self._total_measurement is None:
+            return counts
+        noises, parts = self.design.noise[STATE].noises, np.stack([firsts, firsts + 1])
+        errors = np.zeros(parts.shape)
+        for budget_class in np.unique(classes := self.classes[STATE][parts]):
+            own = classes == budget_class
+            noise, draws = noises[budget_class][self._total_measurement], range(replicate, replicate + 1)
+            errors[own] = noise.table(key, draws, parts[own].astype(np.uint64), 0 * parts[own])[0]
+        moved = (variances[1] * errors[0] - variances[0] * errors[1]) / variances.sum(axis=0)
+        totals = counts.totals()
+        if self.design.spec.nonnegative:
+            spare = totals - np.add.reduceat(self._present[:, 1:].sum(axis=1), self.spine.starts[STATE][:-1])
+            moved = np.clip(moved, -spare[firsts], spare[firsts + 1])
+        totals[parts] += np.outer([1, -1], np.rint(moved) if self.design.spec.integer else moved)
+        return Histograms(np.arange(len(totals) + 1), np.full(len(totals), self.design.domain[0]), totals)
+
+    def _limits(self, held: Sequence[Histograms]) -> dict[int, tuple[Floats, Floats]]:
+        """A facility holds at least one person. No block comes near the most that its units may hold."""
+        constraints = self.design.constraints
+        present = self._present[:, : len(constraints.bounded)]
+        lower, upper = np.where(present, np.arange(present.shape[1]) > 0, 0.0), np.where(present, np.inf, 0)
+        limits: dict[int, tuple[Floats, Floats]] = {}
+        for depth in reversed(self.depths):
+            starts = (self.child_starts[depth] if limits else self.spine.starts[depth])[:-1]
+            if len(starts) < len(lower):
+                lower, upper = np.add.reduceat(lower, starts), np.add.reduceat(upper, starts)
+            if constraints.bounded and constraints.invariants(depth):
+                totals = held[depth].totals()
+                lower, upper = constraints.tightened(totals[:, None], lower, upper)
+            limits[depth] = lower, upper
+        return limits
