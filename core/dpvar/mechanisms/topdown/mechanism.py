@@ -32,6 +32,7 @@ from dpvar.mechanisms.interface import (
     replicate_batches,
 )
 from dpvar.mechanisms.topdown.certainty import certainty, exact_margins
+from dpvar.mechanisms.topdown.declared import check_declared_totals
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.mechanisms.topdown.linear import LinearPart
 from dpvar.mechanisms.topdown.span import Span
@@ -169,6 +170,7 @@ class TopDown:
     def check(self) -> list[str]:
         constraints = self.design.constraints
         warnings = constraints.check()
+        check_declared_totals(self.spec, self.release)
         for depth in self.design.noise:  # Refuses invariants that would be too large to flag rows by.
             Span(self.design.margins, constraints.invariants(depth), constraints.allowed)
         spec, below = self.release.spec, self.tree.levels[1:2]
