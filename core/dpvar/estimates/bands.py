@@ -29,6 +29,8 @@ _UNSEEN_LIFT = math.sqrt(2) - 1
 """Clamping normal noise on a clamped release of a zero shows 1 / sqrt(2) of the true bias."""
 _UNSEEN_DRAIN = 0.7
 """In census blocks, large counts' true bias was 1.5 to 1.9 times their replicates', at every budget tried."""
+_FASTER_FADE = 10
+"""Lowering a band's top narrows the interval, so that correction is given up this much sooner."""
 _ENDLESS = 2.0**60
 _UNLIKE = 1.5
 """A row whose own error is this many times its bin's is not like the others, and gets a wider interval."""
@@ -78,7 +80,7 @@ def _bridged(bands: list[Band], survives: float) -> list[Band]:
     bridged = [(0.0, 0.0, bands[0][2])] if bands[0][0] > 0 else []
     for size, low, high in [*bands, (_ENDLESS, *bands[-1][1:])]:
         if bridged and sum(bridged[-1][:2]) <= 0 and size > 2 * bridged[-1][0] + 1:
-            edge = max(bridged[-1][0] + 1, survives)
+            edge = max(bridged[-1][0] + 1, survives, -low)
             if edge < size:
                 bridged.append((edge, -edge, max(high, bridged[-1][2])))
         bridged.append((size, low, high))
@@ -97,7 +99,7 @@ def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> Band:
         stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
         # Counts that can vanish are among those being lifted, so the correction fades out for them.
         low += max(0, 1 - vanishing / tail) * (_UNSEEN_DRAIN * bias + stretch * (low - bias))
-        high += 0 if vanishing else _UNSEEN_DRAIN * bias
+        high += max(0, 1 - _FASTER_FADE * vanishing / tail) * _UNSEEN_DRAIN * bias
     high += _UNSEEN_LIFT * max(bias, 0)
     return size, min(low, -size) if vanishing > tail else low, high
 

@@ -76,8 +76,9 @@ class Rows:
 
         A sum under a named formula is never stuck, so that published intervals can be reproduced.
         """
-        linear, automatic = self.evidence.linear, self.reporting.automatic
-        stuck = automatic & self.evidence.estimate.has(Flag.NEVER_VARIED)
+        estimate, linear, automatic = self.evidence.estimate, self.evidence.linear, self.reporting.automatic
+        censored = estimate.value >= self.evidence.open_from
+        stuck = automatic & (estimate.has(Flag.NEVER_VARIED) | censored)
         if linear is not None and not linear.statistic.additive:
             lower, upper = linear.statistic.ends(linear.parts, linear.person)
             width = self.plain[1] - self.plain[0]
