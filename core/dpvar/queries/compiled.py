@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.areas import column_areas, listed_areas
 from dpvar.queries.cells import Cells, category_codes, query_cells
+from dpvar.queries.memory import check_room, query_bytes
 from dpvar.queries.places import Places, level_places
 from dpvar.queries.statistics import Statistic
 from dpvar.queries.tabulation import Tabulation
@@ -53,6 +55,7 @@ class CompiledQuery:
         step = max(rows // self.width, 1)
         for start in range(0, len(self.places), step):
             for first in range(0, self.width, rows):
+                checkpoint()
                 places = slice(start, min(start + step, len(self.places)))
                 yield self.piece(places, np.arange(first, min(first + rows, self.width)))
 
@@ -129,9 +132,11 @@ def compile_queries(
 ) -> list[CompiledQuery]:
     """The queries, or the default ones, which together may have at most `max_rows` rows."""
     compiled: list[CompiledQuery] = []
-    rows = 0
+    rows = held = 0
     for i, query in enumerate(queries or default_queries(release, mechanism, min(max_rows, DEFAULT_ROWS))):
+        check_room(held, release.schema.size, f"queries[{i}]")
         compiled.append(compile_query(query, release, mechanism, f"queries[{i}]"))
+        held += query_bytes(compiled[-1].places, compiled[-1].cells)
         rows += max(compiled[-1].rows, compiled[-1].tabulation.size // 2)
         if rows > max_rows:
             message = (

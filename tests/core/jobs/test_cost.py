@@ -69,3 +69,16 @@ def test_each_area_is_priced(method):
     release, fields = tracts(topdown())[0], {"replicates": 2} if method == "bootstrap" else {}
     few, many = (seconds(release, areas(count), method=method, **fields) for count in (1, 10_000))
     assert many - few > 1
+
+
+def test_a_small_share_for_the_detail_is_priced():
+    def at(share):
+        measurements = [
+            {"name": "margin", "by": ["a"], "share": 1 - share},
+            {"name": "detailed", "by": ["a", "b"], "share": share},
+        ]
+        noise = {"noise": "geometric", "epsilon": 1, "neighbors": "bounded"}
+        release, _ = tracts({"type": "topdown", "measurements": measurements, **noise})
+        return seconds(release, {"level": "tract"}, replicates=1000)
+
+    assert at(0.01) > 20 * at(0.5)

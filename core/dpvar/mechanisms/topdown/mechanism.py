@@ -39,11 +39,14 @@ from dpvar.mechanisms.topdown.span import Span
 from dpvar.mechanisms.topdown.split import Splitter
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
+from dpvar.solvers.layout import TOTAL
 from dpvar.spec.topdown import TopDownSpec
 
 _SECONDS_PER_VARIABLE = {"2019": 2.5e-7, "2020": 6e-7}
 HIGHS_EFFORT = 300
 _SECONDS_PER_FAMILY = 1e-5
+_EASY_WEIGHT = 50
+"""Fitted to synthetic tables of 72 cells, with shares for the detail from 0.5 to 0.002."""
 _ROOT_WEIGHT = 10
 """A root's cell costs about as much as this many of a child's: it fills one lane of four, and is denser."""
 
@@ -158,7 +161,18 @@ class TopDown:
     def seconds(self, needed: Needed) -> float:
         variables, families = self._size(self._nodes_to_solve(needed))
         seconds = variables * _SECONDS_PER_VARIABLE[self.spec.rounder] + families * _SECONDS_PER_FAMILY
-        return seconds * self._effort
+        return seconds * max(self._effort, self._stiffness)
+
+    @cached_property
+    def _stiffness(self) -> float:
+        """At worst, the kernel slows in proportion as a margin other than the total outweighs the detail."""
+        heaviest = 1.0
+        for depth, measured in self.design.measured.items():
+            weights, last = self.design.weights(depth), max(measured)[0]
+            detail = weights[:, measured.index((last, self.design.margins.detail)), None]
+            rivals = [number == last and margin != TOTAL for number, margin in measured]
+            heaviest = (weights / detail)[:, rivals].max(initial=heaviest)
+        return min(heaviest / _EASY_WEIGHT, HIGHS_EFFORT)
 
     @cached_property
     def _effort(self) -> int:
