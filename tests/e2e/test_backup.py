@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from dpvar.census.outdated import RUN_AGAIN
 from dpvar_service import examples
 from tests.servers.stack import TOWNS, Stack
 
@@ -72,8 +73,18 @@ def test_a_data_folder_of_an_earlier_release_still_works(tmp_path, archive):
         stack.api.expect(401, "GET", "/v1/jobs")
         api, job = stack.client(kept["key"]), kept["job"]
         assert as_then(api.rows(job), kept["rows"]) == kept["rows"]
+        noticed = []
         for path, then in kept["replies"].items():
-            assert as_then(api.expect(200, "GET", path), then) == then
+            now = api.expect(200, "GET", path)
+            if RUN_AGAIN in now.get("warnings", ()):
+                now["warnings"].remove(RUN_AGAIN)
+                noticed.append(path)
+            if now.get("preset") == "census-2020-pl94" and archive.name.startswith("0.1.0"):
+                # It now describes the corrected mechanism, and the same counts.
+                assert len(now["measurements"]) > len(then["measurements"])
+                then = {name: then[name] for name in ("id", "levels", "attributes", "total", "nodes")}
+            assert as_then(now, then) == then
+        assert len(noticed) == 2 * archive.name.startswith("0.1.0")  # The preset's job, and its estimates.
         assert (
             api.expect(200, "GET", f"/v1/releases/{job['release_id']}")["input_hash"]
             == job["provenance"]["input_hash"]

@@ -20,20 +20,19 @@ from dpvar.census.pieces import (
     ranks,
 )
 from dpvar.census.states import COUNTIES, POPULATIONS, STRONG_MCD
-from dpvar.census.surroundings import MOST_SIBLINGS, OUTSIDE, TRACT_SPREAD, Surroundings
+from dpvar.census.surroundings import MINGLING, MOST_SIBLINGS, OUTSIDE, TRACT_SPREAD, Surroundings
 
-# Fitted to the Bureau's measured errors of places, minor civil divisions, school districts and reservations.
+# Fitted to the Bureau's measured errors of places, minor civil divisions and reservations.
 _CROSSING = 0.3
 """How much of a followed area's boundary cuts tracts. All of it would cut 4 sqrt(n) around a square of n."""
-_MINGLING = 0.25
-"""How far a block's code strays from those of its fragment, as a share of a tract."""
 _SMALL_PLACE = 10_000
 _PLACES_UNFOLLOWED = {False: 0.06, True: 0.14}
-"""The chance that the spine does not follow a small place, by whether its state's follows subdivisions."""
+"""The chance that the spine does not follow a small place, by whether it may be a village within a town."""
 _PEOPLE_PER_TRIBAL_PART = 15_000
 
 _WITHIN_A_TOWN = r" (?P<kind>village|CDP)(?:,|$)"
 _VILLAGES_ARE_TOWNS = frozenset({"55"})
+_LEAST_SIBLINGS = 2
 _LEAST_REST = 2 * PEOPLE_PER_TRACT
 
 
@@ -63,7 +62,9 @@ class AreaSurroundings(Surroundings):
         frame, strong = self.frame, self.frame.in_states(STRONG_MCD)
         if frame.level != "place":
             return strong & (frame.level == "county_subdivision")
-        chance = np.where(strong, _PLACES_UNFOLLOWED[True], _PLACES_UNFOLLOWED[False])
+        chance = np.where(
+            strong & ~np.bool_(frame.has("name")), _PLACES_UNFOLLOWED[True], _PLACES_UNFOLLOWED[False]
+        )
         followed = rng.random(len(frame)) >= chance * (self.people < _SMALL_PLACE)
         return np.asarray(followed & ~(strong & self._within_a_town()))
 
@@ -102,7 +103,9 @@ class AreaSurroundings(Surroundings):
             lacking = self.lacking["county"][inside.county[firsts]]
         else:
             lacking = np.where(self.lacking["state"][inside.state[firsts]] == 0, 0, np.nan)
-        drawn = np.maximum(held * ((1 + MOST_SIBLINGS) ** rng.random(len(held)) - 1), _LEAST_REST)
+        room = np.nan_to_num(self.room(inside) / (frame.sums(STATE, self.people) + 1), nan=MOST_SIBLINGS)
+        most = np.clip(room, _LEAST_SIBLINGS, MOST_SIBLINGS)[inside.state[firsts]]
+        drawn = np.maximum(held * ((1 + most) ** rng.random(len(held)) - 1), _LEAST_REST)
         people = np.where(np.isnan(lacking), drawn, np.minimum(lacking, MOST_SIBLINGS * held + _LEAST_REST))
         rest = self.outside(beside, TRACT).but(people=people, county=inside.county[firsts], place=0)
         return divided(rng, rest, np.ceil(2 * people / PEOPLE_PER_TRACT).astype(np.int64), TRACT_SPREAD)
@@ -133,5 +136,5 @@ def _packed(rng: np.random.Generator, fragments: Pieces) -> Pieces:
     whole = fragments.take(firsts[~touched]).but(people=sums_by(tracts, fragments.people)[~touched])
     cut = fragments.take(touched[tracts])
     blocks = blocks_of(rng, cut, block_numbers(rng, cut.people), extents[touched[tracts]])
-    blocks = blocks.but(order=blocks.order + rng.normal(0, _MINGLING, len(blocks)))
+    blocks = blocks.but(order=blocks.order + rng.normal(0, MINGLING, len(blocks)))
     return Pieces.joined([whole, blocks])

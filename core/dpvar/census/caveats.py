@@ -10,6 +10,7 @@ from dpvar.census.frame import BLOCK, BLOCK_GROUP, STATE, Frame
 from dpvar.census.geography import AREA_KINDS, STATES
 from dpvar.census.production import Production
 from dpvar.census.states import POPULATIONS, STRONG_MCD, WITH_TRIBAL_AREAS
+from dpvar.census.vocabulary import URBAN_RURAL
 from dpvar.release.model import Release
 
 _WORDS = {"block_group": "block group", "hispanic": "Hispanic origin", "voting_age": "voting age"}
@@ -21,7 +22,10 @@ def caveats(release: Release, production: Production, completion: Completion) ->
     if production.counts == "people" and release.has_counts:
         found += [*_housing(frame, completion), *_tribal_areas(frame)]
         found += _declared_states(release, frame) if completion.share == 1 else ()
-    return [*found, *_no_places(frame)]
+    shortfalls = (
+        one for one in production.shortfalls if set(one.levels or ()) & set(release.tree.levels[1:])
+    )
+    return [*found, *_no_places(frame), *shortfalls]
 
 
 def _incomplete(release: Release, frame: Frame) -> Iterator[Caveat]:
@@ -85,6 +89,13 @@ def _drawn_blocks(frame: Frame) -> Iterator[Caveat]:
                 "three times those shown. Keep the NAME column, which says what kind of place each is.",
                 levels=(frame.level, "area"),
             )
+    elif frame.level == URBAN_RURAL:
+        yield Caveat(
+            "The Bureau's noise does not follow urban areas, so their blocks were drawn. The errors of the "
+            "urban and rural parts are typical for such parts, and one's own can be half or twice as large. "
+            "Download blocks to get each its own.",
+            levels=(frame.level, "area"),
+        )
     elif frame.depth == BLOCK_GROUP:
         yield Caveat(
             "A block group's error depends on its blocks, which your file does not have, so they were "

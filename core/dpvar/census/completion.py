@@ -18,7 +18,7 @@ from dpvar.census.pieces import PEOPLE_PER_TRACT, TYPICAL_PEOPLE, Pieces
 from dpvar.census.production import Production
 from dpvar.census.quarters import Quarters, facilities
 from dpvar.census.shares import Entries, Lists
-from dpvar.census.surroundings import Surroundings
+from dpvar.census.surroundings import Surroundings, with_tract_subsets
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.spec.base import Where
@@ -82,13 +82,16 @@ class Completion:
             self.quarters = Quarters(frame, by_type.reshape(-1, self._width), self._uploaded, self.people)
         lacking = {level: gaps * self._per_record / self.share for level, gaps in release.lacking.items()}
         is_nation = frame.level == ROOT and not lacking[ROOT].any()
-        kind = AreaSurroundings if frame.is_areas and not is_nation else Surroundings
+        kind = AreaSurroundings if frame.is_areas and frame.depth < TRACT and not is_nation else Surroundings
         self._surroundings = kind(frame, self.people, lacking)
+        self._has_subsets = production.stages[-1].spine == "dhc" and frame.level == "tract"
         self._diversity = Diversity(frame, self.people, lacking.get("county"))
         self._likeness = {depth: self._parents(depth) for depth in range(STATE, min(frame.depth, TRACT) + 1)}
 
     def draw(self, rng: np.random.Generator) -> Completed:
         pieces, leaves = self._surroundings.draw(rng), len(self.frame)
+        if self._has_subsets:
+            pieces = with_tract_subsets(rng, pieces)
         rest = np.flatnonzero(pieces.leaf < 0)
         rows = pieces.leaf.copy()
         rows[rest] = leaves + np.arange(len(rest))

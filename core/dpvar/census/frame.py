@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dpvar.arrays import Bools, Floats, Ints, sums_by
 from dpvar.census.geography import AREA_KINDS
 from dpvar.census.states import PUERTO_RICO, STRONG_MCD, is_tribal
-from dpvar.census.vocabulary import LEVELS
+from dpvar.census.vocabulary import LEVELS, URBAN_RURAL
 from dpvar.errors import InputError
 from dpvar.release.tree import Tree
 from dpvar.spec.release import ROOT
@@ -136,13 +136,14 @@ class Frame:
 def _depth_of_first(tree: Tree) -> int:
     """The census depth of the upload's first level. An area is one below the parents that its code names."""
     given = list(tree.levels[1:])
-    if given and given[-1] in AREA_KINDS:
+    allowed: tuple[str, ...] = LEVELS
+    if given[1:] and given[-1] == URBAN_RURAL:
+        given, allowed = given[:-1], LEVELS[:-1]
+    elif given and given[-1] in AREA_KINDS:
         kind = AREA_KINDS[given[-1]]
         if len(given) == 1:
             return max(kind.scope, STATE) + 1
         given, allowed = given[:-1], LEVELS[: kind.scope]
-    else:
-        allowed = LEVELS
     first = allowed.index(given[0]) if given and given[0] in allowed else 0
     if given != list(allowed[first : first + len(given)]):
         got = ", ".join(level for level in tree.levels if level != ROOT)

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.caveats import Caveat
 from dpvar.census.vocabulary import REMAINDER
 from dpvar.errors import InputError, suggestion
 from dpvar.release.schema import Attribute, Schema
@@ -69,6 +70,8 @@ class Production:
     counts: Literal["people", "housing units"] = "people"
     telling: Mapping[str, str] = field(default_factory=dict)
     """The attributes that change other margins' errors when they are drawn, and the tables that have them."""
+    shortfalls: tuple[Caveat, ...] = ()
+    """The levels at which the errors of anything but a total miss those that the Bureau measured."""
 
     def completed(self, schema: Schema, declared: Sequence[bool], universe: Where) -> Schema:
         """The upload's schema with every category that got noise. A declared order is kept."""

@@ -3,6 +3,8 @@
 They shape what is drawn, and never a published count. None was fitted to a measured error.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dpvar.arrays import Floats
@@ -66,3 +68,39 @@ def persons() -> Floats:
     """Shares of shape (hhgq, voting_age, hispanic, race)."""
     by_age = HHGQ_SHARES[:, None] * np.stack([1 - ADULTS, ADULTS], axis=1)
     return np.asarray(np.multiply.outer(by_age, origin_and_race()))
+
+
+# Millions of people in each five years of age from 0, the last being 100 and over.
+_FIVE_YEARS = (
+    *(18.4, 20.1, 21.6, 22.0, 22.2, 22.2, 22.5, 21.9, 20.4, 19.9, 20.5),
+    *(22.1, 21.3, 18.3, 14.9, 10.0, 6.3, 3.8, 1.9, 0.55, 0.08),
+)
+# For each type of group quarters: the youngest and oldest ages that the Bureau allows, the usual ones, and
+# the share who are male.
+_RESIDENTS = (
+    ((15, 104), (20, 59), 0.9),
+    ((0, 25), (13, 18), 0.7),
+    ((20, 104), (70, 104), 0.37),
+    ((0, 104), (20, 69), 0.6),
+    ((16, 65), (18, 22), 0.46),
+    ((17, 65), (18, 27), 0.85),
+    ((0, 104), (20, 69), 0.6),
+)
+_UNUSUAL = 0.02
+
+
+def sex_and_age(starts: Sequence[int]) -> Floats:
+    """Shares of shape (hhgq, sex, age), for bands of age that start at these years."""
+    years = np.arange(5 * len(_FIVE_YEARS))
+    people = np.repeat(_FIVE_YEARS, 5)
+    men = np.interp(years, [30, 70, 100], [0.51, 0.47, 0.25])
+    tables = [np.stack([men, 1 - men]) * people]
+    for (youngest, oldest), (first, last), male in _RESIDENTS:
+        usual = (
+            np.where((first <= years) & (years <= last), 1, _UNUSUAL)
+            * (youngest <= years)
+            * (years <= oldest)
+        )
+        tables.append(np.outer([male, 1 - male], usual * np.sqrt(people)))
+    shares = np.array([share * table / table.sum() for share, table in zip(HHGQ_SHARES, tables, strict=True)])
+    return np.asarray(np.add.reduceat(shares, starts, axis=2))

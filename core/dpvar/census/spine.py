@@ -11,12 +11,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from dpvar.arrays import Bools, Ints
-from dpvar.census.frame import BLOCK, COUNTY, STATE, TRACT
-from dpvar.census.pieces import Pieces
+from dpvar.arrays import Bools, Ints, sums_by
+from dpvar.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT
+from dpvar.census.pieces import PEOPLE_PER_TRACT, Pieces
 from dpvar.census.vocabulary import LEVELS
 
 _FAN_OUT = 13
+_TRACTS_PER_PRIM = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ def pl94_spine(pieces: Pieces, kept: Ints, quarters: Ints) -> Spine:
 
 def dhc_spine(pieces: Pieces, kept: Ints, quarters: Ints) -> Spine:
     """A prim is a county's part of one place, and a tract subset is a tract's part of one prim."""
-    keys = _upper_keys(pieces) | {"prim": pieces.place, "subset": pieces.tract, "area": pieces.tribal_area}
+    keys = _upper_keys(pieces) | {"prim": _prims(pieces), "subset": pieces.tract, "area": pieces.tribal_area}
     order, new = _sorted(kept, keys | {"quarters": quarters, "group": pieces.block_group}, pieces.order)
     subsets = np.flatnonzero(new["subset"])
     groups = np.zeros(len(order), bool)
@@ -67,7 +68,7 @@ def dhc_spine(pieces: Pieces, kept: Ints, quarters: Ints) -> Spine:
         _cut(new["subset"], new["group"]),
     ]
     depths = np.zeros(BLOCK + 1, np.int64)
-    depths[[STATE, COUNTY, TRACT, BLOCK]] = 1, 2, 5, 7
+    depths[[STATE, COUNTY, TRACT, BLOCK_GROUP, BLOCK]] = 1, 2, 5, 5, 7
     return _spine(order, nodes, depths[pieces.floor[order]])
 
 
@@ -83,6 +84,17 @@ SPINES = {
         ("state", "county", "prim", "subset_group", "tract_subset", "block_group", "block"), dhc_spine
     ),
 }
+
+
+def _prims(pieces: Pieces) -> Ints:
+    """Where a county's places are not known, its tracts are dealt out among two or more."""
+    counties = np.unique(pieces.county * (pieces.state.max() + 1) + pieces.state, return_inverse=True)[1]
+    own, is_subset = pieces.leaf >= 0, pieces.floor == BLOCK_GROUP
+    is_known = sums_by(counties, own * ~is_subset * pieces.place) > 0
+    tracts = sums_by(counties, pieces.people) / PEOPLE_PER_TRACT
+    prims = np.maximum(tracts // _TRACTS_PER_PRIM, 2).astype(np.int64)[counties]
+    drawn = ~(is_known[counties] & (own | (pieces.floor == BLOCK)))
+    return np.asarray(np.where(drawn, -1 - (pieces.tract + is_subset * pieces.place) % prims, pieces.place))
 
 
 def _upper_keys(pieces: Pieces) -> dict[str, Ints]:

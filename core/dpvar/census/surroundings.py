@@ -30,8 +30,11 @@ MOST_SIBLINGS = 8
 OUTSIDE = 1 << 40
 """Labels from here on are of drawn geographies."""
 
+MINGLING = 0.25
+"""How far a block's code strays from those of its area, as a share of a tract. Fitted to school districts."""
 TRACT_SPREAD = 0.45
 _COUNTY_SPREAD = 1.0
+_TRACTS_IN_TWO_PLACES = 0.5
 _TRIBAL_SHARE = 0.02
 _MOST_INHABITED = 0.7
 """Of the block codes that a list of inhabited blocks skips. Seven in ten of all blocks are inhabited."""
@@ -57,7 +60,9 @@ class Surroundings:
 
     def draw(self, rng: np.random.Generator) -> Pieces:
         parts, depth = [self.leaves], self.frame.depth
-        if depth == BLOCK_GROUP:
+        if self.frame.is_areas and depth >= TRACT:
+            parts = [self._urban_and_rural(rng)]
+        elif depth == BLOCK_GROUP:
             parts = [blocks_of(rng, self.leaves, block_numbers(rng, self.people))]
         if depth > TRACT and self.lacking["tract"].any():
             parts.append(self._rest_of_tracts(rng))
@@ -73,6 +78,17 @@ class Surroundings:
             return pieces
         split = np.array([state in WITH_TRIBAL_AREAS for state in self.frame.states])
         return _with_tribal_parts(rng, pieces, np.flatnonzero(split & (self.lacking["state"] == 0)))
+
+    def _urban_and_rural(self, rng: np.random.Generator) -> Pieces:
+        """The two parts of each tract or block group, as blocks whose codes mingle."""
+        frame = self.frame
+        parents, sizes = frame.labels[-1], frame.sums(frame.depth, self.people)[frame.labels[-1]] + 1
+        extents = 0.4 * self.people / sizes
+        starts = self.leaves.but(
+            order=frame.firsts(frame.depth)[parents] + (0.4 - extents) * ranks(np.bincount(parents))
+        )
+        blocks = blocks_of(rng, starts, block_numbers(rng, self.people), extents)
+        return blocks.but(order=blocks.order + rng.normal(0, 0.4 * MINGLING, len(blocks)))
 
     def _rest_of_tracts(self, rng: np.random.Generator) -> Pieces:
         """Codes that the upload skips are drawn where they fall, and the remainder at the tract's end."""
@@ -108,7 +124,7 @@ class Surroundings:
 
     def _skipped(self) -> tuple[Ints, Ints]:
         """Before each leaf: how many codes of blocks, and how many of block groups, are not in the upload."""
-        frame, numbers = self.frame, self.frame.code_numbers()
+        frame, numbers = self.frame, self.frame.code_numbers()  # An urban or rural part has none.
         groups, blocks = np.divmod(numbers, 1000) if frame.depth == BLOCK else (numbers, 0 * numbers)
 
         def gaps(codes: Ints, parents: int, before_first: int) -> Ints:
@@ -125,7 +141,7 @@ class Surroundings:
         uploaded = np.bincount(frame.labels[COUNTY][frame.firsts(TRACT)])
         states = frame.labels[STATE][firsts]
         room = (
-            self._room(so_far) / PEOPLE_PER_TRACT / np.maximum(sums_by(states, uploaded * (lacking != 0)), 1)
+            self.room(so_far) / PEOPLE_PER_TRACT / np.maximum(sums_by(states, uploaded * (lacking != 0)), 1)
         )
         drawn = uploaded * (
             (1 + np.nan_to_num(room, nan=MOST_SIBLINGS)[states]) ** rng.random(len(firsts)) - 1
@@ -144,7 +160,7 @@ class Surroundings:
         lacks_nothing_yet = sums_by(so_far.state, so_far.leaf < 0) == 0
         absent = np.maximum(absent, lacks_nothing_yet)
         times = (np.minimum(absent, MOST_SIBLINGS * present) * (lacking != 0)).astype(np.int64)
-        each = self._room(so_far) / np.maximum(absent, 1)
+        each = self.room(so_far) / np.maximum(absent, 1)
         each = np.where(
             each > PEOPLE_PER_TRACT, each, np.where(each > 0, PEOPLE_PER_TRACT, PEOPLE_PER_COUNTY)
         )
@@ -155,11 +171,19 @@ class Surroundings:
         """A piece of the rest for each of these leaves, with their labels."""
         return self.leaves.take(beside).but(leaf=-1, floor=floor, tribal_area=0, place=OUTSIDE)
 
-    def _room(self, so_far: Pieces) -> Floats:
+    def room(self, so_far: Pieces) -> Floats:
         """How many more people each state has, or NaN if that is not known."""
         published = np.array([POPULATIONS.get(state, np.nan) for state in self.frame.states])
         room = published - sums_by(so_far.state, so_far.people)
         return np.asarray(np.where(room > 0, room, np.nan))
+
+
+def with_tract_subsets(rng: np.random.Generator, pieces: Pieces) -> Pieces:
+    """Some whole tracts as two parts in different places, which the DHC's spine keeps apart."""
+    is_cut = (pieces.floor == TRACT) & (pieces.leaf >= 0) & (rng.random(len(pieces)) < _TRACTS_IN_TWO_PLACES)
+    cut, twice = pieces.take(is_cut), np.full(np.count_nonzero(is_cut), 2)
+    parts = divided(rng, cut, twice, _COUNTY_SPREAD).but(floor=BLOCK_GROUP, place=ranks(twice))
+    return Pieces.joined([pieces.take(~is_cut), parts])
 
 
 def _beyond(rng: np.random.Generator, held: Floats) -> tuple[Floats, Floats]:

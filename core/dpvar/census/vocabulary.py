@@ -19,6 +19,9 @@ SINGLE_RACES = ("white", "black", "aian", "asian", "nhpi", "other")
 RACES = tuple("+".join(races) for size in range(1, 7) for races in combinations(SINGLE_RACES, size))
 MAJOR_HHGQ = {"household": HHGQ[:1], "institutional": HHGQ[1:5], "noninstitutional": HHGQ[5:]}
 
+URBAN_RURAL = "urban_rural"
+"""A level beneath a state, county, tract or block group: its urban part, and its rural one."""
+
 COMBINED = "race_ethnicity"
 """One attribute in place of `hispanic` and `race`, as redistricting tools tabulate them."""
 REMAINDER = "remainder"

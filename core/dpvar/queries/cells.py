@@ -158,6 +158,8 @@ def _spans(quantile: Quantile, attribute: Attribute, place: str) -> tuple[Floats
     if quantile.edges is not None:
         edges = np.array([math.inf if edge is None else edge for edge in quantile.edges], float)
         return edges[:-1], edges[1:]
+    if quantile.values is None and (bands := _bands(attribute.categories)) is not None:
+        return bands
     values = quantile.values or [_number(label) for label in attribute.categories]
     if not (np.isfinite(values).all() and all(low < high for low, high in pairwise(values))):
         message = (
@@ -166,6 +168,16 @@ def _spans(quantile: Quantile, attribute: Attribute, place: str) -> tuple[Floats
         )
         raise InputError.at(place, message)
     return np.array(values, float), np.array(values, float)
+
+
+def _bands(labels: Sequence[str]) -> tuple[Floats, Floats] | None:
+    """From labels of whole years such as 0-4, 5 and 6+, if they run on and are not all numbers."""
+    found = [re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9})|(\+))?", label) for label in labels]
+    spans = [(int(band[1]), math.inf if band[3] else int(band[2] or band[1]) + 1) for band in found if band]
+    if len(spans) < len(labels) or all(label.isdecimal() for label in labels):
+        return None
+    starts, ends = np.array(spans, float).T
+    return (starts, ends) if (starts < ends).all() and (starts[1:] == ends[:-1]).all() else None
 
 
 def _number(label: str) -> float:

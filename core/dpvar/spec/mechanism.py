@@ -10,7 +10,9 @@ from dpvar.spec.noise import NoiseFields, Share
 from dpvar.spec.topdown import TopDownSpec
 
 StrategyName = Literal["identity", "hierarchical", "wavelet"]
-PresetName = Literal["census-1940", "census-2020-pl94"]
+PresetName = Literal[
+    "census-1940", "census-2020-pl94", "census-2020-pl94-units", "census-2020-dhc", "census-2020-dhc-units"
+]
 Index = Annotated[Whole, Field(ge=0, lt=2**31)]
 
 

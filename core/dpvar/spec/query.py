@@ -72,7 +72,7 @@ class Quantile(Spec):
     edges: Annotated[list[Weight | None], Field(min_length=2)] | None = None
     """The categories' boundaries, to interpolate between. The last is null for a category with no end."""
     values: Annotated[list[Weight], Field(min_length=1)] | None = None
-    """In place of `edges`: a number for each category. If both are left out, the labels must be numbers."""
+    """In place of `edges`: a number for each category. Labels such as 7, or 0-4 and 5+, need neither."""
 
     @model_validator(mode="after")
     def _check_scale(self) -> Self:

@@ -16,6 +16,8 @@ GEOGRAPHIES = {
     "tracts alone": (["17031000100", "17031000200", "18001000100"], ["tract"]),
     "places": (["36/00100", "36/00200", "39/00100"], ["state", "place"]),
     "precincts": (["39/001/A", "39/001/B", "39/003/A"], ["state", "county", "voting_district"]),
+    "urban parts": (["17/001/rural", "17/001/urban"], ["state", "county", "urban_rural"]),
+    "tracts' urban parts": (["17/1/1/rural", "17/1/1/urban"], ["state", "county", "tract", "urban_rural"]),
     "ZIP areas": (["00601", "60601"], ["zcta"]),
     "tribal areas": (["0010", "2430"], ["aian_area"]),
 }

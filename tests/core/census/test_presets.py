@@ -86,12 +86,13 @@ def test_puerto_rico_has_its_own_budget():
 
 
 def test_puerto_rico_is_solved_apart_from_the_states_that_come_with_it():
-    leaves = [f"{state}/{county:03}" for state in ("17", "39", "72") for county in range(60)]
-    release = make_release(PL94, np.full(180, 20_000), leaves, top_level="root")
-    errors = replicates_of(release, 30)[2][..., 0] - 20_000
+    leaves = [f"{state}/{county:03}" for state in ("17", "39", "72") for county in range(30)]
+    counts, attributes = np.full((90, 1, 1), 900), {"hispanic": ["hispanic"], "race": ["white"]}
+    release = make_release(PL94, counts, leaves, None, attributes, top_level="root")
+    errors = replicates_of(release, 60)[2].sum(axis=2) - 900
     # The counties' totals get 447/4099 of the budget in a state, and 695/4099 in Puerto Rico.
-    assert errors[:, :120].std() == pytest.approx(2.168, rel=0.06)
-    assert errors[:, 120:].std() == pytest.approx(2.168 * (447 / 695) ** 0.5, rel=0.09)
+    assert errors[:, :60].std() == pytest.approx(2.168, rel=0.06)
+    assert errors[:, 60:].std() == pytest.approx(2.168 * (447 / 695) ** 0.5, rel=0.09)
 
 
 @pytest.mark.parametrize(("state", "name"), [("66", "Guam"), ("78", "Virgin Islands")])

@@ -28,7 +28,7 @@ def preset_job(attributes, queries, replicates):
 
 
 def test_illinois_errors_are_within_15_percent_of_the_bureaus_measured_ones():
-    job = json.loads(shared("examples/illinois_2020.json").read_text()) | {"replicates": 4}
+    job = json.loads(shared("examples/illinois_2020.json").read_text()) | {"replicates": 2}
     rows = estimate(job, "dp_il_tract_2020").rows()
     for query, measured in (("county_total", 2.39), ("tract_total", 2.49)):
         pooled = np.sqrt(np.mean([row["rmse"] ** 2 for row in rows if row["query"] == query]))

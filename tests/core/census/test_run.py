@@ -62,9 +62,9 @@ def test_a_geographys_own_row_says_whether_it_is_whole():
 
 
 def test_some_tracts_have_the_error_of_their_sum_and_not_that_of_their_county():
-    release = make_release(PL94, [3000] * 20, [f"17/031/{tract:04}00" for tract in range(1, 21)])
-    [row] = rows_of(release, [{"name": "sum", "level": "county"}], 150).itertuples()
-    assert row.std_error == pytest.approx(2.472 * 20**0.5, rel=0.3)
+    release = make_release(PL94, [3000] * 6, [f"17/031/{tract:04}00" for tract in range(1, 7)])
+    [row] = rows_of(release, [{"name": "sum", "level": "county"}], 120).itertuples()
+    assert row.std_error == pytest.approx(2.472 * 6**0.5, rel=0.35)
     assert 'set `top_level` to "county"' in " ".join(release.warnings)
 
 

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from dpvar.assembly import open_release
 from dpvar.errors import InputError
 from dpvar.release.storage import load_release, save_release
 from dpvar.summary import summarize
@@ -19,8 +20,8 @@ def release(homes=(3, 9, 0)):
 
 def test_a_stored_release_gives_the_same_summary_and_replicates(tmp_path):
     save_release(release(), tmp_path)
-    assert summarize(load_release(tmp_path)) == summarize(release())
-    assert np.array_equal(replicates_of(load_release(tmp_path), 9)[2], replicates_of(release(), 9)[2])
+    assert summarize(open_release(tmp_path)) == summarize(release())
+    assert np.array_equal(replicates_of(open_release(tmp_path), 9)[2], replicates_of(release(), 9)[2])
 
 
 def test_a_newer_format_is_refused(tmp_path):

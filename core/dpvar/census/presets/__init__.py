@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.census.frame import Frame
-from dpvar.census.presets import census_1940, pl94
+from dpvar.census.presets import census_1940, dhc, pl94, units
 from dpvar.census.production import Production
 from dpvar.census.states import PUERTO_RICO
 from dpvar.census.vocabulary import LEVELS
@@ -19,7 +19,10 @@ from dpvar.spec.mechanism import PresetName, PresetSpec
 from dpvar.spec.release import AttributeSpec
 from dpvar.spec.topdown import TopDownSpec
 
-PRODUCTIONS = {production.name: production for production in (pl94.PERSONS,)}
+PRODUCTIONS = {
+    production.name: production
+    for production in (pl94.PERSONS, units.OCCUPIED_UNITS, dhc.AGE_AND_SEX, units.TENURE)
+}
 
 
 class Preset(BaseModel):

@@ -79,6 +79,8 @@ class RowFacts:
             by_answer = ~(self._is_total(weights) & self._counts_all) | (level in ("block_group", "block"))
         else:
             by_answer = abs(weights) @ ~self._lumped == 0
+        if any(level in (shortfall.levels or ()) for shortfall in self._production.shortfalls):
+            by_answer = ~self._is_total(weights)
         return np.asarray(by_node[:, None] | by_answer)
 
     def _is_total(self, weights: sparse.csr_array) -> Bools:
