@@ -359,22 +359,30 @@ class PrecisionOutcome(TypedDict):
 
 
 class PresetSpec(TypedDict):
-    """The Census Bureau's settings, adapted to the upload and expanded to a `topdown`."""
+    """The Census Bureau's settings, which stand for a `topdown`."""
 
     type: Literal["preset"]
     """The kind of mechanism."""
-    name: Literal["census-1940", "census-2020-pl94"]
+    name: Literal[
+        "census-1940",
+        "census-2020-pl94",
+        "census-2020-pl94-units",
+        "census-2020-dhc",
+        "census-2020-dhc-units",
+    ]
     """Which settings to use."""
     epsilon: NotRequired[float | None]
     """The budget of `census-1940`, which has no default."""
     rho: NotRequired[float | None]
-    """A budget for `census-2020-pl94` other than the production one."""
+    """A budget for a 2020 preset other than the production one."""
     level_shares: NotRequired[dict[str, float | str] | None]
     """Level shares other than the preset's, by the upload's level names."""
     nonnegative: NotRequired[bool]
     """Whether least squares is constrained to non-negative counts."""
     integer: NotRequired[bool]
     """Whether the answer is rounded to whole counts."""
+    universe: NotRequired[dict[str, list[str]] | None]
+    """Whom the upload counts, if not everyone, such as `{"voting_age": ["18_plus"]}`."""
 
 
 class Privacy(TypedDict):
@@ -445,7 +453,7 @@ class Quantile(TypedDict):
     edges: NotRequired[list[float | None] | None]
     """The categories' boundaries, to interpolate between. The last is null for a category with no end."""
     values: NotRequired[list[Value] | None]
-    """In place of `edges`: a number for each category. If both are left out, the labels must be numbers."""
+    """In place of `edges`: a number for each category. Labels such as 7, or 0-4 and 5+, need neither."""
 
 
 HeaderItem: TypeAlias = str
@@ -966,7 +974,13 @@ class MatrixSpec(TypedDict):
 class Preset(TypedDict):
     """A named set of mechanism settings."""
 
-    name: Literal["census-1940", "census-2020-pl94"]
+    name: Literal[
+        "census-1940",
+        "census-2020-pl94",
+        "census-2020-pl94-units",
+        "census-2020-dhc",
+        "census-2020-dhc-units",
+    ]
     """The name to give as the mechanism's `name`."""
     description: str
     """What it stands for, and what it needs."""

@@ -1771,7 +1771,7 @@ export interface components {
              * @description The name to give as the mechanism's `name`.
              * @enum {string}
              */
-            name: "census-1940" | "census-2020-pl94";
+            name: "census-1940" | "census-2020-pl94" | "census-2020-pl94-units" | "census-2020-dhc" | "census-2020-dhc-units";
             /**
              * Description
              * @description What it stands for, and what it needs.
@@ -1803,7 +1803,7 @@ export interface components {
         };
         /**
          * PresetSpec
-         * @description The Census Bureau's settings, adapted to the upload and expanded to a `topdown`.
+         * @description The Census Bureau's settings, which stand for a `topdown`.
          */
         PresetSpec: {
             /**
@@ -1816,7 +1816,7 @@ export interface components {
              * @description Which settings to use.
              * @enum {string}
              */
-            name: "census-1940" | "census-2020-pl94";
+            name: "census-1940" | "census-2020-pl94" | "census-2020-pl94-units" | "census-2020-dhc" | "census-2020-dhc-units";
             /**
              * Epsilon
              * @description The budget of `census-1940`, which has no default.
@@ -1824,7 +1824,7 @@ export interface components {
             epsilon?: number | null;
             /**
              * Rho
-             * @description A budget for `census-2020-pl94` other than the production one.
+             * @description A budget for a 2020 preset other than the production one.
              */
             rho?: number | null;
             /**
@@ -1846,6 +1846,13 @@ export interface components {
              * @default true
              */
             integer?: boolean;
+            /**
+             * Universe
+             * @description Whom the upload counts, if not everyone, such as `{"voting_age": ["18_plus"]}`.
+             */
+            universe?: {
+                [key: string]: string[];
+            } | null;
         };
         /**
          * Privacy
@@ -1975,7 +1982,7 @@ export interface components {
             edges?: (number | null)[] | null;
             /**
              * Values
-             * @description In place of `edges`: a number for each category. If both are left out, the labels must be numbers.
+             * @description In place of `edges`: a number for each category. Labels such as 7, or 0-4 and 5+, need neither.
              */
             values?: number[] | null;
         };

@@ -1,12 +1,15 @@
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
+from dpvar.census.outdated import first_outdated
 from dpvar.census.presets import Preset, catalog
 from dpvar.errors import InputError
 from dpvar.reading import Inspection, inspect_files, read_release
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
+from dpvar.summary import summarize
 from dpvar.tables import parse_json, read_json
 from dpvar_service import examples
 from dpvar_service.auth import Reader, Writer
@@ -111,7 +114,12 @@ def list_releases(
 @router.get("/v1/releases/{release_id}", responses=documented(404))
 def get_release(release_id: ReleaseId, context: ContextDep, caller: Reader) -> Release:
     """Shows a release as it was understood. Needs the scope `read`."""
-    return Release.of(context.store.releases.get(caller.tenant, release_id))
+    record = context.store.releases.get(caller.tenant, release_id)
+    if first_outdated(record.summary["warnings"]) is not None:
+        record = replace(
+            record, summary=summarize(context.opened.release(release_id)).model_dump(mode="json")
+        )
+    return Release.of(record)
 
 
 @router.delete(
