@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats, Ints, sums_by
-from dpvar.census.frame import COUNTY, STATE, TRACT
+from dpvar.census.frame import BLOCK, COUNTY, STATE, TRACT
 from dpvar.census.pieces import (
     PEOPLE_PER_COUNTY,
     PEOPLE_PER_TRACT,
@@ -22,12 +22,25 @@ from dpvar.census.pieces import (
 from dpvar.census.states import COUNTIES, POPULATIONS, STRONG_MCD
 from dpvar.census.surroundings import MINGLING, MOST_SIBLINGS, OUTSIDE, TRACT_SPREAD, Surroundings
 
-# Fitted to the Bureau's measured errors of places, minor civil divisions and reservations.
-_CROSSING = 0.3
-"""How much of a followed area's boundary cuts tracts. All of it would cut 4 sqrt(n) around a square of n."""
+# Fitted to the Bureau's measured errors of places, subdivisions, school districts and tribal areas.
+_CROSSING = {
+    "place": 0.15,
+    "county_subdivision": 0.1,
+    "unified_school_district": 0.3,
+    "elementary_school_district": 0.8,
+    "secondary_school_district": 0.25,
+}
+"""How much of a kind's boundary cuts tracts. All of it would cut 4 sqrt(n) tracts around a square of n."""
+_OTHERS_CROSSING = 0.25
+_RURAL = 0.45
+"""A town or township under `_SMALL_PLACE` people has more blocks, by this power of how much smaller it is."""
+_MOST_RURAL = 3.5
+_ONE_TRACT = 300
+"""A smaller part of a tribal area is a single tract, which passes its share of the budget up."""
 _SMALL_PLACE = 10_000
-_PLACES_UNFOLLOWED = {False: 0.06, True: 0.14}
-"""The chance that the spine does not follow a small place, by whether it may be a village within a town."""
+_STRAYS = {"place": (1.6, 1_500), "county_subdivision": (0.15, 100)}
+"""How many of a small town's blocks fall outside its optimised block groups, and the size under which fewer
+do. They stand for the towns that the spine does not follow, which a table cannot tell from the others."""
 _PEOPLE_PER_TRIBAL_PART = 15_000
 
 _WITHIN_A_TOWN = r" (?P<kind>village|CDP)(?:,|$)"
@@ -40,11 +53,18 @@ class AreaSurroundings(Surroundings):
     def draw(self, rng: np.random.Generator) -> Pieces:
         if self.frame.level == "aian_area":
             times = 1 + rng.poisson(self.people / _PEOPLE_PER_TRIBAL_PART)
-            parts = divided(rng, self.leaves.but(floor=COUNTY), times, TRACT_SPREAD)
-            return self.within_states(rng, parts.but(county=np.arange(len(parts))))
-        followed = self._followed(rng)
-        crossing = np.where(followed, _CROSSING, 1)
-        edges = np.maximum(rng.poisson(4 * crossing * np.sqrt(self.people / PEOPLE_PER_TRACT)), 1)
+            parts = divided(rng, self.leaves, times, TRACT_SPREAD)
+            return self.within_states(
+                rng,
+                parts.but(
+                    county=np.arange(len(parts)), floor=np.where(parts.people < _ONE_TRACT, TRACT, COUNTY)
+                ),
+            )
+        followed = self._followed()
+        around = (
+            4 * _CROSSING.get(self.frame.level, _OTHERS_CROSSING) * np.sqrt(self.people / PEOPLE_PER_TRACT)
+        )
+        edges = 1 + rng.poisson(around * np.minimum(self.people / _SMALL_PLACE, 1))
         inner = np.maximum(np.rint(self.people / PEOPLE_PER_TRACT - edges / 2), 0).astype(np.int64)
         edge_people = self.people * (edges / 2) / (inner + edges / 2)
         areas = self.leaves.but(place=np.where(followed, 1 + self.leaves.leaf, 0))
@@ -53,20 +73,33 @@ class AreaSurroundings(Surroundings):
         if self.frame.depth < COUNTY:
             tracts, fragments = self._in_counties(rng, tracts, fragments)
         rest = self._rest(rng, Pieces.joined([tracts, fragments]))
-        packed = _packed(rng, Pieces.joined([fragments, rest]))
+        packed = self._with_strays(rng, _packed(rng, Pieces.joined([fragments, rest]), self._rurality()))
         return self.within_states(
             rng, Pieces.joined([tracts.but(tract=OUTSIDE + np.arange(len(tracts))), packed])
         )
 
-    def _followed(self, rng: np.random.Generator) -> Bools:
-        frame, strong = self.frame, self.frame.in_states(STRONG_MCD)
-        if frame.level != "place":
-            return strong & (frame.level == "county_subdivision")
-        chance = np.where(
-            strong & ~np.bool_(frame.has("name")), _PLACES_UNFOLLOWED[True], _PLACES_UNFOLLOWED[False]
+    def _rurality(self) -> Floats:
+        """How many times the usual number of blocks each area has."""
+        power = _RURAL * (self.frame.level in ("place", "county_subdivision"))
+        return np.clip((_SMALL_PLACE / (self.people + 1)) ** power, 1, _MOST_RURAL)
+
+    def _followed(self) -> Bools:
+        strong = self.frame.in_states(STRONG_MCD)
+        if self.frame.level == "place":
+            return np.asarray(~(strong & self._within_a_town()))
+        return strong & (self.frame.level == "county_subdivision")
+
+    def _with_strays(self, rng: np.random.Generator, pieces: Pieces) -> Pieces:
+        most, size = _STRAYS.get(self.frame.level, (0, 1))
+        wanted = most * np.minimum(self.people / size, 1)
+        own = (pieces.leaf >= 0) & (pieces.floor == BLOCK)
+        chances = (
+            wanted
+            * (self.people < _SMALL_PLACE)
+            / np.maximum(np.bincount(pieces.leaf[own], minlength=len(wanted)), 1)
         )
-        followed = rng.random(len(frame)) >= chance * (self.people < _SMALL_PLACE)
-        return np.asarray(followed & ~(strong & self._within_a_town()))
+        strays = own & (rng.random(len(pieces)) < chances[pieces.leaf])
+        return pieces.but(place=np.where(strays, 0, pieces.place))
 
     def _within_a_town(self) -> Bools:
         """Which places are, by their names, no county subdivisions themselves."""
@@ -122,7 +155,7 @@ def _middles(rng: np.random.Generator, groups: Ints, sizes: Floats) -> Floats:
     return np.maximum(middles, 0)
 
 
-def _packed(rng: np.random.Generator, fragments: Pieces) -> Pieces:
+def _packed(rng: np.random.Generator, fragments: Pieces, rurality: Floats) -> Pieces:
     """The fragments in tracts: as blocks where a tract holds any of the upload, and else as whole tracts."""
     counties = np.unique(
         fragments.county * (fragments.state.max() + 1) + fragments.state, return_inverse=True
@@ -132,9 +165,15 @@ def _packed(rng: np.random.Generator, fragments: Pieces) -> Pieces:
     _, firsts, tracts = np.unique(keys, True, True)
     extents = fragments.people / PEOPLE_PER_TRACT
     fragments = fragments.but(tract=tracts, order=middles - extents / 2)
-    touched = sums_by(tracts, fragments.leaf >= 0) > 0
+    neighbours = np.full(len(firsts), -1)
+    np.maximum.at(neighbours, tracts, fragments.leaf)
+    touched = neighbours >= 0
     whole = fragments.take(firsts[~touched]).but(people=sums_by(tracts, fragments.people)[~touched])
-    cut = fragments.take(touched[tracts])
-    blocks = blocks_of(rng, cut, block_numbers(rng, cut.people), extents[touched[tracts]])
+    cut = fragments.but(like=np.where(fragments.leaf < 0, neighbours[tracts], fragments.leaf)).take(
+        touched[tracts]
+    )
+    blocks = blocks_of(
+        rng, cut, block_numbers(rng, cut.people * rurality[cut.like]), extents[touched[tracts]]
+    )
     blocks = blocks.but(order=blocks.order + rng.normal(0, MINGLING, len(blocks)))
     return Pieces.joined([whole, blocks])

@@ -5,7 +5,7 @@ is drawn, anew for each replicate, and is never reported.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -86,7 +86,15 @@ class Completion:
         self._surroundings = kind(frame, self.people, lacking)
         self._has_subsets = production.stages[-1].spine == "dhc" and frame.level == "tract"
         self._diversity = Diversity(frame, self.people, lacking.get("county"))
-        self._likeness = {depth: self._parents(depth) for depth in range(STATE, min(frame.depth, TRACT) + 1)}
+        # By a drawn piece's floor: what it is like. Blocks are like their tract, or the area beside them.
+        labels = [frame.labels[min(depth, frame.depth)] for depth in (STATE, COUNTY, TRACT)]
+        beside = np.arange(len(frame)) if frame.is_areas else labels[-1]
+        self._likeness = {
+            COUNTY: (labels[0], _STRANGERS),
+            TRACT: (labels[1], _STRANGERS),
+            BLOCK: (beside, 1e-9),
+        }
+        self._parents = cache(self._list_parents)
 
     def draw(self, rng: np.random.Generator) -> Completed:
         pieces, leaves = self._surroundings.draw(rng), len(self.frame)
@@ -122,31 +130,29 @@ class Completion:
         joined = Entries.joined([self._uploaded, others])
         return joined.take(np.argsort(joined.rows, kind="stable"))
 
-    def _parents(self, depth: int) -> Lists:
-        """For each geography at a depth: the groups of a drawn sibling, by their shares."""
-        frame, count = self.frame, self.frame.size(depth)
-        uploaded = Entries(
-            frame.labels[depth][self._uploaded.rows], self._uploaded.cells, self._uploaded.values
-        )
+    def _list_parents(self, floor: int) -> Lists:
+        """For each parent of a drawn piece: that piece's groups, by their shares."""
+        labels, strangers = self._likeness[floor]
+        count = int(labels[-1]) + 1
+        uploaded = Entries(labels[self._uploaded.rows], self._uploaded.cells, self._uploaded.values)
         sums: Histograms = uploaded.take(uploaded.values > 0).histograms(count, self._width)
         rows = sums.row_of_entries()
-        inside = (1 - _STRANGERS) * self.share * sums.values / sums_by(rows, sums.values)[rows]
-        outside = (1 - _STRANGERS) * (1 - self.share) * (sums.lengths > 0)
+        inside = (1 - strangers) * self.share * sums.values / sums_by(rows, sums.values)[rows]
+        outside = (1 - strangers) * (1 - self.share) * (sums.lengths > 0)
         return Lists.of(
             count,
             np.concatenate([rows, np.arange(count), np.arange(count)]),
             np.concatenate([sums.cells, np.full(count, self._outside), np.full(count, self._anyone)]),
-            np.concatenate([inside, outside, np.full(count, _STRANGERS)]),
+            np.concatenate([inside, outside, np.full(count, strangers)]),
         )
 
     def _rest(self, rng: np.random.Generator, rest: Pieces) -> Entries:
         """The people drawn around the upload, in rows that follow the leaves'."""
-        depths = np.minimum(np.where(rest.floor == BLOCK, TRACT, rest.floor - 1), max(self._likeness))
-        parts = []
-        for depth, likeness in self._likeness.items():
-            rows = np.flatnonzero(depths == depth)
+        parts = [self._uploaded.take(np.zeros(0, np.int64))]
+        for floor in np.unique(rest.floor).tolist():
+            rows = np.flatnonzero(rest.floor == floor)
             records = np.ceil(rest.people[rows] / self._per_record)
-            shared = likeness.share(rng, records, self.frame.labels[depth][rest.like[rows]])
+            shared = self._parents(floor).share(rng, records, self._likeness[floor][0][rest.like[rows]])
             parts.append(Entries(len(self.frame) + rows[shared.rows], shared.cells, shared.values))
         joined = Entries.joined(parts)
         return joined.take(np.argsort(joined.rows, kind="stable"))

@@ -30,7 +30,7 @@ MOST_SIBLINGS = 8
 OUTSIDE = 1 << 40
 """Labels from here on are of drawn geographies."""
 
-MINGLING = 0.25
+MINGLING = 0.08
 """How far a block's code strays from those of its area, as a share of a tract. Fitted to school districts."""
 TRACT_SPREAD = 0.45
 _COUNTY_SPREAD = 1.0

@@ -22,7 +22,7 @@ import numpy as np
 from cachetools import LRUCache
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, sums_by
+from dpvar.arrays import Floats, Ints, concatenated_ranges, sums_by
 from dpvar.census.frame import STATE
 from dpvar.census.production import Production
 from dpvar.mechanisms.census.stage import SpineRun
@@ -61,7 +61,7 @@ class LocalLinear:
         draws: int,
     ) -> None:
         self._tree, self._production, self._cell_map, self._draws = tree, production, cell_map, draws
-        self._spines = [_Spine(run) for stages in runs for run in stages]
+        self._spines = [_Spine(run, tree.size(tree.leaf_depth)) for stages in runs for run in stages]
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         leaves = self._leaves(depth, nodes)
@@ -125,8 +125,11 @@ class LocalLinear:
 
 
 class _Spine:
-    def __init__(self, run: SpineRun) -> None:
+    def __init__(self, run: SpineRun, leaves: int) -> None:
         self.run, design = run, run.design
+        owners = run.pieces.leaf[run.spine.starts[-1][:-1]]
+        nodes = np.flatnonzero(owners >= 0)
+        self._of_leaves = sparse.csr_array((np.ones(len(nodes)), (owners[nodes], nodes)), (leaves, len(owners)))
         self._detail, self._filled, self._gains = {}, {}, {}
         for depth in run.depths:
             measurement = [margin for _, margin in design.measured[depth]].index(design.margins.detail)
@@ -143,12 +146,7 @@ class _Spine:
     def _weights(self, of_leaves: sparse.csr_array) -> dict[int, sparse.csr_array]:
         """By depth: the weight w_n of each node in each row."""
         run = self.run
-        leaves = run.pieces.leaf[run.spine.starts[-1][:-1]]
-        nodes = np.flatnonzero(leaves >= 0)
-        shape = (of_leaves.shape[1], len(leaves))
-        weights = {
-            run.depths[-1]: of_leaves @ sparse.csr_array((np.ones(len(nodes)), (leaves[nodes], nodes)), shape)
-        }
+        weights = {run.depths[-1]: of_leaves @ self._of_leaves}
         for depth in reversed(run.depths[1:]):
             weights[depth - 1] = weights[depth] @ self._gains[depth][0]
         return weights
@@ -166,7 +164,7 @@ class _Spine:
             own = w.multiply(v) - _by_parent(v, p, parents) - _by_parent(w, q, parents)
             shared = sparse.csr_array(p.multiply(q))
             families, starts = np.union1d(p.indices, q.indices), run.child_starts[depth - 1]
-            used = np.flatnonzero(np.isin(parents, families))
+            used = concatenated_ranges(starts[families], starts[families + 1])
             firsts = np.searchsorted(used, starts[families])
             terms.append(_Term(depth, used, sparse.csr_array(own)[:, used], firsts, shared[:, families]))
         return [term for term in terms if len(term.nodes)]
