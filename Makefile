@@ -46,9 +46,9 @@ bench: $(INSTALLED)  ## Wants an idle machine
 	done; test -z "$$failed"
 
 accuracy: $(INSTALLED)
-	$(BIN)/python -m benchmarks.bureau_errors
-	$(BIN)/python -m benchmarks.answers --workers 2
-	$(BIN)/python -m benchmarks.accuracy --workers 2 --plot docs/accuracy.png
+	@for name in census_2020 "answers --workers 2" "accuracy --workers 2 --plot docs/accuracy.png"; do \
+		$(BIN)/python -m benchmarks.$$name || failed=1; \
+	done; test -z "$$failed"
 
 lock:  ## After a change to the dependencies. Needs uv; keeps the versions that still fit
 	$(UV) pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \

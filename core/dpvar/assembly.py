@@ -18,7 +18,7 @@ from dpvar.release.model import Release
 from dpvar.release.schema import Schema
 from dpvar.release.storage import load_release
 from dpvar.release.tree import Tree
-from dpvar.spec.mechanism import ExpandedSpec, PresetSpec
+from dpvar.spec.mechanism import ExpandedSpec
 from dpvar.spec.release import ROOT, ReleaseSpec
 
 MAX_TOTAL = 2.0**50
@@ -37,7 +37,7 @@ def assemble(
     """`leaves` and `geographies` have a row for each leaf of `tree`, in its order."""
     if np.abs(leaves.values).sum() > MAX_TOTAL:
         raise InputError.at("counts", f"they add up to more than {MAX_TOTAL:.3g}. Check the count column.")
-    preset = spec.mechanism if isinstance(spec.mechanism, PresetSpec) else None
+    preset = spec.mechanism.preset
     if preset is not None:
         uploaded, declared = schema, [axis.categories is not None for axis in spec.attributes]
         schema = completed_schema(preset, uploaded, declared)
@@ -57,8 +57,8 @@ def assemble(
 def open_release(folder: Path) -> Release:
     """A stored release. A 2020 preset stands for today's mechanism, whenever it was stored."""
     release = load_release(folder)
-    preset = release.spec.mechanism
-    if not (isinstance(preset, PresetSpec) and preset.name in PRODUCTIONS):
+    preset = release.spec.mechanism.preset
+    if preset is None or preset.name not in PRODUCTIONS:
         return release
     release = expanded(release)
     if (first := first_outdated(release.warnings)) is None:

@@ -3,8 +3,10 @@
 import hashlib
 import math
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from dpvar.census.frame import shapes_the_run
 from dpvar.mechanisms import build_mechanism
 from dpvar.release.model import Release
 from dpvar.spec.mechanism import MechanismSpec
@@ -51,7 +53,7 @@ class ReleaseSummary(_Reply):
     attributes: list[AttributeSpec]
     """The axes with all their categories, inferred and preset ones included."""
     mechanism: MechanismSpec
-    """The mechanism that jobs rerun. A preset is expanded."""
+    """The mechanism that jobs rerun. A preset is expanded, for 2020 over the Bureau's own levels and axes."""
     preset: str | None
     """The preset that `mechanism` was expanded from."""
     privacy: Privacy | None
@@ -73,7 +75,7 @@ class ReleaseSummary(_Reply):
 
 
 def summarize(release: Release) -> ReleaseSummary:
-    tree, submitted = release.tree, release.spec.mechanism
+    tree, preset = release.tree, release.spec.mechanism.preset
     total = math.fsum(release.counts[0].values)
     return ReleaseSummary(
         name=release.spec.name,
@@ -83,7 +85,7 @@ def summarize(release: Release) -> ReleaseSummary:
             AttributeSpec(name=a.name, categories=list(a.categories)) for a in release.schema.attributes
         ],
         mechanism=release.mechanism,
-        preset=submitted.name if submitted.type == "preset" else None,
+        preset=None if preset is None else preset.name,
         privacy=_privacy(release),
         total=(int(total) if total.is_integer() else total) if release.has_counts else None,
         nodes={level: tree.size(depth) for depth, level in enumerate(tree.levels)},
@@ -105,6 +107,13 @@ def input_hash(release: Release) -> str:
     digest.update(mechanism.model_dump_json(exclude_defaults=True).encode())
     for column in sorted(set(mechanism.bound_columns)):
         digest.update(repr(release.geographies[column].to_pylist()).encode())
+    if release.lacking is not None:
+        digest.update(release.spec.mechanism.model_dump_json(exclude_defaults=True).encode())
+        for gaps in release.lacking.values():
+            digest.update(np.nan_to_num(gaps, nan=-1).astype("<f8").data)
+        for column in filter(shapes_the_run, release.geographies.column_names):
+            digest.update(column.encode())
+            digest.update("\n".join(release.geographies[column].to_pylist()).encode())
     return digest.hexdigest()
 
 

@@ -13,6 +13,7 @@ from dpvar.census.states import POPULATIONS, STRONG_MCD, WITH_TRIBAL_AREAS
 from dpvar.census.vocabulary import URBAN_RURAL
 from dpvar.release.model import Release
 
+_LEAVE_GAPS = ("place", "elementary_school_district", "secondary_school_district")
 _WORDS = {"block_group": "block group", "hispanic": "Hispanic origin", "voting_age": "voting age"}
 
 
@@ -47,12 +48,13 @@ def _incomplete(release: Release, frame: Frame) -> Iterator[Caveat]:
         for level, ids in partial.items()
     )
     highest = next((level for level in partial if level != "state"), "state")
+    remedy = f'If you do have all of each {_words(highest)}, set `top_level` to "{highest}", or download each {_words(highest)}\'s own row in the same file.'
+    if frame.level in _LEAVE_GAPS:
+        remedy = "For a state's own error, download its own row."
     yield Caveat(
         f"Nothing shows that you have all of these: {listed}. Their rows are flagged "
         "`incomplete_geography`, and are only the sum of what you uploaded, with the error of that sum. For "
-        "the whole geography the error is smaller, often ten times. If you do have all of each "
-        f'{_words(highest)}, set `top_level` to "{highest}", or download each {_words(highest)}\'s own row '
-        "in the same file.",
+        f"the whole geography the error is smaller, often ten times. {remedy}",
         flag="incomplete_geography",
     )
 

@@ -133,6 +133,13 @@ class Frame:
         return coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist()
 
 
+def shapes_the_run(column: str) -> bool:
+    """Whether the spine or the completion reads this column of the geography list."""
+    return column in ("place", "county_subdivision", "aian_area", "name") or column.endswith(
+        ("population", "_units")
+    )
+
+
 def _depth_of_first(tree: Tree) -> int:
     """The census depth of the upload's first level. An area is one below the parents that its code names."""
     given = list(tree.levels[1:])

@@ -1,10 +1,20 @@
 """What any mechanism's spec says about the tables that it reads, so that no reader tests its type."""
 
+from typing import TYPE_CHECKING
+
 from dpvar.spec.base import Spec
 from dpvar.spec.recode import Recode
 
+if TYPE_CHECKING:
+    from dpvar.spec.mechanism import PresetSpec
+
 
 class DeclaringSpec(Spec):
+    @property
+    def preset(self) -> "PresetSpec | None":
+        """Itself, if it is only the name of some settings, and is yet to be expanded."""
+        return None
+
     @property
     def withheld_below(self) -> float | None:
         """The threshold under which a noisy count is not published."""

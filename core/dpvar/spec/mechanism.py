@@ -95,6 +95,10 @@ class PresetSpec(DeclaringSpec):
     universe: Where | None = None
     """Whom the upload counts, if not everyone, such as `{"voting_age": ["18_plus"]}`."""
 
+    @property
+    def preset(self) -> Self:
+        return self
+
     @model_validator(mode="after")
     def _check_budget(self) -> Self:
         if self.name == "census-1940" and (self.epsilon is None or self.rho is not None):

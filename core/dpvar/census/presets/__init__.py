@@ -73,8 +73,8 @@ def completed_schema(preset: PresetSpec, schema: Schema, declared: list[bool]) -
 
 def expanded(release: Release) -> Release:
     """The release with the `topdown` that its preset stands for, and with what is whole in it."""
-    preset, tree = release.spec.mechanism, release.tree
-    assert isinstance(preset, PresetSpec)
+    preset, tree = release.spec.mechanism.preset, release.tree
+    assert preset is not None
     if preset.name not in PRODUCTIONS:
         return census_1940.expanded(release, preset)
     production, frame, leaves = production_of(preset), Frame.of(tree, release.geographies), release.counts[-1]
@@ -96,8 +96,8 @@ def expanded(release: Release) -> Release:
 
 def run_settings(release: Release, puerto_rico: bool) -> list[TopDownSpec]:
     """Each stage's. A budget other than the production one scales them all."""
-    preset = release.spec.mechanism
-    assert isinstance(preset, PresetSpec)
+    preset = release.spec.mechanism.preset
+    assert preset is not None
     *earlier, last = (stage.settings(puerto_rico) for stage in production_of(preset).stages)
     scale = (release.mechanism.rho or 0) / (last.rho or 1)
     unshared = preset.model_copy(update={"level_shares": None})

@@ -129,7 +129,9 @@ class _Spine:
         self.run, design = run, run.design
         owners = run.pieces.leaf[run.spine.starts[-1][:-1]]
         nodes = np.flatnonzero(owners >= 0)
-        self._of_leaves = sparse.csr_array((np.ones(len(nodes)), (owners[nodes], nodes)), (leaves, len(owners)))
+        self._of_leaves = sparse.csr_array(
+            (np.ones(len(nodes)), (owners[nodes], nodes)), (leaves, len(owners))
+        )
         self._detail, self._filled, self._gains = {}, {}, {}
         for depth in run.depths:
             measurement = [margin for _, margin in design.measured[depth]].index(design.margins.detail)
