@@ -48,7 +48,8 @@ def _incomplete(release: Release, frame: Frame) -> Iterator[Caveat]:
         for level, ids in partial.items()
     )
     highest = next((level for level in partial if level != "state"), "state")
-    remedy = f'If you do have all of each {_words(highest)}, set `top_level` to "{highest}", or download each {_words(highest)}\'s own row in the same file.'
+    each = f"each {_words(highest)}"
+    remedy = f'If you have all of {each}, set `top_level` to "{highest}", or add its own row to the file.'
     if frame.level in _LEAVE_GAPS:
         remedy = "For a state's own error, download its own row."
     yield Caveat(

@@ -1,0 +1,46 @@
+"""A data folder in which version 0.1.0 ran the 2020 preset on six made-up block groups."""
+
+import io
+import json
+import tarfile
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from dpvar.census.outdated import RUN_AGAIN
+from tests.servers.stack import Stack
+
+
+def test_an_old_job_keeps_its_rows_and_warns_while_a_new_one_is_corrected(tmp_path):
+    with tarfile.open(Path(__file__).parent / "census-0.1.0.tar.gz") as tar:
+        tar.extractall(tmp_path, filter="data")
+    then = json.loads((tmp_path / "expected.json").read_text())
+    path, asked = f"/v1/jobs/{then['job']['id']}", {"queries": then["queries"]}
+    with Stack(tmp_path / "stack", data_dir=tmp_path / "data") as stack:
+        stack.serve(workers=1)
+        api = stack.api
+        assert api.rows(then["job"]) == then["rows"]
+        again = api.expect(200, "POST", f"{path}/queries", json=asked)
+        assert [row["variance"] for row in again["estimates"]] == pytest.approx(
+            [row["variance"] for row in then["rows"]]
+        )
+        comparison = {"name": "large", "left": {"level": "county"}, "right": 5000}
+        replies = [
+            again,
+            api.expect(200, "GET", path),
+            api.expect(200, "GET", "/v1/jobs")["jobs"][0],
+            api.expect(200, "GET", f"{path}/estimates", params={"query": "county"}),
+            api.expect(200, "POST", f"{path}/covariance", json=asked),
+            api.expect(200, "POST", f"{path}/comparisons", json={"comparisons": [comparison]}),
+        ]
+        assert all(RUN_AGAIN in reply["warnings"] for reply in replies)
+        for route in ("estimates", "replicates"):
+            file = io.BytesIO(api.get(f"{path}/{route}", params={"format": "parquet"}).content)
+            assert RUN_AGAIN in json.loads(pq.read_schema(file).metadata[b"warnings"])
+
+        job = api.ended(api.submit({"release_id": then["job"]["release_id"], "replicates": 25, **asked}))
+        *groups, county = api.rows(job)
+    assert not any("production run" in warning or warning == RUN_AGAIN for warning in job["warnings"])
+    assert "incomplete_geography" in county["flags"]
+    assert all(new["rmse"] > 2 * old["rmse"] for new, old in zip(groups, then["rows"], strict=False))
