@@ -1044,7 +1044,7 @@ class Release(TypedDict):
     attributes: list[AttributeSpec]
     """The axes with all their categories, inferred and preset ones included."""
     mechanism: IndependentSpec | MatrixSpec | TopDownSpec | PresetSpec
-    """The mechanism that jobs rerun. A preset is expanded."""
+    """The mechanism that jobs rerun. A preset is expanded, for 2020 over the Bureau's own levels and axes."""
     preset: str | None
     """The preset that `mechanism` was expanded from."""
     privacy: Privacy | None

@@ -2189,7 +2189,7 @@ export interface components {
             attributes: components["schemas"]["AttributeSpec"][];
             /**
              * Mechanism
-             * @description The mechanism that jobs rerun. A preset is expanded.
+             * @description The mechanism that jobs rerun. A preset is expanded, for 2020 over the Bureau's own levels and axes.
              */
             mechanism: components["schemas"]["IndependentSpec"] | components["schemas"]["MatrixSpec"] | components["schemas"]["TopDownSpec"] | components["schemas"]["PresetSpec"];
             /**

@@ -45,6 +45,9 @@ export const NOISES = {
 
 export const PRESETS: Record<types.Preset["name"], string> = {
   "census-2020-pl94": "2020 Census redistricting data",
+  "census-2020-pl94-units": "2020 Census redistricting data: housing",
+  "census-2020-dhc": "2020 Census age and sex tables (DHC)",
+  "census-2020-dhc-units": "2020 Census household tables (DHC)",
   "census-1940": "1940 Census experiments",
 };
 

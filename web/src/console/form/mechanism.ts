@@ -51,7 +51,7 @@ export function mechanismSpec(form: MechanismForm): types.ReleaseSpec["mechanism
   const { kind, nonnegative, integer } = form;
   if (kind === "json") return parsed("mechanism", form.json);
   if (kind === "census-1940") return { type: "preset", name: kind, epsilon: numberIn(form.budget) };
-  if (kind === "census-2020-pl94") return { type: "preset", name: kind };
+  if (kind.startsWith("census-2020")) return { type: "preset", name: kind as types.Preset["name"] };
   const noise = {
     noise: form.noise as types.TopDownSpec["noise"],
     [takesRho(form) ? "rho" : "epsilon"]: numberIn(form.budget),
