@@ -43,6 +43,15 @@ class Concerns:
         return tuple(dict.fromkeys(caveat.text for caveat, queries in self._queries.items() if queries))
 
     @property
+    def by_query(self) -> dict[str, list[int]]:
+        """For each query that has any: the positions in `warnings` of those that concern its rows."""
+        positions, found = {text: i for i, text in enumerate(self.warnings)}, dict[str, set[int]]()
+        for caveat, queries in self._queries.items():
+            for query in queries:
+                found.setdefault(query, set()).add(positions[caveat.text])
+        return {query: sorted(own) for query, own in found.items()}
+
+    @property
     def scopes(self) -> list[dict[str, Any]]:
         """As JSON for `concerning`: the caveats that are not about every row."""
         return [

@@ -77,7 +77,7 @@ class Progress(Reply):
     total: int
     """Replicates in all. It grows under `precision`, and is 0 for a method that runs none."""
     eta_seconds: float | None
-    """Time until the replicates are done, at the pace so far. Null unless they are under way."""
+    """Time until the replicates are done, if its workers keep their pace. Null unless they are under way."""
 
 
 class JobError(Reply):
@@ -251,9 +251,14 @@ class Health(Reply):
 
 
 def eta_seconds(job: JobRecord) -> float | None:
-    if job.status != "running" or job.started_at is None or not 0 < job.done < job.total:
+    """From the time that workers spent on the job, so that a wait or an outage does not count."""
+    if job.status != "running" or not 0 < job.done < job.total:
         return None
-    return round((job.read_at - job.started_at) * (job.total - job.done) / job.done, 1)
+    if job.finished_replicates:
+        each = job.work_seconds / job.finished_replicates / max(job.leases, 1)
+    else:
+        each = (job.read_at - job.served_at) / job.done
+    return round(each * (job.total - job.done), 1)
 
 
 @overload

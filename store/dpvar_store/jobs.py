@@ -21,12 +21,16 @@ from dpvar_store.records import JobRecord, Json, Status
 from dpvar_store.releases import Releases, StagedRelease
 from dpvar_store.schema import jobs, tasks
 
+_LEASED = (tasks.c.state == "leased", tasks.c.job_id == jobs.c.id)
 _IN_FLIGHT = (
-    select(cast(func.coalesce(func.sum(tasks.c.progress), 0), BigInteger))
-    .where(tasks.c.state == "leased", tasks.c.job_id == jobs.c.id)
-    .scalar_subquery()
+    select(cast(func.coalesce(func.sum(tasks.c.progress), 0), BigInteger)).where(*_LEASED).scalar_subquery()
 )
-_COMPUTED: dict[str, ColumnElement[Any]] = {"done": jobs.c.done + _IN_FLIGHT, "read_at": Now()}
+_COMPUTED: dict[str, ColumnElement[Any]] = {
+    "done": jobs.c.done + _IN_FLIGHT,
+    "finished_replicates": jobs.c.done.label("finished_replicates"),
+    "leases": select(func.count()).select_from(tasks).where(*_LEASED).scalar_subquery(),
+    "read_at": Now(),
+}
 _RECORDS = select(*(_COMPUTED[f.name] if f.name in _COMPUTED else jobs.c[f.name] for f in fields(JobRecord)))
 
 

@@ -58,6 +58,12 @@ class JobRecord:
     seed: int | None
     done: int
     """Replicates, those of unfinished chunks included."""
+    finished_replicates: int
+    """Those of finished chunks, which `work_seconds` is the time of."""
+    leases: int
+    """How many workers have a task of it now."""
+    served_at: float
+    """When a worker last took one."""
     total: int
     pinned: bool
     created_at: float

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.caveats import Caveat, Concerns
-from dpvar.errors import LimitError
+from dpvar.errors import InputError, LimitError, Problem
 from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
 from dpvar.estimates.comparisons import covariance_matrix
 from dpvar.estimates.pools import Pools
@@ -24,6 +24,7 @@ from dpvar.queries.places import level_places
 from dpvar.release.model import Release
 from dpvar.replicates.export import histogram_table, row_replicate_batches, row_replicate_schema
 from dpvar.replicates.kept import KeptAnswers, KeptHistograms
+from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.kept import (
     QueriesRequest,
     RowsRequest,
@@ -55,7 +56,8 @@ class KeptJob:
             estimate = self.estimate(piece, request).estimate
             see_rows(concerns, piece.query, estimate)
             batches.append(row_batch(piece, estimate, axes, request.confidence))
-        return queries_reply(pa.Table.from_batches(batches), list(concerns.warnings))
+        reply = queries_reply(pa.Table.from_batches(batches), list(concerns.warnings))
+        return reply | {"warnings_by_query": concerns.by_query}
 
     def covariance(self, request: RowsRequest) -> CovarianceReply:
         reporting = Reporting()
@@ -132,8 +134,22 @@ class KeptJob:
         return (piece for query in queries for piece in query.pieces(self.kept.replicates))
 
     def _compile_all(self, queries: Sequence[Query], reporting: Reporting) -> list[CompiledQuery]:
-        allowance = self.allowance()
-        return [self.compile(query, f"queries[{i}]", reporting, allowance) for i, query in enumerate(queries)]
+        """A refusal names every faulty query, so that a caller need not find them one request at a time."""
+        allowance, compiled, problems = self.allowance(), [], list[Problem]()
+        for i, query in enumerate(queries):
+            try:
+                compiled.append(self.compile(query, f"queries[{i}]", reporting, allowance))
+            except LimitError:
+                if not problems:
+                    raise
+                break
+            except InputError as error:
+                problems += error.problems
+                if len(problems) >= MAX_PROBLEMS:
+                    break
+        if problems:
+            raise InputError(*problems[:MAX_PROBLEMS])
+        return compiled
 
     def compile(self, query: Query, place: str, reporting: Reporting, allowance: Allowance) -> CompiledQuery:
         allowance.pay_to_compile(query, self.release.schema.size, place)

@@ -419,7 +419,7 @@ class Progress(TypedDict):
     total: int
     """Replicates in all. It grows under `precision`, and is 0 for a method that runs none."""
     eta_seconds: float | None
-    """Time until the replicates are done, at the pace so far. Null unless they are under way."""
+    """Time until the replicates are done, if its workers keep their pace. Null unless they are under way."""
 
 
 class Provenance(TypedDict):
@@ -900,6 +900,8 @@ class Estimates(TypedDict):
     """By query, then geography, then cell."""
     next: str | None
     """The URL of the next page. Null on the last, and from a route that has no pages."""
+    warnings_by_query: NotRequired[dict[str, list[int]] | None]
+    """For queries on kept replicates: the positions in `warnings` of those that concern each query, if any."""
 
 
 class IndependentSpec(TypedDict):

@@ -936,6 +936,13 @@ export interface components {
              * @description The URL of the next page. Null on the last, and from a route that has no pages.
              */
             next: string | null;
+            /**
+             * Warnings By Query
+             * @description For queries on kept replicates: the positions in `warnings` of those that concern each query, if any.
+             */
+            warnings_by_query?: {
+                [key: string]: number[];
+            } | null;
         };
         /**
          * Extension
@@ -1923,7 +1930,7 @@ export interface components {
             total: number;
             /**
              * Eta Seconds
-             * @description Time until the replicates are done, at the pace so far. Null unless they are under way.
+             * @description Time until the replicates are done, if its workers keep their pace. Null unless they are under way.
              */
             eta_seconds: number | null;
         };
