@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
-PERSONS_PRESET = "census-2020-pl94"
+from dpvar.census.vocabulary import COMBINED, HHGQ, HISPANIC, SINGLE_RACES, URBAN_RURAL
+
+PERSONS_PRESET, UNITS_PRESET = "census-2020-pl94", "census-2020-pl94-units"
+AGE_PRESET, TENURE_PRESET = "census-2020-dhc", "census-2020-dhc-units"
+PRESETS = (PERSONS_PRESET, UNITS_PRESET, AGE_PRESET, TENURE_PRESET)
 
 
 @dataclass(frozen=True)
 class Product:
     name: str
     about: str
-    """Why the preset for persons does not describe its error, and what to do."""
+    """Why no preset gives the error of its other tables, and what to do."""
 
 
 _OWN_RUN = "The Bureau protected it in a run of its own, for which there is no preset."
-PL = Product("the redistricting file (P.L. 94-171)", "Of that file, it takes tables P1 to P4.")
+PL = Product("the redistricting file (P.L. 94-171)", "Of that file, dpvar takes tables P1 to P5, and H1.")
 DHC = Product(
     "the Demographic and Housing Characteristics file (DHC)",
-    "For population, race and Hispanic origin, download tables P1 to P4 of the redistricting file.",
+    "Its error depends on sparse detail that published tables do not show, such as age by race, single years "
+    "of age or the size of households, so a rerun would understate it. Import the Bureau's own replicates "
+    "as microdata instead: see Import in docs/replicates.md.",
 )
 PROFILE = Product("the Demographic Profile", DHC.about)
 DETAILED_DHC = Product("the Detailed DHC", f"{_OWN_RUN} Use the margins of error in its documentation.")
@@ -33,6 +40,10 @@ EARLIER = Product(
 )
 
 
+Partition = Mapping[int, Mapping[str, str]]
+"""Lines that count everyone in a table once, each with its category of every attribute."""
+
+
 @dataclass(frozen=True)
 class Table:
     subject: str
@@ -42,6 +53,39 @@ class Table:
     """Each line that is a sum, with its parts. A line with no parts is always zero."""
     preset: str | None = None
     """The preset that gives its error."""
+    partitions: Sequence[Partition] = ()
+    """The finest first. Tables by all 63 races have none, since they are crossed with each other."""
+    confined: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Its universe, in the preset's categories."""
+    about: str = ""
+    """Why it has no preset, where that is not its product's reason."""
+
+
+def _run(first: int, attribute: str, categories: Sequence[str], **others: str) -> dict[int, dict[str, str]]:
+    return {line: others | {attribute: category} for line, category in enumerate(categories, first)}
+
+
+def _by_sex(male: int, female: int, ages: Sequence[str]) -> list[Partition]:
+    """Each sex's total is followed by its ages."""
+    by_age = _run(male + 1, "age", ages, sex="male") | _run(female + 1, "age", ages, sex="female")
+    return [by_age, {male: {"sex": "male"}, female: {"sex": "female"}}]
+
+
+def _bands(*starts: int) -> list[str]:
+    return [*(str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)), f"{starts[-1]}+"]
+
+
+def _flat(
+    subject: str, universe: str, preset: str, attribute: str, categories: Sequence[str], **confined: list[str]
+) -> Table:
+    """A total, and then a line for each category."""
+    lines = _run(2, attribute, categories)
+    return Table(subject, universe, len(lines) + 1, {1: list(lines)}, preset, [lines], confined)
+
+
+def _urban_and_rural(universe: str, preset: str) -> Table:
+    parts = [_run(2, URBAN_RURAL, ("urban", "rural"))]
+    return Table("urban and rural", universe, 4, {1: (2, 3, 4), 4: ()}, preset, parts)
 
 
 RACE_SUMS: dict[int, Sequence[int]] = {
@@ -56,41 +100,103 @@ RACE_SUMS: dict[int, Sequence[int]] = {
 }
 # A table by origin has two more lines at the top: everyone, and Hispanic people.
 _ORIGIN_SUMS = {1: (2, 3)} | {line + 2: [part + 2 for part in parts] for line, parts in RACE_SUMS.items()}
-_ALL, _ADULTS, _UNITS = "everyone", "people aged 18 and over", "housing units"
+_ALL, _ADULTS, UNITS = "everyone", "people aged 18 and over", "housing units"
 _BY_ORIGIN = "Hispanic origin, and race of those not Hispanic"
 
+_RACES = (*SINGLE_RACES, "two_or_more")
+_FIVES = _bands(*range(0, 86, 5))
+_P12_AGES = _bands(0, 5, 10, 15, 18, 20, 21, 22, *range(25, 61, 5), 62, 65, 67, 70, 75, 80, 85)
+_TENURES = ("mortgage", "owned_outright", "rented")
+VACANCIES = (
+    "for_rent",
+    "rented_not_occupied",
+    "for_sale",
+    "sold_not_occupied",
+    "seasonal",
+    "migrant",
+    "other",
+)
+_OCCUPANCY = _flat("occupancy", UNITS, UNITS_PRESET, "occupancy", ("occupied", "vacant"))
+_TALLIES = "It counts a person once for each race. Send P8 and P9, and add up the races in a query."
+_BY_RACE = [
+    Table(subject, universe, lines, sums, PERSONS_PRESET)
+    for universe in (_ALL, _ADULTS)
+    for subject, lines, sums in (("race", 71, RACE_SUMS), (_BY_ORIGIN, 73, _ORIGIN_SUMS))
+]
+DHC_RACE_TABLES = ("P8", "P9", "P10", "P11")
+"""They repeat P1 to P4 of the redistricting file, to which DHC was held."""
+
 TABLES = {
-    (PL, "P1"): Table("race", _ALL, 71, RACE_SUMS, PERSONS_PRESET),
-    (PL, "P2"): Table(_BY_ORIGIN, _ALL, 73, _ORIGIN_SUMS, PERSONS_PRESET),
-    (PL, "P3"): Table("race", _ADULTS, 71, RACE_SUMS, PERSONS_PRESET),
-    (PL, "P4"): Table(_BY_ORIGIN, _ADULTS, 73, _ORIGIN_SUMS, PERSONS_PRESET),
+    **{(PL, f"P{number}"): table for number, table in enumerate(_BY_RACE, 1)},
     (PL, "P5"): Table(
-        "type of quarters", "people in group quarters", 10, {1: (2, 7), 2: range(3, 7), 7: range(8, 11)}
+        "type of quarters",
+        "people in group quarters",
+        10,
+        {1: (2, 7), 2: range(3, 7), 7: range(8, 11)},
+        PERSONS_PRESET,
+        [
+            _run(3, "hhgq", HHGQ[1:5]) | _run(8, "hhgq", HHGQ[5:]),
+            {2: {"hhgq": "institutional"}, 7: {"hhgq": "noninstitutional"}},
+        ],
+        {"hhgq": ["group_quarters"]},
     ),
-    (PL, "H1"): Table("occupancy", _UNITS, 3, {1: (2, 3)}),
-    # DHC was held to the redistricting file's totals.
+    (PL, "H1"): _OCCUPANCY,
     (DHC, "P1"): Table("total population", _ALL, 1, preset=PERSONS_PRESET),
-    (DHC, "P2"): Table("urban and rural", _ALL, 4, {1: (2, 3, 4), 4: ()}),
-    (DHC, "P3"): Table("race", _ALL, 8, {1: range(2, 9)}),
-    (DHC, "P4"): Table("Hispanic origin", _ALL, 3, {1: (2, 3)}),
-    (DHC, "P5"): Table("Hispanic origin by race", _ALL, 17, {1: (2, 10), 2: range(3, 10), 10: range(11, 18)}),
-    (DHC, "P6"): Table("races tallied", "each race of each person", 7),
-    (DHC, "P7"): Table("Hispanic origin by races tallied", "each race of each person", 15),
-    (DHC, "P8"): Table("race", _ALL, 71, RACE_SUMS),
-    (DHC, "P9"): Table(_BY_ORIGIN, _ALL, 73, _ORIGIN_SUMS),
-    (DHC, "P10"): Table("race", _ADULTS, 71, RACE_SUMS),
-    (DHC, "P11"): Table(_BY_ORIGIN, _ADULTS, 73, _ORIGIN_SUMS),
-    (DHC, "P12"): Table("sex by age", _ALL, 49, {1: (2, 26), 2: range(3, 26), 26: range(27, 50)}),
-    (DHC, "P13"): Table("median age by sex", _ALL, 3),
-    (DHC, "P14"): Table(
-        "sex by age", "people under 20", 43, {1: (2, 23), 2: range(3, 23), 23: range(24, 44)}
+    (DHC, "P2"): _urban_and_rural(_ALL, PERSONS_PRESET),
+    (DHC, "P3"): _flat("race", _ALL, PERSONS_PRESET, "race", _RACES),
+    (DHC, "P4"): _flat("Hispanic origin", _ALL, PERSONS_PRESET, "hispanic", HISPANIC),
+    (DHC, "P5"): Table(
+        "Hispanic origin by race",
+        _ALL,
+        17,
+        {1: (2, 10), 2: range(3, 10), 10: range(11, 18)},
+        PERSONS_PRESET,
+        [
+            _run(3, "race", _RACES, hispanic=HISPANIC[0]) | _run(11, "race", _RACES, hispanic=HISPANIC[1]),
+            _run(3, COMBINED, [*(f"nh_{race}" for race in _RACES), "hispanic"]),
+            {2: {"hispanic": HISPANIC[0]}, 10: {"hispanic": HISPANIC[1]}},
+        ],
     ),
-    (DHC, "H1"): Table("total", _UNITS, 1),
-    (DHC, "H2"): Table("urban and rural", _UNITS, 4, {1: (2, 3, 4), 4: ()}),
-    (DHC, "H3"): Table("occupancy", _UNITS, 3, {1: (2, 3)}),
-    (DHC, "H4"): Table("tenure", "occupied housing units", 4, {1: (2, 3, 4)}),
-    (DHC, "H5"): Table("vacancy status", "vacant housing units", 8, {1: range(2, 9)}),
-    (PROFILE, "DP1"): Table("general characteristics", "people, households and housing units", 160),
+    (DHC, "P6"): Table("races tallied", "each race of each person", 7, about=_TALLIES),
+    (DHC, "P7"): Table("Hispanic origin by races tallied", "each race of each person", 15, about=_TALLIES),
+    **{(DHC, name): table for name, table in zip(DHC_RACE_TABLES, _BY_RACE, strict=True)},
+    (DHC, "P12"): Table(
+        "sex by age",
+        _ALL,
+        49,
+        {1: (2, 26), 2: range(3, 26), 26: range(27, 50)},
+        AGE_PRESET,
+        _by_sex(2, 26, _P12_AGES),
+    ),
+    (DHC, "P13"): Table("median age by sex", _ALL, 3, about="Send P12, and ask for the median of `age`."),
+    (DHC, "P14"): Table(
+        "sex by age",
+        "people under 20",
+        43,
+        {1: (2, 23), 2: range(3, 23), 23: range(24, 44)},
+        AGE_PRESET,
+        _by_sex(2, 23, [str(age) for age in range(20)]),
+        {"age": ["0-19"]},
+    ),
+    (DHC, "P18"): Table("sex by age by type of quarters", "people in group quarters", 63),
+    (DHC, "PCT12"): Table("sex by single years of age", _ALL, 209),
+    (DHC, "H1"): Table("total", UNITS, 1, preset=UNITS_PRESET, partitions=[{1: {}}]),
+    (DHC, "H2"): _urban_and_rural(UNITS, UNITS_PRESET),
+    (DHC, "H3"): _OCCUPANCY,
+    (DHC, "H4"): _flat(
+        "tenure", f"occupied {UNITS}", TENURE_PRESET, "tenure", _TENURES, occupancy=["occupied"]
+    ),
+    (DHC, "H5"): _flat(
+        "vacancy status", f"vacant {UNITS}", TENURE_PRESET, "vacancy", VACANCIES, occupancy=["vacant"]
+    ),
+    (PROFILE, "DP1"): Table(
+        "general characteristics",
+        _ALL,
+        160,
+        {1: (25, 49), 25: range(26, 44), 49: range(50, 68)} | {n: (n + 24, n + 48) for n in range(2, 20)},
+        AGE_PRESET,
+        [*_by_sex(25, 49, _FIVES), _run(2, "age", _FIVES)],
+    ),
 }
 
 
@@ -98,4 +204,4 @@ def describe(product: Product, table: str) -> str:
     """A table's number, with its subject and universe if they are known: "P3 (race; everyone)"."""
     if known := TABLES.get((product, table)):
         return f"{table} ({known.subject}; {known.universe})"
-    return f"{table} ({_UNITS})" if product is DHC and table.startswith("H") else table
+    return f"{table} ({UNITS})" if product is DHC and table.startswith("H") else table

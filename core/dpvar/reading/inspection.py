@@ -9,7 +9,6 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.census.files.reader import Recognised, recognise
-from dpvar.census.products import PERSONS_PRESET
 from dpvar.errors import InputError, Problem
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.reading.columns import names_people
@@ -23,7 +22,6 @@ from dpvar.tables.findings import Findings
 from dpvar.tables.formats.source import Source
 from dpvar.tables.sheet import quoted
 
-_PRESET = {"type": "preset", "name": PERSONS_PRESET}
 _NO_MECHANISM = "The draft has no `mechanism`"
 
 
@@ -111,16 +109,17 @@ def inspect_files(
         partial = parse(type(partial), given)
         upload = read_upload(partial, counts, geographies, limits)
     found = recognise(upload.counts, upload.geographies, partial, Findings()) if upload.counts else None
-    proposed = "mechanism" not in given and year == 2020
-    if found and proposed:
-        found.check_made_by(PERSONS_PRESET)
+    proposed = {}
+    if found and "mechanism" not in given and year == 2020:
+        found.check_made_by(found.preset)
+        proposed = {"mechanism": {"type": "preset", "name": found.preset}}
     if "mechanism" not in given and not proposed:
         findings.warn(_about_the_mechanism(found, year))
     if found and not found.read and not is_complete:
-        guessed = draft_fields(found.sheet, partial, proposed, limits, findings)
+        guessed = draft_fields(found.sheet, partial, bool(proposed), limits, findings)
         table = _guessed_table(upload, given, guessed, proposed, limits, findings)
     else:
-        table = _checked_table(upload, given | ({"mechanism": _PRESET} if proposed else {}), limits, findings)
+        table = _checked_table(upload, given | proposed, limits, findings)
     return Inspection(
         files=[
             InspectedFile(name=sheet.name, format=sheet.format, rows=sheet.rows, columns=list(sheet.names))
@@ -153,7 +152,7 @@ def _guessed_table(
     upload: Upload,
     given: dict[str, Any],
     guessed: dict[str, Any],
-    proposed: bool,
+    proposed: dict[str, Any],
     limits: Limits,
     findings: Findings,
 ) -> Table:
@@ -164,7 +163,7 @@ def _guessed_table(
         try:
             if not names_people(count):
                 raise InputError.at("counts", f"nothing says that {quoted(count)} is the total population.")
-            table = _checked_table(upload, given | {"mechanism": _PRESET}, limits, trial)
+            table = _checked_table(upload, given | proposed, limits, trial)
         except InputError as error:
             findings.warn(f"{_NO_MECHANISM}, since the preset does not fit it: {error.problems[0].message}")
         else:
@@ -184,11 +183,11 @@ def _about_the_mechanism(found: Recognised | None, year: int | None) -> str:
             f"The published counts of {year} have no such noise, so no preset is proposed. They can stand "
             "for the truth in a simulation or a study. For a demonstration release, add its `mechanism`."
         )
-    if found and (reason := found.not_made_by(PERSONS_PRESET)):
+    if found and (reason := found.not_made_by(found.preset)):
         return f"{_NO_MECHANISM}: {reason}"
     if found and found.read:
         return (
-            f"If these counts are from the 2020 census, give the year to get the preset {PERSONS_PRESET}. "
+            f"If these counts are from the 2020 census, give the year to get the preset {found.preset}. "
             "The tables of 2010 have the same columns, and no such noise."
         )
     return f"{_NO_MECHANISM}, since a file cannot tell how its noise was made. Add it."

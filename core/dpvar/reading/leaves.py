@@ -10,7 +10,6 @@ from dpvar.census.files.geography import census_geography, is_census_geography
 from dpvar.errors import InputError
 from dpvar.keys import column_key
 from dpvar.reading.places import read_places
-from dpvar.spec.mechanism import PresetSpec
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.tables.codes import ROUNDED, SCIENTIFIC
 from dpvar.tables.column import Column, distinct_rows, matches
@@ -32,7 +31,7 @@ class Leaves:
 def unit_columns(sheet: Sheet, spec: TableSpec) -> list[str]:
     """The columns of the geography list that the mechanism takes its bounds from."""
     mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
-    if isinstance(mechanism, PresetSpec):
+    if mechanism and mechanism.preset:
         return [key for key in map(column_key, sheet.names) if key.endswith("_units")]
     return mechanism.bound_columns if mechanism else []
 

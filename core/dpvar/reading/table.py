@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dpvar.census.files import geoid, ppmf
 from dpvar.census.files.kinds import CODE_WIDTHS
-from dpvar.census.products import PERSONS_PRESET
+from dpvar.census.files.reader import named_preset
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
@@ -17,7 +17,6 @@ from dpvar.reading.upload import INLINE, Upload, read_entries
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
-from dpvar.spec.mechanism import PresetSpec
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.tables.categories import read_cells
 from dpvar.tables.column import Column
@@ -53,11 +52,12 @@ def tabulate(
 ) -> Table:
     """Raises the first problems of all the files. Without a mechanism in `spec`, any number is a count."""
     mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
-    is_2020 = isinstance(mechanism, PresetSpec) and mechanism.name == PERSONS_PRESET
+    preset = named_preset(spec)
+    is_2020 = preset is not None
     rules = count_rules(mechanism, truth)
     findings.warn(*(f"{guess} {_CHECK_GUESS}" for guess in spec.reading.guesses or ()))
     # Any table of people can stand for the truth.
-    entries = read_entries(upload, spec, PERSONS_PRESET if is_2020 and not truth else None, rules, findings)
+    entries = read_entries(upload, spec, None if truth else preset, rules, findings)
     if entries is not None and entries.is_census:
         spec = _as_found(spec, entries, findings)
     listed = read_leaves(stack(upload.geographies), spec, findings) if upload.geographies else None
@@ -91,12 +91,11 @@ def tabulate(
 def _as_found(spec: TableSpec, entries: Entries, findings: Findings) -> TableSpec:
     """The spec, with what a Census file supplies."""
     found: dict[str, object] = {"levels": list(entries.places.levels), "attributes": list(entries.attributes)}
-    mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
-    if entries.universe and isinstance(mechanism, PresetSpec) and mechanism.name == PERSONS_PRESET:
-        found["mechanism"] = mechanism.model_copy(update={"universe": entries.universe})
+    if entries.universe and isinstance(spec, ReleaseSpec) and named_preset(spec):
+        found["mechanism"] = spec.mechanism.model_copy(update={"universe": entries.universe})
     if entries.universe:
         whom = "; ".join(f"{name} is {listing(labels)}" for name, labels in entries.universe.items())
-        findings.warn(f"The file does not count everyone. Every total is of the people whose {whom}.")
+        findings.warn(f"The file does not count everyone. Every total is of those whose {whom}.")
     return spec.model_copy(update=found)
 
 

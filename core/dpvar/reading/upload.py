@@ -77,7 +77,7 @@ def read_entries(
         return None
     found = recognise(upload.counts, upload.geographies, spec, findings)
     if preset:
-        found.check_made_by(preset)
+        found.check_made_by(preset, findings)
     if found.identity and found.identity.product is ACS and (found.read or geoid_column(found.sheet, spec)):
         findings.warn(f"These are estimates from {ACS.name}. {ACS.about}")
     if found.read:

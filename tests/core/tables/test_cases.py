@@ -25,13 +25,8 @@ def inspected(name, year=2020):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("dhc-urban-read-as-hispanic/in.csv", r"P2 \(urban and rural; everyone\) of .*DHC"),
         ("acs-gets-census-preset/in.csv", "B01003 of the American Community Survey"),
-        ("other-products-get-persons-preset/housing.csv", "H1 .*housing units are published exactly"),
         ("other-tables-unclear-refusal/acs.csv", "B01003 of the American Community Survey"),
-        ("other-tables-unclear-refusal/dhc_p3.csv", r"P3 \(race; everyone\) of .*DHC"),
-        ("other-tables-unclear-refusal/h1.csv", r"H1 \(occupancy; housing units\)"),
-        ("other-tables-unclear-refusal/p12.csv", r"P12 \(sex by age; everyone\) of .*DHC"),
     ],
 )
 def test_what_the_preset_did_not_make_is_refused_by_name(name, words):
@@ -41,6 +36,23 @@ def test_what_the_preset_did_not_make_is_refused_by_name(name, words):
         dpvar.estimate(
             {"release": {"mechanism": {"type": "preset", "name": "census-2020-pl94"}}}, CASES / name
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "preset"),
+    [
+        ("dhc-urban-read-as-hispanic/in.csv", "P2 (urban and rural; everyone)", "pl94"),
+        ("other-products-get-persons-preset/housing.csv", "H1 (occupancy; housing units)", "pl94-units"),
+        ("other-tables-unclear-refusal/dhc_p3.csv", "P3 (race; everyone)", "pl94"),
+        ("other-tables-unclear-refusal/h1.csv", "H1 (occupancy; housing units)", "pl94-units"),
+        ("other-tables-unclear-refusal/p12.csv", "P12 (sex by age; everyone)", "dhc"),
+    ],
+)
+def test_other_tables_get_their_own_name_and_preset(name, table, preset):
+    found = inspected(name)
+    assert table in found.layout
+    assert found.spec["mechanism"]["name"] == f"census-2020-{preset}"
+    assert "hispanic" not in [axis.name for axis in found.attributes]
 
 
 CHOSEN = {"hispanic": 420, "nh_white": 2100, "nh_black": 250}

@@ -300,7 +300,7 @@ def test_a_change_to_any_one_line_is_noticed(tmp_path):
 
 def test_tables_that_cannot_be_of_the_same_people_are_refused(tmp_path):
     [problem] = problems(tmp_path, "GEO_ID,P1_001N,P3_001N\n0400000US01,5,6\n", spec=BARE)
-    assert "P1_001N - P3_001N is a number of people, but comes to -1" in problem
+    assert "P1_001N - P3_001N is a count, but comes to -1" in problem
 
 
 def test_a_total_among_other_variables_is_not_counted_twice(tmp_path):
@@ -310,10 +310,12 @@ def test_a_total_among_other_variables_is_not_counted_twice(tmp_path):
     assert read(tmp_path, reply, spec=BARE, attributes=attributes).counts[0].values.tolist() == [4, 5]
 
 
-def test_the_column_names_of_2010_are_refused_under_the_preset_unless_vouched_for(tmp_path):
+def test_the_column_names_of_2010_are_read_under_the_preset_as_a_demonstration_release(tmp_path):
     old, spec = "GEOID,P001001\n01001,5\n", {"mechanism": PRESET}
-    assert "2010 census" in problems(tmp_path, old, spec=spec)[0]
-    assert counts_of(read(tmp_path, old, spec=spec, reading={"product": "pl"})) == {("01/001",): 5}
+    assert "2010 census" in problems(tmp_path, {"DECENNIALPL2010.P1.csv": old}, spec=spec)[0]
+    assert warned(release := read(tmp_path, old, spec=spec), "only for a demonstration release")
+    assert counts_of(release) == {("01/001",): 5}
+    assert not warned(read(tmp_path, old, spec=spec, reading={"product": "pl"}), "demonstration")
     assert counts_of(read(tmp_path, old, spec=spec, options={"truth": True})) == {("01/001",): 5}
 
 

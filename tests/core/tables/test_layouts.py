@@ -221,34 +221,13 @@ def test_a_zero_is_not_restored_where_that_gives_no_county(tmp_path):
 @pytest.mark.parametrize(
     ("name", "header", "row", "words"),
     [
-        ("a", "P2_001N,P2_002N,P2_003N,P2_004N", "9,5,4,0", "urban and rural"),
-        (
-            "a",
-            "P2_001N,P2_002N,P2_003N",
-            "9,5,4",
-            "could be from P2 .Hispanic.*urban and rural.*`reading.product`",
-        ),
+        ("a", "P2_001N,P2_002N,P2_003N", "9,5,4", "from P2 .Hispanic.*urban and rural.*`reading.product`"),
         ("a", "P3_003N,P3_004N", "9,5", "could be from"),
-        ("a", "P1_001N,P4_001N,P4_002N,P4_003N", "9000,9000,5000,4000", r"P4 \(Hispanic origin; everyone"),
-        ("a", "P1_001N,P5_001N,P5_011N", "9,9,2", "Hispanic origin by race"),
-        (
-            "a",
-            "P5_001N,P5_002N,P5_003N,P5_004N,P5_005N,P5_006N",
-            "9,4,1,1,1,1",
-            "P5 .*people in group quarters",
-        ),
-        ("DECENNIALDHC2020.P3-Data.csv", "P3_001N", "9", r"P3 \(race; everyone"),
         ("DECENNIALDHC2020.P2-Data.csv", "P2_001N,P2_005N", "9,4", "but from"),
         ("DECENNIALPL2010.P1-Data.csv", "P1_001N", "9", "2010 census"),
+        ("a", "P001001", "9", "2010 census"),
         ("DECENNIALDHCGU2020.P1-Data.csv", "P1_001N", "9", "Island Areas"),
-        ("a", "P9_001N,P9_002N", "9,4", r"P9 \(Hispanic origin.*DHC"),
-        ("a", "POP100,HU100,U7S003", "9,4,2", "P12 .sex by age"),
-        ("a", "P14_003N", "9", "people under 20"),
-        ("a", "H4_002N", "9", "tenure"),
-        ("a", "H5_002N", "9", "vacancy"),
-        ("a", "PCT12_003N", "9", "PCT12 of .*DHC"),
-        ("a", "U7I001,U7I002", "9,4", "urban and rural"),
-        ("a", "DP1_0001C,DP1_0001P", "9,100.0", "Demographic Profile"),
+        ("a", "PCT12_003N", "9", "PCT12 .*DHC"),
         ("a", "T01001_001N,POPGROUP", "9,1002", "Detailed DHC"),
         ("a", "S0101_C01_001E", "9", "American Community Survey"),
         ("a", "popE,popM", "9,3", "American Community Survey"),
@@ -260,6 +239,43 @@ def test_a_zero_is_not_restored_where_that_gives_no_county(tmp_path):
 def test_another_products_table_never_gets_the_preset(tmp_path, name, header, row, words):
     with pytest.raises(InputError, match=words):
         inspect_files([saved(tmp_path, name, f"GEO_ID,{header}\n0500000US44001,{row}\n")], year=2020)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row", "words"),
+    [
+        ("a", "P2_001N,P2_002N,P2_003N,P2_004N", "9,5,4,0", "urban and rural"),
+        ("a", "P1_001N,P4_001N,P4_002N,P4_003N", "9000,9000,5000,4000", "P4 (Hispanic origin; everyone"),
+        ("a", "P1_001N,P5_001N,P5_011N", "9,9,2", "Hispanic origin by race"),
+        ("DECENNIALDHC2020.P3-Data.csv", "P3_001N", "9", "P3 (race; everyone"),
+        ("a", "P9_001N,P9_002N", "9,4", "P9 (Hispanic origin"),
+        ("a", "POP100,HU100,U7S003", "9,4,2", "P12 (sex by age"),
+        ("a", "P14_003N", "9", "people under 20"),
+        ("a", "H4_002N", "9", "tenure"),
+        ("a", "H5_002N", "9", "vacancy"),
+        ("a", "U7I001,U7I002", "9,4", "urban and rural"),
+        ("a", "DP1_0001C,DP1_0001P", "9,100.0", "Demographic Profile"),
+    ],
+)
+def test_another_products_table_is_read_under_its_own_name(tmp_path, name, header, row, words):
+    found = inspect_files([saved(tmp_path, name, f"GEO_ID,{header}\n0500000US44001,{row}\n")], year=2020)
+    assert words in found.layout
+
+
+@pytest.mark.parametrize(
+    ("second", "rows", "levels"),
+    [(lambda i: 300 + i, 40, "tract"), (lambda i: 4000 * (i % 3 > 0), 6, "urban_rural")],
+)
+def test_counts_tell_hispanic_origin_from_urban_and_rural(tmp_path, second, rows, levels):
+    lines = (f"1400000US4400103{i:02}00,4000,{second(i)},{4000 - second(i)}\n" for i in range(rows))
+    text = "GEO_ID,P2_001N,P2_002N,P2_003N\n" + "".join(lines)
+    assert inspect_files([saved(tmp_path, "a", text)], year=2020).spec["levels"][-1] == levels
+
+
+def test_a_job_reads_the_first_lines_of_p2_as_hispanic_origin_and_says_so(tmp_path):
+    release = read(tmp_path, "GEO_ID,P2_001N,P2_002N,P2_003N\n0500000US44001,9,5,4\n", spec=BARE)
+    assert counts_of(release) == {("44/001", "hispanic"): 5, ("44/001", "not_hispanic"): 4}
+    assert warned(release, "urban and rural")
 
 
 @pytest.mark.parametrize("column", ["households", "median_income", "pop2010", "vap"])

@@ -18,7 +18,7 @@ from dpvar.census.files.kinds import (
     filled_column,
     levels_of,
 )
-from dpvar.census.files.lines import Tables, census_counts
+from dpvar.census.files.lines import Tables, Terms, census_counts
 from dpvar.census.files.named import name_parts
 from dpvar.census.geography import AREA_KINDS, STATES
 from dpvar.census.products import PL, TABLES
@@ -146,10 +146,10 @@ def ancestor_names(sheet: Sheet, geoids: Geoids, chosen: Ints, levels: Sequence[
 
 
 def ancestor_totals(
-    sheet: Sheet, geoids: Geoids, chosen: Ints, levels: Sequence[str], findings: Findings
+    sheet: Sheet, geoids: Geoids, chosen: Ints, levels: Sequence[str], terms: Terms, findings: Findings
 ) -> dict[str, Column]:
-    """For each chosen row, the population that each of its ancestors' own rows states, or a blank."""
-    terms, totals = Tables.of(sheet, findings).terms(1, 1) or {}, {}
+    """For each chosen row, the total that each of its ancestors' own rows states, or a blank."""
+    totals = {}
     for level in levels if terms else ():
         parents = _ancestors(geoids, chosen, level)
         rows = _own_rows(geoids, level, parents.values)

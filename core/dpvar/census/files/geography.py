@@ -10,6 +10,7 @@ from dpvar.census.files import details, geoid
 from dpvar.census.files.codes import row_geoids
 from dpvar.census.files.columns import variables
 from dpvar.census.files.kinds import CODE_COLUMNS, KINDS, NAME_COLUMNS, filled_column, levels_of, plural
+from dpvar.census.files.lines import Tables, Terms
 from dpvar.census.files.named import read_names
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
@@ -47,8 +48,13 @@ def only_names(sheet: Sheet) -> str | None:
     return None if has_codes else filled_column(sheet, *NAME_COLUMNS)
 
 
-def census_geography(whole: Sheet, levels: Sequence[str] | None, findings: Findings) -> CensusGeography:
-    """The rows of one summary level, as places at `levels`; or at the file's own levels if that is None."""
+def census_geography(
+    whole: Sheet, levels: Sequence[str] | None, findings: Findings, total: Terms | None = None
+) -> CensusGeography:
+    """The rows of one summary level, as places at `levels`; or at the file's own levels if that is None.
+
+    `total` is what an ancestor's own row is to state, if not its population.
+    """
     if not whole.rows:
         raise InputError.at(whole.name, "the table has a header but no rows. Download it again.")
     label = filled_column(whole, *NAME_COLUMNS)
@@ -61,7 +67,8 @@ def census_geography(whole: Sheet, levels: Sequence[str] | None, findings: Findi
     places = geoid.places_of(sheet, levels_of(kind) if levels is None else levels, name, digits)
     leaf = KINDS[geoid.level_kinds(places.levels)[-1]] if places.levels else KINDS[0]
     above = [level for level in levels_of(leaf) if level != kind]
-    of_rows = details.ancestor_totals(whole, geoids, chosen, above, findings)
+    total = total or Tables.of(whole, findings).terms(1, 1) or {}
+    of_rows = details.ancestor_totals(whole, geoids, chosen, above, total, findings)
     of_rows |= details.ancestor_names(whole, geoids, chosen, above)
     if leaf == "block":
         areas = details.block_areas(sheet, digits)

@@ -1,6 +1,7 @@
 """Which of the Bureau's products a file is from, by all the evidence in it and in its name."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -21,6 +22,9 @@ from dpvar.tables.sheet import Sheet, listing, quoted
 _DECLARED = {"pl": PL, "dhc": DHC}
 _SURELY_A_CHILD = 1000
 """Fewer people than this may all be adults, in a few blocks that hold a prison or a dormitory."""
+_LARGE = 1000
+"""An area of this many people is often wholly urban or rural, and next to never of one origin."""
+_ENOUGH_ROWS = 30
 _FILE_NAMES = {
     r"DECENNIAL(DHC|DP|CROSSTAB)(AS|GU|MP|VI)\d{4}": products.ISLAND_AREAS,
     r"DECENNIAL[A-Z]+\d?(20[01]0)\.": EARLIER,
@@ -38,6 +42,8 @@ class _Clue:
     reason: str
     is_firm: bool = True
     """Whether it stands against `reading.product`."""
+    is_naming: bool = False
+    """Whether it is only how the columns are named."""
 
 
 @dataclass(frozen=True)
@@ -48,16 +54,23 @@ class Identity:
     is_earlier: bool = False
     """Whether the census is that of 2010 or before, whose tables are numbered as `product`'s are."""
     reason: str = ""
+    may_be_demonstration: bool = False
+    """Whether only its columns' names date it, as they do a demonstration release made from 2010's census."""
 
     @property
     def tables(self) -> list[str]:
         return list(dict.fromkeys(variable.table for variable in self.variables.values()))
 
-    def is_made_by(self, preset: str) -> bool:
-        """Whether a preset gives its tables' errors. P5 only describes the people in those beside it."""
-        tables = [table for table in self.tables if (self.product, table) != (PL, "P5")]
-        known = [TABLES.get((self.product, table)) for table in tables]
-        return bool(known) and all(table and table.preset == preset for table in known)
+    @property
+    def known(self) -> dict[str, products.Table]:
+        """Its tables that have a preset, from the one with the most columns."""
+        sizes = Counter(variable.table for variable in self.variables.values())
+        found = {name: TABLES.get((self.product, name)) for name, _ in sizes.most_common()}
+        return {name: table for name, table in found.items() if table and table.preset}
+
+    @property
+    def preset(self) -> str | None:
+        return next((table.preset for table in self.known.values()), None)
 
     def __str__(self) -> str:
         source = (EARLIER if self.is_earlier else self.product).name
@@ -65,23 +78,25 @@ class Identity:
         return f"{'tables' if len(self.tables) > 1 else 'table'} {tables} of {source}" if tables else source
 
     def refusal(self, preset: str) -> str:
-        about = self.product.about
+        first = TABLES.get((self.product, next(iter(self.tables), "")))
+        about = (first and first.about) or self.product.about
         if self.is_earlier:
             about = (
                 f'{EARLIER.about} If they did go through the 2020 mechanism, set `reading.product` to "pl".'
             )
-        elif self.product in (PL, DHC) and all(table.startswith("H") for table in self.tables or ["P"]):
-            about = "Each block's housing units are published exactly, and the rest had a run of its own."
+        elif self.preset:
+            about = f"Use the preset {self.preset}, and let dpvar read the table's lines."
         found = f"this is from {self}" + (f", since {self.reason}" if self.reason else "")
         return f"{found}. The preset {preset} did not make it. {about}"
 
 
 def identify(
-    sheet: Sheet, found: dict[str, Variable], declared: str | None, findings: Findings
+    sheet: Sheet, found: dict[str, Variable], declared: str | None, findings: Findings, is_job: bool = False
 ) -> Identity | None:
     """What the variables `found` in a sheet are from; None if nothing shows the sheet to be the Bureau's.
 
-    Beside lines of P1 to P4, only P5 is read too, so any other table counts only as a hint.
+    Beside lines of P1 to P4, only P5 is read too, so any other table counts only as a hint. `is_job` says
+    that the user has given the mechanism.
     """
     own = found
     if any(variable.table in PERSON_TABLES for variable in found.values()):
@@ -104,10 +119,11 @@ def identify(
         )
         raise InputError.at(sheet.name, message)
     if own and not clues:
-        clues = [_undecided(sheet, own, found, findings)]
+        clues = [_undecided(sheet, own, found, is_job, findings)]
     if not clues and not earlier:
         return None
-    identity = Identity(clues[0].product if clues else PL, own, bool(earlier), [*earlier, *clues][0].reason)
+    product, reason = clues[0].product if clues else PL, [*earlier, *clues][0].reason
+    identity = Identity(product, own, bool(earlier), reason, all(clue.is_naming for clue in earlier))
     for agreeing in (earlier, clues):
         if reasons := "; ".join(clue.reason for clue in agreeing if clue.reason):
             findings.explain(f"It is from {agreeing[0].product.name}: {reasons}.")
@@ -127,7 +143,8 @@ def _in_columns(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
             seen.add(product)
             yield _Clue(product, f"it has the variable {quoted(name)}")
     if own and all(variable.is_earlier for variable in own.values()):
-        yield _Clue(EARLIER, f"{quoted(next(iter(own)))} is named as their variables are", is_firm=False)
+        reason = f"{quoted(next(iter(own)))} is named as their variables are"
+        yield _Clue(EARLIER, reason, is_firm=False, is_naming=True)
 
 
 def _in_labels(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
@@ -163,7 +180,7 @@ def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
     elif (own or "GISJOIN" in sheet.names) and _holds(sheet, "YEAR", r"^(1\d\d|20[01])0$"):
         yield _Clue(EARLIER, "its YEAR says so", is_firm=False)
     if (name := sheet.find("GEOID10", "BLOCKID10")) and not sheet.find("GEOID20", "GEOID"):
-        yield _Clue(EARLIER, f"its geographies are in {quoted(name)}", is_firm=False)
+        yield _Clue(EARLIER, f"its geographies are in {quoted(name)}", is_firm=False, is_naming=True)
     islands = "|".join(ISLAND_AREAS)
     if own and (
         _holds(sheet, "GEO_ID", f"^(04|05|14|15|16)00000US({islands})")
@@ -178,7 +195,7 @@ def _holds(sheet: Sheet, name: str, pattern: str) -> bool:
 
 
 def _undecided(
-    sheet: Sheet, own: dict[str, Variable], found: dict[str, Variable], findings: Findings
+    sheet: Sheet, own: dict[str, Variable], found: dict[str, Variable], is_job: bool, findings: Findings
 ) -> _Clue:
     """Between the redistricting file and DHC, where the names of the columns are those of both."""
     if all(variable.line == 1 and variable.table in ("P1", "P2", "H1") for variable in own.values()):
@@ -198,12 +215,15 @@ def _undecided(
         return _Clue(DHC, "all its tables have one total, where the other's P3 and P4 count adults")
     if len(hints := list(_in_columns(sheet, beside))) == 1:
         return hints[0]
+    if clue := _urban_or_hispanic(counts):
+        return clue
     tables = list(dict.fromkeys(table for table, _ in counts))
     pl, dhc = (", ".join(products.describe(product, table) for table in tables) for product in (PL, DHC))
-    if all(line == 1 for _, line in counts):
+    # Jobs have always read these lines of P2 as Hispanic origin, and must go on doing so.
+    if all(line == 1 for _, line in counts) or (is_job and "P2" in tables):
         findings.guess(
-            f"{listing(list(own))} was taken for the total of {pl} in the redistricting file. "
-            f'If it is that of {dhc} in DHC, set `reading.product` to "dhc".'
+            f"{listing(list(own))} was taken to be from {pl} of the redistricting file. "
+            f'If it is from {dhc} of DHC, set `reading.product` to "dhc".'
         )
         return _Clue(PL, "")
     message = (
@@ -211,6 +231,22 @@ def _undecided(
         'Set `reading.product` to "pl" or "dhc", as in {"reading": {"product": "pl"}}.'
     )
     raise InputError.at(sheet.name, message)
+
+
+def _urban_or_hispanic(counts: dict[tuple[str, int], Floats]) -> _Clue | None:
+    """What the counts of P2's first lines show, where they leave little doubt."""
+    total, second, third, fourth = (counts.get(("P2", line)) for line in (1, 2, 3, 4))
+    if fourth is not None and third is not None and third.any() and not fourth.any():
+        return _Clue(DHC, "line 4 of P2 is zero throughout, where the other's counts people of one race")
+    if second is None or (total is None and third is None):
+        return None
+    third = total - second if third is None and total is not None else third
+    is_undivided = ((second == 0) | (third == 0))[second + third >= _LARGE]
+    if is_undivided.sum() >= 2 and is_undivided.mean() > 0.1:
+        return _Clue(DHC, "many large areas are wholly on one line of P2, as if urban or rural")
+    if len(is_undivided) >= _ENOUGH_ROWS and is_undivided.mean() < 0.01 and second.sum() < np.sum(third):
+        return _Clue(PL, "P2's line 2 is a minority, and its large areas are not wholly on one line")
+    return None
 
 
 def _adds_up(product: Product, counts: dict[tuple[str, int], Floats]) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.census.files.columns import PERSON_TABLES, redistricting_lines, variables
-from dpvar.census.products import RACE_SUMS
+from dpvar.census.products import DHC_RACE_TABLES, RACE_SUMS
 from dpvar.tables.findings import Findings
 from dpvar.tables.numbers import read_numbers
 from dpvar.tables.sheet import Sheet
@@ -24,8 +24,16 @@ HISPANIC_LINE = 0
 
 
 def table_lines(sheet: Sheet) -> dict[Line, str]:
-    found = redistricting_lines(variables(sheet.names), *PERSON_TABLES)
-    return {(int(table[1]), line): name for (table, line), name in found.items()}
+    found = variables(sheet.names)
+    lines = {
+        (int(table[1]), n): name for (table, n), name in redistricting_lines(found, *PERSON_TABLES).items()
+    }
+    repeated = {
+        (DHC_RACE_TABLES.index(variable.table) + 1, variable.line): name
+        for name, variable in found.items()
+        if variable.table in DHC_RACE_TABLES and not variable.is_earlier
+    }
+    return repeated | lines if set(lines) <= {(1, 1)} else lines
 
 
 def census_counts(sheet: Sheet, name: str, findings: Findings, decimal: str | None = None) -> Floats:

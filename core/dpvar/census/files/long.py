@@ -8,6 +8,7 @@ import numpy as np
 from dpvar.census.files import geoid
 from dpvar.census.files.columns import PERSON_TABLES, Variable, variables
 from dpvar.census.files.labels import line_of
+from dpvar.census.products import DHC, PL, TABLES
 from dpvar.errors import InputError
 from dpvar.tables.column import Column, distinct_rows
 from dpvar.tables.findings import Findings
@@ -89,6 +90,10 @@ def transposed(sheet: Sheet, findings: Findings) -> Sheet:
         return replace(sheet, names=tuple("moe" if name == margin else name for name in sheet.names))
     if named and (named[1][:11] != "DECENNIALPL" or named[2] not in PERSON_TABLES):
         table, lines = named[2], list(range(1, len(labels) + 1))
+        known = TABLES.get((PL if named[1][:11] == "DECENNIALPL" else DHC, table))
+        # Lines are told by their place, which the Profile's headings and any missing row would shift.
+        if table == "DP1" or (known and known.preset and known.lines != len(labels)):
+            raise InputError.at(sheet.name, f"this view's rows are not {table}'s lines. {_USE_THE_ZIP}")
     elif (
         None in lines
         or len(set(lines)) < len(lines)
@@ -96,7 +101,8 @@ def transposed(sheet: Sheet, findings: Findings) -> Sheet:
         or (len(lines) > 1 and not named and lines[1] != 2)
     ):
         message = "this is data.census.gov's view of a table other than the redistricting P1 to P4."
-        raise InputError.at(sheet.name, f"{message} {_USE_THE_ZIP}")
+        remedy = 'Or give the file its own name, such as "DECENNIALDHC2020.P12.csv".'
+        raise InputError.at(sheet.name, f"{message} {_USE_THE_ZIP} {remedy}")
     elif named:
         table = named[2]
     else:
@@ -105,7 +111,7 @@ def transposed(sheet: Sheet, findings: Findings) -> Sheet:
             f"{sheet.name} was taken for {table}, of everyone. {adults}, of adults, has the same labels. "
             f'If it is that, give the file its own name: "DECENNIALPL2020.{adults}.csv".'
         )
-    names = [f"{table}_{line:04}C" if table == "DP1" else f"{table}_{line:03}N" for line in lines]
+    names = [f"{table}_{line:03}N" for line in lines]
     file, numbers = sheet.origin.files[0], sheet.origin.number_array()
     return replace(
         sheet,

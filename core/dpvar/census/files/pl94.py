@@ -34,7 +34,7 @@ def read_pl94(whole: Sheet, identity: Identity, spec: TableSpec, findings: Findi
     cells, rows, values = [], [], []
     for labels, terms in crossing.cells:
         counts = tables.total(terms)
-        _check_not_negative(sheet, counts, terms, findings)
+        check_not_negative(sheet, counts, terms, findings)
         cells.append({**labels, "": next(iter(terms))})
         rows.append(np.flatnonzero(counts > 0))
         values.append(counts[rows[-1]])
@@ -93,7 +93,7 @@ def _chosen_crossing(tables: Tables, spec: TableSpec, findings: Findings) -> Cro
     return best
 
 
-def _check_not_negative(sheet: Sheet, counts: Floats, terms: Terms, findings: Findings) -> None:
+def check_not_negative(sheet: Sheet, counts: Floats, terms: Terms, findings: Findings) -> None:
     formula = " ".join(f"{'+' if sign > 0 else '-'} {name}" for name, sign in terms.items()).removeprefix(
         "+ "
     )
@@ -102,7 +102,7 @@ def _check_not_negative(sheet: Sheet, counts: Floats, terms: Terms, findings: Fi
         sheet,
         np.flatnonzero(counts < 0),
         next(iter(terms)),
-        lambda row: f"{formula} is a number of people, but comes to {counts[row]:.0f}. {remedy}",
+        lambda row: f"{formula} is a count, but comes to {counts[row]:.0f}. {remedy}",
     )
 
 
@@ -120,12 +120,12 @@ def _check_subtotals(tables: Tables, findings: Findings) -> None:
     sums.append((tables.sheet.find("POP100"), [tables.terms(1, 1)]))
     for name, parts_terms in sums:
         if name and all(parts_terms):
-            _check_sum(
+            check_sum(
                 tables, name, {k: v for terms in parts_terms for k, v in (terms or {}).items()}, findings
             )
 
 
-def _check_sum(tables: Tables, name: str, terms: Terms, findings: Findings) -> None:
+def check_sum(tables: Tables, name: str, terms: Terms, findings: Findings) -> None:
     stated, added, names = tables.read(name), tables.total(terms), list(terms)
     parts = " + ".join(names) if len(names) < 4 else f"the sum of the lines from {names[0]} to {names[-1]}"
     findings.add_rows(

@@ -1,18 +1,20 @@
 """Whether some sheets are one of the Census Bureau's tables, and what reads them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from dpvar.census.files import geoid, long, ppmf, segments
 from dpvar.census.files.columns import PERSON_TABLES, Variable, variables
 from dpvar.census.files.identity import Identity, identify
 from dpvar.census.files.lines import table_lines
+from dpvar.census.files.partitions import chosen_table, read_partition
 from dpvar.census.files.pl94 import read_pl94
 from dpvar.census.files.variables import read_variables
-from dpvar.census.products import DHC, PERSONS_PRESET
+from dpvar.census.products import AGE_PRESET, DHC, DHC_RACE_TABLES, PERSONS_PRESET, PL, PRESETS, TABLES
+from dpvar.census.vocabulary import URBAN_RURAL
 from dpvar.errors import InputError
-from dpvar.spec.release import TableSpec
+from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.tables.entries import Entries
 from dpvar.tables.findings import Findings
 from dpvar.tables.places import column_for
@@ -29,9 +31,6 @@ HEADER_HINTS = (
     "Label (Grouping)",
 )
 
-# The reader for the tables that each preset made. Any other table is read by `read_variables`.
-_READERS = {PERSONS_PRESET: read_pl94}
-
 
 @dataclass(frozen=True, eq=False)
 class Recognised:
@@ -41,15 +40,42 @@ class Recognised:
     read: Callable[[TableSpec, Findings], Entries] | None
     """None if the spec must say how to read it."""
 
+    @property
+    def preset(self) -> str:
+        """The one to propose for 2020."""
+        return (self.identity and self.identity.preset) or PERSONS_PRESET
+
     def not_made_by(self, preset: str) -> str | None:
         """What the sheet is, if that shows that a preset did not make it."""
-        if self.identity and (self.identity.is_earlier or not self.identity.is_made_by(preset)):
-            return self.identity.refusal(preset)
-        return None
+        if (identity := self.identity) is None:
+            return None
+        # One line, named as the count, would pass for the total.
+        is_part = not self.read and (
+            any(variable.line > 1 for variable in identity.variables.values())
+            or any(table.confined for table in identity.known.values())
+        )
+        return (
+            identity.refusal(preset) if identity.is_earlier or identity.preset != preset or is_part else None
+        )
 
-    def check_made_by(self, preset: str) -> None:
-        if reason := self.not_made_by(preset):
+    def check_made_by(self, preset: str, declared: Findings | None = None) -> None:
+        """`declared` takes the warnings if the user named the preset, and so vouches for a demonstration."""
+        identity = self.identity
+        if declared and identity and identity.is_earlier and identity.may_be_demonstration:
+            declared.warn(
+                f"These look like counts of 2010, since {identity.reason}. The published counts of 2010 have "
+                "no such noise, so the error bars hold only for a demonstration release. If this is one, "
+                'set `reading.product` to "pl".'
+            )
+            replace(self, identity=replace(identity, is_earlier=False)).check_made_by(preset)
+        elif reason := self.not_made_by(preset):
             raise InputError.at(self.sheet.name, reason)
+
+
+def named_preset(spec: TableSpec) -> str | None:
+    """The spec's preset, if it is one of 2020's."""
+    preset = spec.mechanism.preset if isinstance(spec, ReleaseSpec) else None
+    return preset.name if preset and preset.name in PRESETS else None
 
 
 def recognise(
@@ -76,19 +102,81 @@ def recognise(
         else stack(sheets)
     )
     found = _variables(sheet, spec)
-    identity = identify(sheet, found, product if found else None, findings)
+    is_job = isinstance(spec, ReleaseSpec) and URBAN_RURAL not in spec.levels
+    identity = identify(sheet, _wanted(found, spec), product if found else None, findings, is_job)
     if identity is None or not found:
         return Recognised(sheet, None if product else identity, None)
-    for preset, read in _READERS.items():
-        if identity.is_made_by(preset) and table_lines(sheet):
-            if unread := [
-                name for name, variable in found.items() if variable.table not in (*identity.tables, "H1")
-            ]:
-                findings.warn(
-                    f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}."
-                )
-            return Recognised(sheet, identity, partial(read, sheet, identity))
-    return Recognised(sheet, identity, partial(read_variables, sheet, identity))
+    tables = [name for name, table in identity.known.items() if table.preset == identity.preset]
+    with_cells = [name for name in tables if identity.known[name].partitions]
+    # Beside P1 to P4, P5 only describes the geographies.
+    if (
+        identity.preset == PERSONS_PRESET
+        and table_lines(sheet)
+        and (not with_cells or (identity.product is PL and len(tables) > len(with_cells)))
+    ):
+        read = partial(read_pl94, sheet, identity)
+    elif with_cells and not _lists_variables(spec):
+        tables = [chosen_table(identity, with_cells, spec)]
+        read = partial(read_partition, sheet, identity, tables[0])
+    else:
+        return Recognised(sheet, identity, partial(read_variables, sheet, identity))
+    if unread := [
+        name
+        for name, variable in found.items()
+        if variable.table not in tables and not _describes(variable, identity)
+    ]:
+        findings.warn(
+            f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}. "
+            "Choose a table with the preset, or with `attributes`."
+        )
+    return Recognised(sheet, identity, read)
+
+
+def _describes(variable: Variable, identity: Identity) -> bool:
+    """Whether a column is kept with the geographies, if it is not read as counts."""
+    is_population = (variable.table, variable.line) == ("P1", 1)
+    return is_population or variable.table == "H1" or (identity.product, variable.table) == (PL, "P5")
+
+
+def _lists_variables(spec: TableSpec) -> bool:
+    """Whether the variables themselves are to be the categories, as they are under a user's own mechanism."""
+    declared = [category for axis in spec.attributes for category in (axis.categories or ())[:1000]]
+    is_own = isinstance(spec, ReleaseSpec) and not named_preset(spec)
+    return bool(variables(declared)) if declared else is_own and URBAN_RURAL not in spec.levels
+
+
+def _wanted(found: dict[str, Variable], spec: TableSpec) -> dict[str, Variable]:
+    """Of several tables, those that the spec's attributes and preset point to."""
+    if _lists_variables(spec):
+        return found
+    preset, asked = (
+        named_preset(spec),
+        {axis.name for axis in spec.attributes} | {URBAN_RURAL} & {*spec.levels},
+    )
+    fitting = {key: table for key, table in TABLES.items() if table.preset and preset in (None, table.preset)}
+    having = {
+        key
+        for key, table in fitting.items()
+        if any(asked <= set(labels) for lines in table.partitions for labels in lines.values())
+    }
+    others = [v for v in found.values() if v.table in PERSON_TABLES and (v.table, v.line) != ("P1", 1)]
+    choices = [
+        # The redistricting file's own tables by race have the numbers of other tables in DHC.
+        {name for product, name in having if product is PL or name not in (*PERSON_TABLES, "P5")}
+        if asked
+        else (),
+        {name for _, name in fitting} if preset not in (None, PERSONS_PRESET) else (),
+        # The total population gives way to any finer table of people.
+        {
+            name
+            for (_, name), t in fitting.items()
+            if not others and (t.preset == AGE_PRESET or name in DHC_RACE_TABLES)
+        },
+    ]
+    for tables in choices:
+        if chosen := {name: variable for name, variable in found.items() if variable.table in tables}:
+            return chosen
+    return found
 
 
 def _variables(sheet: Sheet, spec: TableSpec) -> dict[str, Variable]:
