@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpvar.caveats import Caveat
 from dpvar.errors import InputError
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.grading import grade
@@ -50,16 +49,16 @@ def import_histograms(
         )
         raise InputError.at("replicates", message)
     queries = compile_queries(spec.queries, release, mechanism, limits.max_result_rows)
-    read = read_leaf_replicates(sources, release, spec.replicates, limits)
+    read = read_leaf_replicates(sources, release, spec, limits)
     folder.mkdir(parents=True, exist_ok=True)
-    write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates)
+    write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates, read.warnings)
     job = KeptJob(folder, release)
     direct = DirectJob(
         queries,
         lambda piece: job.estimate(piece, spec).estimate,
         spec.confidence,
         FOOTNOTE,
-        [*map(Caveat, read.warnings), *job.caveats(queries)],
+        job.caveats(queries),
         read.replicates,
     )
     return direct.reduce([], folder, lambda _: None)

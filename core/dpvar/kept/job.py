@@ -120,7 +120,8 @@ class KeptJob:
         return bootstrap(self.release, self.mechanism, piece, released, answers, reporting, pooled)
 
     def caveats(self, queries: Sequence[CompiledQuery]) -> list[Caveat]:
-        return [*caveats_of(self.release, self.mechanism, queries), *few_replicates(self.kept.replicates)]
+        own = caveats_of(self.release, self.mechanism, queries)
+        return [*map(Caveat, self.kept.warnings), *own, *few_replicates(self.kept.replicates)]
 
     def allowance(self) -> Allowance:
         """What one request may spend."""

@@ -18,9 +18,11 @@ from dpvar.release.model import Release
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.query import Area, Member
-from dpvar.tables import ROW, Source, number_column, read_table, row_place
+from dpvar.tables import Source
 from dpvar.tables.column import as_mask, matches
-from dpvar.tables.sheet import listing
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.plain import number_column, read_table
+from dpvar.tables.sheet import Sheet, listing
 
 _KNOWN_NAMES = {
     "geography": re.compile(
@@ -51,41 +53,36 @@ def read_assignment(
 ) -> AreasReply:
     """The file's areas in the order they first appear, with warnings. No row is dropped unreported."""
     named = [name for name in (spec.geography, spec.area, spec.weight) if name]
-    table = read_table(
-        source,
-        limits,
-        columns=[*named, *release.tree.levels[1:], *_EXPECTED],
+    expected = Expected(
+        [*named, *release.tree.levels[1:], *_EXPECTED],
         optional_header=True,
         is_known=lambda text: bool(geography_names(release).find([text])[1][0] >= 0),
     )
-    geographies, area, weight, warnings = _columns(table, release, spec, source)
-    ids = pc.binary_join_element_wise(*(table[name] for name in geographies), "/").combine_chunks()
-    columns, separator = table.column_names[:-1], table.schema.metadata[b"separator"].decode()
-    codes = _without_missing(table[area].combine_chunks())
-    codes, notes = qualified_areas(columns, area, codes, ids, separator)
-    warnings += notes
-    assigned = pc.not_equal(codes, "")
-    if blank := np.flatnonzero(matches(codes, "^$")).tolist():
-        warnings.append(f"{row_place(table, blank[0])}: {len(blank):,} rows like this one are in no area.")
-    table, ids, labels = (
-        table.filter(assigned),
-        ids.filter(assigned),
-        codes.filter(assigned).dictionary_encode(),
-    )
-    if not len(table):
-        raise InputError.at(
-            source.name, f'no row has a value in "{area}". Name the column of districts as `area`.'
+    table = read_table(source, expected, limits)
+    geographies, area, weight, warnings = _columns(table, release, spec)
+    ids = pc.binary_join_element_wise(*(table[name].text() for name in geographies), "/")
+    codes = _without_missing(table[area].text())
+    codes, notes = qualified_areas(table.names, area, codes, ids, table.separator)
+    warnings += [*table.warnings, *notes]
+    if (blank := matches(codes, "^$")).any():
+        warnings.append(
+            f"{table.place(int(blank.argmax()))}: {blank.sum():,} rows like this one are in no area."
         )
+    if blank.all():
+        message = f'no row has a value in "{area}". Name the column of districts as `area`.'
+        raise InputError.at(source.name, message)
+    assigned = np.flatnonzero(~blank)
+    table, ids, labels = table.take(assigned), ids.take(assigned), codes.take(assigned).dictionary_encode()
     titles, owners = labels.dictionary.to_pylist(), labels.indices.to_numpy().astype(np.int64)
     warnings += _check_names(table, titles, owners)
     outside = _outside(ids, release)
     is_whole = np.bincount(owners, outside) == 0
     if outside.any() and is_whole.any():
-        warnings.append(_about_the_rest(row_place(table, int(outside.argmax())), titles, owners, outside))
-        table, ids, owners = table.filter(~outside), ids.filter(~outside), owners[~outside]
+        warnings.append(_about_the_rest(table.place(int(outside.argmax())), titles, owners, outside))
+        table, ids, owners = table.take(np.flatnonzero(~outside)), ids.filter(~outside), owners[~outside]
     names = ids.to_pylist()
-    weights = np.ones(len(table)) if weight is None else _weights(table, weight)
-    membership = checked_membership(release, owners, names, weights, lambda row: row_place(table, row))
+    weights = np.ones(table.rows) if weight is None else _weights(table, weight)
+    membership = checked_membership(release, owners, names, weights, table.place)
     warnings += _coverage(table, release, membership)
 
     members = [
@@ -96,7 +93,7 @@ def read_assignment(
         np.argsort(owners, kind="stable"), offsets(np.bincount(owners, minlength=len(titles)))[1:-1]
     )
     areas = [
-        parse(Area, {"name": label, "members": [members[i] for i in rows]}, row_place(table, int(rows[0])))
+        parse(Area, {"name": label, "members": [members[i] for i in rows]}, table.place(int(rows[0])))
         for label, rows, whole in zip(titles, groups, is_whole, strict=True)
         if whole
     ]
@@ -133,14 +130,14 @@ def _about_the_rest(place: str, titles: list[str], owners: Ints, outside: Bools)
 
 
 def _columns(
-    table: pa.Table, release: Release, spec: AssignmentSpec, source: Source
+    table: Sheet, release: Release, spec: AssignmentSpec
 ) -> tuple[list[str], str, str | None, list[str]]:
     """The columns that name the geography, that of the area and that of the weight, with warnings."""
-    names = [name for name in table.column_names if name != ROW]
+    names = table.names
     given = {role: name for role, name in spec if name is not None}
     for role, name in given.items():
         if name not in names:
-            raise InputError.at(role, f'"{name}" is not a column of {source.name}. {suggestion(name, names)}')
+            raise InputError.at(role, f'"{name}" is not a column of {table.name}. {suggestion(name, names)}')
     levels = list(release.tree.levels[1:])
     by_codes = "geography" not in given and len(levels) > 1 and set(levels) <= set(names)
     free = [name for name in names if name not in given.values() and not (by_codes and name in levels)]
@@ -157,38 +154,35 @@ def _columns(
         free = [name for name in free if name not in PART_COLUMNS]
     lacking = [role for role in ("geography", "area")[by_codes:] if role not in given]
     if lacking and len(free) != len(lacking):
-        listed = ", ".join(f'"{name}"' for name in names[:12])
-        message = (
-            f"it is unclear which column holds the {lacking[0]}, among {listed}. Name it as `{lacking[0]}`."
-        )
-        raise InputError.at(source.name, message)
+        message = f"it is unclear which column holds the {lacking[0]}, among {listing(names, 12)}."
+        raise InputError.at(table.name, f"{message} Name it as `{lacking[0]}`.")
     given |= dict(zip(lacking, free, strict=False))
-    unused = ", ".join(f'"{name}"' for name in free[len(lacking) :][:12])
-    warnings = [f"{source.name}: these columns were not used: {unused}."] if unused else []
+    unused = listing(free[len(lacking) :], 12)
+    warnings = [f"{table.name}: these columns were not used: {unused}."] if unused else []
     return levels if by_codes else [given["geography"]], given["area"], given.get("weight"), warnings
 
 
-def _check_names(table: pa.Table, names: list[str], owners: Ints) -> list[str]:
+def _check_names(table: Sheet, names: list[str], owners: Ints) -> list[str]:
     """A slip in a district's name would quietly take a block out of it."""
     for first, second in lookalikes([name] for name in names):
         message = f'"{names[second]}" looks like another way to write "{names[first]}". Spell them alike.'
-        raise InputError.at(row_place(table, int(np.argmax(owners == second))), message)
+        raise InputError.at(table.place(int(np.argmax(owners == second))), message)
     texts = [i for i, name in enumerate(names) if isinstance(plain_form(name), str)]
     if not 0 < len(texts) < len(names) / 2:
         return []
-    place = row_place(table, int(np.argmax(owners == texts[0])))
+    place = table.place(int(np.argmax(owners == texts[0])))
     return [f'{place}: "{names[texts[0]]}" is taken as an area of its own, though most areas are numbers.']
 
 
-def _weights(table: pa.Table, name: str) -> Floats:
+def _weights(table: Sheet, name: str) -> Floats:
     weights = number_column(table, name)
     for row in np.flatnonzero((weights < 0) | (weights > 1))[:1].tolist():
         message = f"a weight is from 0 to 1, but got {weights[row]:g}. Write half as 0.5."
-        raise InputError.at(row_place(table, row, name), message)
+        raise InputError.at(table.place(row, name), message)
     return weights
 
 
-def _coverage(table: pa.Table, release: Release, membership: Membership) -> list[str]:
+def _coverage(table: Sheet, release: Release, membership: Membership) -> list[str]:
     """A plan puts each leaf in one district, in all. More than that is refused, and less is reported."""
     tree = release.tree
     shares = np.zeros(1)
@@ -198,7 +192,7 @@ def _coverage(table: pa.Table, release: Release, membership: Membership) -> list
         for row in here[shares[membership.nodes[here]] > 1 + _SLACK][-1:].tolist():
             name, total = tree.ids[depth][membership.nodes[row]].as_py(), shares[membership.nodes[row]]
             message = f'"{name}" is assigned {total:g} times over, counting other rows. Put it in one area.'
-            raise InputError.at(row_place(table, row), message)
+            raise InputError.at(table.place(row), message)
         if depth < tree.leaf_depth:
             shares = np.repeat(shares, np.diff(tree.child_starts[depth]))
     left = np.flatnonzero(shares < 1 - _SLACK)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,12 +26,14 @@ def read_submission(
     limits: Limits,
 ) -> tuple[S, Release]:
     """The spec, with a seed and without its release, and that release."""
-    is_file = isinstance(document, str | os.PathLike)
-    spec = parse(model, read_json(source(document), limits) if is_file else document).with_seed()
+    is_file, warnings = isinstance(document, str | os.PathLike), list[str]()
+    spec = parse(model, read_json(source(document), limits, warnings) if is_file else document).with_seed()
     if spec.release is None:
         raise InputError.at("release_id", "only a server stores releases. Give `release` inline.")
     release = read_release(spec.release, *tables(counts, geographies), limits=limits, truth=spec.holds_truth)
-    return spec.model_copy(update={"release": None}), release
+    return spec.model_copy(update={"release": None}), replace(
+        release, warnings=(*warnings, *release.warnings)
+    )
 
 
 def tables(

@@ -41,11 +41,13 @@ def write_kept(
                 pulse()
 
 
-def write_kept_leaves(path: Path, release: Release, leaves: Histograms, replicates: int) -> None:
+def write_kept_leaves(
+    path: Path, release: Release, leaves: Histograms, replicates: int, warnings: Sequence[str] = ()
+) -> None:
     """Keeps histograms in the order (leaf, replicate), and their sums at every level above."""
     tree, level = release.tree, leaves
     about = {"replicates": [0, replicates], "fingerprint": None, "release": release.content_hash}
-    with write_arrays(path, about) as writer:
+    with write_arrays(path, about | {"warnings": list(warnings)}) as writer:
         for depth in range(tree.leaf_depth, -1, -1):
             if depth < tree.leaf_depth:
                 starts = tree.child_starts[depth]
@@ -85,6 +87,8 @@ class KeptHistograms:
         if file.about["release"] != release.content_hash:
             raise InputError.at("job", "these replicates are of another release. Open them with their own.")
         self.replicates: int = file.about["replicates"][1]
+        self.warnings: list[str] = file.about.get("warnings", [])
+        """Those of the import that they came from."""
         self._pages = [
             [page for page in stored_pages(file) if page.depth == d] for d in range(len(release.tree.levels))
         ]

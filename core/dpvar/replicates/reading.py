@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.census.files import ppmf
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, LimitError, Problem, suggestion
 from dpvar.limits import Limits
@@ -17,16 +18,24 @@ from dpvar.queries.names import geography_names
 from dpvar.queries.places import repeated
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
+from dpvar.replicates.microdata import GEOGRAPHY_COLUMNS, NUMBER_COLUMNS, Tally
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.job import MAX_REPLICATES
-from dpvar.tables import ROW, Source, number_column, read_table, row_place
+from dpvar.spec.kept import HistogramImport
+from dpvar.tables import Source
+from dpvar.tables.column import positions
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.plain import number_column, read_table
+from dpvar.tables.sheet import Sheet, listing
 
-_NUMBER_COLUMNS = ("replicate", "iteration")
 _VALUE_COLUMNS = ("count", "value")
-_GEOGRAPHY_COLUMNS = ("geography", "geo", "geoid")
 _MAX_DENSE_VALUES = 2**27
 _BYTES_PER_VALUE = 40
 """With the copies that are made on the way to its row, or to its page."""
+_NOT_MODELLED = (
+    "These replicates were imported as Census microdata. If they are the Bureau's own, nothing was drawn or "
+    "modelled for them: pass over the flag `modelled`, and the warnings about dpvar's own reruns."
+)
 _FEWER = "Check that the replicates are numbered 1, 2, 3 and so on, or send fewer."
 
 
@@ -52,10 +61,9 @@ def read_tabulated(
     source: Source, declared: int | None, nonnegative_counts: bool, limits: Limits
 ) -> Tabulated:
     """Every column but the replicate's number and the value labels the row. Rows keep the file's order."""
-    table = read_table(
-        source, limits, columns=[*_NUMBER_COLUMNS, *_VALUE_COLUMNS, "query", *_GEOGRAPHY_COLUMNS]
-    )
-    number_name = _column(table, _NUMBER_COLUMNS, source)
+    names = [*NUMBER_COLUMNS, *_VALUE_COLUMNS, "query", *GEOGRAPHY_COLUMNS]
+    table = read_table(source, Expected(names), limits)
+    number_name = _column(table, NUMBER_COLUMNS, source)
     value_name = _column(table, _VALUE_COLUMNS, source)
     numbers = _replicate_numbers(table, number_name, declared)
     values = number_column(table, value_name)
@@ -66,11 +74,13 @@ def read_tabulated(
         raise InputError.at(
             source.name, f"no row has {number_name} 0. Add the release's own answers as that."
         )
-    labels = table.drop_columns([number_name, value_name, ROW])
-    rows = np.zeros(len(table), np.int64)
+    labels = pa.table({name: table[name].text() for name in table.names}).drop_columns(
+        [number_name, value_name]
+    )
+    rows = np.zeros(table.rows, np.int64)
     for name in labels.column_names:
         codes = labels[name].combine_chunks().dictionary_encode()
-        if len(codes.dictionary) == len(table) > 2:
+        if len(codes.dictionary) == table.rows > 2:
             message = f'"{name}" differs on every row, so no answer would have two replicates. Remove it.'
             raise InputError.at(source.name, message)
         combined = pa.array(rows * len(codes.dictionary) + codes.indices.to_numpy())
@@ -90,12 +100,10 @@ def read_tabulated(
         warnings.append(
             f"{lacking:,} of the answers have no row for the release, and are taken as zero in it."
         )
-    return Tabulated(labels.take(firsts), dense, warnings)
+    return Tabulated(labels.take(firsts), dense, [*table.warnings, *warnings])
 
 
-def _refuse_strays(
-    table: pa.Table, labels: pa.Table, rows: Ints, numbers: Ints, declared: int | None
-) -> None:
+def _refuse_strays(table: Sheet, labels: pa.Table, rows: Ints, numbers: Ints, declared: int | None) -> None:
     """An absent row is zero, so a misspelt label or a totals row would change the numbers unnoticed."""
     released = np.bincount(rows[numbers == 0], minlength=len(labels)) > 0
     if released.all():
@@ -107,7 +115,7 @@ def _refuse_strays(
                 pair for pair in zip(texts[first], texts[second], strict=True) if pair[0] != pair[1]
             )
             message = f'"{other}" looks like another way to write "{one}". Spell them alike.'
-            raise InputError.at(row_place(table, int(np.argmax(rows == second))), message)
+            raise InputError.at(table.place(int(np.argmax(rows == second))), message)
     highest = numbers == numbers.max()
     if declared is None and not released[rows[highest]].any() and numbers.max() - 1 not in numbers:
         remedy = "Remove it if it is a totals row, or else give the number of `replicates`."
@@ -116,16 +124,17 @@ def _refuse_strays(
 
 
 def geography_column(names: Sequence[str]) -> str | None:
-    return next((name for name in _GEOGRAPHY_COLUMNS if name in names), None)
+    return next((name for name in GEOGRAPHY_COLUMNS if name in names), None)
 
 
 def read_leaf_replicates(
-    sources: Sequence[Source], release: Release, declared: int | None, limits: Limits
+    sources: Sequence[Source], release: Release, spec: HistogramImport, limits: Limits
 ) -> LeafReplicates:
-    """Long tables with a `replicate` column; a file without one is the replicate of its place in the list."""
+    """Long tables or microdata. A file with no `replicate` column is numbered by its place in the list."""
     if not sources:
         raise InputError.at("replicates", "there are no files. Send the replicates as one or more tables.")
-    parts = [_entries(source, i, release, declared, limits) for i, source in enumerate(sources, 1)]
+    notes = list[str]()
+    parts = [_entries(source, i, release, spec, limits, notes) for i, source in enumerate(sources, 1)]
     numbers, leaves, cells, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     if len(sources) > 1 and len(repeats := repeated(cells, leaves, numbers)):
         owner = sources[
@@ -134,7 +143,7 @@ def read_leaf_replicates(
         message = f"an earlier file has the same cell of replicate {numbers[repeats[0]]}. Send it once."
         raise InputError.at(owner.name, message)
     alone = [i for i, part in enumerate(parts, 1) if not len(part[0]) and len(sources) > 1]
-    count, warnings = _count(np.concatenate([numbers, alone]).astype(np.int64), declared, "replicates")
+    count, warnings = _count(np.concatenate([numbers, alone]).astype(np.int64), spec.replicates, "replicates")
     shape = (release.tree.size(release.tree.leaf_depth), release.schema.size)
     if shape[0] * count > limits.max_rows:
         message = f"{count:,} replicates of {shape[0]:,} geographies are more than max_rows. Send fewer."
@@ -153,32 +162,50 @@ def read_leaf_replicates(
     kept = ~own & (values != 0)
     rows = leaves[kept] * count + numbers[kept] - 1
     matrix = sparse.csr_array((values[kept], (rows, cells[kept])), (shape[0] * count, shape[1]))
-    return LeafReplicates(Histograms.from_matrix(matrix), count, warnings)
+    return LeafReplicates(Histograms.from_matrix(matrix), count, [*dict.fromkeys(notes), *warnings])
 
 
 def _entries(
-    source: Source, position: int, release: Release, declared: int | None, limits: Limits
+    source: Source, position: int, release: Release, spec: HistogramImport, limits: Limits, notes: list[str]
 ) -> tuple[Ints, Ints, Ints, Floats]:
-    """The replicate, leaf, cell and value of each row."""
+    """The replicate, leaf, cell and value of each count. Warnings go in `notes`."""
     names = [*release.tree.levels[1:], *release.schema.names]
-    table = read_table(
-        source, limits, columns=[*names, "count", *(n for n in _NUMBER_COLUMNS if n not in names)]
+    number_names = [name for name in NUMBER_COLUMNS if name not in names]
+
+    def numbers_of(sheet: Sheet) -> Ints:
+        if number_name := sheet.find(*number_names):
+            return _replicate_numbers(sheet, number_name, spec.replicates)
+        if spec.replicates is not None and position > spec.replicates:
+            message = f"this is file {position}, but `replicates` is {spec.replicates}. Raise it."
+            raise InputError.at(source.name, message)
+        return np.full(sheet.rows, position)
+
+    def is_microdata(header: Sequence[str]) -> bool:
+        return spec.layout == "persons" or ppmf.is_ppmf(header)
+
+    tally = Tally(release, spec, numbers_of)
+    expected = Expected(
+        [*names, "count", *number_names, *ppmf.COLUMNS],
+        needs=lambda header: tally.needs(header) if is_microdata(header) else [True] * len(header),
+        consumer=lambda header: tally.add if is_microdata(header) else None,
     )
-    number_name = next((n for n in _NUMBER_COLUMNS if n in table.column_names and n not in names), None)
-    if number_name is not None:
-        numbers = _replicate_numbers(table, number_name, declared)
-    elif declared is not None and position > declared:
-        raise InputError.at(
-            source.name, f"this is file {position}, but `replicates` is {declared}. Raise it."
-        )
-    else:
-        numbers = np.full(len(table), position)
-    leaves, cells = _leaves(table, release, source), np.zeros(len(table), np.int64)
+    table = read_table(source, expected, limits)
+    notes += [*table.warnings, *[_NOT_MODELLED] * (tally.is_census and release.lacking is not None)]
+    if is_microdata(table.names):
+        return tally.entries(source.name)
+    if spec.columns or spec.where:
+        message = "`columns` and `where` are for microdata, and this is a table of counts. Remove them."
+        raise InputError.at(source.name, message)
+    if "count" not in table.names:
+        remedy = 'Add it, or set `layout` to "persons" if each row is one.'
+        raise InputError.at(source.name, f"{table.lacks('count')} {remedy}")
+    numbers = numbers_of(table)
+    leaves, cells = _leaves(table, release, source), np.zeros(table.rows, np.int64)
     for axis in release.schema.attributes:
         cells = cells * len(axis.categories) + _codes(
             table, _column(table, [axis.name], source), axis.categories
         )
-    values = number_column(table, _column(table, ["count"], source), whole=release.mechanism.integer)
+    values = number_column(table, "count", whole=release.mechanism.integer)
     if release.mechanism.nonnegative:
         rule = "is negative, which the release's mechanism cannot produce. Correct it."
         _refuse(table, values < 0, "count", lambda i: f"{values[i]:g} {rule}")
@@ -186,27 +213,28 @@ def _entries(
     return numbers, leaves, cells, values
 
 
-def _codes(table: pa.Table, name: str, categories: Sequence[str]) -> Ints:
-    codes = pc.index_in(table[name], value_set=pa.array(categories, pa.string())).fill_null(-1).to_numpy()
+def _codes(table: Sheet, name: str, categories: Sequence[str]) -> Ints:
+    codes = positions(table[name].values, pa.array(categories, pa.string()))[table[name].index]
 
     def message(row: int) -> str:
-        label = table[name][row].as_py()
+        label = table[name][row]
         return f'"{label}" is not a category of {name}. {suggestion(label, categories)}'
 
     _refuse(table, codes < 0, name, message)
     return np.asarray(codes)
 
 
-def _leaves(table: pa.Table, release: Release, source: Source) -> Ints:
+def _leaves(table: Sheet, release: Release, source: Source) -> Ints:
     tree, index = release.tree, geography_names(release)
     if not tree.leaf_depth:
-        return np.zeros(len(table), np.int64)
-    single = geography_column(table.column_names)
-    if single is not None and not set(tree.levels[1:]) <= set(table.column_names):
-        ids = table[single]
+        return np.zeros(table.rows, np.int64)
+    single = geography_column(table.names)
+    if single is not None and not set(tree.levels[1:]) <= set(table.names):
+        ids = table[single].text()
     else:
-        ids = pc.binary_join_element_wise(*(table[_column(table, [n], source)] for n in tree.levels[1:]), "/")
-    encoded = ids.combine_chunks().dictionary_encode()
+        codes = (table[_column(table, [level], source)].text() for level in tree.levels[1:])
+        ids = pc.binary_join_element_wise(*codes, "/")
+    encoded = ids.dictionary_encode()
     leaves = index.find_at(tree.leaf_depth, encoded.dictionary.to_pylist())[encoded.indices.to_numpy()]
 
     def message(row: int) -> str:
@@ -219,17 +247,17 @@ def _leaves(table: pa.Table, release: Release, source: Source) -> Ints:
     return np.asarray(leaves)
 
 
-def _column(table: pa.Table, names: Sequence[str], source: Source) -> str:
-    found = [name for name in names if name in table.column_names]
+def _column(table: Sheet, names: Sequence[str], source: Source) -> str:
+    found = [name for name in names if name in table.names]
     if len(found) > 1:
         raise InputError.at(source.name, f'there is both a "{found[0]}" and a "{found[1]}" column. Keep one.')
     if not found:
-        present = ", ".join(f'"{name}"' for name in table.column_names[:-1][:12])
+        present = listing(table.names, 12)
         raise InputError.at(source.name, f'there is no "{names[0]}" column, only {present}. Add it.')
     return found[0]
 
 
-def _replicate_numbers(table: pa.Table, name: str, declared: int | None) -> Ints:
+def _replicate_numbers(table: Sheet, name: str, declared: int | None) -> Ints:
     numbers, most = number_column(table, name, whole=True), declared or MAX_REPLICATES
     rule = f"is not from 0 to {most:,}. Number the replicates from 1, and the release 0."
     _refuse(table, (numbers < 0) | (numbers > most), name, lambda i: f"{numbers[i]:.0f} {rule}")
@@ -247,12 +275,12 @@ def _count(numbers: Ints, declared: int | None, place: str) -> tuple[int, list[s
     return count, [warning] if len(empty) else []
 
 
-def _refuse_repeats(table: pa.Table, *keys: Ints) -> None:
-    again = np.zeros(len(table), bool)
+def _refuse_repeats(table: Sheet, *keys: Ints) -> None:
+    again = np.zeros(table.rows, bool)
     again[repeated(*keys)] = True
     _refuse(table, again, None, lambda _: "an earlier row gives this cell of this replicate. Keep one.")
 
 
-def _refuse(table: pa.Table, bad: Bools, column: str | None, message: Callable[[int], str]) -> None:
+def _refuse(table: Sheet, bad: Bools, column: str | None, message: Callable[[int], str]) -> None:
     if rows := np.flatnonzero(bad)[:MAX_PROBLEMS].tolist():
-        raise InputError(*(Problem(row_place(table, row, column), message(row)) for row in rows))
+        raise InputError(*(Problem(table.place(row, column), message(row)) for row in rows))

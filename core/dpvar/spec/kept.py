@@ -1,10 +1,10 @@
 """Requests that are answered from stored replicates, and those that bring replicates or areas in."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from dpvar.spec.base import Name, Number, Spec, Switch
+from dpvar.spec.base import Name, Number, Spec, Switch, Where
 from dpvar.spec.job import ReplicateCount
 from dpvar.spec.query import MAX_QUERIES, Queries, Query
 from dpvar.spec.reporting import Confidence, IntervalName, Reporting
@@ -97,8 +97,14 @@ class _Import(Reporting):
 
 
 class HistogramImport(_Import):
-    """Replicates of a stored release that were made elsewhere, as leaf histograms."""
+    """Replicates of a stored release that were made elsewhere, as leaf histograms or as microdata."""
 
+    layout: Literal["auto", "persons"] = "auto"
+    """`persons` for a row for each person or unit. The Census Bureau's microdata is recognised without it."""
+    columns: dict[Name, Name] = {}
+    """In microdata, the column for an attribute that has another name, as in `{"size": "HHSIZE"}`."""
+    where: Where | None = None
+    """In microdata, the rows that the release counts, by attribute or column, as in `{"race": ["black"]}`."""
     queries: Queries | None = None
     """What to estimate at once; a job's default queries if left out."""
 

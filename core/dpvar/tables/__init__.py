@@ -2,20 +2,15 @@
 
 from dpvar.tables.formats.json_text import parse_json, read_json
 from dpvar.tables.formats.source import Source
-from dpvar.tables.plain import ROW, number_column, read_table, row_place
 from dpvar.tables.write import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat, write_release, write_table
 
 __all__ = [
     "MEDIA_TYPES",
-    "ROW",
     "XLSX_MAX_ROWS",
     "Source",
     "TableFormat",
-    "number_column",
     "parse_json",
     "read_json",
-    "read_table",
-    "row_place",
     "write_release",
     "write_table",
 ]

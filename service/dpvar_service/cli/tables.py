@@ -80,8 +80,10 @@ def simulate(
 def _release_part(path: Path) -> dict[str, Any]:
     from dpvar.reading.paths import source
     from dpvar.tables import read_json
+    from dpvar_service.cli import display
 
-    document = read_json(source(path), limits())
+    document = read_json(source(path), limits(), warnings := list[str]())
+    display.warn(warnings)
     release = document.get("release", document) if isinstance(document, dict) else None
     if not isinstance(release, dict):
         raise InputError.at(path.name, "this must hold a release, or a job with its `release`. Correct it.")

@@ -31,7 +31,10 @@ _ASSIGNMENT = {
 }
 _HISTOGRAMS = {
     "replicates": Part(
-        "Leaf histograms: a file for each replicate, or a `replicate` column.", most=1000, required=True
+        "Leaf histograms, or microdata such as the Census Bureau's: a file for each replicate, or a "
+        "`replicate` column.",
+        most=1000,
+        required=True,
     ),
     "spec": Part("What to estimate, and how to report it.", model=HistogramImport),
 }

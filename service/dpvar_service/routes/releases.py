@@ -78,7 +78,7 @@ async def create_release(
     request: Request, response: Response, context: ContextDep, caller: Writer, key: IdempotencyKey = None
 ) -> Release:
     """Stores a privatized histogram with its mechanism, from JSON or from files. Needs the scope `write`."""
-    limits = context.settings.limits
+    limits, warnings = context.settings.limits, list[str]()
 
     def store(document: Any, upload: Upload | None = None) -> Release:
         once = idempotency(key, document, upload and {**upload.digests(), "spec": None})
@@ -86,17 +86,22 @@ async def create_release(
             return Release.of(earlier)
         files = (upload.all("counts"), upload.one("geographies")) if upload else ((), None)
         release = read_release(parse(ReleaseSpec, document), *files, limits=limits)
+        release = replace(release, warnings=(*warnings, *release.warnings))
         return Release.of(context.submissions.add_release(caller.tenant, release, once))
 
     if media_type(request) == MULTIPART:
         async with received(request, context, _RELEASE_PARTS) as upload:
             (spec,) = upload.all("spec")
-            reply = await context.uploads.run(caller.name, lambda: store(read_json(spec, limits), upload))
+            reply = await context.uploads.run(
+                caller.name, lambda: store(read_json(spec, limits, warnings), upload)
+            )
     else:
         body = await json_bytes(
             request, limits.max_document_bytes, "Send the rows as files, in a multipart body."
         )
-        reply = await context.uploads.run(caller.name, lambda: store(parse_json(body, "body", limits)))
+        reply = await context.uploads.run(
+            caller.name, lambda: store(parse_json(body, "body", limits, warnings))
+        )
     response.headers["Location"] = location(request, f"/v1/releases/{reply.id}")
     return reply
 

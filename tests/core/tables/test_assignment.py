@@ -130,6 +130,12 @@ def plan_areas(folder, header, codes, separator="|", blocks=BLOCKS):
         ("BLOCKID|AIANNHCE|COMPTYP", ["1530|R", "|", "9999|", "1530|T"], {"1530": [0, 3]}),
         ("GEOID|COUNTYFP|CDFP", ["{county}|01"] * 4, {"4401": [0, 1, 2], "2501": [3]}),
         ("GEOID_TABBLOCK_20|AREALAND_PART|GEOID_ZCTA5_20", ["7|02804"] * 4, {"02804": [0, 1, 2, 3]}),
+        ("GEOID20|Precinct", ["7", "8", "9", "10"], {"7": [0], "8": [1], "9": [2], "10": [3]}),
+        (
+            "BLOCKID|COUNTYFP|DISTRICT",
+            ["{county}|A{county}"] * 2 + ["{county}|B", "{county}|C"],
+            {"A001": [0, 1], "B": [2], "C": [3]},
+        ),
         ("GEOID20|District", ["1"] * 4, {"1": [0, 1, 2, 3]}),
     ],
 )

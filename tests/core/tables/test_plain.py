@@ -1,16 +1,21 @@
 """Tables and JSON documents other than a release's own."""
 
 import gzip
+import json
 
+import numpy as np
 import pytest
 
+import dpvar
 from dpvar.errors import InputError, LimitError
-from dpvar.tables import ROW, Source, number_column, parse_json, read_json, read_table, row_place
-from tests.core.tables.files import saved
+from dpvar.tables import Source, parse_json, read_json
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.plain import number_column, read_table
+from tests.core.tables.files import SPEC, saved
 
 
 def table(folder, content, **options):
-    return read_table(saved(folder, "plan", content), **options)
+    return read_table(saved(folder, "plan", content), Expected(**options))
 
 
 @pytest.mark.parametrize("above", ["", "Plan A\n\n", "Exported:;2024\nBy:;me\n\n"])
@@ -18,23 +23,21 @@ def table(folder, content, **options):
 def test_the_header_is_found_with_or_without_expected_names(tmp_path, above, columns):
     found = table(tmp_path, above + "Block ID;District \n0100;1\n\n0101;2\n", columns=columns)
     first = above.count("\n") + 2
-    assert found.to_pydict() == {
-        "block_id": ["0100", "0101"],
-        "district": ["1", "2"],
-        ROW: [first, first + 2],
-    }
+    assert found.names == ("block_id", "district")
+    assert [column.text().to_pylist() for column in found.columns] == [["0100", "0101"], ["1", "2"]]
+    assert list(found.origin.numbers) == [first, first + 2]
 
 
 @pytest.mark.parametrize(
     ("content", "names"), [("1,1\n2,1\n", "column_1"), ("GEOID,CD\n1,1\n2,1\n", "geoid")]
 )
 def test_a_file_without_a_header_keeps_its_first_row(tmp_path, content, names):
-    assert table(tmp_path, content, optional_header=True)[names].to_pylist() == ["1", "2"]
+    assert table(tmp_path, content, optional_header=True)[names].text().to_pylist() == ["1", "2"]
 
 
 def test_a_first_row_with_a_blank_is_not_taken_for_a_title(tmp_path):
     found = table(tmp_path, "0100,\n0101,2\n0102,2\n", optional_header=True)
-    assert found["column_2"].to_pylist() == ["", "2", "2"]
+    assert found["column_2"].text().to_pylist() == ["", "2", "2"]
 
 
 @pytest.mark.parametrize(
@@ -42,20 +45,20 @@ def test_a_first_row_with_a_blank_is_not_taken_for_a_title(tmp_path):
 )
 def test_a_geoid_loses_the_format_of_a_number_unless_it_lost_digits(tmp_path, code):
     found = table(tmp_path, f"geoid;district\n{code};1.0\n4.4001030100E+14;2\n")
-    assert found["geoid"].to_pylist() == ["440010301001011", "4.4001030100E+14"]
+    assert found["geoid"].text().to_pylist() == ["440010301001011", "4.4001030100E+14"]
 
 
 def test_a_row_keeps_its_number_through_a_filter(tmp_path):
     found = table(tmp_path, "id;weight\na;0,5\nb;many\nc;1.000,25\n")
-    assert number_column(found.take([2, 0]), "weight").tolist() == [1000.25, 0.5]
-    assert row_place(found.take([2]), 0, "id") == 'plan, row 4, column "id"'
+    assert number_column(found.take(np.array([2, 0])), "weight").tolist() == [1000.25, 0.5]
+    assert found.take(np.array([2])).place(0, "id") == 'plan, row 4, column "id"'
     with pytest.raises(InputError, match='plan, row 3, column "weight": "many" is not a number'):
-        number_column(found.slice(1), "weight")
+        number_column(found.take(np.array([1, 2])), "weight")
     with pytest.raises(InputError, match=r"row 2.*not whole"):
-        number_column(found.slice(0, 1), "weight", whole=True)
+        number_column(found.take(np.array([0])), "weight", whole=True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
 def test_json_is_read_in_any_usual_encoding(tmp_path, encoding):
     content = '{"name": "Doña [[[ \\" {{{",\r\n "n": [1.5]}'.encode(encoding)
     expected = {"name": 'Doña [[[ " {{{', "n": [1.5]}
@@ -85,9 +88,15 @@ def test_bad_json_is_refused_with_its_cause(text, words):
     assert words in str(refusal.value)
 
 
-def test_a_job_that_is_not_unicode_is_refused_and_not_misread():
+def test_a_job_that_is_not_unicode_is_read_as_windows_1252_with_a_warning(tmp_path):
+    counts = [{"state": "01", "county": "001", "age_group": "aîné", "count": 3}]
+    job = {"release": SPEC | {"counts": counts}, "queries": [{"name": "Doña"}], "replicates": 2}
+    (path := tmp_path / "job.json").write_text(json.dumps(job, ensure_ascii=False), "cp1252")
+    result = dpvar.estimate(path)
+    assert result.rows()[0]["query"] == "Doña"
+    assert any("job.json: this is not UTF-8" in warning for warning in result.warnings)
     with pytest.raises(InputError, match="job, line 2: this is not UTF-8"):
-        parse_json('{\n"name": "старше"}'.encode("cp1251"), "job")
+        parse_json('{\n"name": "、"}'.encode("shift_jis"), "job")
 
 
 def test_deep_nesting_is_refused():

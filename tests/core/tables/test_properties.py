@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 from dpvar.errors import InputError
 from dpvar.reading import inspect_files
-from dpvar.tables import read_table, write_table
+from dpvar.tables import write_table
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.plain import read_table
 from tests.core.tables.files import (
     CLEAN,
     FREE,
@@ -182,7 +184,7 @@ def test_a_mutated_file_gives_a_result_or_a_refusal(folder, sample):
         lambda: read(folder, content, spec=spec),
         lambda: read(folder, CLEAN, content),
         lambda: inspect_files([source]),
-        lambda: read_table(source, optional_header=True),
+        lambda: read_table(source, Expected(optional_header=True)),
     ):
         try:
             attempt()

@@ -25,7 +25,7 @@ def is_of_voting_districts(columns: Sequence[str], area: str | None) -> bool:
 def qualified_areas(
     columns: Sequence[str], area: str, codes: pa.StringArray, geoids: pa.StringArray, separator: str
 ) -> tuple[pa.StringArray, list[str]]:
-    """Each row's area, led by its county or state where codes restart there. The code for none is blank.
+    """Each row's area, led by its county or state if a code comes up in two. The code for none is blank.
 
     A warning comes along where that is a guess.
     """
@@ -37,13 +37,17 @@ def qualified_areas(
     digits = pc.replace_substring_regex(geoids, r"^\w{7}US|/", "")
     if level is None or not matches(digits, r"^\d{11,15}$").any():
         return codes, []
-    kind = AREA_KINDS[level]
-    if kind.scope == 2:
-        note = f'The codes of "{area}" were taken for {kind.plural}, which restart in each county.'
-        is_guess = area in ("district", "precinct") and separator != "|"
-        remedy = "If they do not, give the file only two columns, `geoid` and `area`."
-        return area_geoids(level, Column.of(codes), Column.of(digits)).text(), [f"{note} {remedy}"] * is_guess
-    scope = pc.utf8_slice_codeunits(digits, 0, GEOID_WIDTHS[kind.scope])
-    is_national = len(scope.filter(matches(codes, ".")).unique()) > 1 and matches(digits, r"\d{15}").any()
-    whole = pc.binary_join_element_wise(scope, codes, "") if is_national else codes
-    return pc.if_else(matches(codes, "^(9{4,5}|Z{2,})?$"), "", whole), []
+    kind, is_guess = AREA_KINDS[level], area in ("district", "precinct") and separator != "|"
+    whole = area_geoids(level, Column.of(codes), Column.of(digits)).text()
+    plain = pc.if_else(pc.equal(whole, ""), "", codes) if not is_guess else codes
+    if kind.scope < 2:
+        plain = pc.if_else(matches(codes, "^(9{4,5}|Z{2,})?$"), "", codes)
+        scope = pc.utf8_slice_codeunits(digits, 0, GEOID_WIDTHS[kind.scope])
+        whole = pc.if_else(pc.equal(plain, ""), "", pc.binary_join_element_wise(scope, codes, ""))
+    # Where no code comes up in two counties or states, the file's own names serve.
+    areas, names = (len(pc.filter(own, pc.not_equal(whole, "")).unique()) for own in (whole, codes))
+    if areas <= names or (kind.scope < 2 and not matches(digits, r"\d{15}").any()):
+        return plain, []
+    note = f'The codes of "{area}" were taken for {kind.plural}, which restart in each county.'
+    remedy = "If they do not, give the file only two columns, `geoid` and `area`."
+    return whole, [f"{note} {remedy}"] * (is_guess and kind.scope == 2)

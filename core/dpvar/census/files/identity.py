@@ -238,13 +238,14 @@ def _urban_or_hispanic(counts: dict[tuple[str, int], Floats]) -> _Clue | None:
     total, second, third, fourth = (counts.get(("P2", line)) for line in (1, 2, 3, 4))
     if fourth is not None and third is not None and third.any() and not fourth.any():
         return _Clue(DHC, "line 4 of P2 is zero throughout, where the other's counts people of one race")
-    if second is None or (total is None and third is None):
+    if third is None and total is not None and second is not None:
+        third = total - second
+    if second is None or third is None:
         return None
-    third = total - second if third is None and total is not None else third
     is_undivided = ((second == 0) | (third == 0))[second + third >= _LARGE]
     if is_undivided.sum() >= 2 and is_undivided.mean() > 0.1:
         return _Clue(DHC, "many large areas are wholly on one line of P2, as if urban or rural")
-    if len(is_undivided) >= _ENOUGH_ROWS and is_undivided.mean() < 0.01 and second.sum() < np.sum(third):
+    if len(is_undivided) >= _ENOUGH_ROWS and is_undivided.mean() < 0.01 and second.sum() < third.sum():
         return _Clue(PL, "P2's line 2 is a minority, and its large areas are not wholly on one line")
     return None
 

@@ -46,21 +46,34 @@ def empty_file(name: str) -> InputError:
 
 
 class SheetBuilder:
-    def __init__(self, name: str, header: Sequence[str], expected: Expected, limits: Limits) -> None:
+    """`first_row` is the number in the file of the first row that will be added."""
+
+    def __init__(
+        self,
+        name: str,
+        format: str,
+        header: Sequence[str],
+        first_row: int,
+        expected: Expected,
+        limits: Limits,
+    ) -> None:
         check_limit(limits, "max_columns", len(header), name, "columns", "Write a row for each cell")
-        self._name, self._header, self._limits = name, header, limits
+        self._name, self._format, self._header, self._limits = name, format, header, limits
         self.needed = [i for i, needed in enumerate(expected.needs(header)) if needed]
         self._parts: list[list[Column]] = [[] for _ in self.needed]
-        self.rows = 0
+        self._consume, self._first_row = expected.consumer(header), first_row
+        self.rows = self._held = 0
 
     def add(self, columns: Sequence[Column], rows: int) -> None:
         """More rows of the needed columns."""
-        self.rows += rows
+        self.rows, self._held = self.rows + rows, self._held + rows
         check_limit(self._limits, "max_rows", self.rows, self._name, "rows", "Add them up into counts")
-        needed = self.rows * (_BYTES_PER_ROW + _BYTES_PER_FIELD * len(columns))
+        needed = self._held * (_BYTES_PER_ROW + _BYTES_PER_FIELD * len(columns))
         check_memory(needed, self._name, f"its first {self.rows:,} rows", "Add them up into counts.")
         for parts, column in zip(self._parts, columns, strict=True):
             parts.append(column)
+        if self._consume:
+            self._consume(self.finish())
 
     def add_rows(self, rows: Iterable[Sequence[str]]) -> None:
         """More rows, each with a field for every column of the header."""
@@ -68,8 +81,8 @@ class SheetBuilder:
         while batch := list(itertools.islice(rows, 1 + _BATCH_FIELDS // max(1, len(self._header)))):
             self.add([Column.of([row[i] for row in batch]) for i in self.needed], len(batch))
 
-    def finish(self, format: str, first_row: int, *, keep_blank_rows: bool = False) -> Sheet:
-        """The sheet, without blank rows, repeated columns, or those that have neither a name nor a value."""
+    def finish(self, *, keep_blank_rows: bool = False) -> Sheet:
+        """The rows held, without blank ones, repeated columns, or those with neither a name nor a value."""
         names, columns = list[str](), list[Column]()
         for i, parts in zip(self.needed, self._parts, strict=True):
             column = Column.join(parts)
@@ -80,8 +93,9 @@ class SheetBuilder:
             if (self._header[i] or not column.blanks().all()) and not is_repeat:
                 names.append(name)
                 columns.append(column)
-        origin = Origin.of(self._name, range(first_row, first_row + self.rows))
-        sheet = Sheet(self._name, format, tuple(names), tuple(columns), origin)
+        end, held, self._held = self._first_row + self.rows, self._held, 0
+        origin = Origin.of(self._name, range(end - held, end))
+        sheet = Sheet(self._name, self._format, tuple(names), tuple(columns), origin)
         filled = None if keep_blank_rows else _filled_rows(sheet)
         return sheet if filled is None else _without_notes(sheet.take(filled))
 

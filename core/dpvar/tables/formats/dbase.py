@@ -18,8 +18,9 @@ def read_dbase(source: Source, expected: Expected, limits: Limits) -> Sheet:
             table = shapefile.Reader(
                 dbf=file, encoding=expected.encoding or "utf-8", encodingErrors="replace"
             )
-            builder = SheetBuilder(source.name, [field[0] for field in table.fields[1:]], expected, limits)
+            names = [field[0] for field in table.fields[1:]]
+            builder = SheetBuilder(source.name, "dBase", names, 1, expected, limits)
             builder.add_rows([expected.as_text(value) for value in row] for row in table.iterRecords())
     except (shapefile.ShapefileException, struct.error, LookupError, Warning):
         raise damaged(source, "dBase") from None
-    return builder.finish("dBase", 1, keep_blank_rows=True)
+    return builder.finish(keep_blank_rows=True)

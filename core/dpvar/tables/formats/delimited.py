@@ -49,14 +49,18 @@ class _Dialect:
 def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
     """A sheet from a file in UTF-8."""
     dialect = _sniff(source, expected)
-    names = dialect.header.names
-    builder = SheetBuilder(source.name, [*names, *[""] * (dialect.fields - len(names))], expected, limits)
+    names, above = (
+        (dialect.header.names + [""] * dialect.fields)[: dialect.fields],
+        dialect.header.rows_above_data,
+    )
+    format = f"text with {_SEPARATORS[dialect.separator]}"
+    builder = SheetBuilder(source.name, format, names, above + 1, expected, limits)
     if dialect.fields > _NARROW:
         lines = sum(max(block.count(b"\n"), block.count(b"\r")) for block in source.blocks())
         check_density(source.name, lines, dialect.fields, source.size())
     if dialect.padded or not _read_regular_rows(source, dialect, builder):
-        builder.add_rows(_remaining_rows(source, dialect, dialect.header.rows_above_data + builder.rows))
-    sheet = builder.finish(f"text with {_SEPARATORS[dialect.separator]}", dialect.header.rows_above_data + 1)
+        builder.add_rows(_remaining_rows(source, dialect, above + builder.rows))
+    sheet = builder.finish()
     _check_fields(sheet, dialect)
     return replace(
         sheet,

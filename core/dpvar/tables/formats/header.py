@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from dpvar.keys import loose_key
+from dpvar.tables.sheet import Sheet
 
 SAMPLE_ROWS = 100
 
@@ -33,6 +34,8 @@ class Expected:
     """What the first field holds in a kind of file that has no header."""
     needs: Callable[[Sequence[str]], Sequence[bool]] = lambda names: [True] * len(names)
     """Which of a header's columns are worth reading."""
+    consumer: Callable[[Sequence[str]], Callable[[Sheet], None] | None] = lambda names: None
+    """Given a header, what is to take its rows batch by batch, so that the sheet itself keeps none."""
 
     def as_text(self, value: object) -> str:
         """A typed value as the text that the user's CSV file would hold, with their decimal mark."""

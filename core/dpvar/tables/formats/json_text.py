@@ -11,6 +11,7 @@ from dpvar.effort import check_memory
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.tables.findings import check_limit
+from dpvar.tables.formats.encoding import NOT_UTF8, encoding_of
 from dpvar.tables.formats.source import Source, check_size, scratch_folder, unpack
 from dpvar.tables.sheet import quoted
 
@@ -26,7 +27,7 @@ _HINTS = [
 _MEMORY_PER_BYTE = 12
 
 
-def read_json(source: Source, limits: Limits = DEFAULT_LIMITS) -> Any:
+def read_json(source: Source, limits: Limits = DEFAULT_LIMITS, warnings: list[str] | None = None) -> Any:
     """The value in a JSON file, such as a job or a spec."""
     check_size([source], limits)
     with scratch_folder() as scratch:
@@ -34,14 +35,19 @@ def read_json(source: Source, limits: Limits = DEFAULT_LIMITS) -> Any:
         if others:
             raise InputError.at(source.name, "the archive holds several files. Send the JSON file alone.")
         check_document_size(file.size(), source.name, limits)
-        return parse_json(Path(file.path).read_bytes(), source.name, limits)
+        return parse_json(Path(file.path).read_bytes(), source.name, limits, warnings)
 
 
-def parse_json(data: bytes, name: str, limits: Limits = DEFAULT_LIMITS) -> Any:
-    """The value of JSON text in Unicode. Repeated keys, NaN and deep nesting are refused."""
+def parse_json(
+    data: bytes, name: str, limits: Limits = DEFAULT_LIMITS, warnings: list[str] | None = None
+) -> Any:
+    """The value of JSON text. Repeated keys, NaN and deep nesting are refused. A guess goes in `warnings`."""
     check_document_size(len(data), name, limits)
+    encoding = json.detect_encoding(data) if data.isascii() or b"\0" in data else encoding_of(data)
+    if encoding == "cp1252" and warnings is not None:
+        warnings.append(f"{name}: {NOT_UTF8}.")
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError.at(f"{name}, line {line}", "this is not UTF-8. Save the file as UTF-8.") from None

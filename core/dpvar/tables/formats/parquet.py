@@ -27,14 +27,17 @@ def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
         schema = metadata.schema.to_arrow_schema()
         # Text stays in its dictionary, or one long value in many rows would fill the memory.
         texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-        builder = SheetBuilder(source.name, [name.strip() for name in schema.names], expected, limits)
+        builder = SheetBuilder(source.name, "Parquet", [n.strip() for n in schema.names], 1, expected, limits)
+        # A name that comes twice cannot choose a column.
+        names = [schema.names[i] for i in builder.needed] if len({*schema.names}) == len(schema) else None
         with pq.ParquetFile(source.path, read_dictionary=texts, page_checksum_verification=True) as file:
-            for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+            for batch in file.iter_batches(_BATCH_ROWS, columns=names, use_threads=False):
                 batch.validate(full=True)
-                builder.add([_column(batch.column(i), expected) for i in builder.needed], batch.num_rows)
+                columns = batch.columns if names else [batch.column(i) for i in builder.needed]
+                builder.add([_column(column, expected) for column in columns], batch.num_rows)
     except (pa.ArrowException, OSError, UnicodeError, OverflowError):
         raise damaged(source, "Parquet") from None
-    return builder.finish("Parquet", 1, keep_blank_rows=True)
+    return builder.finish(keep_blank_rows=True)
 
 
 def _column(array: pa.Array, expected: Expected) -> Column:

@@ -42,13 +42,14 @@ def _built(
     format: str,
     first_row: int,
 ) -> Sheet:
-    builder = SheetBuilder(name, [expected.as_text(key).strip() for key in header], expected, limits)
+    names = [expected.as_text(key).strip() for key in header]
+    builder = SheetBuilder(name, format, names, first_row, expected, limits)
     try:
         "".join(map(str, header)).encode()
         builder.add_rows([expected.as_text(value) for value in row] for row in rows)
     except UnicodeEncodeError:
         raise InputError.at(name, "a value holds half of a character. Send valid Unicode.") from None
-    return builder.finish(format, first_row, keep_blank_rows=True)
+    return builder.finish(keep_blank_rows=True)
 
 
 def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet:

@@ -78,8 +78,9 @@ class Source:
             return file.read(size)
 
     def blocks(self) -> Iterator[bytes]:
+        """Its bytes, cut at the ends of lines."""
         with self._opened() as file:
-            while block := file.read(BLOCK):
+            while block := file.read(BLOCK) + file.readline(BLOCK):
                 yield block
 
     @contextmanager

@@ -29,9 +29,11 @@ def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
         check_document_size(size, source.name, limits)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         worksheet, header = _choose(book.worksheets, source, expected)
-        builder = SheetBuilder(source.name, header.names, expected, limits)
+        builder = SheetBuilder(
+            source.name, "xlsx", header.names, header.rows_above_data + 1, expected, limits
+        )
         builder.add_rows(_table_rows(worksheet, header, expected, source.name, size))
-    sheet = builder.finish("xlsx", header.rows_above_data + 1)
+    sheet = builder.finish()
     if sheet.rows and sheet.origin(sheet.rows - 1)[1] >= WORKSHEET_ROWS:
         message = "the table fills the worksheet, so it was probably truncated. Send the original as CSV."
         raise InputError.at(sheet.place(sheet.rows - 1), message)
