@@ -1218,7 +1218,7 @@ class ComparisonsRequest(TypedDict):
 
 
 class HistogramImport(TypedDict):
-    """Replicates of a stored release that were made elsewhere, as leaf histograms."""
+    """Replicates of a stored release that were made elsewhere, as leaf histograms or as microdata."""
 
     confidence: NotRequired[float]
     """The share of intervals that should hold the true value."""
@@ -1228,6 +1228,12 @@ class HistogramImport(TypedDict):
     """The thresholds behind `small_count` and `reliability`."""
     replicates: NotRequired[int | None]
     """How many there are; the highest number in the files if left out. An absent row is zero."""
+    layout: NotRequired[Literal["auto", "persons"]]
+    """`persons` for a row for each person or unit. The Census Bureau's microdata is recognised without it."""
+    columns: NotRequired[dict[str, str]]
+    """In microdata, the column for an attribute that has another name, as in `{"size": "HHSIZE"}`."""
+    where: NotRequired[dict[str, list[str]] | None]
+    """In microdata, the rows that the release counts, by attribute or column, as in `{"race": ["black"]}`."""
     queries: NotRequired[list[Query] | None]
     """What to estimate at once; a job's default queries if left out."""
 

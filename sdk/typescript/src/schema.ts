@@ -1043,7 +1043,7 @@ export interface components {
         };
         /**
          * HistogramImport
-         * @description Replicates of a stored release that were made elsewhere, as leaf histograms.
+         * @description Replicates of a stored release that were made elsewhere, as leaf histograms or as microdata.
          */
         HistogramImport: {
             /**
@@ -1073,6 +1073,28 @@ export interface components {
              * @description How many there are; the highest number in the files if left out. An absent row is zero.
              */
             replicates?: number | null;
+            /**
+             * Layout
+             * @description `persons` for a row for each person or unit. The Census Bureau's microdata is recognised without it.
+             * @default auto
+             * @enum {string}
+             */
+            layout?: "auto" | "persons";
+            /**
+             * Columns
+             * @description In microdata, the column for an attribute that has another name, as in `{"size": "HHSIZE"}`.
+             * @default {}
+             */
+            columns?: {
+                [key: string]: string;
+            };
+            /**
+             * Where
+             * @description In microdata, the rows that the release counts, by attribute or column, as in `{"race": ["black"]}`.
+             */
+            where?: {
+                [key: string]: string[];
+            } | null;
             /**
              * Queries
              * @description What to estimate at once; a job's default queries if left out.
@@ -6441,7 +6463,7 @@ export interface operations {
                  *     }
                  */
                 "multipart/form-data": {
-                    /** @description Leaf histograms: a file for each replicate, or a `replicate` column. */
+                    /** @description Leaf histograms, or microdata such as the Census Bureau's: a file for each replicate, or a `replicate` column. */
                     replicates: string[];
                     /** @description What to estimate, and how to report it. */
                     spec?: components["schemas"]["HistogramImport"];
