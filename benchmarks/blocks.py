@@ -29,7 +29,7 @@ def run(release, depth, nodes=None, solver="auto", replicates=1):
 
 
 def cook_county():
-    cook = real_release("cook_il_block_2010")
+    cook = real_release("cook_il_block_2010", top_level="county")
     seconds, tally = run(cook, 5, replicates=5)
     problems = (tally.kernel + tally.highs) / 5
     tracts = np.sort(np.random.default_rng(0).choice(cook.tree.size(3), SAMPLED_TRACTS, replace=False))

@@ -2,18 +2,19 @@
 
     python -m benchmarks.dhc_detail
 
-The DHC's first pass runs from Arizona to its 15 counties, without rounding: on a table with every race
-and origin and 25 relationships and kinds of group quarters, beside the preset's own. The counties'
-sizes are real. Their ages, races and relationships are drawn at rough national rates.
+The least squares of the DHC's first pass splits Arizona among its 15 counties, on a table with every race and
+origin and 25 relationships and kinds of group quarters. The counties' sizes are real, and the rest is drawn at
+rough national rates. The state and the redistricting margins are exact, and nothing is rounded. The problem is
+solved through its dual, with none of dpvar's own solvers.
 """
 
 import numpy as np
 import pandas as pd
+from scipy import optimize, sparse
 
 from dpvar.census import rates
 from tests.dhc_checks import bureau_ages, county_ages
 from tests.downloads import pooled, real
-from tests.releases import make_release, replicates_of
 
 STARTS = np.array([*range(19), 20, *range(25, 61, 5), 62, 65, 67, *range(70, 106, 5)])[:-1]
 # For each relationship: its share of households' people, and the mean and spread of their ages.
@@ -22,7 +23,7 @@ RELATIONS = (
     *((0.5, 13, 9), (1.3, 16, 9), (1.3, 40, 20), (1.4, 68, 12), (2.4, 9, 9), (0.4, 72, 10), (0.4, 34, 11)),
     *((1.7, 28, 22), (1.9, 28, 12), (0.1, 9, 6), (1.4, 32, 20)),
 )
-RHOS = {"root": (999, 3996), "county": (310, 1240)}
+RHO = 0.031
 
 
 def shares():
@@ -35,62 +36,83 @@ def shares():
     return np.einsum("rsa,o->rosa", np.concatenate([households, by_age[1:]]), rates.origin_and_race().ravel())
 
 
-def mechanism(attributes):
-    def recode(name, attribute, starts, values):
-        groups = pd.Series(attributes[attribute]).groupby(np.searchsorted(starts, values, side="right"))
-        return {"name": name, "attribute": attribute, "groups": {str(n): list(own) for n, own in groups}}
+def margins(relation, origin, sex, age):
+    """Each cell's row in each of the first pass's small queries, with its rho; and in the held margin."""
 
-    recodes = [
-        recode("voting_age", "age", [18], STARTS),
-        recode("age3", "age", [18, 65], STARTS),
-        recode("age10", "age", [3, 15, 16, 17, 18, 20, 25, 30, 35], STARTS),
-        recode("age38", "age", np.setdiff1d(STARTS, [16, 17]), STARTS),
-        recode("rel4", "relation", [2, 18, 22], range(25)),
-        recode("hhgq", "relation", range(18, 25), range(25)),
-        recode("hispanic", "origin", [63], range(126)),
+    def band(values, *starts):
+        return np.searchsorted(starts, values, side="right")
+
+    def rows(*codes):
+        return np.unique(np.stack(codes), axis=1, return_inverse=True)[1].ravel()
+
+    years, hhgq, rel4 = STARTS[age], band(relation, *range(18, 25)), band(relation, 2, 18, 22)
+    age3, age38 = band(years, 18, 65), band(years, *np.setdiff1d(STARTS, [16, 17]))
+    measured = [(age3, rel4), (age3, sex), (age38, sex), (origin // 63, sex), (sex, rel4)]
+    quarters = rows(hhgq, band(years, 3, 15, 16, 17, 18, 20, 25, 30, 35))
+    return [
+        *((rows(*by), RHO) for by in measured),
+        (quarters, 4 * RHO),
+        (rows(hhgq, years >= 18, origin), np.inf),
     ]
-    margins = [["age3", "rel4"], ["age3", "sex"], ["age38", "sex"], ["hispanic", "sex"], ["sex", "rel4"]]
-    # The two detailed queries of the first pass are one here, with both their budgets.
-    queries = [*((by, 0, 1) for by in margins), (["hhgq", "age10"], 1, 1), (list(attributes), 0, 2)]
-    return {
-        "type": "topdown",
-        "noise": "discrete_gaussian",
-        "integer": False,
-        "failsafe": False,
-        "recodes": recodes,
-        "invariants": [{"level": "county", "by": ["hhgq", "voting_age", "origin"]}],
-        "measurements": [
-            {
-                "name": str(by),
-                "by": by,
-                "scale": {level: (times * rhos[which] / 1e4) ** -0.5 for level, rhos in RHOS.items()},
-            }
-            for by, which, times in queries
-        ],
-    }
 
 
-def main(replicates=2):
-    counts, table = real("us_county_2010")[0], shares()
+def least_squares(truth, queries, rng):
+    """`truth` has shape (cells, counties). For multipliers m, the answer is max(0, noisy - variance A'm)."""
+    cells, counties = truth.shape
+    matrix = sparse.vstack(
+        [sparse.csr_array((np.ones(cells), (rows, np.arange(cells)))) for rows, _ in queries]
+    )
+    variances = np.concatenate([np.full(rows.max() + 1, 1 / rho) for rows, rho in queries])[:, None]
+    answers = matrix @ truth + rng.normal(0, np.sqrt(variances), (len(variances), counties))
+    detail = 1 / (2 * RHO)  # The pass has two detailed queries.
+    noisy = truth + rng.normal(0, np.sqrt(detail), truth.shape)
+    scale, state = (
+        1 / np.sqrt(detail * matrix.sum(axis=1)[:, None] + variances),
+        truth.sum(axis=1, keepdims=True),
+    )
+
+    def fitted(multipliers):
+        """With each cell projected onto the counts that add up to the state's."""
+        free = noisy - detail * (matrix.T @ multipliers)
+        levels = (np.cumsum(-np.sort(-free), axis=1) - state) / np.arange(1, counties + 1)
+        return np.maximum(free - levels.max(axis=1, keepdims=True), 0)
+
+    def dual(scaled):
+        multipliers = scaled.reshape(-1, counties) * scale
+        x = fitted(multipliers)
+        gaps = matrix @ x - answers
+        value = ((x - noisy) ** 2).sum() / detail / 2 + (
+            multipliers * (gaps - variances * multipliers / 2)
+        ).sum()
+        return -value, -((gaps - variances * multipliers) * scale).ravel()
+
+    options = {"maxiter": 3000, "ftol": 1e-14, "gtol": 1e-4}
+    found = optimize.minimize(dual, np.zeros(answers.size), jac=True, method="L-BFGS-B", options=options)
+    assert np.abs(found.jac).max() < 0.01, found.message
+    return fitted(found.x.reshape(-1, counties) * scale)
+
+
+def main(replicates=3):
+    counts, table, rng = real("us_county_2010")[0], shares(), np.random.default_rng(0)
     sizes = counts[counts["state"] == "04"].groupby("county")["count"].sum()
-    truth = np.random.default_rng(0).multinomial(sizes, table.ravel() / table.sum()).reshape(-1, *table.shape)
-    axes = zip(("relation", "origin", "sex", "age"), table.shape, strict=True)
-    attributes = {name: [f"{number:03}" for number in range(size)] for name, size in axes}
-    release = make_release(mechanism(attributes), truth, levels=["county"], attributes=attributes)
-    errors = (replicates_of(release, replicates)[1].reshape(-1, *truth.shape) - truth).sum(axis=(2, 3))
-    detailed = {
-        f"male {start}-{start + 4}": errors[..., 0, (start <= STARTS) & (start + 5 > STARTS)].sum(axis=-1)
-        for start in (20, 25, 40, 65, 75)
-    }
-    detailed["65_plus"] = errors[..., STARTS >= 65].sum(axis=(-1, -2))
+    truth = rng.multinomial(sizes, table.ravel() / table.sum()).T
+    filled = np.flatnonzero(truth.sum(axis=1))
+    codes = np.unravel_index(filled, table.shape)
+    queries, male, years = margins(*codes), codes[2] == 0, STARTS[codes[3]]
+    errors = np.hstack(
+        [least_squares(truth[filled], queries, rng) - truth[filled] for _ in range(replicates)]
+    )
+    bands = {f"male {age}-{age + 4}": male & (years // 5 * 5 == age) for age in (20, 25, 40, 65, 75)}
     found = {
-        "detailed, less the redistricting error": pd.Series(
-            {name: pooled(own) for name, own in detailed.items()}
-        ),
-        "the preset": county_ages(20, ["04"])["ours"],
+        "detailed": {
+            name: pooled(errors[band].sum(axis=0))
+            for name, band in (bands | {"65_plus": years >= 65}).items()
+        },
+        "the preset, with the redistricting error": county_ages(20, ["04"])["ours"],
         "the Bureau, all counties": bureau_ages("county"),
     }
-    print(f"{table.size:,} cells", pd.DataFrame(found).dropna().round(1).to_string(), sep="\n")
+    print(f"{table.size:,} cells, of which {len(filled):,} hold anyone")
+    print(pd.DataFrame(found).dropna().round(1).to_string())
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from dpvar.census.shares import Lists
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
@@ -50,6 +51,8 @@ def _published(noisy: Histograms, truth: Release) -> Histograms:
 
 def run_smallest() -> None:
     """Runs the smallest releases that between them reach every kernel."""
+    one = np.ones(1, np.int64)
+    Lists.of(1, 0 * one, one, 1.0 * one).share(np.random.default_rng(0), 1.0 * one, 0 * one)
     noise = {"noise": "geometric", "scale": 1}
     tree = Tree.from_leaves(pa.table({"place": ["a", "b"]}))
     for mechanism in ({"type": "independent"}, {"type": "topdown", "measurements": [{"name": "all"}]}):
