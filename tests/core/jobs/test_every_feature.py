@@ -14,6 +14,7 @@ from dpvar.mechanisms.simulate import simulate
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, HistogramImport, RowsRequest
 from dpvar.tables import Source, write_table
+from tests.downloads import pooled
 from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown
 from tests.releases import make_release
 from tests.studies import SMALL, one, study
@@ -133,7 +134,11 @@ def test_the_closed_form_is_near_the_bootstrap_for_counts_that_are_far_from_zero
         rows = run(case.release, query, method="closed_form")
         assert_sound(rows, "variance")
         resampled = column(run(case.release, query, replicates=400), "std_error")
-        np.testing.assert_allclose(column(rows, "std_error"), resampled, rtol=0.35)
+        if case.name == "2020":  # Most of its 2,016 cells are near zero, whatever the upload's counts.
+            assert 0.8 < pooled(column(rows, "std_error")) / pooled(resampled) < 1.8
+            assert all("approximate" in row["flags"] for row in rows)
+        else:
+            np.testing.assert_allclose(column(rows, "std_error"), resampled, rtol=0.35)
 
 
 @FORMS

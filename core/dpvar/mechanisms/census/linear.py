@@ -9,7 +9,9 @@ and p passes to the parent. So a family adds
 to a covariance, and only the last sum runs over nodes with no weight.
 
 Most of a node's 2,016 cells are empty, and non-negativity keeps nearly all noise out of those. So U_n is the
-lesser of the linear mechanism's variance, and that of the detailed measurement over the node's filled cells.
+lesser of the linear mechanism's variance and 1 / sum of (1 / V_m), over the measurements m that can give the
+answer, where V_m is the variance of m's answer over the node's filled rows alone. A row with fewer people
+than its noise's standard deviation counts in proportion.
 """
 
 import threading
@@ -132,15 +134,14 @@ class _Spine:
         self._of_leaves = sparse.csr_array(
             (np.ones(len(nodes)), (owners[nodes], nodes)), (leaves, len(owners))
         )
-        self._detail, self._filled, self._gains = {}, {}, {}
+        self._factors, self._filled, self._gains = {}, {}, {}
         for depth in run.depths:
             measurement = [margin for _, margin in design.measured[depth]].index(design.margins.detail)
             variances = design.noise[depth].variances()[:, measurement]
-            self._detail[depth] = variances[0], (variances / variances[0])[run.classes[depth]]
+            self._factors[depth] = (variances / variances[0])[run.classes[depth]]
             self._filled[depth] = run.counts[depth].matrix(run.stage.schema.size)
-            self._filled[depth].data[:] = 1
             if depth > run.top:
-                factors, starts = self._detail[depth][1], run.child_starts[depth - 1]
+                factors, starts = self._factors[depth], run.child_starts[depth - 1]
                 parents = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
                 gains = factors / np.add.reduceat(factors, starts[:-1])[parents]
                 self._gains[depth] = sparse.csr_array((gains, parents, np.arange(len(gains) + 1))), parents
@@ -172,20 +173,36 @@ class _Spine:
         return [term for term in terms if len(term.nodes)]
 
     def covariances(self, terms: list[_Term], weights: Floats) -> Floats | float:
-        found, squares = 0.0, weights**2
+        found: Floats | float = 0.0
         for depth, used, own, firsts, shared in terms:
-            detail, factors = self._detail[depth]
             variances = np.broadcast_to(_linear(self.run.design, depth, weights), (len(used), len(weights)))
             if self.run.design.spec.nonnegative:
-                filled = np.maximum(self._filled[depth][used] @ squares.T, squares.max(axis=1))
-                variances = np.minimum(variances, detail * filled)
-            variances = variances * factors[used, None]
+                variances = np.minimum(variances, self._over_filled(depth, used, weights))
+            variances = variances * self._factors[depth][used, None]
             found = (
                 found
                 + own @ variances
                 + (0 if firsts is None else shared @ np.add.reduceat(variances, firsts))
             )
         return found
+
+    def _over_filled(self, depth: int, nodes: Ints, weights: Floats) -> Floats:
+        design, filled = self.run.design, self._filled[depth][nodes]
+        precision = np.zeros((len(nodes), len(weights)))
+        for (_, margin), variance in zip(
+            design.measured[depth], design.noise[depth].variances()[0], strict=True
+        ):
+            rows, firsts = _rows_of(design, margin)
+            by_row = weights[:, firsts]
+            gives = np.isclose(by_row[:, rows.indices], weights[:, np.sort(design.domain)]).all(axis=1)
+            if gives.any():
+                squares = by_row[gives] ** 2
+                held = np.maximum(
+                    (filled @ rows / np.sqrt(variance)).minimum(1) @ squares.T, squares.max(axis=1)
+                )
+                with np.errstate(divide="ignore"):
+                    precision[:, gives] += 1 / (variance * held)
+        return 1 / precision
 
     def between_parts(
         self, mine: sparse.csr_array, theirs: sparse.csr_array, weights: Floats
@@ -207,6 +224,16 @@ def _by_parent(weights: sparse.csr_array, of_parents: sparse.csr_array, parents:
     rows = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
     above = np.asarray(of_parents[rows, parents[weights.indices]]).reshape(-1)
     return sparse.csr_array((weights.data * above, weights.indices, weights.indptr), weights.shape)
+
+
+@lru_cache(256)
+def _rows_of(design: Design, margin: int) -> tuple[sparse.csr_array, Ints]:
+    """Which of a margin's rows each possible cell is in, of shape (cells, rows), and one cell of each row."""
+    cells = np.sort(design.domain)
+    _, firsts, rows = np.unique(design.margins.labels[margin][cells], True, True)
+    return sparse.csr_array(
+        (np.ones(len(cells)), (cells, rows)), (len(design.margins.labels[0]), len(firsts))
+    ), cells[firsts]
 
 
 _linear_part = lru_cache(16)(LinearPart)
