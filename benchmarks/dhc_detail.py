@@ -2,10 +2,10 @@
 
     python -m benchmarks.dhc_detail
 
-The least squares of the DHC's first pass splits Arizona among its 15 counties, on a table with every race and
-origin and 25 relationships and kinds of group quarters. The counties' sizes are real, and the rest is drawn at
-rough national rates. The state and the redistricting margins are exact, and nothing is rounded. The problem is
-solved through its dual, with none of dpvar's own solvers.
+The least squares of the DHC's first pass splits Arizona among its 15 counties, on a table with every race
+and origin and 25 relationships and kinds of group quarters. The counties' sizes are real, and the rest is
+drawn at rough national rates. The state and the redistricting margins are exact, and nothing is rounded. The
+problem is solved through its dual, with none of dpvar's own solvers.
 """
 
 import numpy as np

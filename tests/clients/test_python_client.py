@@ -191,7 +191,7 @@ def test_retry_after_is_honoured(open_server, pauses, header):
             hasty.list_presets()
         assert pauses == []
     with Client(open_server.url, "", transport=Meddling(busy_once)) as patient:
-        assert len(patient.list_presets()) == 2
+        assert len(patient.list_presets()) == 5
     assert pauses == [pytest.approx(7, abs=1.5)]
 
 
@@ -241,7 +241,7 @@ async def tour(client, folder):
     files = upload("create_release")
     spec, counts, places = files["spec"], files["counts"][0].encode(), files["geographies"].encode()
     assert (await do("inspect_upload", counts, places, spec={"levels": ["town"]}, year=2010))["total"] == 1396
-    assert len(await do("list_presets")) == 2
+    assert len(await do("list_presets")) == 5
     release = (await do("create_release", spec, counts, places))["id"]
     assert (await do("get_release", release))["total"] == 1396
     asked = {**example("query_job"), "release_id": release, "keep_replicates": True, "replicates": 20}

@@ -18,6 +18,10 @@ _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
 
+ALIAS_BITS = 16
+"""An alias table's entry has its alias in the low bits, and above them the chance of not taking it."""
+_ALIAS_MASK = np.uint64((1 << ALIAS_BITS) - 1)
+
 
 @loop
 def branch(key: np.uint64, label: int | np.integer) -> np.uint64:
@@ -58,6 +62,15 @@ def _geometric(bits: np.uint64, scale: float, offset: float) -> float:
 
 
 @loop
+def look_up(aliases: Keys, bits: np.uint64) -> float:
+    """One variate by Walker's alias method. The table's length is a power of two, and its middle is 0."""
+    slot = bits & np.uint64(len(aliases) - 1)
+    entry = aliases[slot]
+    chosen = slot if bits | _ALIAS_MASK < entry else entry & _ALIAS_MASK
+    return float(np.int64(chosen) - (len(aliases) >> 1))
+
+
+@loop
 def draw(noise: int, bits: np.uint64, scale: float, offset: float) -> float:
     """One variate of `noise`, whose b or sigma is `scale`."""
     if noise == GEOMETRIC:
@@ -80,7 +93,14 @@ def draw(noise: int, bits: np.uint64, scale: float, offset: float) -> float:
 
 @compiled
 def noise_table(
-    noise: int, scale: float, key: np.uint64, first: int, replicates: int, nodes: Keys, rows: Ints
+    noise: int,
+    scale: float,
+    aliases: Keys,
+    key: np.uint64,
+    first: int,
+    replicates: int,
+    nodes: Keys,
+    rows: Ints,
 ) -> Floats:
     """Noise of shape (replicates, entries), where entry e is row `rows[e]` of the node keyed `nodes[e]`."""
     table = np.empty((replicates, len(nodes)))
@@ -88,5 +108,6 @@ def noise_table(
     for r in range(replicates):
         replicate_key = branch(key, first + r)
         for e in range(len(nodes)):
-            table[r, e] = draw(noise, branch(branch(replicate_key, nodes[e]), rows[e]), scale, offset)
+            bits = branch(branch(replicate_key, nodes[e]), rows[e])
+            table[r, e] = look_up(aliases, bits) if len(aliases) else draw(noise, bits, scale, offset)
     return table

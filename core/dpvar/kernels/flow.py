@@ -51,10 +51,10 @@ def balance(network: Network, key: np.uint64) -> bool:
     nodes, halves = len(network.excess), 2 * len(network.flow)
     graph = _Residual(
         np.zeros(nodes + 1, np.int64),
+        np.empty(halves, np.int32),
+        np.empty(halves, np.int32),
         np.empty(halves, np.int64),
-        np.empty(halves, np.int64),
-        np.empty(halves, np.int64),
-        np.empty(halves, np.int64),
+        np.empty(halves, np.int32),
         np.zeros(nodes, np.int64),
     )
     marks, cursor, stack = np.empty(nodes, np.int64), np.empty(nodes, np.int64), np.empty(nodes, np.int64)

@@ -23,8 +23,11 @@ TOLERANCE_PER_VARIABLE = 1e-4
 MAX_SWEEPS = 20_000
 
 # Tuned on census problems. They affect only the speed, since every answer is certified.
-_HEAVY_PENALTY = 8.0
-_CONSTRAINT_PENALTY = 7.0
+_HEAVY_PENALTY = 6.0
+_CONSTRAINT_PENALTY = 6.0
+_LAG = 12.0
+_EARLY_DOUBLINGS = 2
+_MOST_DOUBLINGS = 10
 _FULL_EVERY = 8
 _PATIENCE = 300
 _TINY = 1e-12
@@ -82,10 +85,10 @@ def least_squares(layout: Layout, problem: Problem) -> tuple[Floats, int]:
     _link(layout, problem, cells, rows)
 
     tolerance = min(TOLERANCE, TOLERANCE_PER_VARIABLE * math.sqrt(n * k))
-    visits, trigger, off, stale = n, tolerance / 2, 0.0, True
+    visits, trigger, off, stale, doublings = n, tolerance / 2, 0.0, True, 0
     for count in range(MAX_SWEEPS):
         # Multipliers can cycle if they keep missing the cells outside the working set.
-        full = stale or count % (_FULL_EVERY if count < _PATIENCE else 2) == 0
+        full = stale or count == _FULL_EVERY or count % (2 * _FULL_EVERY if count < _PATIENCE else 2) == 0
         moved = sweep(cells, rows, problem.parent, problem.is_root, floor, n if full else visits, full, count)
         missed, stale = 0.0, count == 0
         for row in range(measured, height):
@@ -98,6 +101,11 @@ def least_squares(layout: Layout, problem: Problem) -> tuple[Floats, int]:
         settled = change < trigger
         if settled or count % (2 * _FULL_EVERY) == _FULL_EVERY:
             add_up(cells, rows, problem, first if settled else layout.measurements, terms)
+            may_double = doublings < min(_EARLY_DOUBLINGS + count // _PATIENCE, _MOST_DOUBLINGS)
+            if may_double and not settled and missed > _LAG * math.sqrt(moved):
+                _double_penalties(problem, rows)
+                _link(layout, problem, cells, rows)
+                doublings += 1
             if _enforce_broken(problem, rows, lower, upper, stiffness, sizes):
                 _link(layout, problem, cells, rows)
                 trigger, settled, stale = tolerance / 2, False, True
@@ -199,6 +207,16 @@ def _enforce_broken(
                 rows.base[row, j] = -rows.penalty[row] * min(max(rows.sums[row, j], lower[r, j]), upper[r, j])
                 rows.pull[row, j] = rows.base[row, j] + rows.penalty[row] * rows.sums[row, j]
     return any_new
+
+
+@loop
+def _double_penalties(problem: Problem, rows: Rows) -> None:
+    """Stiffens the constraints, whose residuals lag behind the cells' moves. The multipliers stay."""
+    for row in range(len(problem.noisy), len(rows.penalty)):
+        penalty, rows.penalty[row] = rows.penalty[row], 2 * rows.penalty[row]
+        for j in range(problem.children):
+            rows.base[row, j] -= penalty * rows.target[row, j]
+            rows.pull[row, j] = rows.base[row, j] + 2 * penalty * rows.sums[row, j]
 
 
 @loop

@@ -6,6 +6,9 @@ from dpvar.arrays import Floats
 from dpvar.kernels.jit import loop, step
 from dpvar.kernels.problem import Layout, Problem
 
+_MOST_ROWS = 8
+"""`_share_rows` tries every subset of a constraint's rows."""
+
 
 @loop
 def shift_to_sum(centre: Floats, give: Floats, lower: Floats, upper: Floats, wanted: float) -> float:
@@ -51,8 +54,9 @@ def shift_to_sum(centre: Floats, give: Floats, lower: Floats, upper: Floats, wan
 def hold_totals(layout: Layout, problem: Problem, row_sums: Floats, lower: Floats, upper: Floats) -> None:
     """Fits the first term, the totals, and narrows the first row of `lower` and `upper` to hold them.
 
-    The totals are limited only by what each constraint implies for them. That is a relaxation, so its
-    optimum is the true one if any table has those totals; if none does, the next pass fails to converge.
+    The totals are limited only by what each constraint implies for each child. That is a relaxation, so its
+    optimum is the true one if any table has those totals. If none does, and `_share_rows` cannot mend it, the
+    next pass fails to converge.
     """
     k, measured = problem.children, len(problem.noisy)
     least, most, give, low, high = np.empty(k), np.empty(k), np.empty(k), np.empty(k), np.empty(k)
@@ -78,8 +82,68 @@ def hold_totals(layout: Layout, problem: Problem, row_sums: Floats, lower: Float
             least[j], most[j] = max(least[j], low[j]), min(most[j], high[j])
     noisy = problem.noisy[0, :k]
     shift = 0.0 if problem.is_root else shift_to_sum(noisy, give, least, most, row_sums[0])
+    totals = np.empty(k)
     for j in range(k):
-        fitted = min(max(noisy[j] - shift * give[j], least[j]), most[j])
-        fitted = min(max(fitted, lower[0, j]), upper[0, j])
+        totals[j] = min(max(noisy[j] - shift * give[j], least[j]), most[j])
+    if capped and layout.constraints == 2 and 2 < len(lower) <= _MOST_ROWS + 1:
+        _share_rows(noisy, give, row_sums[measured:], lower, upper, totals)
+    for j in range(k):
+        fitted = min(max(totals[j], lower[0, j]), upper[0, j])
         lower[0, j] = max(lower[0, j], fitted - layout.hold)
         upper[0, j] = min(upper[0, j], fitted + layout.hold)
+
+
+@step
+def _share_rows(
+    noisy: Floats, give: Floats, sums: Floats, lower: Floats, upper: Floats, totals: Floats
+) -> None:
+    """The exact `totals` where a child takes either its least of a row or any amount, as in quarters.
+
+    Row 0 is the total. The feasible totals are then a base polytope, and Fujishige's decomposition applies:
+    fit with the sum alone fixed, and find the set of rows that falls furthest short of what the children who
+    are confined to it want. Those children share exactly those rows, and the others share the rest.
+    """
+    k, height = len(totals), len(lower) - 1
+    least, spare, open_rows = np.zeros(k), np.empty(height), np.zeros(k, np.int64)
+    for r in range(height):
+        spare[r] = sums[r + 1]
+        for j in range(k):
+            floor = max(lower[r + 1, j], 0.0)
+            if floor < upper[r + 1, j] < sums[r + 1] or lower[0, j] > 0 or upper[0, j] < sums[0]:
+                return
+            least[j], spare[r] = least[j] + floor, spare[r] - floor
+            open_rows[j] |= (upper[r + 1, j] > floor) << r
+    shared, most = np.empty(k, np.int64), np.empty(k)
+    for j in range(k):
+        shared[j] = (1 << height) - 1
+    for rows in range((1 << height) - 1, 0, -1):  # A set is split into subsets, which come later.
+        wanted, is_shared = _spare_in(spare, rows), False
+        for j in range(k):
+            wanted, is_shared = wanted + least[j], is_shared or shared[j] == rows
+            most[j] = np.inf if shared[j] == rows and open_rows[j] & rows else least[j]
+        if not is_shared:
+            continue
+        shift, tightest, shortfall = shift_to_sum(noisy, give, least, most, wanted), 0, 1e-9
+        for j in range(k):
+            if shared[j] == rows:
+                totals[j] = min(max(noisy[j] - shift * give[j], least[j]), most[j])
+        subset = (rows - 1) & rows
+        while subset:
+            excess = -_spare_in(spare, subset)
+            for j in range(k):
+                if shared[j] == rows and not open_rows[j] & (rows ^ subset):
+                    excess += totals[j] - least[j]
+            if excess > shortfall:
+                tightest, shortfall = subset, excess
+            subset = (subset - 1) & rows
+        for j in range(k if tightest else 0):
+            if shared[j] == rows:
+                shared[j] = rows ^ tightest if open_rows[j] & (rows ^ tightest) else tightest
+
+
+@loop
+def _spare_in(spare: Floats, rows: int) -> float:
+    total = 0.0
+    for r in range(len(spare)):
+        total += spare[r] * (rows >> r & 1)
+    return total

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints, Keys
-from dpvar.kernels.draws import branch, draw, tail_offset
+from dpvar.kernels.draws import branch, draw, look_up, tail_offset
 from dpvar.kernels.jit import compiled, loop
 from dpvar.kernels.lanes import WIDTH
 from dpvar.kernels.problem import Layout, Problem
@@ -26,6 +26,9 @@ class Level(NamedTuple):
     """Of shape (budget classes, the spec's measurements)."""
     weight: Floats
     """Like `scale`."""
+    aliases: Keys
+    """The alias tables of the noises that have one, end to end in the order of `scale`'s entries."""
+    alias_starts: Ints
     invariant: Bools
     """Whether each constraint is an invariant."""
     bound_column: Ints
@@ -149,11 +152,15 @@ def _add_noise(level: Level, problem: Problem, key: np.uint64, first: int, witne
             weight[level.measurement_term[m], j] += level.weight[budget, m]
         for m in range(len(level.measurement_term)):
             term, scale = level.measurement_term[m], level.scale[budget, m]
-            labels, offset = level.labels[level.margin[term]], tail_offset(scale)
+            labels, entry = level.labels[level.margin[term]], budget * level.scale.shape[1] + m
+            aliases = level.aliases[level.alias_starts[entry] : level.alias_starts[entry + 1]]
+            offset = 0.0 if len(aliases) else tail_offset(scale)
             stream = branch(node_key, level.measurement_keys[m])
             part = level.weight[budget, m] / weight[term, j]
             for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
-                noisy[row, j] += part * draw(level.noise, branch(stream, labels[witness[row]]), scale, offset)
+                bits = branch(stream, labels[witness[row]])
+                noise = look_up(aliases, bits) if len(aliases) else draw(level.noise, bits, scale, offset)
+                noisy[row, j] += part * noise
 
 
 @loop

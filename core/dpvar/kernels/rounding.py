@@ -1,19 +1,17 @@
 """Step C in compiled code: choose which cells to round up.
 
-With nested margins the choice is a flow. Units run from a source down each child's tree of margin rows to
-its cells, and from there, at most one from each child, to a node for each of the parent's cells.
-`solvers.highs_round` has the same problem written out plainly.
+With nested margins the choice is a flow, which `network` sets up. `solvers.highs_round` has the same problem
+written out plainly.
 """
 
 import numpy as np
 
 from dpvar.arrays import Floats, Ints
 from dpvar.kernels.draws import below, branch
-from dpvar.kernels.flow import Network, balance
+from dpvar.kernels.flow import balance
 from dpvar.kernels.jit import compiled, loop, step
+from dpvar.kernels.network import rounding_network
 from dpvar.kernels.problem import GRID, Layout, Problem
-
-_UNLIMITED = 2.0**60
 
 
 @compiled
@@ -38,7 +36,11 @@ def controlled_rounding(layout: Layout, problem: Problem, x: Floats, key: np.uin
     if by_margins or not _within_limits(layout, problem, table, up):
         if len(layout.chain) == 0:
             return table, False
-        network = _network(layout, problem, x, table, fraction, ups, up, cost)
+        if by_margins:
+            for i in range(n):
+                for j in range(k):
+                    up[i, j] = fraction[i, j] > GRID // 2
+        network, arcs = rounding_network(layout, problem, x, table, ups, up, cost)
         for arc in range(len(network.flow)):
             if network.least[arc] > network.most[arc]:
                 return table, False
@@ -46,7 +48,7 @@ def controlled_rounding(layout: Layout, problem: Problem, x: Floats, key: np.uin
             return table, False
         for i in range(n):
             for j in range(k):
-                up[i, j] = network.flow[i * k + j]
+                up[i, j] = 0 if arcs[i, j] < 0 else network.flow[arcs[i, j]]
     for i in range(n):
         for j in range(k):
             table[i, j] += up[i, j]
@@ -117,73 +119,3 @@ def _within_limits(layout: Layout, problem: Problem, floors: Floats, up: Ints) -
             if not problem.lower[r, j] <= sums[r, j] <= problem.upper[r, j]:
                 return False
     return True
-
-
-@step
-def _network(
-    layout: Layout,
-    problem: Problem,
-    x: Floats,
-    floors: Floats,
-    fraction: Ints,
-    ups: Ints,
-    up: Ints,
-    cost: Ints,
-) -> Network:
-    """Arc i * k + j is cell i of child j, and each row's arcs follow. Node 0 is the source."""
-    n, k, measured = len(x), problem.children, len(problem.noisy)
-    height, costs = problem.row_starts[-1] - measured, layout.rounding_costs
-    arcs = (n + height) * k
-    network = Network(
-        np.zeros(arcs, np.int64),
-        np.zeros(arcs, np.int64),
-        np.zeros(arcs, np.int64),
-        np.zeros(arcs, np.int64),
-        np.zeros(arcs, np.int64),
-        np.zeros(arcs, np.int64),
-        np.zeros(arcs, np.int64),
-        np.zeros(1 + n + height * k, np.int64),
-    )
-    # An earlier pass outweighs all that a later one could gain around any cycle.
-    slopes = np.zeros(costs.shape[1], np.int64)
-    for rounding_pass in range(len(costs)):
-        most_gained = 0
-        for term in range(len(slopes)):
-            most_gained += 2 * (n + 1) * costs[rounding_pass, term]
-        for term in range(len(slopes)):
-            slopes[term] = slopes[term] * (most_gained + 1) + costs[rounding_pass, term]
-    whole, remainder = np.zeros((height, k)), np.zeros((height, k))
-    for i in range(n):
-        above = -1
-        for term in layout.chain:
-            r = problem.rows[term, i] - measured
-            for j in range(k):
-                whole[r, j] += floors[i, j]
-                remainder[r, j] += x[i, j] - floors[i, j]
-                network.tail[(n + r) * k + j] = 0 if above < 0 else 1 + n + above * k + j
-            above = r
-        network.excess[0] += ups[i]
-        network.excess[1 + i] = -ups[i]
-        for j in range(k):
-            arc = i * k + j
-            network.tail[arc], network.head[arc] = 1 + n + above * k + j, 0 if problem.is_root else 1 + i
-            network.most[arc] = 1
-            network.target[arc] = fraction[i, j] > GRID // 2 if len(costs) else up[i, j]
-            network.slope[arc] = slopes[-1] if len(costs) else cost[i, j]
-            network.flow[arc] = network.target[arc]
-            if not len(costs):
-                for term in layout.chain:
-                    network.target[(n + problem.rows[term, i] - measured) * k + j] += up[i, j]
-    for term in layout.chain:
-        limited = term < layout.measurements + layout.constraints
-        for r in range(problem.row_starts[term] - measured, problem.row_starts[term + 1] - measured):
-            for j in range(k):
-                arc = (n + r) * k + j
-                least = max(0.0, np.ceil(problem.lower[r, j]) - whole[r, j]) if limited else 0.0
-                most = min(_UNLIMITED, np.floor(problem.upper[r, j]) - whole[r, j]) if limited else _UNLIMITED
-                network.head[arc], network.slope[arc] = 1 + n + r * k + j, slopes[term]
-                network.least[arc], network.most[arc] = int(least), int(most)
-                if len(costs):
-                    network.target[arc] = int(np.rint(np.rint(remainder[r, j] * GRID) / GRID))
-                network.flow[arc] = min(max(network.target[arc], network.least[arc]), network.most[arc])
-    return network

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,6 +20,9 @@ NOISE_CODES: dict[NoiseName, int] = {
 DISCRETE_NOISES = ("geometric", "discrete_gaussian")
 DEFAULT_DELTA = 1e-10
 SCALE_RANGE = (1e-9, 1e9)
+_SIGMAS = 8.5
+"""How far an alias table reaches. The mass beyond, 2e-17, is below what a float64 uniform can resolve."""
+_WIDEST_TABLED = 900
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,33 @@ class Noise:
         mass = np.exp(-squares / (2 * self.scale**2))
         return 2 * math.fsum(squares * mass) / (1 + 2 * math.fsum(mass))
 
+    @property
+    def aliases(self) -> Keys:
+        """For `draws.look_up`, or empty where the noise is drawn directly."""
+        is_tabled = self.name == "discrete_gaussian" and self.scale <= _WIDEST_TABLED
+        return _gaussian_aliases(self.scale) if is_tabled else np.zeros(0, np.uint64)
+
     def table(self, key: int, replicates: range, nodes: Keys, rows: Ints) -> Floats:
         """Draws of shape (replicates, entries); entry e is row `rows[e]` of the node keyed `nodes[e]`."""
         code, scale, rows = NOISE_CODES[self.name], float(self.scale), rows.astype(np.int64)
-        return draws.noise_table(code, scale, np.uint64(key), replicates.start, len(replicates), nodes, rows)
+        run = np.uint64(key), replicates.start, len(replicates)
+        return draws.noise_table(code, scale, self.aliases, *run, nodes, rows)
+
+
+@lru_cache(512)
+def _gaussian_aliases(sigma: float) -> Keys:
+    """Vose's construction: each slot that has too little mass is filled up from one that has too much."""
+    size = 2 << math.ceil(_SIGMAS * sigma).bit_length()
+    weights = np.exp(-0.5 * np.square((np.arange(size) - size // 2) / sigma))
+    mass, entries = (weights * (size / math.fsum(weights))).tolist(), list(range(size))
+    light, heavy = ([slot for slot in entries if (mass[slot] < 1) == side] for side in (True, False))
+    while light and heavy:
+        slot, donor = light.pop(), heavy[-1]
+        entries[slot] = int(mass[slot] * 2 ** (64 - draws.ALIAS_BITS)) << draws.ALIAS_BITS | donor
+        mass[donor] -= 1 - mass[slot]
+        if mass[donor] < 1:
+            light.append(heavy.pop())
+    return np.array(entries, np.uint64)
 
 
 def margin_sensitivity(spec: NoiseFields) -> float:

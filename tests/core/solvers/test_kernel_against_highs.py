@@ -96,3 +96,22 @@ def test_a_parent_with_five_thousand_children_stays_on_the_kernel():
     answer = solve_case(case)
     assert not answer["used_highs"]
     assert_feasible(case, answer["rounded"])
+
+
+def test_totals_that_compete_for_the_same_quarters_stay_on_the_kernel():
+    """Each child may hold only some types, so several children's totals can be limited together."""
+    competing = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        case = random_case(seed, 10, children=6, shape=(4, 2, 2))
+        allowed = rng.random((6, 4)) < 0.3
+        allowed[rng.integers(6, size=4), range(4)] = True
+        least = allowed * rng.integers(2, size=(6, 4))
+        case["parent"] = np.add(case["parent"], 2).tolist()
+        case["constraints"] = [{"axes": [0], "lower": least, "upper": allowed * 1e6}]
+        case["passes"] = [[0], [1, 2, 3]]
+        kernel, highs = solve_case(case), solve_case(case, "highs")
+        assert np.abs(np.subtract(kernel["least_squares"], highs["least_squares"])).max() < 0.01, seed
+        assert not kernel["used_highs"], seed
+        competing += len({tuple(row) for row in allowed if row.any()}) < allowed.any(axis=1).sum()
+    assert competing > 10

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dpvar.arrays import Floats, Ints, Keys
+from dpvar.arrays import Floats, Ints, Keys, offsets
 from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.kernels.pose import Level
 from dpvar.kernels.problem import HOLD, Layout
@@ -199,6 +199,7 @@ class Design:
         nodes = Nodes(
             counts, counts, *constraints.limits[depth], noise.budget_class, release.node_keys[depth]
         )
+        aliases = [one.aliases for noises in noise.noises for one in noises]
         return terms.layout, Level(
             labels=self._labels,
             margin=np.array(terms.margin, np.int64),
@@ -207,6 +208,8 @@ class Design:
             measurement_keys=text_keys(measurement.name for measurement in noise.measurements),
             scale=np.array([[one.scale for one in noises] for noises in noise.noises], np.float64),
             weight=self.weights(depth),
+            aliases=np.concatenate(aliases),
+            alias_starts=offsets(np.array([len(table) for table in aliases])),
             invariant=np.array([margin in exact for margin in limited]),
             bound_column=bound_column,
             **nodes.fields(),
