@@ -78,9 +78,11 @@ def measure(
     read(warm_up)
     start = time.process_time()
     persons = read(path)
-    seconds = time.process_time() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024), persons
+    return time.process_time() - start, peak_bytes(), persons
+
+
+def peak_bytes() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def in_fresh_process(function: Callable, *arguments: object):

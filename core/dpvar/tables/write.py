@@ -2,11 +2,9 @@
 
 import io
 import json
-import math
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +14,7 @@ import pyarrow.parquet as pq
 
 from dpvar.errors import LimitError
 from dpvar.release.model import Release
-from dpvar.tables.formats.source import BLOCK, scratch_folder
+from dpvar.tables.formats.source import Source, scratch_folder
 from dpvar.tables.formats.workbook import WORKSHEET_ROWS
 
 TableFormat = Literal["csv", "parquet", "xlsx"]
@@ -79,44 +77,22 @@ def _parquet(reader: pa.RecordBatchReader) -> Iterator[bytes]:
 
 
 def _xlsx(reader: pa.RecordBatchReader) -> Iterator[bytes]:
-    import xlsxwriter  # Here, since it takes a noticeable time to load and most files are not workbooks.
+    from dpvar.tables.xlsx import write_xlsx  # Here, since XlsxWriter takes a noticeable time to load.
 
+    def batches() -> Iterator[pa.RecordBatch]:
+        rows = 0
+        for batch in reader:
+            if (rows := rows + len(batch)) > XLSX_MAX_ROWS:
+                raise LimitError.at(
+                    "format", f"a worksheet holds {XLSX_MAX_ROWS:,} rows. Use csv or parquet."
+                )
+            yield pa.record_batch(list(map(_flat, batch.columns)), names=batch.schema.names)
+
+    metadata = reader.schema.metadata or {}
+    notes = [metadata.get(b"footnote", b"").decode(), *json.loads(metadata.get(b"warnings", "[]"))]
     with scratch_folder() as scratch:
-        path = scratch / "table.xlsx"
-        with xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": scratch}) as book:
-            _fill(book.add_worksheet(), book.add_format({"bold": True}), reader)
-            metadata = reader.schema.metadata or {}
-            notes = [metadata.get(b"footnote", b"").decode(), *json.loads(metadata.get(b"warnings", "[]"))]
-            if notes := [note for note in notes if note]:
-                worksheet = book.add_worksheet("Notes")
-                for row, note in enumerate(notes):
-                    worksheet.write_string(row, 0, note)
-        with path.open("rb") as file:
-            yield from iter(partial(file.read, BLOCK), b"")
-
-
-def _fill(worksheet: Any, bold: Any, reader: pa.RecordBatchReader) -> None:
-    """Text goes in as text, so it is never a formula, and a code keeps its zeros."""
-    writers: dict[type, Callable[[int, int, Any], object]] = {
-        bool: worksheet.write_boolean,
-        int: worksheet.write_number,
-        float: worksheet.write_number,
-    }
-    worksheet.freeze_panes(1, 0)
-    for i, name in enumerate(reader.schema.names):
-        worksheet.set_column(i, i, max(12, len(name) + 2))
-        worksheet.write_string(0, i, name, bold)
-    row = 0
-    for batch in reader:
-        if row + batch.num_rows > XLSX_MAX_ROWS:
-            raise LimitError.at("format", f"a worksheet holds {XLSX_MAX_ROWS:,} rows. Use csv or parquet.")
-        for values in zip(*(_flat(column).to_pylist() for column in batch.columns), strict=True):
-            row += 1
-            for i, value in enumerate(values):
-                if type(value) in writers and math.isfinite(value):
-                    writers[type(value)](row, i, value)
-                elif value is not None and value != "":
-                    worksheet.write_string(row, i, str(value))
+        write_xlsx(path := scratch / "table.xlsx", reader.schema.names, batches(), list(filter(None, notes)))
+        yield from Source("table", path).blocks()
 
 
 def write_release(release: Release, folder: Path) -> None:

@@ -11,7 +11,9 @@ import pytest
 
 from dpvar.errors import LimitError
 from dpvar.tables import write, write_release, write_table
-from tests.core.tables.files import CLEAN, FREE, PRESET, read
+from dpvar.tables.formats.header import Expected
+from dpvar.tables.plain import read_table
+from tests.core.tables.files import CLEAN, FREE, PRESET, read, saved
 
 LABELS = ["=1+1", "+1", "-x", "@SUM(A1)", "007", "<r>&</r>"]
 TABLE = pa.table(
@@ -39,6 +41,20 @@ def test_xlsx_holds_text_as_text_and_numbers_as_numbers():
     assert [(row[0].value, row[0].data_type) for row in rows] == [(text, "s") for text in ["=label", *LABELS]]
     assert [cell.value for cell in rows[1][1:]] == [-1.5, "a;b"]
     assert rows[3][1].value is None
+
+
+def test_xlsx_keeps_awkward_text_every_digit_and_its_notes(tmp_path):
+    texts = [" lead", "two\nlines ", "a\rb\x01", "_x000A_", "]]></t></is></c>", "Doña 東京", "x" * 40_000]
+    numbers = [0.1 + 0.2, 1e-300, -1e22, float("inf"), 2.0**53, 0.0, None]
+    columns = {"text": texts, "number": numbers, "whole": range(7), "is": [True, False, *[None] * 5]}
+    content = written("xlsx", pa.table(columns, metadata={"warnings": json.dumps(["=mind this"])}))
+    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True)
+    _, found, whole, truths = zip(*book.active.iter_rows(min_row=2, values_only=True), strict=True)
+    assert list(found) == [*numbers[:3], "inf", *numbers[4:]]
+    assert (list(whole), list(truths)) == (list(range(7)), columns["is"])
+    assert [(cell.value, cell.data_type) for [cell] in book["Notes"].iter_rows()] == [("=mind this", "s")]
+    again = read_table(saved(tmp_path, "table", content), Expected(["text"]))["text"].text().to_pylist()
+    assert again == [text.strip()[:32_767] for text in texts]
 
 
 def test_parquet_keeps_everything():
