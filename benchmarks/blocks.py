@@ -1,58 +1,63 @@
-"""Real blocks under census-2020-pl94: the kernel against HiGHS, and a projection to the whole country.
+"""Real blocks under census-2020-pl94, completion and spine included, against NumPy's noise and against HiGHS.
 
     python -m benchmarks.blocks
 
-HiGHS is timed in full on the county and its tracts, and beneath them on a random sample of tracts, scaled up
-by the number of problems. Times are CPU times of the mechanism alone.
+The first peer draws one normal for each of the 2,016 cells of each inhabitable block. HiGHS is timed on
+Guernsey County. Times are CPU times of the mechanism alone, the least of several rounds.
 """
 
 import time
 
 import numpy as np
 
-from benchmarks.tables import real_release
 from dpvar.mechanisms import build_mechanism, warm_up
 from dpvar.mechanisms.interface import Diagnostics
+from tests.downloads import TABLES, download, real
 
-SAMPLED_TRACTS = 100
-US_BLOCKS, US_BLOCK_GROUPS, US_TRACTS = 5_800_000, 240_000, 85_000
+CELLS = 2016
+COUNTIES = {
+    # The table, what is uploaded of it, the replicates in a round, and the target.
+    "Guernsey": ("dp_guernsey_oh_ppmf_2010", "microdata", 50, 0.25),
+    "Cook": ("cook_il_block_2010", "P1 to P4", 2, 0.15),
+}
 
 
-def run(release, depth, nodes=None, solver="auto", replicates=1):
-    """The CPU time of one replicate down to these nodes, and its count of problems."""
-    mechanism, tally = build_mechanism(release, solver), Diagnostics()
-    needed = {depth: np.arange(release.tree.size(depth)) if nodes is None else nodes}
-    started = time.process_time()
+def normal_seconds(blocks):
+    rng, started = np.random.default_rng(0), time.process_time()
+    for _ in range(50):
+        rng.standard_normal((500, CELLS))
+    return (time.process_time() - started) * blocks / (50 * 500)
+
+
+def run(mechanism, replicates, tally):
+    """The CPU time of one replicate of every block."""
+    tree = mechanism.release.tree
+    needed, started = {tree.leaf_depth: np.arange(tree.size(tree.leaf_depth))}, time.process_time()
     for _ in mechanism.run(1, range(replicates), needed, tally):
         pass
-    return (time.process_time() - started) / replicates, tally
+    return (time.process_time() - started) / replicates
 
 
-def cook_county():
-    cook = real_release("cook_il_block_2010", top_level="county")
-    seconds, tally = run(cook, 5, replicates=5)
-    problems = (tally.kernel + tally.highs) / 5
-    tracts = np.sort(np.random.default_rng(0).choice(cook.tree.size(3), SAMPLED_TRACTS, replace=False))
-    top, above = run(cook, 3, solver="highs")
-    both, sampled = run(cook, 5, cook.tree.descendants(3, tracts, 5), "highs")
-    highs = top + (both - top) * (problems - above.highs) / (sampled.highs - above.highs)
-    print(f"Cook County: {seconds:.2f} CPU s a replicate (aim 2)")
-    print(f"HiGHS: {highs:.0f} s, {highs / seconds:.0f} times as long (target 50)")
-    print(f"fell back: {tally.highs} of {tally.kernel + tally.highs} problems (target 1%)")
-
-
-def projection():
-    """Blocks and block groups at Perry County's rate, on the full schema, and tracts at Illinois's."""
-    perry, illinois = real_release("dp_perry_al_ppmf_2010"), real_release("dp_il_tract_2020")
-    block = (run(perry, 5, replicates=200)[0] - run(perry, 4, replicates=200)[0]) / perry.tree.size(5)
-    tract = run(illinois, 3, replicates=3)[0] / illinois.tree.size(3)
-    print(f"rates: {block * 1e6:.1f} us a Perry County block; {tract * 1e6:.0f} us an Illinois tract")
-    above = tract * (US_TRACTS + US_BLOCK_GROUPS)
-    low, high = block * US_BLOCKS + above, tract * US_BLOCKS + above
-    print(f"projection for {US_BLOCKS:,} blocks: {low / 60:.0f} to {high / 60:.0f} CPU minutes a replicate")
+def main():
+    warm_up()
+    for county, (name, tables, replicates, target) in COUNTIES.items():
+        counts, listed = real(name)
+        columns = listed.columns.intersection(["housing_units", "place", "county_subdivision"])
+        release = download(counts, listed, TABLES[tables], columns=columns, top_level="county")
+        blocks = np.count_nonzero((release.counts[-1].lengths > 0) | (listed["housing_units"] != "0"))
+        mechanism, tally = build_mechanism(release), Diagnostics()
+        ours, peer = np.min(
+            [(run(mechanism, replicates, tally), normal_seconds(blocks)) for _ in range(3)], axis=0
+        )
+        print(
+            f"{county}, {blocks:,} inhabitable blocks: {ours:.3f} CPU s, {ours / peer:.2f} of NumPy "
+            f"(target {target})"
+        )
+        print(f"  fell back: {tally.highs} of {tally.kernel + tally.highs} problems (target 1%)")
+        if county == "Guernsey":
+            highs = run(build_mechanism(release, "highs"), 1, Diagnostics())
+            print(f"  HiGHS: {highs / ours:.0f} times as long (target 50)")
 
 
 if __name__ == "__main__":
-    warm_up()
-    cook_county()
-    projection()
+    main()

@@ -4,26 +4,29 @@ The result adds up exactly to the upload in the upload's own geographies and cat
 is drawn, anew for each replicate, and is never reported.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats, Ints, sums_by
+from dpvar.arrays import Bools, Floats, Ints, batches, sums_by
 from dpvar.census import rates
 from dpvar.census.areas import AreaSurroundings
 from dpvar.census.diversity import Diversity, mixes
-from dpvar.census.frame import BLOCK, COUNTY, STATE, TRACT, Frame
-from dpvar.census.pieces import PEOPLE_PER_TRACT, TYPICAL_PEOPLE, Pieces
+from dpvar.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT
+from dpvar.census.pieces import PEOPLE_PER_BLOCK, PEOPLE_PER_TRACT, TYPICAL_PEOPLE, Pieces
 from dpvar.census.production import Production
 from dpvar.census.quarters import Quarters, facilities
 from dpvar.census.shares import Entries, Lists
 from dpvar.census.surroundings import Surroundings, with_tract_subsets
+from dpvar.census.upload import Upload
 from dpvar.release.histograms import Histograms
-from dpvar.release.model import Release
 from dpvar.spec.base import Where
 from dpvar.spec.release import ROOT
 
+REGION_PIECES = 300_000
+"""About the most blocks that are completed at once, unless one state has more."""
 HOUSED_BUT_EMPTY = 0.05
 """The chance that a block with no people has housing, where the upload does not say."""
 _STRANGERS = 0.1
@@ -43,69 +46,94 @@ class Completed:
 class Completion:
     """Works in *groups*: the upload's possible cells, then those outside its universe, then anyone."""
 
-    def __init__(self, release: Release, production: Production, universe: Where) -> None:
-        assert release.lacking is not None
-        self.frame = frame = Frame.of(release.tree, release.geographies)
-        self.cell_map = production.cell_map(release.schema, universe)
+    def __init__(self, upload: Upload, production: Production, universe: Where) -> None:
+        self._upload, self._production, self._universe = upload, production, universe
+        self.frame = frame = upload.frame
+        self.cell_map = production.cell_map(upload.schema, universe)
         self._rates, flat = production.rates, production.rates.reshape(-1)
         self._per_record = rates.PEOPLE_PER_UNIT if production.counts == "housing units" else 1.0
         self._household = rates.PEOPLE_PER_HOUSEHOLD if production.counts == "people" else 1.0
         # Numbered by the run's cells, so that the order in which a spec lists categories changes no draw.
         shown = list(dict.fromkeys(self.cell_map[(flat > 0) & (self.cell_map >= 0)].tolist()))
         self._outside, self._anyone, self._width = len(shown), len(shown) + 1, len(shown) + 2
-        group_of = np.full(release.schema.size + 1, self._outside)
-        group_of[shown] = np.arange(len(shown))
-        self.possible: Bools = group_of[:-1] != self._outside
+        self._group_of = np.full(upload.schema.size + 1, self._outside)
+        self._group_of[shown] = np.arange(len(shown))
+        self.possible: Bools = self._group_of[:-1] != self._outside
         """Which of the upload's cells anyone can be in."""
         self.share = float(flat[self.cell_map >= 0].sum() / flat.sum())
         """Of the nation, in the upload's universe."""
         types = np.arange(len(flat)) // production.rates.shape[1]
-        lists = np.concatenate([group_of[self.cell_map], np.full(len(flat), self._anyone)])
-        lists += np.tile(types, 2) * self._width
-        self._schema, self._lists = production.schema, lists
+        self._lists = np.concatenate([self._group_of[self.cell_map], np.full(len(flat), self._anyone)])
+        self._lists += np.tile(types, 2) * self._width
 
-        counts = release.counts[-1]
-        uploaded = Entries(counts.row_of_entries(), group_of[counts.cells], counts.values)
-        ordered = uploaded.take(self.possible[counts.cells]).histograms(len(frame), self._width)
-        self._uploaded = Entries(ordered.row_of_entries(), ordered.cells, ordered.values)
-        counted = np.maximum(sums_by(self._uploaded.rows, self._uploaded.values, len(frame)), 0)
+        counted = np.maximum(upload.counts.matrix(upload.schema.size) @ self.possible, 0)
         self._housing = (
             frame.numbers("housing_units") if self._per_record == 1 else np.full(len(frame), np.nan)
         )
-        self._others = self._uncounted(counted, release.has_counts)
-        self._others_group = self._outside if release.has_counts else self._anyone
+        self._others = self._uncounted(counted, upload.has_counts)
+        self._others_group = self._outside if upload.has_counts else self._anyone
         self.people: Floats = (counted + self._others) * self._per_record
         """About how many live in each leaf."""
-        self.quarters = None
-        if len(self._rates) > 1:
-            by_type = sums_by(lists, np.tile(flat, 2), len(self._rates) * self._width)
-            self.quarters = Quarters(frame, by_type.reshape(-1, self._width), self._uploaded, self.people)
-        lacking = {level: gaps * self._per_record / self.share for level, gaps in release.lacking.items()}
-        is_nation = frame.level == ROOT and not lacking[ROOT].any()
+        self._parents: dict[int, Lists] = {}
+
+    def regions(self) -> Iterator[tuple[slice, "Completion"]]:
+        """Runs of whole states, and their leaves. Completing one at a time bounds a nation's memory."""
+        frame = self.frame
+        pieces = self.people / PEOPLE_PER_BLOCK if frame.depth == BLOCK_GROUP else np.ones(len(frame))
+        runs = batches(frame.sums(STATE, pieces).astype(np.int64), REGION_PIECES)
+        if frame.is_areas or len(runs) == 1:
+            yield slice(0, len(frame)), self
+            return
+        firsts = np.append(frame.firsts(STATE), len(frame)).tolist()
+        for leaves in (slice(firsts[run.start], firsts[run.stop]) for run in runs):
+            yield leaves, Completion(self._upload.part(leaves), self._production, self._universe)
+
+    @cached_property
+    def _uploaded(self) -> Entries:
+        counts = self._upload.counts
+        uploaded = Entries(counts.row_of_entries(), self._group_of[counts.cells], counts.values)
+        ordered = uploaded.take(self.possible[counts.cells]).histograms(len(self.frame), self._width)
+        return Entries(ordered.row_of_entries(), ordered.cells, ordered.values)
+
+    @cached_property
+    def _quarters(self) -> Quarters:
+        by_type = sums_by(self._lists, np.tile(self._rates.reshape(-1), 2), len(self._rates) * self._width)
+        return Quarters(self.frame, by_type.reshape(-1, self._width), self._uploaded, self.people)
+
+    @cached_property
+    def _lacking(self) -> dict[str, Floats]:
+        """In people."""
+        return {level: gaps * self._per_record / self.share for level, gaps in self._upload.lacking.items()}
+
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        frame = self.frame
+        is_nation = frame.level == ROOT and not self._lacking[ROOT].any()
         kind = AreaSurroundings if frame.is_areas and frame.depth < TRACT and not is_nation else Surroundings
-        self._surroundings = kind(frame, self.people, lacking)
-        self._has_subsets = production.stages[-1].spine == "dhc" and frame.level == "tract"
-        self._diversity = Diversity(frame, self.people, lacking.get("county"))
-        # By a drawn piece's floor: what it is like. Blocks are like their tract, or the area beside them.
+        return kind(frame, self.people, self._lacking)
+
+    @cached_property
+    def _diversity(self) -> Diversity:
+        return Diversity(self.frame, self.people, self._lacking.get("county"))
+
+    @cached_property
+    def _likeness(self) -> dict[int, tuple[Ints, float]]:
+        """By a drawn piece's floor: what it is like. Blocks are like their tract, or the area beside them."""
+        frame = self.frame
         labels = [frame.labels[min(depth, frame.depth)] for depth in (STATE, COUNTY, TRACT)]
         beside = np.arange(len(frame)) if frame.is_areas else labels[-1]
-        self._likeness = {
-            COUNTY: (labels[0], _STRANGERS),
-            TRACT: (labels[1], _STRANGERS),
-            BLOCK: (beside, 1e-9),
-        }
-        self._parents = cache(self._list_parents)
+        return {COUNTY: (labels[0], _STRANGERS), TRACT: (labels[1], _STRANGERS), BLOCK: (beside, 1e-9)}
 
     def draw(self, rng: np.random.Generator) -> Completed:
         pieces, leaves = self._surroundings.draw(rng), len(self.frame)
-        if self._has_subsets:
+        if self._production.stages[-1].spine == "dhc" and self.frame.level == "tract":
             pieces = with_tract_subsets(rng, pieces)
         rest = np.flatnonzero(pieces.leaf < 0)
         rows = pieces.leaf.copy()
         rows[rest] = leaves + np.arange(len(rest))
         entries = Entries.joined([self._leaves(), self._rest(rng, pieces.take(rest))])
-        if self.quarters is not None:
-            entries = self.quarters.housed(rng, entries, np.concatenate([self.people, pieces.people[rest]]))
+        if len(self._rates) > 1:
+            entries = self._quarters.housed(rng, entries, np.concatenate([self.people, pieces.people[rest]]))
         entries = self._in_pieces(rng, entries, rows, pieces.people)
         entries = self._in_cells(rng, entries, self._diversity.draw(rng, pieces))
         return Completed(pieces, entries, self._housed(rng, pieces, entries))
@@ -152,7 +180,9 @@ class Completion:
         for floor in np.unique(rest.floor).tolist():
             rows = np.flatnonzero(rest.floor == floor)
             records = np.ceil(rest.people[rows] / self._per_record)
-            shared = self._parents(floor).share(rng, records, self._likeness[floor][0][rest.like[rows]])
+            if floor not in self._parents:
+                self._parents[floor] = self._list_parents(floor)
+            shared = self._parents[floor].share(rng, records, self._likeness[floor][0][rest.like[rows]])
             parts.append(Entries(len(self.frame) + rows[shared.rows], shared.cells, shared.values))
         joined = Entries.joined(parts)
         return joined.take(np.argsort(joined.rows, kind="stable"))
@@ -186,9 +216,10 @@ class Completion:
     @cached_property
     def _cells(self) -> tuple[int, Lists]:
         """The number of mixes, and a list of cells for each mix, type of quarters and group."""
-        weights, each = mixes(self._schema, self._rates.reshape(-1)), len(self._rates) * self._width
+        schema = self._production.schema
+        weights, each = mixes(schema, self._rates.reshape(-1)), len(self._rates) * self._width
         lists = np.add.outer(np.arange(len(weights)) * each, self._lists).reshape(-1)
-        cells = np.tile(np.arange(self._schema.size), 2 * len(weights))
+        cells = np.tile(np.arange(schema.size), 2 * len(weights))
         return len(weights), Lists.of(len(weights) * each, lists, cells, np.tile(weights, 2).reshape(-1))
 
     def _housed(self, rng: np.random.Generator, pieces: Pieces, entries: Entries) -> Bools:

@@ -25,7 +25,9 @@ _PUERTO_RICO_ZIP = r"^00[679]"
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    tree: Tree
+    levels: tuple[str, ...]
+    ids: pa.StringArray
+    """The leaves'."""
     columns: pa.Table
     labels: tuple[Ints, ...]
     """By census depth, from the nation: each leaf's ancestor, numbered in order. It stops above an area."""
@@ -49,11 +51,22 @@ class Frame:
         own = [_ancestors(tree, depth) for depth, level in enumerate(tree.levels) if level in LEVELS]
         labels = (*above, *own) if tree.leaf_depth else (tops, tops)
         states = codes.take(tops[np.unique(labels[STATE], return_index=True)[1]]).to_pylist()
-        return cls(tree, columns, labels, tuple(code if first == STATE else code[:2] for code in states))
+        states = tuple(code if first == STATE else code[:2] for code in states)
+        return cls(tree.levels, tree.ids[-1], columns, labels, states)
+
+    def part(self, leaves: slice) -> Self:
+        """Of some whole states."""
+        labels = tuple(own[leaves] - own[leaves.start] for own in self.labels)
+        states = self.states[self.span(STATE, leaves)]
+        return type(self)(self.levels, self.ids[leaves], self.columns[leaves], labels, states)
+
+    def span(self, depth: int, leaves: slice) -> slice:
+        """The geographies at a census depth that hold these leaves."""
+        return slice(self.labels[depth][leaves.start], self.labels[depth][leaves.stop - 1] + 1)
 
     @property
     def level(self) -> str:
-        return self.tree.levels[-1]
+        return self.levels[-1]
 
     @property
     def is_areas(self) -> bool:
@@ -94,14 +107,12 @@ class Frame:
             given = pc.not_equal(self.columns[column], "").to_numpy()
             for leaf in np.flatnonzero(given & np.isnan(self.numbers(column)))[:1].tolist():
                 message = f'"{self.columns[column][leaf]}" is not a number of units. Give 0 or more.'
-                raise InputError.at(
-                    f'geographies, geography {self.tree.ids[-1][leaf]}, column "{column}"', message
-                )
+                raise InputError.at(f'geographies, geography {self.ids[leaf]}, column "{column}"', message)
 
     def code_numbers(self) -> Ints:
         """The number that ends each leaf's code, of four digits for a block and else of one; or -1."""
         width = 4 if self.level == LEVELS[-1] else 1
-        ends = pc.utf8_slice_codeunits(self.tree.ids[-1], -width)
+        ends = pc.utf8_slice_codeunits(self.ids, -width)
         digits = pc.if_else(pc.match_substring_regex(ends, rf"^[0-9]{{{width}}}$"), ends, "-1")
         return np.asarray(digits.cast(pa.int64()).to_numpy())
 

@@ -20,7 +20,7 @@ def lacking(frame: Frame, totals: Floats, top_level: str | None, everyone: bool)
     its state's published total, or if its parent is whole. `totals` are the leaves', which are of the whole
     population if `everyone`.
     """
-    levels = frame.tree.levels
+    levels = frame.levels
     if top_level == ROOT and levels[1:2] not in ((), LEVELS[:1]):
         raise InputError.at("top_level", f'without states the nation cannot be the top. Use "{levels[1]}".')
     if frame.level == ROOT:

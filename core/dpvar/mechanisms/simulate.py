@@ -51,8 +51,8 @@ def _published(noisy: Histograms, truth: Release) -> Histograms:
 
 def run_smallest() -> None:
     """Runs the smallest releases that between them reach every kernel."""
-    one = np.ones(1, np.int64)
-    Lists.of(1, 0 * one, one, 1.0 * one).share(np.random.default_rng(0), 1.0 * one, 0 * one)
+    first, one = np.zeros(1, np.int64), np.ones(1)
+    Lists.of(1, first, first, one).share(np.random.default_rng(0), one, first)
     noise = {"noise": "geometric", "scale": 1}
     tree = Tree.from_leaves(pa.table({"place": ["a", "b"]}))
     for mechanism in ({"type": "independent"}, {"type": "topdown", "measurements": [{"name": "all"}]}):

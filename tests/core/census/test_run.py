@@ -99,6 +99,32 @@ def test_every_level_adds_up_and_no_number_depends_on_what_else_is_asked():
         assert np.array_equal(alone[:, 0], whole[depth][1:, node])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "top_level"),
+    [("census-2020-pl94", "root"), ("census-2020-pl94", "state"), ("census-2020-dhc", "root")],
+)
+def test_a_nation_that_is_run_by_regions_has_the_same_errors(monkeypatch, name, top_level):
+    leaves = [f"{state}/{county:03}" for state in ("04", "17", "39", "72") for county in (1, 3, 5)]
+    attributes = {"race": ["white", "black"]} if name == PL94["name"] else {"sex": ["male", "female"]}
+    counts, runs = np.full((12, 2), 20_000), 60 if name == PL94["name"] else 2
+    release = make_release(PL94 | {"name": name}, counts, leaves, None, attributes, top_level=top_level)
+    at_once = replicates_of(release, runs)
+    monkeypatch.setattr("dpvar.census.completion.REGION_PIECES", 3)
+    assert len(list(build_mechanism(release).completion.regions())) == 4
+    nation, states, counties = replicates_of(release, runs).values()
+    assert (states.sum(axis=2) == 120_000).all()
+    assert np.array_equal(counties.reshape(runs, 4, 3, -1).sum(axis=2), states)
+    assert np.array_equal(states.sum(axis=1), nation[:, 0])
+    alone = replicates_of(release, range(1, 2), needed={2: np.array([7])})[2]
+    assert np.array_equal(alone[0, 0], counties[1, 7])
+    for depth, by_regions in enumerate((nation, states, counties) if runs > 2 else ()):
+        errors = [
+            pooled((own - release.counts[depth].dense(63))[..., :2]) for own in (by_regions, at_once[depth])
+        ]
+        assert errors[0] == pytest.approx(errors[1], rel=0.3)
+
+
 def test_the_order_of_categories_changes_no_number():
     counts = np.random.default_rng(0).integers(0, 60, (len(BLOCKS), 2))
     swapped = make_release(PL94, counts[:, ::-1], BLOCKS, LEVELS, {"race": ["black", "white"]})

@@ -129,7 +129,7 @@ class LocalLinear:
 class _Spine:
     def __init__(self, run: SpineRun, leaves: int) -> None:
         self.run, design = run, run.design
-        owners = run.pieces.leaf[run.spine.starts[-1][:-1]]
+        owners = run.leaves[run.spine.starts[-1][:-1]]
         nodes = np.flatnonzero(owners >= 0)
         self._of_leaves = sparse.csr_array(
             (np.ones(len(nodes)), (owners[nodes], nodes)), (leaves, len(owners))

@@ -2,7 +2,7 @@
 
 1. completes the upload into such a table,                                   (`census.completion`)
 2. rebuilds the Bureau's spine over it,                                      (`census.spine`)
-3. runs TopDown there, for Puerto Rico apart from the nation,                (`stage.SpineRun`)
+3. runs TopDown there, for Puerto Rico apart from the nation,                (`solving`)
 4. and adds the output up into the upload's geographies and categories.      (`CensusRun._replicate`)
 """
 
@@ -16,13 +16,15 @@ from dpvar.arrays import Bools, Floats, Ints, batches
 from dpvar.caveats import Caveat
 from dpvar.census.caveats import caveats
 from dpvar.census.completion import Completed, Completion
-from dpvar.census.frame import STATE
+from dpvar.census.frame import STATE, Frame
 from dpvar.census.presets import production_of, run_settings
 from dpvar.census.shares import Entries
 from dpvar.census.states import PUERTO_RICO
+from dpvar.census.upload import Upload
 from dpvar.mechanisms.census.cost import seconds
 from dpvar.mechanisms.census.linear import LocalLinear
 from dpvar.mechanisms.census.rows import RowFacts
+from dpvar.mechanisms.census.solving import Solving, Territory
 from dpvar.mechanisms.census.stage import SpineRun, template
 from dpvar.mechanisms.interface import (
     BLOCK_ENTRIES,
@@ -38,6 +40,7 @@ from dpvar.mechanisms.interface import (
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
+from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import PresetSpec
 
 _LINEARISED_COMPLETIONS = 4
@@ -69,49 +72,48 @@ class CensusRun:
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         self._facts.check_place()
         for replicate in replicates:
-            for depth, histograms in self._replicate(key, replicate, needed, tally).items():
+            for depth, nodes, histograms in self._replicate(
+                key, Solving(replicate, self.solver, tally), needed
+            ):
                 for span in batches(histograms.lengths + 1, BLOCK_ENTRIES):
                     part = histograms.take(np.arange(span.start, span.stop))
-                    yield Block(range(replicate, replicate + 1), depth, needed[depth][span], part)
+                    yield Block(range(replicate, replicate + 1), depth, nodes[span], part)
 
     def _replicate(
-        self, key: int, replicate: int, needed: Needed, tally: Diagnostics
-    ) -> dict[int, Histograms]:
-        rng = np.random.default_rng([key, replicate])
-        table = self.completion.draw(rng)
+        self, key: int, solving: Solving, needed: Needed
+    ) -> Iterator[tuple[int, Ints, Histograms]]:
+        rng, last = np.random.default_rng([key, solving.replicate]), len(self.production.stages) - 1
+        regions = [(leaves, self._territories(rng, own)) for leaves, own in self.completion.regions()]
+        territories = [part for _, parts in regions for part in parts]
+        for stage in range(last):
+            solving.share_nation(territories, stage)
+            for part in territories:
+                solving.pass_on(part, stage)
+        solving.share_nation(territories, last)
+        tree, cells, nation = self.release.tree, self.release.schema.size, [_NOTHING]
+        for leaves, parts in regions:
+            owned = {depth: _owners(tree, leaves, depth, nodes) for depth, nodes in needed.items()}
+            found = {depth: [_NOTHING] if depth else nation for depth in needed}
+            for part in parts:
+                owners = [of_leaves[part.runs[last].leaves] for _, of_leaves in owned.values()]
+                for depth, entries in zip(
+                    owned, solving.sums(part, last, owners, self._cell_map), strict=True
+                ):
+                    found[depth] += entries
+            for depth, (nodes, _) in owned.items():
+                if depth and len(nodes):
+                    yield depth, nodes, Entries.joined(found.pop(depth)).histograms(len(nodes), cells)
+        if len(needed.get(0, ())):
+            yield 0, needed[0], Entries.joined(nation).histograms(1, cells)
+
+    def _territories(self, rng: np.random.Generator, region: Completion) -> list[Territory]:
+        table = region.draw(rng)
         keys = rng.integers(1 << 63, size=(2, len(self.production.stages))).tolist()
-        parts: dict[int, list[Entries]] = {depth: [_NOTHING] for depth in needed}
-        for runs, own_keys in zip(self._runs(table), keys, strict=False):
-            held = None
-            for run, following, stage_key in zip(runs, runs[1:], own_keys, strict=False):
-                held = following.on_spine(self._in_full(run, following, stage_key, replicate, tally, held))
-            last = runs[-1]
-            tilings = {depth: last.tiling(self._owners(last, depth, needed[depth])) for depth in needed}
-            wanted = _nodes_of(list(tilings.values()))
-            output = last.solve(own_keys[-1], replicate, wanted, self.solver, tally, held)
-            for depth, tiling in tilings.items():
-                parts[depth] += _collected(tiling, wanted, output, self._cell_map)
-        cells = self.release.schema.size
-        return {depth: Entries.joined(parts[depth]).histograms(len(needed[depth]), cells) for depth in needed}
+        return [
+            Territory(runs, own) for runs, own in zip(self._runs(table, region.frame), keys, strict=False)
+        ]
 
-    def _in_full(
-        self,
-        run: SpineRun,
-        following: SpineRun,
-        key: int,
-        replicate: int,
-        tally: Diagnostics,
-        held: list[Histograms] | None,
-    ) -> Entries:
-        """A stage's output for each piece, in cells of the following stage that have the same margin."""
-        tiling = run.tiling(run.spine.order)
-        wanted = _nodes_of([tiling])
-        cells = np.zeros(run.stage.schema.size, np.int64)
-        cells[run.stage.of_cell] = following.stage.of_cell
-        output = run.solve(key, replicate, wanted, self.solver, tally, held)
-        return Entries.joined(_collected(tiling, wanted, output, cells))
-
-    def _runs(self, table: Completed) -> list[list[SpineRun]]:
+    def _runs(self, table: Completed, frame: Frame) -> list[list[SpineRun]]:
         """The stages for the nation, and those for Puerto Rico, where the table has any of them."""
         types, width = self.production.rates.shape
         present = np.zeros((len(table.pieces), types), bool)
@@ -120,9 +122,7 @@ class CensusRun:
         present[:, 0] = table.housed
         kept = present.sum(axis=1) > 0
         kept[table.entries.rows] = True
-        island = np.array([state == PUERTO_RICO for state in self.completion.frame.states])[
-            table.pieces.state
-        ]
+        island = np.array([state == PUERTO_RICO for state in frame.states])[table.pieces.state]
         return [
             [
                 SpineRun(stage, design, table, pieces, present)
@@ -132,17 +132,9 @@ class CensusRun:
             if len(pieces := np.flatnonzero(kept & (island == puerto_rico)))
         ]
 
-    def _owners(self, run: SpineRun, depth: int, nodes: Ints) -> Ints:
-        """For each piece: which of the upload's `nodes` it is part of, or -1."""
-        tree = self.release.tree
-        positions = np.full(tree.size(depth), -1)
-        positions[nodes] = np.arange(len(nodes))
-        of_leaves = np.repeat(positions, np.diff(tree.descendant_starts(depth, tree.leaf_depth)))
-        return np.asarray(np.append(of_leaves, -1)[run.pieces.leaf])
-
     @cached_property
     def completion(self) -> Completion:
-        return Completion(self.release, self.production, self.preset.universe or {})
+        return Completion(Upload.of(self.release), self.production, self.preset.universe or {})
 
     @cached_property
     def _cell_map(self) -> Ints:
@@ -176,7 +168,7 @@ class CensusRun:
     def _linear(self) -> LocalLinear:
         draws = _LINEARISED_COMPLETIONS if self._facts.draws_geography else 1
         tables = (self.completion.draw(np.random.default_rng(number)) for number in range(draws))
-        runs = [stages for table in tables for stages in self._runs(table)]
+        runs = [stages for table in tables for stages in self._runs(table, self.completion.frame)]
         return LocalLinear(self.release.tree, self.production, self.completion.cell_map, runs, draws)
 
     def check(self) -> list[str]:
@@ -226,26 +218,10 @@ class CensusRun:
 _NOTHING = Entries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
-def _nodes_of(tilings: list[dict[int, tuple[Ints, Ints]]]) -> Needed:
-    by_depth: dict[int, list[Ints]] = {}
-    for depth, (nodes, _) in (level for tiling in tilings for level in tiling.items()):
-        if len(nodes):
-            by_depth.setdefault(depth, []).append(nodes)
-    return {
-        depth: some[0] if len(some) == 1 else np.unique(np.concatenate(some))
-        for depth, some in by_depth.items()
-    }
-
-
-def _collected(
-    tiling: dict[int, tuple[Ints, Ints]], wanted: Needed, output: dict[int, Histograms], cell_map: Ints
-) -> list[Entries]:
-    """The output at a tiling's nodes, with their owners as rows and with other cells."""
-    parts = []
-    for depth, (nodes, owners) in tiling.items():
-        if len(nodes):
-            own = output[depth]
-            own = own if len(nodes) == len(own) else own.take(np.searchsorted(wanted[depth], nodes))
-            entries = Entries(np.repeat(owners, own.lengths), cell_map[own.cells], own.values)
-            parts.append(entries if cell_map.min() >= 0 else entries.take(entries.cells >= 0))
-    return parts
+def _owners(tree: Tree, leaves: slice, depth: int, nodes: Ints) -> tuple[Ints, Ints]:
+    """The `nodes` that hold any of these leaves; and each leaf's place among them or -1, with a last -1."""
+    ancestors = tree.ancestors(tree.leaf_depth, np.arange(leaves.start, leaves.stop), depth)
+    own = nodes[np.searchsorted(nodes, ancestors[0]) : np.searchsorted(nodes, ancestors[-1], "right")]
+    positions = np.full(ancestors[-1] - ancestors[0] + 1, -1)
+    positions[own - ancestors[0]] = np.arange(len(own))
+    return own, np.append(positions[ancestors - ancestors[0]], -1)

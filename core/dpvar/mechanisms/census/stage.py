@@ -1,4 +1,4 @@
-"""TopDown on the spine of one completed table."""
+"""One stage's measurements and constraints, on the spine of a completed table."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,14 +13,12 @@ from dpvar.census.frame import STATE
 from dpvar.census.production import Stage
 from dpvar.census.shares import Entries
 from dpvar.census.spine import SPINES
-from dpvar.mechanisms.interface import Diagnostics, Needed, Solver
-from dpvar.mechanisms.topdown import TopDown
 from dpvar.mechanisms.topdown.design import Design, Nodes
 from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms
 from dpvar.release.tree import Tree
 from dpvar.solvers.layout import TOTAL
-from dpvar.spec.release import ROOT, ReleaseSpec
+from dpvar.spec.release import ReleaseSpec
 from dpvar.spec.topdown import TopDownSpec
 
 _LARGE_STATE = 4e7
@@ -45,6 +43,13 @@ def _template(stage: Stage, settings: str, top: int) -> Design:
     return Design(spec, replace(chain, top_depth=top))
 
 
+def keyed_nodes(
+    depth: int, counts: Histograms, held: Histograms, lower: Floats, upper: Floats, classes: Ints
+) -> Nodes:
+    keys = np.arange(len(counts), dtype=np.uint64) + np.uint64(depth << 48)
+    return Nodes(counts, held, lower, upper, classes, keys)
+
+
 class SpineRun:
     """One stage, over the pieces `kept`, which are all in Puerto Rico or all outside it."""
 
@@ -53,7 +58,9 @@ class SpineRun:
         self.stage, self.design, self.top = stage, design, design.release.top_depth
         flags = present[:, 1:] @ (1 << np.arange(present.shape[1] - 1))
         self.spine = SPINES[stage.spine].build(table.pieces, kept, flags)
-        self.pieces = table.pieces.take(self.spine.order)
+        self.leaves = table.pieces.leaf[self.spine.order]
+        """The upload's leaf that each piece is part of, or -1."""
+        self._states = table.pieces.state[self.spine.order[self.spine.starts[STATE][:-1]]]
         self.child_starts = self.spine.child_starts()
         self.classes = self.spine.budget_classes()
         self.depths = range(self.top, len(self.spine.starts))
@@ -65,10 +72,10 @@ class SpineRun:
     def on_spine(self, entries: Entries) -> list[Histograms]:
         """By depth: the histograms of entries whose rows are the table's pieces."""
         entries = replace(entries, rows=self._positions[entries.rows])
-        if len(self.pieces) < len(self._positions):
+        if len(self.leaves) < len(self._positions):
             entries = entries.take(entries.rows >= 0)
         last, cells = self.spine.starts[-1], self.stage.schema.size
-        if len(last) - 1 < len(self.pieces):
+        if len(last) - 1 < len(self.leaves):
             entries = replace(entries, rows=np.searchsorted(last, entries.rows, side="right") - 1)
         counts = [entries.histograms(len(last) - 1, cells)]
         for starts in reversed(self.child_starts):
@@ -89,40 +96,24 @@ class SpineRun:
             covered = np.repeat(pure, np.diff(self.child_starts[depth]))
         return found
 
-    def solve(
-        self,
-        key: int,
-        replicate: int,
-        needed: Needed,
-        solver: Solver,
-        tally: Diagnostics,
-        held: Sequence[Histograms] | None = None,
-    ) -> dict[int, Histograms]:
-        """By depth: the needed nodes' output. `held` is an earlier stage's, on this spine."""
+    def nodes(self, key: int, replicate: int, held: Sequence[Histograms] | None) -> dict[int, Nodes]:
+        """By depth: what is measured and constrained. `held` is an earlier stage's output, on this spine."""
         if held is None:
             held = [*self.counts]
-            if len(held) > STATE:
-                held[STATE] = self._state_parts(key, replicate)
-        limits, nodes = self._limits(held), {}
-        for depth in self.depths:
-            keys = np.arange(len(self.counts[depth]), dtype=np.uint64) + np.uint64(depth << 48)
-            nodes[depth] = Nodes(self.counts[depth], held[depth], *limits[depth], self.classes[depth], keys)
-        levels = (ROOT, *SPINES[self.stage.spine].levels)[: len(self.counts)]
-        tree = Tree(levels, tuple(pa.nulls(len(counts)) for counts in self.counts), self.child_starts)
-        release = replace(self.design.release, tree=tree, counts=tuple(self.counts))
-        topdown = TopDown(self.design.spec, release, solver, self.design.on(release, nodes))
-        parts: dict[int, list[Histograms]] = {depth: [] for depth in needed}
-        for block in topdown.run(key, range(replicate, replicate + 1), needed, tally):
-            parts[block.depth].append(block.histograms)
-        return {depth: Histograms.stack(some) for depth, some in parts.items()}
+            held[STATE] = self._state_parts(key, replicate)
+        limits = self._limits(held)
+        return {
+            depth: keyed_nodes(depth, self.counts[depth], held[depth], *limits[depth], self.classes[depth])
+            for depth in self.depths
+        }
 
     @cached_property
     def split_states(self) -> tuple[Ints, Floats]:
         """The first part of each state that has two, and the parts' variances in total: (2, states)."""
         total = self._total_measurement
-        if total is None or len(self.counts) <= STATE:
+        if total is None:
             return np.zeros(0, np.int64), np.zeros((2, 0))
-        firsts = np.flatnonzero(np.diff(self.pieces.state[self.spine.starts[STATE][:-1]]) == 0)
+        firsts = np.flatnonzero(np.diff(self._states) == 0)
         variances = self.design.noise[STATE].variances()[:, total]
         return firsts, variances[self.classes[STATE][[firsts, firsts + 1]]]
 

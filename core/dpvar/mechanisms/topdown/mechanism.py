@@ -83,6 +83,13 @@ class TopDown:
             if summed:
                 yield from self._sums(Block(batch, base, solved[base], Histograms.stack(parts)), summed)
 
+    def beneath(self, key: int, given: Block, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
+        """As `run` with no failsafe, where a whole level's output is given."""
+        splitter = Splitter(self.design, self.solver == "auto", key, tally)
+        for block in self._descend(splitter, given, self._nodes_to_solve(needed)):
+            if block.depth in needed:
+                yield from _restricted(block, needed[block.depth])
+
     def _from_roots(self, splitter: Splitter, replicates: range, solved: Needed) -> Iterator[Block]:
         domain, all_roots = self.design.domain, solved.get(self.top, np.zeros(0, np.int64))
         for part in _parts(np.full(len(all_roots), len(domain) * self._effort), replicates):
