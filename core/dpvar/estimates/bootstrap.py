@@ -6,6 +6,7 @@ import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.estimates.certainty import mark_certain, settle
+from dpvar.estimates.derived import derived
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.grading import finish
 from dpvar.estimates.linear import Linearised
@@ -14,6 +15,7 @@ from dpvar.estimates.pools import Pooled
 from dpvar.estimates.rows import CERTAIN, Estimate, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
+from dpvar.queries.statistics import OfCounts
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
 
@@ -36,6 +38,11 @@ def bootstrap(
     pooled: Pooled | None = None,
 ) -> Bootstrapped:
     """From the piece's answers in the release, (places, answers), and in replicates, (places, answers, n)."""
+    if isinstance(piece.statistic, OfCounts):
+        counts = bootstrap(release, mechanism, piece.of_counts, released, answers, reporting, pooled)
+        estimate, drawn = derived(piece, counts.estimate, counts.replicates, reporting)
+        assert drawn is not None
+        return Bootstrapped(estimate, drawn)
     kinds = settle(mechanism, piece, released, answers)
     value, replicates = piece.values(released).copy(), piece.values(answers)
     estimate = moments(value, replicates - value[:, None])

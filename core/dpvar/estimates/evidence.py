@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats
+from dpvar.arrays import Bools, Floats, Ints
 from dpvar.estimates.linear import Linearised
 from dpvar.estimates.pools import Pooled
 from dpvar.estimates.rows import Estimate
@@ -19,6 +19,18 @@ class Operands(NamedTuple):
     right: Estimate
     correlation: Floats
     """Of the sides' errors. NaN where the difference's own rmse describes it."""
+
+
+class Terms(NamedTuple):
+    """What some rows are sums of, each with an interval from one count. Arrays have shape (rows, terms)."""
+
+    values: Floats
+    lower: Floats
+    upper: Floats
+    intervals: Ints
+    """How each count's was made."""
+    counts: Floats | None
+    """The counts' replicates, of shape (rows, terms, n)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,3 +54,6 @@ class Evidence:
     linear: Linearised | None = None
     withheld: Withheld | None = None
     operands: Operands | None = None
+    terms: Terms | None = None
+    bounds: tuple[Floats, Floats] | None = None
+    """Ends that follow from other rows' intervals, for a figure that no formula of its own error suits."""

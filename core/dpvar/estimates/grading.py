@@ -35,7 +35,7 @@ def finish(
     reporting: Reporting,
 ) -> Estimate:
     """Completes rows that have their errors. `released` holds the piece's answers."""
-    estimate, statistic, places = evidence.estimate, piece.statistic, piece.tabulation.places
+    estimate, statistic, places = evidence.estimate, piece.of_cells, piece.tabulation.places
     certain = estimate.has(CERTAIN)
     if (denominator := statistic.denominator(piece.parts_of(released))) is not None:
         estimate.flag(Flag.ZERO_DENOMINATOR, denominator <= 0)

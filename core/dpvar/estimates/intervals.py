@@ -15,13 +15,15 @@ from dpvar.spec.reporting import Reporting
 
 class Method(NamedTuple):
     name: IntervalUsed | None
-    """What the row reports. A comparison reports no name."""
+    """What the row reports. A comparison reports no name, and a rate or a change that of its counts."""
     applies: Callable[[Rows], Bools | bool]
     ends: Callable[[Rows, Bools], Ends]
     """For the marked rows. Those that it leaves as NaN go on to the next method."""
 
 
 METHODS = (
+    Method("bounds", lambda rows: rows.evidence.bounds is not None, methods.bounds),
+    Method(None, lambda rows: rows.evidence.terms is not None, methods.from_terms),
     Method("threshold", lambda rows: rows.has_withheld_cells, methods.threshold),
     Method(None, lambda rows: rows.is_irregular_difference, methods.mover),
     Method("calibrated", lambda rows: rows.has_band, methods.calibrated),
@@ -43,6 +45,9 @@ def set_intervals(evidence: Evidence, reporting: Reporting) -> None:
             chosen &= ~(np.isnan(lower) | np.isnan(upper))
             estimate.set_interval(method.name, lower, upper, chosen)
             waiting &= ~chosen
+    if (terms := evidence.terms) is not None:
+        widest = np.argmax(terms.upper - terms.lower, axis=1, keepdims=True)
+        np.copyto(estimate.interval, np.take_along_axis(terms.intervals, widest, 1)[:, 0], where=~waiting)
     _confine(evidence, ~waiting)
 
 

@@ -11,7 +11,7 @@ from dpvar.release.model import Release
 
 
 def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floats) -> tuple[Floats, Floats]:
-    low, high = (np.full(piece.rows, limit, float) for limit in piece.statistic.limits)
+    low, high = (np.full(piece.rows, limit, float) for limit in piece.of_cells.limits)
     if not piece.statistic.additive:
         # Taking one geography away from another can leave a ratio outside the limits that counts would set.
         free = piece.signed & ((value < low) | (value > high))

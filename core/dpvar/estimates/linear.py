@@ -17,7 +17,7 @@ from dpvar.estimates.certainty import remainder_weights
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.queries.places import AREA, Places
-from dpvar.queries.statistics import Linear, OrderStatistic, Ratio, Statistic
+from dpvar.queries.statistics import Linear, OfCells, OrderStatistic, Ratio
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 
@@ -39,8 +39,8 @@ class Linearised:
     """The piece's answers in replicates, of shape (places, answers, n), if there are any."""
 
     @property
-    def statistic(self) -> Statistic:
-        return self.piece.statistic
+    def statistic(self) -> OfCells:
+        return self.piece.of_cells
 
     @property
     def clamped(self) -> bool:

@@ -201,6 +201,35 @@ def mover(rows: Rows, chosen: Bools) -> Ends:
     )
 
 
+def from_terms(rows: Rows, chosen: Bools) -> Ends:
+    """One term's own ends. For several, Zou and Donner's rule as in `mover`: each end is sqrt(p' R p) away.
+
+    p holds the terms' distances to their own ends, and R is the correlation of their counts' replicates. One
+    term can reach its end while the others stay put, so no end is nearer than the furthest of theirs.
+    """
+    terms = rows.evidence.terms
+    assert terms is not None
+    if terms.counts is None or terms.values.shape[1] == 1:
+        return terms.lower[:, 0], terms.upper[:, 0]
+    centres = np.clip(terms.values, terms.lower, terms.upper)
+    deviations = terms.counts - terms.counts.mean(axis=2, keepdims=True)
+    sizes = np.linalg.norm(deviations, axis=2, keepdims=True)
+    units = deviations / np.where(sizes > 0, sizes, 1)
+
+    def reach(distances: Floats) -> Floats:
+        varied = np.square((distances[..., None] * units).sum(axis=1)).sum(axis=1)
+        still = np.square(distances * (sizes[..., 0] == 0)).sum(axis=1)
+        return np.asarray(np.maximum(np.sqrt(varied + still), distances.max(axis=1)))
+
+    centre = centres.sum(axis=1)
+    return centre - reach(centres - terms.lower), centre + reach(terms.upper - centres)
+
+
+def bounds(rows: Rows, chosen: Bools) -> Ends:
+    assert rows.evidence.bounds is not None
+    return rows.evidence.bounds
+
+
 def _whole_people(lower: Floats, upper: Floats, counts: Bools | bool) -> Ends:
     """For non-negative counts: the ends rounded outwards, and clipped at zero."""
     return (

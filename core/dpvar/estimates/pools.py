@@ -20,6 +20,7 @@ from dpvar.estimates.smoothing import LEAST_REPLICATES, own_errors, smoothed
 from dpvar.mechanisms.interface import Certainty, Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.places import AREA, Places
+from dpvar.queries.statistics import OfCounts
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
@@ -73,7 +74,7 @@ class Pools:
         """The query's answers at every node of its rows' pools, or None if it uses no pool."""
         statistic, withheld = query.cells.statistic, self._mechanism.traits.threshold
         wanted = reporting.automatic and query.places.level != AREA
-        if not (wanted and statistic.is_count and withheld is None):
+        if not (wanted and (statistic.is_count or isinstance(statistic, OfCounts)) and withheld is None):
             return None
         [(depth, terms)] = query.places.terms.items()
         starts = self._starts[depth]

@@ -21,7 +21,7 @@ REMEASUREMENT_FOOTNOTE = (
     "They rest on fresh noisy answers, on which the publisher spent privacy budget."
 )
 
-IntervalUsed = Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold"]
+IntervalUsed = Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds"]
 Reliability = Literal["high", "medium", "low"]
 FlagName = Literal[
     "invariant",
@@ -42,6 +42,7 @@ FlagName = Literal[
     "negative_mse",
     "modelled",
     "open_category",
+    "bias_dominates",
 ]
 
 
@@ -66,6 +67,7 @@ class Flag(IntFlag):
     NEGATIVE_MSE = auto()
     MODELLED = auto()
     OPEN_CATEGORY = auto()
+    BIAS_DOMINATES = auto()
 
 
 CERTAIN = Flag.INVARIANT | Flag.STRUCTURAL_ZERO
@@ -180,10 +182,20 @@ class Estimate:
     def rmse(self) -> Floats:
         return np.sqrt(np.where(self.mse >= 0, self.mse, np.nan))
 
-    def take(self, rows: slice) -> Self:
+    def take(self, rows: slice | Ints) -> Self:
         part = copy(self)
         vars(part).update({name: column[rows] for name, column in vars(self).items()})
         return part
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        whole = copy(parts[0])
+        vars(whole).update({name: np.concatenate([vars(one)[name] for one in parts]) for name in vars(whole)})
+        return whole
+
+    def put(self, rows: Ints, other: Self) -> None:
+        for name, column in vars(self).items():
+            column[rows] = vars(other)[name]
 
     def has(self, flags: Flag) -> Bools:
         return np.asarray(self.flags & flags.value != 0)

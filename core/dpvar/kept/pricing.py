@@ -34,7 +34,7 @@ class Allowance:
 
     def pay_to_compile(self, query: Query, cells: int, place: str) -> None:
         check_room(self._held_bytes, cells, place)
-        self._spend(_WORK_PER_QUERY + cells * (1 + len(query.sum or ())), place)
+        self._spend(_WORK_PER_QUERY + cells * (1 + len(query.sum or ()) + query.conditions), place)
 
     def pay_for_rows(
         self, query: CompiledQuery, kept: KeptHistograms, release: Release, mechanism: Mechanism

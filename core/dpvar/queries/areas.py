@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
+from natsort import natsorted
 
 from dpvar.arrays import Floats, Ints, offsets
 from dpvar.errors import InputError, Problem, suggestion
@@ -50,7 +50,7 @@ def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[P
 
 
 def column_areas(column: str, release: Release, place: str) -> tuple[Places, list[str]]:
-    """An area for each value in a column of the geography list, in the values' order, with warnings."""
+    """An area for each value in a column of the geography list, sorted as 1, 2, 10, with warnings."""
     columns = release.geographies.column_names
     name = column if column in columns else column_key(column)
     if name not in columns:
@@ -60,7 +60,7 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
     leaves = np.flatnonzero(pc.not_equal(labels, "").to_numpy(zero_copy_only=False))
     if not len(leaves):
         raise InputError.at(place, f'"{column}" is blank for every geography. Use another column.')
-    names = pc.unique(labels.take(leaves)).sort()
+    names = pa.array(natsorted(pc.unique(labels.take(leaves)).sort().to_pylist()), pa.string())
     owners = pc.index_in(labels.take(leaves), value_set=names).to_numpy().astype(np.int64)
     depths = np.full(len(leaves), release.tree.leaf_depth)
     blank = len(labels) - len(leaves)
@@ -78,17 +78,7 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
 def unshared(release: Release, left: Places, right: Places) -> Places | None:
     """Of two single places: what only the first holds, and what only the second does. None if disjoint."""
     tree, depth = release.tree, max([0, *left.terms, *right.terms])
-
-    def spread(place: Places) -> sparse.csr_array:
-        """Its weight for each node at the deepest level that either uses."""
-        found = sparse.csr_array((1, tree.size(depth)))
-        for above, terms in place.terms.items():
-            weights = np.repeat(terms.weights, np.diff(tree.descendant_starts(above, depth))[terms.nodes])
-            nodes = tree.descendants(above, terms.nodes, depth)
-            found += sparse.csr_array((weights, nodes, [0, len(nodes)]), shape=found.shape)
-        return found
-
-    first, second = spread(left), spread(right)
+    first, second = left.matrix(tree, depth), right.matrix(tree, depth)
     if not first.multiply(second).nnz:
         return None
     rest = first - second

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -11,11 +11,15 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, LimitError, suggestion
-from dpvar.queries.statistics import Linear, OrderStatistic, Ratio, Statistic
+from dpvar.queries.numbers import own_numbers
+from dpvar.queries.places import Places
+from dpvar.queries.selection import selected_margin
+from dpvar.queries.statistics import Change, EventRate, Linear, OrderStatistic, Ratio, Statistic
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Margin
 from dpvar.spec.query import Base, Quantile, Query
 from dpvar.spec.release import RESERVED_NAMES, ROW_NAMES
+from dpvar.spec.selection import Numbers, Rate, Selection
 
 _MAX_BASE_CELLS = 50_000_000
 _OPEN = re.compile(
@@ -40,22 +44,33 @@ class Cells:
         return bool(alike and not (ours != theirs).nnz)
 
 
-def query_cells(query: Query, release: Release, place: str) -> Cells:
-    return _Builder(query, release, place).cells()
+def query_cells(query: Query, release: Release, places: Places, place: str) -> Cells:
+    return _Builder(query, release, places, place).cells()
+
+
+def thresholds(numbers: Numbers, query: Query, release: Release, places: Places, place: str) -> Floats:
+    """One of the user's numbers for each row of a query."""
+    builder = _Builder(query, release, places, place)
+    others = (query.sum, query.minus, query.share_of, query.ratio_to, query.quantile, query.rate)
+    are_counts = all(other is None for other in others)
+    return own_numbers(
+        numbers, release, places, builder.counted, builder.recodes, place, are_counts=are_counts
+    ).reshape(-1)
 
 
 class _Builder:
-    def __init__(self, query: Query, release: Release, place: str) -> None:
+    def __init__(self, query: Query, release: Release, places: Places, place: str) -> None:
         for i, recode in enumerate(query.recodes):
             if recode.name in RESERVED_NAMES | ROW_NAMES:
                 message = f'"{recode.name}" is reserved for a field of the results. Choose another name.'
                 raise InputError.at(f"{place}.recodes[{i}].name", message)
         self.query, self.place, self.schema = query, place, release.schema
+        self.release, self.places = release, places
         self.recodes = [*release.recodes, *query.recodes]
-        counted = self.schema.margin(query.by, query.where, self.recodes, place)
+        counted = selected_margin(self.schema, query.by, query, self.recodes, place)
         # A category that `where` rules out gets no row: a zero there would read as a count.
         self.kept: dict[str, Bools] = {}
-        if query.where and counted.axes:
+        if (query.where and counted.axes) or query.conditions:
             rows = np.unique(counted.rows[counted.rows >= 0])
             if not len(rows):
                 raise InputError.at(f"{place}.where", "no cell meets all of these conditions. Remove one.")
@@ -65,13 +80,21 @@ class _Builder:
                 )
         self.counted = counted.narrowed(self.kept)
 
-    def margin(self, by: Sequence[str], where: Mapping[str, Sequence[str]], place: str) -> Margin:
-        return self.schema.margin(by, where, self.recodes, place).narrowed(self.kept)
+    def margin(self, by: Sequence[str], chosen: Selection, place: str) -> Margin:
+        return selected_margin(self.schema, by, chosen, self.recodes, place).narrowed(self.kept)
 
     def cells(self) -> Cells:
         query = self.query
         if query.quantile is not None:
             return self.quantile(query.quantile)
+        if query.rate is not None:
+            return self.rate(query.rate)
+        if isinstance(query.minus, Numbers):
+            earlier = self.numbers(query.minus, self.counted, "minus")
+            return self.of_counts(self.counted, Change(earlier, np.ones_like(earlier)))
+        if isinstance(query.ratio_to, Numbers):
+            earlier = self.numbers(query.ratio_to, self.counted, "ratio_to")
+            return self.of_counts(self.counted, Change(np.zeros_like(earlier), earlier))
         if query.share_of is not None:
             base, base_rows = self.base(query.share_of, "share_of")
             among = Margin(self.counted.axes, np.where(base.rows >= 0, self.counted.rows, -1))
@@ -85,7 +108,7 @@ class _Builder:
         if query.sum is not None:
             factors = np.zeros(self.schema.size)
             for i, term in enumerate(query.sum):
-                factors[self.margin((), term.where, f"{self.place}.sum[{i}]").rows >= 0] += term.weight
+                factors[self.margin((), term, f"{self.place}.sum[{i}]").rows >= 0] += term.weight
             weights.data *= factors[weights.indices]
         weights.eliminate_zeros()
         is_count = query.minus is None and bool((weights.data == 1).all())
@@ -101,7 +124,7 @@ class _Builder:
                 raise InputError.at(
                     f"{self.place}.{field}.by[{i}]", f'"{name}" is not in the query\'s `by`. {hint}'
                 )
-        margin = self.margin(by, base.where, f"{self.place}.{field}")
+        margin = self.margin(by, base, f"{self.place}.{field}")
         rows = np.zeros(self.counted.size, np.int64)
         for axis in margin.axes:
             codes = category_codes(self.counted.axes, self.query.by.index(axis.name), np.arange(len(rows)))
@@ -120,17 +143,54 @@ class _Builder:
         parts = np.column_stack([np.arange(counted.size), counted.size + base_rows])
         return Cells(counted.axes, weights, parts, Ratio(is_share))
 
-    def quantile(self, quantile: Quantile) -> Cells:
-        place = f"{self.place}.quantile"
+    def numbers(self, numbers: Numbers, margin: Margin, field: str, least: float = -math.inf) -> Floats:
+        """Of shape (places, cells, parts), for a margin whose first axes are the query's."""
+        place = f"{self.place}.{field}"
+        found = own_numbers(numbers, self.release, self.places, margin, self.recodes, place, least=least)
+        return found.reshape(len(self.places), self.counted.size, -1)
+
+    def of_counts(self, margin: Margin, statistic: Statistic) -> Cells:
+        parts = np.arange(margin.size).reshape(self.counted.size, -1)
+        return Cells(self.counted.axes, margin.matrix(), parts, statistic)
+
+    def rate(self, rate: Rate) -> Cells:
+        margin, weights = self.counted, np.ones(1)
+        if rate.standard is not None:
+            place, standard = f"{self.place}.rate.standard", rate.standard.population
+            margin = self.split(rate.standard.attribute, place)
+            strata = margin.axes[-1]
+            for label in (label for label in standard if label not in strata.categories):
+                message = (
+                    f'"{label}" is not a category of {strata.name}. {suggestion(label, strata.categories)}'
+                )
+                raise InputError.at(f"{place}.population", message)
+            codes = category_codes(margin.axes, len(margin.axes) - 1, margin.rows[margin.rows >= 0])
+            margin = margin.narrowed({strata.name: np.isin(range(len(strata.categories)), codes)})
+            for label in (label for label in margin.axes[-1].categories if label not in standard):
+                message = f'there is no number for "{label}". Add it, or leave that group out with `where`.'
+                raise InputError.at(f"{place}.population", message)
+            weights = np.array([standard[label] for label in margin.axes[-1].categories], float)
+            if not weights.any():
+                message = "the standard has nobody in the categories that the query counts. Correct it."
+                raise InputError.at(f"{place}.population", message)
+        events = self.numbers(rate.numerator, margin, "rate.numerator", least=0)
+        return self.of_counts(margin, EventRate(events * (rate.per * weights / weights.sum())))
+
+    def split(self, attribute: str, place: str) -> Margin:
+        """The query's margin, with one more attribute as its last axis."""
         names = [*self.schema.names, *(recode.name for recode in self.recodes)]
-        if quantile.attribute not in names:
-            message = f'"{quantile.attribute}" is not an attribute. {suggestion(quantile.attribute, names)}'
+        if attribute not in names:
+            message = f'"{attribute}" is not an attribute. {suggestion(attribute, names)}'
             raise InputError.at(f"{place}.attribute", message)
         sources = {recode.name: recode.attribute for recode in self.recodes}
-        if sources.get(quantile.attribute, quantile.attribute) in [sources.get(n, n) for n in self.query.by]:
-            message = f'"{quantile.attribute}" is in `by` too, itself or through a recode. Remove it there.'
+        if sources.get(attribute, attribute) in [sources.get(n, n) for n in self.query.by]:
+            message = f'"{attribute}" is in `by` too, itself or through a recode. Remove it there.'
             raise InputError.at(f"{place}.attribute", message)
-        margin = self.margin([*self.query.by, quantile.attribute], self.query.where, self.place)
+        return self.margin([*self.query.by, attribute], self.query, self.place)
+
+    def quantile(self, quantile: Quantile) -> Cells:
+        place = f"{self.place}.quantile"
+        margin = self.split(quantile.attribute, place)
         lows, highs = _spans(quantile, margin.axes[-1], place)
         is_open = np.isinf(highs[-1]) or (
             lows[-1] < highs[-1] and _OPEN.search(margin.axes[-1].categories[-1])
@@ -138,8 +198,7 @@ class _Builder:
         statistic = OrderStatistic(
             quantile.probability, tuple(lows), tuple(highs), lows[-1] if is_open else np.inf
         )
-        parts = np.arange(margin.size).reshape(self.counted.size, -1)
-        return Cells(self.counted.axes, margin.matrix(), parts, statistic)
+        return self.of_counts(margin, statistic)
 
 
 def category_codes(axes: Sequence[Attribute], axis: int, cells: Ints) -> Ints:

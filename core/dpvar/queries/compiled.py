@@ -1,7 +1,7 @@
 """Queries bound to a release, and cut into pieces that fit in memory."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from dpvar.queries.areas import column_areas, listed_areas
 from dpvar.queries.cells import Cells, category_codes, query_cells
 from dpvar.queries.memory import check_room, query_bytes
 from dpvar.queries.places import Places, level_places
-from dpvar.queries.statistics import Statistic
+from dpvar.queries.statistics import Change, EventRate, Linear, OfCells, OfCounts, Statistic
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.spec.query import Query
@@ -38,6 +38,12 @@ class CompiledQuery:
     @cached_property
     def tabulation(self) -> Tabulation:
         return Tabulation(self.places, self.cells.weights)
+
+    @cached_property
+    def of_counts(self) -> "CompiledQuery":
+        """For a rate or a change: the query for the counts that it is made from, a cell for each."""
+        parts = np.arange(self.cells.weights.shape[0])[:, None]
+        return replace(self, cells=Cells((), self.cells.weights, parts, Linear(True)))
 
     @property
     def width(self) -> int:
@@ -82,9 +88,21 @@ class Piece:
     def rows(self) -> int:
         return len(self.tabulation.places) * len(self.cells)
 
-    @property
+    @cached_property
     def statistic(self) -> Statistic:
-        return self.query.cells.statistic
+        return self.query.cells.statistic.of(self.places, self.cells)
+
+    @property
+    def of_cells(self) -> OfCells:
+        """The statistic, for estimators that are given a rate's or a change's counts in its place."""
+        assert not isinstance(self.statistic, OfCounts)
+        return self.statistic
+
+    @property
+    def of_counts(self) -> "Piece":
+        """For a rate or a change: a row for each of its places and answers."""
+        parts = np.arange(len(self.answers))[:, None]
+        return Piece(self.query.of_counts, self.places, self.answers, self.answers, self.tabulation, parts)
 
     @cached_property
     def counts(self) -> Bools:
@@ -110,8 +128,11 @@ class Piece:
         return np.repeat(of_places, len(self.cells))
 
 
-def compile_query(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
-    compiled = _compile(query, release, mechanism, place)
+def compile_query(
+    query: Query, release: Release, mechanism: Mechanism, place: str, places: Places | None = None
+) -> CompiledQuery:
+    """`places` are those of the query, where they have been found already."""
+    compiled = _compile(query, release, mechanism, place, places)
     cells = compiled.cells
     unanswerable = ~mechanism.answerable(cells.weights)[cells.parts].all(axis=1)
     if unanswerable.any():
@@ -186,15 +207,30 @@ def _is_reported_in_part(release: Release, depth: int) -> bool:
     return is_open and depth > 0 and release.tree.size(depth + 1) > 1
 
 
-def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
-    warnings: list[str] = []
+def query_places(query: Query, release: Release, place: str) -> tuple[Places, list[str]]:
+    """With warnings."""
     if query.areas is not None:
-        places, warnings = listed_areas(query.areas, release, f"{place}.areas")
-    elif query.areas_from is not None:
-        places, warnings = column_areas(query.areas_from, release, f"{place}.areas_from")
-    else:
-        places = level_places(query, release, place)
-    cells = query_cells(query, release, place)
+        return listed_areas(query.areas, release, f"{place}.areas")
+    if query.areas_from is not None:
+        return column_areas(query.areas_from, release, f"{place}.areas_from")
+    return level_places(query, release, place), []
+
+
+def _compile(
+    query: Query, release: Release, mechanism: Mechanism, place: str, places: Places | None
+) -> CompiledQuery:
+    places, warnings = query_places(query, release, place) if places is None else (places, [])
+    cells = query_cells(query, release, places, place)
+    if isinstance(cells.statistic, EventRate):
+        warnings.append(
+            "A rate's error here is only that of the privacy noise in its population. The events are taken "
+            "as exact, and their own chance variation, which is often far larger, is not included."
+        )
+    elif isinstance(cells.statistic, Change):
+        warnings.append(
+            "Your own numbers are taken as exact, and as being for the same boundaries as the release. If "
+            "they have errors of their own, the true interval is wider."
+        )
     if mechanism.traits.cellwise and _adds_cells_up(places, cells, release):
         warnings.append(
             "Some rows add up cells that were noised independently, and have the error of that sum. "

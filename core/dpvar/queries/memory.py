@@ -3,6 +3,7 @@
 from dpvar.effort import check_memory
 from dpvar.queries.cells import Cells
 from dpvar.queries.places import Places
+from dpvar.queries.statistics import OfCounts
 
 _COMPILING_BYTES_PER_CELL = 100
 
@@ -10,7 +11,8 @@ _COMPILING_BYTES_PER_CELL = 100
 def query_bytes(places: Places, cells: Cells) -> int:
     """Once it is in use, when its weights are held by cell too."""
     weights, terms = cells.weights, sum(len(terms.nodes) for terms in places.terms.values())
-    return int(32 * weights.nnz + 8 * (sum(weights.shape) + cells.parts.size) + 100 * terms)
+    numbers = 16 * len(places) * cells.parts.size * isinstance(cells.statistic, OfCounts)
+    return int(numbers + 32 * weights.nnz + 8 * (sum(weights.shape) + cells.parts.size) + 100 * terms)
 
 
 def check_room(held: int, cells: int, place: str) -> None:

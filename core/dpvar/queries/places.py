@@ -6,12 +6,14 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, Problem
 from dpvar.mechanisms.interface import Members
 from dpvar.queries.names import geography_names
 from dpvar.release.model import Release
+from dpvar.release.tree import Tree
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.query import Query
 from dpvar.spec.release import ROOT
@@ -69,6 +71,15 @@ class Places:
     def members(self, place: int) -> Members:
         terms = self[place : place + 1].terms
         return {depth: (terms[depth].nodes, terms[depth].weights) for depth in terms}
+
+    def matrix(self, tree: Tree, depth: int) -> sparse.csr_array:
+        """Each place's weight for each node at a depth that none of its terms is below."""
+        found = sparse.csr_array((len(self), tree.size(depth)))
+        for above, terms in self.terms.items():
+            sizes = np.diff(tree.descendant_starts(above, depth))[terms.nodes]
+            positions = np.repeat(terms.places, sizes), tree.descendants(above, terms.nodes, depth)
+            found += sparse.csr_array((np.repeat(terms.weights, sizes), positions), shape=found.shape)
+        return found
 
     @property
     def apportioned(self) -> Bools:

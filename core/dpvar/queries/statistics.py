@@ -1,11 +1,11 @@
 """The other half of a query: what is computed from its sums, within each replicate."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints
 
 
 class _Properties:
@@ -23,6 +23,10 @@ class _Properties:
     """Whether it has a variance by the delta method."""
     open_from = np.inf
     """Where an open-ended top category starts."""
+
+    def of(self, places: slice, cells: Ints) -> Self:
+        """For the rows of some of the query's places and cells."""
+        return self
 
     def size(self, parts: Floats) -> Floats:
         """How many people a study takes a row to be about."""
@@ -136,7 +140,86 @@ class OrderStatistic(_Properties):
         return np.where(total > 0, np.array(self.lows)[category] + through * widths[category], np.nan)[:, 0]
 
 
-Statistic: TypeAlias = Linear | Ratio | OrderStatistic
+@dataclass(frozen=True, eq=False)
+class Change(_Properties):
+    """(count - `offsets`) / `divisors`, with the user's numbers for each, of shape (places, cells, 1)."""
+
+    offsets: Floats
+    divisors: Floats
+    is_count = False
+    straight = True
+
+    def of(self, places: slice, cells: Ints) -> Self:
+        return type(self)(self.offsets[places, cells], self.divisors[places, cells])
+
+    def __call__(self, parts: Floats) -> Floats:
+        return self.terms(parts)[:, 0]
+
+    @property
+    def matters(self) -> Bools:
+        return np.ones((self.offsets.size, 1), bool)
+
+    def terms(self, parts: Floats) -> Floats:
+        return _divided(parts - _beside(self.offsets, parts), _beside(self.divisors, parts))
+
+    def slopes(self, parts: Floats) -> Floats:
+        return _divided(np.ones_like(parts), _beside(self.divisors, parts))
+
+    def term_ends(self, parts: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        return self.terms(lower), self.terms(upper)
+
+
+@dataclass(frozen=True, eq=False)
+class EventRate(_Properties):
+    """The sum over strata of weighted `events` / count. `events` has shape (places, cells, strata).
+
+    A stratum with no events adds nothing, even if it is empty. The rate is undefined if one with events has
+    no people, or if all have none.
+    """
+
+    events: Floats
+    is_count = False
+    straight = False
+
+    @property
+    def smooth(self) -> bool:  # type: ignore[override]
+        return bool(self.events.shape[-1] == 1)
+
+    def of(self, places: slice, cells: Ints) -> Self:
+        return type(self)(self.events[places, cells])
+
+    def __call__(self, parts: Floats) -> Floats:
+        return np.where(parts.sum(axis=1) > 0, self.terms(parts).sum(axis=1), np.nan)
+
+    def size(self, parts: Floats) -> Floats:
+        return np.asarray(parts.sum(axis=1))
+
+    @property
+    def matters(self) -> Bools:
+        return self.events.reshape(-1, self.events.shape[-1]) > 0
+
+    def terms(self, parts: Floats) -> Floats:
+        events = np.broadcast_to(_beside(self.events, parts), parts.shape)
+        return np.where(events == 0, 0, _divided(events, parts))
+
+    def slopes(self, parts: Floats) -> Floats:
+        return -_divided(self.terms(parts), parts)
+
+    def term_ends(self, parts: Floats, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        """Where there were events, there is at least one person."""
+        least = np.where(parts > 0, np.minimum(parts, 1), 1)
+        return self.terms(np.maximum(upper, least)), self.terms(np.maximum(lower, least))
+
+
+OfCounts: TypeAlias = Change | EventRate
+"""A sum of `terms`, each of which moves one way with its own count, if that count `matters` at all."""
+OfCells: TypeAlias = Linear | Ratio | OrderStatistic
+Statistic: TypeAlias = OfCells | OfCounts
+
+
+def _beside(numbers: Floats, parts: Floats) -> Floats:
+    """From shape (places, cells, parts) to one that broadcasts with (rows, parts, ...)."""
+    return numbers.reshape(parts.shape[:2] + (1,) * (parts.ndim - 2))
 
 
 def _divided(numerator: Floats, denominator: Floats) -> Floats:

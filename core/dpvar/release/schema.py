@@ -95,6 +95,7 @@ class Schema:
         where: Mapping[str, Sequence[str]] | None = None,
         recodes: Sequence[Recode] = (),
         place: str = "",
+        field: str = "where",
     ) -> Margin:
         """The margin that keeps `by`, over the cells that match `where`. Errors are placed under `place`."""
         checkpoint()
@@ -108,8 +109,8 @@ class Schema:
             rows *= len(attribute.categories)
             rows += self._along(axis, codes)
         for name, wanted in (where or {}).items():
-            axis, attribute, codes = self._view(views, name, f"{place}.where")
-            kept = np.isin(codes, _positions(attribute, wanted, f"{place}.where.{name}"))
+            axis, attribute, codes = self._view(views, name, f"{place}.{field}")
+            kept = np.isin(codes, _positions(attribute, wanted, f"{place}.{field}.{name}"))
             np.copyto(rows, -1, where=self._along(axis, kept) == 0)
         return Margin(tuple(views[name][1] for name in by), rows.reshape(-1))
 

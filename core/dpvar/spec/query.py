@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from dpvar.spec.base import Name, Number, Spec, Where, refusal
+from dpvar.spec.base import Name, Number, Spec, refusal
 from dpvar.spec.recode import Recode
+from dpvar.spec.selection import Numbers, Rate, Selection, is_numbers
 
 MAX_QUERIES = 1000
 
@@ -44,22 +45,27 @@ class Area(Spec):
     """Its geographies. A bare id or geoid has weight 1."""
 
 
-class Term(Spec):
+class Term(Selection):
     """Some cells of a weighted sum."""
 
-    where: Where = {}
-    """The categories to add up, by attribute; all cells if left out."""
     weight: Weight = 1
     """What each of those cells is multiplied by."""
 
 
-class Base(Spec):
+class Base(Selection):
     """The count that a query's own is divided by, or reduced by, in the same geography."""
 
-    where: Where = {}
-    """The categories to add up, by attribute; all cells if left out."""
     by: list[Name] | None = None
     """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
+
+
+def _base_form(base: Any) -> str:
+    return "numbers" if is_numbers(base) else "count"
+
+
+Other = Annotated[
+    Annotated[Base, Tag("count")] | Annotated[Numbers, Tag("numbers")], Discriminator(_base_form)
+]
 
 
 class Quantile(Spec):
@@ -87,7 +93,7 @@ class Quantile(Spec):
         return self
 
 
-class Query(Spec):
+class Query(Selection):
     """A row for each geography or area, and each combination of the `by` categories."""
 
     name: Name
@@ -104,27 +110,32 @@ class Query(Spec):
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: list[Name] = []
     """The attributes or recodes to break the count down by; none for the total."""
-    where: Where = {}
-    """The categories to count, by attribute or recode; all if left out."""
     recodes: list[Recode] = []
     """Grouped attributes for this query, beside those of the mechanism."""
     sum: Annotated[list[Term], Field(min_length=1, max_length=1000)] | None = None
     """In place of the count: a weighted sum of its cells."""
-    minus: Base | None = None
-    """In place of the count: the count less this one."""
+    minus: Other | None = None
+    """In place of the count: the count less this one, or less your own numbers, such as an earlier count."""
     share_of: Base | None = None
     """In place of the count: the share of these people who are in it, from 0 to 1."""
-    ratio_to: Base | None = None
-    """In place of the count: the count divided by this one."""
+    ratio_to: Other | None = None
+    """In place of the count: the count divided by this one, or by your own numbers."""
     quantile: Quantile | None = None
     """In place of the count: a quantile among the people in it."""
+    rate: Rate | None = None
+    """In place of the count: your own events divided by it, crude or directly standardised."""
+
+    @property
+    def conditions(self) -> int:
+        parts = [*(self.sum or ()), self.minus, self.share_of, self.ratio_to]
+        return super().conditions + sum(part.conditions for part in parts if isinstance(part, Selection))
 
     @model_validator(mode="after")
     def _check_alternatives(self) -> Self:
         for alternatives in (
             ("level", "areas", "areas_from"),
             ("areas", "areas_from", "geographies", "within"),
-            ("sum", "minus", "share_of", "ratio_to", "quantile"),
+            ("sum", "minus", "share_of", "ratio_to", "quantile", "rate"),
         ):
             given = [field for field in alternatives if getattr(self, field) is not None]
             if len(given) > 1:
