@@ -55,7 +55,9 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
         name = f"{key.id}@{request.client.host}" if key.job_id and request.client else key.id
         context.rate_limit.admit(name)
         found = Caller(key.tenant, name, key.job_id)
-        found.check_reaches(request.path_params.get("job_id"))
+        # A route for queries that names no job checks a token's reach itself.
+        if "job_id" in request.path_params or Scope.QUERY not in scopes:
+            found.check_reaches(request.path_params.get("job_id"))
         if not set(scopes) & set(key.scopes):
             needed = " or ".join(f"`{scope}`" for scope in scopes)
             detail = (

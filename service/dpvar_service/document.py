@@ -12,13 +12,26 @@ from dpvar.version import __version__
 from dpvar_service import reference
 from dpvar_service.bodies import BODY_MODELS
 from dpvar_service.problems import ProblemDetails
-from dpvar_service.routes import estimates, health, imports, jobs, kept, releases, studies, tokens
+from dpvar_service.routes import (
+    districts,
+    estimates,
+    health,
+    imports,
+    jobs,
+    kept,
+    releases,
+    reports,
+    studies,
+    tokens,
+)
 
 ROUTERS: tuple[APIRouter, ...] = (
     releases.router,
     jobs.router,
     estimates.router,
     kept.router,
+    districts.router,
+    reports.router,
     imports.router,
     studies.router,
     tokens.router,

@@ -26,4 +26,9 @@ COMPARISONS = {
         {"name": "west is over 10", "left": {"level": "town", "geographies": ["west"]}, "right": 10}
     ]
 }
+DISTRICTS = {
+    "plan": {"areas": [{"name": "1", "members": ["east"]}, {"name": "2", "members": ["west"]}]},
+    "groups": [{"name": "children", "where": {"age": ["child"]}}],
+    "among": "everyone",
+}
 JOB = {"release": RELEASE, **QUERIES, "replicates": 100, "seed": 7, "keep_replicates": True}

@@ -16,6 +16,11 @@ _UPLOADS: dict[str, dict[str, Any]] = {
         "assignment": "town,district\neast,1\nwest,1\n",
         "spec": {"geography": "town", "area": "district"},
     },
+    "summarize_districts": {
+        "plan": "town,district\neast,1\nwest,2\n",
+        "other_plan": "town,district\neast,2\nwest,1\n",
+        "spec": {"groups": examples.DISTRICTS["groups"], "among": "everyone"},
+    },
     "import_replicates": {
         "replicates": [
             "town,age,count\neast,child,312\neast,adult,1064\nwest,adult,15\n",

@@ -5,6 +5,9 @@ from typing import Literal, Self, overload
 
 from pydantic import BaseModel, ConfigDict
 
+from dpvar.queries.groups import available_groups
+from dpvar.release.schema import Attribute, Schema
+from dpvar.spec.selection import GroupName
 from dpvar.summary import ReleaseSummary
 from dpvar_store.keys import KeyRecord
 from dpvar_store.records import FailureType, JobRecord, ReleaseRecord, Status
@@ -27,11 +30,17 @@ class Release(ReleaseSummary):
     """Whether it came inside a job. Such a release is deleted along with its last job."""
     stored_bytes: int
     """Its size on the server, which counts towards the quota."""
+    groups: list[GroupName]
+    """The Census groups that its categories can give."""
 
     @classmethod
     def of(cls, record: ReleaseRecord) -> Self:
         about = {"id": record.id, "inline": record.inline, "stored_bytes": record.stored_bytes}
-        return cls.model_validate({**record.summary, **about, "created_at": _time(record.created_at)})
+        axes = (Attribute(axis["name"], tuple(axis["categories"])) for axis in record.summary["attributes"])
+        groups = available_groups(Schema(tuple(axes)))
+        return cls.model_validate(
+            {**record.summary, **about, "groups": groups, "created_at": _time(record.created_at)}
+        )
 
 
 class ReleaseList(Reply):

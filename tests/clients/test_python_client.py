@@ -271,6 +271,17 @@ async def tour(client, folder):
     assert (await do("read_areas", release, files["assignment"].encode(), files["spec"]))["areas"][0][
         "name"
     ] == "1"
+    [found] = await do("list_geographies", release, level="town", within="root", search="WEST", page_size=1)
+    assert found["id"] == "west"
+    assert len(await do("list_geographies", release, page_size=1)) == 2
+    files, asked = upload("summarize_districts"), example("summarize_districts")
+    plans = [files[name].encode() for name in ("plan", "other_plan")]
+    summary = await do("summarize_districts", job, asked["plan"], spec=files["spec"])
+    assert summary["majorities"][0]["not_majority"] == ["1", "2"]
+    saved = await do("download_districts", job, folder / "plans.csv", *plans, spec=files["spec"])
+    assert len(pd.read_csv(saved)) == 3 * len(summary["estimates"])
+    page = await do("download_report", job, folder / "job.html", query="by_age", geography="east")
+    assert "1,069" in page.read_text()
     files = upload("import_replicates")
     imported = await do(
         "import_replicates", release, [text.encode() for text in files["replicates"]], files["spec"]

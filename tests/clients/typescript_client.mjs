@@ -52,6 +52,13 @@ const scenarios = {
     assert.equal((await lines(client.exportReplicates(id, { level: "town", geography: ["east"], format: "csv" }))).length, 1 + 2 * 21);
     const { read_areas: plan, import_replicates: made, estimate_from_tabulated: tabulated } = uploads;
     assert.equal((await client.readAreas(release_id, blob(plan.assignment), { spec: plan.spec })).areas[0].name, "1");
+    const towns = await all(client.listGeographies(release_id, { level: "town", within: ["root"], search: "st", pageSize: 1 }));
+    assert.deepEqual(towns.map((town) => town.id), ["east", "west"]);
+    const { estimates } = await client.summarizeDistricts(id, json.summarize_districts);
+    const two = uploads.summarize_districts;
+    const plans = { ...two.spec, plan: blob(two.plan), other_plan: blob(two.other_plan) };
+    assert.equal((await lines(client.downloadDistricts(id, plans, { format: "csv" }))).length, 1 + 3 * estimates.length);
+    assert.match(await (await client.downloadReport(id, { query: ["by_age"], geography: ["east"] })).text(), /1,069/);
     const imported = await client.importReplicates(release_id, made.replicates.map(blob), { spec: made.spec });
     assert.equal(imported.result.replicates, 2);
     assert.equal((await client.estimateFromTabulated(blob(tabulated.replicates), { spec: tabulated.spec })).estimates[0].mse, 2.5);

@@ -16,7 +16,14 @@ OPERATIONS = [
     for method, operation in methods.items()
     if path not in PUBLIC
 ]
-FOR_TOKENS = {"query_job", "compare", "get_covariance", "export_row_replicates"}
+FOR_TOKENS = {
+    "query_job",
+    "compare",
+    "get_covariance",
+    "export_row_replicates",
+    "summarize_districts",
+    "list_geographies",
+}
 FOR_READERS = {
     *("list_releases", "get_release", "list_presets", "list_jobs", "get_job", "get_estimates"),
     *("get_job_spec", "export_replicates", "read_areas", "get_report", *FOR_TOKENS),

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats
+from dpvar.arrays import Bools, Floats, Ints
 from dpvar.estimates.evidence import Evidence, Operands
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
@@ -29,6 +29,10 @@ class Side:
         estimate.flag(Flag.INVARIANT, estimate.mse == 0)
         set_intervals(Evidence(estimate, estimate.rmse, gaussian=True), reporting)
         return cls(estimate)
+
+    def take(self, rows: slice | Ints) -> Self:
+        replicates = None if self.replicates is None else self.replicates[rows]
+        return type(self)(self.estimate.take(rows), replicates, self.source)
 
     @property
     def regular(self) -> Bools:
@@ -54,8 +58,9 @@ def difference(left: Side, right: Side, reporting: Reporting) -> Estimate:
         estimate = Estimate.unknown(value)
         estimate.variance[:], estimate.bias[:] = a.variance + b.variance, a.bias - b.bias
         estimate.mse[:] = np.maximum(a.mse + b.mse - 2 * a.bias * b.bias, 0)
-    # What was withheld is unknown, and not random.
-    correlation[a.has_interval("threshold") | b.has_interval("threshold")] = -1
+    # What was withheld, or is only bounded, is unknown and not random.
+    for side in (a, b):
+        correlation[side.has_interval("threshold") | side.has_interval("bounds")] = -1
     regular = left.regular & right.regular & (estimate.variance > 0)
     operands = Operands(a, b, np.where(regular, np.nan, np.clip(correlation, -1, 1)))
     set_intervals(Evidence(estimate, np.where(regular, estimate.rmse, np.nan), operands=operands), reporting)

@@ -1,12 +1,12 @@
 """Rows with their labels, as Arrow tables and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from dpvar.estimates.rows import OTHER_NAME_FIELDS, RESULT_FIELDS, Estimate, Row
+from dpvar.estimates.rows import FOOTNOTE, OTHER_NAME_FIELDS, RESULT_FIELDS, Estimate, Row
 from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import CompiledQuery, Piece
 
@@ -49,6 +49,20 @@ def row_batch(piece: Piece, estimate: Estimate, axes: Sequence[str], confidence:
     other_names = [names.take(piece.for_rows(np.arange(len(places)))) for names in places.other_names]
     columns = [*label_columns(piece, axes), *estimate.columns(confidence, other_names)]
     return pa.record_batch(columns, schema=row_schema(axes))
+
+
+def labelled(
+    estimate: Estimate,
+    confidence: float,
+    query: str,
+    level: str | None,
+    geographies: Sequence[str | None],
+    cell: Mapping[str, Sequence[str | None]],
+) -> pa.Table:
+    """Rows that are not a query's. `geographies` and each of `cell` have a label for each row."""
+    labels = [[query] * len(geographies), [level] * len(geographies), geographies, *cell.values()]
+    columns = [*(pa.array(some, pa.string()) for some in labels), *estimate.columns(confidence)]
+    return pa.table(columns, schema=row_schema(list(cell)).with_metadata({"footnote": FOOTNOTE}))
 
 
 def as_dicts(table: pa.Table) -> list[dict[str, Any]]:

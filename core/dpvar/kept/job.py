@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dpvar.arrays import Floats
 from dpvar.caveats import Caveat, Concerns
 from dpvar.errors import InputError, LimitError, Problem
 from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
@@ -110,9 +111,11 @@ class KeptJob:
         schema = row_replicate_schema(axes, self.kept.replicates)
         return self._noted(pa.RecordBatchReader.from_batches(schema, batches()), queries)
 
-    def estimate(self, piece: Piece, reporting: Reporting) -> Bootstrapped:
+    def estimate(self, piece: Piece, reporting: Reporting, answers: Floats | None = None) -> Bootstrapped:
+        """`answers` are the piece's in the replicates, where they have been read already."""
         released = piece.tabulation.released(self.release)
-        answers = piece.tabulation.fetched(self.kept.fetch, self.kept.replicates)
+        if answers is None:
+            answers = piece.tabulation.fetched(self.kept.fetch, self.kept.replicates)
         pooled = None
         if (pool := self._pools.tabulation(piece.query, reporting)) is not None:
             read = partial(KeptAnswers(self.kept, [pool]).answers, 0)

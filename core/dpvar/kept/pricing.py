@@ -21,6 +21,8 @@ DEFAULT_MAX_WORK = 60_000_000
 # What the other steps cost, in the same unit.
 _WORK_PER_QUERY = 40_000
 _WORK_PER_AREA = 50_000
+_WORK_PER_PASS = 2_000
+_WORK_PER_COMPARISON = 800
 _WORK_PER_ROW = 400
 _WORK_PER_SECOND = 40_000_000
 
@@ -33,8 +35,14 @@ class Allowance:
         self._paid: set[Hashable] = set()
 
     def pay_to_compile(self, query: Query, cells: int, place: str) -> None:
+        self.pay_to_select(1 + len(query.sum or ()) + query.conditions, cells, place)
+
+    def pay_to_select(self, passes: int, cells: int, place: str) -> None:
         check_room(self._held_bytes, cells, place)
-        self._spend(_WORK_PER_QUERY + cells * (1 + len(query.sum or ()) + query.conditions), place)
+        self._spend(_WORK_PER_QUERY + (cells + _WORK_PER_PASS) * passes, place)
+
+    def pay_for_answers(self, comparisons: int, place: str) -> None:
+        self._spend(comparisons * _WORK_PER_COMPARISON, place)
 
     def pay_for_rows(
         self, query: CompiledQuery, kept: KeptHistograms, release: Release, mechanism: Mechanism

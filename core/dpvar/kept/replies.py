@@ -60,13 +60,47 @@ class ComparisonAnswer(_Reply):
     """The share of such intervals that should hold the true difference."""
     flags: list[FlagName]
     """The operands' flags. `invariant` is here only if both sides are exact."""
+    level: str | None
+    """Under `each_row`: the level of the row on the left."""
+    geography: str | None
+    """Under `each_row`: its geography's id, or its area's name."""
+    cell: dict[str, str]
+    """Under `each_row`: its categories."""
+    geoid: str | None
+    """Under `each_row`: its geography's GEOID, where the release gives one."""
+    geography_name: str | None
+    """Under `each_row`: its geography's name, where the release gives one."""
 
 
 class ComparisonsReply(_Answer):
     """An answer to each comparison."""
 
     comparisons: list[ComparisonAnswer]
-    """In the order they were asked."""
+    """In the order they were asked. One with `each_row` has an answer for each of its rows."""
+
+
+class Majority(_Reply):
+    """The districts of one plan in which a group is the majority, by their names."""
+
+    plan: Literal["plan", "other_plan"]
+    """Which plan."""
+    group: str
+    """The group's name."""
+    surely: list[str]
+    """The whole interval of its share is above the threshold."""
+    possibly: list[str]
+    """The interval reaches both sides of the threshold, or there is none."""
+    not_majority: list[str]
+    """None of the interval is above the threshold."""
+
+
+class DistrictsReply(_Answer):
+    """The summary of a districting plan."""
+
+    estimates: list[Row]
+    """By plan, query, district and group. Each `cell` has its `plan`, and a share's has its `group`."""
+    majorities: list[Majority]
+    """For each plan and group."""
 
 
 class CovarianceReply(_Answer):

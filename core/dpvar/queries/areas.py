@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from natsort import natsorted
 
-from dpvar.arrays import Floats, Ints, offsets
+from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.effort import check_memory
 from dpvar.errors import InputError, Problem, suggestion
 from dpvar.keys import column_key
 from dpvar.queries.names import geography_names
@@ -75,16 +76,27 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
     return places, [warning] if blank else []
 
 
-def unshared(release: Release, left: Places, right: Places) -> Places | None:
-    """Of two single places: what only the first holds, and what only the second does. None if disjoint."""
+def unshared(release: Release, left: Places, right: Places, pairs: tuple[Ints, Ints]) -> tuple[Bools, Places]:
+    """Which pairs of places overlap. For each that does: what only its first holds, and only its second."""
     tree, depth = release.tree, max([0, *left.terms, *right.terms])
     first, second = left.matrix(tree, depth), right.matrix(tree, depth)
-    if not first.multiply(second).nnz:
-        return None
-    rest = first - second
-    sides, depths = (rest.data < 0).astype(np.int64), np.full(rest.nnz, depth)
+    entries = np.diff(first.indptr)[pairs[0]].sum() + np.diff(second.indptr)[pairs[1]].sum()
+    check_memory(200 * int(entries), "right", "cancelling what the two sides share", "Compare fewer rows.")
+    first, second = first[pairs[0]], second[pairs[1]]
+    overlap = np.diff(first.multiply(second).indptr) > 0
+    rest = (first - second)[overlap].tocoo()
+    sides = 2 * rest.row.astype(np.int64) + (rest.data < 0)
+    membership = Membership(sides, np.full(rest.nnz, depth), rest.col, abs(rest.data))
+    return overlap, _places(release, pa.repeat("", 2 * rest.shape[0]), membership)
+
+
+def merged(release: Release, places: Places) -> Places:
+    """One place that holds all of these."""
+    depth = max([0, *places.terms])
+    weights = places.matrix(release.tree, depth).sum(axis=0).round(12)
+    nodes = np.flatnonzero(weights)
     return _places(
-        release, pa.array(["left", "right"]), Membership(sides, depths, rest.indices, abs(rest.data))
+        release, pa.array(["all"]), Membership(0 * nodes, 0 * nodes + depth, nodes, weights[nodes])
     )
 
 

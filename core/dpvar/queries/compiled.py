@@ -128,11 +128,8 @@ class Piece:
         return np.repeat(of_places, len(self.cells))
 
 
-def compile_query(
-    query: Query, release: Release, mechanism: Mechanism, place: str, places: Places | None = None
-) -> CompiledQuery:
-    """`places` are those of the query, where they have been found already."""
-    compiled = _compile(query, release, mechanism, place, places)
+def compile_query(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
+    compiled = _compile(query, release, mechanism, place)
     cells = compiled.cells
     unanswerable = ~mechanism.answerable(cells.weights)[cells.parts].all(axis=1)
     if unanswerable.any():
@@ -207,19 +204,14 @@ def _is_reported_in_part(release: Release, depth: int) -> bool:
     return is_open and depth > 0 and release.tree.size(depth + 1) > 1
 
 
-def query_places(query: Query, release: Release, place: str) -> tuple[Places, list[str]]:
-    """With warnings."""
+def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
+    warnings: list[str] = []
     if query.areas is not None:
-        return listed_areas(query.areas, release, f"{place}.areas")
-    if query.areas_from is not None:
-        return column_areas(query.areas_from, release, f"{place}.areas_from")
-    return level_places(query, release, place), []
-
-
-def _compile(
-    query: Query, release: Release, mechanism: Mechanism, place: str, places: Places | None
-) -> CompiledQuery:
-    places, warnings = query_places(query, release, place) if places is None else (places, [])
+        places, warnings = listed_areas(query.areas, release, f"{place}.areas")
+    elif query.areas_from is not None:
+        places, warnings = column_areas(query.areas_from, release, f"{place}.areas_from")
+    else:
+        places = level_places(query, release, place)
     cells = query_cells(query, release, places, place)
     if isinstance(cells.statistic, EventRate):
         warnings.append(

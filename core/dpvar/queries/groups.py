@@ -8,12 +8,12 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import get_args
 
 import numpy as np
 
-from dpvar.arrays import Bools
+from dpvar.arrays import Bools, Ints
 from dpvar.census.vocabulary import COMBINED, HISPANIC, RACES, SINGLE_RACES, VOTING_AGE
 from dpvar.errors import InputError
 from dpvar.release.schema import Attribute, Schema
@@ -22,7 +22,8 @@ from dpvar.spec.selection import GroupName
 _IS_HISPANIC, _RACE, _IS_ADULT = np.indices((2, len(RACES), 2)).reshape(3, -1)
 _HISPANIC, _ADULT, _SEVERAL = _IS_HISPANIC == 1, _IS_ADULT == 1, len(SINGLE_RACES) <= _RACE
 _EVERYONE = np.ones(len(_RACE), bool)
-_RACES: dict[str, Bools] = {race: i == _RACE for i, race in enumerate(RACES)} | {"two_or_more": _SEVERAL}
+_RACES: dict[str, Bools] = {race: np.equal(_RACE, i) for i, race in enumerate(RACES)}
+_RACES["two_or_more"] = np.asarray(_SEVERAL)
 _ORIGINS: dict[str, Bools] = dict(zip(HISPANIC, (~_HISPANIC, _HISPANIC), strict=True))
 _AGES: dict[str, Bools] = dict(zip(VOTING_AGE, (~_ADULT, _ADULT), strict=True))
 _COMBINED: dict[str, Bools] = {"hispanic": _HISPANIC} | {
@@ -47,9 +48,7 @@ _GROUPS: dict[str, Bools] = {
 
 def group_cells(schema: Schema, groups: Sequence[GroupName], place: str) -> Bools:
     """The cells of the people who are in all of the groups, in a shape that broadcasts to the schema's."""
-    axes = {i: kinds for i, axis in enumerate(schema.attributes) if (kinds := _kinds(axis)) is not None}
-    distinct = {i: np.unique(kinds, axis=0, return_inverse=True) for i, kinds in axes.items()}
-    cells = reduce(lambda so_far, axis: so_far[..., None, :] & axis[0], distinct.values(), _EVERYONE)
+    distinct, cells = _cells(schema)
     wanted = np.logical_and.reduce([_GROUPS[group] for group in groups])
     inside, outside = (cells & wanted).any(axis=-1), (cells & ~wanted).any(axis=-1)
     named = " and ".join(f'"{group}"' for group in groups)
@@ -57,10 +56,9 @@ def group_cells(schema: Schema, groups: Sequence[GroupName], place: str) -> Bool
     if not wanted.any():
         raise InputError.at(place, f"nobody is both {named}. For people in either, use `any_of`.")
     if (inside & outside).any():
-        first = np.argwhere(inside & outside)[0]
         labels = [
             f'{schema.names[i]} "{schema.attributes[i].categories[int(np.argmax(codes == code))]}"'
-            for (i, (_, codes)), code in zip(distinct.items(), first, strict=True)
+            for (i, codes), code in zip(distinct.items(), np.argwhere(inside & outside)[0], strict=True)
         ]
         who = f"of the people with {', '.join(labels)}" if labels else "people"
         raise InputError.at(place, f"this release does not show which {who} are {named}. {remedy}")
@@ -68,10 +66,11 @@ def group_cells(schema: Schema, groups: Sequence[GroupName], place: str) -> Bool
     lacks_combinations = not (cells & _SEVERAL).any() and any("combination" in group for group in groups)
     if lacks_combinations or not inside.any():
         raise InputError.at(place, f"this release has no categories for {named}. {remedy}")
-    shape = [size if i in axes else 1 for i, size in enumerate(schema.shape)]
-    return np.asarray(inside)[np.ix_(*(codes for _, codes in distinct.values()))].reshape(shape)
+    shape = [size if i in distinct else 1 for i, size in enumerate(schema.shape)]
+    return np.asarray(inside)[np.ix_(*distinct.values())].reshape(shape)
 
 
+@lru_cache(maxsize=16)
 def available_groups(schema: Schema) -> list[GroupName]:
     found = []
     for group in get_args(GroupName):
@@ -79,6 +78,17 @@ def available_groups(schema: Schema) -> list[GroupName]:
             group_cells(schema, [group], "")
             found.append(group)
     return found
+
+
+@lru_cache(maxsize=4)
+def _cells(schema: Schema) -> tuple[dict[int, Ints], Bools]:
+    """By Census axis: a code that categories of the same kinds share. And the kinds of each mix of codes."""
+    distinct, cells = {}, _EVERYONE
+    for i, axis in enumerate(schema.attributes):
+        if (kinds := _kinds(axis)) is not None:
+            kinds, distinct[i] = np.unique(kinds, axis=0, return_inverse=True)
+            cells = cells[..., None, :] & kinds
+    return distinct, cells
 
 
 def _kinds(attribute: Attribute) -> Bools | None:

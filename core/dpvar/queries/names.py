@@ -1,4 +1,4 @@
-"""Finding geographies by id, or by their second name, the geoid."""
+"""Finding geographies by id, by geoid, or by the words of their names."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from dpvar.arrays import Ints
 from dpvar.errors import suggestion
 from dpvar.keys import column_key
+from dpvar.queries.search import Searchable, words_of
 from dpvar.release.model import Release
 from dpvar.release.tree import Tree
 
 UNKNOWN, AMBIGUOUS = -1, -2
 
+_NAMES_OFFERED = 4
 _SUMMARY_LEVEL_PREFIX = "^[0-9A-Z]{7}US"
 _CENSUS_CODE_WIDTHS = {"state": 2, "county": 3, "tract": 6, "block_group": 1, "block": 4}
 
@@ -49,6 +51,8 @@ class GeographyNames:
         self._columns = geographies
         self._ids: dict[int, _Index] = {}
         self._geoids: dict[int, _Index | None] = {}
+        self._searchables: dict[int, Searchable] = {}
+        self._name_lists: dict[int, pa.StringArray | None] = {}
         self._geoid_lists: dict[int, pa.StringArray | None] = {}
 
     def find_at(self, depth: int, names: Sequence[str]) -> Ints:
@@ -82,12 +86,64 @@ class GeographyNames:
             return f'"{name}" is at level {levels[found_depth]}, not {levels[depth]}. {remedy}.'
         if name and self.find([f"0{name}"])[1][0] >= 0:
             return f'"{name}" is not a geography, but "0{name}" is. Was a leading zero lost?'
+        if named := self._named_like(name, depth):
+            return f'"{name}" is not an id or a geoid of this release. Did you mean {" or ".join(named)}?'
         if depth is None:
             depth = min(name.count("/") + 1, self._tree.leaf_depth) if "/" in name else self._tree.leaf_depth
         index = self._id_index(depth)
         near = pc.search_sorted(index.names, pa.scalar(name)).as_py()
         hint = suggestion(name, index.names[max(near - 3, 0) : near + 3].to_pylist())
         return f'"{name}" is not a geography of this release. An id is its codes joined by "/". {hint}'
+
+    def search(self, depth: int, text: str) -> Ints:
+        """For each node of a level: how well it matches, from 0 for the best, or -1 if it does not.
+
+        The first word must be in its own name. Later ones may be in those of its ancestors.
+        """
+        if not (words := words_of(text)):
+            return np.full(self._tree.size(depth), -1 if text.strip() else 0)
+        level = self._searchable(depth)
+        rows = np.flatnonzero(level.named(words[0]))
+        for word in words[1:]:
+            found = level.named(word, rows)
+            for above in range(1, depth):
+                found |= self._searchable(above).named(word)[self._tree.ancestors(depth, rows, above)]
+            rows = rows[found]
+        ranks = np.full(self._tree.size(depth), -1)
+        ranks[rows] = level.name_ranks(words, rows)
+        coded, code_ranks = level.coded(
+            words_of(_without_prefix(pa.array([" ".join(words).upper()]))[0].as_py())
+        )
+        ranks[coded] = np.where(ranks[coded] < 0, code_ranks, np.minimum(code_ranks, ranks[coded]))
+        return ranks
+
+    def _named_like(self, text: str, depth: int | None) -> list[str]:
+        """The ids of a few geographies that have this name, or nearly, each with its name."""
+        depths = range(1, len(self._tree.levels)) if depth is None else range(depth, 0, -1)
+        if not any(letter.isalpha() for letter in text):
+            return []
+        for at in (at for at in depths if self._names_at(at) is not None):
+            ranks = self.search(at, text)
+            nodes = np.flatnonzero(ranks == ranks[ranks >= 0].min(initial=9))[:_NAMES_OFFERED]
+            nodes = nodes if len(nodes) else self._searchable(at).nearest(words_of(text))
+            parents = self._tree.ancestors(at, nodes, at - 1)
+            columns = (
+                self._tree.ids[at].take(nodes),
+                self.other_names(at, nodes)[1],
+                self.other_names(at - 1, parents)[1],
+            )
+            found = zip(*(column.to_pylist() for column in columns), strict=True)
+            if offered := [
+                f'"{id_}" ({", ".join(filter(None, names))})' for id_, *names in found if names[0]
+            ]:
+                return offered
+        return []
+
+    def _searchable(self, depth: int) -> Searchable:
+        if depth not in self._searchables:
+            geoids, names = self.other_names(depth, np.arange(self._tree.size(depth)))
+            self._searchables[depth] = Searchable.of(names, self._tree.ids[depth], geoids)
+        return self._searchables[depth]
 
     def other_names(self, depth: int, nodes: Ints) -> list[pa.StringArray]:
         """The nodes' geoids, and their names from the geography list, each null where there is none."""
@@ -97,6 +153,11 @@ class GeographyNames:
         return [pc.if_else(pc.equal(texts, ""), nulls, texts) for texts in chosen]
 
     def _names_at(self, depth: int) -> pa.StringArray | None:
+        if depth not in self._name_lists:
+            self._name_lists[depth] = self._listed_names(depth)
+        return self._name_lists[depth]
+
+    def _listed_names(self, depth: int) -> pa.StringArray | None:
         """A leaf's name is in the column `name`, and its ancestors' in columns such as `county_name`."""
         tree = self._tree
         keys = ["name"] * (depth == tree.leaf_depth) + [f"{column_key(tree.levels[depth])}_name"]

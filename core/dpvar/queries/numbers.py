@@ -17,7 +17,7 @@ from dpvar.keys import column_key
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA, Places, repeated
 from dpvar.release.model import Release
-from dpvar.release.schema import Attribute, Margin
+from dpvar.release.schema import Attribute, Margin, Schema
 from dpvar.spec.recode import Recode
 from dpvar.spec.selection import LARGEST_NUMBER, Numbers
 
@@ -60,6 +60,9 @@ def own_numbers(
         at = f"{place}.column" if numbers.rows is None else f"{place}.rows[{row}].{numbers.column}"
         raise InputError.at(at, f"events cannot be negative, but got {given.values[row]:g}. Correct it.")
     split = release.schema.margin(list(given.labels), None, recodes, place)
+    sources = {recode.name: recode.attribute for recode in recodes}
+    others = set(release.schema.names) - {sources.get(name, name) for name in given.labels}
+    _check_whole(release.schema, split, counted, others, place)
     to_cells = _to_cells(split, counted, place, are_counts)
     to_places = _to_places(release, places, given.depth, place, are_counts)
 
@@ -80,7 +83,7 @@ def own_numbers(
             labels = (axis.categories[i] for axis, i in zip(split.axes, cell, strict=False))
             first = ", ".join([ids[nodes[node]].as_py(), *labels])
             message = (
-                f'{missing.sum():,} of the {missing.size:,} numbers needed in "{numbers.column}" are missing, '
+                f'"{numbers.column}" lacks {missing.sum():,} of the {missing.size:,} numbers needed, '
                 f'such as that for "{first}". Add them, or set `default` to 0 if no row means none.'
             )
             raise InputError.at(place, message)
@@ -185,23 +188,27 @@ def _codes(given: _Given, axes: Sequence[Attribute], place: str) -> Ints:
     return codes
 
 
+def _check_whole(schema: Schema, split: Margin, counted: Margin, others: set[str], place: str) -> None:
+    """Along the attributes that they have, a row's categories must be wholly in the query or wholly out."""
+    axes = tuple(i for i, name in enumerate(schema.names) if name in others)
+    chosen = (counted.rows >= 0).reshape(schema.shape).any(axis=axes, keepdims=True)
+    inside = np.bincount(split.rows, np.broadcast_to(chosen, schema.shape).ravel())
+    if ((inside > 0) & (inside < np.bincount(split.rows))).any():
+        message = "the query counts only part of some of these rows' categories."
+        raise InputError.at(place, f"{message} Give the rows in the categories that the query selects.")
+
+
 def _to_cells(split: Margin, counted: Margin, place: str, are_counts: bool) -> sparse.csr_array:
     """Which of the query's cells each combination of the user's categories belongs to."""
     chosen: Bools = counted.rows >= 0
     entries = (np.ones(chosen.sum()), (split.rows[chosen], counted.rows[chosen]))
     shared = sparse.csr_array(entries, shape=(split.size, counted.size))
-    sizes = shared.sum(axis=1)
     links = (shared > 0).astype(np.float64)
     if are_counts and (np.diff(links.indptr) > 1).any():
         own = [axis.name for axis in split.axes]
         lacking = ", ".join(f'"{axis.name}"' for axis in counted.axes if axis.name not in own)
         message = f"the query is broken down by {lacking}, and these numbers are not."
         raise InputError.at(place, f"{message} Give `rows` with a column for each.")
-    if are_counts and len(np.unique(sizes[sizes > 0] / np.bincount(split.rows)[sizes > 0])) > 1:
-        message = "the query counts only part of some of these rows' categories."
-        raise InputError.at(
-            place, f"{message} Break the rows down by each attribute that selects its people."
-        )
     if not are_counts and (links.sum(axis=0) > 1).any():
         message = "these rows have more categories than the query, and cannot be added up."
         raise InputError.at(place, f"{message} Give one number for each row of the query.")

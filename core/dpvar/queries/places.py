@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.effort import check_memory
 from dpvar.errors import InputError, Problem
 from dpvar.mechanisms.interface import Members
 from dpvar.queries.names import geography_names
@@ -77,6 +78,7 @@ class Places:
         found = sparse.csr_array((len(self), tree.size(depth)))
         for above, terms in self.terms.items():
             sizes = np.diff(tree.descendant_starts(above, depth))[terms.nodes]
+            check_memory(64 * int(sizes.sum()), "areas", "these areas", "Ask for fewer, or for smaller ones.")
             positions = np.repeat(terms.places, sizes), tree.descendants(above, terms.nodes, depth)
             found += sparse.csr_array((np.repeat(terms.weights, sizes), positions), shape=found.shape)
         return found
@@ -106,13 +108,22 @@ def level_places(query: Query, release: Release, place: str) -> Places:
     if query.geographies is not None:
         _, nodes = _find_distinct(release, query.geographies, depth, [depth], f"{place}.geographies")
     elif query.within is not None:
-        depths, outer = _find_distinct(release, query.within, depth, range(depth + 1), f"{place}.within")
-        inside = [tree.descendants(int(above), outer[depths == above], depth) for above in np.unique(depths)]
-        nodes = np.unique(np.concatenate(inside))
+        nodes = nodes_within(release, query.within, [depth], f"{place}.within")[depth]
     else:
         nodes = np.arange(tree.size(depth))
     other_names = geography_names(release).other_names(depth, nodes)
     return replace(Places.of_nodes(release, depth, nodes), other_names=other_names)
+
+
+def nodes_within(release: Release, names: list[str], depths: Sequence[int], place: str) -> dict[int, Ints]:
+    """For each of some depths: its nodes that are, or are inside, the named geographies."""
+    deepest = max(depths, default=0)
+    at, outer = _find_distinct(release, names, deepest, range(deepest + 1), place)
+
+    def inside(depth: int) -> list[Ints]:
+        return [release.tree.descendants(above, outer[at == above], depth) for above in range(depth + 1)]
+
+    return {depth: np.unique(np.concatenate(inside(depth))) for depth in depths}
 
 
 def _find_distinct(

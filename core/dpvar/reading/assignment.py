@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from natsort import natsorted
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
@@ -51,7 +52,7 @@ class AreasReply(BaseModel):
 def read_assignment(
     source: Source, release: Release, spec: AssignmentSpec, limits: Limits = DEFAULT_LIMITS
 ) -> AreasReply:
-    """The file's areas in the order they first appear, with warnings. No row is dropped unreported."""
+    """The file's areas, sorted as 1, 2, 10, with warnings. No row is dropped unreported."""
     named = [name for name in (spec.geography, spec.area, spec.weight) if name]
     expected = Expected(
         [*named, *release.tree.levels[1:], *_EXPECTED],
@@ -97,7 +98,7 @@ def read_assignment(
         for label, rows, whole in zip(titles, groups, is_whole, strict=True)
         if whole
     ]
-    return AreasReply(areas=areas, warnings=warnings)
+    return AreasReply(areas=natsorted(areas, key=lambda area: area.name), warnings=warnings)
 
 
 def _without_missing(codes: pa.StringArray) -> pa.StringArray:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from dpvar.census.files.reader import Recognised, recognise
 from dpvar.errors import InputError, Problem
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.queries.groups import available_groups
 from dpvar.reading.columns import names_people
 from dpvar.reading.draft import draft_fields, missing_header
 from dpvar.reading.release import assemble_table
@@ -18,6 +19,7 @@ from dpvar.reading.table import Table, tabulate
 from dpvar.reading.upload import Upload, read_upload
 from dpvar.spec.base import MAX_PROBLEMS, parse
 from dpvar.spec.release import ReleaseSpec, TableSpec
+from dpvar.spec.selection import GroupName
 from dpvar.tables.findings import Findings
 from dpvar.tables.formats.source import Source
 from dpvar.tables.sheet import quoted
@@ -77,6 +79,8 @@ class Inspection(_Report):
     """The attributes."""
     geography_columns: list[str]
     """What is known of each leaf besides its codes, such as `name` and `housing_units`."""
+    groups: list[GroupName]
+    """The Census groups that its categories can give."""
     spec: dict[str, Any]
     """A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known."""
     warnings: list[str]
@@ -134,6 +138,7 @@ def inspect_files(
         ],
         attributes=_attribute_totals(table),
         geography_columns=table.geographies.column_names,
+        groups=available_groups(table.schema),
         spec=_draft(table, findings.guesses),
         warnings=findings.warnings,
     )

@@ -1,13 +1,14 @@
 """Requests that are answered from stored replicates, and those that bring replicates or areas in."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from dpvar.spec.base import Name, Number, Spec, Switch, Where
+from dpvar.spec.base import Name, Number, Spec, Switch, Where, refusal
 from dpvar.spec.job import ReplicateCount
 from dpvar.spec.query import MAX_QUERIES, Queries, Query
 from dpvar.spec.reporting import Confidence, IntervalName, Reporting
+from dpvar.spec.selection import Numbers, is_numbers
 
 Finite = Annotated[Number, Field(ge=-1e100, le=1e100)]
 
@@ -27,7 +28,7 @@ class RowsRequest(Spec):
 
 
 class RowOperand(Query):
-    """A query that has exactly one row."""
+    """A query that has exactly one row, unless the comparison has `each_row`."""
 
     name: Name = "operand"
     """A label, which is not used."""
@@ -45,6 +46,8 @@ class PublishedOperand(Spec):
 
 
 def _operand_form(operand: Any) -> str:
+    if is_numbers(operand):
+        return "numbers"
     if isinstance(operand, dict):
         return "published" if "value" in operand or "std_error" in operand else "row"
     if isinstance(operand, Spec):
@@ -55,7 +58,8 @@ def _operand_form(operand: Any) -> str:
 Operand = Annotated[
     Annotated[Finite, Tag("constant")]
     | Annotated[RowOperand, Tag("row")]
-    | Annotated[PublishedOperand, Tag("published")],
+    | Annotated[PublishedOperand, Tag("published")]
+    | Annotated[Numbers, Tag("numbers")],
     Discriminator(_operand_form),
 ]
 
@@ -68,7 +72,16 @@ class Comparison(Spec):
     left: Operand
     """A query of one row, an exact number, or a published figure."""
     right: Operand
-    """A query of one row, an exact number, or a published figure."""
+    """The same, or your own numbers for the rows on the left."""
+    each_row: Switch = False
+    """Compares every row of the left with the right's row for that geography and cell, or its only one."""
+
+    @model_validator(mode="after")
+    def _check_sides(self) -> Self:
+        needs_rows = self.each_row or isinstance(self.right, Numbers)
+        if isinstance(self.left, Numbers) or (needs_rows and not isinstance(self.left, RowOperand)):
+            raise refusal("left", "this must be a query here. Put your own numbers on the right.")
+        return self
 
 
 class ComparisonsRequest(Spec):

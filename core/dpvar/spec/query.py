@@ -45,6 +45,12 @@ class Area(Spec):
     """Its geographies. A bare id or geoid has weight 1."""
 
 
+def check_area_names(areas: list[Area] | None) -> None:
+    for name, times in Counter(area.name for area in areas or ()).items():
+        if times > 1:
+            raise refusal("areas", f'{times} areas are named "{name}". Give each its own name.')
+
+
 class Term(Selection):
     """Some cells of a weighted sum."""
 
@@ -140,9 +146,7 @@ class Query(Selection):
             given = [field for field in alternatives if getattr(self, field) is not None]
             if len(given) > 1:
                 raise refusal(given[1], f"this cannot go with `{given[0]}`. Remove one of the two.")
-        for name, times in Counter(area.name for area in self.areas or ()).items():
-            if times > 1:
-                raise refusal("areas", f'{times} areas are named "{name}". Give each its own name.')
+        check_area_names(self.areas)
         return self
 
 

@@ -10,8 +10,8 @@ from html import escape
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from dpvar.reports.pages import PAGE_POLICY
 from dpvar.studies import plots
-from dpvar.studies.report import PAGE_POLICY
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1b1b; background: white; max-width: 66rem;

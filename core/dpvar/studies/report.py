@@ -10,7 +10,6 @@ from dpvar.spec.study import TruthKind
 
 REPORT_FILE = "report.json"
 PAGE_FILE = "report.html"
-PAGE_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 NOT_PRIVATE = (
     "This report is not private. It is computed from the true table with seeded noise, so share it only "

@@ -18,6 +18,15 @@ type Paged = { pageSize?: number };
 type Once = Abortable & { idempotencyKey?: string };
 type CamelCase<S> = S extends `${infer Head}_${infer Rest}` ? `${Head}${Capitalize<CamelCase<Rest>>}` : S;
 
+/** What to summarise: plans as areas, or as assignment files. */
+export type Districts = t.DistrictsRequest | (t.DistrictFiles & { plan: Table; other_plan?: Table });
+
+function plans(request: Districts) {
+  const { plan, other_plan, ...spec } = request;
+  if (typeof plan === "object" && ("areas" in plan || "areas_from" in plan)) return { body: request };
+  return { body: spec, tables: { plan: plan as Table, other_plan: other_plan as Table | undefined } };
+}
+
 export class Operations implements Record<CamelCase<keyof t.operations>, unknown> {
   protected readonly session: Session;
 
@@ -64,6 +73,16 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   /** A release as it was understood. */
   getRelease(releaseId: string, options?: Abortable): Promise<t.Release> {
     return this.session.json("get /v1/releases/{release_id}", { ...options, ids: [releaseId] });
+  }
+
+  /** A release's geographies, or those that match `search`, the best first. Stop reading when you have enough. */
+  async *listGeographies(
+    releaseId: string,
+    { signal, pageSize, ...filters }: Options<"list_geographies"> & Paged = {},
+  ): AsyncGenerator<t.Geography> {
+    const call = { ids: [releaseId], params: { limit: pageSize, ...filters }, signal };
+    for await (const page of this.session.pages("get /v1/releases/{release_id}/geographies", call))
+      yield* page.geographies;
   }
 
   /** Deletes a release that has no jobs. */
@@ -174,6 +193,21 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     });
   }
 
+  /** A plan's populations, deviations, shares and majorities. Plans are areas, or assignment files. */
+  summarizeDistricts(jobId: string, request: Districts, options?: Abortable): Promise<t.DistrictsReply> {
+    return this.session.json("post /v1/jobs/{job_id}/districts", { ...options, ids: [jobId], ...plans(request) });
+  }
+
+  /** That summary as a file: a report in HTML, unless another `format` is given. */
+  downloadDistricts(
+    jobId: string,
+    request: Districts,
+    { signal, format = "html" }: Abortable & { format?: "csv" | "parquet" | "xlsx" | "html" } = {},
+  ): Promise<Blob> {
+    const call = { ids: [jobId], params: { format }, signal, ...plans(request) };
+    return this.session.file("post /v1/jobs/{job_id}/districts", call);
+  }
+
   /** Some rows, and the covariance matrix of their errors. */
   getCovariance(jobId: string, request: t.RowsRequest, options?: Abortable): Promise<t.CovarianceReply> {
     return this.session.json("post /v1/jobs/{job_id}/covariance", {
@@ -245,9 +279,13 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     return this.session.json("get /v1/jobs/{job_id}/report", { ...options, ids: [jobId] });
   }
 
-  /** A study's report as a file: a page of HTML, unless another `format` is given. */
-  downloadReport(jobId: string, { signal, format = "html" }: Options<"get_report"> = {}): Promise<Blob> {
-    return this.session.file("get /v1/jobs/{job_id}/report", { ids: [jobId], params: { format }, signal });
+  /** Any job's report as a page of HTML, or with another `format`, a study's as JSON. */
+  downloadReport(
+    jobId: string,
+    { signal, format = "html", ...filters }: Options<"get_report"> = {},
+  ): Promise<Blob> {
+    const params = { format, ...filters };
+    return this.session.file("get /v1/jobs/{job_id}/report", { ids: [jobId], params, signal });
   }
 
   /** A token for a public page, which can query this job and do nothing else. */

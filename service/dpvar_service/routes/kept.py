@@ -62,7 +62,7 @@ async def compare(job_id: JobId, request: Request, context: ContextDep, caller: 
     """Says whether one figure is above another: yes, no or unclear. Needs `query` or `read`."""
 
     def answer(job: KeptJob, asked: ComparisonsRequest) -> Response:
-        return json_reply(comparisons.compare(job, asked, lambda other: _open(context, caller, other)))
+        return json_reply(comparisons.compare(job, asked, lambda other: open_job(context, caller, other)))
 
     return await _ask(request, context, caller, job_id, ComparisonsRequest, answer)
 
@@ -111,7 +111,7 @@ async def export_replicates(
     """Streams the kept replicates as histograms, with the release as replicate 0. Needs the scope `read`."""
 
     def answer() -> Response:
-        reader = _open(context, caller, job_id).histograms(level, geography)
+        reader = open_job(context, caller, job_id).histograms(level, geography)
         response = download(reader, format, f"{job_id}-replicates")
         response.headers["X-Formula"] = FORMULA
         return response
@@ -127,16 +127,20 @@ async def _ask(
     model: type[M],
     answer: Callable[[KeptJob, M], Response],
 ) -> Response:
-    limit = _TOKEN_BODY_BYTES if caller.only_job else _KEY_BODY_BYTES
-    body = await json_bytes(request, limit, "Ask for less, or submit a job with the same seed.")
+    body = await request_body(request, caller)
 
     def work() -> Response:
-        job = _open(context, caller, job_id)
+        job = open_job(context, caller, job_id)
         return answer(job, parse(model, parse_json(body, "body", context.settings.limits)))
 
     return await context.queries.run(caller.name, work)
 
 
-def _open(context: Context, caller: Caller, job_id: str) -> KeptJob:
+async def request_body(request: Request, caller: Caller) -> bytes:
+    limit = _TOKEN_BODY_BYTES if caller.only_job else _KEY_BODY_BYTES
+    return await json_bytes(request, limit, "Ask for less, or submit a job with the same seed.")
+
+
+def open_job(context: Context, caller: Caller, job_id: str) -> KeptJob:
     caller.check_reaches(job_id)
     return context.opened.kept(context.store.jobs.get(caller.tenant, job_id))

@@ -151,7 +151,7 @@ def test_spaces_may_part_the_fields(tmp_path, header, separator):
 
 def test_precincts_are_told_apart_whatever_the_columns_order_and_company(tmp_path):
     areas, warnings = plan_areas(tmp_path, "BLOCKID|DISTRICT|Note|COUNTYFP", ["1|x|{county}"] * 4, ",")
-    assert list(areas.values()) == [[0, 1], [2], [3]]
+    assert sorted(areas.values()) == [[0, 1], [2], [3]]
     assert any("restart in each county" in warning for warning in warnings)
 
 

@@ -1,0 +1,116 @@
+"""A report's methods paragraph and references, made from the job's own record."""
+
+from collections.abc import Collection, Iterator
+
+from dpvar.estimates.rows import FlagName, IntervalUsed
+from dpvar.reports.record import Record
+from dpvar.reports.wording import INTERVALS, listing
+from dpvar.spec.mechanism import MatrixSpec, PresetSpec
+from dpvar.spec.topdown import TopDownSpec
+from dpvar.summary import ReleaseSummary
+
+_TALK = (
+    "Ashmead, R. (2019). Estimating the Variance of Complex Differentially Private Algorithms. "
+    "Joint Statistical Meetings."
+)
+_PAPER = (
+    "Ashmead, R., Hawes, M. B., Pritts, M., Zhuravlev, P. and Keller, S. A. (2025). An Approximate Monte "
+    "Carlo Simulation Method for Estimating Uncertainty and Constructing Confidence Intervals for 2020 "
+    "Census Statistics. arXiv:2503.19714."
+)
+_NOISES = {
+    "laplace": "Laplace",
+    "geometric": "two-sided geometric",
+    "gaussian": "Gaussian",
+    "discrete_gaussian": "discrete Gaussian",
+}
+_APPROXIMATIONS: dict[FlagName, str] = {
+    "modelled": "rest on a model of detail that the table lacks",
+    "approximate": "leave out steps of the mechanism that are not linear",
+    "apportioned": "leave out the error of splitting a geography",
+}
+
+
+def paragraph(
+    record: Record, confidence: str, intervals: Collection[IntervalUsed], flags: Collection[FlagName]
+) -> str:
+    made = [words for name, words in INTERVALS.items() if name in intervals]
+    seed = "" if record.seed is None or not record.replicates else f" with seed {record.seed}"
+    job = f", as job {record.job_id}" if record.job_id else ""
+    sentences = [
+        _data(record.release),
+        *_mechanism(record),
+        _estimation(record),
+        *([f"The {confidence} intervals come from {'; and from '.join(made)}."] if made else []),
+        *(f"Some errors {words}." for flag, words in _APPROXIMATIONS.items() if flag in flags),
+        record.footnote,
+        f"The figures were computed by dpvar {record.version}{seed}{job}, from input whose SHA-256 hash "
+        f"begins {record.release.input_hash[:16]}.",
+    ]
+    return " ".join(sentences)
+
+
+def citations(record: Record, intervals: Collection[IntervalUsed]) -> list[str]:
+    software = f"dpvar {record.version}: Error bars for differentially private counts. Computer software."
+    return [_TALK, *[_PAPER] * ("census" in intervals), software]
+
+
+def _data(release: ReleaseSummary) -> str:
+    name = f'the release "{release.name}"' if release.name else "a published table"
+    names = [attribute.name for attribute in release.attributes]
+    by = f" by {listing(names)} ({release.cells:,} cells)" if names else ""
+    level = release.levels[-1] if release.levels else None
+    where = f" for {release.nodes[level]:,} geographies at the {level} level" if level else ""
+    total = "" if release.total is None else f", which add up to {release.total:,.0f}"
+    return f"The data are {name}: counts{by}{where}{total}."
+
+
+def _mechanism(record: Record) -> Iterator[str]:
+    if record.function is not None:
+        yield f'The publisher protected them with its own mechanism, the function "{record.function}".'
+        return
+    release = record.release
+    spec, privacy = release.mechanism, release.privacy
+    assert not isinstance(spec, PresetSpec)
+    if privacy is None:
+        budget = f"of scale {spec.scale:g}" if spec.scale else "of the scales that the publisher gave"
+    elif privacy.rho is None:
+        budget = f"at epsilon = {privacy.epsilon:.4g}"
+    else:
+        budget = f"at rho = {privacy.rho:.4g} (epsilon = {privacy.epsilon:.4g} at delta = {privacy.delta:g})"
+    if isinstance(spec, TopDownSpec):
+        kind = "the TopDown algorithm"
+    else:
+        kind = "a matrix mechanism" if isinstance(spec, MatrixSpec) else "independent noise in each cell"
+    steps = ["non-negative"] * spec.nonnegative + ["whole"] * spec.integer
+    then = f", and then made {listing(steps)}" if steps else ""
+    yield f"They were protected by {kind}, with {_NOISES[spec.noise]} noise {budget}{then}."
+    if isinstance(spec, TopDownSpec) and spec.invariants:
+        held = [
+            f"{one.level} {'counts by ' + listing(one.by) if one.by else 'totals'}" for one in spec.invariants
+        ]
+        yield f"The mechanism holds {listing(held)} exact."
+    if spec.withheld_below is not None:
+        yield f"Noisy counts below {spec.withheld_below:g} were withheld."
+    if release.preset:
+        yield (
+            f'Its settings are those of the preset "{release.preset}", which approximates the Census '
+            "Bureau's run from what the Bureau has published."
+        )
+
+
+def _estimation(record: Record) -> str:
+    if record.method == "closed_form":
+        return "Errors are the variances of the mechanism's linear part, with no simulation."
+    if record.method == "remeasurement":
+        return "Errors were estimated from fresh noisy answers that the publisher supplied (Ashmead 2019)."
+    made = (
+        "were made elsewhere and imported"
+        if record.method == "import"
+        else "came from rerunning the mechanism"
+    )
+    return (
+        f"Errors were estimated by a parametric bootstrap (Ashmead 2019): {record.replicates:,} replicates "
+        f"{made}, with the published table standing in for the confidential one, and each figure was "
+        "computed anew in every replicate."
+    )

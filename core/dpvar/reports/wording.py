@@ -1,0 +1,155 @@
+"""Queries, flags and intervals in plain words."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from dpvar.estimates.rows import FlagName, IntervalUsed
+from dpvar.reports.record import Described, Record
+from dpvar.spec.districts import DistrictOptions
+from dpvar.spec.query import Query
+from dpvar.spec.reporting import Grading
+from dpvar.spec.selection import Condition, Numbers, Selection
+
+FLAGS: dict[FlagName, tuple[str, str]] = {
+    "invariant": ("exact", "The privacy noise does not affect this figure."),
+    "structural_zero": ("always zero", "The publisher holds this figure at zero."),
+    "never_varied": ("never varied", "The figure was the same in every replicate, but it is not certain."),
+    "small_count": ("small count", "The count is small, and its error is hard to estimate."),
+    "small_denominator": ("small denominator", "The figure rests on few people, and may be far off."),
+    "zero_denominator": ("no denominator", "The table has nobody to divide by, so there is no figure."),
+    "undefined_replicates": (
+        "sometimes undefined",
+        "Some replicates had no figure and were left out, so the error may be understated.",
+    ),
+    "apportioned": (
+        "apportioned",
+        "The area holds part of a geography. The error of that split is left out.",
+    ),
+    "incomplete_geography": ("incomplete", "The figure covers only the part that the table holds."),
+    "suppressed": ("withheld", "The publisher withheld this count."),
+    "partly_suppressed": ("partly withheld", "The publisher withheld some of the counts in this figure."),
+    "approximate": ("approximate", "The error comes from a simplified form of the publisher's mechanism."),
+    "no_counts": ("preview", "The table has no counts yet, so there is an error but no figure."),
+    "remeasured": ("remeasured", "The error is an average over like rows, from fresh noisy answers."),
+    "not_remeasured": ("not remeasured", "The publisher gave no fresh answer for this row or any like it."),
+    "negative_mse": ("error unclear", "The fresh answers were too noisy to show the error."),
+    "modelled": ("modelled", "The error rests on a model of detail that the table lacks."),
+    "open_category": ("open-ended", "The interval reaches a top category that has no end, such as 65+."),
+    "bias_dominates": (
+        "biased",
+        "The noise pushes this figure one way, by more than it scatters it. The push may be greater than the "
+        "replicates show, so the interval is rough.",
+    ),
+}
+INTERVALS: dict[IntervalUsed, str] = {
+    "census": "the Census Bureau's formula, the figure plus or minus Student's t with 5 degrees of freedom "
+    "times its error (Ashmead and others 2025)",
+    "calibrated": "calibration against the replicates of like geographies",
+    "normal": "the normal formula",
+    "percentile": "the percentiles of the replicates",
+    "closed_form": "the variance of the mechanism's linear part, where the replicates understate the error",
+    "threshold": "the range that withheld counts may have",
+    "bounds": "bounds that allow for the way that noise biases the figure",
+}
+_RACES = {
+    "white": "white",
+    "black": "Black",
+    "aian": "American Indian or Alaska Native",
+    "asian": "Asian",
+    "nhpi": "Native Hawaiian or Pacific Islander",
+    "other": "some other race",
+}
+GROUPS = {
+    "minority": "Hispanic or not white alone",
+    "hispanic": "Hispanic",
+    "not_hispanic": "not Hispanic",
+    "voting_age": "18 or over",
+    "under_18": "under 18",
+    "two_or_more_races": "of two or more races",
+    **{f"{race}_alone": f"{words} alone" for race, words in _RACES.items()},
+    **{f"{race}_alone_not_hispanic": f"{words} alone, not Hispanic" for race, words in _RACES.items()},
+    **{
+        f"{race}_alone_or_in_combination": f"{words} alone or in combination"
+        for race, words in _RACES.items()
+    },
+}
+_LABELS_SHOWN = 8
+
+
+def listing(items: Sequence[str], last: str = "and") -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {last} {items[-1]}"
+
+
+def described(queries: Iterable[Query] | None) -> dict[str, Described]:
+    return {query.name: Described(_sentence(query), query.share_of is not None) for query in queries or ()}
+
+
+def of_districts(record: Record, options: DistrictOptions) -> Record:
+    """The record of a districting summary, from that of its job."""
+    rows = {
+        "overall_deviation": ("The largest district less the smallest, as a share of the ideal.", True),
+        "majority_districts": (
+            f"How many districts have a share above {100 * options.threshold:.4g}% in the published counts. "
+            "The interval runs from those that surely do to those that possibly do.",
+            False,
+        ),
+        "ideal_population": ("The population that each district would have if all were equal.", False),
+        "population": ("The people in each district.", False),
+        "deviation": ("Each district's population less the ideal, as a share of the ideal.", True),
+        "voting_age_population": ("The people aged 18 or over in each district.", False),
+        "voting_age_share": ("Each group's share of the district's people aged 18 or over.", True),
+        "population_share": ("Each group's share of all of the district's people.", True),
+    }
+    queries = {
+        name: Described(text, is_percent, name.replace("_", " ").replace("g age", "g-age").capitalize())
+        for name, (text, is_percent) in rows.items()
+    }
+    return replace(record, queries=queries, grading=Grading(), subject="Districting summary")
+
+
+def _sentence(query: Query) -> str:
+    counted = _count(query)
+    if query.share_of is not None:
+        split = f" of the same {listing(query.share_of.by)}" if query.share_of.by else ""
+        return f"Of {_count(query.share_of)}{split}: the share that is also in {counted}."
+    for other, verb in ((query.minus, "less"), (query.ratio_to, "divided by")):
+        if other is not None:
+            words = f'the exact numbers in "{other.column}"' if isinstance(other, Numbers) else _count(other)
+            return f"{_capital(counted)}, {verb} {words}."
+    if query.sum is not None:
+        terms = [f"{term.weight:g} times {_count(term)}" for term in query.sum]
+        return f"Within {counted}: the sum of {listing(_some(terms))}."
+    if query.quantile is not None:
+        which = "median" if query.quantile.probability == 0.5 else f"{query.quantile.probability:g} quantile"
+        return f"The {which} of {query.quantile.attribute}, within {counted}."
+    if query.rate is not None:
+        standard = query.rate.standard
+        how = f", directly standardised by {standard.attribute}" if standard else ""
+        return f'The rate of "{query.rate.numerator.column}" per {query.rate.per:,.10g} in {counted}{how}.'
+    return f"{_capital(counted)}."
+
+
+def _count(chosen: Selection) -> str:
+    conditions = _conditions(chosen)
+    if chosen.any_of:
+        conditions.append(
+            f"either {' or '.join(' and '.join(_conditions(one)) or 'all' for one in chosen.any_of)}"
+        )
+    return f"the count ({'; '.join(conditions)})" if conditions else "the total count"
+
+
+def _conditions(chosen: Condition) -> list[str]:
+    def where(kept: Mapping[str, Sequence[str]]) -> list[str]:
+        return [f"{name} is {listing(_some(labels), 'or')}" for name, labels in kept.items()]
+
+    left_out = [f"except where {' and '.join(where(chosen.where_not))}"] if chosen.where_not else []
+    return [*(GROUPS[group] for group in chosen.groups), *where(chosen.where), *left_out]
+
+
+def _some(items: Sequence[str]) -> list[str]:
+    more = len(items) - _LABELS_SHOWN
+    return [*items[:_LABELS_SHOWN], f"{more:,} more"] if more > 1 else list(items)
+
+
+def _capital(text: str) -> str:
+    return text[0].upper() + text[1:]

@@ -1,0 +1,97 @@
+"""The summary of a districting plan, from a job's kept replicates."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+
+from dpvar.estimates.rows import FOOTNOTE
+from dpvar.estimates.warnings import with_warnings
+from dpvar.kept import districts
+from dpvar.kept.job import KeptJob
+from dpvar.kept.replies import DistrictsReply
+from dpvar.reports.job import render_report
+from dpvar.reports.wording import of_districts
+from dpvar.spec.base import parse
+from dpvar.spec.districts import DistrictFiles, DistrictOptions, DistrictsRequest
+from dpvar.tables import parse_json, read_json
+from dpvar_service import examples
+from dpvar_service.auth import Querier
+from dpvar_service.bodies import documented_body, json_content, media_type
+from dpvar_service.context import ContextDep
+from dpvar_service.problems import Kind, ProblemError, documented
+from dpvar_service.routes import conventions
+from dpvar_service.routes.conventions import BODY_ERRORS, JobId
+from dpvar_service.routes.estimates import documented_files, download
+from dpvar_service.routes.kept import open_job, request_body
+from dpvar_service.routes.reports import HTML_CONTENT, page, record_of
+from dpvar_service.uploads import MULTIPART, Part, Upload, multipart_content, received
+from dpvar_service.work.streams import json_reply
+
+router = conventions.router("estimates")
+
+_PARTS = {
+    "plan": Part("A block assignment file: a geography and its district in each row.", required=True),
+    "other_plan": Part("A second plan. The differences are `plan` less this one."),
+    "spec": Part("What to summarise.", model=DistrictFiles),
+}
+
+
+@router.post(
+    "/v1/jobs/{job_id}/districts",
+    response_model=DistrictsReply,
+    responses={
+        200: {"content": documented_files("csv", "parquet", "xlsx") | HTML_CONTENT},
+        **BODY_ERRORS,
+        **documented(404, 409, 507),
+    },
+    openapi_extra=documented_body(
+        json_content(DistrictsRequest, examples.DISTRICTS), multipart_content(_PARTS)
+    ),
+)
+async def summarize_districts(
+    job_id: JobId,
+    request: Request,
+    context: ContextDep,
+    caller: Querier,
+    format: Annotated[
+        Literal["json", "csv", "parquet", "xlsx", "html"],
+        Query(description="`html` is a report that prints well. The other files hold the rows alone."),
+    ] = "json",
+) -> Response:
+    """A plan's populations, deviations, shares and majority districts. Needs `query` or `read`."""
+    limits = context.settings.limits
+
+    def answer(options: DistrictOptions, summarize: Callable[[KeptJob], districts.Summary]) -> Response:
+        found = summarize(open_job(context, caller, job_id))
+        if format == "json":
+            notes = {"footnote": FOOTNOTE, "warnings": found.warnings}
+            return json_reply({"estimates": found.table, "majorities": found.majorities, **notes})
+        if format != "html":
+            return download(
+                with_warnings(found.table.to_reader(), found.warnings), format, f"{job_id}-districts"
+            )
+        record = of_districts(record_of(context, context.store.jobs.get(caller.tenant, job_id)), options)
+        majorities = [one.model_dump() for one in found.majorities]
+        return page(render_report(record, found.table.to_batches(), found.warnings, majorities))
+
+    def from_json(body: bytes) -> Response:
+        asked = parse(DistrictsRequest, parse_json(body, "body", limits))
+        return answer(asked, lambda job: districts.summarize(job, asked))
+
+    def from_files(upload: Upload) -> Response:
+        source, (plan,) = upload.one("spec"), upload.all("plan")
+        spec = parse(DistrictFiles, {} if source is None else read_json(source, limits), "spec")
+        return answer(
+            spec, lambda job: districts.summarize_files(job, plan, upload.one("other_plan"), spec, limits)
+        )
+
+    if media_type(request) != MULTIPART:
+        body = await request_body(request, caller)
+        return await context.queries.run(caller.name, lambda: from_json(body))
+    if caller.only_job:
+        raise ProblemError(
+            Kind.FORBIDDEN, "A token cannot upload files. Send the plan as JSON, or use a key."
+        )
+    async with received(request, context, _PARTS) as upload:
+        return await context.queries.run(caller.name, lambda: from_files(upload))

@@ -1,0 +1,108 @@
+"""A job's report: a study's findings, or any other job's rows as a page."""
+
+import json
+from html import escape
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+from fastapi.responses import HTMLResponse
+
+from dpvar.caveats import concerning
+from dpvar.census.outdated import RUN_AGAIN
+from dpvar.errors import InputError
+from dpvar.jobs import results
+from dpvar.reports.job import render_report
+from dpvar.reports.pages import PAGE_POLICY
+from dpvar.reports.record import Record
+from dpvar.reports.wording import described
+from dpvar.spec.base import parse
+from dpvar.spec.job import JobSpec
+from dpvar.spec.kept import HistogramImport
+from dpvar.stored import stored_file
+from dpvar.studies.report import PAGE_FILE, REPORT_FILE, StudyReport
+from dpvar.summary import summarize
+from dpvar_service.auth import Reader
+from dpvar_service.context import Context, ContextDep
+from dpvar_service.problems import documented
+from dpvar_service.routes import conventions
+from dpvar_service.routes.conventions import JobId
+from dpvar_store.errors import ConflictError
+from dpvar_store.records import JobRecord
+from dpvar_worker.kinds import IMPORT, STUDY
+
+router = conventions.router("estimates")
+
+HTML_CONTENT = {"text/html": {"schema": {"type": "string"}}}
+
+
+@router.get(
+    "/v1/jobs/{job_id}/report",
+    response_model=StudyReport,
+    responses={200: {"content": HTML_CONTENT}, **documented(404, 409)},
+)
+async def get_report(
+    job_id: JobId,
+    context: ContextDep,
+    caller: Reader,
+    format: Annotated[
+        Literal["json", "html"],
+        Query(description="`html` is one self-contained page, with plots. Only a study has `json`."),
+    ] = "json",
+    query: Annotated[list[str], Query(description="Only the rows of these queries.")] = [],  # noqa: B006
+    geography: Annotated[list[str], Query(description="Only these ids, geoids or areas.")] = [],  # noqa: B006
+) -> Response:
+    """The report of a job that has succeeded. A study's is not private. Needs the scope `read`."""
+
+    def answer() -> Response:
+        job = context.store.jobs.get(caller.tenant, job_id)
+        if job.kind == STUDY:
+            if query or geography:
+                place = "query" if query else "geography"
+                raise InputError.at(place, "a study's report cannot be filtered. Remove this.")
+            return _of_study(context, job, format)
+        if format == "json":
+            raise ConflictError(
+                f"Job {job.id} is not a study, so its report is only a page. Add format=html, or use "
+                f"/v1/jobs/{job.id}/estimates."
+            )
+        folder, release = context.store.jobs.result(job), context.opened.release(job.release_id)
+        rows = results.stream(folder, queries=query, geographies=geography, release=release)
+        warnings = concerning(job.warnings, job.summary or {}, query)
+        return page(render_report(record_of(context, job), rows, warnings))
+
+    return await context.downloads.run(caller.name, answer)
+
+
+def page(html: str | bytes) -> Response:
+    return HTMLResponse(html, headers={"Content-Security-Policy": PAGE_POLICY})
+
+
+def record_of(context: Context, job: JobRecord) -> Record:
+    stored, summary = context.store.jobs.spec(job.tenant, job.id), job.summary or {}
+    spec = parse(HistogramImport, stored) if job.kind == IMPORT else parse(JobSpec, stored)
+    return Record(
+        release=summarize(context.opened.release(job.release_id)),
+        method=spec.method if isinstance(spec, JobSpec) else "import",
+        replicates=summary["replicates"],
+        seed=job.seed,
+        version=job.engine_version,
+        footnote=summary["footnote"],
+        queries=described(spec.queries),
+        grading=spec.grading,
+        job_id=job.id,
+    )
+
+
+def _of_study(context: Context, job: JobRecord, format: str) -> Response:
+    name = REPORT_FILE if format == "json" else PAGE_FILE
+    content = stored_file(context.store.jobs.result(job) / name).read().tobytes()
+    if RUN_AGAIN in job.warnings:
+        content = _with_notice(content, format)
+    return Response(content, media_type="application/json") if format == "json" else page(content)
+
+
+def _with_notice(content: bytes, format: str) -> bytes:
+    if format == "html":
+        return content.replace(b"</h1>", f"</h1><p><strong>{escape(RUN_AGAIN)}</strong></p>".encode(), 1)
+    report = json.loads(content)
+    return json.dumps(report | {"warnings": [RUN_AGAIN, *report["warnings"]]}).encode()
