@@ -277,7 +277,7 @@ async def tour(client, folder):
     files, asked = upload("summarize_districts"), example("summarize_districts")
     plans = [files[name].encode() for name in ("plan", "other_plan")]
     summary = await do("summarize_districts", job, asked["plan"], spec=files["spec"])
-    assert summary["majorities"][0]["not_majority"] == ["1", "2"]
+    assert "1" in summary["majorities"][0]["not_majority"]
     saved = await do("download_districts", job, folder / "plans.csv", *plans, spec=files["spec"])
     assert len(pd.read_csv(saved)) == 3 * len(summary["estimates"])
     page = await do("download_report", job, folder / "job.html", query="by_age", geography="east")

@@ -26,15 +26,6 @@ class AttributeSpec(TypedDict):
     """Every category, empty ones included, in the order to show them. Inferred if left out."""
 
 
-class Base(TypedDict):
-    """The count that a query's own is divided by, or reduced by, in the same geography."""
-
-    where: NotRequired[dict[str, list[str]]]
-    """The categories to add up, by attribute; all cells if left out."""
-    by: NotRequired[list[str] | None]
-    """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
-
-
 class Bound(TypedDict):
     """Limits on a leaf's count, as multiples of its number of units. They add up going upwards."""
 
@@ -93,9 +84,20 @@ class ComparisonAnswer(TypedDict):
             "negative_mse",
             "modelled",
             "open_category",
+            "bias_dominates",
         ]
     ]
     """The operands' flags. `invariant` is here only if both sides are exact."""
+    level: str | None
+    """Under `each_row`: the level of the row on the left."""
+    geography: str | None
+    """Under `each_row`: its geography's id, or its area's name."""
+    cell: dict[str, str]
+    """Under `each_row`: its categories."""
+    geoid: str | None
+    """Under `each_row`: its geography's GEOID, where the release gives one."""
+    geography_name: str | None
+    """Under `each_row`: its geography's name, where the release gives one."""
 
 
 class ComparisonsReply(TypedDict):
@@ -106,7 +108,47 @@ class ComparisonsReply(TypedDict):
     warnings: list[str]
     """What to know before printing them."""
     comparisons: list[ComparisonAnswer]
-    """In the order they were asked."""
+    """In the order they were asked. One with `each_row` has an answer for each of its rows."""
+
+
+class Condition(TypedDict):
+    """The people who meet all of these."""
+
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to count, by attribute or recode; all if left out."""
+    where_not: NotRequired[dict[str, list[str]]]
+    """Leaves out the people whom the same `where` would keep."""
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+        ]
+    ]
+    """Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone."""
 
 
 class Cost(TypedDict):
@@ -157,6 +199,34 @@ class FreshAnswer(TypedDict):
     """The noisy answer."""
     variance: NotRequired[float | None]
     """The variance of its noise, where that differs from the others'."""
+
+
+class Geography(TypedDict):
+    """One geography of a release."""
+
+    id: str
+    """Its codes joined by `/`, which queries take."""
+    level: str
+    """Its level."""
+    geoid: str | None
+    """Its GEOID, where the release gives one."""
+    name: str | None
+    """Its name, where the geography list gives one."""
+    parent: str
+    """The id of the geography that it is directly within."""
+    parent_name: str | None
+    """That geography's name."""
+
+
+class GeographyList(TypedDict):
+    """A page of geographies."""
+
+    geographies: list[Geography]
+    """The best matches first, and then by level and code."""
+    total: int
+    """How many there are on all pages."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
 
 
 class Grading(TypedDict):
@@ -236,6 +306,35 @@ class Inspection(TypedDict):
     """The attributes."""
     geography_columns: list[str]
     """What is known of each leaf besides its codes, such as `name` and `housing_units`."""
+    groups: list[
+        Literal[
+            "minority",
+            "hispanic",
+            "not_hispanic",
+            "voting_age",
+            "under_18",
+            "two_or_more_races",
+            "white_alone",
+            "black_alone",
+            "aian_alone",
+            "asian_alone",
+            "nhpi_alone",
+            "other_alone",
+            "white_alone_not_hispanic",
+            "black_alone_not_hispanic",
+            "aian_alone_not_hispanic",
+            "asian_alone_not_hispanic",
+            "nhpi_alone_not_hispanic",
+            "other_alone_not_hispanic",
+            "white_alone_or_in_combination",
+            "black_alone_or_in_combination",
+            "aian_alone_or_in_combination",
+            "asian_alone_or_in_combination",
+            "nhpi_alone_or_in_combination",
+            "other_alone_or_in_combination",
+        ]
+    ]
+    """The Census groups that its categories can give."""
     spec: dict[str, Any]
     """A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known."""
     warnings: list[str]
@@ -275,6 +374,21 @@ class JobPlan(TypedDict):
     """Why this server would refuse the cost, or null if it is within the caps."""
     warnings: list[str]
     """Those that the job would start with."""
+
+
+class Majority(TypedDict):
+    """The districts of one plan in which a group is the majority, by their names."""
+
+    plan: Literal["plan", "other_plan"]
+    """Which plan."""
+    group: str
+    """The group's name."""
+    surely: list[str]
+    """The whole interval of its share is above the threshold."""
+    possibly: list[str]
+    """The interval reaches both sides of the threshold, or there is none."""
+    not_majority: list[str]
+    """None of the interval is above the threshold."""
 
 
 class Measurement(TypedDict):
@@ -325,6 +439,61 @@ class NewToken(TypedDict):
     """When it stops working; null if it does not."""
     token: str
     """Send it as `Authorization: Bearer TOKEN`. It is safe to put in a public page."""
+
+
+class Numbers(TypedDict):
+    """A column of your own figures, which are taken to be exact."""
+
+    column: str
+    """The column of `rows`, or else of the release's geography list."""
+    rows: NotRequired[list[dict[str, Any]] | None]
+    """Each has a `geography`, a `geoid` or the levels' codes; a category for any attributes; and `column`."""
+    default: NotRequired[float | None]
+    """What a geography or category with no row has. Without this, a missing row is refused."""
+
+
+class OwnGroup(TypedDict):
+    """A group that has no Census name, such as a coalition."""
+
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to count, by attribute or recode; all if left out."""
+    where_not: NotRequired[dict[str, list[str]]]
+    """Leaves out the people whom the same `where` would keep."""
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+        ]
+    ]
+    """Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone."""
+    any_of: NotRequired[list[Condition] | None]
+    """A union: they must meet at least one of these, and count once however many they meet."""
+    name: str
+    """What its rows have as their `group`."""
 
 
 LeastSquareItem: TypeAlias = str
@@ -535,7 +704,9 @@ class Row(TypedDict):
     """The upper end of the interval for the true answer. Null alone, under `open_category`, for no limit."""
     confidence: float
     """The share of such intervals that should hold the true answer."""
-    interval: Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold"] | None
+    interval: (
+        Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds"] | None
+    )
     """How the interval was made."""
     reliability: Literal["high", "medium", "low"] | None
     """A grade from the relative error, rmse / value."""
@@ -561,6 +732,7 @@ class Row(TypedDict):
             "negative_mse",
             "modelled",
             "open_category",
+            "bias_dominates",
         ]
     ]
     """What a reader must know about the row."""
@@ -577,6 +749,15 @@ class Sensitivity(TypedDict):
     """The L1 sensitivity, for `laplace` and `geometric` noise."""
     l2: NotRequired[float | None]
     """The L2 sensitivity (not its square), for `gaussian` and `discrete_gaussian` noise."""
+
+
+class Standard(TypedDict):
+    """The population to which rates are directly standardised."""
+
+    attribute: str
+    """The attribute or recode whose categories are the strata, such as age."""
+    population: dict[str, float]
+    """The standard's people, or its share of them, in each category that the query counts."""
 
 
 EntryItem: TypeAlias = int
@@ -779,7 +960,42 @@ class Term(TypedDict):
     """Some cells of a weighted sum."""
 
     where: NotRequired[dict[str, list[str]]]
-    """The categories to add up, by attribute; all cells if left out."""
+    """The categories to count, by attribute or recode; all if left out."""
+    where_not: NotRequired[dict[str, list[str]]]
+    """Leaves out the people whom the same `where` would keep."""
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+        ]
+    ]
+    """Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone."""
+    any_of: NotRequired[list[Condition] | None]
+    """A union: they must meet at least one of these, and count once however many they meet."""
     weight: NotRequired[float]
     """What each of those cells is multiplied by."""
 
@@ -876,6 +1092,50 @@ class AreasReply(TypedDict):
     """What the file leaves out."""
 
 
+class Base(TypedDict):
+    """The count that a query's own is divided by, or reduced by, in the same geography."""
+
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to count, by attribute or recode; all if left out."""
+    where_not: NotRequired[dict[str, list[str]]]
+    """Leaves out the people whom the same `where` would keep."""
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+        ]
+    ]
+    """Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone."""
+    any_of: NotRequired[list[Condition] | None]
+    """A union: they must meet at least one of these, and count once however many they meet."""
+    by: NotRequired[list[str] | None]
+    """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
+
+
 class CovarianceReply(TypedDict):
     """Some rows, and how their errors move together."""
 
@@ -887,6 +1147,67 @@ class CovarianceReply(TypedDict):
     """The rows, in the order of the matrix."""
     covariance: list[list[float | None]]
     """The replicates' sample covariances. Null for a row that is undefined in any of them."""
+
+
+class DistrictFiles(TypedDict):
+    """What to summarise, for plans that come as assignment files."""
+
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+            | OwnGroup
+        ]
+        | None
+    ]
+    """Whose shares to give. Default: minority, Hispanic and the main races, where the release has them."""
+    among: NotRequired[Literal["voting_age", "everyone"] | None]
+    """Whom the shares are of. Default: `voting_age`, or `everyone` where the release does not show age."""
+    threshold: NotRequired[float]
+    """A group is a district's majority if its share is above this."""
+    ideal_population: NotRequired[float | None]
+    """For a release that holds only part of the plan. Default: the mean of the districts."""
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    columns: NotRequired[AssignmentSpec]
+    """Which of the files' columns hold what."""
+
+
+class DistrictsReply(TypedDict):
+    """The summary of a districting plan."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    estimates: list[Row]
+    """By plan, query, district and group. Each `cell` has its `plan`, and a share's has its `group`."""
+    majorities: list[Majority]
+    """For each plan and group."""
 
 
 class Estimates(TypedDict):
@@ -973,6 +1294,15 @@ class MatrixSpec(TypedDict):
     """Whether counts were then rounded to the nearest whole number."""
 
 
+class Plan(TypedDict):
+    """Districts that do not overlap."""
+
+    areas: NotRequired[list[Area] | None]
+    """The districts, as an assignment file gives them."""
+    areas_from: NotRequired[str | None]
+    """In place of `areas`: a column of the geography list."""
+
+
 class Preset(TypedDict):
     """A named set of mechanism settings."""
 
@@ -1001,37 +1331,15 @@ class PresetList(TypedDict):
     """Use one as `{"type": "preset", "name": NAME}`."""
 
 
-class Query(TypedDict):
-    """A row for each geography or area, and each combination of the `by` categories."""
+class Rate(TypedDict):
+    """Your own events, divided by the count."""
 
-    name: str
-    """A name, unique among the queries, that its rows carry."""
-    level: NotRequired[str | None]
-    """The level of its geographies; `root` if left out."""
-    geographies: NotRequired[list[str] | None]
-    """Ids or geoids at that level; all of them if left out."""
-    within: NotRequired[list[str] | None]
-    """In place of `geographies`: all of that level inside these larger ones."""
-    areas: NotRequired[list[Area] | None]
-    """In place of `level`: sums of geographies."""
-    areas_from: NotRequired[str | None]
-    """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
-    by: NotRequired[list[str]]
-    """The attributes or recodes to break the count down by; none for the total."""
-    where: NotRequired[dict[str, list[str]]]
-    """The categories to count, by attribute or recode; all if left out."""
-    recodes: NotRequired[list[Recode]]
-    """Grouped attributes for this query, beside those of the mechanism."""
-    sum: NotRequired[list[Term] | None]
-    """In place of the count: a weighted sum of its cells."""
-    minus: NotRequired[Base | None]
-    """In place of the count: the count less this one."""
-    share_of: NotRequired[Base | None]
-    """In place of the count: the share of these people who are in it, from 0 to 1."""
-    ratio_to: NotRequired[Base | None]
-    """In place of the count: the count divided by this one."""
-    quantile: NotRequired[Quantile | None]
-    """In place of the count: a quantile among the people in it."""
+    numerator: Numbers
+    """The events, such as cases or deaths."""
+    per: NotRequired[float]
+    """What the rate is multiplied by, such as 100,000."""
+    standard: NotRequired[Standard | None]
+    """Gives the weighted mean of the strata's rates, in place of the crude rate."""
 
 
 class Release(TypedDict):
@@ -1073,6 +1381,35 @@ class Release(TypedDict):
     """Whether it came inside a job. Such a release is deleted along with its last job."""
     stored_bytes: int
     """Its size on the server, which counts towards the quota."""
+    groups: list[
+        Literal[
+            "minority",
+            "hispanic",
+            "not_hispanic",
+            "voting_age",
+            "under_18",
+            "two_or_more_races",
+            "white_alone",
+            "black_alone",
+            "aian_alone",
+            "asian_alone",
+            "nhpi_alone",
+            "other_alone",
+            "white_alone_not_hispanic",
+            "black_alone_not_hispanic",
+            "aian_alone_not_hispanic",
+            "asian_alone_not_hispanic",
+            "nhpi_alone_not_hispanic",
+            "other_alone_not_hispanic",
+            "white_alone_or_in_combination",
+            "black_alone_or_in_combination",
+            "aian_alone_or_in_combination",
+            "asian_alone_or_in_combination",
+            "nhpi_alone_or_in_combination",
+            "other_alone_or_in_combination",
+        ]
+    ]
+    """The Census groups that its categories can give."""
 
 
 class ReleaseList(TypedDict):
@@ -1108,8 +1445,45 @@ class ReleaseSpec(TypedDict):
 
 
 class RowOperand(TypedDict):
-    """A query that has exactly one row."""
+    """A query that has exactly one row, unless the comparison has `each_row`."""
 
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to count, by attribute or recode; all if left out."""
+    where_not: NotRequired[dict[str, list[str]]]
+    """Leaves out the people whom the same `where` would keep."""
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+        ]
+    ]
+    """Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone."""
+    any_of: NotRequired[list[Condition] | None]
+    """A union: they must meet at least one of these, and count once however many they meet."""
     name: NotRequired[str]
     """A label, which is not used."""
     level: NotRequired[str | None]
@@ -1124,29 +1498,22 @@ class RowOperand(TypedDict):
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: NotRequired[list[str]]
     """The attributes or recodes to break the count down by; none for the total."""
-    where: NotRequired[dict[str, list[str]]]
-    """The categories to count, by attribute or recode; all if left out."""
     recodes: NotRequired[list[Recode]]
     """Grouped attributes for this query, beside those of the mechanism."""
     sum: NotRequired[list[Term] | None]
     """In place of the count: a weighted sum of its cells."""
-    minus: NotRequired[Base | None]
-    """In place of the count: the count less this one."""
+    minus: NotRequired[Base | Numbers | None]
+    """In place of the count: the count less this one, or less your own numbers, such as an earlier count."""
     share_of: NotRequired[Base | None]
     """In place of the count: the share of these people who are in it, from 0 to 1."""
-    ratio_to: NotRequired[Base | None]
-    """In place of the count: the count divided by this one."""
+    ratio_to: NotRequired[Base | Numbers | None]
+    """In place of the count: the count divided by this one, or by your own numbers."""
     quantile: NotRequired[Quantile | None]
     """In place of the count: a quantile among the people in it."""
+    rate: NotRequired[Rate | None]
+    """In place of the count: your own events divided by it, crude or directly standardised."""
     job_id: NotRequired[str | None]
     """A job with kept replicates of another, independent release; this job if left out."""
-
-
-class RowsRequest(TypedDict):
-    """Some rows of a job's kept replicates, to look at more closely."""
-
-    queries: list[Query]
-    """The queries that give the rows, in order."""
 
 
 class StudyQuery(TypedDict):
@@ -1166,46 +1533,17 @@ class StudyQuery(TypedDict):
     """The same for each row less that of the next geography, in the class of the first."""
 
 
-class StudySpec(TypedDict):
-    """A test of the error estimates against a known truth. Only the release, as that truth, is required."""
-
-    release_id: NotRequired[str | None]
-    """The id of a stored release."""
-    release: NotRequired[ReleaseSpec | None]
-    """In place of `release_id`: the release itself."""
-    seed: NotRequired[int | None]
-    """Fixes the noise that is drawn. Drawn and reported if left out."""
-    solver: NotRequired[Literal["auto", "highs"]]
-    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
-    truth: NotRequired[Literal["data", "release"]]
-    """`data` for public or test data; `release` for a privatized table that stands in for its own truth."""
-    budgets: NotRequired[list[Budget] | None]
-    """Values for the mechanism's `epsilon` or `rho`, whichever it takes. Its own if left out."""
-    queries: NotRequired[list[Query] | None]
-    """What to study; a job's default queries if left out."""
-    runs: NotRequired[int]
-    """Runs of the mechanism on the truth at each budget, which give the true errors."""
-    replicates: NotRequired[int]
-    """Replicates in each release's bootstrap."""
-    releases: NotRequired[int]
-    """Simulated releases at each budget, over which coverage and width are measured."""
-    confidences: NotRequired[list[Confidence]]
-    """The confidences at which to measure each interval."""
-    intervals: NotRequired[list[Literal["auto", "census", "calibrated", "normal", "percentile"]]]
-    """The bootstrap's intervals to measure. `census` and the other two methods are always measured."""
-    remeasurement_share: NotRequired[float]
-    """The further budget that `remeasurement` spends on all queries together, as a share of the budget."""
-
-
 class Comparison(TypedDict):
     """Is the true `left` above the true `right`?"""
 
     name: str
     """A label that the answer carries."""
-    left: float | RowOperand | PublishedOperand
+    left: float | RowOperand | PublishedOperand | Numbers
     """A query of one row, an exact number, or a published figure."""
-    right: float | RowOperand | PublishedOperand
-    """A query of one row, an exact number, or a published figure."""
+    right: float | RowOperand | PublishedOperand | Numbers
+    """The same, or your own numbers for the rows on the left."""
+    each_row: NotRequired[bool]
+    """Compares every row of the left with the right's row for that geography and cell, or its only one."""
 
 
 class ComparisonsRequest(TypedDict):
@@ -1217,25 +1555,54 @@ class ComparisonsRequest(TypedDict):
     """That of the two-sided interval of each difference, taken by itself."""
 
 
-class HistogramImport(TypedDict):
-    """Replicates of a stored release that were made elsewhere, as leaf histograms or as microdata."""
+class DistrictsRequest(TypedDict):
+    """A plan to summarise, and perhaps another to set against it."""
 
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+            | OwnGroup
+        ]
+        | None
+    ]
+    """Whose shares to give. Default: minority, Hispanic and the main races, where the release has them."""
+    among: NotRequired[Literal["voting_age", "everyone"] | None]
+    """Whom the shares are of. Default: `voting_age`, or `everyone` where the release does not show age."""
+    threshold: NotRequired[float]
+    """A group is a district's majority if its share is above this."""
+    ideal_population: NotRequired[float | None]
+    """For a release that holds only part of the plan. Default: the mean of the districts."""
     confidence: NotRequired[float]
     """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
-    """The kind of interval. Each row names the one that was used."""
-    grading: NotRequired[Grading]
-    """The thresholds behind `small_count` and `reliability`."""
-    replicates: NotRequired[int | None]
-    """How many there are; the highest number in the files if left out. An absent row is zero."""
-    layout: NotRequired[Literal["auto", "persons"]]
-    """`persons` for a row for each person or unit. The Census Bureau's microdata is recognised without it."""
-    columns: NotRequired[dict[str, str]]
-    """In microdata, the column for an attribute that has another name, as in `{"size": "HHSIZE"}`."""
-    where: NotRequired[dict[str, list[str]] | None]
-    """In microdata, the rows that the release counts, by attribute or column, as in `{"race": ["black"]}`."""
-    queries: NotRequired[list[Query] | None]
-    """What to estimate at once; a job's default queries if left out."""
+    plan: Plan
+    """The plan."""
+    other_plan: NotRequired[Plan | None]
+    """A second plan. The differences are `plan` less this one."""
 
 
 class Job(TypedDict):
@@ -1294,50 +1661,81 @@ class JobList(TypedDict):
     """The URL of the next page, or null on the last."""
 
 
-class JobSpec(TypedDict):
-    """A request for error estimates. Only the release is required."""
+class Query(TypedDict):
+    """A row for each geography or area, and each combination of the `by` categories."""
 
-    release_id: NotRequired[str | None]
-    """The id of a stored release."""
-    release: NotRequired[ReleaseSpec | None]
-    """In place of `release_id`: the release itself."""
-    seed: NotRequired[int | None]
-    """Fixes the noise that is drawn. Drawn and reported if left out."""
-    solver: NotRequired[Literal["auto", "highs"]]
-    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
-    replicates: NotRequired[int | None]
-    """The number of runs; 100 if this and `precision` are left out."""
-    precision: NotRequired[float | None]
-    """In place of `replicates`: the relative error that nine standard errors in ten must reach."""
-    max_replicates: NotRequired[int | None]
-    """Where `precision` gives up; 1,600 if left out."""
-    confidence: NotRequired[float]
-    """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
-    """The kind of interval. Each row names the one that was used."""
-    grading: NotRequired[Grading]
-    """The thresholds behind `small_count` and `reliability`."""
-    queries: NotRequired[list[Query] | None]
-    """What to estimate. If left out: totals, one-way margins and the table's cells, up to 100,000 rows."""
-    method: NotRequired[Literal["bootstrap", "closed_form", "remeasurement"]]
-    """`bootstrap` reruns the mechanism; `closed_form` uses its linear part; `remeasurement` fresh answers."""
-    keep_replicates: NotRequired[bool]
-    """Store every replicate in full, so that later queries need no solving."""
-    remeasurement: NotRequired[Remeasurement | None]
-    """The fresh answers for the `remeasurement` method."""
+    where: NotRequired[dict[str, list[str]]]
+    """The categories to count, by attribute or recode; all if left out."""
+    where_not: NotRequired[dict[str, list[str]]]
+    """Leaves out the people whom the same `where` would keep."""
+    groups: NotRequired[
+        list[
+            Literal[
+                "minority",
+                "hispanic",
+                "not_hispanic",
+                "voting_age",
+                "under_18",
+                "two_or_more_races",
+                "white_alone",
+                "black_alone",
+                "aian_alone",
+                "asian_alone",
+                "nhpi_alone",
+                "other_alone",
+                "white_alone_not_hispanic",
+                "black_alone_not_hispanic",
+                "aian_alone_not_hispanic",
+                "asian_alone_not_hispanic",
+                "nhpi_alone_not_hispanic",
+                "other_alone_not_hispanic",
+                "white_alone_or_in_combination",
+                "black_alone_or_in_combination",
+                "aian_alone_or_in_combination",
+                "asian_alone_or_in_combination",
+                "nhpi_alone_or_in_combination",
+                "other_alone_or_in_combination",
+            ]
+        ]
+    ]
+    """Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone."""
+    any_of: NotRequired[list[Condition] | None]
+    """A union: they must meet at least one of these, and count once however many they meet."""
+    name: str
+    """A name, unique among the queries, that its rows carry."""
+    level: NotRequired[str | None]
+    """The level of its geographies; `root` if left out."""
+    geographies: NotRequired[list[str] | None]
+    """Ids or geoids at that level; all of them if left out."""
+    within: NotRequired[list[str] | None]
+    """In place of `geographies`: all of that level inside these larger ones."""
+    areas: NotRequired[list[Area] | None]
+    """In place of `level`: sums of geographies."""
+    areas_from: NotRequired[str | None]
+    """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
+    by: NotRequired[list[str]]
+    """The attributes or recodes to break the count down by; none for the total."""
+    recodes: NotRequired[list[Recode]]
+    """Grouped attributes for this query, beside those of the mechanism."""
+    sum: NotRequired[list[Term] | None]
+    """In place of the count: a weighted sum of its cells."""
+    minus: NotRequired[Base | Numbers | None]
+    """In place of the count: the count less this one, or less your own numbers, such as an earlier count."""
+    share_of: NotRequired[Base | None]
+    """In place of the count: the share of these people who are in it, from 0 to 1."""
+    ratio_to: NotRequired[Base | Numbers | None]
+    """In place of the count: the count divided by this one, or by your own numbers."""
+    quantile: NotRequired[Quantile | None]
+    """In place of the count: a quantile among the people in it."""
+    rate: NotRequired[Rate | None]
+    """In place of the count: your own events divided by it, crude or directly standardised."""
 
 
-class QueriesRequest(TypedDict):
-    """Queries on a job's kept replicates."""
+class RowsRequest(TypedDict):
+    """Some rows of a job's kept replicates, to look at more closely."""
 
-    confidence: NotRequired[float]
-    """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
-    """The kind of interval. Each row names the one that was used."""
-    grading: NotRequired[Grading]
-    """The thresholds behind `small_count` and `reliability`."""
     queries: list[Query]
-    """What to estimate."""
+    """The queries that give the rows, in order."""
 
 
 class StudyBudget(TypedDict):
@@ -1398,3 +1796,101 @@ class StudyReport(TypedDict):
     """Whether the bootstrap does better for larger counts, and for larger budgets."""
     budgets: list[StudyBudget]
     """From the smallest budget up."""
+
+
+class StudySpec(TypedDict):
+    """A test of the error estimates against a known truth. Only the release, as that truth, is required."""
+
+    release_id: NotRequired[str | None]
+    """The id of a stored release."""
+    release: NotRequired[ReleaseSpec | None]
+    """In place of `release_id`: the release itself."""
+    seed: NotRequired[int | None]
+    """Fixes the noise that is drawn. Drawn and reported if left out."""
+    solver: NotRequired[Literal["auto", "highs"]]
+    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
+    truth: NotRequired[Literal["data", "release"]]
+    """`data` for public or test data; `release` for a privatized table that stands in for its own truth."""
+    budgets: NotRequired[list[Budget] | None]
+    """Values for the mechanism's `epsilon` or `rho`, whichever it takes. Its own if left out."""
+    queries: NotRequired[list[Query] | None]
+    """What to study; a job's default queries if left out."""
+    runs: NotRequired[int]
+    """Runs of the mechanism on the truth at each budget, which give the true errors."""
+    replicates: NotRequired[int]
+    """Replicates in each release's bootstrap."""
+    releases: NotRequired[int]
+    """Simulated releases at each budget, over which coverage and width are measured."""
+    confidences: NotRequired[list[Confidence]]
+    """The confidences at which to measure each interval."""
+    intervals: NotRequired[list[Literal["auto", "census", "calibrated", "normal", "percentile"]]]
+    """The bootstrap's intervals to measure. `census` and the other two methods are always measured."""
+    remeasurement_share: NotRequired[float]
+    """The further budget that `remeasurement` spends on all queries together, as a share of the budget."""
+
+
+class HistogramImport(TypedDict):
+    """Replicates of a stored release that were made elsewhere, as leaf histograms or as microdata."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
+    replicates: NotRequired[int | None]
+    """How many there are; the highest number in the files if left out. An absent row is zero."""
+    layout: NotRequired[Literal["auto", "persons"]]
+    """`persons` for a row for each person or unit. The Census Bureau's microdata is recognised without it."""
+    columns: NotRequired[dict[str, str]]
+    """In microdata, the column for an attribute that has another name, as in `{"size": "HHSIZE"}`."""
+    where: NotRequired[dict[str, list[str]] | None]
+    """In microdata, the rows that the release counts, by attribute or column, as in `{"race": ["black"]}`."""
+    queries: NotRequired[list[Query] | None]
+    """What to estimate at once; a job's default queries if left out."""
+
+
+class JobSpec(TypedDict):
+    """A request for error estimates. Only the release is required."""
+
+    release_id: NotRequired[str | None]
+    """The id of a stored release."""
+    release: NotRequired[ReleaseSpec | None]
+    """In place of `release_id`: the release itself."""
+    seed: NotRequired[int | None]
+    """Fixes the noise that is drawn. Drawn and reported if left out."""
+    solver: NotRequired[Literal["auto", "highs"]]
+    """`highs` sends every problem to HiGHS; `auto` tries the compiled kernel first."""
+    replicates: NotRequired[int | None]
+    """The number of runs; 100 if this and `precision` are left out."""
+    precision: NotRequired[float | None]
+    """In place of `replicates`: the relative error that nine standard errors in ten must reach."""
+    max_replicates: NotRequired[int | None]
+    """Where `precision` gives up; 1,600 if left out."""
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
+    queries: NotRequired[list[Query] | None]
+    """What to estimate. If left out: totals, one-way margins and the table's cells, up to 100,000 rows."""
+    method: NotRequired[Literal["bootstrap", "closed_form", "remeasurement"]]
+    """`bootstrap` reruns the mechanism; `closed_form` uses its linear part; `remeasurement` fresh answers."""
+    keep_replicates: NotRequired[bool]
+    """Store every replicate in full, so that later queries need no solving."""
+    remeasurement: NotRequired[Remeasurement | None]
+    """The fresh answers for the `remeasurement` method."""
+
+
+class QueriesRequest(TypedDict):
+    """Queries on a job's kept replicates."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
+    queries: list[Query]
+    """What to estimate."""

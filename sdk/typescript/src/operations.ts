@@ -195,7 +195,11 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
 
   /** A plan's populations, deviations, shares and majorities. Plans are areas, or assignment files. */
   summarizeDistricts(jobId: string, request: Districts, options?: Abortable): Promise<t.DistrictsReply> {
-    return this.session.json("post /v1/jobs/{job_id}/districts", { ...options, ids: [jobId], ...plans(request) });
+    return this.session.json("post /v1/jobs/{job_id}/districts", {
+      ...options,
+      ids: [jobId],
+      ...plans(request),
+    });
   }
 
   /** That summary as a file: a report in HTML, unless another `format` is given. */

@@ -52,6 +52,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/releases/{release_id}/geographies": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Geographies
+         * @description Lists a release's geographies, or finds them by name. Needs `query` or `read`.
+         */
+        get: operations["list_geographies"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/inspections": {
         parameters: {
             query?: never;
@@ -364,6 +384,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/jobs/{job_id}/districts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Summarize Districts
+         * @description A plan's populations, deviations, shares and majority districts. Needs `query` or `read`.
+         */
+        post: operations["summarize_districts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/jobs/{job_id}/report": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Report
+         * @description The report of a job that has succeeded. A study's is not private. Needs the scope `read`.
+         */
+        get: operations["get_report"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/releases/{release_id}/areas": {
         parameters: {
             query?: never;
@@ -458,26 +518,6 @@ export interface paths {
          * @description Checks a study and estimates its cost, without running or storing it. Needs the scope `write`.
          */
         post: operations["plan_study"];
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
-    "/v1/jobs/{job_id}/report": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * Get Report
-         * @description The report of a study that has succeeded. It is not private. Needs the scope `read`.
-         */
-        get: operations["get_report"];
-        put?: never;
-        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -669,12 +709,31 @@ export interface components {
         Base: {
             /**
              * Where
-             * @description The categories to add up, by attribute; all cells if left out.
+             * @description The categories to count, by attribute or recode; all if left out.
              * @default {}
              */
             where?: {
                 [key: string]: string[];
             };
+            /**
+             * Where Not
+             * @description Leaves out the people whom the same `where` would keep.
+             * @default {}
+             */
+            where_not?: {
+                [key: string]: string[];
+            };
+            /**
+             * Groups
+             * @description Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone.
+             * @default []
+             */
+            groups?: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
+            /**
+             * Any Of
+             * @description A union: they must meet at least one of these, and count once however many they meet.
+             */
+            any_of?: components["schemas"]["Condition"][] | null;
             /**
              * By
              * @description Those of the query's `by` that split this count too. Default: none for `share_of`, else all.
@@ -731,12 +790,18 @@ export interface components {
              * Left
              * @description A query of one row, an exact number, or a published figure.
              */
-            left: number | components["schemas"]["RowOperand"] | components["schemas"]["PublishedOperand"];
+            left: number | components["schemas"]["RowOperand"] | components["schemas"]["PublishedOperand"] | components["schemas"]["Numbers"];
             /**
              * Right
-             * @description A query of one row, an exact number, or a published figure.
+             * @description The same, or your own numbers for the rows on the left.
              */
-            right: number | components["schemas"]["RowOperand"] | components["schemas"]["PublishedOperand"];
+            right: number | components["schemas"]["RowOperand"] | components["schemas"]["PublishedOperand"] | components["schemas"]["Numbers"];
+            /**
+             * Each Row
+             * @description Compares every row of the left with the right's row for that geography and cell, or its only one.
+             * @default false
+             */
+            each_row?: boolean;
         };
         /**
          * ComparisonAnswer
@@ -798,7 +863,34 @@ export interface components {
              * Flags
              * @description The operands' flags. `invariant` is here only if both sides are exact.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates")[];
+            /**
+             * Level
+             * @description Under `each_row`: the level of the row on the left.
+             */
+            level: string | null;
+            /**
+             * Geography
+             * @description Under `each_row`: its geography's id, or its area's name.
+             */
+            geography: string | null;
+            /**
+             * Cell
+             * @description Under `each_row`: its categories.
+             */
+            cell: {
+                [key: string]: string;
+            };
+            /**
+             * Geoid
+             * @description Under `each_row`: its geography's GEOID, where the release gives one.
+             */
+            geoid: string | null;
+            /**
+             * Geography Name
+             * @description Under `each_row`: its geography's name, where the release gives one.
+             */
+            geography_name: string | null;
         };
         /**
          * ComparisonsReply
@@ -817,7 +909,7 @@ export interface components {
             warnings: string[];
             /**
              * Comparisons
-             * @description In the order they were asked.
+             * @description In the order they were asked. One with `each_row` has an answer for each of its rows.
              */
             comparisons: components["schemas"]["ComparisonAnswer"][];
         };
@@ -837,6 +929,34 @@ export interface components {
              * @default 0.9
              */
             confidence?: number;
+        };
+        /**
+         * Condition
+         * @description The people who meet all of these.
+         */
+        Condition: {
+            /**
+             * Where
+             * @description The categories to count, by attribute or recode; all if left out.
+             * @default {}
+             */
+            where?: {
+                [key: string]: string[];
+            };
+            /**
+             * Where Not
+             * @description Leaves out the people whom the same `where` would keep.
+             * @default {}
+             */
+            where_not?: {
+                [key: string]: string[];
+            };
+            /**
+             * Groups
+             * @description Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone.
+             * @default []
+             */
+            groups?: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
         };
         /**
          * Cost
@@ -910,6 +1030,107 @@ export interface components {
              * @description Infeasible as posed, and solved with relaxed constraints.
              */
             failsafe: number;
+        };
+        /**
+         * DistrictFiles
+         * @description What to summarise, for plans that come as assignment files.
+         */
+        DistrictFiles: {
+            /**
+             * Groups
+             * @description Whose shares to give. Default: minority, Hispanic and the main races, where the release has them.
+             */
+            groups?: (("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination") | components["schemas"]["OwnGroup"])[] | null;
+            /**
+             * Among
+             * @description Whom the shares are of. Default: `voting_age`, or `everyone` where the release does not show age.
+             */
+            among?: ("voting_age" | "everyone") | null;
+            /**
+             * Threshold
+             * @description A group is a district's majority if its share is above this.
+             * @default 0.5
+             */
+            threshold?: number;
+            /**
+             * Ideal Population
+             * @description For a release that holds only part of the plan. Default: the mean of the districts.
+             */
+            ideal_population?: number | null;
+            /**
+             * Confidence
+             * @description The share of intervals that should hold the true value.
+             * @default 0.9
+             */
+            confidence?: number;
+            /**
+             * @description Which of the files' columns hold what.
+             * @default {}
+             */
+            columns?: components["schemas"]["AssignmentSpec"];
+        };
+        /**
+         * DistrictsReply
+         * @description The summary of a districting plan.
+         */
+        DistrictsReply: {
+            /**
+             * Footnote
+             * @description What to print beneath the numbers.
+             */
+            footnote: string;
+            /**
+             * Warnings
+             * @description What to know before printing them.
+             */
+            warnings: string[];
+            /**
+             * Estimates
+             * @description By plan, query, district and group. Each `cell` has its `plan`, and a share's has its `group`.
+             */
+            estimates: components["schemas"]["Row"][];
+            /**
+             * Majorities
+             * @description For each plan and group.
+             */
+            majorities: components["schemas"]["Majority"][];
+        };
+        /**
+         * DistrictsRequest
+         * @description A plan to summarise, and perhaps another to set against it.
+         */
+        DistrictsRequest: {
+            /**
+             * Groups
+             * @description Whose shares to give. Default: minority, Hispanic and the main races, where the release has them.
+             */
+            groups?: (("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination") | components["schemas"]["OwnGroup"])[] | null;
+            /**
+             * Among
+             * @description Whom the shares are of. Default: `voting_age`, or `everyone` where the release does not show age.
+             */
+            among?: ("voting_age" | "everyone") | null;
+            /**
+             * Threshold
+             * @description A group is a district's majority if its share is above this.
+             * @default 0.5
+             */
+            threshold?: number;
+            /**
+             * Ideal Population
+             * @description For a release that holds only part of the plan. Default: the mean of the districts.
+             */
+            ideal_population?: number | null;
+            /**
+             * Confidence
+             * @description The share of intervals that should hold the true value.
+             * @default 0.9
+             */
+            confidence?: number;
+            /** @description The plan. */
+            plan: components["schemas"]["Plan"];
+            /** @description A second plan. The differences are `plan` less this one. */
+            other_plan?: components["schemas"]["Plan"] | null;
         };
         /**
          * Estimates
@@ -999,6 +1220,63 @@ export interface components {
              * @description The variance of its noise, where that differs from the others'.
              */
             variance?: number | null;
+        };
+        /**
+         * Geography
+         * @description One geography of a release.
+         */
+        Geography: {
+            /**
+             * Id
+             * @description Its codes joined by `/`, which queries take.
+             */
+            id: string;
+            /**
+             * Level
+             * @description Its level.
+             */
+            level: string;
+            /**
+             * Geoid
+             * @description Its GEOID, where the release gives one.
+             */
+            geoid: string | null;
+            /**
+             * Name
+             * @description Its name, where the geography list gives one.
+             */
+            name: string | null;
+            /**
+             * Parent
+             * @description The id of the geography that it is directly within.
+             */
+            parent: string;
+            /**
+             * Parent Name
+             * @description That geography's name.
+             */
+            parent_name: string | null;
+        };
+        /**
+         * GeographyList
+         * @description A page of geographies.
+         */
+        GeographyList: {
+            /**
+             * Geographies
+             * @description The best matches first, and then by level and code.
+             */
+            geographies: components["schemas"]["Geography"][];
+            /**
+             * Total
+             * @description How many there are on all pages.
+             */
+            total: number;
+            /**
+             * Next
+             * @description The URL of the next page, or null on the last.
+             */
+            next: string | null;
         };
         /**
          * Grading
@@ -1285,6 +1563,11 @@ export interface components {
              * @description What is known of each leaf besides its codes, such as `name` and `housing_units`.
              */
             geography_columns: string[];
+            /**
+             * Groups
+             * @description The Census groups that its categories can give.
+             */
+            groups: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
             /**
              * Spec
              * @description A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known.
@@ -1580,6 +1863,38 @@ export interface components {
             remeasurement?: components["schemas"]["Remeasurement"] | null;
         };
         /**
+         * Majority
+         * @description The districts of one plan in which a group is the majority, by their names.
+         */
+        Majority: {
+            /**
+             * Plan
+             * @description Which plan.
+             * @enum {string}
+             */
+            plan: "plan" | "other_plan";
+            /**
+             * Group
+             * @description The group's name.
+             */
+            group: string;
+            /**
+             * Surely
+             * @description The whole interval of its share is above the threshold.
+             */
+            surely: string[];
+            /**
+             * Possibly
+             * @description The interval reaches both sides of the threshold, or there is none.
+             */
+            possibly: string[];
+            /**
+             * Not Majority
+             * @description None of the interval is above the threshold.
+             */
+            not_majority: string[];
+        };
+        /**
          * MatrixSpec
          * @description At each leaf, noisy answers to a strategy's queries, and the least-squares histogram from them.
          */
@@ -1747,6 +2062,67 @@ export interface components {
             token: string;
         };
         /**
+         * Numbers
+         * @description A column of your own figures, which are taken to be exact.
+         */
+        Numbers: {
+            /**
+             * Column
+             * @description The column of `rows`, or else of the release's geography list.
+             */
+            column: string;
+            /**
+             * Rows
+             * @description Each has a `geography`, a `geoid` or the levels' codes; a category for any attributes; and `column`.
+             */
+            rows?: {
+                [key: string]: unknown;
+            }[] | null;
+            /**
+             * Default
+             * @description What a geography or category with no row has. Without this, a missing row is refused.
+             */
+            default?: number | null;
+        };
+        /**
+         * OwnGroup
+         * @description A group that has no Census name, such as a coalition.
+         */
+        OwnGroup: {
+            /**
+             * Where
+             * @description The categories to count, by attribute or recode; all if left out.
+             * @default {}
+             */
+            where?: {
+                [key: string]: string[];
+            };
+            /**
+             * Where Not
+             * @description Leaves out the people whom the same `where` would keep.
+             * @default {}
+             */
+            where_not?: {
+                [key: string]: string[];
+            };
+            /**
+             * Groups
+             * @description Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone.
+             * @default []
+             */
+            groups?: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
+            /**
+             * Any Of
+             * @description A union: they must meet at least one of these, and count once however many they meet.
+             */
+            any_of?: components["schemas"]["Condition"][] | null;
+            /**
+             * Name
+             * @description What its rows have as their `group`.
+             */
+            name: string;
+        };
+        /**
          * Passes
          * @description Fits the measurements in turn, each pass holding the answers of those before it.
          */
@@ -1768,6 +2144,22 @@ export interface components {
              * @default []
              */
             rounding?: string[][][];
+        };
+        /**
+         * Plan
+         * @description Districts that do not overlap.
+         */
+        Plan: {
+            /**
+             * Areas
+             * @description The districts, as an assignment file gives them.
+             */
+            areas?: components["schemas"]["Area"][] | null;
+            /**
+             * Areas From
+             * @description In place of `areas`: a column of the geography list.
+             */
+            areas_from?: string | null;
         };
         /**
          * PrecisionOutcome
@@ -2054,6 +2446,33 @@ export interface components {
          */
         Query: {
             /**
+             * Where
+             * @description The categories to count, by attribute or recode; all if left out.
+             * @default {}
+             */
+            where?: {
+                [key: string]: string[];
+            };
+            /**
+             * Where Not
+             * @description Leaves out the people whom the same `where` would keep.
+             * @default {}
+             */
+            where_not?: {
+                [key: string]: string[];
+            };
+            /**
+             * Groups
+             * @description Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone.
+             * @default []
+             */
+            groups?: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
+            /**
+             * Any Of
+             * @description A union: they must meet at least one of these, and count once however many they meet.
+             */
+            any_of?: components["schemas"]["Condition"][] | null;
+            /**
              * Name
              * @description A name, unique among the queries, that its rows carry.
              */
@@ -2090,14 +2509,6 @@ export interface components {
              */
             by?: string[];
             /**
-             * Where
-             * @description The categories to count, by attribute or recode; all if left out.
-             * @default {}
-             */
-            where?: {
-                [key: string]: string[];
-            };
-            /**
              * Recodes
              * @description Grouped attributes for this query, beside those of the mechanism.
              * @default []
@@ -2108,14 +2519,38 @@ export interface components {
              * @description In place of the count: a weighted sum of its cells.
              */
             sum?: components["schemas"]["Term"][] | null;
-            /** @description In place of the count: the count less this one. */
-            minus?: components["schemas"]["Base"] | null;
+            /**
+             * Minus
+             * @description In place of the count: the count less this one, or less your own numbers, such as an earlier count.
+             */
+            minus?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
             /** @description In place of the count: the share of these people who are in it, from 0 to 1. */
             share_of?: components["schemas"]["Base"] | null;
-            /** @description In place of the count: the count divided by this one. */
-            ratio_to?: components["schemas"]["Base"] | null;
+            /**
+             * Ratio To
+             * @description In place of the count: the count divided by this one, or by your own numbers.
+             */
+            ratio_to?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
             /** @description In place of the count: a quantile among the people in it. */
             quantile?: components["schemas"]["Quantile"] | null;
+            /** @description In place of the count: your own events divided by it, crude or directly standardised. */
+            rate?: components["schemas"]["Rate"] | null;
+        };
+        /**
+         * Rate
+         * @description Your own events, divided by the count.
+         */
+        Rate: {
+            /** @description The events, such as cases or deaths. */
+            numerator: components["schemas"]["Numbers"];
+            /**
+             * Per
+             * @description What the rate is multiplied by, such as 100,000.
+             * @default 1
+             */
+            per?: number;
+            /** @description Gives the weighted mean of the strata's rates, in place of the crude rate. */
+            standard?: components["schemas"]["Standard"] | null;
         };
         /**
          * Reading
@@ -2286,6 +2721,11 @@ export interface components {
              * @description Its size on the server, which counts towards the quota.
              */
             stored_bytes: number;
+            /**
+             * Groups
+             * @description The Census groups that its categories can give.
+             */
+            groups: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
         };
         /**
          * ReleaseList
@@ -2473,7 +2913,7 @@ export interface components {
              * Interval
              * @description How the interval was made.
              */
-            interval: ("census" | "calibrated" | "normal" | "percentile" | "closed_form" | "threshold") | null;
+            interval: ("census" | "calibrated" | "normal" | "percentile" | "closed_form" | "threshold" | "bounds") | null;
             /**
              * Reliability
              * @description A grade from the relative error, rmse / value.
@@ -2488,7 +2928,7 @@ export interface components {
              * Flags
              * @description What a reader must know about the row.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates")[];
             /**
              * Geoid
              * @description The geography's GEOID, without a prefix such as 1400000US, where the release gives one.
@@ -2502,9 +2942,36 @@ export interface components {
         };
         /**
          * RowOperand
-         * @description A query that has exactly one row.
+         * @description A query that has exactly one row, unless the comparison has `each_row`.
          */
         RowOperand: {
+            /**
+             * Where
+             * @description The categories to count, by attribute or recode; all if left out.
+             * @default {}
+             */
+            where?: {
+                [key: string]: string[];
+            };
+            /**
+             * Where Not
+             * @description Leaves out the people whom the same `where` would keep.
+             * @default {}
+             */
+            where_not?: {
+                [key: string]: string[];
+            };
+            /**
+             * Groups
+             * @description Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone.
+             * @default []
+             */
+            groups?: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
+            /**
+             * Any Of
+             * @description A union: they must meet at least one of these, and count once however many they meet.
+             */
+            any_of?: components["schemas"]["Condition"][] | null;
             /**
              * Name
              * @description A label, which is not used.
@@ -2543,14 +3010,6 @@ export interface components {
              */
             by?: string[];
             /**
-             * Where
-             * @description The categories to count, by attribute or recode; all if left out.
-             * @default {}
-             */
-            where?: {
-                [key: string]: string[];
-            };
-            /**
              * Recodes
              * @description Grouped attributes for this query, beside those of the mechanism.
              * @default []
@@ -2561,14 +3020,22 @@ export interface components {
              * @description In place of the count: a weighted sum of its cells.
              */
             sum?: components["schemas"]["Term"][] | null;
-            /** @description In place of the count: the count less this one. */
-            minus?: components["schemas"]["Base"] | null;
+            /**
+             * Minus
+             * @description In place of the count: the count less this one, or less your own numbers, such as an earlier count.
+             */
+            minus?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
             /** @description In place of the count: the share of these people who are in it, from 0 to 1. */
             share_of?: components["schemas"]["Base"] | null;
-            /** @description In place of the count: the count divided by this one. */
-            ratio_to?: components["schemas"]["Base"] | null;
+            /**
+             * Ratio To
+             * @description In place of the count: the count divided by this one, or by your own numbers.
+             */
+            ratio_to?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
             /** @description In place of the count: a quantile among the people in it. */
             quantile?: components["schemas"]["Quantile"] | null;
+            /** @description In place of the count: your own events divided by it, crude or directly standardised. */
+            rate?: components["schemas"]["Rate"] | null;
             /**
              * Job Id
              * @description A job with kept replicates of another, independent release; this job if left out.
@@ -2601,6 +3068,24 @@ export interface components {
              * @description The L2 sensitivity (not its square), for `gaussian` and `discrete_gaussian` noise.
              */
             l2?: number | null;
+        };
+        /**
+         * Standard
+         * @description The population to which rates are directly standardised.
+         */
+        Standard: {
+            /**
+             * Attribute
+             * @description The attribute or recode whose categories are the strata, such as age.
+             */
+            attribute: string;
+            /**
+             * Population
+             * @description The standard's people, or its share of them, in each category that the query counts.
+             */
+            population: {
+                [key: string]: number;
+            };
         };
         /**
          * Strategy
@@ -3264,12 +3749,31 @@ export interface components {
         Term: {
             /**
              * Where
-             * @description The categories to add up, by attribute; all cells if left out.
+             * @description The categories to count, by attribute or recode; all if left out.
              * @default {}
              */
             where?: {
                 [key: string]: string[];
             };
+            /**
+             * Where Not
+             * @description Leaves out the people whom the same `where` would keep.
+             * @default {}
+             */
+            where_not?: {
+                [key: string]: string[];
+            };
+            /**
+             * Groups
+             * @description Census groups that they must all be in. `minority` is everyone but non-Hispanic white alone.
+             * @default []
+             */
+            groups?: ("minority" | "hispanic" | "not_hispanic" | "voting_age" | "under_18" | "two_or_more_races" | "white_alone" | "black_alone" | "aian_alone" | "asian_alone" | "nhpi_alone" | "other_alone" | "white_alone_not_hispanic" | "black_alone_not_hispanic" | "aian_alone_not_hispanic" | "asian_alone_not_hispanic" | "nhpi_alone_not_hispanic" | "other_alone_not_hispanic" | "white_alone_or_in_combination" | "black_alone_or_in_combination" | "aian_alone_or_in_combination" | "asian_alone_or_in_combination" | "nhpi_alone_or_in_combination" | "other_alone_or_in_combination")[];
+            /**
+             * Any Of
+             * @description A union: they must meet at least one of these, and count once however many they meet.
+             */
+            any_of?: components["schemas"]["Condition"][] | null;
             /**
              * Weight
              * @description What each of those cells is multiplied by.
@@ -3467,12 +3971,18 @@ export type Comparison = components['schemas']['Comparison'];
 export type ComparisonAnswer = components['schemas']['ComparisonAnswer'];
 export type ComparisonsReply = components['schemas']['ComparisonsReply'];
 export type ComparisonsRequest = components['schemas']['ComparisonsRequest'];
+export type Condition = components['schemas']['Condition'];
 export type Cost = components['schemas']['Cost'];
 export type CovarianceReply = components['schemas']['CovarianceReply'];
 export type Diagnostics = components['schemas']['Diagnostics'];
+export type DistrictFiles = components['schemas']['DistrictFiles'];
+export type DistrictsReply = components['schemas']['DistrictsReply'];
+export type DistrictsRequest = components['schemas']['DistrictsRequest'];
 export type Estimates = components['schemas']['Estimates'];
 export type Extension = components['schemas']['Extension'];
 export type FreshAnswer = components['schemas']['FreshAnswer'];
+export type Geography = components['schemas']['Geography'];
+export type GeographyList = components['schemas']['GeographyList'];
 export type Grading = components['schemas']['Grading'];
 export type Health = components['schemas']['Health'];
 export type HistogramImport = components['schemas']['HistogramImport'];
@@ -3489,12 +3999,16 @@ export type JobList = components['schemas']['JobList'];
 export type JobPlan = components['schemas']['JobPlan'];
 export type JobResult = components['schemas']['JobResult'];
 export type JobSpec = components['schemas']['JobSpec'];
+export type Majority = components['schemas']['Majority'];
 export type MatrixSpec = components['schemas']['MatrixSpec'];
 export type Measurement = components['schemas']['Measurement'];
 export type MeasurementSummary = components['schemas']['MeasurementSummary'];
 export type Member = components['schemas']['Member'];
 export type NewToken = components['schemas']['NewToken'];
+export type Numbers = components['schemas']['Numbers'];
+export type OwnGroup = components['schemas']['OwnGroup'];
 export type Passes = components['schemas']['Passes'];
+export type Plan = components['schemas']['Plan'];
 export type PrecisionOutcome = components['schemas']['PrecisionOutcome'];
 export type Preset = components['schemas']['Preset'];
 export type PresetList = components['schemas']['PresetList'];
@@ -3507,6 +4021,7 @@ export type PublishedOperand = components['schemas']['PublishedOperand'];
 export type Quantile = components['schemas']['Quantile'];
 export type QueriesRequest = components['schemas']['QueriesRequest'];
 export type Query = components['schemas']['Query'];
+export type Rate = components['schemas']['Rate'];
 export type Reading = components['schemas']['Reading'];
 export type Recode = components['schemas']['Recode'];
 export type Release = components['schemas']['Release'];
@@ -3517,6 +4032,7 @@ export type Row = components['schemas']['Row'];
 export type RowOperand = components['schemas']['RowOperand'];
 export type RowsRequest = components['schemas']['RowsRequest'];
 export type Sensitivity = components['schemas']['Sensitivity'];
+export type Standard = components['schemas']['Standard'];
 export type Strategy = components['schemas']['Strategy'];
 export type StudyBudget = components['schemas']['StudyBudget'];
 export type StudyCategory = components['schemas']['StudyCategory'];
@@ -4029,6 +4545,107 @@ export interface operations {
             /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
             507: {
                 headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    list_geographies: {
+        parameters: {
+            query?: {
+                /** @description Only this level; all, from the top, if left out. */
+                level?: string | null;
+                /** @description Only those inside these ids or geoids. */
+                within?: string[];
+                /** @description Words of a name, or part of a geoid or id. Best matches first. */
+                search?: string;
+                /** @description The most records on a page. */
+                limit?: number;
+                /** @description Where to go on, as `next` has it. Its form may change. */
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                /** @description The release's `id`. */
+                release_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GeographyList"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
                     [name: string]: unknown;
                 };
                 content: {
@@ -6281,6 +6898,323 @@ export interface operations {
             };
         };
     };
+    summarize_districts: {
+        parameters: {
+            query?: {
+                /** @description `html` is a report that prints well. The other files hold the rows alone. */
+                format?: "json" | "csv" | "parquet" | "xlsx" | "html";
+            };
+            header?: never;
+            path: {
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "plan": {
+                 *         "areas": [
+                 *           {
+                 *             "name": "1",
+                 *             "members": [
+                 *               "east"
+                 *             ]
+                 *           },
+                 *           {
+                 *             "name": "2",
+                 *             "members": [
+                 *               "west"
+                 *             ]
+                 *           }
+                 *         ]
+                 *       },
+                 *       "groups": [
+                 *         {
+                 *           "name": "children",
+                 *           "where": {
+                 *             "age": [
+                 *               "child"
+                 *             ]
+                 *           }
+                 *         }
+                 *       ],
+                 *       "among": "everyone"
+                 *     }
+                 */
+                "application/json": components["schemas"]["DistrictsRequest"];
+                /**
+                 * @example {
+                 *       "plan": "town,district\neast,1\nwest,2\n",
+                 *       "other_plan": "town,district\neast,2\nwest,1\n",
+                 *       "spec": {
+                 *         "groups": [
+                 *           {
+                 *             "name": "children",
+                 *             "where": {
+                 *               "age": [
+                 *                 "child"
+                 *               ]
+                 *             }
+                 *           }
+                 *         ],
+                 *         "among": "everyone"
+                 *       }
+                 *     }
+                 */
+                "multipart/form-data": {
+                    /**
+                     * Format: binary
+                     * @description A block assignment file: a geography and its district in each row.
+                     */
+                    plan: string;
+                    /**
+                     * Format: binary
+                     * @description A second plan. The differences are `plan` less this one.
+                     */
+                    other_plan?: string;
+                    /** @description What to summarise. */
+                    spec?: components["schemas"]["DistrictFiles"];
+                };
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DistrictsReply"];
+                    "text/csv": string;
+                    "application/vnd.apache.parquet": string;
+                    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
+                    "text/html": string;
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    get_report: {
+        parameters: {
+            query?: {
+                /** @description `html` is one self-contained page, with plots. Only a study has `json`. */
+                format?: "json" | "html";
+                /** @description Only the rows of these queries. */
+                query?: string[];
+                /** @description Only these ids, geoids or areas. */
+                geography?: string[];
+            };
+            header?: never;
+            path: {
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["StudyReport"];
+                    "text/html": string;
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
     read_areas: {
         parameters: {
             query?: never;
@@ -7070,109 +8004,6 @@ export interface operations {
             };
             /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
             415: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
-            429: {
-                headers: {
-                    /** @description Seconds to wait before trying again. */
-                    "Retry-After"?: number;
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
-            503: {
-                headers: {
-                    /** @description Seconds to wait before trying again. */
-                    "Retry-After"?: number;
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-        };
-    };
-    get_report: {
-        parameters: {
-            query?: {
-                /** @description `html` is one self-contained page, with plots. */
-                format?: "json" | "html";
-            };
-            header?: never;
-            path: {
-                /** @description The job's `id`. */
-                job_id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["StudyReport"];
-                    "text/html": string;
-                };
-            };
-            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
-            409: {
                 headers: {
                     [name: string]: unknown;
                 };

@@ -18,6 +18,7 @@ File = str | os.PathLike[str]
 Names = str | Sequence[str] | None
 Format = Literal["csv", "parquet"]
 EstimatesFormat = Literal["csv", "parquet", "xlsx"]
+DistrictsFormat = Literal["csv", "parquet", "xlsx", "html"]
 ReportFormat = Literal["html", "json"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 Kind = Literal["estimate", "study", "import"]
@@ -101,6 +102,21 @@ class Operations:
     def get_release(self, release_id: str) -> t.Release:
         """A release as it was understood."""
         return cast(t.Release, self._session.json("GET", _path("releases", release_id)))
+
+    def list_geographies(
+        self,
+        release_id: str,
+        *,
+        level: str | None = None,
+        within: Names = None,
+        search: str | None = None,
+        page_size: int = 1000,
+    ) -> Iterator[t.Geography]:
+        """A release's geographies, or those that match `search`, the best first."""
+        path = _path("releases", release_id, "geographies")
+        return self._session.pages(
+            path, "geographies", level=level, search=search, limit=page_size, **filters(within=within)
+        )
 
     def delete_release(self, release_id: str) -> None:
         """Deletes a release that has no jobs."""
@@ -189,6 +205,32 @@ class Operations:
         reply = self._session.json("POST", job_path(job_id, "comparisons"), body=request)
         return cast(t.ComparisonsReply, reply)
 
+    def summarize_districts(
+        self,
+        job_id: str,
+        plan: "t.Plan | Table",
+        other_plan: "t.Plan | Table | None" = None,
+        *,
+        spec: t.DistrictFiles | None = None,
+    ) -> t.DistrictsReply:
+        """A plan's populations, deviations, shares and majorities. Plans are assignment files, or areas."""
+        reply = self._session.json("POST", job_path(job_id, "districts"), **_plans(plan, other_plan, spec))
+        return cast(t.DistrictsReply, reply)
+
+    def download_districts(
+        self,
+        job_id: str,
+        file: File,
+        plan: "t.Plan | Table",
+        other_plan: "t.Plan | Table | None" = None,
+        *,
+        spec: t.DistrictFiles | None = None,
+        format: DistrictsFormat | None = None,
+    ) -> Path:
+        """Saves that summary as a table or a report, in the format of the file's extension."""
+        params, path = {"format": format or _format(file, DistrictsFormat)}, job_path(job_id, "districts")
+        return self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
+
     def get_covariance(self, job_id: str, request: t.RowsRequest) -> t.CovarianceReply:
         """Some rows, and the covariance matrix of their errors."""
         reply = self._session.json("POST", job_path(job_id, "covariance"), body=request)
@@ -258,9 +300,20 @@ class Operations:
         """What a study found."""
         return cast(t.StudyReport, self._session.json("GET", job_path(job_id, "report")))
 
-    def download_report(self, job_id: str, file: File, *, format: ReportFormat | None = None) -> Path:
-        """Saves a study's report, in the format of the file's extension unless one is given."""
-        params = {"format": format or _format(file, ReportFormat)}
+    def download_report(
+        self,
+        job_id: str,
+        file: File,
+        *,
+        format: ReportFormat | None = None,
+        query: Names = None,
+        geography: Names = None,
+    ) -> Path:
+        """Saves any job's report as HTML, or a study's as JSON, as the file's name ends."""
+        params = {
+            "format": format or _format(file, ReportFormat),
+            **filters(query=query, geography=geography),
+        }
         return self._session.save(file, "GET", job_path(job_id, "report"), params=params)
 
     def create_token(self, job_id: str, spec: t.TokenSpec | None = None) -> t.NewToken:
@@ -307,6 +360,14 @@ def filters(**given: Names) -> dict[str, list[str]]:
         if not values:
             raise ValueError(f"{name}: an empty list would filter nothing out. Name some, or pass None.")
     return made
+
+
+def _plans(plan: object, other_plan: object, spec: Mapping[str, Any] | None) -> dict[str, Any]:
+    plans = {name: one for name, one in (("plan", plan), ("other_plan", other_plan)) if one is not None}
+    forms = {isinstance(one, Mapping) for one in plans.values()}
+    if len(forms) > 1:
+        raise TypeError("other_plan: give both plans as files, or both as areas. `read_areas` reads a file.")
+    return {"body": {**(spec or {}), **plans}} if True in forms else {"body": spec, "tables": plans}
 
 
 def _format(file: File, formats: object) -> str:
