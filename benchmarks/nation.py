@@ -37,9 +37,8 @@ def models():
     )
     counts["race"] = counts["race"].where(counts["race"].isin(SINGLE_RACES), "two_or_more")
     counts = counts.groupby([*LEVELS, *ATTRIBUTES], as_index=False)["count"].sum()
-    blocks = blocks.join(counts.groupby(list(LEVELS))["count"].agg(["sum", "size"]), on=list(LEVELS)).fillna(
-        0
-    )
+    blocks = blocks.join(counts.groupby(list(LEVELS))["count"].agg(["sum", "size"]), on=list(LEVELS))
+    blocks = blocks.fillna({"sum": 0, "size": 0})
     blocks = blocks[(blocks["sum"] > 0) | (blocks["housing_units"] != "0")].sort_values(list(LEVELS))
     return blocks, counts
 

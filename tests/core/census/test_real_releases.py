@@ -50,7 +50,7 @@ def test_the_illinois_total_does_not_vary():
     ],
 )
 def test_a_single_countys_total_varies_by_its_own_measurement(name, attributes, total):
-    job = preset_job(attributes, [{"name": "total", "level": "county"}], 300)
+    job = preset_job(attributes, [{"name": "total", "level": "county"}], 500)
     job["release"] |= {"top_level": "county", "levels": LEVELS[:2], "duplicates": "add"}
     (row,) = dpvar.estimate(job, shared(f"data/{name}.csv.gz")).rows()
     assert (row["value"], row["flags"]) == (total, [])

@@ -2,6 +2,7 @@
 
 import math
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import pytest
@@ -58,7 +59,7 @@ QUERIES = {
     "ratio": TRACTS | ADULTS | {"ratio_to": CHILDREN},
     "quantile": TRACTS | {"quantile": {"attribute": "voting_age", "probability": 0.5, "edges": [0, 18, 90]}},
 }
-FORMS = pytest.mark.parametrize("form", QUERIES)
+FEATURES = 6
 REFUSALS = {
     # The mechanism, the form of the query and the feature, with None for any; and words of the reason.
     ("partial matrix", "cells", None): "strategy",
@@ -92,9 +93,24 @@ class Case:
             yield QUERIES[form]
 
 
-@pytest.fixture(scope="module", params=MECHANISMS)
-def case(request, tmp_path_factory):
-    return Case(request.param, tmp_path_factory.mktemp("features"))
+def pairwise(feature):
+    """Every mechanism with every form. The quick ones still hold each pair of feature, mechanism and form."""
+    cases = [
+        pytest.param(name, form, marks=pytest.mark.slow if (i + j + feature) % FEATURES else ())
+        for i, name in enumerate(MECHANISMS)
+        for j, form in enumerate(QUERIES)
+    ]
+    return pytest.mark.parametrize(("case", "form"), cases, indirect=["case"])
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    return cache(lambda name: Case(name, tmp_path_factory.mktemp("features")))
+
+
+@pytest.fixture
+def case(request, cases):
+    return cases(request.param)
 
 
 def assert_sound(rows, *needed):
@@ -109,7 +125,7 @@ def assert_sound(rows, *needed):
             assert row["lower"] < row["upper"] or {"invariant", "never_varied"} & set(row["flags"]), row
 
 
-@FORMS
+@pairwise(0)
 def test_the_bootstrap_gives_the_same_rows_as_a_job_and_from_kept_replicates(case, form):
     with case.trying(form, "bootstrap") as query:
         for interval in ("auto", "census", "calibrated", "normal", "percentile"):
@@ -118,7 +134,7 @@ def test_the_bootstrap_gives_the_same_rows_as_a_job_and_from_kept_replicates(cas
             assert ask(case.job, query, interval=interval) == rows
 
 
-@FORMS
+@pairwise(1)
 def test_precision_and_highs_agree_with_a_plain_job(case, form):
     with case.trying(form, "bootstrap") as query:
         rows = run(case.release, query, replicates=25)
@@ -128,7 +144,7 @@ def test_precision_and_highs_agree_with_a_plain_job(case, form):
             np.testing.assert_allclose(column(by_highs, "rmse"), column(rows, "rmse"), atol=0.5)
 
 
-@FORMS
+@pairwise(2)
 def test_the_closed_form_is_near_the_bootstrap_for_counts_that_are_far_from_zero(case, form):
     with case.trying(form, "closed_form") as query:
         rows = run(case.release, query, method="closed_form")
@@ -141,7 +157,7 @@ def test_the_closed_form_is_near_the_bootstrap_for_counts_that_are_far_from_zero
             np.testing.assert_allclose(column(rows, "std_error"), resampled, rtol=0.35)
 
 
-@FORMS
+@pairwise(3)
 def test_a_fresh_answer_gives_its_rows_squared_error(case, form):
     with case.trying(form, "remeasurement") as query:
         whole = next(row for row in ask(case.job, query) if not any("suppressed" in f for f in row["flags"]))
@@ -155,7 +171,7 @@ def test_a_fresh_answer_gives_its_rows_squared_error(case, form):
         assert {round(row["mse"], 6) for row in rows if "remeasured" in row["flags"]} == {7}
 
 
-@FORMS
+@pairwise(4)
 def test_covariances_replicates_and_comparisons_agree_with_the_rows(case, form):
     with case.trying(form, "bootstrap") as query:
         rows, request = ask(case.job, query), parse(RowsRequest, {"queries": [{"name": "q", **query}]})
@@ -180,6 +196,7 @@ def test_covariances_replicates_and_comparisons_agree_with_the_rows(case, form):
             np.testing.assert_allclose(found**2, expected, atol=1e-9)
 
 
+@pytest.mark.parametrize("case", MECHANISMS, indirect=True)
 def test_exported_replicates_come_back_as_they_left(case):
     (path := case.folder / "out.parquet").write_bytes(b"".join(write_table(case.job.histograms(), "parquet")))
     with case.trying("count", "import") as query:
@@ -190,7 +207,7 @@ def test_exported_replicates_come_back_as_they_left(case):
             np.testing.assert_allclose(column(back, field), column(ask(case.job, query), field), atol=1e-9)
 
 
-@FORMS
+@pairwise(5)
 def test_a_study_measures_every_method_that_takes_the_query(case, form):
     with case.trying(form, "study") as query:
         [found] = study(case.truth, query, **SMALL, intervals=["auto"]).budgets[0].queries
