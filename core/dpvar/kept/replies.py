@@ -27,7 +27,7 @@ class Estimates(_Answer):
     next: str | None
     """The URL of the next page. Null on the last, and from a route that has no pages."""
     warnings_by_query: dict[str, list[int]] | None = None
-    """For queries on kept replicates: the positions in `warnings` of those that concern each query, if any."""
+    """For queries on kept replicates: the positions in `warnings` of those that concern each query."""
 
 
 def queries_reply(table: pa.Table, warnings: list[str]) -> dict[str, Any]:

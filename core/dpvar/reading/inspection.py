@@ -17,6 +17,7 @@ from dpvar.reading.draft import draft_fields, missing_header
 from dpvar.reading.release import assemble_table
 from dpvar.reading.table import Table, tabulate
 from dpvar.reading.upload import Upload, read_upload
+from dpvar.release.model import Release
 from dpvar.spec.base import MAX_PROBLEMS, parse
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.spec.selection import GroupName
@@ -51,6 +52,8 @@ class InspectedLevel(_Report):
     """The level's name."""
     nodes: int
     """How many geographies it has."""
+    whole: bool | None = None
+    """With a 2020 preset: whether the files hold all of each. Null if only `top_level` can say."""
 
 
 class InspectedAttribute(_Report):
@@ -85,6 +88,8 @@ class Inspection(_Report):
     """A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known."""
     warnings: list[str]
     """What was guessed, restored or left out."""
+    census: bool = False
+    """Whether the files are in one of the Census Bureau's own layouts."""
 
 
 def inspect_files(
@@ -121,9 +126,9 @@ def inspect_files(
         findings.warn(_about_the_mechanism(found, year))
     if found and not found.read and not is_complete:
         guessed = draft_fields(found.sheet, partial, bool(proposed), limits, findings)
-        table = _guessed_table(upload, given, guessed, proposed, limits, findings)
+        table, release = _guessed_table(upload, given, guessed, proposed, limits, findings)
     else:
-        table = _checked_table(upload, given | proposed, limits, findings)
+        table, release = _checked_table(upload, given | proposed, limits, findings)
     return Inspection(
         files=[
             InspectedFile(name=sheet.name, format=sheet.format, rows=sheet.rows, columns=list(sheet.names))
@@ -133,7 +138,7 @@ def inspect_files(
         evidence=findings.evidence,
         total=float(table.leaves.values.sum()),
         levels=[
-            InspectedLevel(name=name, nodes=table.tree.size(depth))
+            InspectedLevel(name=name, nodes=table.tree.size(depth), whole=_whole(release, depth))
             for depth, name in enumerate(table.tree.levels[1:], 1)
         ],
         attributes=_attribute_totals(table),
@@ -141,16 +146,29 @@ def inspect_files(
         groups=available_groups(table.schema),
         spec=_draft(table, findings.guesses),
         warnings=findings.warnings,
+        census=bool(found and found.read),
     )
 
 
-def _checked_table(upload: Upload, given: dict[str, Any], limits: Limits, findings: Findings) -> Table:
+def _checked_table(
+    upload: Upload, given: dict[str, Any], limits: Limits, findings: Findings
+) -> tuple[Table, Release | None]:
     table = tabulate(
         upload, parse(ReleaseSpec if "mechanism" in given else TableSpec, given), limits, findings
     )
-    if isinstance(table.spec, ReleaseSpec):
-        findings.warn(*assemble_table(table, findings).warnings)
-    return table
+    if not isinstance(table.spec, ReleaseSpec):
+        return table, None
+    release = assemble_table(table, findings)
+    findings.warn(*release.warnings)
+    return table, release
+
+
+def _whole(release: Release | None, depth: int) -> bool | None:
+    if release is None or release.lacking is None:
+        return None
+    if release.whole(depth).all():
+        return True
+    return False if (release.lacking[release.tree.levels[depth]] > 0).any() else None
 
 
 def _guessed_table(
@@ -160,7 +178,7 @@ def _guessed_table(
     proposed: dict[str, Any],
     limits: Limits,
     findings: Findings,
-) -> Table:
+) -> tuple[Table, Release | None]:
     """The table as the draft reads it, with the preset if that is `proposed` and fits."""
     given = given | guessed
     if proposed:
@@ -168,12 +186,12 @@ def _guessed_table(
         try:
             if not names_people(count):
                 raise InputError.at("counts", f"nothing says that {quoted(count)} is the total population.")
-            table = _checked_table(upload, given | proposed, limits, trial)
+            checked = _checked_table(upload, given | proposed, limits, trial)
         except InputError as error:
             findings.warn(f"{_NO_MECHANISM}, since the preset does not fit it: {error.problems[0].message}")
         else:
             findings.warn(*trial.warnings)
-            return table
+            return checked
     try:
         return _checked_table(upload, given, limits, findings)
     except InputError as error:

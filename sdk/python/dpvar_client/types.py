@@ -287,6 +287,8 @@ class InspectedLevel(TypedDict):
     """The level's name."""
     nodes: int
     """How many geographies it has."""
+    whole: NotRequired[bool | None]
+    """With a 2020 preset: whether the files hold all of each. Null if only `top_level` can say."""
 
 
 class Inspection(TypedDict):
@@ -339,6 +341,8 @@ class Inspection(TypedDict):
     """A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known."""
     warnings: list[str]
     """What was guessed, restored or left out."""
+    census: NotRequired[bool]
+    """Whether the files are in one of the Census Bureau's own layouts."""
 
 
 class Invariant(TypedDict):
@@ -1222,7 +1226,7 @@ class Estimates(TypedDict):
     next: str | None
     """The URL of the next page. Null on the last, and from a route that has no pages."""
     warnings_by_query: NotRequired[dict[str, list[int]] | None]
-    """For queries on kept replicates: the positions in `warnings` of those that concern each query, if any."""
+    """For queries on kept replicates: the positions in `warnings` of those that concern each query."""
 
 
 class IndependentSpec(TypedDict):

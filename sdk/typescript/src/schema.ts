@@ -1159,7 +1159,7 @@ export interface components {
             next: string | null;
             /**
              * Warnings By Query
-             * @description For queries on kept replicates: the positions in `warnings` of those that concern each query, if any.
+             * @description For queries on kept replicates: the positions in `warnings` of those that concern each query.
              */
             warnings_by_query?: {
                 [key: string]: number[];
@@ -1522,6 +1522,11 @@ export interface components {
              * @description How many geographies it has.
              */
             nodes: number;
+            /**
+             * Whole
+             * @description With a 2020 preset: whether the files hold all of each. Null if only `top_level` can say.
+             */
+            whole?: boolean | null;
         };
         /**
          * Inspection
@@ -1580,6 +1585,12 @@ export interface components {
              * @description What was guessed, restored or left out.
              */
             warnings: string[];
+            /**
+             * Census
+             * @description Whether the files are in one of the Census Bureau's own layouts.
+             * @default false
+             */
+            census?: boolean;
         };
         /**
          * Invariant

@@ -46,6 +46,17 @@ def test_the_preset_is_proposed_only_for_a_confirmed_2020(tmp_path, year, mechan
     assert any("no such noise" in warning for warning in found.warnings) == (year != 2020)
 
 
+@pytest.mark.parametrize(
+    ("more", "county"), [("", None), ("0500000US01001,12\n", True), ("0500000US01001,90\n", False)]
+)
+def test_it_says_which_levels_a_census_file_holds_whole(tmp_path, more, county):
+    content = "GEO_ID,P1_001N\n1400000US01001020100,5\n1400000US01001020200,7\n" + more
+    found = inspected(tmp_path, content, year=2020)
+    assert found.census
+    assert [level.whole for level in found.levels] == [False, county, True]
+    assert not inspected(tmp_path, CLEAN).census
+
+
 def test_a_whole_spec_is_checked_as_an_upload_would_be(tmp_path):
     spec = {"levels": ["state", "county"], "attributes": [{"name": "age_group"}], "mechanism": WHOLE}
     with pytest.raises(InputError, match=r"row 2.*negative"):
