@@ -24,6 +24,10 @@ const FLAGS: Record<Flag, Wording> = {
   negative_mse: ["error unknown", "The fresh measurements were too noisy to show its error."],
   modelled: ["modelled", "Its error rests on a model of detail that the table does not show."],
   open_category: ["open-ended", "It may lie in the top category, which has no upper end."],
+  bias_dominates: [
+    "biased",
+    "The noise pushes it one way more than it scatters it, so its interval is rough.",
+  ],
 };
 
 /** A newer server's flag is shown by its name, and never hidden. */

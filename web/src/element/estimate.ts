@@ -75,14 +75,20 @@ class DpvarEstimate extends HTMLElement {
     ];
     const note = make("span", { part: "note", role: "note" }, ...notes.map((line) => make("span", {}, line)));
     const interval = margin === null ? `(${lower} to ${upper})` : `± ${margin}`;
-    const figure = make("span", { class: "unbroken" }, make("span", { part: "value" }, value ?? "–"));
-    if (lower !== null) figure.append(" ", make("span", { part: "interval" }, interval));
+    const figure = [make("span", { class: "unbroken" }, make("span", { part: "value" }, value ?? "–"))];
+    if (lower !== null) {
+      const kind = margin === null ? "range" : "";
+      figure.push(
+        make("span", { class: "unbroken" }, make("span", { part: "interval", class: kind }, interval)),
+      );
+    }
     const tags = row.flags.map((name, i) =>
       make("span", { class: "unbroken" }, make("span", { part: `flag ${name}` }, flags[i]!.label)),
     );
     if (this.getAttribute("note") !== "inline")
-      (tags.at(-1) ?? figure).append(opener(note, `About the figure ${text}`));
-    return [figure, ...tags.flatMap((tag) => [make("wbr", {}), tag]), note];
+      (tags.at(-1) ?? figure.at(-1)!).append(opener(note, `About the figure ${text}`));
+    const spaced = figure.flatMap((piece, i) => (i ? [" ", piece] : [piece]));
+    return [...spaced, ...tags.flatMap((tag) => [make("wbr", {}), tag]), note];
   }
 
   #show(state: "loading" | "ready" | "error", ...content: (Node | string)[]): void {

@@ -4,6 +4,7 @@ export const sheet = new CSSStyleSheet();
 sheet.replaceSync(`
 :host([hidden]) { display: none }
 .unbroken { white-space: nowrap; font-variant-numeric: tabular-nums }
+.range { white-space: normal }
 [part~=interval] { color: var(--dpvar-interval-color, inherit); font-weight: normal }
 [part~=flag] {
   margin-left: .45em; padding: .1em .5em; border-radius: 1em; display: inline-block; vertical-align: middle;
