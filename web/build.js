@@ -9,28 +9,34 @@ import { build } from "esbuild";
 const outdir = "../service/dpvar_service/console";
 
 function licence(name) {
+  const read = (file) => readFileSync(`node_modules/${name}/${file}`, "utf8").replaceAll("\r", "").trim();
   const file = readdirSync(`node_modules/${name}`).find((entry) => /^licen[sc]e/i.test(entry));
-  return `${name}\n\n${readFileSync(`node_modules/${name}/${file}`, "utf8").trim()}\n`;
+  return `${name}\n\n${file ? read(file) : JSON.parse(read("package.json")).license}\n`;
 }
 
 async function bundle() {
-  const { outputFiles } = await build({
+  const { outputFiles, metafile } = await build({
     entryPoints: {
       console: "src/console/main.tsx",
       rows: "src/console/results/worker.ts",
+      shapes: "src/console/map/worker.ts",
       "dpvar-estimate": "src/element/estimate.ts",
       index: "src/console/index.html",
       icon: "src/console/icon.svg",
     },
-    loader: { ".html": "copy", ".svg": "copy" },
+    loader: { ".html": "copy", ".svg": "copy", ".png": "empty" }, // Leaflet's markers are not used.
     banner: { js: "/*! dpvar, Apache-2.0. Built from web/ by `make clients`. */" },
     target: ["chrome116", "firefox125", "safari17"],
     bundle: true,
     minify: true,
+    metafile: true,
     write: false,
     outdir,
   });
-  const licences = ["preact", "hyparquet", "fzstd"].map(licence).join("\n\n");
+  const packages = Object.keys(metafile.inputs).flatMap(
+    (path) => /^node_modules\/([^/]+)/.exec(path)?.[1] ?? [],
+  );
+  const licences = [...new Set(packages)].sort().map(licence).join("\n\n");
   return [...outputFiles, { path: `${outdir}/licenses.txt`, text: licences }];
 }
 

@@ -20,6 +20,8 @@ from tests.clients.document import example
 from tests.servers.stack import ROOT, TOWNS, Stack
 from tests.shared import binary, shared
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 DROP = """(zone, [name, content]) => {
     const dataTransfer = new DataTransfer();
@@ -207,7 +209,6 @@ def test_a_server_with_keys_asks_for_one(page, keyed_server):
     assert keyed_server.key not in page.content()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("width", [1360, 360])
 def test_every_page_is_accessible_and_fits_the_screen(page, open_server, width):
     def check():
@@ -229,7 +230,6 @@ def test_every_page_is_accessible_and_fits_the_screen(page, open_server, width):
     check()
 
 
-@pytest.mark.slow
 def test_a_million_rows_are_searched_and_sorted_while_the_page_keeps_drawing(page, tmp_path):
     counts = np.random.default_rng(1).permutation(1_000_000)
     places, kinds = np.divmod(np.arange(len(counts)), 100)

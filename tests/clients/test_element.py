@@ -9,6 +9,8 @@ from tests.clients import node
 from tests.clients.document import example
 from tests.servers.stack import ROOT
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Columns, type View, WIDTH } from "../src/console/results/columns";
-import { bins, scale } from "../src/console/results/scales";
+import { Columns, MARGIN, type View } from "../src/console/results/columns";
+import { bins, scale, spacedTicks } from "../src/console/results/scales";
 
 const DATA = {
   query: ["totals", "cells", "cells", "cells", "cells"],
@@ -16,36 +16,42 @@ const DATA = {
 const columns = new Columns(
   5,
   Object.entries(DATA).map(([name, [first]]) => ({ name, numeric: typeof first === "number" })),
+  { levels: [{ name: "town", nodes: 2 }], attributes: [], groups: [], columns: [], preset: null },
 );
 for (const [name, values] of Object.entries(DATA)) columns.fill(name, 0, values);
+const queries = columns.finish();
 const page = (view: Partial<View>) =>
   columns.page({ query: "cells", search: "", sort: null, offset: 0, limit: 9, ...view });
+const found = (view: Partial<View>) => page(view).rows.map(({ position }) => position);
 
 test("queries and rows come back as they went in", () => {
-  assert.deepEqual(columns.queries(), [
+  assert.deepEqual(queries, [
     { name: "totals", level: "root", axes: [], rows: 1 },
     { name: "cells", level: "town", axes: ["origin"], rows: 4 },
   ]);
   const labels = { query: "cells", level: "town", geography: "t10", cell: { origin: "not_hispanic" } };
+  const added = { position: 2, place: "t10", answer: null };
   assert.deepEqual(page({ offset: 1, limit: 1 }), {
-    rows: [{ ...labels, value: null, lower: 0, upper: 20, flags: ["suppressed"] }],
-    positions: [2],
+    rows: [{ ...labels, value: null, lower: 0, upper: 20, flags: ["suppressed"], ...added }],
+    offset: 1,
+    threshold: null,
     matches: 4,
   });
 });
 
 test("sorting is stable, puts nulls last and reads numbers in names", () => {
-  const order = (column: string, descending = false) => page({ sort: { column, descending } }).positions;
+  const order = (column: string, descending = false) => found({ sort: { column, descending } });
   assert.deepEqual(order("value"), [1, 4, 3, 2]);
   assert.deepEqual(order("value", true), [3, 1, 4, 2]);
   assert.deepEqual(order("geography"), [3, 4, 1, 2]);
-  assert.deepEqual(order(WIDTH), [3, 4, 1, 2]);
+  assert.deepEqual(order(MARGIN), [3, 4, 1, 2]);
 });
 
 test("a search needs every word, and a quoted one in full", () => {
-  assert.deepEqual(page({ search: "T9 small" }).positions, [4]);
-  assert.deepEqual(page({ search: '"hispanic"' }).positions, [1, 3]);
-  assert.deepEqual(page({ search: "invariant" }).positions, []);
+  assert.deepEqual(found({ search: "T9 small" }), [4]);
+  assert.deepEqual(found({ search: '"hispanic"' }), [1, 3]);
+  assert.deepEqual(found({ search: "invariant" }), []);
+  assert.deepEqual(found({ search: "withheld" }), [2]);
 });
 
 test("evenly spread whole numbers make even bars", () => {
@@ -61,4 +67,10 @@ test("evenly spread whole numbers make even bars", () => {
 test("ticks are round and on the axis", () => {
   assert.deepEqual(scale(0.1, 0.4, 4).ticks, [0.1, 0.2, 0.3, 0.4]);
   assert.equal(scale(5, 5, 4).at(5), 50);
+});
+
+test("a narrow axis drops labels and keeps zero", () => {
+  const on = scale(-3000, 3000, 7);
+  assert.equal(spacedTicks(on, 600, String).length, 7);
+  assert.deepEqual(spacedTicks(on, 150, String), [-2000, 0, 2000]);
 });

@@ -2,7 +2,7 @@
 
 import { useRef, useState } from "preact/hooks";
 import { hasKey, SERVER } from "./api";
-import { Switch } from "./parts";
+import { Check, Switch } from "./controls";
 import { asCurl, asPython } from "./snippets";
 import { recallUpload } from "./uploads";
 
@@ -10,7 +10,9 @@ export function Code({ releaseId, spec }: { releaseId: string; spec: Record<stri
   const [language, setLanguage] = useState<"python" | "curl">("python");
   const [copied, setCopied] = useState("");
   const block = useRef<HTMLPreElement>(null);
-  const recipe = { server: SERVER, needsKey: hasKey(), job: spec, uploaded: recallUpload(releaseId) };
+  const [fromFiles, setFromFiles] = useState(false);
+  const uploaded = recallUpload(releaseId);
+  const recipe = { server: SERVER, needsKey: hasKey(), job: spec, uploaded: fromFiles ? uploaded : null };
   const text = language === "curl" ? asCurl(recipe) : asPython(recipe);
 
   async function copy(): Promise<void> {
@@ -24,15 +26,19 @@ export function Code({ releaseId, spec }: { releaseId: string; spec: Record<stri
   }
 
   return (
-    <section class="card">
+    <details class="card">
+      <summary>
+        <h2>Do this from code</h2>
+      </summary>
       <div class="spread">
-        <div>
-          <h2>Do this from code</h2>
-          <p class="quiet">
-            The same seed gives the same numbers.{language === "curl" && " This also needs jq."}
-          </p>
-        </div>
+        <p class="quiet">
+          {fromFiles
+            ? "Run this in the folder that holds your files."
+            : "This uses the counts that the server has stored."}{" "}
+          The same seed gives the same numbers.{language === "curl" && " It also needs jq."}
+        </p>
         <div class="row">
+          {uploaded && <Check label="Upload my files again" value={fromFiles} onChange={setFromFiles} />}
           <Switch
             label="Language"
             value={language}
@@ -50,6 +56,6 @@ export function Code({ releaseId, spec }: { releaseId: string; spec: Record<stri
       <pre ref={block} tabIndex={0} role="region" aria-label="Code">
         {text}
       </pre>
-    </section>
+    </details>
   );
 }

@@ -1,37 +1,60 @@
-/** Past and running jobs, and studies with their reports. */
+/** Past and running jobs, each with what it asked. */
 
 import type { types } from "dpvar-client";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { client } from "./api";
+import { DeleteJob } from "./DeleteJob";
 import { useLoaded } from "./loading";
-import { Busy, Failure, Status } from "./parts";
-import { ReportLink } from "./Study";
+import { Busy, Button, Status } from "./parts";
+import { Failure } from "./problems";
+import { ReportLink } from "./Report";
 import { counted, when } from "./words";
 
 const AT_A_TIME = 25;
 const REFRESH_MILLISECONDS = 3000;
 
+/** Releases' names and jobs' questions, by id. Neither ever changes. */
+const known = new Map<string, string>();
+
+async function learn(ids: string[], ask: (id: string) => Promise<string>): Promise<void> {
+  const unknown = [...new Set(ids)].filter((id) => !known.has(id));
+  // One that was deleted meanwhile, or is damaged, must not hide the others.
+  await Promise.allSettled(unknown.map(async (id) => known.set(id, await ask(id))));
+}
+
+function questionsOf({ queries }: Partial<types.JobSpec>): string {
+  if (!queries) return "Totals and breakdowns at each level";
+  const more = queries.length > 2 ? [`and ${queries.length - 2} more`] : [];
+  return [...queries.slice(0, 2).map(({ name }) => name), ...more].join("; ");
+}
+
 export function JobList() {
   const [wanted, setWanted] = useState(AT_A_TIME);
   const [refreshes, setRefreshes] = useState(0);
-  const names = useRef(new Map<string, string | null>()).current;
+  const refresh = () => setRefreshes((before) => before + 1);
   const { value: jobs, error } = useLoaded(
     async (signal) => {
       const found: types.Job[] = [];
       for await (const job of client.listJobs({ pageSize: Math.min(wanted + 1, 1000), signal })) {
         if (found.push(job) > wanted) break;
       }
-      const unnamed = new Set(found.map((job) => job.release_id).filter((id) => !names.has(id)));
-      await Promise.all(
-        [...unnamed].map(async (id) => names.set(id, (await client.getRelease(id, { signal })).name)),
-      );
+      await Promise.all([
+        learn(
+          found.map((job) => job.release_id),
+          async (id) => (await client.getRelease(id, { signal })).name ?? "Unnamed counts",
+        ),
+        learn(
+          found.filter((job) => job.kind !== "study").map((job) => job.id),
+          async (id) => questionsOf(await client.getJobSpec(id, { signal })),
+        ),
+      ]);
       return found;
     },
     [wanted, refreshes],
   );
   useEffect(() => {
     if (!jobs?.some((job) => !job.finished_at)) return;
-    const timer = setTimeout(() => setRefreshes(refreshes + 1), REFRESH_MILLISECONDS);
+    const timer = setTimeout(refresh, REFRESH_MILLISECONDS);
     return () => clearTimeout(timer);
   }, [jobs]);
 
@@ -49,49 +72,52 @@ export function JobList() {
           </p>
         )}
         {!!jobs?.length && (
-          <table class="rows jobs">
-            <thead>
-              <tr>
-                <th>Release</th>
-                <th class="wide">Kind</th>
-                <th>Status</th>
-                <th class="wide">Submitted</th>
-                <th class="figure">Result</th>
-              </tr>
-            </thead>
-            <tbody>
-              {jobs.slice(0, wanted).map((job) => (
-                <tr key={job.id}>
-                  <td>
-                    <a href={`#/jobs/${job.id}`}>{names.get(job.release_id) ?? job.id}</a>
-                  </td>
-                  <td class="wide">{job.kind}</td>
-                  <td>
-                    <Status job={job} />
-                  </td>
-                  <td class="wide">{when(job.created_at)}</td>
-                  <td class="figure">
-                    {job.status !== "succeeded" ? (
-                      "–"
-                    ) : job.kind === "study" ? (
-                      <ReportLink job={job} />
-                    ) : (
-                      counted(job.result?.rows ?? 0, "row")
-                    )}
-                  </td>
-                </tr>
-              ))}
-            </tbody>
-          </table>
+          <ul class="jobs">
+            {jobs.slice(0, wanted).map((job) => (
+              <Entry key={job.id} job={job} onDeleted={refresh} />
+            ))}
+          </ul>
         )}
         {jobs && jobs.length > wanted && (
           <div class="row">
-            <button type="button" class="button" onClick={() => setWanted(wanted + AT_A_TIME)}>
-              Show more
-            </button>
+            <Button onClick={() => setWanted(wanted + AT_A_TIME)}>Show more</Button>
           </div>
         )}
       </section>
     </>
+  );
+}
+
+function Entry({ job, onDeleted }: { job: types.Job; onDeleted: () => void }) {
+  const name = known.get(job.release_id) ?? job.id;
+  const isStudy = job.kind === "study";
+  const facts = [
+    when(job.created_at),
+    job.result && !isStudy && counted(job.result.rows, "row"),
+    job.progress.total > 0 &&
+      counted(job.progress.total, job.kind === "import" ? "imported replicate" : "replicate"),
+    job.seed !== null && `seed ${job.seed}`,
+    job.pinned && "pinned",
+  ];
+  return (
+    <li class="spread">
+      <div>
+        <a href={`#/jobs/${job.id}`}>{name}</a>
+        <p>{isStudy ? "A study of the methods' accuracy" : known.get(job.id)}</p>
+        <p class="quiet">
+          <Status job={job} /> {facts.filter(Boolean).join(" · ")}
+        </p>
+      </div>
+      <div class="row">
+        {isStudy && job.status === "succeeded" && <ReportLink job={job} />}
+        {!job.pinned && (
+          <DeleteJob
+            job={job}
+            about={`the job on ${name} of ${when(job.created_at)}`}
+            onDeleted={onDeleted}
+          />
+        )}
+      </div>
+    </li>
   );
 }

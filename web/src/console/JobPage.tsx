@@ -2,23 +2,31 @@
 
 import { JobFailedError, type types } from "dpvar-client";
 import { useState } from "preact/hooks";
-import { client } from "./api";
+import { useParams } from "./address";
+import { briefClient, client } from "./api";
 import { Code } from "./Code";
+import { DeleteJob } from "./DeleteJob";
+import { Districts, planQuery } from "./districts/Districts";
+import { storedTable } from "./labels";
 import { useAction, useLoaded } from "./loading";
-import { Busy, Facts, Failure, FileLink, Status, Warnings } from "./parts";
+import { Busy, Facts, FileLink, Status } from "./parts";
+import { Failure, Warnings } from "./problems";
+import { ReportLink, Study } from "./Report";
+import { Glossary } from "./results/Glossary";
 import { Results } from "./results/Results";
-import { Study } from "./Study";
+import { recallPlanNotes } from "./uploads";
 import { counted, duration, mechanismOf, number, when } from "./words";
 
 const FORMATS = [
-  ["csv", "Download CSV"],
+  ["csv", "CSV"],
   ["xlsx", "Excel"],
   ["parquet", "Parquet"],
 ] as const;
 const ROWS_IN_A_SHEET = 1_048_574;
 
-export function JobPage({ id }: { id: string }) {
+export function JobPage({ id, offline }: { id: string; offline: boolean }) {
   const [job, setJob] = useState<types.Job>();
+  const [params, setParams] = useParams();
   const watched = useLoaded((signal) => client.wait(id, { signal, onProgress: setJob }), [id]);
   const about = useLoaded(
     async (signal) => {
@@ -26,7 +34,8 @@ export function JobPage({ id }: { id: string }) {
         client.getJob(id, { signal }),
         client.getJobSpec(id, { signal }),
       ]);
-      return { spec, release: await client.getRelease(release_id, { signal }) };
+      const release = await client.getRelease(release_id, { signal });
+      return { spec: spec as Partial<types.JobSpec>, release, table: storedTable(release) };
     },
     [id],
   );
@@ -34,55 +43,78 @@ export function JobPage({ id }: { id: string }) {
   if (!job || !about.value)
     return trouble ? <Failure error={trouble} title="The job could not be shown" /> : <Busy>Loading…</Busy>;
 
-  const { spec, release } = about.value;
+  const { spec, release, table } = about.value;
   const hasRows = job.status === "succeeded" && job.kind !== "study";
+  const kept = job.kind === "import" || Boolean(spec.keep_replicates);
+  const shown = { job, spec, table, kept, params, setParams };
+  const districts = hasRows && kept && table.levels.length > 0 && <Districts {...shown} />;
   return (
     <>
       <div class="intro spread">
         <div>
-          <h1>{release.name ?? "Unnamed release"}</h1>
+          <h1>{release.name ?? "Unnamed counts"}</h1>
           <p class="quiet">
-            <Status job={job} /> Submitted {when(job.created_at)}
+            <Status job={job} /> {mechanismOf(release)} · {when(job.created_at)}
           </p>
         </div>
         {hasRows && <Downloads job={job} />}
       </div>
-      <div class="card">
-        <Facts
-          facts={[
-            ["Total count", number(release.total, 10)],
-            ["Mechanism", mechanismOf(release)],
-            ["Replicates", number(job.progress.total)],
-            ["Seed", job.seed ?? "–"],
-            ["Job", <code>{job.id}</code>],
-          ]}
-        />
-      </div>
       <Failure error={trouble} title="The job's progress could not be followed" />
-      {!job.finished_at && <Progress job={job} onCancelled={setJob} />}
+      {!job.finished_at && <Progress job={job} offline={offline} onCancelled={setJob} />}
       {job.error && <Failure error={new Error(job.error.detail)} title="The job failed" />}
       {job.status === "cancelled" && (
         <p class="notice" role="status">
           This job was cancelled. <a href="#/">Go back to the form</a> to change it or run it again.
         </p>
       )}
-      <Warnings warnings={job.warnings} about="to read before using these numbers" />
-      {hasRows && <Results job={job} spec={spec} />}
+      <Warnings
+        warnings={[...(planQuery(spec) ? [] : recallPlanNotes(job.id)), ...job.warnings]}
+        about="to read before using these numbers"
+      />
+      {planQuery(spec) && districts}
+      {hasRows && <Results {...shown} />}
+      {!planQuery(spec) && districts}
+      {hasRows && <Glossary spec={spec} />}
       {job.status === "succeeded" && job.kind === "study" && <Study job={job} />}
       {job.kind === "estimate" && <Code releaseId={job.release_id} spec={spec} />}
+      <section class="card" aria-label="About this job">
+        <div class="spread">
+          <Facts
+            facts={[
+              ["Total count", number(release.total, 10)],
+              ["Replicates", number(job.progress.total)],
+              ["Seed", job.seed ?? "–"],
+              ["Job", <code>{job.id}</code>],
+            ]}
+          />
+          {job.pinned ? (
+            <p class="quiet">This job is pinned, so it cannot be deleted.</p>
+          ) : (
+            <DeleteJob job={job} about="this job" onDeleted={() => location.replace("#/jobs")} />
+          )}
+        </div>
+      </section>
     </>
   );
 }
 
-function Progress({ job, onCancelled }: { job: types.Job; onCancelled: (job: types.Job) => void }) {
+function Progress({
+  job,
+  offline,
+  onCancelled,
+}: {
+  job: types.Job;
+  offline: boolean;
+  onCancelled: (job: types.Job) => void;
+}) {
   const { done, total, eta_seconds } = job.progress;
   const action = useAction();
   const title =
     job.status === "queued"
       ? "Waiting for a worker"
       : done < total
-        ? "Rerunning the mechanism"
-        : "Computing the errors";
+        ? "Repeating the privacy noise"
+        : "Computing the margins of error";
   return (
     <section class="card">
       <div class="spread">
@@ -90,15 +122,15 @@ function Progress({ job, onCancelled }: { job: types.Job; onCancelled: (job: typ
           <h2 aria-live="polite">{title}</h2>
           <p class="quiet">
             {number(done)} of {counted(total, "replicate")}
-            {eta_seconds !== null && `, about ${duration(eta_seconds)} left`}. The job goes on if you leave
-            this page.
+            {eta_seconds !== null && !offline && `, about ${duration(eta_seconds)} left`}. The job goes on if
+            you leave this page.
           </p>
         </div>
         <button
           type="button"
           class="button"
           disabled={action.busy}
-          onClick={() => action.run(async () => onCancelled(await client.cancelJob(job.id)))}
+          onClick={() => action.run(async () => onCancelled(await briefClient.cancelJob(job.id)))}
         >
           Cancel the job
         </button>
@@ -113,12 +145,12 @@ function Downloads({ job }: { job: types.Job }) {
   const fits = (format: string) => format !== "xlsx" || (job.result?.rows ?? 0) <= ROWS_IN_A_SHEET;
   return (
     <div class="row" role="group" aria-label="Downloads">
+      <ReportLink job={job} primary />
       {FORMATS.filter(([format]) => fits(format)).map(([format, label]) => (
         <FileLink
           path={`/v1/jobs/${job.id}/estimates?format=${format}`}
           name={`${job.id}-estimates.${format}`}
-          fetch={() => client.downloadEstimates(job.id, { format })}
-          primary={format === "csv"}
+          fetch={() => briefClient.downloadEstimates(job.id, { format })}
         >
           {label}
         </FileLink>

@@ -16,23 +16,48 @@ export function setKey(key: string | null): void {
   else sessionStorage.removeItem(KEY);
 }
 
-export const client = new Client({
-  url: SERVER,
-  retryFor: 120,
-  async fetch(url, init) {
-    const headers = new Headers(init?.headers);
-    if (hasKey()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(KEY)}`);
+/** For what only reads. It outlasts any outage, and stops when its page is left. */
+export const client = new Client({ url: SERVER, retryFor: Infinity, fetch: send });
+
+/** For what a button changes. It soon gives up, so that nothing happens long after it was asked for. */
+export const briefClient = new Client({ url: SERVER, retryFor: 10, fetch: send });
+
+async function send(url: RequestInfo | URL, init?: RequestInit): Promise<Response> {
+  const gone = init?.body instanceof FormData && (await unreadable(init.body));
+  if (gone) {
+    // `fetch` would fail just as it does in an outage, and the client would try again. A refusal is final.
+    const detail = `"${gone.name}" has been moved, changed or deleted since you chose it. Choose it again.`;
+    return Response.json(
+      { detail },
+      { status: 400, headers: { "Content-Type": "application/problem+json" } },
+    );
+  }
+  const headers = new Headers(init?.headers);
+  if (hasKey()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(KEY)}`);
+  try {
+    const reply = await fetch(url, { ...init, headers });
+    connection.dispatchEvent(new Event(reply.status > 501 && reply.status < 505 ? "lost" : "found"));
+    if (reply.status === 401) connection.dispatchEvent(new Event("refused"));
+    return reply;
+  } catch (error) {
+    if (!init?.signal?.aborted) connection.dispatchEvent(new Event("lost"));
+    throw error;
+  }
+}
+
+async function unreadable(form: FormData): Promise<File | undefined> {
+  for (const file of form.values()) {
+    if (typeof file === "string") continue;
     try {
-      const reply = await fetch(url, { ...init, headers });
-      connection.dispatchEvent(new Event(reply.status > 501 && reply.status < 505 ? "lost" : "found"));
-      if (reply.status === 401) connection.dispatchEvent(new Event("refused"));
-      return reply;
-    } catch (error) {
-      if (!init?.signal?.aborted) connection.dispatchEvent(new Event("lost"));
-      throw error;
+      // The whole file's stream, since a slice of one whose size is no longer known is empty, and reads well.
+      const reader = file.stream().getReader();
+      await reader.read();
+      await reader.cancel();
+    } catch {
+      return file;
     }
-  },
-});
+  }
+}
 
 export function save(content: Blob, name: string): void {
   const link = Object.assign(document.createElement("a"), {

@@ -38,3 +38,13 @@ export function useAction(): { run: (action: () => Promise<unknown>) => void; bu
   }
   return { ...state, run };
 }
+
+/** `value`, once it has stayed the same for a moment. For what is typed, and costs a request. */
+export function useSettled<T>(value: T): T {
+  const [settled, setSettled] = useState(value);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(value), 400);
+    return () => clearTimeout(timer);
+  }, [value]);
+  return settled;
+}

@@ -2,12 +2,14 @@
 
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { client, connection, hasKey, setKey } from "./api";
+import { route } from "./address";
+import { briefClient, client, connection, hasKey, setKey } from "./api";
+import { MoreQuestions } from "./form/MoreQuestions";
 import { NewEstimate } from "./form/NewEstimate";
 import { JobList } from "./JobList";
 import { JobPage } from "./JobPage";
 import { useAction } from "./loading";
-import { Failure } from "./parts";
+import { Failure } from "./problems";
 import "./style/index.css";
 
 function useEvent(target: EventTarget, type: string, listener: (event: Event) => void): void {
@@ -18,12 +20,12 @@ function useEvent(target: EventTarget, type: string, listener: (event: Event) =>
 }
 
 function App() {
-  const [hash, setHash] = useState(location.hash);
+  const [visits, setVisits] = useState(0);
   const [locked, setLocked] = useState(false);
   const [lost, setLost] = useState(false);
   const [signIns, setSignIns] = useState(0);
   useEvent(window, "hashchange", () => {
-    setHash(location.hash);
+    setVisits((before) => before + 1);
     scrollTo(0, 0);
     document.querySelector("main")?.focus({ preventScroll: true });
   });
@@ -38,11 +40,17 @@ function App() {
     (event) => (event as DragEvent).dataTransfer?.files.length && event.preventDefault(),
   );
 
-  const [, section, id] = hash.split("/");
+  // Whatever noticed the outage may have given up since, or its page been left.
+  useEffect(() => {
+    const timer = lost ? setInterval(() => client.getHealth().catch(() => {}), 3000) : undefined;
+    return () => clearInterval(timer);
+  }, [lost]);
+
+  const [section, id, part] = route().path;
   const onJobs = section === "jobs";
   useEffect(() => {
     document.title = `${onJobs ? (id ? `Job ${id}` : "Jobs") : "New estimate"} · dpvar`;
-  }, [hash]);
+  }, [visits]);
 
   function signOut(): void {
     setKey(null);
@@ -91,7 +99,11 @@ function App() {
         <div hidden={locked || onJobs}>
           <NewEstimate signIns={signIns} />
         </div>
-        {!locked && onJobs && (id ? <JobPage key={id} id={id} /> : <JobList />)}
+        {!locked && onJobs && !id && <JobList />}
+        {!locked &&
+          onJobs &&
+          id &&
+          (part ? <MoreQuestions key={id} jobId={id} /> : <JobPage key={visits} id={id} offline={lost} />)}
       </main>
     </>
   );
@@ -106,7 +118,7 @@ function SignIn({ onDone }: { onDone: () => void }) {
     action.run(async () => {
       if (!/^[!-~]+$/.test(key.trim())) throw new Error("A key has no spaces or accents. Copy it again.");
       setKey(key.trim());
-      await client.listPresets().catch((error) => {
+      await briefClient.listPresets().catch((error) => {
         setKey(null);
         throw error;
       });
@@ -115,7 +127,7 @@ function SignIn({ onDone }: { onDone: () => void }) {
   }
 
   return (
-    <form class="card narrow" onSubmit={submit}>
+    <form class="card alone" onSubmit={submit}>
       <h1>Sign in</h1>
       <p class="quiet">
         This server needs an API key, which its operator makes with <code>dpvar keys create</code>. It is

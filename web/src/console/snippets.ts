@@ -52,24 +52,41 @@ function filePart(part: string, name: string): string {
   return `-F ${quoted(`${part}=@${path}`)}`;
 }
 
+// A reply is checked before jq sees it, since jq 1.6 takes no input for success.
+const API = (curl: string) => `api() {
+  filter=$1; shift
+  reply=$(${curl} --fail-with-body "$@") || { printf '%s\\n' "$reply" >&2; return 1; }
+  printf '%s' "$reply" | jq -r "$filter"
+}`;
+
+/** In a subshell, so that a step that fails ends the rest, and not the terminal that it was pasted into. */
 export function asCurl({ server, needsKey, job, uploaded }: Recipe): string {
-  const curl = `curl -sS --fail-with-body${needsKey ? ' -H "Authorization: Bearer $DPVAR_KEY"' : ""}`;
-  const id = `jq -er '.id // (.detail | halt_error)'`;
-  const lines = [`URL=${quoted(server)}`];
+  const curl = `curl -sS${needsKey ? ' -H "Authorization: Bearer $DPVAR_KEY"' : ""}`;
+  const lines = [`(\nset -e\nURL=${quoted(server)}\n${API(curl)}`];
   let body = quoted(pretty(job));
   if (uploaded) {
     const files = uploaded.counts.map((name) => filePart("counts", name));
     if (uploaded.geographies) files.push(filePart("geographies", uploaded.geographies));
     lines.push(
-      `RELEASE=$(${curl} "$URL/v1/releases" ${files.join(" ")} \\\n  --form-string spec=${quoted(pretty(uploaded.spec))} | ${id})`,
+      `RELEASE=$(api .id "$URL/v1/releases" ${files.join(" ")} \\\n  --form-string spec=${quoted(pretty(uploaded.spec))})`,
     );
     const { release_id: _, ...rest } = job;
     body = quoted(pretty({ release_id: "", ...rest })).replace('""', () => `"'"$RELEASE"'"`);
   }
   lines.push(
-    `JOB=$(${curl} "$URL/v1/jobs" --json ${body} | ${id})`,
-    `while ${curl} -H 'Prefer: wait=60' "$URL/v1/jobs/$JOB" |\n  jq -e '.status == "queued" or .status == "running"' >/dev/null; do sleep 1; done`,
-    `${curl} "$URL/v1/jobs/$JOB/estimates?format=csv" -o estimates.csv`,
+    // Through a pipe, since a plan's blocks are more than an argument may hold.
+    `JOB=$(printf '%s' ${body} | api .id "$URL/v1/jobs" --json @-)`,
+    [
+      "while :; do",
+      `  STATUS=$(api '.error.detail // .status' -H 'Prefer: wait=60' "$URL/v1/jobs/$JOB")`,
+      "  case $STATUS in",
+      "    succeeded) break ;;",
+      "    queued | running) sleep 1 ;;",
+      `    *) printf 'The job did not succeed: %s\\n' "$STATUS" >&2; exit 1 ;;`,
+      "  esac",
+      "done",
+    ].join("\n"),
+    `${curl} --fail "$URL/v1/jobs/$JOB/estimates?format=csv" -o estimates.csv\n)`,
   );
   return `${lines.join("\n\n")}\n`;
 }

@@ -2,14 +2,20 @@
 
 import type { Uploaded } from "./snippets";
 
-export function rememberUpload(releaseId: string, uploaded: Uploaded): void {
+function remember(key: string, value: unknown): void {
   try {
-    sessionStorage.setItem(`dpvar.upload.${releaseId}`, JSON.stringify(uploaded));
+    sessionStorage.setItem(`dpvar.${key}`, JSON.stringify(value));
   } catch {
-    // Storage is full. The code that is shown then starts from the stored release.
+    // Storage is full. The job's page does without.
   }
 }
 
-export function recallUpload(releaseId: string): Uploaded | null {
-  return JSON.parse(sessionStorage.getItem(`dpvar.upload.${releaseId}`) ?? "null") as Uploaded | null;
-}
+const recall = (key: string): unknown => JSON.parse(sessionStorage.getItem(`dpvar.${key}`) ?? "null");
+
+export const rememberUpload = (releaseId: string, uploaded: Uploaded) =>
+  remember(`upload.${releaseId}`, uploaded);
+export const recallUpload = (releaseId: string) => recall(`upload.${releaseId}`) as Uploaded | null;
+
+/** The warnings from reading an assignment file. The job gets only its districts. */
+export const rememberPlanNotes = (jobId: string, notes: string[]) => remember(`plan.${jobId}`, notes);
+export const recallPlanNotes = (jobId: string) => (recall(`plan.${jobId}`) ?? []) as string[];

@@ -1,6 +1,6 @@
 /** Numbers and names as the console writes them. */
 
-import type { types } from "dpvar-client";
+import { formatEstimate, type types } from "dpvar-client";
 
 export const LOCALE = "en";
 
@@ -22,14 +22,32 @@ export function errorSize(value: number | null, share: boolean): string {
     Math.abs(size) >= 10
       ? number(size, 2)
       : size.toLocaleString(LOCALE, { minimumSignificantDigits: 2, maximumSignificantDigits: 2 });
-  return text.replace("-", "−") + (share ? "%" : "");
+  return text.replace("-", "−") + (share ? " pts" : "");
+}
+
+/** "± 8", or "−3 / +6" where the interval is uneven. A share's is in percentage points. */
+export function margin(
+  { value, lower, upper }: Pick<types.Row, "value" | "lower" | "upper">,
+  share: boolean,
+): string {
+  if (value === null || lower === null || upper === null) return "–";
+  if (lower === value && upper === value) return "± 0";
+  const options = { locale: LOCALE, percent: share };
+  const even = formatEstimate({ value, lower, upper }, options).margin;
+  const sides = formatEstimate({ value: 0, lower: lower - value, upper: upper - value }, options);
+  const signed = (side: string, sign: string) =>
+    side.startsWith("-") ? side.replace("-", "−") : sign + side;
+  const text = even
+    ? `± ${even}`
+    : `${signed(sides.lower!, lower > value ? "+" : "−")} / ${signed(sides.upper!, "+")}`;
+  return share ? `${text.replaceAll("%", "")} pts` : text;
 }
 
 export const counted = (count: number, one: string, many = `${one}s`): string =>
   `${number(count)} ${count === 1 ? one : many}`;
 
 export const when = (time: string): string =>
-  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 export function duration(seconds: number): string {
   if (seconds < 90) return counted(Math.ceil(seconds), "second");
@@ -59,10 +77,11 @@ const MECHANISMS = {
 };
 
 export function mechanismOf({ mechanism, preset, privacy }: types.Release): string {
+  if (preset?.startsWith("census-2020")) return PRESETS[preset as types.Preset["name"]];
   const budget = !privacy
     ? ""
     : privacy.rho === null
       ? `, ε = ${number(privacy.epsilon, 4)}`
       : `, ρ = ${number(privacy.rho, 4)}`;
-  return (preset ?? MECHANISMS[mechanism.type]) + budget;
+  return (PRESETS[preset as types.Preset["name"]] ?? MECHANISMS[mechanism.type]) + budget;
 }

@@ -1,161 +1,153 @@
 /** Choosing files, and what the server recognised in them. */
 
 import type { types } from "dpvar-client";
-import { useState } from "preact/hooks";
 import { save } from "../api";
+import { Drop, Picker } from "../Drop";
+import { attributeLabel, capital, categoryLabel, countsHousing, inspectedTable, levelWords } from "../labels";
 import type { Loaded } from "../loading";
-import { Busy, Facts, Failure, JsonField, Warnings } from "../parts";
-import { pretty } from "../snippets";
+import { Busy, Button } from "../parts";
+import { Failure, Warnings } from "../problems";
 import { counted, number } from "../words";
-import { SAMPLE_SPEC, sampleFiles } from "./sample";
-
-export interface Upload {
-  counts: File[];
-  geographies?: File;
-  /** What the user knows of the release's spec, as JSON. */
-  spec?: string;
-  sample?: boolean;
-}
+import { notesOn, type Read, type Upload } from "./reading";
+import { ReadingOptions } from "./ReadingOptions";
+import { sampleUpload } from "./sample";
 
 interface Props {
   upload?: Upload;
-  onChange: (upload: Upload) => void;
-  inspection: Loaded<types.Inspection | undefined>;
+  onChange: (upload?: Upload) => void;
+  reading: Loaded<Read | undefined>;
+  /** The last files that could be read. */
+  last?: Read;
 }
 
-const CATEGORIES_SHOWN = 8;
-// The next step asks for that in the form's own words.
-const ASKS_FOR_A_MECHANISM = /^(The draft has no `mechanism`|If these counts are from the 2020 census)/;
+const CATEGORIES_SHOWN = 6;
 
-export function DataStep({ upload, onChange, inspection }: Props) {
-  const [over, setOver] = useState(false);
-  const found = inspection.busy ? undefined : inspection.value;
-  const choose = (counts: File[]) => counts.length && onChange({ counts });
-
-  function drop(event: DragEvent): void {
-    setOver(false);
-    choose([...(event.dataTransfer?.files ?? [])]);
+export function DataStep({ upload, onChange, reading, last }: Props) {
+  const current = reading.error ? undefined : reading.value;
+  // A corrected file keeps the geography list and the options that went with the one before.
+  const choose = (counts: File[]) =>
+    onChange(upload && !upload.sample ? { ...upload, counts } : { counts, options: {} });
+  if (!upload) {
+    return (
+      <Drop
+        large
+        multiple
+        title="Drop your counts here"
+        about="A Census Bureau download, or a table of your own. Files, a zip or a folder."
+        choose="Choose files"
+        onFiles={choose}
+      >
+        <Button onClick={() => onChange(sampleUpload())}>Try synthetic data</Button>
+      </Drop>
+    );
   }
-
+  const { counts, geographies } = upload;
+  const names = counts.slice(0, 4).map(({ name }) => name);
   return (
     <>
-      <div
-        class={`drop ${over ? "over" : ""} ${upload ? "filled" : ""}`}
-        onDragOver={() => setOver(true)}
-        onDragLeave={() => setOver(false)}
-        onDrop={drop}
+      <Drop
+        multiple
+        title={
+          names.join(", ") +
+          (counts.length > names.length ? `, and ${counts.length - names.length} more` : "")
+        }
+        about={
+          geographies
+            ? `with the geography list ${geographies.name}`
+            : "Drop a corrected file to replace it. Your choices are kept."
+        }
+        choose="Change"
+        onFiles={choose}
       >
-        <div>
-          <strong>
-            {upload
-              ? upload.counts.map((file) => file.name).join(", ")
-              : "Drop a file of published counts here"}
-          </strong>
-          <p class="quiet">
-            {!upload
-              ? "CSV, Excel, Parquet, JSON or a Census Bureau download, zipped or not"
-              : upload.geographies
-                ? `with the geography list ${upload.geographies.name}`
-                : "Drop another file to replace it"}
-          </p>
+        {upload.sample ? (
+          <Button onClick={() => [...counts, geographies!].forEach((file) => save(file, file.name))}>
+            Save these files
+          </Button>
+        ) : geographies ? (
+          <Button onClick={() => onChange({ ...upload, geographies: undefined })}>
+            Remove the geography list
+          </Button>
+        ) : (
+          <Picker
+            label="Add a geography list"
+            onPick={([file]) => onChange({ ...upload, geographies: file })}
+          />
+        )}
+        <Button onClick={() => onChange()}>Start again</Button>
+      </Drop>
+      {reading.busy && <Busy>Reading the file…</Busy>}
+      <Failure error={reading.error} title="The file could not be read" />
+      {current && (
+        <div class="stack" aria-busy={reading.busy}>
+          <Recognised {...current} />
+          <Failure error={current.refusal} title="This is not a 2020 Census table whose noise dpvar knows" />
+          {!current.preset && <Warnings warnings={notesOn(current.found)} about="on reading the file" />}
         </div>
-        <div class="row">
-          <Picker label={upload ? "Change" : "Choose files"} primary={!upload} multiple onPick={choose} />
-          {upload && !upload.sample && (
-            <Picker
-              label="Add a geography list"
-              onPick={([geographies]) => onChange({ ...upload, geographies })}
-            />
-          )}
-          {upload?.sample && (
-            <button
-              type="button"
-              class="button"
-              onClick={() => [...upload.counts, upload.geographies!].forEach((file) => save(file, file.name))}
-            >
-              Save these files
-            </button>
-          )}
-          {!upload && (
-            <button
-              type="button"
-              class="button"
-              onClick={() => onChange({ ...sampleFiles(), spec: pretty(SAMPLE_SPEC), sample: true })}
-            >
-              Try synthetic data
-            </button>
-          )}
-        </div>
-      </div>
-      {upload && inspection.busy && <Busy>Reading the file…</Busy>}
-      <Failure error={inspection.error} title="The file could not be read" />
-      {found && <Recognised inspection={found} />}
-      {upload && !inspection.busy && (
-        <SpecEditor
-          draft={found ? pretty(found.spec) : (upload.spec ?? '{"reading": {}}')}
-          onApply={(spec) => onChange({ ...upload, spec })}
+      )}
+      {(last || reading.error) && (
+        <ReadingOptions
+          options={upload.options}
+          onChange={(options) => onChange({ ...upload, options })}
+          last={last}
+          failed={Boolean(reading.error)}
+          busy={reading.busy}
         />
       )}
     </>
   );
 }
 
-function Picker({
-  label,
-  multiple,
-  primary,
-  onPick,
-}: {
-  label: string;
-  multiple?: boolean;
-  primary?: boolean;
-  onPick: (files: File[]) => void;
-}) {
-  function pick({ currentTarget: input }: { currentTarget: HTMLInputElement }): void {
-    if (input.files?.length) onPick([...input.files]);
-    // Or choosing the same file again, once it is mended, would not count as a change.
-    input.value = "";
-  }
-  return (
-    <label class={primary ? "button primary" : "button"}>
-      {label}
-      <input class="unseen" type="file" multiple={multiple} onChange={pick} />
-    </label>
-  );
-}
-
-function Recognised({
-  inspection: { files, layout, total, levels, attributes, warnings },
-}: {
-  inspection: types.Inspection;
-}) {
+function Recognised({ found, preset, draft }: Read) {
+  const { layout, total, levels, evidence, census } = found;
+  const table = inspectedTable(found, preset);
+  const leaves = levels.at(-1);
+  const isPart = draft.mechanism?.type === "preset" && draft.mechanism.universe;
+  const noun = !preset || isPart ? "counted" : countsHousing(table) ? "housing units" : "people";
+  // Each table's subject follows its number, in brackets, which is too much for a heading.
+  const tables = layout.replace(/(?<=\b[A-Z]+\d+[A-Z]?) \([^()]*;[^()]*\)/g, "");
   return (
     <>
-      <Facts
-        facts={[
-          ["Total count", number(total, 10)],
-          ["Recognised as", layout],
-          [
-            "Read",
-            `${counted(files[0]?.rows ?? 0, "row")} of ${files[0]?.format}${files.length > 1 ? `, and ${counted(files.length - 1, "more table")}` : ""}`,
-          ],
-        ]}
-      />
+      <div class="recognised">
+        <p class="headline">
+          {number(total, 10)} {noun}
+          {leaves && ` in ${counted(leaves.nodes, levelWords(leaves.name, 1), levelWords(leaves.name))}`}
+        </p>
+        <p>{census ? `Recognised as Census Bureau data: ${tables}.` : `Read as a table with ${layout}.`}</p>
+        {evidence.length > 0 && (
+          <details class="more">
+            <summary>How dpvar can tell</summary>
+            <ul class="quiet">
+              {[...(tables === layout ? [] : [`It holds ${layout}.`]), ...evidence].map((line) => (
+                <li>{line}</li>
+              ))}
+            </ul>
+          </details>
+        )}
+      </div>
       <div class="tallies">
         {levels.length > 0 && (
-          <Tally title="Geographies" entries={levels.map((level) => [level.name, level.nodes])} />
+          <Tally
+            title="Geographies"
+            entries={levels.map(({ name, nodes }) => [capital(levelWords(name)), nodes])}
+          />
         )}
-        {attributes.map(({ name, totals }) => (
-          <Tally title={name} entries={Object.entries(totals)} whole={total} />
+        {table.attributes.map(({ name, categories }, i) => (
+          <Tally
+            title={attributeLabel(name)}
+            entries={categories.map((category) => [
+              categoryLabel(table, name, category),
+              totalOf(found, i, category),
+            ])}
+            whole={total}
+          />
         ))}
       </div>
-      <Warnings
-        warnings={warnings.filter((text) => !ASKS_FOR_A_MECHANISM.test(text))}
-        about="on reading the file"
-      />
     </>
   );
 }
+
+const totalOf = (found: types.Inspection, attribute: number, category: string): number =>
+  found.attributes[attribute]!.totals[category] ?? 0;
 
 function Tally({ title, entries, whole }: { title: string; entries: [string, number][]; whole?: number }) {
   return (
@@ -177,18 +169,5 @@ function Tally({ title, entries, whole }: { title: string; entries: [string, num
         )}
       </tbody>
     </table>
-  );
-}
-
-function SpecEditor({ draft, onApply }: { draft: string; onApply: (spec: string) => void }) {
-  const [text, setText] = useState(draft);
-  return (
-    <details class="more">
-      <summary>Change how the file is read</summary>
-      <JsonField label="Levels, attributes and reading options, as JSON" value={text} onChange={setText} />
-      <button type="button" class="button" onClick={() => onApply(text)}>
-        Read again
-      </button>
-    </details>
   );
 }

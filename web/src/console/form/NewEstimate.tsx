@@ -1,81 +1,68 @@
 /** From a file to a submitted job. */
 
 import type { types } from "dpvar-client";
-import type { ComponentChildren } from "preact";
-import { useRef, useState } from "preact/hooks";
-import { client } from "../api";
-import { useAction, useLoaded } from "../loading";
-import { Busy, Check, Failure, Input, parsed, Select } from "../parts";
+import { useMemo, useRef, useState } from "preact/hooks";
+import { briefClient, client } from "../api";
+import { Check } from "../controls";
+import { inspectedTable } from "../labels";
+import { useLoaded } from "../loading";
+import { Busy, Button, type Parent } from "../parts";
+import { Failure, refusal } from "../problems";
 import { rememberUpload } from "../uploads";
-import { DataStep, type Upload } from "./DataStep";
-import { blankMechanism, mechanismSpec, numberIn, SAMPLE_MECHANISM } from "./mechanism";
+import { Assumptions, openLevels } from "./Assumptions";
+import { DataStep } from "./DataStep";
+import { BLANK_MECHANISM, is2020, mechanismSpec, SAMPLE_MECHANISM } from "./mechanism";
 import { MechanismStep } from "./MechanismStep";
-import { blankQuery, querySpecs } from "./queries";
-import { QueriesStep } from "./QueriesStep";
+import { blankQuestion } from "./questions";
+import { QuestionsStep } from "./QuestionsStep";
+import { type Read, read, type Upload } from "./reading";
+import { type Asking, DEFAULT_RUNS, submit } from "./submit";
+import { Submitting } from "./Submitting";
 
 export function NewEstimate({ signIns }: { signIns: number }) {
   const [upload, setUpload] = useState<Upload>();
-  const presets = useLoaded((signal) => client.listPresets({ signal }), [signIns]);
-  const inspection = useLoaded(
-    async (signal) => {
-      if (!upload) return undefined;
-      const spec = upload.spec === undefined ? undefined : parsed<types.ReleaseSpec>("spec", upload.spec);
-      return { upload, found: await client.inspectUpload(upload, { spec, signal }) };
-    },
-    [upload, signIns],
-  );
-  // The last file that could be read, so that mending a file does not cost the choices made for it.
-  const read = useRef(inspection.value);
-  read.current = inspection.value ?? read.current;
-  const ready = !inspection.busy && inspection.value !== undefined;
+  // Any request would do: it finds out at once whether the server needs a key.
+  const reached = useLoaded((signal) => client.listPresets({ signal }), [signIns]);
+  const reading = useLoaded(async (signal) => upload && read(upload, signal), [upload, signIns]);
+  // The last files that could be read, so that mending a file does not cost the choices made for it.
+  const last = useRef<Read>(undefined);
+  if (!reading.busy) last.current = reading.value ?? last.current;
+  if (!upload || last.current?.upload.sample !== upload.sample) last.current = undefined;
+  const usable = last.current && (reading.busy || reading.value);
   return (
     <>
       <div class="intro">
-        <h1>Error bars for differentially private counts</h1>
+        <h1>Margins of error for census counts</h1>
         <p>
-          Bring published counts, and say how their noise was made. dpvar reruns that mechanism to measure
-          each figure's error. It needs no confidential data, and spends no privacy budget.
+          The 2020 Census, like other tables that protect privacy, has noise added to its counts. dpvar tells
+          you how far that noise may have moved the figures that you use. It needs only the published table.
         </p>
       </div>
-      <Failure error={presets.error} title="The server could not be used" />
-      <Step number={1} title="Published counts">
-        <DataStep
-          upload={upload}
-          onChange={setUpload}
-          inspection={{ ...inspection, value: inspection.value?.found }}
-        />
+      <Failure error={reached.error} title="The server could not be used" />
+      <Step number={1} title="Your counts">
+        <DataStep upload={upload} onChange={setUpload} reading={reading} last={last.current} />
       </Step>
-      {read.current && (
-        <div hidden={!ready}>
-          <JobForm
-            key={shapeOf(read.current.upload, read.current.found)}
-            upload={read.current.upload}
-            inspection={read.current.found}
-            presets={presets.value ?? []}
-          />
+      {last.current && (
+        <div hidden={!usable} inert={reading.busy} aria-busy={reading.busy}>
+          <JobForm read={last.current} onUpload={setUpload} />
         </div>
       )}
-      {!ready && (
+      {!usable && (
         <>
           <Step
             number={2}
-            title="How the noise was made"
-            ahead="Choose a Census Bureau preset, or describe your own mechanism."
+            title="Their noise"
+            ahead="dpvar knows the Census Bureau's. For a table of your own, you describe it."
           />
-          <Step number={3} title="What to estimate" ahead="Counts and shares, for any level and breakdown." />
+          <Step
+            number={3}
+            title="Your questions"
+            ahead="Counts, shares, thresholds and district plans, for any area or group."
+          />
         </>
       )}
     </>
   );
-}
-
-/** Choices carry over between files only while every name that they can hold is the same. */
-function shapeOf(upload: Upload, { levels, attributes }: types.Inspection): string {
-  return JSON.stringify([
-    upload.sample,
-    levels.map(({ name }) => name),
-    attributes.map(({ name, totals }) => [name, Object.keys(totals)]),
-  ]);
 }
 
 function Step({
@@ -83,12 +70,7 @@ function Step({
   title,
   ahead,
   children,
-}: {
-  number: number;
-  title: string;
-  ahead?: string;
-  children?: ComponentChildren;
-}) {
+}: Parent & { number: number; title: string; ahead?: string }) {
   return (
     <section class={ahead ? "card step ahead" : "card step"}>
       <h2>
@@ -100,119 +82,127 @@ function Step({
   );
 }
 
-function JobForm({
-  upload,
-  inspection,
-  presets,
-}: {
-  upload: Upload;
-  inspection: types.Inspection;
-  presets: types.Preset[];
-}) {
-  const attributes = inspection.attributes.map(({ name }) => name);
-  const first = blankQuery(inspection);
-  const [mechanism, setMechanism] = useState(upload.sample ? SAMPLE_MECHANISM : blankMechanism(attributes));
-  const [queries, setQueries] = useState(upload.sample ? [first, { ...first, by: ["age"] }] : [first]);
-  const [runs, setRuns] = useState({ replicates: "100", confidence: "0.9", seed: "", keep: true });
+function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) => void }) {
+  const { upload, found, draft } = read;
+  const [mechanism, setMechanism] = useState(upload.sample ? SAMPLE_MECHANISM : BLANK_MECHANISM);
+  const [chosen, setChosen] = useState<Partial<Asking>>({});
+  const [checked, setChecked] = useState("");
+  const [answer, setAnswer] = useState({ about: "", whole: "" });
   const stored = useRef<{ upload: Upload; spec: string; id: string }>(undefined);
-  const action = useAction();
 
-  /** Uploads again only if the files or the mechanism have changed. */
-  async function releaseId(spec: types.ReleaseSpec): Promise<string> {
-    const { current } = stored;
+  const given = read.preset || upload.options.mechanism ? draft.mechanism : undefined;
+  const preset = read.preset ?? (!given && is2020(mechanism.kind) ? mechanism.kind : null);
+  // A preset has things to say of a table that was read without it.
+  const trial = useLoaded(
+    async (signal) => {
+      if (!preset || read.preset) return undefined;
+      return client.inspectUpload(upload, {
+        spec: { ...draft, mechanism: mechanismSpec(mechanism, []) },
+        signal,
+      });
+    },
+    [read, preset],
+  );
+  const assumed = read.preset ? found : trial.busy ? undefined : trial.value;
+  const table = useMemo(() => inspectedTable(assumed ?? found, preset), [assumed, found, preset]);
+  const first = useMemo(() => {
+    const blank = blankQuestion(table);
+    return upload.sample ? [blank, { ...blank, by: ["age"] }] : [blank];
+  }, [table]);
+  const asking = { questions: first, runs: DEFAULT_RUNS, ...chosen };
+  // That a county is whole is true of one set of tracts, and says nothing of the next.
+  const about = JSON.stringify(found.levels.map(({ name, nodes }) => [name, nodes]));
+  const whole = answer.about === about ? answer.whole : "";
+  const { guesses, ...reading } = draft.reading ?? {};
+
+  function releaseSpec(): types.ReleaseSpec {
+    if (preset && !assumed)
+      throw trial.error ?? refusal("", "The counts are still being checked. Try again in a moment.");
+    const described = !given && mechanism.kind !== "independent" && mechanism.topLevel;
+    const top = assumed ? openLevels(assumed).find(({ name }) => name === whole)?.name : described;
+    return {
+      name: [...upload.counts[0]!.name].slice(0, 200).join(""),
+      ...draft,
+      ...(checked === String(guesses) && { reading }),
+      ...(top && { top_level: top }),
+      mechanism:
+        given ??
+        mechanismSpec(
+          mechanism,
+          table.attributes.map(({ name }) => name),
+        ),
+    };
+  }
+
+  /** Uploads again only if the files or the spec have changed. */
+  async function releaseId(): Promise<string> {
+    const [spec, { current }] = [releaseSpec(), stored];
     if (current?.upload === upload && current.spec === JSON.stringify(spec)) {
-      if (await client.getRelease(current.id).catch(() => null)) return current.id;
+      if (await briefClient.getRelease(current.id).catch(() => null)) return current.id;
     }
-    const { id } = await client.createRelease(spec, {
-      counts: upload.counts,
-      geographies: upload.geographies,
-    });
-    rememberUpload(id, {
-      spec,
-      counts: upload.counts.map(({ name }) => name),
-      geographies: upload.geographies?.name,
-    });
+    const { counts, geographies } = upload;
+    const { id } = await briefClient.createRelease(spec, { counts, geographies });
+    // The synthetic files are on nobody's disk.
+    if (!upload.sample)
+      rememberUpload(id, { spec, counts: counts.map(({ name }) => name), geographies: geographies?.name });
     stored.current = { upload, spec: JSON.stringify(spec), id };
     return id;
   }
 
-  async function submit(): Promise<void> {
-    const top =
-      mechanism.topLevel && mechanism.kind !== "independent" ? { top_level: mechanism.topLevel } : {};
-    const spec = {
-      name: upload.counts[0]!.name.slice(0, 200),
-      ...inspection.spec,
-      ...top,
-      mechanism: mechanismSpec(mechanism),
-    };
-    const job = await client.createJob({
-      release_id: await releaseId(spec),
-      queries: querySpecs(queries),
-      replicates: numberIn(runs.replicates),
-      confidence: Number(runs.confidence),
-      seed: numberIn(runs.seed),
-      keep_replicates: runs.keep,
-    });
-    location.hash = `#/jobs/${job.id}`;
-  }
-
   return (
-    <form
-      onSubmit={(event) => {
-        event.preventDefault();
-        action.run(submit);
-      }}
+    <Submitting
+      form={{ ...asking, plan: asking.plan, upload, mechanism, whole }}
+      send={() => submit(asking, table, releaseId)}
     >
-      <Step number={2} title="How the noise was made">
-        <MechanismStep
-          form={mechanism}
-          onChange={setMechanism}
-          presets={presets}
-          levels={inspection.levels.map(({ name }) => name)}
-          attributes={attributes}
-        />
-      </Step>
-      <Step number={3} title="What to estimate">
-        <QueriesStep forms={queries} onChange={setQueries} inspection={inspection} />
-        <div class="fields">
-          <Input
-            label="Replicates"
-            numeric
-            required
-            value={runs.replicates}
-            onChange={(replicates) => setRuns({ ...runs, replicates })}
-          />
-          <Select
-            label="Confidence"
-            value={runs.confidence}
-            options={[
-              ["0.9", "90%"],
-              ["0.95", "95%"],
-              ["0.99", "99%"],
-            ]}
-            onChange={(confidence) => setRuns({ ...runs, confidence })}
-          />
-          <Input
-            label="Seed"
-            numeric
-            placeholder="Drawn at random"
-            value={runs.seed}
-            onChange={(seed) => setRuns({ ...runs, seed })}
-          />
-        </div>
-        <Check
-          label="Keep the replicates, for histograms and later queries"
-          value={runs.keep}
-          onChange={(keep) => setRuns({ ...runs, keep })}
-        />
-        <Failure error={action.error} title="The job was not started" />
-        <div class="row">
-          <button class="button primary large" disabled={action.busy}>
-            Estimate the errors
-          </button>
-          {action.busy && <Busy>Uploading…</Busy>}
-        </div>
-      </Step>
-    </form>
+      {(busy, faults) => (
+        <>
+          <Step number={2} title={read.preset ? "Before you run" : "Their noise"}>
+            {upload.notCensus && (
+              <p class="quiet">
+                These counts are not being taken as the 2020 Census's.{" "}
+                <Button kind="plain" onClick={() => onUpload({ ...upload, notCensus: false })}>
+                  They are from 2020 after all
+                </Button>
+              </p>
+            )}
+            {given && !read.preset && (
+              <p class="quiet">The mechanism is the one in your JSON, under “Change how the file is read”.</p>
+            )}
+            {!given && <MechanismStep form={mechanism} onChange={setMechanism} table={table} />}
+            {preset && !assumed && trial.busy && <Busy>Checking the counts…</Busy>}
+            <Failure error={trial.error} title="The Census Bureau's noise does not fit this table" />
+            {preset && assumed && (
+              <Assumptions
+                found={assumed}
+                preset={preset}
+                whole={whole}
+                onWhole={(whole) => setAnswer({ about, whole })}
+              >
+                {read.preset && (
+                  <Button kind="plain" onClick={() => onUpload({ ...upload, notCensus: true })}>
+                    These are not 2020 Census counts
+                  </Button>
+                )}
+              </Assumptions>
+            )}
+            {!!guesses?.length && (
+              <Check
+                label="I have checked what was guessed about the file, so leave that out of the results' notes"
+                value={checked === String(guesses)}
+                onChange={(on) => setChecked(on ? String(guesses) : "")}
+              />
+            )}
+          </Step>
+          <Step number={3} title="Your questions">
+            <QuestionsStep
+              {...{ asking, table, busy }}
+              onChange={(change) => setChosen({ ...chosen, ...change })}
+            >
+              {faults}
+            </QuestionsStep>
+          </Step>
+        </>
+      )}
+    </Submitting>
   );
 }

@@ -1,6 +1,6 @@
 /** A made-up region to try the console on. No figure here is of real people. */
 
-import type { types } from "dpvar-client";
+import type { Draft, Upload } from "./reading";
 
 const TOWNS = {
   "Harbour,Ashford": 1379,
@@ -23,7 +23,7 @@ const SHARES = {
   "65+,renter": 0.04,
 };
 
-export const SAMPLE_SPEC: Partial<types.ReleaseSpec> = {
+const SPEC: Draft = {
   name: "Ten synthetic towns",
   levels: ["district", "town"],
   attributes: [
@@ -32,7 +32,7 @@ export const SAMPLE_SPEC: Partial<types.ReleaseSpec> = {
   ],
 };
 
-export function sampleFiles(): { counts: File[]; geographies: File } {
+export function sampleUpload(): Upload {
   const rows = Object.entries(TOWNS).flatMap(([town, people], i) =>
     Object.entries(SHARES).map(
       ([cell, share], j) =>
@@ -43,5 +43,7 @@ export function sampleFiles(): { counts: File[]; geographies: File } {
   return {
     counts: [file("synthetic-counts.csv", ["district,town,age,tenure,count", ...rows])],
     geographies: file("synthetic-towns.csv", ["district,town", ...Object.keys(TOWNS)]),
+    options: SPEC,
+    sample: true,
   };
 }

@@ -2,22 +2,38 @@
 
 import { formatEstimate, type types } from "dpvar-client";
 import { wording } from "../../flags";
-import { errorSize, LOCALE, percent } from "../words";
-import { type QuerySummary, type Sort, WIDTH } from "./columns";
+import { attributeLabel, capital, categoryLabel, levelWord, type Table } from "../labels";
+import { LOCALE, margin, percent } from "../words";
+import { ANSWER, ANSWERS, MARGIN, type Page, PLACE, type QuerySummary, type Row, type Sort } from "./columns";
 import { Axis, type Centre, Interval, plotScale } from "./plot";
+import { thresholdText } from "./threshold";
 
 interface Props {
-  query: QuerySummary;
-  rows: types.Row[];
+  summary: QuerySummary;
+  level: string;
+  table: Table;
+  page: Page;
   share: boolean;
   centre: Centre;
   sort: Sort | null;
   onSort: (sort: Sort) => void;
-  chosen: number;
-  onChoose: (index: number) => void;
+  chosen: Row;
+  onChoose: (row: Row) => void;
 }
 
-export function RowTable({ query, rows, share, centre, sort, onSort, chosen, onChoose }: Props) {
+export function RowTable({
+  summary,
+  level,
+  table,
+  page,
+  share,
+  centre,
+  sort,
+  onSort,
+  chosen,
+  onChoose,
+}: Props) {
+  const { rows, threshold } = page;
   const on = plotScale(rows, centre);
 
   function heading(column: string, label: string, kind = "") {
@@ -37,56 +53,83 @@ export function RowTable({ query, rows, share, centre, sort, onSort, chosen, onC
 
   return (
     <div class="scroll">
-      <table class="rows estimates">
+      <table class={`rows estimates ${summary.axes.length || threshold !== null ? "crowded" : ""}`}>
         <thead>
           <tr>
-            {heading("geography", query.level === "root" ? "geography" : query.level, "name")}
-            {query.axes.map((axis) => heading(axis, axis, "name wide"))}
-            {heading("value", "Published", "figure")}
-            {heading(WIDTH, `${percent(rows[0]!.confidence)} interval`, "figure")}
-            <th scope="col" class="plot wide">
+            {heading(PLACE, level === "root" ? "Geography" : capital(levelWord(level)))}
+            {summary.axes.map((axis) => heading(axis, attributeLabel(axis), "wide"))}
+            {heading("value", share ? "Share" : "Published", "figure")}
+            {heading(MARGIN, "Margin of error", "figure")}
+            <th scope="col" class="figure roomy">
+              {percent(rows[0]!.confidence)} interval
+            </th>
+            <th scope="col" class="plot plotted">
               <span class="unseen">Interval plot</span>
               <Axis on={on} share={share} signed={centre === "value"} />
             </th>
-            {heading("std_error", "Std. error", "figure wide")}
+            {heading("reliability", "Reliability", "wide")}
+            {threshold !== null && heading(ANSWER, `Above ${thresholdText(threshold, share)}?`, "wide")}
           </tr>
         </thead>
         <tbody>
-          {rows.map((row, i) => {
+          {rows.map((row) => {
             const { value, lower, upper } = formatEstimate(row, { locale: LOCALE, percent: share });
+            const labels = summary.axes.map((axis) => categoryLabel(table, axis, row.cell[axis]!));
+            const ends = lower === null ? "–" : `${lower} to ${upper}`;
+            const answer = threshold !== null && row.answer && (
+              <span class={`answer ${row.answer}`}>{ANSWERS[row.answer]}</span>
+            );
             return (
-              <tr class={i === chosen ? "chosen" : ""} onClick={() => onChoose(i)}>
+              <tr class={row === chosen ? "chosen" : ""} onClick={() => onChoose(row)}>
                 <th scope="row">
-                  <button type="button" aria-pressed={i === chosen}>
-                    <Id text={row.geography} />
+                  <button type="button" aria-pressed={row === chosen}>
+                    <Id text={row.place} />
                   </button>
-                  <span class="cell">{query.axes.map((axis) => row.cell[axis]).join(" · ")}</span>
-                  {row.flags.map(wording).map(({ label, meaning }) => (
-                    <span class="flag" title={meaning}>
-                      {label}
-                    </span>
-                  ))}
+                  <span class="code">{codeOf(row)}</span>
+                  <span class="narrow">{labels.join(" · ")}</span>
+                  <Flags row={row} />
                 </th>
-                {query.axes.map((axis) => (
-                  <td class="wide">
-                    <span class="label">{row.cell[axis]}</span>
-                  </td>
+                {labels.map((label) => (
+                  <td class="wide label">{label}</td>
                 ))}
-                <td class="figure strong">{value ?? "–"}</td>
-                <td class="figure ends">
-                  {lower === null ? "–" : `${lower} to ${upper}`}
+                <td class="figure value">
+                  {value ?? "–"}
+                  <span class="narrow">{answer}</span>
+                </td>
+                <td class="figure">
+                  <span class="margin">{margin(row, share)}</span>
+                  {row.reliability === "low" && <span class="narrow low">low reliability</span>}
+                </td>
+                <td class="figure roomy ends">{ends}</td>
+                <td class="plot plotted">
                   <Interval row={row} on={on} centre={centre} />
                 </td>
-                <td class="plot wide">
-                  <Interval row={row} on={on} centre={centre} />
-                </td>
-                <td class="figure wide">{errorSize(row.std_error, share)}</td>
+                <td class={`wide ${row.reliability}`}>{row.reliability ?? "–"}</td>
+                {threshold !== null && <td class="wide">{answer}</td>}
               </tr>
             );
           })}
         </tbody>
       </table>
     </div>
+  );
+}
+
+/** The GEOID or id of a row that has a name besides. */
+export function codeOf({ level, geoid, geography, place }: Row): string {
+  const code = geoid ?? geography;
+  return level === "root" || code === place ? "" : code;
+}
+
+export function Flags({ row }: { row: types.Row }) {
+  return (
+    <>
+      {row.flags.map(wording).map(({ label, meaning }) => (
+        <span class="flag" title={meaning}>
+          {label}
+        </span>
+      ))}
+    </>
   );
 }
 

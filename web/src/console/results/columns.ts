@@ -1,6 +1,9 @@
 /** A result held as typed columns, and searched, sorted and paged there. */
 
 import type { types } from "dpvar-client";
+import { wording } from "../../flags";
+import { categoryLabel, type Table } from "../labels";
+import { type Place, placeName } from "./places";
 
 export interface QuerySummary {
   name: string;
@@ -13,7 +16,7 @@ export interface QuerySummary {
 export interface View {
   query: string;
   search: string;
-  /** A column, or `width` for that of the interval. Null keeps the server's order. */
+  /** Null keeps the server's order. */
   sort: Sort | null;
   offset: number;
   limit: number;
@@ -24,15 +27,45 @@ export interface Sort {
   descending: boolean;
 }
 
-export interface Page {
-  rows: types.Row[];
-  /** Each row's position in the whole result. */
-  positions: number[];
-  matches: number;
+export type Answer = types.ComparisonAnswer["answer"];
+
+export interface Row extends types.Row {
+  /** In the whole result. */
+  position: number;
+  /** The geography, as people call it. */
+  place: string;
+  /** Whether it is above the threshold, if one was set. */
+  answer: Answer | null;
 }
 
-/** Apart from any column's name, since those have no control characters. */
-export const WIDTH = "\0width";
+export interface Page {
+  rows: Row[];
+  offset: number;
+  matches: number;
+  /** That of the rows' answers. */
+  threshold: number | null;
+}
+
+// Columns that are worked out here. No attribute can have their names, which hold a control character.
+export const MARGIN = "\0margin";
+export const PLACE = "\0place";
+export const ANSWER = "\0answer";
+
+export const ANSWERS: Record<Answer, string> = {
+  yes: "above",
+  unclear: "too close to tell",
+  no: "not above",
+};
+
+/** The longer side of the interval. */
+export const reach = (value: number, lower: number, upper: number): number =>
+  Math.max(value - lower, upper - value);
+
+/** Texts that sort in this order, and not by the alphabet. */
+const RANKED = new Map([
+  ["reliability", ["low", "medium", "high"]],
+  [ANSWER, ["no", "unclear", "yes"]],
+]);
 
 class Texts {
   readonly codes: Uint32Array;
@@ -59,11 +92,13 @@ export class Columns {
   readonly #texts = new Map<string, Texts>();
   readonly #axes: string[];
   #arranged?: { key: string; positions: Uint32Array };
+  #tested?: { query: string; threshold: number };
 
   /** The attributes are the columns between `geography` and `value`. */
   constructor(
     readonly rows: number,
     schema: { name: string; numeric: boolean }[],
+    readonly table: Table,
   ) {
     const names = schema.map(({ name }) => name);
     this.#axes = names.slice(names.indexOf("geography") + 1, names.indexOf("value"));
@@ -71,6 +106,7 @@ export class Columns {
       if (numeric) this.#numbers.set(name, new Float64Array(rows));
       else this.#texts.set(name, new Texts(rows));
     }
+    for (const name of [PLACE, ANSWER]) this.#texts.set(name, new Texts(rows));
   }
 
   fill(name: string, start: number, values: ArrayLike<unknown>): void {
@@ -82,7 +118,9 @@ export class Columns {
     }
   }
 
-  queries(): QuerySummary[] {
+  /** Call this once every column is filled. */
+  finish(): QuerySummary[] {
+    this.#namePlaces();
     const found: QuerySummary[] = [];
     const { codes } = this.#text("query");
     for (let row = 0; row < this.rows; row++) {
@@ -95,32 +133,100 @@ export class Columns {
     return found;
   }
 
-  page({ offset, limit, ...view }: View): Page {
-    const key = JSON.stringify([view.query, view.search, view.sort]);
-    if (this.#arranged?.key !== key) {
-      const positions = this.#matching(view.query, view.search);
-      this.#arranged = { key, positions: view.sort ? this.#sorted(positions, view.sort) : positions };
-    }
-    const all = this.#arranged.positions;
-    const positions = [...all.subarray(offset, offset + limit)];
-    return { rows: positions.map((row) => this.#row(row)), positions, matches: all.length };
+  /** The answers of one query's rows, in their order. They replace any others. */
+  answer(query: string, threshold: number | null, answers: Answer[]): void {
+    const column = new Texts(this.rows);
+    if (threshold !== null)
+      this.#matching(query, "").forEach((row, i) => column.set(row, answers[i] ?? null));
+    this.#texts.set(ANSWER, column);
+    this.#tested = threshold === null ? undefined : { query, threshold };
+    this.#arranged = undefined;
   }
 
-  /** Every word must be in the row's geography, categories or flags. One in quotes must be the whole of one. */
+  page(view: View): Page {
+    const all = this.#arrange(view);
+    // An address may name a page that is not there.
+    const offset = view.offset < all.length ? view.offset : 0;
+    const rows = Array.from(all.subarray(offset, offset + view.limit), (row) => this.#row(row));
+    const threshold = this.#tested?.query === view.query ? this.#tested.threshold : null;
+    return { rows, offset, matches: all.length, threshold };
+  }
+
+  /** Where a row comes in a view, or -1. */
+  indexOf(view: View, position: number): number {
+    return this.#arrange(view).indexOf(position);
+  }
+
+  /** A query's rows of one category: one for each geography. */
+  layer(query: string, cell: Row["cell"]): Row[] {
+    const wanted = Object.entries(cell).map(([name, category]) => ({ column: this.#text(name), category }));
+    const positions = this.#matching(query, "").filter((row) =>
+      wanted.every(({ column, category }) => column.at(row) === category),
+    );
+    return Array.from(positions, (row) => this.#row(row));
+  }
+
+  #namePlaces(): void {
+    const fields = ["level", "geography", "geoid", "geography_name"] as const;
+    // Results from 0.1.0 have neither geoids nor names.
+    const columns = fields.map((name) => (this.#axes.includes(name) ? undefined : this.#texts.get(name)));
+    const places = this.#text(PLACE);
+    for (let row = 0; row < this.rows; row++) {
+      if (row && columns.every((column) => column?.codes[row] === column?.codes[row - 1])) {
+        places.codes[row] = places.codes[row - 1]!;
+      } else {
+        const place = Object.fromEntries(fields.map((name, i) => [name, columns[i]?.at(row) ?? null]));
+        places.set(row, placeName(place as Place, this.table));
+      }
+    }
+  }
+
+  #arrange({ query, search, sort }: View): Uint32Array {
+    const key = JSON.stringify([query, search, sort]);
+    if (this.#arranged?.key !== key) {
+      const positions = this.#matching(query, search);
+      const sortable =
+        sort && (sort.column === MARGIN || this.#numbers.has(sort.column) || this.#texts.has(sort.column));
+      this.#arranged = { key, positions: sortable ? this.#sorted(positions, sort) : positions };
+    }
+    return this.#arranged.positions;
+  }
+
+  /** The columns that are searched, each with all that one of its labels can be found by. */
+  #searched(): [name: string, terms: (label: string) => string[]][] {
+    const own = (label: string) => [label];
+    return [
+      [PLACE, own],
+      ["geography", (id) => [id, geoid(id)]],
+      ["geoid", own],
+      ["flags", (flags) => flags.split(" ").flatMap((flag) => [flag, wording(flag).label])],
+      ["reliability", (grade) => [`${grade} reliability`]],
+      [ANSWER, (answer) => [ANSWERS[answer as Answer]]],
+      ...this.#axes.map((axis): [string, typeof own] => [
+        axis,
+        (label) => [label, categoryLabel(this.table, axis, label)],
+      ]),
+    ];
+  }
+
+  /** Every word must be in something that the row shows. Words in quotes must be the whole of one thing. */
   #matching(query: string, search: string): Uint32Array {
     const queries = this.#text("query");
     const wanted = queries.labels.indexOf(query);
-    const tests = [...search.toLowerCase().matchAll(/"([^"]+)"|[^\s"]+/g)].map(([word, exact]) =>
-      ["geography", ...this.#axes, "flags"].map((name) => {
+    const words = [...folded(search).matchAll(/"([^"]+)"|[^\s",;]+/g)];
+    const searched = (words.length ? this.#searched() : [])
+      .filter(([name]) => this.#texts.has(name))
+      .map(([name, terms]) => {
         const { codes, labels } = this.#text(name);
-        const fits = (label: string) => (exact ? label === exact : label.includes(word));
-        const hit = (label: string) =>
-          fits(label) || (name === "geography" && label.includes("/") && fits(geoid(label)));
-        return {
-          codes,
-          hits: Uint8Array.from(labels, (label) => Number(label !== null && hit(label.toLowerCase()))),
-        };
-      }),
+        return { codes, terms: labels.map((label) => (label ? terms(label).map(folded) : [])) };
+      });
+    const tests = words.map(([word, exact]) =>
+      searched.map(({ codes, terms }) => ({
+        codes,
+        hits: Uint8Array.from(terms, (own) =>
+          Number(own.some((term) => (exact ? term === exact : term.includes(word)))),
+        ),
+      })),
     );
     const found = new Uint32Array(this.rows);
     let count = 0;
@@ -149,21 +255,24 @@ export class Columns {
   }
 
   #keys(column: string): Float64Array {
-    if (column === WIDTH) {
-      const lower = this.#keys("lower");
-      return this.#keys("upper").map((upper, row) => upper - lower[row]!);
+    if (column === MARGIN) {
+      const [lower, upper] = [this.#keys("lower"), this.#keys("upper")];
+      return this.#keys("value").map((value, row) => reach(value, lower[row]!, upper[row]!));
     }
     const numbers = this.#numbers.get(column);
     if (numbers) return numbers;
     const { codes, labels } = this.#text(column);
-    const { compare } = new Intl.Collator("en", { numeric: true });
+    const ranked = RANKED.get(column);
+    const compare = ranked
+      ? (a: string, b: string) => ranked.indexOf(a) - ranked.indexOf(b)
+      : new Intl.Collator("en", { numeric: true }).compare;
     const ranks = new Float64Array(labels.length).fill(NaN);
     const order = [...labels.keys()].slice(1).sort((a, b) => compare(labels[a]!, labels[b]!));
     order.forEach((code, rank) => (ranks[code] = rank));
     return Float64Array.from(codes, (code) => ranks[code]!);
   }
 
-  #row(position: number): types.Row {
+  #row(position: number): Row {
     const row: Record<string, unknown> = {};
     for (const [name, numbers] of this.#numbers)
       row[name] = Number.isNaN(numbers[position]) ? null : numbers[position];
@@ -172,7 +281,8 @@ export class Columns {
       .map((name) => [name, this.#text(name).at(position)])
       .filter(([, label]) => label !== null);
     const flags = row.flags ? String(row.flags).split(" ") : [];
-    return { ...row, cell: Object.fromEntries(cell), flags } as types.Row;
+    const { [PLACE]: place, [ANSWER]: answer, ...fields } = row;
+    return { ...fields, cell: Object.fromEntries(cell), flags, position, place, answer } as Row;
   }
 
   #text(name: string): Texts {
@@ -180,7 +290,10 @@ export class Columns {
   }
 }
 
+/** Without case or accents, so that "dona ana" finds Doña Ana. */
+const folded = (text: string): string => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+
 /** A Census GEOID is the id's codes run together, but a block's leaves out its block group. */
-function geoid(id: string): string {
+export function geoid(id: string): string {
   return id.replace(/\/(\d)\/(\1\d{3})$/, "$2").replaceAll("/", "");
 }

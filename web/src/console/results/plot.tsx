@@ -1,8 +1,9 @@
 /** The interval plot, drawn as a column of the table so that each interval is beside its numbers. */
 
 import type { types } from "dpvar-client";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { number, percent } from "../words";
-import { type Scale, scale } from "./scales";
+import { type Scale, scale, spacedTicks } from "./scales";
 
 /** `value` puts every row's value at zero, so that the errors of large and small counts can be compared. */
 export type Centre = "value" | "none";
@@ -21,11 +22,20 @@ export function plotScale(rows: types.Row[], centre: Centre): Scale {
 }
 
 export function Axis({ on, share, signed }: { on: Scale; share: boolean; signed?: boolean }) {
+  const svg = useRef<SVGSVGElement>(null);
+  const [width, setWidth] = useState(0);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([entry]) => setWidth(entry!.contentRect.width));
+    observer.observe(svg.current!);
+    return () => observer.disconnect();
+  }, []);
+  const label = (tick: number) =>
+    (signed && tick > 0 ? "+" : "") + (share ? percent(tick, 8) : number(tick, 12)).replace("-", "−");
   return (
-    <svg class="axis" aria-hidden="true">
-      {on.ticks.map((tick) => (
+    <svg ref={svg} class="axis" aria-hidden="true">
+      {spacedTicks(on, width, label).map((tick) => (
         <text x={`${on.at(tick)}%`} y="12">
-          {(signed && tick > 0 ? "+" : "") + (share ? percent(tick, 8) : number(tick, 12)).replace("-", "−")}
+          {label(tick)}
         </text>
       ))}
     </svg>

@@ -27,10 +27,10 @@ export class Reader {
   ask<Task extends keyof Tasks>(
     task: Task,
     input: Parameters<Tasks[Task]>[0],
-    signal: AbortSignal,
+    signal?: AbortSignal,
   ): Promise<Awaited<ReturnType<Tasks[Task]>>> {
     const answer = this.#last.then(() => {
-      signal.throwIfAborted();
+      signal?.throwIfAborted();
       if (this.#broken) throw this.#broken;
       const id = this.#sent++;
       this.#worker.postMessage({ id, task, input });

@@ -22,6 +22,26 @@ export function scale(low: number, high: number, mostTicks: number): Scale {
   return { at: (value) => (100 * (value - from)) / (to - from), ticks };
 }
 
+// Of a digit in the widest of the usual fonts, and how far a label may reach past the end of its axis.
+const CHARACTER_PIXELS = 7.5;
+const OVERHANG_PIXELS = 14;
+
+/** As many ticks as can be labelled on an axis of `width` pixels: every one, or every second, and so on. */
+export function spacedTicks(on: Scale, width: number, label: (tick: number) => string): number[] {
+  const half = (tick: number) => (label(tick).length * CHARACTER_PIXELS) / 2;
+  const x = (tick: number) => (on.at(tick) * width) / 100;
+  const inside = on.ticks.filter(
+    (tick) => Math.min(x(tick), width - x(tick)) + OVERHANG_PIXELS >= half(tick),
+  );
+  const anchor = Math.max(inside.indexOf(0), 0);
+  for (let every = 1; ; every++) {
+    const kept = inside.filter((_, i) => (i - anchor) % every === 0);
+    const clear = (tick: number, i: number) =>
+      !i || x(tick) - x(kept[i - 1]!) >= half(tick) + half(kept[i - 1]!) + 6;
+    if (kept.every(clear)) return kept;
+  }
+}
+
 export interface Bin {
   from: number;
   to: number;

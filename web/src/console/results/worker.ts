@@ -2,7 +2,8 @@
 
 import { decompress } from "fzstd";
 import { parquetMetadata, parquetRead, parquetReadObjects, parquetSchema } from "hyparquet";
-import { Columns, type View } from "./columns";
+import type { Table } from "../labels";
+import { type Answer, Columns, type Row, type View } from "./columns";
 
 const compressors = {
   ZSTD: (input: Uint8Array, length: number) => decompress(input, new Uint8Array(length)),
@@ -12,7 +13,7 @@ const NOT_SHOWN = ["variance", "mse", "variance_mcse", "smoothed_std_error"];
 let columns: Columns | undefined;
 
 const tasks = {
-  async load(content: Blob) {
+  async load({ content, table }: { content: Blob; table: Table }) {
     const file = await content.arrayBuffer();
     const metadata = parquetMetadata(file);
     const schema = parquetSchema(metadata)
@@ -21,7 +22,7 @@ const tasks = {
         name,
         numeric: type !== undefined && type !== "BYTE_ARRAY",
       }));
-    const filling = new Columns(Number(metadata.num_rows), schema);
+    const filling = new Columns(Number(metadata.num_rows), schema, table);
     let rowStart = 0;
     for (const group of metadata.row_groups) {
       const rowEnd = rowStart + Number(group.num_rows);
@@ -32,11 +33,31 @@ const tasks = {
       });
       postMessage({ read: (rowStart = rowEnd) });
     }
-    return (columns = filling).queries();
+    return (columns = filling).finish();
   },
 
   async page(view: View) {
     return columns!.page(view);
+  },
+
+  async indexOf({ view, position }: { view: View; position: number }) {
+    return columns!.indexOf(view, position);
+  },
+
+  async layer({ query, cell }: Pick<Row, "query" | "cell">) {
+    return columns!.layer(query, cell);
+  },
+
+  async answer({
+    query,
+    threshold,
+    answers,
+  }: {
+    query: string;
+    threshold: number | null;
+    answers: Answer[];
+  }) {
+    columns!.answer(query, threshold, answers);
   },
 
   /** One row's values by replicate number, from a file that may hold other rows too. */

@@ -1,7 +1,7 @@
-/** A study's report is a page of its own, which the server writes. */
+/** A job's report is a page of its own, which the server writes. */
 
 import type { types } from "dpvar-client";
-import { client } from "./api";
+import { briefClient } from "./api";
 import { FileLink } from "./parts";
 
 export function ReportLink({ job, primary }: { job: types.Job; primary?: boolean }) {
@@ -9,10 +9,10 @@ export function ReportLink({ job, primary }: { job: types.Job; primary?: boolean
     <FileLink
       path={`/v1/jobs/${job.id}/report?format=html`}
       name={`${job.id}-report.html`}
-      fetch={() => client.downloadReport(job.id)}
+      fetch={() => briefClient.downloadReport(job.id)}
       primary={primary}
     >
-      Report
+      Download the report
     </FileLink>
   );
 }

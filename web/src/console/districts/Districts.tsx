@@ -1,0 +1,90 @@
+/** A plan's summary, from the job's replicates: for the districts that it was run on, or for any that are dropped. */
+
+import type { types } from "dpvar-client";
+import { useState } from "preact/hooks";
+import { briefClient, client } from "../api";
+import { useLoaded, useSettled } from "../loading";
+import { Busy, FileLink } from "../parts";
+import { Failure, Warnings } from "../problems";
+import type { Shown } from "../results/Results";
+import { recallPlanNotes } from "../uploads";
+import { type Plan, readPlan } from "./plan";
+import { PlanDrop } from "./PlanDrop";
+import { Summary } from "./Summary";
+
+/** The query whose areas are a plan's districts. Its name says so, since other areas need not add up to a whole. */
+export const planQuery = ({ queries }: Shown["spec"]) =>
+  queries?.find(({ name, areas }) => areas && /district/i.test(name));
+
+export function Districts({ job, spec }: Shown) {
+  const [plan, setPlan] = useState<Plan>();
+  const [other, setOther] = useState<Plan>();
+  const own = planQuery(spec);
+  const files = [useSettled(plan), useSettled(other)];
+  const { value, error, busy } = useLoaded(async (signal) => {
+    const [first, second] = await Promise.all(
+      files.map((file) => file && readPlan(job.release_id, file, signal)),
+    );
+    const areas = (first ?? own)?.areas;
+    if (!areas) return undefined;
+    const request: types.DistrictsRequest = {
+      plan: { areas },
+      other_plan: second && { areas: second.areas },
+      confidence: spec.confidence,
+    };
+    const summary = await client.summarizeDistricts(job.id, request, { signal });
+    const notes = [
+      ...(first?.warnings ?? recallPlanNotes(job.id)),
+      ...(second?.warnings ?? []),
+      ...summary.warnings,
+    ];
+    return { request, summary, notes: [...new Set(notes)].filter((note) => !job.warnings.includes(note)) };
+  }, files);
+  const working = Boolean(busy && (plan || own)) || plan !== files[0] || other !== files[1];
+  const shown = !working && value;
+  return (
+    <section class="card" aria-label="District plan" aria-busy={working}>
+      <div class="spread">
+        <h2>District plan{plan && `: ${plan.file.name}`}</h2>
+        {shown && (
+          <div class="row">
+            {(["html", "xlsx"] as const).map((format) => (
+              <FileLink
+                name={`${job.id}-districts.${format}`}
+                fetch={() => briefClient.downloadDistricts(job.id, shown.request, { format })}
+              >
+                {format === "html" ? "Download the plan's report" : "The plan in Excel"}
+              </FileLink>
+            ))}
+          </div>
+        )}
+      </div>
+      {working && <Busy>Summarising the plan…</Busy>}
+      <Failure error={error} title="The plan could not be summarised" />
+      {shown && <Warnings warnings={shown.notes} about="on the plan" />}
+      {shown && <Summary summary={shown.summary} compared={Boolean(other)} />}
+      <div class="pair">
+        <PlanDrop
+          title={own ? "Try another plan on these counts" : "Checking a district plan?"}
+          about={
+            own
+              ? "Drop its assignment file."
+              : "Drop its assignment file, to get each district's population, deviation and majorities."
+          }
+          choose="Summarise a plan"
+          plan={plan}
+          onChange={setPlan}
+        />
+        {(plan || own) && (
+          <PlanDrop
+            title="Compare with a second plan"
+            about="Districts are matched by name."
+            choose="Choose a second plan"
+            plan={other}
+            onChange={setOther}
+          />
+        )}
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,53 @@
+/** Choosing an assignment file, and its columns. */
+
+import { Input } from "../controls";
+import { Drop } from "../Drop";
+import { Button } from "../parts";
+import type { Plan } from "./plan";
+
+interface Props {
+  title: string;
+  about: string;
+  choose: string;
+  field?: string;
+  plan?: Plan;
+  onChange: (plan?: Plan) => void;
+}
+
+export function PlanDrop({ plan, onChange, title, about, choose, field }: Props) {
+  return (
+    <div class="stack tight">
+      <Drop
+        {...{ field, choose }}
+        title={plan?.file.name ?? title}
+        about={plan ? "Drop another assignment file to replace it." : about}
+        onFiles={([file]) => onChange({ geography: "", area: "", ...plan, file: file! })}
+      >
+        {plan && (
+          <Button aria-label={`Remove ${plan.file.name}`} onClick={() => onChange()}>
+            Remove
+          </Button>
+        )}
+      </Drop>
+      {plan && (
+        <details class="more">
+          <summary>Its columns</summary>
+          <div class="fields">
+            <Input
+              label="Column of GEOIDs"
+              placeholder="Work it out"
+              value={plan.geography}
+              onChange={(geography) => onChange({ ...plan, geography })}
+            />
+            <Input
+              label="Column of districts"
+              placeholder="Work it out"
+              value={plan.area}
+              onChange={(area) => onChange({ ...plan, area })}
+            />
+          </div>
+        </details>
+      )}
+    </div>
+  );
+}

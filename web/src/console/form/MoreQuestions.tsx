@@ -1,0 +1,55 @@
+/** A new job on the counts of an earlier one, with no upload. */
+
+import type { types } from "dpvar-client";
+import { useMemo, useState } from "preact/hooks";
+import { client } from "../api";
+import { storedTable } from "../labels";
+import { useLoaded } from "../loading";
+import { Busy } from "../parts";
+import { Failure } from "../problems";
+import { blankQuestion } from "./questions";
+import { QuestionsStep } from "./QuestionsStep";
+import { type Asking, DEFAULT_RUNS, submit } from "./submit";
+import { Submitting } from "./Submitting";
+
+export function MoreQuestions({ jobId }: { jobId: string }) {
+  const { value, error } = useLoaded(async (signal) => {
+    const job = await client.getJob(jobId, { signal });
+    return { job, release: await client.getRelease(job.release_id, { signal }) };
+  }, []);
+  if (value) return <Questions {...value} />;
+  return error ? <Failure error={error} title="The job could not be found" /> : <Busy>Loading…</Busy>;
+}
+
+function Questions({ job, release }: { job: types.Job; release: types.Release }) {
+  const table = useMemo(() => storedTable(release), []);
+  // With the same seed, a question that is asked again gets the same answer.
+  const runs = {
+    ...DEFAULT_RUNS,
+    seed: String(job.seed ?? ""),
+    replicates: String(job.progress.total || 100),
+  };
+  const [asking, setAsking] = useState<Asking>({ questions: [blankQuestion(table)], runs });
+  return (
+    <>
+      <div class="intro">
+        <h1>More questions about {release.name ?? "these counts"}</h1>
+        <p>
+          They make a new job. <a href={`#/jobs/${job.id}`}>The earlier results</a> stay as they are.
+        </p>
+      </div>
+      <Submitting form={asking} send={() => submit(asking, table, async () => release.id)}>
+        {(busy, faults) => (
+          <div class="card">
+            <QuestionsStep
+              {...{ asking, table, busy }}
+              onChange={(change) => setAsking({ ...asking, ...change })}
+            >
+              {faults}
+            </QuestionsStep>
+          </div>
+        )}
+      </Submitting>
+    </>
+  );
+}

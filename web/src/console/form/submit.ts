@@ -1,0 +1,101 @@
+/** From questions about a stored release to a job, and on to its page. */
+
+import type { types } from "dpvar-client";
+import { address, type Params } from "../address";
+import { briefClient } from "../api";
+import { type Plan, readPlan } from "../districts/plan";
+import { levelWord, type Table } from "../labels";
+import { refusal } from "../problems";
+import { thresholdParam } from "../results/threshold";
+import { rememberPlanNotes } from "../uploads";
+import { numberIn } from "./mechanism";
+import { PLAN, type Question, querySpecs } from "./questions";
+
+export interface Runs {
+  replicates: string;
+  confidence: string;
+  seed: string;
+  keep: boolean;
+}
+
+export interface Asking {
+  questions: Question[];
+  plan?: Plan;
+  runs: Runs;
+}
+
+export const DEFAULT_RUNS: Runs = { replicates: "100", confidence: "0.9", seed: "", keep: true };
+
+export async function submit(
+  { questions, plan, runs }: Asking,
+  table: Table,
+  stored: () => Promise<string>,
+): Promise<void> {
+  const queries = querySpecs(questions, table);
+  const releaseId = await stored();
+  const params: Params = {};
+  let districts: types.AreasReply | undefined;
+  for (const [i, question] of questions.entries()) {
+    const query = queries[i]!;
+    if (question.json !== undefined) continue;
+    if (question.place === PLAN) {
+      if (!plan)
+        throw refusal(
+          `queries[${i}].areas`,
+          "Drop the plan's assignment file, or choose another kind of area.",
+        );
+      query.areas = (districts ??= await readPlan(releaseId, plan)).areas;
+    }
+    query.within &&= await Promise.all(
+      query.within.map((text) => idOf(text, releaseId, query.level!, table, `queries[${i}].within`)),
+    );
+    params[thresholdParam(query.name)] = question.threshold;
+  }
+  const job = await briefClient.createJob({
+    release_id: releaseId,
+    queries,
+    replicates: numberIn(runs.replicates),
+    confidence: Number(runs.confidence),
+    seed: numberIn(runs.seed),
+    keep_replicates: runs.keep || Boolean(districts) || Object.values(params).some(Boolean),
+  });
+  if (districts) rememberPlanNotes(job.id, districts.warnings);
+  location.hash = address(["jobs", job.id], params);
+}
+
+/** The one geography of that name, at the highest level that has any. A code is left for the server to judge. */
+async function idOf(
+  text: string,
+  releaseId: string,
+  level: string,
+  table: Table,
+  place: string,
+): Promise<string> {
+  if (!/\p{L}/u.test(text) || /\/|^\d{7}US/.test(text)) return text;
+  const levels = table.levels.map(({ name }) => name);
+  for (const above of levels.slice(0, levels.indexOf(level) + 1)) {
+    const found: types.Geography[] = [];
+    for await (const one of briefClient.listGeographies(releaseId, {
+      level: above,
+      search: text.replaceAll(",", " "),
+    })) {
+      if (found.push(one) >= 50) break;
+    }
+    const isExact = ({ name, id }: types.Geography) =>
+      [name, id.split("/").at(-1)].some((own) => own?.toLowerCase() === text.toLowerCase());
+    const best = found.some(isExact) ? found.filter(isExact) : found;
+    if (best.length === 1) return best[0]!.id;
+    if (best.length) {
+      const listed = best
+        .slice(0, 5)
+        .map(({ name, id, geoid, parent_name }) =>
+          `${[name, parent_name].filter(Boolean).join(", ")} (${geoid ?? id})`.trim(),
+        );
+      throw refusal(
+        place,
+        `"${text}" could be more than one ${levelWord(above)}: ${listed.join("; ")}. Give the code of the one that you mean.`,
+      );
+    }
+  }
+  throw refusal(place, `No place in this table is called "${text}". Check the spelling, or give its GEOID.`);
+}

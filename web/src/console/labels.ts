@@ -1,0 +1,139 @@
+/** A table's levels, attributes, categories and named groups, in words that a planner knows. */
+
+import type { types } from "dpvar-client";
+
+export type Group = types.Release["groups"][number];
+
+export interface Attribute {
+  name: string;
+  categories: string[];
+}
+
+/** What can be asked of a table, whether it has been stored or only read. */
+export interface Table {
+  levels: { name: string; nodes: number }[];
+  attributes: Attribute[];
+  groups: Group[];
+  /** Those of the geography list. */
+  columns: string[];
+  preset: string | null;
+}
+
+export function inspectedTable(found: types.Inspection, preset: string | null): Table {
+  const declared = (found.spec as Partial<types.ReleaseSpec>).attributes;
+  // An object's keys lose their order where they look like numbers, as ages do.
+  const attributes = found.attributes.map(({ name, totals }, i) => ({
+    name,
+    categories: declared?.[i]?.categories ?? Object.keys(totals),
+  }));
+  return { levels: found.levels, attributes, groups: found.groups, columns: found.geography_columns, preset };
+}
+
+export function storedTable(release: types.Release): Table {
+  return {
+    levels: release.levels.map((name) => ({ name, nodes: release.nodes[name]! })),
+    attributes: release.attributes.map(({ name, categories }) => ({ name, categories: categories ?? [] })),
+    groups: release.groups,
+    columns: release.geography_columns,
+    preset: release.preset,
+  };
+}
+
+export const countsHousing = ({ preset }: Pick<Table, "preset">): boolean =>
+  Boolean(preset?.endsWith("-units"));
+
+export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+const words = (entries: Record<string, string>) => new Map(Object.entries(entries));
+
+const LEVELS = words({
+  aian_area: "tribal area",
+  zcta: "ZIP Code area",
+  urban_rural: "urban or rural part",
+});
+const ATTRIBUTES = words({
+  hispanic: "Hispanic origin",
+  hhgq: "Household or group quarters",
+  race_ethnicity: "Race and Hispanic origin",
+});
+const RACES = words({
+  white: "White",
+  black: "Black",
+  aian: "American Indian or Alaska Native",
+  asian: "Asian",
+  nhpi: "Native Hawaiian or Pacific Islander",
+  other: "Some other race",
+});
+const CATEGORIES = words({
+  "hispanic hispanic": "Hispanic or Latino",
+  "hispanic not_hispanic": "Not Hispanic or Latino",
+  "race_ethnicity hispanic": "Hispanic or Latino",
+  "race two_or_more": "Two or more races",
+  "hhgq correctional": "Prison or jail",
+  "hhgq juvenile": "Juvenile facility",
+  "hhgq nursing": "Nursing home",
+  "hhgq other_institutional": "Other institution",
+  "hhgq college": "Student housing",
+  "hhgq military": "Military quarters",
+  "hhgq other": "Other group quarters",
+  "status mortgage": "Owned with a mortgage",
+});
+const GROUPS = words({
+  minority: "Minority (all but non-Hispanic White)",
+  hispanic: "Hispanic or Latino",
+  not_hispanic: "Not Hispanic or Latino",
+  voting_age: "18 and over",
+  under_18: "Under 18",
+  two_or_more_races: "Two or more races",
+});
+const GROUP_ENDINGS = words({
+  alone: "alone",
+  alone_not_hispanic: "alone, not Hispanic",
+  alone_or_in_combination: "alone or in combination",
+});
+
+/** Only a name written for a program, in lower case with underscores, is reworded. */
+function readable(name: string): string {
+  if (!/^[a-z\d]+(_[a-z\d]+)+$|^[a-z]{2,}$/.test(name)) return name;
+  const spaced = name.replace(/(?<=\d)_plus$/, " and over").replace(/(?<=\d)_(?=\d)/, " to ");
+  return capital(spaced.replaceAll("_", " "));
+}
+
+export const levelWord = (level: string): string => LEVELS.get(level) ?? level.replaceAll("_", " ");
+
+export function levelWords(level: string, count = 2): string {
+  const one = levelWord(level);
+  if (count === 1) return one;
+  return /[^aeiou]y$/.test(one) ? `${one.slice(0, -1)}ies` : one + (/(s|sh|ch|x)$/.test(one) ? "es" : "s");
+}
+
+export const attributeLabel = (name: string): string => ATTRIBUTES.get(name) ?? readable(name);
+
+export function categoryLabel(
+  { attributes }: Pick<Table, "attributes">,
+  name: string,
+  category: string,
+): string {
+  if (name === "race_ethnicity" && category.startsWith("nh_"))
+    return `${raceLabel(category.slice(3)) ?? readable(category.slice(3))}, not Hispanic`;
+  // "White" means white alone only where people of several races have categories of their own.
+  const races = name === "race" && attributes.find((attribute) => attribute.name === name)?.categories;
+  const isCensus = races && races.some((race) => race === "two_or_more" || race.includes("+"));
+  return (
+    (isCensus ? raceLabel(category) : undefined) ??
+    CATEGORIES.get(`${name} ${category}`) ??
+    readable(category)
+  );
+}
+
+function raceLabel(category: string): string | undefined {
+  const races = category.split("+").map((race) => RACES.get(race));
+  if (races.includes(undefined)) return CATEGORIES.get(`race ${category}`);
+  return races.length === 1 ? `${races[0]} alone` : races.join(" + ");
+}
+
+export function groupLabel(group: string): string {
+  const [, race = "", ending = ""] = /^([a-z]+)_(.+)$/.exec(group) ?? [];
+  const ofRace = RACES.has(race) && GROUP_ENDINGS.has(ending);
+  return GROUPS.get(group) ?? (ofRace ? `${RACES.get(race)} ${GROUP_ENDINGS.get(ending)}` : readable(group));
+}

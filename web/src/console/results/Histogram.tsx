@@ -1,0 +1,58 @@
+/** One row's replicates. Its interval is about the truth and not about them, so it has a lane of its own. */
+
+import type { types } from "dpvar-client";
+import { counted, number, percent } from "../words";
+import { Axis } from "./plot";
+import { bins, scale } from "./scales";
+
+export function Histogram({ values, row, share }: { values: number[]; row: types.Row; share: boolean }) {
+  const bars = bins(values);
+  const marks = [bars[0]!.from, bars.at(-1)!.to, row.lower, row.value, row.upper].filter((x) => x !== null);
+  const on = scale(Math.min(...marks), Math.max(...marks), 5);
+  const at = (value: number) => `${on.at(value)}%`;
+  const tallest = Math.max(...bars.map(({ count }) => count));
+  const [least, most] = [Math.min, Math.max]
+    .map((pick) => values.reduce((a, b) => pick(a, b)))
+    .map((x) => (share ? percent(x) : number(x, 6)));
+  const published = row.value !== null && (
+    <line class="published" x1={at(row.value)} x2={at(row.value)} y1="0" y2="100%" />
+  );
+  return (
+    <figure class="histogram">
+      <svg
+        class="bars"
+        role="img"
+        aria-label={`Histogram of ${counted(values.length, "replicate")}, from ${least} to ${most}`}
+      >
+        {bars.map(({ from, to, count }) => (
+          <rect
+            class="bar"
+            x={at(from)}
+            width={`${on.at(to) - on.at(from)}%`}
+            y={`${100 - (92 * count) / tallest}%`}
+            height={`${(92 * count) / tallest}%`}
+          >
+            <title>{counted(count, "replicate")}</title>
+          </rect>
+        ))}
+        {published}
+      </svg>
+      {row.lower !== null && row.upper !== null && (
+        <svg class="lane" aria-hidden="true">
+          <line class="truth" x1={at(row.lower)} x2={at(row.upper)} y1="50%" y2="50%" />
+          {published}
+        </svg>
+      )}
+      <Axis on={on} share={share} />
+      <figcaption>
+        <span class="key bar">{counted(values.length, "replicate")}</span>
+        <span class="key line">published</span>
+        <span class="key truth">interval for the true figure</span>
+        <p>
+          The bars show how repeating the noise moves the published figure. The truth may lie the other way,
+          so the interval need not cover them.
+        </p>
+      </figcaption>
+    </figure>
+  );
+}
