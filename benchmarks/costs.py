@@ -38,7 +38,8 @@ def lopsided(share: float, by: str) -> Release:
 
 def main() -> None:
     warm_up()
-    tracts, counties = real_release("dp_il_tract_2020"), real_release("us_county_2010")
+    tracts = real_release("dp_il_tract_2020", top_level="state")
+    counties = real_release("us_county_2010", top_level="root")
     blocks = real_release("ri_block_2010", INDEPENDENT)
     shares = {"by": ALL, "share_of": {}}
     one_row = [{"level": "tract", "geographies": [one]} for one in tracts.tree.ids[-1].to_pylist()[:300]]

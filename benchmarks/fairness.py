@@ -99,7 +99,7 @@ def latency(api: httpx.Client, job: str, tracts: list[str], seconds: float) -> f
 def prepared(stack: Stack, folder: Path, replicates: int) -> dict:
     if not (folder / "job.json").exists():
         key = dpvar("keys", "create", env=stack.env).stdout.strip()
-        api, release = stack.client(key), real_release("dp_il_tract_2020")
+        api, release = stack.client(key), real_release("dp_il_tract_2020", top_level="state")
         write_release(release, folder)
         path = f"/v1/jobs/{kept_job(api, folder, replicates)['id']}"
         token = api.expect(201, "POST", f"{path}/tokens")["token"]

@@ -1,10 +1,10 @@
-"""Queries on the kept replicates of Cook County's blocks, against reading the same replicates from Parquet.
+"""Queries on the kept replicates of real blocks, against reading the same replicates from Parquet.
 
-    python -m benchmarks.kept_queries [--replicates N] [--tracts N] [--cache FOLDER] [--workers N]
+    python -m benchmarks.kept_queries [--only ri|cook] [--replicates N] [--cache FOLDER] [--workers N]
 
-The release is one run of the census-2020-pl94 preset on the 2010 counts. Everything goes through the HTTP
-API of an embedded server, with the `census` interval and a client on the same machine. `--cache` keeps the
-bootstrap for the next run, and `--tracts` takes only the county's first tracts, for a quick look.
+Each release is one run of the census-2020-pl94 preset on the 2010 counts. Everything goes through the HTTP
+API of an embedded server that has answered nothing yet, with a client on the same machine. Rhode Island's
+queries take the default interval, `auto`, and Cook County's `census`. `--cache` keeps the jobs for next time.
 """
 
 import argparse
@@ -16,42 +16,48 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from benchmarks.tables import real_release
 from dpvar.mechanisms.simulate import simulate
-from dpvar.reading import read_release
-from dpvar.spec.base import parse
-from dpvar.spec.release import ReleaseSpec
-from dpvar.tables import Source, write_release
+from dpvar.tables import write_release
 from tests.servers.stack import Client, Stack
 from tests.shared import SHARED
 
 DATA = SHARED / "data"
 LEVELS = ["state", "county", "tract", "block_group", "block"]
-RELEASE = {
-    "levels": LEVELS,
-    "attributes": [{"name": name} for name in ("race", "hispanic", "voting_age")],
-    "mechanism": {"type": "preset", "name": "census-2020-pl94"},
-}
 AREA_BLOCKS = 2000
 CLIENTS, SUSTAINED_SECONDS = 4, 10
 
 
-def write_cook_county(folder: Path, tracts: int | None) -> None:
-    options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(LEVELS, pa.string()))
-    sources, last = [], None
-    for suffix in ("geo.csv.gz", "csv.gz"):
-        table = pyarrow.csv.read_csv(DATA / f"cook_il_block_2010.{suffix}", convert_options=options)
-        last = last or pc.unique(table["tract"]).sort()[:tracts][-1].as_py()
-        pq.write_table(table.filter(pc.less_equal(table["tract"], last)), folder / f"{suffix}.parquet")
-        sources.append(Source(suffix, folder / f"{suffix}.parquet"))
-    truth = read_release(parse(ReleaseSpec, RELEASE), sources[1:], sources[0], truth=True)
-    write_release(simulate(truth, seed=1), folder)
+class Case(NamedTuple):
+    table: str
+    top_level: str
+    race: str
+    interval: str
+    milliseconds: dict[str, int]
+    """The targets for the 95th percentile."""
+    per_second: int
+
+
+CASES = {
+    "ri": Case("ri_block_2010", "state", "race_ethnicity", "auto", {"one block": 20}, 200),
+    "cook": Case(
+        "cook_il_block_2010",
+        "county",
+        "race",
+        "census",
+        {"one block": 50, "adjoining blocks": 200, "scattered blocks": 200},
+        100,
+    ),
+}
 
 
 def kept_job(api: Client, folder: Path, replicates: int) -> dict:
@@ -66,10 +72,10 @@ def kept_job(api: Client, folder: Path, replicates: int) -> dict:
     return job
 
 
-def bootstrap(api: Client, folder: Path, replicates: int, tracts: int | None) -> str:
+def bootstrap(api: Client, folder: Path, replicates: int, case: Case) -> str:
     """Runs the job, exports its replicates for the peer, and gives its id."""
     if not (folder / "job").exists():
-        write_cook_county(folder, tracts)
+        write_release(simulate(real_release(case.table, top_level=case.top_level), seed=1), folder)
         job = kept_job(api, folder, replicates)
         export = api.expect(200, "GET", f"/v1/jobs/{job['id']}/replicates?format=parquet")
         (folder / "exported.parquet").write_bytes(export)
@@ -81,12 +87,12 @@ def block_ids(table: pa.Table) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*(table[name] for name in LEVELS), "/")
 
 
-def requests(blocks: list[str]) -> dict[str, Callable[[], str]]:
+def requests(blocks: list[str], case: Case) -> dict[str, Callable[[], str]]:
     """Makers of random requests. Scattered blocks are the worst case: no block group is whole."""
     rng, size = np.random.default_rng(0), min(AREA_BLOCKS, len(blocks))
 
     def body(**query: object) -> str:
-        return json.dumps({"queries": [{"name": "q", "by": ["race"], **query}], "interval": "census"})
+        return json.dumps({"queries": [{"name": "q", "by": [case.race], **query}], "interval": case.interval})
 
     def district(nodes: np.ndarray) -> str:
         return body(areas=[{"name": "d", "members": [{"geography": blocks[node]} for node in nodes]}])
@@ -111,9 +117,8 @@ def from_parquet(path: Path, body: str) -> pa.Table:
     tracts = sorted({name.split("/")[2] for name in ids})
     table = pq.read_table(path, filters=[("tract", "in", tracts)], use_threads=False)
     wanted = pc.is_in(block_ids(table), pa.array(ids))
-    return (
-        table.filter(wanted).group_by(["replicate", "race"], use_threads=False).aggregate([("count", "sum")])
-    )
+    groups = table.filter(wanted).group_by(["replicate", *query["by"]], use_threads=False)
+    return groups.aggregate([("count", "sum")])
 
 
 def milliseconds(call: Callable[[str], object], bodies: list[str]) -> np.ndarray:
@@ -134,9 +139,10 @@ def report(
     return met
 
 
-def sustained(stack: Stack, job: str, bodies: list[str]) -> float:
-    """Requests a second from several clients, each sending its next as soon as it has an answer."""
-    start = time.perf_counter()
+def sustained(stack: Stack, job: str, bodies: list[str]) -> tuple[float, float]:
+    """Requests a second from clients that never pause, and the server's CPU seconds for each."""
+    server = psutil.Process(stack.server.pid)
+    start, used = time.perf_counter(), sum(server.cpu_times()[:2])
 
     def client(number: int) -> int:
         api, sent = stack.client(), 0
@@ -146,24 +152,27 @@ def sustained(stack: Stack, job: str, bodies: list[str]) -> float:
         return sent
 
     with ThreadPoolExecutor(CLIENTS) as pool:
-        return sum(pool.map(client, range(CLIENTS))) / (time.perf_counter() - start)
+        sent = sum(pool.map(client, range(CLIENTS)))
+    return sent / (time.perf_counter() - start), (sum(server.cpu_times()[:2]) - used) / sent
 
 
-def measure(stack: Stack, job: str, folder: Path) -> bool:
+def measure(stack: Stack, job: str, folder: Path, case: Case) -> bool:
     options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(LEVELS, pa.string()))
     blocks = block_ids(pyarrow.csv.read_csv(folder / "geographies.csv", convert_options=options)).to_pylist()
     exported, ask = folder / "exported.parquet", partial(answer, stack.api, job)
     numbers = pq.read_table(exported, columns=["replicate"])["replicate"].to_numpy()
-    print(f"{len(blocks):,} blocks, {numbers.max()} replicates")
-    met, makers = [], requests(blocks)
-    for (name, make), times, target in zip(makers.items(), (300, 60, 60), (50, 200, 200), strict=True):
-        ask(make())
-        ours = milliseconds(ask, [make() for _ in range(times)])
+    print(f"{case.table}: {len(blocks):,} blocks, {numbers.max()} replicates, interval {case.interval}")
+    met, makers = [], requests(blocks, case)
+    for name, target in case.milliseconds.items():
+        make = makers[name]
+        ours = milliseconds(ask, [make() for _ in range(100)])
         peer = np.median(milliseconds(partial(from_parquet, exported), [make() for _ in range(3)]))
-        note = f"median {np.median(ours):.1f} ms, {peer / np.median(ours):.0f} times as fast as Parquet"
+        note = f"first {ours[0]:.0f} ms, median {np.median(ours):.1f} ms, "
+        note += f"{peer / np.median(ours):.0f} times as fast as Parquet"
         met.append(report(f"{name} by race, p95", np.percentile(ours, 95), "ms", target, note=note))
-    rate = sustained(stack, job, [makers["one block"]() for _ in range(5000)])
-    met.append(report(f"one block by race, {CLIENTS} clients", rate, "a sec", 100, at_least=True))
+    rate, cpu = sustained(stack, job, [makers["one block"]() for _ in range(5000)])
+    what, note = f"one block by race, {CLIENTS} clients", f"{1000 * cpu:.1f} ms of the API's CPU for each"
+    met.append(report(what, rate, "a sec", case.per_second, at_least=True, note=note))
     cells = np.count_nonzero(numbers)
     stored = sum(
         path.stat().st_size for path in stack.data.rglob("*") if job in path.parts and path.is_file()
@@ -179,21 +188,25 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--replicates", type=int, default=100)
-    parser.add_argument("--tracts", type=int)
+    parser.add_argument("--only", choices=CASES)
     parser.add_argument("--cache", type=Path)
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     if not DATA.exists():
-        print(f"skipped: needs Cook County's tables in {DATA}")
+        print(f"skipped: needs the tables of blocks in {DATA}")
         return 0
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = (options.cache or Path(scratch)) / f"cook-{options.tracts or 'all'}-{options.replicates}"
-        folder.mkdir(parents=True, exist_ok=True)
-        with Stack(Path(scratch), data_dir=folder / "data", requests_per_second=100_000) as stack:
-            stack.serve(options.workers)
-            stack.wait_for_slots(options.workers)
-            job = bootstrap(stack.api, folder, options.replicates, options.tracts)
-            return 0 if measure(stack, job, folder) else 1
+    met = []
+    for name in [options.only] if options.only else CASES:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = (options.cache or Path(scratch)) / f"{name}-{options.replicates}"
+            folder.mkdir(parents=True, exist_ok=True)
+            workers = 0 if (folder / "job").exists() else options.workers
+            with Stack(Path(scratch), data_dir=folder / "data", requests_per_second=100_000) as stack:
+                stack.serve(workers)
+                stack.wait_for_slots(workers)
+                job = bootstrap(stack.api, folder, options.replicates, CASES[name])
+                met.append(measure(stack, job, folder, CASES[name]))
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

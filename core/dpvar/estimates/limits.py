@@ -7,6 +7,7 @@ from dpvar.arrays import Floats, Ints
 from dpvar.mechanisms.interface import ExactMargin, Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.queries.tabulation import Tabulation
+from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 
 
@@ -27,32 +28,42 @@ def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floa
 
 def _within(release: Release, margin: ExactMargin, tabulation: Tabulation) -> tuple[Floats, Floats]:
     """The answers if everyone in each exact count had the least weight that any has, or the greatest."""
-    cells, tree, places = release.schema.size, release.tree, tabulation.places
+    tree, places, weights = release.tree, tabulation.places, tabulation.weights
+    least, most = np.zeros((2, *tabulation.shape))
     if not places.terms:
-        return np.zeros(tabulation.size), np.zeros(tabulation.size)
-    groups = sparse.csr_array((np.ones(cells), margin.rows, np.arange(cells + 1)))
-    stride = tree.size(margin.depth)
+        return least.reshape(-1), most.reshape(-1)
+    stride, groups = tree.size(margin.depth), int(margin.rows.max()) + 1
     keys = [
         min(depth, margin.depth) * stride + tree.ancestors(depth, terms.nodes, min(depth, margin.depth))
         for depth, terms in places.terms.items()
     ]
     holders, of_terms = np.unique(np.concatenate(keys), return_inverse=True)
     depths, nodes = np.divmod(holders, stride)
-    counts = [release.counts[depth].take(nodes[depths == depth]).matrix(cells) for depth in np.unique(depths)]
-    exact = sparse.vstack(counts, format="csr") @ groups
+    held = Histograms.stack(
+        [release.counts[depth].take(nodes[depths == depth]) for depth in np.unique(depths)]
+    )
+    exact = sparse.csr_array((held.values, margin.rows[held.cells], held.starts), (len(holders), groups))
+    exact.sum_duplicates()
 
     owners = np.concatenate([terms.places for terms in places.terms.values()])
     amounts = np.concatenate([terms.weights for terms in places.terms.values()])
-    weights = tabulation.weights.tocoo()
-    added, taken = (
-        _largest(owners, of_terms, sign * amounts, (len(places), len(holders))) for sign in (1, -1)
-    )
-    shape = (weights.shape[0], groups.shape[1])
-    up, down = (
-        (exact @ _largest(weights.row, margin.rows[weights.col], sign * weights.data, shape).T).toarray()
-        for sign in (1, -1)
-    )
-    return -(added @ down + taken @ up).reshape(-1), (added @ up + taken @ down).reshape(-1)
+    answers = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+    for sign in _signs(weights.data):
+        shape = (groups, weights.shape[0])
+        reach = (
+            exact @ _largest(margin.rows[weights.indices], answers, sign * weights.data, shape)
+        ).toarray()
+        for side in _signs(amounts):
+            moved = _largest(owners, of_terms, side * amounts, (len(places), len(holders))) @ reach
+            if side == sign:
+                most += moved
+            else:
+                least -= moved
+    return least.reshape(-1), most.reshape(-1)
+
+
+def _signs(values: Floats) -> list[int]:
+    return [sign for sign in (1, -1) if (sign * values > 0).any()]
 
 
 def _largest(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> sparse.csr_array:
@@ -61,4 +72,5 @@ def _largest(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) 
     keys, positions = np.unique((rows.astype(np.int64) * shape[1] + columns)[positive], return_inverse=True)
     largest = np.zeros(len(keys))
     np.maximum.at(largest, positions, values[positive])
-    return sparse.csr_array((largest, np.divmod(keys, shape[1])), shape=shape)
+    starts = np.searchsorted(keys, np.arange(shape[0] + 1) * shape[1])
+    return sparse.csr_array((largest, keys % shape[1], starts), shape)

@@ -5,12 +5,13 @@ row's numbers never depend on which other rows were asked for, and a job for one
 """
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from cachetools import LRUCache
 
 from dpvar.arrays import Floats, Ints, batches, concatenated_ranges
 from dpvar.caveats import Caveat
@@ -40,6 +41,16 @@ Read: TypeAlias = Callable[[slice, Ints, Floats], Floats]
 """Given some of a pool tabulation's places and answers, and their released values: their replicates."""
 
 
+class Key(NamedTuple):
+    """One answer in one pool."""
+
+    depth: int
+    first_node: int
+    confidence: float
+    cells: bytes
+    """The cells that the answer adds up, as 32-bit integers."""
+
+
 @dataclass(frozen=True, eq=False)
 class Pooled:
     """What a piece's rows take from their pools, each of shape (rows,), with NaN for nothing."""
@@ -64,11 +75,20 @@ class _Sample:
 class Pools:
     """Remembers recent pools' results, for one set of replicates. Threads may share it."""
 
-    def __init__(self, release: Release, mechanism: Mechanism) -> None:
-        self._release, self._mechanism = release, mechanism
-        self._remembered: OrderedDict[tuple[int, int, float, bytes], Floats] = OrderedDict()
-        self._bytes, self._lock = 0, threading.Lock()
+    def __init__(
+        self, release: Release, mechanism: Mechanism, stored: Callable[[Key], Floats | None] = lambda _: None
+    ) -> None:
+        """`stored` gives what `in_full` once gave for these replicates, where that was kept."""
+        self._release, self._mechanism, self._stored = release, mechanism, stored
+        self._remembered: LRUCache[Key, tuple[Floats, int]] = LRUCache(
+            _REMEMBERED_BYTES, lambda pair: pair[1]
+        )
+        self._lock = threading.Lock()
         self._starts = [self._cut(depth) for depth in range(len(release.tree.levels))]
+
+    def nodes(self, depth: int) -> Iterator[Ints]:
+        """Those of each of a level's pools."""
+        return (np.arange(start, stop) for start, stop in pairwise(self._starts[depth]))
 
     def tabulation(self, query: CompiledQuery, reporting: Reporting) -> Tabulation | None:
         """The query's answers at every node of its rows' pools, or None if it uses no pool."""
@@ -126,6 +146,12 @@ class Pools:
                     found[:, rows, column] = result[:, terms.nodes[rows] - starts[pool]]
         return Pooled(*found.reshape(4, -1))
 
+    def in_full(self, pool: Tabulation, read: Read, replicates: int, confidence: float) -> Iterator[Floats]:
+        """For each answer of one whole pool: the fields of `Pooled`, of shape (4, nodes)."""
+        size, answers = pool.shape[0], np.arange(pool.shape[1])
+        for span in batches(np.full(len(answers), size * _BAND_REPLICATES), _VALUES_AT_ONCE):
+            yield from self._results(pool, slice(0, size), answers[span], read, replicates, confidence)
+
     def _cut(self, depth: int) -> Ints:
         """Where each pool starts. Siblings stay together, unless their family alone would fill two pools."""
         tree, cuts = self._release.tree, [0]
@@ -149,10 +175,12 @@ class Pools:
         [(depth, terms)] = tabulation.places.terms.items()
         weights, node = tabulation.weights, int(terms.nodes[places.start])
         cells = (weights.indices[weights.indptr[a] : weights.indptr[a + 1]].astype(np.int32) for a in answers)
-        keys = [(depth, node, confidence, some.tobytes()) for some in cells]
+        keys = [Key(depth, node, confidence, some.tobytes()) for some in cells]
         with self._lock:
-            results = {i: self._remembered[key] for i, key in enumerate(keys) if key in self._remembered}
-        if missing := [i for i in range(len(keys)) if i not in results]:
+            results = {i: self._remembered[key][0] for i, key in enumerate(keys) if key in self._remembered}
+        new = [i for i in range(len(keys)) if i not in results]
+        results |= {i: result for i in new if (result := self._stored(keys[i])) is not None}
+        if missing := [i for i in new if i not in results]:
             part = tabulation.part(places, answers[missing])
             released = part.released(self._release)
             own, firsts = [], []
@@ -164,13 +192,9 @@ class Pools:
             sample = _Sample(released, replicates, np.concatenate(own, axis=1), np.concatenate(firsts))
             results |= zip(missing, self._compute(part, sample, confidence), strict=True)
         with self._lock:
-            for i, key in enumerate(keys):
-                self._bytes += 0 if key in self._remembered else results[i].nbytes + len(key[-1])
-                self._remembered[key] = results[i]
-                self._remembered.move_to_end(key)
-            while self._bytes > _REMEMBERED_BYTES:
-                key, dropped = self._remembered.popitem(last=False)
-                self._bytes -= dropped.nbytes + len(key[-1])
+            for i in new:
+                if (size := results[i].nbytes + len(keys[i].cells)) <= _REMEMBERED_BYTES:
+                    self._remembered[keys[i]] = results[i], size
         return [results[i] for i in range(len(keys))]
 
     def _compute(self, pool: Tabulation, sample: _Sample, confidence: float) -> list[Floats]:

@@ -31,6 +31,7 @@ from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing, write_arrays
 from dpvar.replicates.chunks import ChunkFiles, StoredAnswers, write_answers, write_histograms
 from dpvar.replicates.kept import REPLICATES_FILE, KeptAnswers, KeptHistograms, write_kept
+from dpvar.replicates.pools import POOLS_FILE, open_pools, write_pools
 from dpvar.spec.job import DEFAULT_MAX_REPLICATES, DEFAULT_REPLICATES, JobSpec
 from dpvar.version import __version__
 
@@ -142,21 +143,25 @@ class BootstrapJob:
             return NeedsMore(self.total)
         folder.mkdir(parents=True, exist_ok=True)
         stored: StoredAnswers = files
+        pools = Pools(self._release, self._mechanism)
         if self._spec.keep_replicates:
             write_kept(folder / REPLICATES_FILE, self._release, files, self._fingerprint, lambda: pulse(0))
-            stored = KeptAnswers(KeptHistograms(folder, self._release), self._tabulations)
+            kept = KeptHistograms(folder, self._release)
+            write_pools(folder, self._release, self._mechanism, kept, self._spec.confidence, lambda: pulse(0))
+            stored = KeptAnswers(kept, self._tabulations)
+            pools = open_pools(folder, self._release, self._mechanism)
         tally, schema = PrecisionTally(target or 0, count), row_schema(axis_names(self._queries))
         concerns = Concerns(self._caveats(count))
         with replacing(folder / ESTIMATES_FILE) as draft:
             write_estimates(
-                draft, schema, self._queries, self._rows(stored, tally, concerns, pulse), FOOTNOTE
+                draft, schema, self._queries, self._rows(stored, pools, tally, concerns, pulse), FOOTNOTE
             )
         summary: dict[str, Any] = {"rows": self.cost.rows, "replicates": count, "footnote": FOOTNOTE}
         summary["scopes"] = concerns.scopes
         if target is None:
             return Finished(summary, concerns.warnings)
         if not tally.met and count < self._cap:
-            for name in (ESTIMATES_FILE, REPLICATES_FILE):
+            for name in (ESTIMATES_FILE, REPLICATES_FILE, POOLS_FILE):
                 (folder / name).unlink(missing_ok=True)
             return NeedsMore(min(2 * count, self._cap))
         summary["precision"] = {"target": target, "met": tally.met, "share_of_rows": tally.share}
@@ -164,7 +169,8 @@ class BootstrapJob:
 
     def results(self, chunks: Sequence[Chunk]) -> Iterator[tuple[Piece, Bootstrapped]]:
         """The rows with their replicates, in order. Not for a job that keeps its replicates."""
-        return self._results(ChunkFiles([chunk.path for chunk in chunks], self._fingerprint))
+        files = ChunkFiles([chunk.path for chunk in chunks], self._fingerprint)
+        return self._results(files, Pools(self._release, self._mechanism))
 
     def _caveats(self, replicates: int | None) -> list[Caveat]:
         found = caveats_of(self._release, self._mechanism, self._queries)
@@ -178,17 +184,16 @@ class BootstrapJob:
             yield replace(block, histograms=sorted_by_cell(block.histograms, self._release.schema.size))
 
     def _rows(
-        self, stored: StoredAnswers, tally: PrecisionTally, concerns: Concerns, pulse: Pulse
+        self, stored: StoredAnswers, pools: Pools, tally: PrecisionTally, concerns: Concerns, pulse: Pulse
     ) -> Iterator[pa.RecordBatch]:
         axes = axis_names(self._queries)
-        for piece, result in self._results(stored):
+        for piece, result in self._results(stored, pools):
             tally.add(result.estimate)
             see_rows(concerns, piece.query, result.estimate)
             yield row_batch(piece, result.estimate, axes, self._spec.confidence)
             pulse(0)
 
-    def _results(self, stored: StoredAnswers) -> Iterator[tuple[Piece, Bootstrapped]]:
-        pools = Pools(self._release, self._mechanism)
+    def _results(self, stored: StoredAnswers, pools: Pools) -> Iterator[tuple[Piece, Bootstrapped]]:
         for index, query in enumerate(self._queries):
             for piece in query.pieces(stored.replicates):
                 released = piece.tabulation.released(self._release)

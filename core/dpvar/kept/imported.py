@@ -24,7 +24,8 @@ from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import compile_queries
 from dpvar.release.model import Release
-from dpvar.replicates.kept import REPLICATES_FILE, write_kept_leaves
+from dpvar.replicates.kept import REPLICATES_FILE, KeptHistograms, write_kept_leaves
+from dpvar.replicates.pools import write_pools
 from dpvar.replicates.reading import geography_column, read_leaf_replicates, read_tabulated
 from dpvar.spec.kept import HistogramImport, TabulatedImport
 from dpvar.tables import Source
@@ -52,6 +53,7 @@ def import_histograms(
     read = read_leaf_replicates(sources, release, spec, limits)
     folder.mkdir(parents=True, exist_ok=True)
     write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates, read.warnings)
+    write_pools(folder, release, mechanism, KeptHistograms(folder, release), spec.confidence, lambda: None)
     job = KeptJob(folder, release)
     direct = DirectJob(
         queries,

@@ -13,7 +13,6 @@ from dpvar.caveats import Caveat, Concerns
 from dpvar.errors import InputError, LimitError, Problem
 from dpvar.estimates.bootstrap import Bootstrapped, bootstrap
 from dpvar.estimates.comparisons import covariance_matrix
-from dpvar.estimates.pools import Pools
 from dpvar.estimates.row_tables import as_dicts, axis_names, row_batch
 from dpvar.estimates.rows import FOOTNOTE, Row
 from dpvar.estimates.warnings import caveats_of, few_replicates, see_rows, with_warnings
@@ -25,6 +24,7 @@ from dpvar.queries.places import level_places
 from dpvar.release.model import Release
 from dpvar.replicates.export import histogram_table, row_replicate_batches, row_replicate_schema
 from dpvar.replicates.kept import KeptAnswers, KeptHistograms
+from dpvar.replicates.pools import open_pools
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.kept import (
     QueriesRequest,
@@ -45,7 +45,7 @@ class KeptJob:
         self.kept = KeptHistograms(folder, release)
         self.mechanism = build_mechanism(release)
         self.input_hash = input_hash(release)
-        self._pools = Pools(release, self.mechanism)
+        self._pools = open_pools(folder, release, self.mechanism)
         self._max_work = max_work
 
     def query(self, request: QueriesRequest) -> dict[str, Any]:

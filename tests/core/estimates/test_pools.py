@@ -6,7 +6,9 @@ from scipy import stats
 
 from dpvar.errors import InputError
 from dpvar.estimates import pools
+from dpvar.kept.job import KeptJob
 from dpvar.mechanisms.simulate import simulate
+from dpvar.replicates import pools as stored_pools
 from tests.jobs import CLAMPED, area, ask, column, keep, run, topdown
 from tests.releases import make_release, replicates_of
 from tests.statistics import critical
@@ -165,3 +167,21 @@ def test_an_invariant_is_smoothed_to_zero_and_another_interval_leaves_the_field_
     release, _ = counties(topdown(by=["a"], invariants=[{"level": "state"}]), families=3)
     assert column(run(release, {"level": "state"}, replicates=10), "smoothed_std_error").tolist() == [0, 0, 0]
     assert run(release, BY_A, replicates=10, interval="census")[0]["smoothed_std_error"] is None
+
+
+def test_stored_pools_spare_the_reading_and_change_no_number(tmp_path, monkeypatch):
+    monkeypatch.setattr(pools, "POOL_NODES", 500)
+    release, _ = counties(topdown(by=["a"]), families=40)
+    job, computed, compute = keep(tmp_path, release, replicates=40), [], pools.Pools._compute
+    monkeypatch.setattr(pools.Pools, "_compute", lambda *given: computed.append(1) or compute(*given))
+    queries = [{"name": "a", **BY_A}, {"name": "total", "level": "county"}]
+    rows = ask(job, queries)
+    assert not computed
+    assert {row["interval"] for row in rows} == {"calibrated"}
+    wider = ask(job, queries, confidence=0.95)
+    assert len(computed) == 4
+    monkeypatch.setattr(stored_pools, "__version__", "another")
+    assert ask(KeptJob(tmp_path, release), queries) == rows
+    assert len(computed) == 8
+    (tmp_path / stored_pools.POOLS_FILE).unlink()
+    assert ask(KeptJob(tmp_path, release), queries, confidence=0.95) == wider != rows

@@ -57,14 +57,11 @@ class RowFacts:
         self._frame.check_units()
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
-        possible = self._completion.possible
-        weights = sparse.csr_array(weights @ sparse.diags_array(possible.astype(float)))
-        weights.eliminate_zeros()
         kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
         kinds[np.ix_(self._fixed[depth][nodes], self._is_total(weights) & self._counts_all)] = (
             Certainty.INVARIANT
         )
-        touched = sparse.csr_array(weights != 0) @ self._types
+        touched = (weights != 0) @ (self._types & self._completion.possible[:, None])
         kinds[~(self._open[depth][nodes] @ touched.T)] = Certainty.STRUCTURAL_ZERO
         return kinds
 
@@ -85,9 +82,12 @@ class RowFacts:
 
     def _is_total(self, weights: sparse.csr_array) -> Bools:
         """Which answers give one weight to everyone in the upload."""
-        own = weights[:, np.flatnonzero(self._completion.possible)]
-        least, most = (np.asarray(end.toarray()).reshape(-1) for end in (own.min(axis=1), own.max(axis=1)))
-        return np.asarray(least == most)
+        possible, count = self._completion.possible, weights.shape[0]
+        kept = possible[weights.indices] & (weights.data != 0)
+        answers, own = np.repeat(np.arange(count), np.diff(weights.indptr))[kept], weights.data[kept]
+        sizes = np.bincount(answers, minlength=count)
+        alike = np.bincount(answers, own == own[np.searchsorted(answers, answers)], count)
+        return np.asarray((sizes == 0) | (alike == possible.sum()))
 
     @property
     def _counts_all(self) -> bool:
