@@ -11,6 +11,7 @@ from dpvar.version import __version__
 
 if TYPE_CHECKING:
     from dpvar.jobs.local import Estimates, estimate
+    from dpvar.kept.local import Replicates, bootstrap
     from dpvar.limits import Limits
     from dpvar.studies.local import Study, study
 
@@ -20,8 +21,10 @@ __all__ = [
     "LimitError",
     "Limits",
     "MechanismError",
+    "Replicates",
     "Study",
     "__version__",
+    "bootstrap",
     "estimate",
     "study",
 ]
@@ -30,7 +33,9 @@ __all__ = [
 _HOMES = {
     "Estimates": "jobs.local",
     "Limits": "limits",
+    "Replicates": "kept.local",
     "Study": "studies.local",
+    "bootstrap": "kept.local",
     "estimate": "jobs.local",
     "study": "studies.local",
 }

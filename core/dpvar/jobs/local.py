@@ -9,31 +9,39 @@ from typing import Any, cast, get_args
 
 import pyarrow as pa
 
+from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.estimates.warnings import with_warnings
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
-from dpvar.reading.paths import File, format_of, read_submission
+from dpvar.reading.paths import File, Table, format_of, read_submission
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
+from dpvar.reports.job import render_report
+from dpvar.reports.record import Record
+from dpvar.reports.wording import described
 from dpvar.spec.job import JobSpec
+from dpvar.summary import summarize
 from dpvar.tables import TableFormat, write_table
+from dpvar.version import __version__
 
-FORMATS = get_args(TableFormat)
+FORMATS = (*get_args(TableFormat), "html")
 
-_NOT_KEPT = "`keep_replicates` was ignored: only a server keeps them. The numbers are the same without it."
+_NOT_KEPT = (
+    "`keep_replicates` was ignored: only a server and `dpvar.bootstrap` keep them. The numbers are the same."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """A finished job."""
+    """Rows with their errors."""
 
     table: pa.Table = field(repr=False)
     """A column for each field of a row, with one for each attribute in place of `cell`."""
-    seed: int
-    """Gives these numbers again, in this version of dpvar."""
+    seed: int | None
+    """Gives these numbers again, in this version of dpvar. None if a function of your own drew the noise."""
     replicates: int
     """How many are behind the rows; 0 for a method that runs none."""
     warnings: tuple[str, ...]
@@ -44,22 +52,34 @@ class Estimates:
     """Under `precision`: its `target`, whether it was `met`, and the `share_of_rows` that are that good."""
     diagnostics: Mapping[str, int]
     """How many problems went to the `kernel`, to `highs` and to the `failsafe`."""
+    majorities: Sequence[Mapping[str, Any]] = ()
+    """In a districting summary: where each group is `surely`, `possibly` or `not_majority`."""
+    _record: Record | None = field(default=None, repr=False)
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows as the HTTP API gives them."""
         return as_dicts(self.table)
 
     def write(self, path: File) -> None:
-        """Writes the table as .csv, .parquet or .xlsx, as the name ends."""
-        kind = cast(TableFormat, format_of(path, FORMATS))
+        """Writes the table as .csv, .parquet or .xlsx, or a report as .html, as the name ends."""
+        kind = format_of(path, FORMATS)
         with replacing(Path(path)) as draft, draft.open("wb") as file:
-            file.writelines(write_table(with_warnings(self.table.to_reader(), self.warnings), kind))
+            if kind != "html":
+                rows = with_warnings(self.table.to_reader(), self.warnings)
+                file.writelines(write_table(rows, cast(TableFormat, kind)))
+            elif self._record is None:
+                raise InputError.at(
+                    str(path), "these rows come from no job, so they have no report. Use .csv."
+                )
+            else:
+                page = render_report(self._record, self.table.to_batches(), self.warnings, self.majorities)
+                file.write(page.encode())
 
 
 def estimate(
     job: Mapping[str, Any] | File,
-    counts: File | Sequence[File] | None = None,
-    geographies: File | None = None,
+    counts: Table | Sequence[Table] | None = None,
+    geographies: Table | None = None,
     *,
     workers: int = 1,
     progress: Progress | None = None,
@@ -68,8 +88,9 @@ def estimate(
     """Runs a job whose `release` is inline, and raises `InputError` if it is refused.
 
     `job` is the body of `POST /v1/jobs`, or a JSON file that holds it. `counts` and `geographies` are files
-    that stand in place of the release's rows. `progress(done, total)` is called as replicates finish. More
-    than one worker starts new processes, so a script must then call this under `if __name__ == "__main__"`.
+    or data frames, in place of the release's rows. `progress(done, total)` is called as replicates finish.
+    More than one worker starts new processes, so a script must then call this under
+    `if __name__ == "__main__"`.
     """
     spec, release = read_submission(JobSpec, job, counts, geographies, limits)
     return run_job(spec, release, workers=workers, progress=progress, limits=limits)
@@ -84,7 +105,16 @@ def run_job(
             planner, release, Path(scratch), workers=workers, progress=progress
         )
         table = stream(Path(scratch)).read_all()
-    assert spec.seed is not None
+    record = Record(
+        release=summarize(release),
+        method=spec.method,
+        replicates=finished.summary["replicates"],
+        seed=spec.seed,
+        version=__version__,
+        footnote=finished.summary["footnote"],
+        queries=described(spec.queries),
+        grading=spec.grading,
+    )
     return Estimates(
         table=table,
         seed=spec.seed,
@@ -93,4 +123,5 @@ def run_job(
         footnote=finished.summary["footnote"],
         precision=finished.summary.get("precision"),
         diagnostics=asdict(diagnostics),
+        _record=record,
     )

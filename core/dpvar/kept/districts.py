@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,7 @@ from dpvar.estimates.warnings import see_rows
 from dpvar.kept.differences import Rows, differences
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import Majority
-from dpvar.limits import Limits
+from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import merged
 from dpvar.queries.cells import Cells
 from dpvar.queries.compiled import CompiledQuery, compile_query
@@ -33,7 +33,8 @@ from dpvar.queries.selection import selected_margin
 from dpvar.queries.statistics import Change, Linear, Ratio, Statistic
 from dpvar.reading.assignment import read_assignment
 from dpvar.release.schema import Attribute
-from dpvar.spec.districts import DistrictFiles, DistrictOptions, DistrictsRequest, Plan, group_name
+from dpvar.spec.districts import DistrictOptions, DistrictsRequest, Plan, group_name
+from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.query import Query
 from dpvar.spec.reporting import Reporting
 from dpvar.spec.selection import GroupName, Selection
@@ -77,21 +78,28 @@ class _Figures:
         )
 
 
-def summarize_files(
-    job: KeptJob, plan: Source, other_plan: Source | None, spec: DistrictFiles, limits: Limits
+def summarize_plans(
+    job: KeptJob,
+    given: Sequence[Plan | Source | None],
+    options: DistrictOptions,
+    columns: AssignmentSpec,
+    limits: Limits,
 ) -> Summary:
-    files: dict[PlanName, Source | None] = {"plan": plan, "other_plan": other_plan}
-    read = {
-        name: read_assignment(file, job.release, spec.columns, limits) for name, file in files.items() if file
-    }
-    summary = _Summarizer(job, spec).summary({name: Plan(areas=one.areas) for name, one in read.items()})
-    notes = [text for one in read.values() for text in one.warnings]
+    """`given` holds the plan, and perhaps the other. `columns` are those of any that is a file."""
+    plans, notes = dict[PlanName, Plan](), list[str]()
+    for name, one in zip(get_args(PlanName), given, strict=False):
+        if isinstance(one, Source):
+            read = read_assignment(one, job.release, columns, limits)
+            plans[name] = Plan(areas=read.areas)
+            notes += read.warnings
+        elif one is not None:
+            plans[name] = one
+    summary = _Summarizer(job, options).summary(plans)
     return replace(summary, warnings=list(dict.fromkeys([*notes, *summary.warnings])))
 
 
 def summarize(job: KeptJob, request: DistrictsRequest) -> Summary:
-    given: dict[PlanName, Plan | None] = {"plan": request.plan, "other_plan": request.other_plan}
-    return _Summarizer(job, request).summary({name: plan for name, plan in given.items() if plan})
+    return summarize_plans(job, [request.plan, request.other_plan], request, AssignmentSpec(), DEFAULT_LIMITS)
 
 
 class _Summarizer:

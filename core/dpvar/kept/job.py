@@ -19,6 +19,7 @@ from dpvar.estimates.warnings import caveats_of, few_replicates, see_rows, with_
 from dpvar.kept.pricing import DEFAULT_MAX_WORK, Allowance
 from dpvar.kept.replies import CovarianceReply, queries_reply
 from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece, compile_query
 from dpvar.queries.places import level_places
 from dpvar.release.model import Release
@@ -40,10 +41,16 @@ MAX_COVARIANCE_ROWS = 500
 class KeptJob:
     """A job that kept its replicates. Open it once: threads may share it."""
 
-    def __init__(self, folder: Path, release: Release, max_work: int = DEFAULT_MAX_WORK) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        release: Release,
+        max_work: int = DEFAULT_MAX_WORK,
+        mechanism: Mechanism | None = None,
+    ) -> None:
         self.release = release
         self.kept = KeptHistograms(folder, release)
-        self.mechanism = build_mechanism(release)
+        self.mechanism = mechanism or build_mechanism(release)
         self.input_hash = input_hash(release)
         self._pools = open_pools(folder, release, self.mechanism)
         self._max_work = max_work

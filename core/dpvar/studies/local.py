@@ -9,7 +9,7 @@ from typing import Any
 
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
-from dpvar.reading.paths import File, format_of, read_submission
+from dpvar.reading.paths import File, Table, format_of, read_submission
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
 from dpvar.spec.study import StudySpec
@@ -41,8 +41,8 @@ class Study:
 
 def study(
     study: Mapping[str, Any] | File,
-    counts: File | Sequence[File] | None = None,
-    geographies: File | None = None,
+    counts: Table | Sequence[Table] | None = None,
+    geographies: Table | None = None,
     *,
     workers: int = 1,
     progress: Progress | None = None,

@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from dpvar.version import __version__
-from dpvar_service.cli import estimate, keys, servers, study, tables, verify
+from dpvar_service.cli import districts, estimate, keys, servers, study, tables, verify
 from dpvar_service.cli.failures import explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
     estimate.estimate,
+    districts.districts,
     tables.inspect,
     tables.simulate,
     study.study,

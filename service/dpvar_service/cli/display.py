@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -12,7 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from dpvar.jobs.local import Estimates
     from dpvar.reading import Inspection
+
+_ROWS_SHOWN = 40
 
 
 def say(message: str) -> None:
@@ -36,6 +40,26 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
     with Progress(*columns, console=console, redirect_stdout=False, disable=not console.is_terminal) as bar:
         task = bar.add_task("", total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def deliver(found: "Estimates", output: Path | None) -> None:
+    """Without a file, a terminal gets the first rows and a pipe gets CSV."""
+    from dpvar.estimates.row_tables import as_dicts
+    from dpvar.tables import write_table
+
+    rows, where = len(found.table), ""
+    if output is not None:
+        found.write(output)
+        where = f" in {output}"
+    elif sys.stdout.isatty():
+        print_rows(as_dicts(found.table.slice(0, _ROWS_SHOWN)))
+        where = f" (the first {_ROWS_SHOWN} shown; -o saves all)" * (rows > _ROWS_SHOWN)
+    else:
+        sys.stdout.buffer.writelines(write_table(found.table.to_reader(), "csv"))
+    warn(found.warnings)
+    runs = f", from {found.replicates:,} replicates" + f" with seed {found.seed}" * (found.seed is not None)
+    say(f"{rows:,} rows{where}{runs * (found.replicates > 0)}.")
+    say(found.footnote)
 
 
 def print_rows(rows: Sequence[Mapping[str, Any]]) -> None:

@@ -1,25 +1,19 @@
 """The command that runs a job on files, with no server."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dpvar_service.cli import options
-from dpvar_service.cli.options import FILE, Counts, Geographies, Plan, Workers
-
-_ROWS_SHOWN = 40
+from dpvar_service.cli.options import FILE, Counts, Geographies, Output, Plan, Workers
 
 
 def estimate(
     job: Annotated[Path, typer.Argument(metavar="JOB.json", help="A job with its `release` inline.", **FILE)],
     counts: Counts = None,
     geographies: Geographies = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="A .csv, .parquet or .xlsx file for the rows.", dir_okay=False),
-    ] = None,
+    output: Output = None,
     workers: Workers = None,
     plan: Plan = False,
 ) -> None:
@@ -29,12 +23,10 @@ def estimate(
     from dpvar_worker.settings import cores
 
     prepare_for_numerics()
-    from dpvar.estimates.row_tables import as_dicts
     from dpvar.jobs.local import FORMATS, run_job
     from dpvar.jobs.plan import plan_job
     from dpvar.reading.paths import read_submission
     from dpvar.spec.job import JobSpec
-    from dpvar.tables import write_table
 
     limits = options.limits()
     if output is not None:
@@ -45,16 +37,4 @@ def estimate(
         return
     with display.progress_bar() as progress:
         found = run_job(spec, release, workers=workers or cores(), progress=progress, limits=limits)
-    rows, where = len(found.table), ""
-    if output is not None:
-        found.write(output)
-        where = f" in {output}"
-    elif sys.stdout.isatty():
-        display.print_rows(as_dicts(found.table.slice(0, _ROWS_SHOWN)))
-        where = f" (the first {_ROWS_SHOWN} shown; -o saves all)" * (rows > _ROWS_SHOWN)
-    else:
-        sys.stdout.buffer.writelines(write_table(found.table.to_reader(), "csv"))
-    display.warn(found.warnings)
-    runs = f", from {found.replicates:,} replicates with seed {found.seed}" * (found.replicates > 0)
-    display.say(f"{rows:,} rows{where}{runs}.")
-    display.say(found.footnote)
+    display.deliver(found, output)

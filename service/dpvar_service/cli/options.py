@@ -22,6 +22,12 @@ Counts = Annotated[
     typer.Option(help="The counts, in place of inline rows. Repeat for several files.", exists=True),
 ]
 Geographies = Annotated[Path | None, typer.Option(help="Every leaf, empty ones included.", **FILE)]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", help="A .csv, .parquet or .xlsx file, or an .html report.", dir_okay=False
+    ),
+]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes.", show_default="the cores")]
 Plan = Annotated[bool, typer.Option("--plan", help="Print the estimated cost as JSON, and run nothing.")]
 

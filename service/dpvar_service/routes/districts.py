@@ -82,9 +82,8 @@ async def summarize_districts(
     def from_files(upload: Upload) -> Response:
         source, (plan,) = upload.one("spec"), upload.all("plan")
         spec = parse(DistrictFiles, {} if source is None else read_json(source, limits), "spec")
-        return answer(
-            spec, lambda job: districts.summarize_files(job, plan, upload.one("other_plan"), spec, limits)
-        )
+        plans = [plan, upload.one("other_plan")]
+        return answer(spec, lambda job: districts.summarize_plans(job, plans, spec, spec.columns, limits))
 
     if media_type(request) != MULTIPART:
         body = await request_body(request, caller)

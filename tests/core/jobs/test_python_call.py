@@ -71,7 +71,7 @@ def test_files_go_in_and_come_out_with_their_codes_intact(tmp_path):
     result.write(tmp_path / "out.csv")
     [row] = csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines())
     assert (row["geography"], float(row["variance"])) == ("07", inline.rows()[0]["variance"])
-    with pytest.raises(dpvar.InputError, match=r"\.csv, \.parquet or \.xlsx"):
+    with pytest.raises(dpvar.InputError, match=r"\.csv, \.parquet, \.xlsx or \.html"):
         result.write(tmp_path / "out.txt")
 
 

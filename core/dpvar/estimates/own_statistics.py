@@ -1,0 +1,40 @@
+"""The errors of a statistic whose form is unknown, from its values in the release and the replicates."""
+
+import math
+
+import numpy as np
+
+from dpvar.arrays import Floats
+from dpvar.estimates.evidence import Evidence
+from dpvar.estimates.grading import grade
+from dpvar.estimates.intervals import set_intervals
+from dpvar.estimates.methods import t_of
+from dpvar.estimates.moments import moments
+from dpvar.estimates.rows import Estimate, Flag
+from dpvar.spec.reporting import Reporting
+
+_BIAS_AT_A_KINK = 1 / (math.sqrt(2) - 1)
+"""The true bias over the replicates' bias, for |x| at x = 0 under normal noise.
+
+There the bias goes as the noise's standard deviation. The release has the noise once and a replicate twice,
+so the replicates show sqrt(2) - 1 of it. Away from the kink, and for a smooth statistic, they show more.
+"""
+
+
+def own_statistic(draws: Floats, reporting: Reporting) -> Estimate:
+    """`draws` has shape (rows, 1 + n), with the release first, and NaN where a value is undefined.
+
+    Where |bias| > s, the interval also holds x0 - 2.414 x bias +/- t x s, and the row is flagged.
+    """
+    value, replicates = draws[:, 0].copy(), draws[:, 1:]
+    estimate = moments(value, replicates - value[:, None])
+    estimate.flag(Flag.ZERO_DENOMINATOR, np.isnan(value))
+    biased = (np.abs(estimate.bias) > estimate.std_error) & (np.abs(estimate.bias) > 1e-12 * np.abs(value))
+    estimate.flag(Flag.BIAS_DOMINATES, biased)
+    t, centre = t_of(reporting.confidence), value - _BIAS_AT_A_KINK * estimate.bias
+    lower = np.minimum(value - t * estimate.rmse, centre - t * estimate.std_error)
+    upper = np.maximum(value + t * estimate.rmse, centre + t * estimate.std_error)
+    bounds = np.where(biased, lower, np.nan), upper
+    set_intervals(Evidence(estimate, estimate.rmse, replicates=replicates, bounds=bounds), reporting)
+    grade(estimate, np.where(biased, (upper - lower) / (2 * t), estimate.rmse), reporting.grading, False)
+    return estimate

@@ -1,0 +1,48 @@
+"""Data frames of pandas, polars, or any other library that speaks Arrow."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeGuard
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.errors import InputError
+
+
+class Frame(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+def is_frame(given: object) -> TypeGuard[Frame]:
+    return hasattr(given, "__arrow_c_stream__")
+
+
+def as_table(frame: Frame, place: str) -> pa.Table:
+    """A pandas index is kept as a column if it has a name."""
+    try:
+        table = pa.table(frame)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        message = f"this {type(frame).__name__} cannot be read as a table: {'; '.join(map(str, error.args))}."
+        raise InputError.at(place, f"{message} Give a data frame with one type in each column.") from None
+    unnamed = [name for name in table.column_names if name.startswith("__index_level_")]
+    return table.cast(pa.schema(map(_without_views, table.schema))).drop_columns(unnamed)
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    """polars holds text as views, which much of Arrow cannot work on."""
+    if pa.types.is_dictionary(field.type) and pa.types.is_string_view(field.type.value_type):
+        return field.with_type(pa.dictionary(field.type.index_type, pa.large_string()))
+    return field.with_type(pa.large_string()) if pa.types.is_string_view(field.type) else field
+
+
+def as_json(request: Any, place: str) -> Any:
+    """A request with lists of rows in place of its frames, and Python's own types in place of NumPy's."""
+    if isinstance(request, Mapping):
+        return {key: as_json(value, f"{place}.{key}".lstrip(".")) for key, value in request.items()}
+    if isinstance(request, list | tuple):
+        return [
+            one if isinstance(one, str) else as_json(one, f"{place}[{i}]") for i, one in enumerate(request)
+        ]
+    if isinstance(request, np.generic) or getattr(request, "ndim", None) == 1:
+        return request.tolist()
+    return as_table(request, place).to_pylist() if is_frame(request) else request

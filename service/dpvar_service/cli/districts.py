@@ -1,0 +1,77 @@
+"""The command that summarises a districting plan, with no server."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dpvar.errors import InputError
+from dpvar_service.cli import options
+from dpvar_service.cli.options import FILE, Counts, Geographies, Output, Workers
+
+
+def districts(
+    job: Annotated[
+        Path,
+        typer.Argument(help="A job with its `release` inline, or a folder of saved replicates.", exists=True),
+    ],
+    plan: Annotated[Path, typer.Argument(help="A block assignment file.", **FILE)],
+    other_plan: Annotated[
+        Path | None, typer.Argument(help="A second plan, to subtract from it.", **FILE)
+    ] = None,
+    counts: Counts = None,
+    geographies: Geographies = None,
+    spec: Annotated[
+        Path | None, typer.Option(help="JSON with `groups`, `threshold` and the like.", **FILE)
+    ] = None,
+    save: Annotated[
+        Path | None, typer.Option(help="A folder to keep the replicates in, for the next plan.")
+    ] = None,
+    output: Output = None,
+    workers: Workers = None,
+) -> None:
+    """Summarise a districting plan: populations, deviations, shares and majority districts."""
+    from dpvar_service.cli import display
+    from dpvar_worker.process import prepare_for_numerics
+    from dpvar_worker.settings import cores
+
+    prepare_for_numerics()
+    from dpvar.jobs.local import FORMATS
+    from dpvar.kept.local import Replicates, run_kept
+    from dpvar.kept.saved import check_free
+    from dpvar.reading.assignment import read_assignment
+    from dpvar.reading.paths import read_submission, source
+    from dpvar.spec.base import parse
+    from dpvar.spec.districts import DistrictFiles
+    from dpvar.spec.job import JobSpec
+    from dpvar.tables import read_json
+
+    limits = options.limits()
+    asked = {} if spec is None else read_json(source(spec), limits)
+    columns = parse(DistrictFiles, asked, "--spec").columns
+    if output is not None:
+        options.check_output(output, FORMATS, job, plan, other_plan, spec, geographies, *(counts or ()))
+    if save is not None:
+        check_free(save.resolve())
+    if job.is_dir():
+        if counts or geographies:
+            place = "--counts" if counts else "--geographies"
+            raise InputError.at(place, "saved replicates hold their own release. Remove this.")
+        replicates = Replicates.open(job)
+    else:
+        parsed, release = read_submission(JobSpec, job, counts, geographies, limits)
+        for path in filter(None, (plan, other_plan)):  # A faulty plan is refused before the long run.
+            read_assignment(source(path), release, columns, limits)
+        with display.progress_bar() as progress:
+            replicates = run_kept(
+                parsed, release, workers=workers or cores(), progress=progress, limits=limits
+            )
+    if save is not None:
+        replicates.save(save)
+    found = replicates.districts(plan, other_plan, **asked)
+    display.deliver(found, output)
+    for one in found.majorities:
+        surely, possibly, others = (len(one[kind]) for kind in ("surely", "possibly", "not_majority"))
+        display.say(
+            f"{one['plan']}, {one['group']}: {surely} surely majority, {possibly} possibly, {others} not."
+        )
