@@ -7,11 +7,10 @@ row's numbers never depend on which other rows were asked for, and a job for one
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from cachetools import LRUCache
+from cachetools import LRUCache, cachedmethod
 
 from dpvar.arrays import Floats, Ints, batches, concatenated_ranges
 from dpvar.caveats import Caveat
@@ -36,6 +35,7 @@ _BAND_REPLICATES = 200
 _VALUES_AT_ONCE = 2**22
 _VALUES_IN_A_READ = 2**19
 _REMEMBERED_BYTES = 64 * 2**20
+_REMEMBERED_PLACES = 32
 
 Read: TypeAlias = Callable[[slice, Ints, Floats], Floats]
 """Given some of a pool tabulation's places and answers, and their released values: their replicates."""
@@ -85,10 +85,15 @@ class Pools:
         )
         self._lock = threading.Lock()
         self._starts = [self._cut(depth) for depth in range(len(release.tree.levels))]
+        self._places: LRUCache[tuple[int, int], Places] = LRUCache(_REMEMBERED_PLACES)
 
-    def nodes(self, depth: int) -> Iterator[Ints]:
+    def places(self, depth: int) -> Iterator[Places]:
         """Those of each of a level's pools."""
-        return (np.arange(start, stop) for start, stop in pairwise(self._starts[depth]))
+        return (self._recent_places(depth, pool) for pool in range(len(self._starts[depth]) - 1))
+
+    @cachedmethod(lambda self: self._places, lock=lambda self: self._lock)
+    def _recent_places(self, depth: int, pool: int) -> Places:
+        return Places.of_nodes(self._release, depth, np.arange(*self._starts[depth][pool : pool + 2]))
 
     def tabulation(self, query: CompiledQuery, reporting: Reporting) -> Tabulation | None:
         """The query's answers at every node of its rows' pools, or None if it uses no pool."""
@@ -102,7 +107,8 @@ class Pools:
         nodes = concatenated_ranges(starts[pools], starts[pools + 1])
         if np.array_equal(nodes, terms.nodes):
             return query.tabulation
-        return Tabulation(Places.of_nodes(self._release, depth, nodes), query.cells.weights)
+        one_pool = self._recent_places(depth, int(pools[0])) if len(pools) == 1 else None
+        return Tabulation(one_pool or Places.of_nodes(self._release, depth, nodes), query.cells.weights)
 
     def calibrates(self, tabulation: Tabulation) -> bool:
         """Whether its nodes are many, get their noise alike, and hold non-negative counts."""

@@ -64,13 +64,14 @@ class GeographyNames:
         wanted = pa.array(names, pa.string())
         found_depths, nodes = np.zeros(len(wanted), np.int64), np.full(len(wanted), UNKNOWN)
         for by_geoid in (False, True):
+            if by_geoid and (nodes == UNKNOWN).any():
+                wanted = _without_prefix(wanted)
             for depth in range(len(self._tree.levels)) if depths is None else depths:
                 open_ = np.flatnonzero(nodes == UNKNOWN)
                 if not len(open_):
                     return found_depths, nodes
                 if (index := self._geoid_index(depth) if by_geoid else self._id_index(depth)) is not None:
                     found_depths[open_], nodes[open_] = depth, index.find(wanted.take(open_))
-            wanted = _without_prefix(wanted)
         return found_depths, nodes
 
     def explain(self, name: str, depth: int | None = None) -> str:

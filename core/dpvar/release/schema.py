@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Ints
+from dpvar.arrays import Bools, Ints, offsets
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError, suggestion
 from dpvar.spec.recode import Recode
@@ -49,8 +49,9 @@ class Margin:
     def matrix(self) -> sparse.csr_array:
         """The 0/1 weights, of shape (rows, cells)."""
         cells = np.flatnonzero(self.rows >= 0)
-        shape = (self.size, len(self.rows))
-        return sparse.csr_array((np.ones(len(cells)), (self.rows[cells], cells)), shape=shape)
+        rows, shape = self.rows[cells], (self.size, len(self.rows))
+        starts = offsets(np.bincount(rows, minlength=self.size))
+        return sparse.csr_array((np.ones(len(cells)), cells[np.argsort(rows, kind="stable")], starts), shape)
 
 
 @dataclass(frozen=True)

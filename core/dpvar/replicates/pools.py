@@ -16,7 +16,6 @@ from dpvar.arrays import Floats, offsets
 from dpvar.estimates.pools import LEAST_TO_CALIBRATE, Key, Pools
 from dpvar.estimates.smoothing import LEAST_REPLICATES
 from dpvar.mechanisms.interface import Mechanism
-from dpvar.queries.places import Places
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.release.schema import Margin
@@ -47,8 +46,8 @@ def write_pools(
         for depth in depths:
             most = kept.entries(depth, np.arange(tree.size(depth))).mean() / _ENTRIES_FOR_A_ROW
             for by, margin in _margins(release, mechanism, most):
-                for nodes in pools.nodes(depth):
-                    pool = Tabulation(Places.of_nodes(release, depth, nodes), margin.matrix())
+                for places in pools.places(depth):
+                    pool, nodes = Tabulation(places, margin.matrix()), places.terms[depth].nodes
                     read = partial(KeptAnswers(kept, [pool]).answers, 0)
                     results = pools.in_full(pool, read, kept.replicates, confidence)
                     packed = [pa.compress(result.tobytes(), "zstd", asbytes=True) for result in results]
