@@ -40,7 +40,11 @@ def illinois(replicates, partial=PARTIAL, counties=None):
 
     def errors(tables, wanted):
         release = download(counts, listed, TABLES[tables], LEVELS[:3], top_level="state")
-        rows = rows_of(release, _queries(wanted, ("county", "tract")), replicates, interval="normal")
+        # Counties are few, so their pooled figure needs more replicates.
+        rows = pd.concat(
+            rows_of(release, _queries(wanted, [level]), times * replicates, interval="normal")
+            for level, times in (("county", 5), ("tract", 1))
+        )
         return rows.groupby("query")["rmse"].apply(pooled)
 
     full = errors("P1 to P4", _counts("P1 to P4", "P1") | _counts("P1 to P4", "P2"))

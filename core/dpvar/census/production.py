@@ -12,7 +12,7 @@ from dpvar.census.vocabulary import REMAINDER
 from dpvar.errors import InputError, suggestion
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import Where
-from dpvar.spec.mechanism import PresetName
+from dpvar.spec.preset import PresetName
 from dpvar.spec.recode import Recode
 from dpvar.spec.topdown import TopDownSpec
 

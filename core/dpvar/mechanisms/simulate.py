@@ -15,7 +15,7 @@ from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.schema import Schema
 from dpvar.release.tree import Tree
-from dpvar.spec.mechanism import PresetSpec
+from dpvar.spec.preset import PresetSpec
 from dpvar.spec.release import ReleaseSpec
 
 

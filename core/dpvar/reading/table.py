@@ -91,8 +91,10 @@ def tabulate(
 def _as_found(spec: TableSpec, entries: Entries, findings: Findings) -> TableSpec:
     """The spec, with what a Census file supplies."""
     found: dict[str, object] = {"levels": list(entries.places.levels), "attributes": list(entries.attributes)}
-    if entries.universe and isinstance(spec, ReleaseSpec) and named_preset(spec):
-        found["mechanism"] = spec.mechanism.model_copy(update={"universe": entries.universe})
+    if entries.universe and isinstance(spec, ReleaseSpec) and (preset := spec.mechanism.preset):
+        narrowed = preset.model_copy(update={"universe": entries.universe})
+        is_named = preset is spec.mechanism
+        found["mechanism"] = narrowed if is_named else spec.mechanism.model_copy(update={"expands": narrowed})
     if entries.universe:
         whom = "; ".join(f"{name} is {listing(labels)}" for name, labels in entries.universe.items())
         findings.warn(f"The file does not count everyone. Every total is of those whose {whom}.")

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from dpvar.estimates.rows import FlagName, IntervalUsed
 from dpvar.reports.record import Record
 from dpvar.reports.wording import INTERVALS, listing
-from dpvar.spec.mechanism import MatrixSpec, PresetSpec
+from dpvar.spec.mechanism import MatrixSpec
+from dpvar.spec.preset import PresetSpec
 from dpvar.spec.topdown import TopDownSpec
 from dpvar.summary import ReleaseSummary
 

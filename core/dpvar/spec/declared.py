@@ -6,13 +6,13 @@ from dpvar.spec.base import Spec
 from dpvar.spec.recode import Recode
 
 if TYPE_CHECKING:
-    from dpvar.spec.mechanism import PresetSpec
+    from dpvar.spec.preset import PresetSpec
 
 
 class DeclaringSpec(Spec):
     @property
     def preset(self) -> "PresetSpec | None":
-        """Itself, if it is only the name of some settings, and is yet to be expanded."""
+        """The preset that it is, or that it spells out."""
         return None
 
     @property

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from dpvar.spec.base import Name, Number, Positive, Spec, Switch, Where, refusal
 from dpvar.spec.noise import NoiseFields, Share
+from dpvar.spec.preset import PresetSpec
 from dpvar.spec.recode import Recode
 
 
@@ -106,6 +107,18 @@ class TopDownSpec(NoiseFields):
     """Whether least squares is constrained to non-negative counts."""
     integer: Switch = True
     """Whether the answer is rounded to whole counts."""
+    expands: PresetSpec | None = None
+    """The 2020 preset that this spells out. Its levels and attributes are then the Census Bureau's own."""
+
+    @property
+    def preset(self) -> PresetSpec | None:
+        return self.expands
+
+    @model_validator(mode="after")
+    def _check_expands(self) -> Self:
+        if self.expands and self.expands.name == "census-1940":
+            raise refusal("expands", "census-1940 is a plain `topdown`. Remove this.")
+        return self
 
     @property
     def own_recodes(self) -> list[Recode]:

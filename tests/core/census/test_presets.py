@@ -6,7 +6,7 @@ import pytest
 from dpvar.census.presets import catalog
 from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
-from dpvar.spec.mechanism import PresetName
+from dpvar.spec.preset import PresetName
 from dpvar.summary import summarize
 from tests.releases import make_release, replicates_of
 
@@ -114,6 +114,53 @@ def test_the_1940_preset_starts_a_partial_upload_at_its_deepest_single_node():
     release = census(["1/1/1", "1/1/2"], mechanism=OF_1940, levels=["state", "county", "district"])
     assert summarize(release).top_level == "county"
     assert any("each county in full" in warning for warning in release.warnings)
+
+
+def uploaded_again(release, leaves, **changes):
+    echo = summarize(release).model_dump(mode="json")
+    schema, counts = release.schema, release.counts[-1]
+    return make_release(
+        echo["mechanism"] | changes,
+        counts.matrix(schema.size).toarray().reshape(-1, *schema.shape),
+        leaves,
+        echo["levels"],
+        {axis["name"]: axis["categories"] for axis in echo["attributes"]},
+        top_level=echo["top_level"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("leaves", "attributes", "fields"),
+    [
+        (["17/1/1", "17/1/2"], {"hhgq": HHGQ[:1], "voting_age": VOTING_AGE}, {}),
+        (["17/1", "17/2", "72/1", "72/2"], None, {"level_shares": {"county": 0.5}, "rho": 1}),
+        (["72/1", "72/2"], {"sex": ["male", "female"]}, {"name": "census-2020-dhc", "rho": 1}),
+    ],
+)
+def test_a_2020_presets_echoed_spec_gives_its_own_numbers(leaves, attributes, fields):
+    release = census(leaves, attributes, PL94 | fields, top_level="state")
+    ours, again = (replicates_of(one, 5) for one in (release, uploaded_again(release, leaves)))
+    assert np.array_equal(again[release.tree.leaf_depth], ours[release.tree.leaf_depth])
+
+
+def test_edits_to_a_2020_presets_echoed_spec_take_effect_or_are_refused():
+    leaves = ["17/1", "17/2"]
+    release = census(leaves, top_level="state")
+    detail = [{"name": "detailed", "by": list(FULL), "share": 1}]
+    edited = uploaded_again(
+        release,
+        leaves,
+        measurements=detail,
+        passes=[],
+        rho=0.1,
+        level_shares=dict.fromkeys(("root", *LEVELS), 0.1),
+    )
+    (county,) = (one for one in summarize(edited).measurements if one.level == "county")
+    assert (county.name, county.variance) == ("detailed", pytest.approx(1 / (0.1 * 0.1)))
+    noisier, usual = (replicates_of(one, 30)[2].sum(axis=-1).std(axis=0) for one in (edited, release))
+    assert (noisier > 2 * usual).all()
+    with pytest.raises(InputError, match=r"mechanism\.invariants: .* keeps the Census Bureau's constraints"):
+        uploaded_again(release, leaves, invariants=[])
 
 
 def test_the_1940_presets_echoed_spec_gives_its_own_numbers():

@@ -1,7 +1,6 @@
 """The Census Bureau's settings, by name."""
 
 from dataclasses import replace
-from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -15,7 +14,7 @@ from dpvar.errors import InputError
 from dpvar.release.model import Release
 from dpvar.release.schema import Schema
 from dpvar.spec.base import fraction
-from dpvar.spec.mechanism import PresetName, PresetSpec
+from dpvar.spec.preset import PresetName, PresetSpec
 from dpvar.spec.release import AttributeSpec
 from dpvar.spec.topdown import TopDownSpec
 
@@ -53,7 +52,7 @@ def catalog() -> list[Preset]:
                 AttributeSpec(name=axis.name, categories=list(axis.categories))
                 for axis in run.schema.attributes
             ],
-            mechanism=run.stages[-1].settings(False),
+            mechanism=_last_stage(PresetSpec(type="preset", name=run.name), False),
         )
         for run in PRODUCTIONS.values()
     ]
@@ -80,46 +79,72 @@ def expanded(release: Release) -> Release:
     production, frame, leaves = production_of(preset), Frame.of(tree, release.geographies), release.counts[-1]
     totals = leaves.totals()
     everyone = release.has_counts and production.counts == "people" and not preset.universe
-    settings = production.stages[-1].settings(set(frame.states) == {PUERTO_RICO})
     _check_shares(preset)
-    mechanism = _overridden(settings, preset, preset.rho or settings.rho)
-    bounds = [bound for bound in mechanism.bounds if frame.has(bound.column)]
+    own = _last_stage(preset, set(frame.states) == {PUERTO_RICO})
+    bounds = [bound for bound in own.bounds if frame.has(bound.column)]
+    mechanism = own.model_copy(update={"bounds": bounds})
+    if isinstance(edited := release.spec.mechanism, TopDownSpec):
+        _check_constraints(edited, mechanism)
+        mechanism = edited
+    added = [recode for recode in mechanism.recodes if recode not in own.recodes]
     release = replace(
         release,
-        mechanism=mechanism.model_copy(update={"bounds": bounds}),
+        mechanism=mechanism,
         lacking=lacking(frame, totals, release.spec.top_level, everyone),
-        groupings=production.recodes(release.schema),
+        groupings=[*production.recodes(release.schema), *added],
     )
     whole = (depth for depth in range(len(tree.levels)) if release.whole(depth).all())
     return replace(release, top_depth=next(whole, 0))
 
 
-def run_settings(release: Release, puerto_rico: bool) -> list[TopDownSpec]:
-    """Each stage's. A budget other than the production one scales them all."""
-    preset = release.spec.mechanism.preset
+def run_settings(release: Release, puerto_rico: bool, alone: bool) -> list[TopDownSpec]:
+    """Each stage's. `alone` is whether the upload is all in Puerto Rico or all outside it.
+
+    The release's mechanism spells out one stage of one territory. Its budget scales the others'.
+    """
+    preset, shown = release.spec.mechanism.preset, release.mechanism
     assert preset is not None
+    assert isinstance(shown, TopDownSpec)
+    usual = _last_stage(preset.model_copy(update={"rho": None}), puerto_rico and alone)
+    scale = shown.rho / usual.rho if shown.rho and usual.rho else 1
     *earlier, last = (stage.settings(puerto_rico) for stage in production_of(preset).stages)
-    scale = (release.mechanism.rho or 0) / (last.rho or 1)
-    unshared = preset.model_copy(update={"level_shares": None})
-    specs = [_overridden(spec, unshared, (spec.rho or 0) * scale) for spec in earlier]
-    last = _overridden(last, preset, release.mechanism.rho)
-    # A share that is given for one level takes nothing from the others, whatever they then add up to.
-    shares = {level: fraction(share) for level, share in (last.level_shares or {}).items()}
-    if (total := sum(shares.values())) > 1 + 1e-9:
-        scaled = {level: share / total for level, share in shares.items()}
-        last = last.model_copy(update={"level_shares": scaled, "rho": (last.rho or 0) * total})
-    return [*specs, last]
+    specs = [*earlier, _with_shares(last, preset)]
+    specs = [spec.model_copy(update={"rho": (spec.rho or 0) * scale}) for spec in specs]
+    if alone or not puerto_rico:
+        # The Bureau's constraints always have a solution, so there is no failsafe to run.
+        specs[-1] = shown.model_copy(update={"bounds": last.bounds, "expands": None, "failsafe": False})
+    return [_with_steps(spec, shown.nonnegative, shown.integer) for spec in specs]
 
 
-def _overridden(settings: TopDownSpec, preset: PresetSpec, rho: float | None) -> TopDownSpec:
-    changes: dict[str, Any] = {
-        "rho": rho,
-        "level_shares": (settings.level_shares or {}) | (preset.level_shares or {}),
-        "nonnegative": preset.nonnegative,
-        "integer": preset.integer,
-        "bounds": settings.bounds if preset.nonnegative else [],
-    }
-    return settings.model_copy(update=changes)
+def _last_stage(preset: PresetSpec, puerto_rico: bool) -> TopDownSpec:
+    settings = production_of(preset).stages[-1].settings(puerto_rico)
+    settings = settings.model_copy(update={"rho": preset.rho or settings.rho, "expands": preset})
+    return _with_steps(_with_shares(settings, preset), preset.nonnegative, preset.integer)
+
+
+def _with_shares(settings: TopDownSpec, preset: PresetSpec) -> TopDownSpec:
+    """A share that is given for one level takes nothing from the others, whatever they then add up to."""
+    shares = (settings.level_shares or {}) | (preset.level_shares or {})
+    if (total := sum(map(fraction, shares.values()))) <= 1 + 1e-9:
+        return settings.model_copy(update={"level_shares": shares})
+    scaled = {level: fraction(share) / total for level, share in shares.items()}
+    return settings.model_copy(update={"level_shares": scaled, "rho": (settings.rho or 0) * total})
+
+
+def _with_steps(settings: TopDownSpec, nonnegative: bool, integer: bool) -> TopDownSpec:
+    bounds = settings.bounds if nonnegative else []
+    return settings.model_copy(update={"nonnegative": nonnegative, "integer": integer, "bounds": bounds})
+
+
+def _check_constraints(edited: TopDownSpec, own: TopDownSpec) -> None:
+    """The completion and the rows' flags rest on the Bureau's constraints."""
+    for field in ("invariants", "structural_zeros", *["bounds"] * edited.nonnegative):
+        if getattr(edited, field) != getattr(own, field):
+            message = (
+                "a spec that `expands` a preset keeps the Census Bureau's constraints. Put these back, or "
+                "remove `expands` and use only your own table's levels and attributes."
+            )
+            raise InputError.at(f"mechanism.{field}", message)
 
 
 def _check_shares(preset: PresetSpec) -> None:

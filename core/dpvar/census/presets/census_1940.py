@@ -9,7 +9,7 @@ from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.base import parse
-from dpvar.spec.mechanism import PresetSpec
+from dpvar.spec.preset import PresetSpec
 from dpvar.spec.release import ROOT, AttributeSpec
 from dpvar.spec.topdown import TopDownSpec
 

@@ -41,7 +41,6 @@ from dpvar.mechanisms.topdown.design import Design
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.tree import Tree
-from dpvar.spec.mechanism import PresetSpec
 
 _LINEARISED_COMPLETIONS = 4
 
@@ -50,14 +49,15 @@ class CensusRun:
     linear = False
 
     def __init__(self, release: Release, solver: Solver) -> None:
-        assert isinstance(release.spec.mechanism, PresetSpec)
-        self.release, self.preset, self.solver = release, release.spec.mechanism, solver
+        preset, spec = release.spec.mechanism.preset, release.mechanism
+        assert preset is not None
+        self.release, self.preset, self.solver = release, preset, solver
         self.production = production_of(self.preset)
         self.traits = Traits(
-            nonnegative=self.preset.nonnegative,
-            integer=self.preset.integer,
+            nonnegative=spec.nonnegative,
+            integer=spec.integer,
             gaussian=False,
-            sparse=self.preset.nonnegative,
+            sparse=spec.nonnegative,
             alike_depths=range(len(release.tree.levels)),
             exact_margins=self._exact_totals(),
         )
@@ -117,7 +117,7 @@ class CensusRun:
         """The stages for the nation, and those for Puerto Rico, where the table has any of them."""
         types, width = self.production.rates.shape
         present = np.zeros((len(table.pieces), types), bool)
-        filled = table.entries.take(table.entries.values >= 1) if not self.preset.integer else table.entries
+        filled = table.entries.take(table.entries.values >= 1) if not self.traits.integer else table.entries
         present[filled.rows, filled.cells // width] = True
         present[:, 0] = table.housed
         kept = present.sum(axis=1) > 0
@@ -150,14 +150,17 @@ class CensusRun:
         states = self.completion.frame.states
         others = sum(state != PUERTO_RICO for state in states)
         has_nation = self.release.whole(0)[0] and (others > 1 or not self.release.tree.leaf_depth)
+        territories = sorted({state == PUERTO_RICO for state in states})
         return {
             puerto_rico: [
                 template(stage, spec, 0 if has_nation and not puerto_rico else STATE)
                 for stage, spec in zip(
-                    self.production.stages, run_settings(self.release, puerto_rico), strict=True
+                    self.production.stages,
+                    run_settings(self.release, puerto_rico, len(territories) == 1),
+                    strict=True,
                 )
             ]
-            for puerto_rico in sorted({state == PUERTO_RICO for state in states})
+            for puerto_rico in territories
         }
 
     @cached_property
