@@ -1076,6 +1076,8 @@ class TopDownSpec(TypedDict):
     """Whether least squares is constrained to non-negative counts."""
     integer: NotRequired[bool]
     """Whether the answer is rounded to whole counts."""
+    expands: NotRequired[PresetSpec | None]
+    """The 2020 preset that this spells out. Its levels and attributes are then the Census Bureau's own."""
 
 
 class Area(TypedDict):

@@ -3964,6 +3964,8 @@ export interface components {
              * @default true
              */
             integer?: boolean;
+            /** @description The 2020 preset that this spells out. Its levels and attributes are then the Census Bureau's own. */
+            expands?: components["schemas"]["PresetSpec"] | null;
         };
     };
     responses: never;
