@@ -58,7 +58,7 @@ class Table:
     confined: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Its universe, in the preset's categories."""
     about: str = ""
-    """Why it has no preset, where that is not its product's reason."""
+    """Why it has no preset, where that is not its product's reason; or which of its lines have one."""
 
 
 def _run(first: int, attribute: str, categories: Sequence[str], **others: str) -> dict[int, dict[str, str]]:
@@ -196,6 +196,7 @@ TABLES = {
         {1: (25, 49), 25: range(26, 44), 49: range(50, 68)} | {n: (n + 24, n + 48) for n in range(2, 20)},
         AGE_PRESET,
         [*_by_sex(25, 49, _FIVES), _run(2, "age", _FIVES)],
+        about="Of the Profile, dpvar reads the five-year ages. For race or housing, send P1, P2, H1 or H4.",
     ),
 }
 

@@ -9,7 +9,7 @@ from dpvar.tables.column import matches
 from dpvar.tables.findings import Findings
 from dpvar.tables.layouts import COUNT_NAMES
 from dpvar.tables.numbers import read_numbers
-from dpvar.tables.sheet import Sheet
+from dpvar.tables.sheet import Sheet, quoted
 
 _POPULATION = re.compile(
     r"(census_?)?(20(20)?_?)?(tot(al)?_?)?(pop(ulation)?|persons|people)(_?tot(al)?)?(_?(20)?20)?(_census)?|total"
@@ -29,10 +29,17 @@ def is_numeric(sheet: Sheet, name: str, *, codes_too: bool = False) -> bool:
     return bool(2 * mostly > sheet.rows and (codes_too or not matches(column.values, r"^0\d").any()))
 
 
-def names_people(name: str) -> bool:
-    """Whether a column's name may well be that of a census count of everyone."""
+def doubt_of_2020(sheet: Sheet, count: str) -> str | None:
+    """Why a column may not be the 2020 census's count of everyone."""
+    if (year := sheet.find("year")) and not matches(sheet[year].values, r"^2020(\.0)?$").all():
+        return f"{quoted(year)} is not 2020 throughout."
+    # A table with a row for each variable names its counts there, whatever their column is called.
+    subject = sheet.find("variable", "measure", "indicator")
+    name = sheet[subject][0] if subject and len(sheet[subject].values) == 1 else count
     key = column_key(name)
-    return bool(_POPULATION.fullmatch(key)) or (key in ("count", *COUNT_NAMES) and key != "estimate")
+    if _POPULATION.fullmatch(key) or (key in ("count", *COUNT_NAMES) and key != "estimate"):
+        return None
+    return f"nothing says that {quoted(name)} is the total population."
 
 
 def choose_counts(

@@ -12,7 +12,7 @@ from dpvar.census.files.reader import Recognised, recognise
 from dpvar.errors import InputError, Problem
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.groups import available_groups
-from dpvar.reading.columns import names_people
+from dpvar.reading.columns import doubt_of_2020
 from dpvar.reading.draft import draft_fields, missing_header
 from dpvar.reading.release import assemble_table
 from dpvar.reading.table import Table, tabulate
@@ -23,7 +23,7 @@ from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.spec.selection import GroupName
 from dpvar.tables.findings import Findings
 from dpvar.tables.formats.source import Source
-from dpvar.tables.sheet import quoted
+from dpvar.tables.sheet import stack
 
 _NO_MECHANISM = "The draft has no `mechanism`"
 
@@ -184,8 +184,8 @@ def _guessed_table(
     if proposed:
         count, trial = guessed["reading"]["columns"].get("count", "count"), copy.deepcopy(findings)
         try:
-            if not names_people(count):
-                raise InputError.at("counts", f"nothing says that {quoted(count)} is the total population.")
+            if doubt := doubt_of_2020(stack(upload.counts), count):
+                raise InputError.at("counts", doubt)
             checked = _checked_table(upload, given | proposed, limits, trial)
         except InputError as error:
             findings.warn(f"{_NO_MECHANISM}, since the preset does not fit it: {error.problems[0].message}")

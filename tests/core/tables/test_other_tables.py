@@ -160,9 +160,30 @@ def test_urban_and_rural_are_areas(tmp_path):
         (P12, {"reading": {"columns": {"count": "P12_003N"}}}, "read the table's lines"),
         (by_sex("P12A", 23), {}, "P12A .*Import the Bureau's own replicates"),
         (lines("H9", 3, 1, 2), {}, "H9 .*Import the Bureau's own replicates"),
+        ({"DP1_0148C": 9, "DP1_0149C": 1}, {}, "For race or housing, send"),
+        ({"H003002": 9, "H003003": 1}, {}, 'set `reading.product` to "dhc"'),
         (H4 | {"H4_002N": 201}, {}, "this is 400, but"),
     ],
 )
 def test_refusals_name_the_table_and_the_way_on(tmp_path, counts, spec, words):
     with pytest.raises(InputError, match=words):
         inspected(written(tmp_path, counts), **spec)
+
+
+@pytest.mark.parametrize(
+    ("column", "says", "fits"),
+    [
+        ("variable", "total_pop", True),
+        ("variable", "P1_001N", True),
+        ("variable", "vacant", False),
+        ("variable", "POPESTIMATE", False),
+        ("year", 2020, True),
+        ("year", 2010, False),
+    ],
+)
+def test_a_column_that_says_what_or_when_was_counted_can_rule_the_preset_out(tmp_path, column, says, fits):
+    rows = f"44001,Bristol County,{says},770\n44003,Kent County,{says},400\n"
+    (path := tmp_path / "counts.csv").write_text(f"GEOID,NAME,{column},value\n{rows}")
+    found = inspected(path)
+    assert (found.total, "mechanism" in found.spec) == (1170, fits)
+    assert fits or any("preset does not fit" in warning for warning in found.warnings)

@@ -72,6 +72,10 @@ class Identity:
     def preset(self) -> str | None:
         return next((table.preset for table in self.known.values()), None)
 
+    @property
+    def how_to_declare(self) -> str:
+        return f'set `reading.product` to "{"dhc" if self.product is DHC else "pl"}"'
+
     def __str__(self) -> str:
         source = (EARLIER if self.is_earlier else self.product).name
         tables = ", ".join(products.describe(self.product, table) for table in self.tables[:6])
@@ -81,9 +85,7 @@ class Identity:
         first = TABLES.get((self.product, next(iter(self.tables), "")))
         about = (first and first.about) or self.product.about
         if self.is_earlier:
-            about = (
-                f'{EARLIER.about} If they did go through the 2020 mechanism, set `reading.product` to "pl".'
-            )
+            about = f"{EARLIER.about} If they did go through the 2020 mechanism, {self.how_to_declare}."
         elif self.preset:
             about = f"Use the preset {self.preset}, and let dpvar read the table's lines."
         found = f"this is from {self}" + (f", since {self.reason}" if self.reason else "")

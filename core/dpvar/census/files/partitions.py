@@ -163,8 +163,8 @@ def _chosen_cells(
     """Those that have the attributes asked for and use most of the file's lines."""
     ways = [way for lines in (*table.partitions, {1: {}}) if (way := _cells(table, columns, lines))]
     if not ways:
-        message = f"the lines {listing(list(columns.values()))} do not make a table. Send all of its lines."
-        raise InputError.at(sheet.name, message)
+        message = f"the lines {listing(list(columns.values()))} do not make a table."
+        raise InputError.at(sheet.name, f"{message} {table.about or 'Send all of its lines.'}")
     asked = set(asked_attributes(spec) or ())
 
     def unused(way: _Cells) -> list[str]:

@@ -65,7 +65,7 @@ class Recognised:
             declared.warn(
                 f"These look like counts of 2010, since {identity.reason}. The published counts of 2010 have "
                 "no such noise, so the error bars hold only for a demonstration release. If this is one, "
-                'set `reading.product` to "pl".'
+                f"{identity.how_to_declare}."
             )
             replace(self, identity=replace(identity, is_earlier=False)).check_made_by(preset)
         elif reason := self.not_made_by(preset):
