@@ -4,6 +4,7 @@ import pytest
 
 from dpvar.errors import InputError
 from dpvar.reading import inspect_files
+from dpvar.tables import Source
 from tests.core.tables.files import CLEAN, COUNTS, PRESET, WHOLE, counts_of, read, saved
 
 TWO = {("01/001", "a"): 2, ("01/001", "b"): 1, ("01/003", "a"): 1}
@@ -63,3 +64,10 @@ def test_a_whole_spec_is_checked_as_an_upload_would_be(tmp_path):
         inspected(tmp_path, CLEAN.replace(",12\n", ",-12\n"), spec=spec)
     with pytest.raises(InputError, match='no column "count"'):
         inspected(tmp_path, CLEAN.replace("count\n", "n\n"), spec=spec)
+
+
+def test_commas_in_numbers_do_not_split_a_file_of_tabs_that_has_no_header(tmp_path):
+    (path := tmp_path / "views.tsv").write_text("France\tfr\t1,001\nFrance\ten\t2,002\nPoland\tpl\t3,003\n")
+    spec = {"attributes": [{"name": "country"}, {"name": "wiki"}], "levels": []}
+    reading = {"header": ["country", "wiki", "count"], "decimal": "."}
+    assert inspect_files([Source("views", path)], spec=spec | {"reading": reading}).total == 6006

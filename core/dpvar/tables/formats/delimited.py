@@ -95,7 +95,7 @@ def _sniff(source: Source, expected: Expected) -> _Dialect:
             continue
         spaced = separator == " " or f'{separator} "' in head
         dialect = _Dialect(separator, header, max(fields, len(header.names)), spaced)
-        ranked.append(((header.score > 1 and header.score, *rank, len(header.names)), dialect))
+        ranked.append(((header.score > 1 and header.score, *rank, len(header.names), fields), dialect))
     if not ranked:
         raise failure
     return max(ranked, key=lambda pair: pair[0])[1]
