@@ -1,10 +1,10 @@
 """How often 90% intervals hold for every kind of answer, and for comparisons of them.
 
-    python -m benchmarks.answers [case ...] [--workers N]
+    python -m benchmarks.answers [case ...] [--kind KIND] [--workers N]
 
 A district is a random half of the blocks in a run of consecutive ones, so its edge cuts every block group
 that it touches, which is the hardest case. Districts of one size do not overlap. The exit code is 1 if a
-target is missed.
+target is missed. `benchmarks.analysts` has districting summaries and statistics that are given as functions.
 """
 
 import argparse
@@ -88,6 +88,41 @@ def kinds_of(schema):
     return {name: kind | {"by": [race]} for name, kind in by_race.items()} | {"median": median}
 
 
+def kinds_with_numbers(truth):
+    """Selections, and counts set against exact numbers. Events and earlier counts are synthetic."""
+    schema, ids, rng = truth.schema, truth.tree.ids[-1].to_pylist(), np.random.default_rng(1)
+    race = next(axis for axis in schema.attributes if axis.name.startswith("race"))
+    age = next(axis for axis in schema.attributes if axis.name.endswith("age"))
+    people = (
+        (truth.counts[-1].matrix(schema.size) @ schema.margin([age.name]).matrix().T).toarray().astype(int)
+    )
+    events = rng.binomial(people, np.linspace(0.01, 0.1, people.shape[1]))
+    cases = [
+        {"geography": ids[i], age.name: age.categories[j], "n": int(events[i, j])}
+        for i, j in np.argwhere(events)
+    ]
+    counted = rng.poisson(people.sum(axis=1)).tolist()
+    earlier = {"column": "n", "rows": [{"geography": i, "n": n} for i, n in zip(ids, counted, strict=True)]}
+    rate = {"numerator": {"column": "n", "rows": cases, "default": 0}}
+    standard = {
+        "attribute": age.name,
+        "population": dict(zip(age.categories, people.sum(axis=0).tolist(), strict=True)),
+    }
+    largest = race.categories[
+        int(np.argmax(truth.counts[0].matrix(schema.size) @ schema.margin([race.name]).matrix().T))
+    ]
+    others = {"where_not": {race.name: [largest]}}
+    return {
+        "exclusion": others,
+        "union": {"any_of": [others, {"groups": ["under_18"]}]},
+        "group's share": {"groups": ["voting_age"], "share_of": {}},
+        "change": {"minus": earlier},
+        "growth": {"ratio_to": earlier},
+        "rate": {"rate": rate},
+        "standardised rate": {"rate": rate | {"standard": standard}},
+    }
+
+
 def places_of(tree):
     leaves, level, rng = tree.ids[-1].to_pylist(), tree.levels[-1], np.random.default_rng(0)
     # Runs of neighbours, since each row is compared with the next.
@@ -102,11 +137,13 @@ def places_of(tree):
     return places
 
 
-def study_of(truth, releases, *, workers=1):
+def study_of(truth, releases, *, workers=1, only=None):
+    kinds = kinds_of(truth.schema) | kinds_with_numbers(truth)
     queries = [
         {"name": f"{where}, {what}", **place, **kind}
         for where, place in places_of(truth.tree).items()
-        for what, kind in kinds_of(truth.schema).items()
+        for what, kind in kinds.items()
+        if only is None or what in only
     ]
     fields = {"runs": 8, "releases": releases, "intervals": ["auto"], "seed": 15}
     spec = parse(StudySpec, {"release_id": "table", "queries": queries, **fields})
@@ -143,11 +180,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="case", help=f"any of {', '.join(CASES)}; all by default")
     parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--kind", action="append", help="only this kind of answer, such as rate; may repeat")
     arguments, missed = parser.parse_args(), False
     for case in arguments.cases or CASES:
         table, releases = CASES[case]
         print(f"\n## {case}")
-        for figure in figures(study_of(table(), releases, workers=arguments.workers)):
+        for figure in figures(study_of(table(), releases, workers=arguments.workers, only=arguments.kind)):
             print(figure, flush=True)
             missed |= not figure.met
     raise SystemExit(missed)

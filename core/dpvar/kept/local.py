@@ -182,6 +182,8 @@ class Replicates:
 
     def _estimates(self, table: pa.Table, warnings: Sequence[str], record: Record) -> Estimates:
         run = self._run
+        if run.precision and not run.precision["met"]:
+            warnings = [*warnings, "The job stopped short of its `precision`. Raise `max_replicates`."]
         return Estimates(
             table=table.replace_schema_metadata({"footnote": FOOTNOTE}),
             seed=record.seed,

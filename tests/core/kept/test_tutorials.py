@@ -1,0 +1,99 @@
+"""docs/tutorials.md runs as it is printed, on real tables, but with fewer replicates."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import dpvar
+from tests.jobs import code_blocks
+from tests.shared import shared
+
+PLANS, RATES, FUNCTION, OWN = code_blocks("tutorials.md", "python")
+
+
+def run(code, names, replicates):
+    assert code.count('"replicates": 100') == 1
+    exec(code.replace('"replicates": 100', f'"replicates": {replicates}'), names)
+    return names
+
+
+def table(name):
+    return pd.read_csv(shared(f"data/{name}.csv.gz"), dtype=str).astype({"count": int})
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("code", [PLANS, RATES, FUNCTION + OWN], ids=["plans", "rates", "own"])
+def test_each_is_under_25_lines_of_code(code):
+    assert len([line for line in code.splitlines() if line]) < 25
+
+
+@pytest.mark.slow
+def test_redistricting():
+    shutil.copy(shared("data/formats/il2020_pl_tract_wide.csv.gz"), "illinois.csv.gz")
+    counts = table("dp_il_tract_2020").assign(geoid=lambda f: f["state"] + f["county"] + f["tract"])
+    people = counts.groupby("geoid")["count"].sum()
+    proposed, enacted = (
+        (1 + (np.minimum(people.cumsum() + shift, people.sum() - 1) * 17 // people.sum())).rename("District")
+        for shift in (0, 9000)
+    )
+    proposed.to_csv("proposed.csv")
+    enacted.to_csv("enacted.csv")
+    summary = run(PLANS, {}, 10)["summary"]
+    rows = summary.table.to_pandas().query("plan == 'plan'").set_index("query")
+    sizes = people.groupby(proposed).sum()
+    assert rows.loc["population", "value"].tolist() == sizes.tolist()
+    assert rows.loc["overall_deviation", "value"] == pytest.approx(np.ptp(sizes) / sizes.mean())
+    adults = counts[counts["voting_age"] == "18_plus"].join(proposed, on="geoid")
+    minority = adults.query("race != 'white' or hispanic == 'hispanic'")
+    shares = minority.groupby("District")["count"].sum() / adults.groupby("District")["count"].sum()
+    assert summary.majorities[0]["surely"] == [str(name) for name in shares.index[shares > 0.5]] != []
+    assert "Districting summary: Illinois, 2020" in Path("plans.html").read_text()
+    assert dpvar.Replicates.open("illinois").query({"name": "all"}).rows()[0]["value"] == 12_812_508
+
+
+@pytest.mark.slow
+def test_rates_and_segregation(capsys):
+    shutil.copy(shared("data/dp_guernsey_oh_ppmf_2010.csv.gz"), "counts.csv.gz")
+    shutil.copy(shared("data/dp_guernsey_oh_ppmf_2010.geo.csv.gz"), "blocks.csv.gz")
+    counts = table("dp_guernsey_oh_ppmf_2010").assign(geoid=lambda f: f["state"] + f["county"] + f["tract"])
+    people = counts.groupby(["geoid", "voting_age"])["count"].sum()
+    cases = (people // 100 + 1).rename("cases")  # synthetic
+    cases.to_csv("cases.csv")
+    row = run(RATES, {}, 15)["row"]
+    rates = pd.read_excel("rates.xlsx")
+    by_hand = 1e5 * (cases / people).unstack() @ pd.Series({"under_18": 0.26, "18_plus": 0.74})
+    assert rates["value"].tolist() == pytest.approx(by_hand.tolist())
+    assert ((rates["lower"] < rates["value"]) & (rates["value"] < rates["upper"])).all()
+    white = (counts["race"] == "white") & (counts["hispanic"] == "not_hispanic")
+    shares = [
+        (counts["count"] * chosen).groupby([counts["tract"], counts["block"]]).sum()
+        / counts["count"][chosen].sum()
+        for chosen in (counts["race"] == "black", white)
+    ]
+    assert row["value"] == pytest.approx((shares[0] - shares[1]).abs().sum() / 2)
+    assert f"by block: {row['value']:.3f}" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_a_publishers_own_mechanism():
+    names, keys = {}, ["county", "race", "hispanic", "voting_age"]
+    exec(FUNCTION, names)
+    counts = table("us_county_2010").query("state == '24'").set_index(keys)["count"]
+    counts.index = counts.index.remove_unused_levels()
+    truth = counts.reindex(pd.MultiIndex.from_product(counts.index.levels), fill_value=0).reset_index()
+    names["publish"](pa.table(truth)).to_csv("released.csv", index=False)
+    rows = run(OWN, names, 25)["found"].table.to_pandas()
+    white = truth.query("race == 'white' and hispanic == 'not_hispanic'")
+    true = 1 - (white.groupby("county")["count"].sum() / truth.groupby("county")["count"].sum()).to_numpy()
+    # OpenDP takes no seed. At 90%, under 13 of 24 intervals hold once in a million times.
+    assert ((rows["lower"] <= true) & (true <= rows["upper"])).sum() >= 13
+    assert (rows["upper"] - rows["lower"]).max() < 0.01
+    assert "publish" in Path("minority.html").read_text()
