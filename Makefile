@@ -39,14 +39,14 @@ clients: openapi  ## After a change to the API, to sdk/ or to web/. Needs Node 2
 promises: $(INSTALLED)  ## After an addition to a public interface
 	$(BIN)/python -m tests.promises.surface
 
-BENCHMARKS ?= step_b census downloads blocks scaling service kept_queries fairness costs read_ppmf import_microdata write_xlsx
+BENCHMARKS ?= step_b census downloads blocks scaling service kept_queries districts fairness costs read_ppmf import_microdata write_xlsx
 bench: $(INSTALLED)  ## Wants an idle machine
 	@for name in $(BENCHMARKS); do echo "== $$name"; \
 		OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name || failed=1; \
 	done; test -z "$$failed"
 
 accuracy: $(INSTALLED)
-	@for name in census_2020 "answers --workers 2" "accuracy --workers 2 --plot docs/accuracy.png"; do \
+	@for name in census_2020 "answers --workers 2" "analysts --workers 2" "accuracy --workers 2 --plot docs/accuracy.png"; do \
 		$(BIN)/python -m benchmarks.$$name || failed=1; \
 	done; test -z "$$failed"
 

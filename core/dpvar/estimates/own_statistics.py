@@ -21,20 +21,24 @@ so the replicates show sqrt(2) - 1 of it. Away from the kink, and for a smooth s
 """
 
 
-def own_statistic(draws: Floats, reporting: Reporting) -> Estimate:
-    """`draws` has shape (rows, 1 + n), with the release first, and NaN where a value is undefined.
+def own_statistic(draws: Floats, at_mean: Floats, reporting: Reporting) -> Estimate:
+    """`draws` has shape (rows, 1 + n), with the release first. `at_mean` is from the replicates' mean table.
 
-    Where |bias| > s, the interval also holds x0 - 2.414 x bias +/- t x s, and the row is flagged.
+    Where the bias exceeds the standard error s, the row is flagged, has no grade, and its interval also holds
+    x0 - 2.414 x bias +/- t x s. So it is where either part of the bias does: the mechanism's, at_mean - x0,
+    or the rest, from the function's curvature. The two can cancel in the replicates and not in the release.
     """
     value, replicates = draws[:, 0].copy(), draws[:, 1:]
     estimate = moments(value, replicates - value[:, None])
     estimate.flag(Flag.ZERO_DENOMINATOR, np.isnan(value))
-    biased = (np.abs(estimate.bias) > estimate.std_error) & (np.abs(estimate.bias) > 1e-12 * np.abs(value))
+    shifted = np.nan_to_num(at_mean - value)
+    largest = np.abs([estimate.bias, shifted, estimate.bias - shifted]).max(axis=0)
+    biased = (largest > estimate.std_error) & (largest > 1e-12 * np.abs(value))
     estimate.flag(Flag.BIAS_DOMINATES, biased)
     t, centre = t_of(reporting.confidence), value - _BIAS_AT_A_KINK * estimate.bias
     lower = np.minimum(value - t * estimate.rmse, centre - t * estimate.std_error)
     upper = np.maximum(value + t * estimate.rmse, centre + t * estimate.std_error)
     bounds = np.where(biased, lower, np.nan), upper
     set_intervals(Evidence(estimate, estimate.rmse, replicates=replicates, bounds=bounds), reporting)
-    grade(estimate, np.where(biased, (upper - lower) / (2 * t), estimate.rmse), reporting.grading, False)
+    grade(estimate, np.where(biased, np.nan, estimate.rmse), reporting.grading, False)
     return estimate

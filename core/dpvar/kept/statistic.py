@@ -30,7 +30,7 @@ Statistic: TypeAlias = Callable[[pa.Table], Any]
 _PLACE = "function"
 _BIASED = Caveat(
     "Noise pushes this statistic one way, by more than it scatters it, and the replicates show only part of "
-    "the push. Its interval allows for more, but is rough. Larger geographies or groups have less of it.",
+    "the push. Its interval allows for more, but can miss. Larger geographies or groups have less of it.",
     flag="bias_dominates",
 )
 
@@ -64,19 +64,21 @@ def statistic(
     with TemporaryFile() as file:  # The replicates of a large table would not fit in memory.
         stored = np.memmap(file, np.float64, "w+", shape=(1 + job.kept.replicates, len(queries), first.rows))
         flags = [_read(job, query, stored[:, i]) for i, query in enumerate(queries.values())]
+        runs = {"the release": stored[0], **{f"replicate {i}": stored[i] for i in range(1, len(stored))}}
         results = []
-        for number, values in enumerate(stored):
+        for run, values in (runs | {"the mean of the replicates": stored[1:].mean(axis=0)}).items():
             table = pa.table([*labels.columns, *np.array(values)], [*labels.column_names, *queries])
             try:
                 results.append(_numbers(function(table)))
             except Exception as error:
-                error.add_note(f"This was in {f'replicate {number}' if number else 'the release'}.")
+                error.add_note(f"The function was given {run}.")
                 raise
     keys = list(results[0])
     if not keys:
         raise InputError.at(_PLACE, "it returned nothing for the release. Return at least one number.")
     draws = np.array([[result.get(key, math.nan) for result in results] for key in keys])
-    estimate = own_statistic(np.where(np.isfinite(draws), draws, np.nan), reporting)
+    draws[~np.isfinite(draws)] = np.nan
+    estimate = own_statistic(draws[:, :-1], draws[:, -1], reporting)
     estimate.flags |= np.bitwise_or.reduce(flags)
     concerns = Concerns([*job.caveats(list(queries.values())), _BIASED])
     see_rows(concerns, first, estimate)

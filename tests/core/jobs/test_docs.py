@@ -22,15 +22,18 @@ def test_the_worked_example_gives_the_districts_share_with_an_interval_around_it
     assert 0.5 < row["lower"] < row["value"] < row["upper"] < 0.8
 
 
-def test_the_python_example_writes_its_rows(tmp_path, monkeypatch):
+def test_the_python_examples_run_one_after_another(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(code_blocks("python.md", "python")[0], {})
+    exec("\n".join(code_blocks("python.md", "python")), names := {})
+    assert [one["answer"] for one in names["reply"]["comparisons"]] == ["unclear", "yes"]
+    assert names["row"]["value"] == pytest.approx((3**2 + 212**2) / 215**2)
     assert len(Path("estimates.csv").read_text().splitlines()) == 1 + 4
 
 
 def test_the_json_examples_are_valid():
-    query, job = map(json.loads, code_blocks("queries.md", "json"))
+    query, rate, job = map(json.loads, code_blocks("queries.md", "json"))
     assert parse(Query, query).by == ["band"]
+    assert parse(Query, rate).rate.numerator.default == 0
     assert parse(JobSpec, {"release_id": "r", **job}).remeasurement.variance == 8
 
 
@@ -40,3 +43,4 @@ def test_every_field_flag_and_public_name_is_documented():
     assert [name for name in names if f"`{name}`" not in page and f'"{name}"' not in page] == []
     page = (DOCS / "python.md").read_text()
     assert [name for name in dpvar.__all__ if name not in page and name != "__version__"] == []
+    assert [name for name in vars(dpvar.Replicates) if name[0] != "_" and f"{name}(" not in page] == []

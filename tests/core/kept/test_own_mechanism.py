@@ -100,3 +100,28 @@ def test_what_a_function_cannot_honour_is_refused():
     for field, value in {"seed": 1, "precision": 0.1, "release": RELEASE | {"mechanism": {}}}.items():
         with pytest.raises(dpvar.InputError, match=f"^{field}"):
             run(len, **{field: value})
+
+
+@pytest.mark.parametrize(
+    ("make", "kind", "noise"),
+    [
+        (dp.m.make_laplace, int, "geometric"),
+        (dp.m.make_laplace, float, "laplace"),
+        (dp.m.make_gaussian, int, "discrete_gaussian"),
+        (dp.m.make_gaussian, float, "gaussian"),
+    ],
+)
+@pytest.mark.slow
+def test_the_manuals_spec_for_opendp_has_the_variance_of_its_sampler(make, kind, noise):
+    """At this scale the discrete noises have 28% and 14% less variance than the continuous ones."""
+    dp.enable_features("contrib")
+    metric = dp.l1_distance if make is dp.m.make_laplace else dp.l2_distance
+    sampler = make(dp.vector_domain(dp.atom_domain(T=kind, nan=False)), metric(T=kind), scale=0.5)
+    squares = np.square(sampler([kind(0)] * 20_000))
+    release = {"mechanism": {"type": "independent", "noise": noise, "scale": 0.5}, "counts": [{"count": 9}]}
+    [row] = dpvar.estimate({"release": release, "method": "closed_form"}).rows()
+    assert (
+        abs(squares.mean() - row["variance"])
+        < 5 * squares.std() / np.sqrt(len(squares))
+        < 0.12 * row["variance"]
+    )

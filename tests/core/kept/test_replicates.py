@@ -164,11 +164,26 @@ def test_a_statistic_of_pure_noise_is_flagged_and_its_interval_reaches_the_truth
     kept = dpvar.bootstrap({"release": release, "seed": 1}, counts)
     found = kept.statistic(lambda t: {"size": np.abs(t["count"]).sum(), "sum": np.sum(t["count"].to_numpy())})
     size, total = found.rows()
-    assert (size["flags"], size["interval"], size["reliability"]) == (["bias_dominates"], "bounds", "low")
+    assert (size["flags"], size["interval"], size["reliability"]) == (["bias_dominates"], "bounds", None)
     assert abs(size["lower"]) < 0.15 * size["value"] < size["value"] - 2.015 * size["rmse"]
     assert (total["flags"], total["interval"]) == ([], "census")
     assert total["upper"] - total["value"] == pytest.approx(2.015 * total["rmse"], rel=1e-3)
     assert any("pushes this statistic" in warning for warning in found.warnings)
+
+
+def test_biases_that_cancel_in_the_replicates_are_flagged():
+    """Clamping lifts 500 zeros above zero, and their squares are weighted to take that back."""
+    counts = pd.DataFrame({"town": np.arange(500), "count": 0})
+    kept = dpvar.bootstrap({"release": {"levels": ["town"], "mechanism": CLAMPED}, "seed": 1}, counts)
+    ratio = np.exp(-1 / 2)
+
+    def balanced(table):
+        x = table["count"].to_numpy()
+        return (x - x**2 * (1 - ratio) / (1 + ratio)).sum()
+
+    [row] = kept.statistic(balanced).rows()
+    assert abs(row["bias"]) < 0.6 * row["std_error"]
+    assert "bias_dominates" in row["flags"]
 
 
 def test_a_faulty_statistic_is_refused(replicates):
