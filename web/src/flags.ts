@@ -30,6 +30,8 @@ const FLAGS: Record<Flag, Wording> = {
   ],
 };
 
+export const isFlag = (name: string): boolean => Object.hasOwn(FLAGS, name);
+
 /** A newer server's flag is shown by its name, and never hidden. */
 export function wording(flag: string): { label: string; meaning: string } {
   const [label, meaning] = FLAGS[flag as Flag] ?? [flag.replaceAll("_", " "), ""];

@@ -31,7 +31,7 @@ export function Drop({ title, about, choose, onFiles, multiple, large, field, ch
       const files = await coming;
       if (!files.length) throw new Error("It holds no file. Drop a file, or a folder of them.");
       if (files.length > 1 && !multiple) throw new Error("This takes one file, and you dropped several.");
-      onFiles(files);
+      onFiles(files.toSorted((a, b) => a.name.localeCompare(b.name, "en")));
     });
   }
 
@@ -105,5 +105,5 @@ async function dropped({ items }: DataTransfer): Promise<File[]> {
     if (entry?.isDirectory) await open(entry as FileSystemDirectoryEntry);
     else if (file) files.push(file);
   }
-  return files.sort((a, b) => a.name.localeCompare(b.name, "en"));
+  return files;
 }

@@ -54,7 +54,8 @@ export function JobPage({ id, offline }: { id: string; offline: boolean }) {
         <div>
           <h1>{release.name ?? "Unnamed counts"}</h1>
           <p class="quiet">
-            <Status job={job} /> {mechanismOf(release)} · {when(job.created_at)}
+            <Status job={job} /> {mechanismOf(release, (spec as Partial<types.StudySpec>).budgets)} ·{" "}
+            {when(job.created_at)}
           </p>
         </div>
         {hasRows && <Downloads job={job} />}

@@ -83,13 +83,12 @@ export function title(query: Query, table: Table, place = placeWord(query)): str
 }
 
 /** What each row is divided by, if anything. */
-export function denominator(query: Query, table: Table): string | undefined {
+export function denominator(query: Query, table: Table, place = placeWord(query)): string | undefined {
   const whom =
     (query.share_of && against(query.share_of, [], table)) ??
     (query.ratio_to && against(query.ratio_to, query.by ?? [], table)) ??
     (query.rate && people(query, table));
   if (!whom) return undefined;
-  const place = placeWord(query);
   // A table may be of adults alone.
   const counted = whom === "everyone" ? "everyone whom the table counts" : whom;
   return counted + (place ? `, in the same ${place}` : "");

@@ -1,6 +1,7 @@
 /** The server's messages, in the console's words. */
 
 import { ApiError, type types } from "dpvar-client";
+import { isFlag, wording } from "../flags";
 import { counted } from "./words";
 
 /** What the console calls the fields that messages name. */
@@ -25,14 +26,12 @@ const API_PATH = /^(queries|comparisons|plan|other_plan|spec|mechanism|release)\
 export function Message({ text }: { text: string }) {
   const plain = text
     .replace(new RegExp(`${API_PATH.source}: `), "")
-    .replace(/set `top_level` to "[^"]+"/, "say so when you upload the file");
-  return (
-    <>
-      {plain
-        .split(/`([^`]+)`/)
-        .map((piece, i) => (i % 2 ? (FIELDS.get(piece) ?? <code>{piece}</code>) : piece))}
-    </>
-  );
+    .replace(/set `top_level` to "[^"]+"/, "say so when you upload the file")
+    .replace(/set `duplicates` to "add"/, "change “Two rows for one count”")
+    .replace(" Choose with `levels`.", "");
+  const named = (name: string) =>
+    FIELDS.get(name) ?? (isFlag(name) ? `“${wording(name).label}”` : <code>{name}</code>);
+  return <>{plain.split(/`([^`]+)`/).map((piece, i) => (i % 2 ? named(piece) : piece))}</>;
 }
 
 export function problemsOf(error: Error): types.InputProblem[] {

@@ -76,12 +76,13 @@ const MECHANISMS = {
   preset: "Preset",
 };
 
-export function mechanismOf({ mechanism, preset, privacy }: types.Release): string {
-  if (preset?.startsWith("census-2020")) return PRESETS[preset as types.Preset["name"]];
-  const budget = !privacy
-    ? ""
-    : privacy.rho === null
-      ? `, ε = ${number(privacy.epsilon, 4)}`
-      : `, ρ = ${number(privacy.rho, 4)}`;
-  return (PRESETS[preset as types.Preset["name"]] ?? MECHANISMS[mechanism.type]) + budget;
+/** A study's `budgets` stand in place of the release's own. */
+export function mechanismOf(
+  { mechanism, preset, privacy }: types.Release,
+  budgets?: number[] | null,
+): string {
+  const name = PRESETS[preset as types.Preset["name"]] ?? MECHANISMS[mechanism.type];
+  if (!privacy || (preset?.startsWith("census-2020") && !budgets)) return name;
+  const [symbol, own] = privacy.rho === null ? ["ε", privacy.epsilon] : ["ρ", privacy.rho];
+  return `${name}, ${symbol} = ${(budgets ?? [own]).map((budget) => number(budget, 4)).join(", ")}`;
 }

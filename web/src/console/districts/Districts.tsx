@@ -8,13 +8,11 @@ import { Busy, FileLink } from "../parts";
 import { Failure, Warnings } from "../problems";
 import type { Shown } from "../results/Results";
 import { recallPlanNotes } from "../uploads";
-import { type Plan, readPlan } from "./plan";
+import { isPlan, type Plan, readPlan } from "./plan";
 import { PlanDrop } from "./PlanDrop";
 import { Summary } from "./Summary";
 
-/** The query whose areas are a plan's districts. Its name says so, since other areas need not add up to a whole. */
-export const planQuery = ({ queries }: Shown["spec"]) =>
-  queries?.find(({ name, areas }) => areas && /district/i.test(name));
+export const planQuery = ({ queries }: Shown["spec"]) => queries?.find(isPlan);
 
 export function Districts({ job, spec }: Shown) {
   const [plan, setPlan] = useState<Plan>();

@@ -11,6 +11,9 @@ export interface Plan {
   area: string;
 }
 
+/** Whether a query's areas are a plan's districts. Its name says so, since other areas need not add up to a whole. */
+export const isPlan = ({ name, areas }: types.Query): boolean => Boolean(areas) && /district/i.test(name);
+
 export async function readPlan(
   releaseId: string,
   { file, geography, area }: Plan,

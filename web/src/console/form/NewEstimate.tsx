@@ -9,6 +9,7 @@ import { useLoaded } from "../loading";
 import { Busy, Button, type Parent } from "../parts";
 import { Failure, refusal } from "../problems";
 import { rememberUpload } from "../uploads";
+import { counted } from "../words";
 import { Assumptions, openLevels } from "./Assumptions";
 import { DataStep } from "./DataStep";
 import { BLANK_MECHANISM, is2020, mechanismSpec, SAMPLE_MECHANISM } from "./mechanism";
@@ -120,8 +121,11 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
       throw trial.error ?? refusal("", "The counts are still being checked. Try again in a moment.");
     const described = !given && mechanism.kind !== "independent" && mechanism.topLevel;
     const top = assumed ? openLevels(assumed).find(({ name }) => name === whole)?.name : described;
+    const others = upload.counts.length - 1;
     return {
-      name: [...upload.counts[0]!.name].slice(0, 200).join(""),
+      name:
+        [...upload.counts[0]!.name].slice(0, 180).join("") +
+        (others ? ` and ${counted(others, "more file")}` : ""),
       ...draft,
       ...(checked === String(guesses) && { reading }),
       ...(top && { top_level: top }),

@@ -168,7 +168,8 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
           <Input
             label="Only in"
             field={at("within")}
-            placeholder="Names or GEOIDs, with ; between"
+            hint="Names or GEOIDs, with ; between."
+            placeholder="Optional: some places"
             value={question.within}
             onChange={(within) => set({ within })}
           />

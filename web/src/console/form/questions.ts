@@ -123,6 +123,9 @@ export function querySpecs(questions: Question[], table: Table): types.Query[] {
     };
     for (const [field, { group, anyOf }] of Object.entries(sides))
       if (group === ANY && !anyOf.length) throw refusal(`queries[${i}].${field}`, "Tick at least one group.");
-    return { name: question.name.trim() || distinct(sentence(question, table)), ...queryOf(question, table) };
+    // The job's page knows a plan by its query's name.
+    const own = question.name.trim();
+    const name = own && question.place === PLAN && !/district/i.test(own) ? `${own}, by district` : own;
+    return { name: name || distinct(sentence(question, table)), ...queryOf(question, table) };
   });
 }

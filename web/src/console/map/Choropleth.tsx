@@ -51,6 +51,7 @@ export function Choropleth(props: Props) {
       scrollWheelZoom: false,
       maxZoom: 19,
     }));
+    made.zoomControl.setPosition("bottomright");
     // Until the map is chosen, the wheel scrolls the page.
     made.on("focus", () => made.scrollWheelZoom.enable()).on("blur", () => made.scrollWheelZoom.disable());
     const showsEmpty = rows.filter((row) => !row).length <= MOST_EMPTY_SHAPES;
@@ -65,9 +66,14 @@ export function Choropleth(props: Props) {
       areas.current.set(i, area);
       if (rows[i]) bounds.extend(area.getBounds());
     });
-    made.fitBounds(bounds, { padding: [8, 8] });
+    const fit = () => made.fitBounds(bounds, { padding: [8, 8], animate: false });
+    fit();
     for (const area of areas.current.values()) area.addTo(made);
-    const observer = new ResizeObserver(() => made.invalidateSize());
+    const observer = new ResizeObserver(() => {
+      const showedAll = made.getBounds().contains(bounds);
+      made.invalidateSize();
+      if (showedAll && made.getSize().x) fit();
+    });
     observer.observe(box.current!);
     return () => {
       observer.disconnect();

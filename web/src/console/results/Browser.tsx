@@ -4,6 +4,7 @@ import type { types } from "dpvar-client";
 import { useMemo, useState } from "preact/hooks";
 import { Input, Select, Switch } from "../controls";
 import { denominator, title } from "../describe";
+import { isPlan } from "../districts/plan";
 import { useLoaded } from "../loading";
 import { MapCard } from "../map/MapCard";
 import { Busy, Button } from "../parts";
@@ -60,7 +61,9 @@ export function Browser({ reader, queries, ...shown }: Shown & { reader: Reader;
   const query = asked.get(summary.name)!;
   const share = Boolean(query.share_of);
   const row = page.rows.find(({ position }) => String(position) === params.row) ?? page.rows[0];
-  const [described, divisor] = [title(query, table), denominator(query, table)];
+  const place = isPlan(query) ? "district" : undefined;
+  const [described, divisor] = [title(query, table, place), denominator(query, table, place)];
+  const saysItself = query.name.startsWith(described);
   const pageParam = (index: number) => (index < PAGE ? "" : String(Math.floor(index / PAGE) + 1));
 
   /** Turns to the page of a row that was chosen on the map, and drops a search that hides it. */
@@ -94,16 +97,14 @@ export function Browser({ reader, queries, ...shown }: Shown & { reader: Reader;
             Ask more questions
           </a>
         </div>
-        {(divisor || !query.name.includes(" ")) && (
-          <p class="meaning">
-            {described !== query.name && !query.name.includes(" by district") && `${described}. `}
-            {divisor && (
-              <>
-                <strong>Denominator:</strong> {divisor}.
-              </>
-            )}
-          </p>
-        )}
+        <p class={saysItself && !divisor ? "meaning restated" : "meaning"}>
+          <span class={saysItself ? "restated" : ""}>{described}. </span>
+          {divisor && (
+            <>
+              <strong>Denominator:</strong> {divisor}.
+            </>
+          )}
+        </p>
         {params[thresholdParam(query.name)] && <Tally tested={tested} query={query} />}
       </section>
       <div class="results">
@@ -132,7 +133,7 @@ export function Browser({ reader, queries, ...shown }: Shown & { reader: Reader;
           {row ? (
             <RowTable
               {...{ summary, table, page, share, centre }}
-              level={query.areas_from ?? summary.level}
+              level={place ?? query.areas_from ?? summary.level}
               sort={view.sort}
               onSort={(sort) => setParams({ sort: sortParam(sort), page: "" })}
               chosen={row}

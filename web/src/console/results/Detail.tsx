@@ -3,6 +3,7 @@
 import { formatEstimate, type types } from "dpvar-client";
 import { wording } from "../../flags";
 import { client } from "../api";
+import { isPlan } from "../districts/plan";
 import { categoryLabel, type Table } from "../labels";
 import { useLoaded } from "../loading";
 import { Busy, Facts } from "../parts";
@@ -42,6 +43,7 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
     <section class="card detail" aria-label="The chosen row">
       <div>
         <h2>
+          {isPlan(query) && /^\d+$/.test(row.place) && "District "}
           <Id text={row.place} />
           {Object.entries(row.cell).map(([name, category]) => ` · ${categoryLabel(table, name, category)}`)}
         </h2>
@@ -70,11 +72,11 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
         facts={[
           ["Typical error (RMSE)", errorSize(row.rmse, share)],
           ["Reliability", row.reliability ?? "not graded"],
-          ["Spread (standard error)", errorSize(row.std_error, share)],
-          ["Lean (bias)", errorSize(row.bias, share)],
+          ["Standard error", errorSize(row.std_error, share)],
+          ["Bias", errorSize(row.bias, share)],
         ]}
       />
-      {row.interval && <p class="quiet method">{methodOf(row.interval)}</p>}
+      {row.interval && lower !== null && <p class="quiet method">{methodOf(row.interval)}</p>}
     </section>
   );
 }

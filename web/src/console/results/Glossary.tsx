@@ -39,10 +39,10 @@ export function Glossary({ spec }: { spec: Partial<types.JobSpec> }) {
     ],
     [
       "Typical error (RMSE)",
-      "The root mean squared error: how far a replicate typically lands from the published figure. It takes in both the spread and the lean.",
+      "The root mean squared error: how far a replicate typically lands from the published figure. It takes in both the standard error and the bias.",
     ],
     [
-      "Spread and lean",
+      "Standard error and bias",
       "The standard error is how much the replicates differ from one another. The bias is how far the noise pushes the figure on average, as when counts near zero are pushed up.",
     ],
     [

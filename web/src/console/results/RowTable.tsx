@@ -85,9 +85,11 @@ export function RowTable({
                   <button type="button" aria-pressed={row === chosen}>
                     <Id text={row.place} />
                   </button>
-                  <span class="code">{codeOf(row)}</span>
                   <span class="narrow">{labels.join(" · ")}</span>
-                  <Flags row={row} />
+                  <div>
+                    <span class="code">{codeOf(row)}</span>
+                    <Flags row={row} />
+                  </div>
                 </th>
                 {labels.map((label) => (
                   <td class="wide label">{label}</td>

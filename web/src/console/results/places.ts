@@ -33,7 +33,7 @@ export function placeName({ level, geography, geoid, geography_name: given }: Pl
     return name ?? numbered(String((Number(code) / 100).toFixed(2)).replace(".00", ""));
   const own = name ?? numbered(code);
   // Counties and places share their names across states.
-  return state && (level === "county" || level === "place") && !own.includes(`, ${state}`)
+  return state && (level === "county" || level === "place") && !`, ${own}`.endsWith(`, ${state}`)
     ? `${own}, ${state}`
     : own;
 }
