@@ -63,7 +63,7 @@ def browser():
 def page(browser):
     """Fails on an uncaught error, a dialog, a breach of the CSP or a request that leaves loopback."""
     faults = []
-    with browser.new_context(viewport={"width": 1360, "height": 900}, locale="en-US") as context:
+    with browser.new_context(viewport={"width": 1280, "height": 900}, locale="en-US") as context:
         context.set_default_timeout(45_000)
         page = context.new_page()
         page.on("pageerror", faults.append)

@@ -1,158 +1,90 @@
-"""The console in Chromium, against real servers."""
+"""The console's pages for jobs, wherever they were submitted."""
 
-import base64
-import csv
-import gzip
 import io
 import json
-import os
 import re
-import sys
-from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients import node
+from tests.clients.console import PHONE, button, check_screen, download, field, job_shown, run, table
 from tests.clients.document import example
-from tests.servers.stack import ROOT, TOWNS, Stack
-from tests.shared import binary, shared
+from tests.servers.stack import TOWNS, Stack
+from tests.shared import shared
 
 pytestmark = pytest.mark.slow
 
-MARKUP = "<script>alert(1)</script><img src=x onerror=alert(2)>"
-DROP = """(zone, [name, content]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], name));
-    zone.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-}"""
 
-
-def drop(page, name, content):
-    page.locator(".drop").evaluate(DROP, [name, base64.b64encode(content).decode()])
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def download(page, name):
-    with page.expect_download() as started:
-        page.get_by_text(name, exact=True).click()
-    return started.value.path()
-
-
-def table(page):
-    """The text of each cell, once the rows are those last asked for."""
-    expect(page.get_by_role("region", name="Estimates")).to_have_attribute("aria-busy", "false")
-    cells = "rows => rows.map((row) => [...row.querySelectorAll('button, td')].map((c) => c.textContent))"
-    return page.locator(".estimates tbody tr").evaluate_all(cells)
-
-
-def job_shown(page):
-    return page.url.rpartition("/")[2]
-
-
-def test_from_a_dropped_census_file_to_a_downloaded_csv(page, open_server):
-    source = shared("data/formats/ppmf_perry_al.csv.gz")
-    page.goto(open_server.url)
-    drop(page, source.name, source.read_bytes())
-    expect(page.locator(".facts")).to_contain_text("PPMF")
-    expect(page.locator(".facts")).to_contain_text("10,588")
-    expect(page.get_by_text("give the year")).to_have_count(0)
-    page.get_by_label("2020 Census redistricting data").check()
-    page.get_by_label("Replicates", exact=True).fill("20")
-    button(page, "Estimate the errors").click()
-    expect(page.get_by_text("1 to 15 of 511 rows")).to_be_visible()
-    expect(page.get_by_text("This is not the production run")).to_be_visible()
-    expect(page.get_by_role("img", name=re.compile("Histogram of 20 replicates"))).to_be_visible()
-
-    with gzip.open(source, "rt") as file:
-        people = Counter(
-            (p["TABTRACT"] if "TABTRACT" in p else p["TABTRACTCE"], p["TABBLK"]) for p in csv.DictReader(file)
-        )
-    expected = {
-        f"01/105/{int(tract):06}/{block[0]}/{block}": count for (tract, block), count in people.items()
+def test_counties_are_found_by_name_code_and_flag_and_a_reload_keeps_the_view(page, open_server):
+    measurements = [{"name": "age", "by": ["voting_age"], "share": 1}]
+    mechanism = {"type": "topdown", "noise": "geometric", "epsilon": 1, "neighbors": "bounded"}
+    spec = {
+        "name": "US counties, 2010",
+        "levels": ["state", "county"],
+        "attributes": [{"name": "voting_age"}],
+        "duplicates": "add",
+        "mechanism": {**mechanism, "measurements": measurements, "invariants": [{"level": "state"}]},
     }
-    rows = pd.read_csv(download(page, "Download CSV"))
-    assert dict(zip(rows["geography"], rows["value"], strict=True)) == expected
-    assert (rows["std_error"] > 0).all()
-
-    page.set_viewport_size({"width": 360, "height": 800})
-    assert page.locator(".scroll").evaluate("table => table.scrollWidth - table.clientWidth") == 0
-
-    largest = max(expected, key=expected.get)
-    *codes, _, block = largest.split("/")
-    page.get_by_label("Search").fill("".join([*codes, block]))
-    assert [row[:2] for row in table(page)] == [[largest, str(expected[largest])]]
-
-
-def test_a_bad_file_gets_the_servers_message_and_can_be_mended(page, open_server):
-    page.goto(open_server.url)
-    drop(page, "counts.csv", b"town,count\neast,12\nwest,<b>many</b>\n")
-    expect(page.get_by_role("alert")).to_contain_text('counts, row 3, column "count"')
-    expect(page.get_by_role("alert")).to_contain_text("<b>many</b>")
-    drop(page, "counts.csv", b"town,count\neast,12\nwest,30\n")
-    expect(page.locator(".facts")).to_contain_text("42")
-    expect(page.get_by_role("alert")).to_have_count(0)
-    expect(page.get_by_text("The draft has no")).to_have_count(0)
-
-
-def test_labels_stay_text_on_the_page_and_in_the_code_that_it_shows(page, open_server, tmp_path):
-    binary("jq", "apt-get install jq curl")
-    name, odd = """it's "$(touch ran)"; a,b.csv""", "'; touch ran; ' $& \\"
-    rows = pd.DataFrame(
-        {"town": ["<i>", "<i>", "b", "b"], "kind": [MARKUP, odd] * 2, "count": [40, 50, 60, 70]}
-    )
-    rows.to_csv(tmp_path / name, index=False)
-    page.goto(open_server.url)
-    drop(page, name, (tmp_path / name).read_bytes())
-    page.get_by_label("Independent noise").check()
-    page.get_by_label("Noise", exact=True).select_option("laplace")
-    page.get_by_label("Budget, epsilon").fill("0.5")
-    page.get_by_label("Neighbouring tables").select_option("unbounded")
-    page.get_by_role("group", name="Broken down by").get_by_label("kind").check()
-    page.get_by_label("Name", exact=True).fill(MARKUP)
-    button(page, "Estimate the errors").click()
-    assert {tuple(row[:2]) for row in table(page)} == set(zip(rows["town"], rows["kind"], strict=True))
-    expect(page.get_by_role("heading", level=1, name=name)).to_be_visible()
-    expect(page.get_by_role("img", name=re.compile("Histogram"))).to_be_visible()
-    assert page.locator("main script, main img, main i").count() == 0
-    job = open_server.api.get(f"/v1/jobs/{job_shown(page)}").json()
-    assert (
-        open_server.api.get(f"/v1/releases/{job['release_id']}").json()["measurements"][0]["variance"]
-        == 2 / 0.5**2
-    )
-
-    environment = {**os.environ, "PYTHONPATH": str(ROOT / "sdk/python")}
-    python = page.get_by_role("region", name="Code").text_content() + "print(list(frame['variance']))"
-    variances = [row["variance"] for row in open_server.api.rows(job)]
-    assert json.loads(node.run(sys.executable, "-c", python, cwd=tmp_path, env=environment)) == variances
-    button(page, "curl").click()
-    node.run("sh", "-ec", page.get_by_role("region", name="Code").text_content(), cwd=tmp_path)
-    assert (tmp_path / "estimates.csv").read_bytes() == download(page, "Download CSV").read_bytes()
-    assert not (tmp_path / "ran").exists()
+    counts = pd.read_csv(shared("data/us_county_2010.csv.gz"), dtype=str).drop(columns=["race", "hispanic"])
+    files = {
+        "spec": json.dumps(spec),
+        "counts": counts.to_csv(index=False),
+        "geographies": shared("data/us_county_2010.geo.csv.gz").read_bytes(),
+    }
+    release = open_server.api.expect(201, "POST", "/v1/releases", files=files)
+    queries = [{"name": level, "level": level} for level in spec["levels"]]
+    job = open_server.api.submit({"release_id": release["id"], "queries": queries, "replicates": 10})
+    page.goto(f"{open_server.url}/#/jobs/{job['id']}")
+    field(page, "Search").fill("exact")
+    assert table(page)[0]["State"] == "Alabama"
+    expect(page.get_by_text("of 51 rows")).to_be_visible()
+    field(page, "Question").select_option("county")
+    assert [row["County"] for row in table(page)] == ["District of Columbia"]
+    field(page, "Search").fill("17031")
+    assert [(row["County"], row["Published"]) for row in table(page)] == [
+        ("Cook County, Illinois", "5,194,675")
+    ]
+    field(page, "Search").fill("Cook")
+    expect(page).to_have_url(re.compile("search=Cook"))
+    page.reload()
+    assert [row["code"] for row in table(page)] == ["13075", "17031", "27031", "46087", "48097"]
+    check_screen(page, "counties")
 
 
 def test_a_job_shows_progress_and_can_be_cancelled_with_the_form_kept(page, open_server):
     open_server.fault(902, "hold", [30])
     page.goto(open_server.url)
     button(page, "Try synthetic data").click()
-    page.get_by_label("Only within").first.fill("Nowhere")
-    page.get_by_label("Seed").fill("902")
-    button(page, "Estimate the errors").click()
-    expect(page.get_by_role("alert")).to_contain_text("Nowhere")
-    page.get_by_label("Only within").first.fill("Vale")
-    button(page, "Estimate the errors").click()
+    field(page, "Only in").first.fill("Vale")
+    run(page, replicates=100, seed=902)
     expect(page.get_by_text("30 of 100 replicates")).to_be_visible()
+    check_screen(page, "progress")
     button(page, "Cancel the job").click()
     expect(page.get_by_text("This job was cancelled")).to_be_visible()
     open_server.mend(902)
     assert open_server.api.get(f"/v1/jobs/{job_shown(page)}").json()["status"] == "cancelled"
     page.get_by_role("link", name="Go back to the form").click()
-    expect(page.get_by_label("Only within").first).to_have_value("Vale")
+    expect(field(page, "Only in").first).to_have_value("Vale")
+
+
+def test_a_jobs_page_outlasts_a_long_outage(page, open_server):
+    open_server.fault(904, "hold", [10])
+    job = open_server.api.submit({**TOWNS, "replicates": 20, "seed": 904})
+    page.clock.install()
+    page.goto(f"{open_server.url}/#/jobs/{job['id']}")
+    expect(page.get_by_text(re.compile("10 of 20 replicates, about .* left"))).to_be_visible()
+    page.context.set_offline(True)
+    expect(page.get_by_text("not answering")).to_be_visible()
+    expect(page.get_by_text(re.compile("about .* left"))).to_have_count(0)
+    for _ in range(3):
+        with page.expect_event("requestfailed", lambda request: job["id"] in request.url):
+            page.clock.fast_forward("10:00")
+    open_server.mend(904)
+    page.context.set_offline(False)
+    assert table(page)
+    expect(page.get_by_text("not answering")).to_have_count(0)
 
 
 @pytest.mark.parametrize(
@@ -184,17 +116,26 @@ def test_the_histogram_is_of_the_chosen_rows_own_replicates(page, open_server, q
     )
 
 
-def test_a_study_is_linked_to_its_report(page, open_server):
-    study = {**example("create_study"), "budgets": [1], "runs": 10, "replicates": 10, "releases": 1}
-    job = open_server.api.ended(open_server.api.expect(202, "POST", "/v1/studies", json=study))
-    report = f"{open_server.url}/v1/jobs/{job['id']}/report?format=html"
-    page.goto(f"{open_server.url}/#/jobs")
-    expect(page.get_by_role("link", name="Report").first).to_have_attribute("href", report)
-    page.get_by_role("link", name="Two synthetic towns").first.click()
+def test_a_study_names_all_its_budgets_and_its_plots_keep_their_size_on_a_phone(page, open_server):
+    study = {
+        **example("create_study"),
+        "budgets": [0.1, 1, 2, 4],
+        "runs": 10,
+        "replicates": 10,
+        "releases": 1,
+    }
+    job = open_server.api.expect(202, "POST", "/v1/studies", json=study)
+    page.goto(f"{open_server.url}/#/jobs/{job['id']}")
+    expect(page.locator(".intro").last).to_contain_text("ε = 0.1, 1, 2, 4 ·")
     expect(page.get_by_role("heading", name="Study", exact=True)).to_be_visible()
-    with page.expect_response(report) as reply:
-        page.get_by_role("link", name="Report").click()
-    assert reply.value.ok
+    check_screen(page, "study")
+    report = download(page, "Download the report").read_text()
+    page.goto(f"{open_server.url}/healthz")
+    page.set_content(report)
+    check_screen(page, "study-report")
+    page.set_viewport_size(PHONE)
+    scales = page.locator("img").evaluate_all("plots => plots.map((plot) => plot.width / plot.naturalWidth)")
+    assert min(scales) == pytest.approx(1, abs=0.01)
 
 
 def test_a_server_with_keys_asks_for_one(page, keyed_server):
@@ -202,32 +143,12 @@ def test_a_server_with_keys_asks_for_one(page, keyed_server):
     page.get_by_label("API key").fill("wrong")
     button(page, "Sign in").click()
     expect(page.get_by_role("alert")).to_contain_text("unknown, revoked or expired")
+    check_screen(page, "sign-in")
     page.get_by_label("API key").fill(keyed_server.key)
     button(page, "Sign in").click()
-    assert [row[0] for row in table(page)] == ["north", "south"]
-    assert len(pd.read_csv(download(page, "Download CSV"))) == keyed_server.job["result"]["rows"]
+    assert [row["County"] for row in table(page)] == ["north", "south"]
+    assert len(pd.read_csv(download(page, "CSV"))) == keyed_server.job["result"]["rows"]
     assert keyed_server.key not in page.content()
-
-
-@pytest.mark.parametrize("width", [1360, 360])
-def test_every_page_is_accessible_and_fits_the_screen(page, open_server, width):
-    def check():
-        assert node.accessibility_faults(page) == []
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-    page.set_viewport_size({"width": width, "height": 800})
-    page.goto(open_server.url)
-    expect(button(page, "Try synthetic data")).to_be_visible()
-    check()
-    button(page, "Try synthetic data").click()
-    page.get_by_text("Count only some categories").first.click()
-    check()
-    button(page, "Estimate the errors").click()
-    expect(page.get_by_role("img", name=re.compile("Histogram"))).to_be_visible()
-    check()
-    page.get_by_role("link", name="Jobs").click()
-    expect(page.locator("table.jobs")).to_be_visible()
-    check()
 
 
 def test_a_million_rows_are_searched_and_sorted_while_the_page_keeps_drawing(page, tmp_path):
@@ -266,8 +187,12 @@ def test_a_million_rows_are_searched_and_sorted_while_the_page_keeps_drawing(pag
 
         button(page, "Published").click()
         button(page, "Published").click()
-        assert [row[:3] for row in table(page)] == shown(rows.nlargest(15, "count"))
+        assert [[row["Place"], row["Kind"], row["Published"]] for row in table(page)] == shown(
+            rows.nlargest(15, "count")
+        )
         page.get_by_label("Search").press_sequentially("p0999 k07")
         matching = rows[rows["place"].str.startswith("p0999") & (rows["kind"] == "k07")]
-        assert [row[:3] for row in table(page)] == shown(matching.nlargest(15, "count"))
+        assert [[row["Place"], row["Kind"], row["Published"]] for row in table(page)] == shown(
+            matching.nlargest(15, "count")
+        )
         assert page.locator("*").count() < 2000

@@ -1,13 +1,16 @@
 """`<dpvar-estimate>` in Chromium, on pages of a second origin that hold only a job's token."""
 
+import json
 import math
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.clients import node
+from tests.clients.console import PHONE
 from tests.clients.document import example
 from tests.servers.stack import ROOT
+from tests.shared import shared
 
 pytestmark = pytest.mark.slow
 
@@ -118,6 +121,59 @@ def test_one_elements_mistake_does_not_blank_the_others(page, visit):
     assert figure(page, "#good") == "6,614"
 
 
+def test_hundreds_of_wrong_ids_are_found_twenty_at_a_time(page, visit):
+    towns = [f"north/t{i}" for i in range(508)] + ["north/alder"]
+    posts = visit(
+        with_script("".join(f'<dpvar-estimate level="town" geography="{t}"></dpvar-estimate>' for t in towns))
+    )
+    assert page.locator("[data-state=error]").count() == 508
+    assert page.locator("[part=value]").all_text_contents() == ["5,277"]
+    # A refusal names 20 faulty queries, so each 250 take 13 requests.
+    assert len(posts) == 13 + 13 + 2
+
+
+def test_a_warning_is_shown_only_on_the_figure_that_it_concerns(page, visit, keyed_server):
+    files = [
+        ("counts", (path.name, path.read_bytes()))
+        for path in shared("data/formats/pl_legacy_ri2018").iterdir()
+    ]
+    spec = json.dumps({"mechanism": {"type": "preset", "name": "census-2020-pl94"}})
+    release = keyed_server.api.expect(201, "POST", "/v1/releases", files=[("spec", spec), *files])
+    queries = [{"name": "q", "level": "tract"}]
+    job = {"release_id": release["id"], "queries": queries, "replicates": 10, "keep_replicates": True}
+    elements = """<dpvar-estimate level="county" geography="44007"></dpvar-estimate>
+        <dpvar-estimate level="tract" geography="44007000102"></dpvar-estimate>"""
+    posts = visit(with_script(elements), keyed_server.api.ended(keyed_server.api.submit(job)))
+    notes = page.locator("[part=note]").all_text_contents()
+    assert len(posts) == 1
+    assert ["only the sum of what you uploaded" in note for note in notes] == [True, False]
+
+
+def test_a_long_interval_wraps_on_a_phone(page, visit):
+    def uneven(route):
+        reply = route.fetch()
+        row = {**reply.json()["estimates"][0], "value": 5194675, "lower": 5194624, "upper": 5194784}
+        route.fulfill(response=reply, json={**reply.json(), "estimates": [row]})
+
+    page.route("**/queries", uneven)
+    page.set_viewport_size(PHONE)
+    visit(with_script('<h1 style="font-size: 40px"><dpvar-estimate></dpvar-estimate></h1>'))
+    assert figure(page, "h1") == "5,194,675 (5,194,624 to 5,194,784)"
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
+def test_a_server_that_never_replies_leaves_the_pages_own_text(page, visit):
+    page.clock.install()
+    visit(with_script("<body>"))
+    held = []
+    page.route("**/queries", lambda route: held.append(route))
+    with page.expect_request("**/queries"):
+        page.evaluate("document.body.innerHTML = '<dpvar-estimate>about 9</dpvar-estimate>'")
+    page.clock.fast_forward("00:31")
+    expect(page.locator("dpvar-estimate")).to_have_attribute("data-state", "error", timeout=5000)
+    assert page.locator("body").inner_text() == "about 9"
+
+
 def test_it_follows_its_attributes_and_the_pages_language(page, visit):
     posts = visit(
         with_script(
@@ -147,7 +203,9 @@ def test_a_long_page_is_batched_and_a_label_stays_text(page, visit, keyed_server
 
     def with_markup(route):
         reply = route.fetch()
-        route.fulfill(response=reply, json={**reply.json(), "warnings": [MARKUP]})
+        route.fulfill(
+            response=reply, json={**reply.json(), "warnings": [MARKUP], "warnings_by_query": {"0": [0]}}
+        )
 
     page.route("**/queries", with_markup)
     page.locator("dpvar-estimate").first.evaluate("e => e.setAttribute('where', 'age=adult')")
