@@ -3,10 +3,21 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.servers.stack import COMMON_LIMITS, Stack
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def common_stack(tmp_path_factory):
+    """A real server for the tests that make no key and leave no job running. Its limits are low."""
+    with Stack(tmp_path_factory.mktemp("common"), **COMMON_LIMITS) as stack:
+        stack.serve(workers=1)
+        stack.wait_for_slots(1)
+        yield stack
 
 
 def _fail_skips_under_ci(report):

@@ -14,9 +14,10 @@ from tests.servers import stack as servers
 from tests.servers.infrastructure import Redis, eventually
 from tests.servers.stack import TOWNS, WAIT, Stack
 from tests.shared import shared
+from tests.speed import first_quick
 
 
-@pytest.fixture(scope="module", params=["embedded", "redis, postgres and s3"])
+@pytest.fixture(scope="module", params=first_quick(["embedded", "redis, postgres and s3"]))
 def stack(request, tmp_path_factory):
     with ExitStack() as cleanup:
         settings = {}
@@ -39,6 +40,7 @@ def stack(request, tmp_path_factory):
         yield stack
 
 
+@pytest.mark.slow
 def test_us_counties_agree_with_a_second_implementation(stack):
     job = json.loads(shared("examples/us_counties.json").read_text())
     files = {
@@ -87,6 +89,7 @@ def test_the_clamped_laplace_example_runs_as_written(stack):
         assert row["variance"] == pytest.approx(variance, abs=5 * row["variance_mcse"])
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_numbers_of_the_python_call_and_of_the_command(stack, tmp_path):
     job = stack.api.submit({**TOWNS, "replicates": 3000})
     assert stack.api.rows(job) == dpvar.estimate({**TOWNS, "replicates": 3000}).rows()
@@ -135,6 +138,7 @@ def test_a_query_on_kept_replicates_equals_the_job(stack):
     assert (totals[0], totals[1:].var(ddof=1)) == (fen["value"], pytest.approx(fen["variance"]))
 
 
+@pytest.mark.slow
 def test_cancelling_ends_a_job_for_good(stack):
     job = stack.api.submit({**TOWNS, "replicates": 1_000_000, "solver": "highs"})
     path = f"/v1/jobs/{job['id']}"

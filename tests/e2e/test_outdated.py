@@ -12,6 +12,7 @@ from dpvar.census.outdated import RUN_AGAIN
 from tests.servers.stack import Stack
 
 
+@pytest.mark.slow
 def test_an_old_job_keeps_its_rows_and_warns_while_a_new_one_is_corrected(tmp_path):
     with tarfile.open(Path(__file__).parent / "census-0.1.0.tar.gz") as tar:
         tar.extractall(tmp_path, filter="data")

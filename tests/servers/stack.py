@@ -15,6 +15,7 @@ from tests.servers.infrastructure import S3_ENVIRONMENT, eventually, free_port, 
 ROOT = Path(__file__).resolve().parents[2]
 TOWNS = json.loads((ROOT / "examples/towns.json").read_text())
 WAIT = {"Prefer": "wait=60"}
+COMMON_LIMITS = {"max_rows": 40_000, "max_query_work": 1_000_000, "max_job_cpu_seconds": 50_000}
 
 
 def environment(**settings):

@@ -135,6 +135,7 @@ def test_cors_admits_the_listed_origin_alone(stack):
     stack.owner.expect(200, "GET", "/v1/jobs", headers={"Host": "dpvar.example"})
 
 
+@pytest.mark.slow
 def test_limits_answer_429_or_refuse_the_job(tmp_path):
     limits = {
         "requests_per_second": 2,

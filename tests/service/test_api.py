@@ -10,24 +10,16 @@ import pytest
 
 from dpvar_service import examples
 from dpvar_service.document import as_text, document
-from tests.servers.stack import ROOT, WAIT, Stack
+from tests.servers.stack import ROOT, WAIT
 from tests.shared import shared
 
 SPEC = json.dumps({k: v for k, v in examples.RELEASE.items() if k not in ("counts", "geographies")}).encode()
 COUNTS = b"town,age,count\neast,child,310\neast,adult,1069\nwest,child,3\nwest,adult,14\n"
 
 
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("api")) as stack:
-        stack.serve(workers=1)
-        stack.wait_for_slots(1)
-        yield stack
-
-
 @pytest.fixture
-def api(stack):
-    return stack.api
+def stack(common_stack):
+    return common_stack
 
 
 def test_the_document_is_current(api):
@@ -125,7 +117,7 @@ def test_pages_filters_and_files_hold_the_same_rows(api):
 
 def test_concurrent_retries_make_one_job(stack, api):
     spec = {k: v for k, v in examples.JOB.items() if k != "seed"}
-    before = len(api.get("/v1/releases").json()["releases"])
+    before = len(list(stack.data.glob("arrays/releases/*")))
     with ThreadPoolExecutor(12) as pool:
         jobs = list(pool.map(lambda _: stack.client().submit(spec, **{"Idempotency-Key": "k"}), range(12)))
     assert len({(job["id"], job["seed"]) for job in jobs}) == 1

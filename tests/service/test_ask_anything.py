@@ -9,7 +9,6 @@ import pytest
 
 from tests.core.replicates.test_import_and_export import BUREAU
 from tests.jobs import area, code_blocks
-from tests.servers.stack import Stack
 from tests.shared import shared
 
 SHARE = {"where": {"group": ["minority"]}, "share_of": {}}
@@ -17,14 +16,6 @@ QUERIES = [
     {"name": "blocks", "level": "block", "by": ["group"]},
     {"name": "share", **area("01", ("02/1001", 0.5)), **SHARE},
 ]
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("ask"), max_query_work=1_000_000) as stack:
-        stack.serve(workers=1)
-        stack.wait_for_slots(1)
-        yield stack.api
 
 
 @pytest.fixture(scope="module")

@@ -25,6 +25,7 @@ def test_a_pipe_gets_csv_and_nothing_else(job):
     assert json.loads(dpvar("estimate", job, "--plan").stdout)["cost"]["rows"] == 4
 
 
+@pytest.mark.slow
 def test_a_simulated_release_can_be_inspected_and_estimated(job, tmp_path):
     folder = tmp_path / "release"
     assert "protects nothing" in dpvar("simulate", job, "-o", folder, "--seed", 3).stderr
@@ -36,6 +37,7 @@ def test_a_simulated_release_can_be_inspected_and_estimated(job, tmp_path):
     assert int(next(csv.DictReader(io.StringIO(done.stdout)))["value"]) == total
 
 
+@pytest.mark.slow
 def test_slips_get_a_message_and_no_traceback(job, tmp_path):
     data = {"data_dir": tmp_path / "data"}
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -60,6 +62,7 @@ def test_the_command_starts_without_the_heavy_libraries():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
 
 
+@pytest.mark.slow
 def test_the_demo_prints_rows_and_keeps_serving(tmp_path):
     command = [sys.executable, "-m", "dpvar_service.demo", ROOT / "examples/towns.json", "0"]
     with subprocess.Popen(

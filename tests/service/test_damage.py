@@ -15,6 +15,7 @@ from dpvar_worker.verification import verify
 from tests.e2e.test_backup import STORED
 from tests.servers.inside import inside
 from tests.servers.stack import dpvar
+from tests.speed import first_quick
 
 # Large enough that the files have several blocks.
 RELEASE = {
@@ -83,7 +84,7 @@ def damaged(server):
     return [finding.record_id for finding in verify(server.store) if finding.state == "damaged"]
 
 
-@pytest.mark.parametrize("name", ["release", "kept", "study"])
+@pytest.mark.parametrize("name", first_quick(["kept", "release", "study"]))
 def test_a_damaged_file_gives_the_right_reply_or_an_error_that_names_its_record(server, name):
     record, rng = getattr(server, name), random.Random(1)
     right = [reply.raise_for_status().content for reply in replies(server, record)]
@@ -171,6 +172,7 @@ def test_open_records_hold_no_descriptors(server):
     assert psutil.Process().num_fds() < before + 10
 
 
+@pytest.mark.slow
 def test_a_folder_from_before_checksums_is_given_them_by_the_command(tmp_path):
     with tarfile.open(STORED[0]) as tar:
         tar.extractall(tmp_path, filter="data")

@@ -4,13 +4,10 @@ import csv
 import gzip
 import io
 import json
-import os
-import socket
 import subprocess
 import sys
 import time
 
-import httpx
 import openpyxl
 import pytest
 from hypothesis import given, settings
@@ -18,38 +15,11 @@ from hypothesis import given, settings
 from tests.core.tables.files import CLEAN, COUNTS, HEADER, SPEC, WHOLE, delimited
 from tests.core.tables.test_properties import mutated
 from tests.core.tables.test_variation import VARIANTS
+from tests.servers.stack import COMMON_LIMITS
 from tests.shared import shared
 
 DPVAR = [sys.executable, "-m", "dpvar_service"]
-MAX_ROWS = 20_000
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("uploads")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("DPVAR_")}
-    command = [*DPVAR, "serve", "--port", str(port), "--data-dir", str(folder / "data"), "--workers", "1"]
-    with (
-        (folder / "log").open("w") as log,
-        subprocess.Popen(command, env={**environment, "DPVAR_MAX_ROWS": str(MAX_ROWS)}, stderr=log) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client,
-    ):
-        try:
-            while not _answers(client):
-                assert server.poll() is None, (folder / "log").read_text()
-                time.sleep(0.1)
-            yield client
-        finally:
-            server.terminate()
-
-
-def _answers(client):
-    try:
-        return client.get("/healthz").is_success
-    except httpx.TransportError:
-        return False
+MAX_ROWS = COMMON_LIMITS["max_rows"]
 
 
 def upload(api, spec, *counts, path="/v1/releases", **params):
@@ -68,6 +38,7 @@ def finished(api, release, queries):
     return f"/v1/jobs/{job['id']}/estimates"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "year", "total"),
     [
@@ -115,6 +86,7 @@ def test_a_limit_is_set_from_the_environment(api):
     assert f"more than {MAX_ROWS:,} rows" in reply.json()["detail"]
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(mutated())
 def test_a_mutated_file_is_never_a_server_error(api, sample):
@@ -137,6 +109,7 @@ def test_downloads_keep_zeros_and_run_no_formula(api):
     ]
 
 
+@pytest.mark.slow
 def test_the_command_line_goes_from_a_download_to_error_bars(tmp_path):
     path = shared("data/formats/ppmf_perry_al.csv.gz")
     printed = subprocess.run([*DPVAR, "inspect", path, "--year", "2020"], capture_output=True, check=True)

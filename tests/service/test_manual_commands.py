@@ -62,6 +62,7 @@ def test_the_command_lines_page(folder):
     assert all((folder / name).stat().st_size for name in ("errors.csv", "release/counts.csv", "report.html"))
 
 
+@pytest.mark.slow
 def test_the_curl_commands(folder):
     binary("curl", "apt-get install curl")
     binary("jq", "apt-get install jq")

@@ -10,17 +10,9 @@ from dpvar.spec.study import StudySpec
 from dpvar.studies.report import StudyBudget, StudyCoverage, StudyRatio
 from dpvar_service import examples
 from tests.jobs import DOCS, code_blocks
-from tests.servers.stack import Stack, dpvar
+from tests.servers.stack import dpvar
 
 STUDY = {"release": examples.RELEASE, **examples.QUERIES, "budgets": [0.2, 1], "releases": 3, "seed": 7}
-
-
-@pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    with Stack(tmp_path_factory.mktemp("studies"), max_job_cpu_seconds=50_000) as stack:
-        stack.serve(workers=1)
-        stack.wait_for_slots(1)
-        yield stack.api
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +90,7 @@ def test_a_study_without_counts_or_beyond_the_cap_is_refused(api):
     assert "DPVAR_MAX_JOB_CPU_SECONDS" in api.post("/v1/studies", json=huge).json()["detail"]
 
 
+@pytest.mark.slow
 def test_the_command_writes_both_reports_with_any_number_of_workers(tmp_path, expected):
     (spec := tmp_path / "study.json").write_text(json.dumps(STUDY))
     page, report = tmp_path / "report.html", tmp_path / "report.json"
@@ -119,6 +112,7 @@ def test_the_command_writes_both_reports_with_any_number_of_workers(tmp_path, ex
     assert json.loads(spec.read_text()) == STUDY
 
 
+@pytest.mark.slow
 def test_the_manuals_example_chooses_a_budget_and_every_field_is_explained(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("examples").symlink_to(DOCS.parent / "examples")

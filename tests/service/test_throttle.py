@@ -1,8 +1,11 @@
+import pytest
+
 from dpvar_service import examples
 from tests.servers.infrastructure import eventually
 from tests.servers.stack import Stack
 
 
+@pytest.mark.slow
 def test_the_cap_on_queries_and_retention_follow_their_settings(tmp_path):
     with Stack(tmp_path, max_query_work=100_000, retention_days=3 / 86_400) as stack:
         stack.serve(workers=1)

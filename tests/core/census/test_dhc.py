@@ -64,6 +64,7 @@ def test_renters_are_two_cells_and_occupied_units_keep_the_redistricting_error()
     assert pooled(errors[..., 2]) == pytest.approx(np.sqrt(1 / 0.138 + 8.84**2 / 4), rel=0.08)
 
 
+@pytest.mark.slow
 def test_totals_and_adults_have_the_redistricting_error():
     queries = [
         {"name": "total", "level": "tract"},
@@ -80,6 +81,7 @@ def test_totals_and_adults_have_the_redistricting_error():
     assert (replicates_of(ages(), 2)[1].sum(axis=2) == 16 * 4000).all()
 
 
+@pytest.mark.slow
 def test_guernseys_tracts_are_within_a_third_of_the_bureaus_errors_by_sex_and_age():
     found = guernsey_ages(100)
     assert (found["ours"] / found["bureau"]).between(1 / 1.35, 1.35).all(), found

@@ -11,6 +11,7 @@ from tests.census_checks import cook_areas, cook_coverage, illinois
 from tests.downloads import download, real, rows_of
 from tests.real_run import guernsey, guernsey_misses
 from tests.shared import shared
+from tests.speed import first_quick
 
 
 def estimate(job, name):
@@ -42,6 +43,7 @@ def test_the_illinois_total_does_not_vary():
     assert (row["value"], row["variance"], row["flags"]) == (12_812_508, 0, ["invariant"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "attributes", "total"),
     [
@@ -74,7 +76,7 @@ def test_the_full_schema_runs_down_to_perry_countys_blocks():
 
 @pytest.mark.parametrize(
     ("tables", "leaves"),
-    [("microdata", "block"), ("P1", "block"), ("totals", "block"), ("P1", "block_group")],
+    first_quick([("P1", "block"), ("microdata", "block"), ("totals", "block"), ("P1", "block_group")]),
 )
 def test_errors_match_the_bureaus_real_run_for_guernsey_county(tables, leaves):
     found = guernsey(tables, leaves, replicates=40)

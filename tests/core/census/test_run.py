@@ -61,6 +61,7 @@ def test_a_geographys_own_row_says_whether_it_is_whole():
     assert found == {"17/001": set(), "17/003": {"incomplete_geography", "modelled"}}
 
 
+@pytest.mark.slow
 def test_some_tracts_have_the_error_of_their_sum_and_not_that_of_their_county():
     release = make_release(PL94, [3000] * 6, [f"17/031/{tract:04}00" for tract in range(1, 7)])
     [row] = rows_of(release, [{"name": "sum", "level": "county"}], 120).itertuples()
@@ -68,6 +69,7 @@ def test_some_tracts_have_the_error_of_their_sum_and_not_that_of_their_county():
     assert 'set `top_level` to "county"' in " ".join(release.warnings)
 
 
+@pytest.mark.slow
 def test_a_state_with_a_tribal_area_keeps_its_total_while_its_parts_vary():
     leaves = [f"04/00{county}/{tract}" for county in (1, 3) for tract in range(3)]
     columns = {"aian_area": ["2430", "", "", "2430", "9999", "8500"]}

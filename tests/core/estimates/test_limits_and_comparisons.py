@@ -76,6 +76,7 @@ def test_a_difference_of_empty_cells_reaches_as_far_as_the_linear_noise():
     assert (row["lower"], row["upper"]) == pytest.approx((-reach, reach), rel=0.01)
 
 
+@pytest.mark.slow
 def test_empty_less_occupied_is_covered_where_both_are_calibrated(tmp_path):
     counts, names = np.array(([20] + [0] * 9) * 120), [f"{i:04}" for i in range(1200)]
     truth = make_release(topdown(by=["a"], scale=10, invariants=[{"level": "root"}]), counts[:, None], names)

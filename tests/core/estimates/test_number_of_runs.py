@@ -12,6 +12,7 @@ from tests.releases import make_release
 PLACES = [{"name": "q", "level": "place"}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", [LAPLACE, CLAMPED, topdown()], ids=["laplace", "clamped", "topdown"])
 def test_variance_mcse_matches_the_spread_of_variance_across_seeds(mechanism):
     release, _ = tracts(mechanism, high=8)
@@ -35,6 +36,7 @@ def test_precision_delivers_what_was_asked_without_running_far_beyond_it(
     assert outcome.summary["replicates"] in (25, 50, 100, 200, 400, 800, 1600)
 
 
+@pytest.mark.slow
 def test_a_single_heavy_tailed_row_is_not_stopped_by_a_lucky_draw():
     release = make_release(LAPLACE, [[50]])
     rows = [run(release, {}, precision=0.15, seed=seed)[0] for seed in range(120)]

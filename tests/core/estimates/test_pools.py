@@ -81,6 +81,7 @@ def test_a_category_that_nobody_was_released_in_is_not_certain_to_be_empty():
     assert all(row["lower"] == 0 and row["upper"] >= 4 for row in run(release, BY_A, replicates=10)[1::2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "counts",
     [[0] * 1195 + [500] * 5, [500] * 1190 + [0] * 5 + [3] * 5, [0] * 860 + [5] * 20 + [15] * 10 + [200] * 10],
@@ -148,6 +149,7 @@ def test_a_row_far_noisier_than_its_pool_gets_an_interval_to_match():
     assert lone["upper"] - lone["lower"] > 2.5 * lone["std_error"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("depth", "level"), [(0, "root"), (1, "state"), (2, "county")])
 def test_smoothing_25_replicates_does_as_well_as_100_plain_ones(depth, level):
     release, _ = counties(topdown(by=["a"], scale=4))

@@ -219,6 +219,7 @@ def test_a_study_measures_every_method_that_takes_the_query(case, form):
         } - refused
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [

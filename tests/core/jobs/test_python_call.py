@@ -50,6 +50,7 @@ def test_rows_have_exactly_the_fields_of_the_described_model():
         assert Row.model_validate(row).model_dump() == row
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_numbers_of_one_and_progress_reaches_the_total():
     job = small_job(seed=5, replicates=60_000, queries=[{"name": "q", "level": "place", "by": ["sex"]}])
     calls = []

@@ -6,6 +6,7 @@ from scipy import linalg, sparse
 
 from dpvar.mechanisms import build_mechanism
 from tests.releases import make_release, replicates_of
+from tests.speed import first_quick
 from tests.statistics import assert_variance
 
 LEAVES = ["1/1", "1/2", "1/3", "2/1", "3/1", "3/2"]
@@ -115,7 +116,7 @@ def test_the_closed_form_equals_the_dense_calculation(variant):
     assert found == pytest.approx(expected, abs=1e-8)
 
 
-@pytest.mark.parametrize("variant", [name for name in VARIANTS if name != "margin first"])
+@pytest.mark.parametrize("variant", first_quick(name for name in VARIANTS if name != "margin first"))
 @pytest.mark.parametrize("noise", ["gaussian", "geometric"])
 def test_the_bootstrap_agrees_with_the_closed_form(variant, noise):
     release = release_of(

@@ -121,6 +121,7 @@ def test_a_job_for_one_leaf_solves_only_its_ancestors():
         assert tally == Diagnostics(kernel=problems)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("solver", "replicates"), [("auto", 20_000), ("highs", 250)])
 @pytest.mark.parametrize(
     "fields",

@@ -29,12 +29,14 @@ def assert_met(figures, at_least):
     assert len(judged) >= at_least
 
 
+@pytest.mark.slow
 def test_the_bootstrap_finds_the_standard_errors_of_large_county_counts(counties):
     assert_met(targets.median_ratio(counties), at_least=9)
     # The closed form, which knows nothing of non-negativity, is seen to miss the same target.
     assert one(counties.budgets[0].ratios, "county", "100+", estimator="closed_form").median > 1.05
 
 
+@pytest.mark.slow
 def test_the_bootstrap_is_better_for_larger_counts_and_budgets(counties):
     by_count, by_budget = counties.findings
     assert by_count.verdict == "holds"
@@ -42,14 +44,17 @@ def test_the_bootstrap_is_better_for_larger_counts_and_budgets(counties):
     assert by_budget.comparisons[1].outcome != "worse"
 
 
+@pytest.mark.slow
 def test_calibrated_intervals_keep_their_promise_for_counties(counties):
     assert_met(targets.intervals(counties), at_least=30)
 
 
+@pytest.mark.slow
 def test_smoothing_saves_three_quarters_of_the_replicates_for_counties(counties):
     assert_met(targets.smoothing(counties), at_least=9)
 
 
+@pytest.mark.slow
 def test_rhode_islands_blocks():
     report = study_of(ri_blocks(), budgets=[5], **ONE_RELEASE).report
     assert_met(targets.intervals(report), at_least=14)

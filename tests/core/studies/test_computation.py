@@ -13,6 +13,7 @@ from tests.studies import SMALL, one, planned, run_chunks, study
 BUDGETED = {"type": "independent", "noise": "laplace", "epsilon": 1, "neighbors": "bounded"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", [topdown(), GAUSSIAN])
 def test_any_chunking_gives_the_same_report(mechanism):
     truth, queries = tracts(mechanism)[0], {"level": "tract", "by": ["a"]}

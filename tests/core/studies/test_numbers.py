@@ -181,6 +181,7 @@ def test_a_row_without_an_interval_is_a_miss():
     assert row.coverage == pytest.approx(1 - row.missing_share)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mechanism", "name"),
     [
@@ -216,6 +217,7 @@ def test_under_a_threshold_true_zeros_have_noise_and_withheld_rows_have_no_ratio
     assert one(budget.coverage, count_class="0", interval="auto").coverage == 1
 
 
+@pytest.mark.slow
 def test_the_findings_hold_under_clamping_and_not_under_linear_noise():
     mechanism = {"type": "independent", "noise": "laplace", "epsilon": 1, "neighbors": "bounded"}
     fields = {"budgets": [0.1, 2], "releases": 1, "intervals": ["census"]}
@@ -227,6 +229,7 @@ def test_the_findings_hold_under_clamping_and_not_under_linear_noise():
     assert [finding.verdict for finding in few.findings] == ["untested", "untested"]
 
 
+@pytest.mark.slow
 def test_each_query_has_its_own_errors_and_its_comparisons_follow_theory():
     truth = make_release(GAUSSIAN, np.full((2000, 4), 300))
     queries = [

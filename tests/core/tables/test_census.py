@@ -25,6 +25,7 @@ from tests.core.tables.files import (
     zipped,
 )
 from tests.shared import shared
+from tests.speed import each_once
 
 BARE = {"mechanism": WHOLE}
 AXES = ["race", "hispanic", "voting_age"]
@@ -133,6 +134,7 @@ def test_an_api_reply_is_read_with_a_warning_that_it_is_a_survey(tmp_path):
     assert warned(release, "American Community Survey")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "total"),
     [
@@ -205,8 +207,12 @@ def seven(race):
     return "two_or_more" if "+" in race else race
 
 
-@pytest.mark.parametrize("style", ["P{}_{:03}N", "P{:03}{:04}", "P{:03}{:03}", "p{}_{:03}n"])
-@pytest.mark.parametrize("write", [delimited, json.dumps, parquet, workbook])
+@pytest.mark.parametrize(
+    ("style", "write"),
+    each_once(
+        ["P{}_{:03}N", "P{:03}{:04}", "P{:03}{:03}", "p{}_{:03}n"], [delimited, json.dumps, parquet, workbook]
+    ),
+)
 def test_the_exclusive_cells_come_back_under_each_naming(tmp_path, style, write):
     release = read(tmp_path, write(tables(style=style)), spec=BARE)
     assert counts_of(release, AXES) == expected(lambda *labels: labels)
@@ -290,6 +296,7 @@ def test_larger_geographies_and_other_areas_are_not_counted_again(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_change_to_any_one_line_is_noticed(tmp_path):
     header, *rows = tables()
     for column in (1, 2, 3, 9, 11, 71, 72, 73, 74, 145, 216, 288):

@@ -12,6 +12,7 @@ from dpvar.errors import InputError
 from dpvar.reading import inspect_files
 from tests.core.tables.files import WHOLE, counts_of, dbase, delimited, read, saved, warned, zipped
 from tests.core.tables.test_census import legacy
+from tests.speed import first_quick
 
 BARE = {"mechanism": WHOLE}
 RACES = ["white", "black", "aian", "asian", "nhpi", "other", "two_or_more"]
@@ -166,7 +167,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("layouts")
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", first_quick(KINDS))
 @settings(max_examples=3)
 @given(st.lists(st.lists(st.integers(1, 3000), min_size=16, max_size=16), min_size=1, max_size=3))
 def test_a_table_gives_one_release_in_every_layout(folder, kind, counts):

@@ -106,6 +106,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("properties")
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(tables())
 def test_any_table_survives_each_format(folder, table):
@@ -175,6 +176,7 @@ def mutated(draw):
     return content, spec
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(mutated())
 def test_a_mutated_file_gives_a_result_or_a_refusal(folder, sample):
