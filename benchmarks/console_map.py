@@ -61,7 +61,7 @@ def peer(page: Page) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, Stack(Path(name)) as stack, sync_playwright() as playwright:
         stack.serve(workers=1)
-        spec = '{"top_level": "county", "mechanism": {"type": "preset", "name": "census-2020-pl94"}}'
+        spec = '{"mechanism": {"type": "preset", "name": "census-2020-pl94"}}'
         files = {"spec": spec, "counts": cook_tracts(Path(name))[1].read_bytes()}
         release = stack.api.expect(201, "POST", "/v1/releases", files=files)
         queries = [{"name": "Asian alone", "level": "tract", "groups": ["asian_alone"]}]

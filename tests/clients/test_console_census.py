@@ -183,6 +183,17 @@ def test_microdata_gives_each_block_and_takes_more_questions_as_json(page, open_
     open_server.api.expect(404, "GET", f"/v1/jobs/{first}")
 
 
+def test_a_table_of_adults_is_not_called_the_population(page, open_server):
+    page.goto(open_server.url)
+    drop(page, shared("cases/15-voting-age-or-some-lines-only/p3.csv"))
+    expect(page.locator(".sentence")).to_have_text("All whom the file counts, by county")
+    page.get_by_text("Change how the file is read", exact=True).click()
+    field(page, "Census product").select_option("dhc")
+    expect(page.locator(".sentence")).to_have_text("Population by county")
+    button(page, "These are not 2020 Census counts").click()
+    expect(page.get_by_role("group", name="Whose noise")).to_be_visible()
+
+
 def test_the_main_path_needs_only_a_keyboard(page, open_server, blocks):
     def reach(control):
         expect(control).to_be_attached()

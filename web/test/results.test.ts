@@ -16,7 +16,14 @@ const DATA = {
 const columns = new Columns(
   5,
   Object.entries(DATA).map(([name, [first]]) => ({ name, numeric: typeof first === "number" })),
-  { levels: [{ name: "town", nodes: 2 }], attributes: [], groups: [], columns: [], preset: null },
+  {
+    levels: [{ name: "town", nodes: 2 }],
+    attributes: [],
+    groups: [],
+    columns: [],
+    preset: null,
+    partial: false,
+  },
 );
 for (const [name, values] of Object.entries(DATA)) columns.fill(name, 0, values);
 const queries = columns.finish();

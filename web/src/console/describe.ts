@@ -6,6 +6,7 @@ import {
   capital,
   categoryLabel,
   countsHousing,
+  everyone,
   groupLabel,
   levelWord,
   type Table,
@@ -40,7 +41,7 @@ function conditions({ where, where_not, groups, any_of }: Selection, table: Tabl
 function people(selection: Selection, table: Table): string {
   const text = conditions(selection, table).join(", ");
   if (text === "18 and over") return "adults (18 and over)";
-  return text || (countsHousing(table) ? "all housing units" : "everyone");
+  return text || everyone(table);
 }
 
 /** What a share, ratio or difference is set against. */
@@ -59,7 +60,8 @@ function placeWord(query: Query): string | undefined {
 /** Such as "Hispanic or Latino, as a share of adults (18 and over), by tract". */
 export function title(query: Query, table: Table, place = placeWord(query)): string {
   const [by, own] = [query.by ?? [], conditions(query, table).join(", ")];
-  const who = own || (countsHousing(table) ? "housing units" : table.preset ? "population" : "total");
+  const all = countsHousing(table) ? "housing units" : table.preset ? "population" : "total";
+  const who = own || (table.partial ? everyone(table) : all);
   const { share_of, ratio_to, minus, quantile, rate, sum } = query;
   let what = who;
   if (share_of) what = `${own ? `${own}, as a share` : "share"} of ${against(share_of, [], table)}`;
@@ -77,9 +79,7 @@ export function title(query: Query, table: Table, place = placeWord(query)): str
     ...(place ? [place] : []),
     ...by.map((name) => attributeLabel(name).replace(/^(?!Hisp)./, (c) => c.toLowerCase())),
   ];
-  return (
-    capital(what) + (splits.length ? `${what === who && !own ? "" : ","} by ${splits.join(" and ")}` : "")
-  );
+  return capital(what) + (splits.length ? `${what === all ? "" : ","} by ${splits.join(" and ")}` : "");
 }
 
 /** What each row is divided by, if anything. */

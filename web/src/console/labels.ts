@@ -17,7 +17,11 @@ export interface Table {
   /** Those of the geography list. */
   columns: string[];
   preset: string | null;
+  /** Whether it is known to count only some people, as a table of adults does. */
+  partial: boolean;
 }
+
+const isPartial = (warnings: string[]) => warnings.some((text) => text.includes("does not count everyone"));
 
 export function inspectedTable(found: types.Inspection, preset: string | null): Table {
   const declared = (found.spec as Partial<types.ReleaseSpec>).attributes;
@@ -26,7 +30,14 @@ export function inspectedTable(found: types.Inspection, preset: string | null): 
     name,
     categories: declared?.[i]?.categories ?? Object.keys(totals),
   }));
-  return { levels: found.levels, attributes, groups: found.groups, columns: found.geography_columns, preset };
+  return {
+    levels: found.levels,
+    attributes,
+    groups: found.groups,
+    columns: found.geography_columns,
+    preset,
+    partial: isPartial(found.warnings),
+  };
 }
 
 export function storedTable(release: types.Release): Table {
@@ -36,11 +47,16 @@ export function storedTable(release: types.Release): Table {
     groups: release.groups,
     columns: release.geography_columns,
     preset: release.preset,
+    partial: isPartial(release.warnings),
   };
 }
 
 export const countsHousing = ({ preset }: Pick<Table, "preset">): boolean =>
   Boolean(preset?.endsWith("-units"));
+
+/** All that a table counts, as a denominator. */
+export const everyone = (table: Table): string =>
+  table.partial ? "all whom the file counts" : countsHousing(table) ? "all housing units" : "everyone";
 
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -16,6 +16,7 @@ const FIELDS = new Map(
     replicates: "“Replicates”",
     "reading.decimal": "“Decimal mark”",
     "reading.encoding": "“Text encoding”",
+    "reading.product": "“Census product”, under “Change how the file is read”,",
     "reading.sheet": "“Worksheet”",
     "reading.layout": "“Each row is”",
   }),

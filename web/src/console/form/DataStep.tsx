@@ -97,12 +97,11 @@ export function DataStep({ upload, onChange, reading, last }: Props) {
   );
 }
 
-function Recognised({ found, preset, draft }: Read) {
+function Recognised({ found, preset }: Read) {
   const { layout, total, levels, evidence, census } = found;
   const table = inspectedTable(found, preset);
   const leaves = levels.at(-1);
-  const isPart = draft.mechanism?.type === "preset" && draft.mechanism.universe;
-  const noun = !preset || isPart ? "counted" : countsHousing(table) ? "housing units" : "people";
+  const noun = !preset || table.partial ? "counted" : countsHousing(table) ? "housing units" : "people";
   // Each table's subject follows its number, in brackets, which is too much for a heading.
   const tables = layout.replace(/(?<=\b[A-Z]+\d+[A-Z]?) \([^()]*;[^()]*\)/g, "");
   return (

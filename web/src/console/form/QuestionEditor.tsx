@@ -1,7 +1,15 @@
 /** One question, in the field's words. */
 
 import { Chips, Input, JsonField, type Option, Select } from "../controls";
-import { attributeLabel, categoryLabel, countsHousing, groupLabel, levelWord, type Table } from "../labels";
+import {
+  attributeLabel,
+  capital,
+  categoryLabel,
+  everyone,
+  groupLabel,
+  levelWord,
+  type Table,
+} from "../labels";
 import { Button } from "../parts";
 import { pretty } from "../snippets";
 import { number } from "../words";
@@ -77,7 +85,7 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
       .map((name): Option => [`column:${name}`, levelWord(name)]),
   ];
   const bases: Option[] = [
-    ["everyone", countsHousing(table) ? "All housing units" : "Everyone"],
+    ["everyone", capital(everyone(table))],
     ...(
       [
         ["voting_age", "Adults (18 and over)"],

@@ -23,6 +23,11 @@ const LAYOUTS: Option[] = [
   ["wide", "A place, with a column for each category"],
   ["persons", "One person"],
 ];
+const PRODUCTS: Option[] = [
+  ["", "Work it out"],
+  ["pl", "Redistricting data (P.L. 94-171)"],
+  ["dhc", "DHC"],
+];
 const DECIMALS: Option[] = [
   ["", "Work it out"],
   [".", "A point: 1.5"],
@@ -52,6 +57,14 @@ export function ReadingOptions(props: Props) {
               placeholder="Its heading"
               value={reading.columns?.count}
               onChange={setCount}
+            />
+          )}
+          {(reading.product || (last?.found.census ?? true)) && (
+            <Select
+              label="Census product"
+              options={PRODUCTS}
+              value={reading.product ?? ""}
+              onChange={(product) => set({ product: (product || undefined) as "pl" })}
             />
           )}
           <Select
