@@ -3,8 +3,10 @@
 import re
 
 import pytest
+from typer.testing import CliRunner
 
 from dpvar_service import examples
+from dpvar_service.cli import app
 from dpvar_service.document import document
 from tests.servers.stack import Stack, dpvar
 
@@ -36,7 +38,8 @@ def stack(tmp_path_factory):
         stack.serve(workers=1)
 
         def holder(*options):
-            return stack.client(dpvar("keys", "create", *options, env=stack.env).stdout.strip())
+            command = ["keys", "create", "--data-dir", str(stack.data), *options]
+            return stack.client(CliRunner().invoke(app, command, catch_exceptions=False).stdout.strip())
 
         # Made while the server was open, and so the default tenant's.
         stack.job = stack.api.submit(examples.JOB)

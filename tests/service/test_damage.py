@@ -119,7 +119,7 @@ def test_a_job_on_a_release_that_was_damaged_after_it_was_accepted_fails(server)
     assert server.release in error["detail"]
 
 
-@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize("harm", first_quick(HARMS))
 def test_damaged_replicates_are_run_again_and_never_reduced_or_inherited(server, harm):
     rng, job = random.Random(2), {"release_id": server.release, **JOB}
     right, longer = (server.api.rows(server.run(job | {"replicates": n})) for n in (8, 12))

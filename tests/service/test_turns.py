@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 import anyio
 import httpx
 import pytest
-import xlsxwriter.worksheet
 
 from dpvar.effort import check_memory, checkpoint
+from dpvar.tables import xlsx
 from dpvar_service.work import streams
 from dpvar_service.work.lanes import Lane
 from dpvar_service.work.streams import Stream
@@ -163,18 +163,14 @@ def test_row_replicates_are_streamed_whole(server):
 
 
 def test_an_abandoned_workbook_stops_and_leaves_no_files(server, monkeypatch, tmp_path):
-    job, rows, write = (
-        server.run({"release": RELEASE, **JOB}),
-        set(),
-        xlsxwriter.worksheet.Worksheet.write_number,
-    )
+    job, rows, write = server.run({"release": RELEASE, **JOB}), set(), xlsx._rows
 
-    def held(sheet, row, *rest):
-        rows.add(row)
+    def held(batch, first):
+        rows.add(first + len(batch))
         server.gate.wait(30)
-        return write(sheet, row, *rest)
+        return write(batch, first)
 
-    monkeypatch.setattr(xlsxwriter.worksheet.Worksheet, "write_number", held)
+    monkeypatch.setattr(xlsx, "_rows", held)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     with unread(server, f"/v1/jobs/{job['id']}/estimates?format=xlsx"):
         eventually(lambda: rows)

@@ -43,7 +43,6 @@ def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: in
     """Returns the exit code. SIGTERM lets the tasks in hand finish first."""
     process.prepare_for_numerics()
     logging.captureWarnings(True)
-    get_pool_logger().propagate = True
     # It announces a change of default, for a setting that we give explicitly.
     warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced")
     # Spawned children find this in `current_app`, and import this module for its signal handlers.
@@ -85,6 +84,8 @@ def _broker() -> Broker:
 
 def _keep_our_logging(**_: Any) -> None:
     """Celery leaves logging alone when this signal has a receiver."""
+    # Celery has just reset the pool's own logger, which would report a process's death outside our format.
+    get_pool_logger().propagate = True
 
 
 def _start_process(**_: Any) -> None:

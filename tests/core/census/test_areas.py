@@ -9,6 +9,7 @@ from tests.downloads import PL94, pooled, rows_of
 from tests.releases import make_release, replicates_of
 
 
+@pytest.mark.slow
 def test_guernseys_places_and_townships_are_covered_when_uploaded_as_such():
     assert guernsey_towns(30).loc["together", "coverage"] >= 0.85
 

@@ -144,6 +144,7 @@ def test_precision_and_highs_agree_with_a_plain_job(case, form):
             np.testing.assert_allclose(column(by_highs, "rmse"), column(rows, "rmse"), atol=0.5)
 
 
+@pytest.mark.slow
 @pairwise(2)
 def test_the_closed_form_is_near_the_bootstrap_for_counts_that_are_far_from_zero(case, form):
     with case.trying(form, "closed_form") as query:
@@ -207,6 +208,7 @@ def test_exported_replicates_come_back_as_they_left(case):
             np.testing.assert_allclose(column(back, field), column(ask(case.job, query), field), atol=1e-9)
 
 
+@pytest.mark.slow
 @pairwise(5)
 def test_a_study_measures_every_method_that_takes_the_query(case, form):
     with case.trying(form, "study") as query:

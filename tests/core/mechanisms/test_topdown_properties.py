@@ -83,6 +83,7 @@ def test_replicates_are_whole_nonnegative_consistent_and_keep_their_constraints(
     assert_obeys_its_constraints(release, replicates_of(release, 3, seed))
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(releases(), st.integers(0, 2**53))
 def test_the_same_holds_under_highs(release, seed):

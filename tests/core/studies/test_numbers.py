@@ -110,6 +110,7 @@ def test_the_true_error_of_a_clamped_count_is_the_talks():
         assert found.mean_bias == pytest.approx(bias, abs=0.025 * math.sqrt(variance))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("interval", ["auto", "calibrated", "percentile", None])
 def test_coverage_is_that_of_the_jobs_that_users_would_run(interval):
     counts, method = skewed(1100), "bootstrap" if interval else "closed_form"

@@ -10,6 +10,7 @@ from dpvar.reading import inspect_files, read_release
 from dpvar.reading.paths import source
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
+from tests.speed import first_quick
 
 PERSONS, UNITS, AGE, TENURE = (f"census-2020-{name}" for name in ("pl94", "pl94-units", "dhc", "dhc-units"))
 
@@ -97,7 +98,9 @@ def test_each_table_gets_its_preset_and_categories_in_every_layout(tmp_path, nam
     assert totals(found).items() >= some.items()
 
 
-@pytest.mark.parametrize("counts", [H1, H4, P12, URBAN, TABLES["PL2020.P5"][0], TABLES["DHC2020.P14"][0]])
+@pytest.mark.parametrize(
+    "counts", first_quick([H1, H4, P12, URBAN, TABLES["PL2020.P5"][0], TABLES["DHC2020.P14"][0]])
+)
 def test_the_draft_runs(tmp_path, counts):
     found = inspected(path := written(tmp_path, counts))
     query = {"name": "q", "level": found.spec["levels"][-1], "by": [axis.name for axis in found.attributes]}
