@@ -99,14 +99,20 @@ class Linearised:
         weights, wanted = piece.tabulation.weights, wanted.reshape(-1, len(piece.cells))
         if isinstance(statistic, OrderStatistic):
             return self._rank_variance(statistic, variances, wanted)
-        first = variances(weights[piece.parts[:, 0]], wanted).reshape(-1)
         if not isinstance(statistic, Ratio):
-            return first
+            return variances(weights[piece.parts[:, 0]], wanted).reshape(-1)
         # cov(a, b) is found from var(b - a).
         bases, of_cells = np.unique(piece.parts[:, 1], return_inverse=True)
         anywhere = np.repeat(wanted.any(axis=1, keepdims=True), len(bases), axis=1)
-        base = variances(weights[bases], anywhere)[:, of_cells].reshape(-1)
-        remainder, ratio = variances(remainder_weights(piece), wanted).reshape(-1), statistic(self.parts)
+        three = sparse.vstack(
+            [weights[piece.parts[:, 0]], remainder_weights(piece), weights[bases]], format="csr"
+        )
+        found, width = variances(three, np.hstack([wanted, wanted, anywhere])), len(piece.cells)
+        first, remainder, base = (
+            found[:, some].reshape(-1)
+            for some in (slice(width), slice(width, 2 * width), 2 * width + of_cells)
+        )
+        ratio = statistic(self.parts)
         return np.asarray(np.maximum((1 - ratio) * (first - ratio * base) + ratio * remainder, 0))
 
     def _rank_variance(self, statistic: OrderStatistic, variances: _Variances, wanted: Bools) -> Floats:
@@ -172,11 +178,10 @@ def _exact_variances(
         return variances
     weights = weights[answers]
     if places.level == AREA:
-        for place in chosen.tolist():
-            members = places.members(place)
-            variances[place, answers] = (
-                mechanism.covariance(members, weights, members, weights) if members else 0
-            )
+        sums = {place: members for place in chosen.tolist() if (members := places.members(place))}
+        variances[np.ix_(chosen, answers)] = 0
+        if sums:
+            variances[np.ix_(list(sums), answers)] = mechanism.sum_variances(list(sums.values()), weights)
     else:
         [(depth, terms)] = places.terms.items()
         nodes, positions = np.unique(terms.nodes[chosen], return_inverse=True)

@@ -57,7 +57,7 @@ def majority_districts(shares: Side, groups: int, threshold: float, reporting: R
 
     counts = by_group(_draws(shares) > threshold).sum(axis=0).astype(np.float64)
     flags = np.bitwise_or.reduce(by_group(shares.estimate.flags), axis=0)
-    side = _side(counts, by_group(shares.estimate.has(CERTAIN)).all(axis=0), flags, shares)
+    side = _side(counts, np.asarray(by_group(shares.estimate.has(CERTAIN)).all(axis=0)), flags, shares)
     surely, possibly = (by_group(some).sum(axis=0) for some in majorities(shares.estimate, threshold))
     return _bounded(side, surely.astype(np.float64), (surely + possibly).astype(np.float64), reporting)
 

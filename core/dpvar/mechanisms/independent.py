@@ -1,5 +1,7 @@
 """Noise on each cell of each leaf, then clamping and rounding."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -81,6 +83,9 @@ class Independent(Leafwise):
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         return self.noise.variance * self._noisy_cells(depth, nodes, weights.power(2))
+
+    def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
+        return np.array([self.covariance(one, weights, one, weights) for one in sums])
 
     def covariance(
         self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array

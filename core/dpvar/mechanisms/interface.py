@@ -1,6 +1,6 @@
 """What the rest of the core knows about a mechanism."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from enum import IntEnum
 from typing import Literal, Protocol, Self, TypeAlias
@@ -132,10 +132,8 @@ class Mechanism(Protocol):
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         """The variance under the linear part of the mechanism, of shape (nodes, answers)."""
 
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        """The linear part's covariance of each answer with the matching other one, of shape (answers,)."""
+    def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
+        """The same for weighted sums of geographies, none of them empty, of shape (sums, answers)."""
 
 
 BLOCK_ENTRIES = 1 << 20

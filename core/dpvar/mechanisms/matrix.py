@@ -1,5 +1,6 @@
 """The matrix mechanism (Li et al., 2015): measure y = Ax + noise at each leaf, and release the best fit."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -123,6 +124,9 @@ class Matrix(Leafwise):
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         sizes = np.diff(self.tree.descendant_starts(depth, self.tree.leaf_depth))[nodes]
         return np.outer(sizes, self._leaf_covariance(weights, weights))
+
+    def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
+        return np.array([self.covariance(one, weights, one, weights) for one in sums])
 
     def covariance(
         self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array

@@ -1,6 +1,6 @@
 """A publisher's own function, of which nothing is known but what its replicates show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -53,7 +53,5 @@ class Opaque:
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         return np.full((len(nodes), weights.shape[0]), np.nan)
 
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        return np.full(weights.shape[0], np.nan)
+    def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
+        return np.full((len(sums), weights.shape[0]), np.nan)

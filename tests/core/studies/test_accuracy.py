@@ -84,4 +84,14 @@ def test_rhode_islands_blocks_under_the_2020_preset():
 @pytest.mark.parametrize(("case", "at_least"), [("us-3", 24), ("ri-6", 60)])
 def test_every_kind_of_answer_and_their_comparisons(case, at_least):
     table, releases = answers.CASES[case]
-    assert_met(answers.figures(answers.study_of(table(), releases)), at_least)
+    truth = table()
+    study = answers.study_of(truth, releases, only=answers.kinds_of(truth.schema))
+    assert_met(answers.figures(study), at_least)
+
+
+@pytest.mark.slow
+def test_selections_rates_and_changes_and_their_comparisons():
+    table, releases = answers.CASES["us-0.2"]
+    truth = table()
+    study = answers.study_of(truth, releases, only=answers.kinds_with_numbers(truth))
+    assert_met(answers.figures(study), at_least=28)

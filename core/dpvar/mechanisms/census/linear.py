@@ -27,6 +27,7 @@ from scipy import sparse
 from dpvar.arrays import Floats, Ints, concatenated_ranges, sums_by
 from dpvar.census.frame import STATE
 from dpvar.census.production import Production
+from dpvar.effort import checkpoint
 from dpvar.mechanisms.census.stage import SpineRun
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Members
 from dpvar.mechanisms.topdown.design import Design
@@ -35,6 +36,7 @@ from dpvar.release.tree import Tree
 
 _ANSWERS_AT_ONCE = 64
 _REMEMBERED: LRUCache[tuple[Design, int, bytes], float] = LRUCache(1 << 16)
+_LEVELS: LRUCache[tuple[object, int, bytes], Floats] = LRUCache(1 << 26, lambda level: level.nbytes + 500)
 _LOCK = threading.Lock()
 
 
@@ -69,14 +71,14 @@ class LocalLinear:
         leaves = self._leaves(depth, nodes)
         return self._covariances(leaves, leaves, weights)
 
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        mine, theirs = self._summed(members), self._summed(others)
-        if other_weights is weights:
-            return np.asarray(self._covariances(mine, theirs, weights)[0])
-        plus, minus = (self._covariances(mine, theirs, weights + sign * other_weights)[0] for sign in (1, -1))
-        return np.asarray((plus - minus) / 4)
+    def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
+        """Together, since most of the work is for each node and answer, whichever sums it is in."""
+        step, found = max(BLOCK_ENTRIES * 16 // self._tree.size(self._tree.leaf_depth), 1), []
+        for start in range(0, len(sums), step):
+            checkpoint()
+            leaves = sparse.vstack([self._summed(one) for one in sums[start : start + step]], format="csr")
+            found.append(self._covariances(leaves, leaves, weights))
+        return np.concatenate(found)
 
     def _leaves(self, depth: int, nodes: Ints) -> sparse.csr_array:
         """Which leaves each node holds, of shape (nodes, leaves)."""
@@ -128,7 +130,7 @@ class LocalLinear:
 
 class _Spine:
     def __init__(self, run: SpineRun, leaves: int) -> None:
-        self.run, design = run, run.design
+        self.run, design, self._identity = run, run.design, object()
         owners = run.leaves[run.spine.starts[-1][:-1]]
         nodes = np.flatnonzero(owners >= 0)
         self._of_leaves = sparse.csr_array(
@@ -187,6 +189,22 @@ class _Spine:
         return found
 
     def _over_filled(self, depth: int, nodes: Ints, weights: Floats) -> Floats:
+        """Remembered where most of a level is asked for, as it is by one districting plan after another."""
+        size = self._filled[depth].shape[0]
+        if 2 * len(nodes) <= size:
+            return self._computed(depth, nodes, weights)
+        keys = [(self._identity, depth, blake2b(row.tobytes(), digest_size=16).digest()) for row in weights]
+        with _LOCK:
+            found = {i: _LEVELS[key] for i, key in enumerate(keys) if key in _LEVELS}
+        if new := [i for i in range(len(keys)) if i not in found]:
+            found |= zip(
+                new, map(np.copy, self._computed(depth, np.arange(size), weights[new]).T), strict=True
+            )
+            with _LOCK:
+                _LEVELS.update((keys[i], found[i]) for i in new if 2 * found[i].nbytes < _LEVELS.maxsize)
+        return np.column_stack([found[i][nodes] for i in range(len(keys))])
+
+    def _computed(self, depth: int, nodes: Ints, weights: Floats) -> Floats:
         design, filled = self.run.design, self._filled[depth][nodes]
         precision = np.zeros((len(nodes), len(weights)))
         for (_, margin), variance in zip(

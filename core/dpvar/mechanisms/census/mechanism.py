@@ -6,7 +6,7 @@
 4. and adds the output up into the upload's geographies and categories.      (`CensusRun._replicate`)
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -212,10 +212,8 @@ class CensusRun:
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         return self._linear.variance(depth, nodes, weights)
 
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        return self._linear.covariance(members, weights, others, other_weights)
+    def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
+        return self._linear.sum_variances(sums, weights)
 
 
 _NOTHING = Entries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))

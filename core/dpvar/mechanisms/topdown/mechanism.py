@@ -11,7 +11,7 @@ A node at the top level is a single child with no p. A cell that is zero in p is
 gets no variable and no noise.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -231,6 +231,9 @@ class TopDown:
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         return self._linear_part.variance(depth, nodes, weights)
+
+    def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
+        return np.array([self.covariance(one, weights, one, weights) for one in sums])
 
     def covariance(
         self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array

@@ -1,0 +1,30 @@
+"""Areas' closed forms are worked out together, and remembered for the next plan."""
+
+import numpy as np
+import pytest
+
+from tests.downloads import PL94
+from tests.jobs import column, run
+from tests.releases import make_release
+
+BLOCKS = [f"39/059/{tract}00/1/{1000 + block}" for tract in range(9771, 9777) for block in range(5)]
+
+
+def test_an_areas_variance_does_not_depend_on_the_areas_beside_it():
+    counts = np.random.default_rng(0).integers(0, 9, (30, 2))
+    levels, attributes = (
+        ["state", "county", "tract", "block_group", "block"],
+        {"voting_age": ["under_18", "18_plus"]},
+    )
+    release = make_release(PL94, counts, BLOCKS, levels, attributes, top_level="county")
+    areas = [{"name": str(i), "members": BLOCKS[max(5 * i - 2, 0) : 5 * i + 3]} for i in range(5)]
+    areas.append({"name": "tract", "members": BLOCKS[25:]})
+
+    def variances(**where):
+        share = {"name": "share", "by": ["voting_age"], "share_of": {}}
+        return column(run(release, [share | where], method="closed_form"), "variance")
+
+    together = variances(areas=areas)
+    assert together == pytest.approx(np.concatenate([variances(areas=[one]) for one in areas]), rel=1e-9)
+    assert together[-2:] == pytest.approx(variances(level="tract")[-2:], rel=1e-9)
+    assert len(set(together.round(9))) >= 6
