@@ -1,4 +1,4 @@
-"""Replicates in a folder of the user's: a release's files, `replicates.arrow`, `job.json` and checksums."""
+"""Replicates in a folder of the user's: the files of a release and a kept job, `job.json` and checksums."""
 
 import json
 import shutil
@@ -14,6 +14,7 @@ from dpvar.kept.rerun import Function
 from dpvar.release.model import Release
 from dpvar.release.storage import save_release
 from dpvar.replicates.kept import REPLICATES_FILE
+from dpvar.replicates.pools import POOLS_FILE
 from dpvar.spec.job import JobSpec
 from dpvar.stored import StoredFolder, parsing, stored_file
 
@@ -55,10 +56,11 @@ def save(folder: Path, replicates: Path, release: Release, run: Run) -> None:
         "precision": run.precision,
         "function": run.function and asdict(run.function),
     }
-    stored_file(replicates / REPLICATES_FILE).verify()
     with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
         save_release(release, draft := Path(scratch) / "new")
-        shutil.copyfile(replicates / REPLICATES_FILE, draft / REPLICATES_FILE)
+        for name in {REPLICATES_FILE, POOLS_FILE} & {*StoredFolder(replicates).names()}:
+            stored_file(replicates / name).verify()
+            shutil.copyfile(replicates / name, draft / name)
         (draft / _HEAD).write_text(json.dumps(head), encoding="utf-8")
         write_checksums(draft)
         if folder.exists():

@@ -743,7 +743,7 @@ class Row(TypedDict):
     geoid: str | None
     """The geography's GEOID, without a prefix such as 1400000US, where the release gives one."""
     geography_name: str | None
-    """The `name` that the geography list gives a geography of the lowest level."""
+    """Its name in the geography list: `name` at the lowest level, and such as `county_name` above it."""
 
 
 class Sensitivity(TypedDict):

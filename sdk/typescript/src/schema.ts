@@ -2947,7 +2947,7 @@ export interface components {
             geoid: string | null;
             /**
              * Geography Name
-             * @description The `name` that the geography list gives a geography of the lowest level.
+             * @description Its name in the geography list: `name` at the lowest level, and such as `county_name` above it.
              */
             geography_name: string | null;
         };
