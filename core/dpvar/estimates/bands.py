@@ -44,15 +44,22 @@ def enough_replicates(replicates: int, confidence: float) -> bool:
 
 
 def calibrated(
-    values: Floats, replicates: Floats, spread: Floats, linear_error: float, confidence: float, whole: bool
+    values: Floats,
+    replicates: Floats,
+    spread: Floats,
+    linear_error: float,
+    confidence: float,
+    whole: bool,
+    modelled: bool = False,
 ) -> tuple[Floats, Floats, Bools]:
     """The ends for a pool's released `values`, (rows,), from its `replicates`, (rows, n).
 
     The third array marks the rows with too few like them for the band to be relied on alone.
-    `spread` is each row's standard error, and `linear_error` a typical one without non-negativity.
+    `spread` is each row's standard error, and `linear_error` a typical one without non-negativity. If the
+    rows are `modelled`, their replicates may show too much bias as well as too little.
     """
     tail, bins = (1 - confidence) / 2, size_bins(values, LEAST_ROWS, linear_error)
-    bands = [_band(values[rows], replicates[rows], tail, whole) for rows in bins]
+    bands = [_band(values[rows], replicates[rows], tail, whole, modelled) for rows in bins]
     sizes, lows, highs = np.array(_bridged(bands, -float(special.ndtri(tail)) * linear_error)).T
     play = _DISCRETE_PLAY if whole else 0.0
     lower = _first_reaching(sizes, np.maximum.accumulate(sizes + highs), values - play, "left")
@@ -87,7 +94,7 @@ def _bridged(bands: list[Band], survives: float) -> list[Band]:
     return bridged
 
 
-def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> Band:
+def _band(values: Floats, replicates: Floats, tail: float, whole: bool, modelled: bool) -> Band:
     errors = replicates - values[:, None]
     ordered = np.sort(errors, axis=None)
     low, high = _quantile(ordered, tail, whole), _quantile(ordered, 1 - tail, whole)
@@ -99,7 +106,8 @@ def _band(values: Floats, replicates: Floats, tail: float, whole: bool) -> Band:
         stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
         # Counts that can vanish are among those being lifted, so the correction fades out for them.
         low += max(0, 1 - vanishing / tail) * (_UNSEEN_DRAIN * bias + stretch * (low - bias))
-        high += max(0, 1 - _FASTER_FADE * vanishing / tail) * _UNSEEN_DRAIN * bias
+        if not modelled:
+            high += max(0, 1 - _FASTER_FADE * vanishing / tail) * _UNSEEN_DRAIN * bias
     high += _UNSEEN_LIFT * max(bias, 0)
     return size, min(low, -size) if vanishing > tail else low, high
 

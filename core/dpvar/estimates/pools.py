@@ -210,7 +210,7 @@ class Pools:
         noisy &= self._release.whole(depth)[terms.nodes, None] | (not self.calibrates(pool))
         linear = np.sqrt(affordable_variances(self._release, self._mechanism, pool, noisy))
         calibrates = self.calibrates(pool) and enough_replicates(sample.firsts.shape[2], confidence)
-        results = []
+        modelled, results = self._mechanism.modelled(depth, terms.nodes, pool.weights), []
         for answer in range(pool.shape[1]):
             result, rows = np.full((4, len(parents)), np.nan), np.flatnonzero(noisy[:, answer])
             values, outputs, guide = (
@@ -222,9 +222,9 @@ class Pools:
             result[3, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], guide)
             if calibrates and len(rows) >= LEAST_TO_CALIBRATE:
                 typical = float(np.median(np.where(np.isnan(guide), self._widest_noise(), guide)))
-                whole = self._mechanism.traits.integer
+                whole, drawn = self._mechanism.traits.integer, bool(modelled[rows, answer].mean() > 0.5)
                 result[:3, rows] = calibrated(
-                    values, outputs, np.nan_to_num(spread), typical, confidence, whole
+                    values, outputs, np.nan_to_num(spread), typical, confidence, whole, drawn
                 )
             results.append(result)
         return results

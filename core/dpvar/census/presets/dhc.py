@@ -2,7 +2,7 @@
 
 Source: the Bureau's DAS_2020_DHC_Production_Code. Its table has 1,227,744 cells. Here the first stage, the
 redistricting run, has all of its own, and the second keeps sex, age and the kind of quarters. The rest
-changes the errors by sex and age very little, as `benchmarks/dhc_detail.py` shows.
+changes the errors of five-year bands very little, as `benchmarks/dhc_detail.py` shows.
 """
 
 from collections.abc import Sequence
