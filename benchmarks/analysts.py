@@ -5,8 +5,7 @@
 The truth is Rhode Island's blocks of 2010, and true answers are computed here from its dense table. A plan
 has 75 districts of nearly equal population, each a run of blocks that were shuffled locally, so that its
 edges cut block groups. The indexes are of Black, Hispanic and Asian against white residents, in each of the
-5 counties, and are counted apart, with no target, where `bias_dominates`. The exit code is 1 if a target
-is missed.
+5 counties, and are counted apart where `bias_dominates`. The exit code is 1 if a target is missed.
 """
 
 import argparse
@@ -116,7 +115,7 @@ def figures(truth, releases, replicates, workers=1):
         for kind, some in trial(truth, run, replicates, workers):
             held[kind] += list(some)
     for (kind, what), all_held in sorted(held.items(), key=lambda item: item[0][0]):
-        least = -np.inf if what.startswith("x0") or kind.endswith(", flagged") else LEAST_COVERAGE
+        least = -np.inf if what.startswith("x0") else LEAST_COVERAGE
         yield Figure(kind, what, float(np.mean(all_held)), least, note=f"{len(all_held):,} rows")
 
 

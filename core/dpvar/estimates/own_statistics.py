@@ -24,20 +24,23 @@ so the replicates show sqrt(2) - 1 of it. Away from the kink, and for a smooth s
 def own_statistic(draws: Floats, at_mean: Floats, reporting: Reporting) -> Estimate:
     """`draws` has shape (rows, 1 + n), with the release first. `at_mean` is from the replicates' mean table.
 
-    Where the bias exceeds the standard error s, the row is flagged, has no grade, and its interval also holds
-    x0 - 2.414 x bias +/- t x s. So it is where either part of the bias does: the mechanism's, at_mean - x0,
-    or the rest, from the function's curvature. The two can cancel in the replicates and not in the release.
+    The bias has two parts: the mechanism's, b1 = at_mean - x0, and the rest, b2, from the function's
+    curvature. They can cancel in the replicates and not in the release, since each may be up to k = 2.414
+    times what the replicates show. Where the bias or a part of it exceeds the standard error s, the row is
+    flagged and has no grade. Its interval also holds x0 - k1 b1 - k2 b2 +/- t s, for k1 and k2 from 1 to k.
     """
     value, replicates = draws[:, 0].copy(), draws[:, 1:]
     estimate = moments(value, replicates - value[:, None])
     estimate.flag(Flag.ZERO_DENOMINATOR, np.isnan(value))
     shifted = np.nan_to_num(at_mean - value)
-    largest = np.abs([estimate.bias, shifted, estimate.bias - shifted]).max(axis=0)
+    parts = np.stack([shifted, estimate.bias - shifted])
+    largest = np.abs([estimate.bias, *parts]).max(axis=0)
     biased = (largest > estimate.std_error) & (largest > 1e-12 * np.abs(value))
     estimate.flag(Flag.BIAS_DOMINATES, biased)
-    t, centre = t_of(reporting.confidence), value - _BIAS_AT_A_KINK * estimate.bias
-    lower = np.minimum(value - t * estimate.rmse, centre - t * estimate.std_error)
-    upper = np.maximum(value + t * estimate.rmse, centre + t * estimate.std_error)
+    t, unseen = t_of(reporting.confidence), (_BIAS_AT_A_KINK - 1) * parts
+    centre, reach = value - estimate.bias, t * estimate.std_error
+    lower = np.minimum(value - t * estimate.rmse, centre - np.maximum(unseen, 0).sum(axis=0) - reach)
+    upper = np.maximum(value + t * estimate.rmse, centre - np.minimum(unseen, 0).sum(axis=0) + reach)
     bounds = np.where(biased, lower, np.nan), upper
     set_intervals(Evidence(estimate, estimate.rmse, replicates=replicates, bounds=bounds), reporting)
     grade(estimate, np.where(biased, np.nan, estimate.rmse), reporting.grading, False)

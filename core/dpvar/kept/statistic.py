@@ -30,7 +30,7 @@ Statistic: TypeAlias = Callable[[pa.Table], Any]
 _PLACE = "function"
 _BIASED = Caveat(
     "Noise pushes this statistic one way, by more than it scatters it, and the replicates show only part of "
-    "the push. Its interval allows for more, but can miss. Larger geographies or groups have less of it.",
+    "the push. Its interval allows for more, and is rough. Larger geographies or groups have less of it.",
     flag="bias_dominates",
 )
 

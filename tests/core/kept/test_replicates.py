@@ -165,7 +165,7 @@ def test_a_statistic_of_pure_noise_is_flagged_and_its_interval_reaches_the_truth
     found = kept.statistic(lambda t: {"size": np.abs(t["count"]).sum(), "sum": np.sum(t["count"].to_numpy())})
     size, total = found.rows()
     assert (size["flags"], size["interval"], size["reliability"]) == (["bias_dominates"], "bounds", None)
-    assert abs(size["lower"]) < 0.15 * size["value"] < size["value"] - 2.015 * size["rmse"]
+    assert size["lower"] < 0.15 * size["value"] < size["value"] - 2.015 * size["rmse"]
     assert (total["flags"], total["interval"]) == ([], "census")
     assert total["upper"] - total["value"] == pytest.approx(2.015 * total["rmse"], rel=1e-3)
     assert any("pushes this statistic" in warning for warning in found.warnings)
@@ -184,6 +184,7 @@ def test_biases_that_cancel_in_the_replicates_are_flagged():
     [row] = kept.statistic(balanced).rows()
     assert abs(row["bias"]) < 0.6 * row["std_error"]
     assert "bias_dominates" in row["flags"]
+    assert row["upper"] - row["lower"] > 3 * 4.03 * row["rmse"]
 
 
 def test_a_faulty_statistic_is_refused(replicates):
