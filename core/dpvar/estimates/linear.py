@@ -181,7 +181,9 @@ def _exact_variances(
         sums = {place: members for place in chosen.tolist() if (members := places.members(place))}
         variances[np.ix_(chosen, answers)] = 0
         if sums:
-            variances[np.ix_(list(sums), answers)] = mechanism.sum_variances(list(sums.values()), weights)
+            variances[np.ix_(np.fromiter(sums, np.int64), answers)] = mechanism.sum_variances(
+                list(sums.values()), weights
+            )
     else:
         [(depth, terms)] = places.terms.items()
         nodes, positions = np.unique(terms.nodes[chosen], return_inverse=True)

@@ -24,7 +24,7 @@ import numpy as np
 from cachetools import LRUCache
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, concatenated_ranges, sums_by
+from dpvar.arrays import Floats, Ints, concatenated_ranges, offsets, sums_by
 from dpvar.census.frame import STATE
 from dpvar.census.production import Production
 from dpvar.effort import checkpoint
@@ -76,7 +76,7 @@ class LocalLinear:
         step, found = max(BLOCK_ENTRIES * 16 // self._tree.size(self._tree.leaf_depth), 1), []
         for start in range(0, len(sums), step):
             checkpoint()
-            leaves = sparse.vstack([self._summed(one) for one in sums[start : start + step]], format="csr")
+            leaves = self._summed(sums[start : start + step])
             found.append(self._covariances(leaves, leaves, weights))
         return np.concatenate(found)
 
@@ -90,12 +90,15 @@ class LocalLinear:
             (np.ones(len(rows)), (rows, leaves)), shape=(len(nodes), tree.size(tree.leaf_depth))
         )
 
-    def _summed(self, members: Members) -> sparse.csr_array:
-        rows = [
-            sparse.csr_array(amounts[None]) @ self._leaves(depth, nodes)
-            for depth, (nodes, amounts) in members.items()
-        ]
-        return sum(rows[1:], rows[0])
+    def _summed(self, sums: Sequence[Members]) -> sparse.csr_array:
+        """Each leaf's weight in each sum, of shape (sums, leaves)."""
+        nothing, parts = (np.zeros(0, np.int64), np.zeros(0)), []
+        for depth in sorted({depth for one in sums for depth in one}):
+            nodes, amounts = zip(*(one.get(depth, nothing) for one in sums), strict=True)
+            starts = offsets(np.array([len(some) for some in nodes]))
+            owners = sparse.csr_array((np.concatenate(amounts), np.arange(starts[-1]), starts))
+            parts.append(owners @ self._leaves(depth, np.concatenate(nodes)))
+        return sum(parts[1:], parts[0])
 
     def _covariances(
         self, mine: sparse.csr_array, theirs: sparse.csr_array, weights: sparse.csr_array
