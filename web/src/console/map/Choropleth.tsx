@@ -2,7 +2,7 @@
 
 import {
   canvas,
-  GeoJSON,
+  LatLng,
   latLngBounds,
   type Map as LeafletMap,
   map as leafletMap,
@@ -57,9 +57,10 @@ export function Choropleth(props: Props) {
     const showsEmpty = rows.filter((row) => !row).length <= MOST_EMPTY_SHAPES;
     const bounds = latLngBounds([]);
     areas.current = new Map();
-    shapes.outlines.forEach(({ coordinates }, i) => {
+    shapes.outlines.forEach((rings, i) => {
       if (!rows[i] && !showsEmpty) return;
-      const area = polygon(GeoJSON.coordsToLatLngs(coordinates, 2), { interactive: Boolean(rows[i]) })
+      // A point within an odd number of rings is inside, so holes and islands need no telling apart.
+      const area = polygon(rings.map(points), { interactive: Boolean(rows[i]) })
         .on("click", () => latest.current.onChoose(latest.current.rows[i]!))
         .on("mouseover", () => latest.current.onHover(latest.current.rows[i]))
         .on("mouseout", () => latest.current.onHover());
@@ -70,6 +71,7 @@ export function Choropleth(props: Props) {
     fit();
     for (const area of areas.current.values()) area.addTo(made);
     const observer = new ResizeObserver(() => {
+      if (made.getSize().equals([box.current!.clientWidth, box.current!.clientHeight])) return;
       const showedAll = made.getBounds().contains(bounds);
       made.invalidateSize();
       if (showedAll && made.getSize().x) fit();
@@ -102,6 +104,12 @@ export function Choropleth(props: Props) {
   }, [shapes, rows, chosen]);
 
   return <div ref={box} class="canvas" role="group" aria-label={label} />;
+}
+
+function points(ring: Float64Array): LatLng[] {
+  const made = [];
+  for (let i = 0; i < ring.length; i += 2) made.push(new LatLng(ring[i + 1]!, ring[i]!));
+  return made;
 }
 
 function styleOf(row: Row | undefined, { legend, of }: Classes): PathOptions {

@@ -1,12 +1,13 @@
 /** Boundaries from a shapefile, zipped or loose, or from GeoJSON. */
 
 import { unzipSync } from "fflate";
-import type { Feature, GeoJSON, Geometry, MultiPolygon, Position } from "geojson";
+import type { Feature, GeoJSON, Geometry, Position } from "geojson";
 import { combine, parseDbf, parseShp } from "shpjs";
 
 export interface Shapes {
   name: string;
-  outlines: MultiPolygon[];
+  /** Each shape's rings, as longitudes and latitudes in turn. Arrays of points are slow to pass from a worker. */
+  outlines: Float64Array[][];
   /** For each property, its text in each shape. */
   properties: Map<string, string[]>;
 }
@@ -28,11 +29,8 @@ export async function readShapes(given: File[]): Promise<Shapes> {
   }
   const features = featuresIn(files).filter(({ geometry }) => polygonsOf(geometry).length);
   if (!features.length) throw new Error("It holds no areas. Drop boundaries, and not points or lines.");
-  const outlines = features.map(({ geometry }): MultiPolygon => ({
-    type: "MultiPolygon",
-    coordinates: polygonsOf(geometry),
-  }));
-  placeOnTheGlobe(outlines.flatMap(({ coordinates }) => coordinates.flat(2)));
+  const outlines = features.map(({ geometry }) => polygonsOf(geometry).flat().map(packed));
+  placeOnTheGlobe(outlines.flat());
 
   const own = features.map(({ id, properties }): Record<string, unknown> => ({
     ...(id === undefined ? {} : { id }),
@@ -94,13 +92,21 @@ function polygonsOf(geometry: Geometry | null): Position[][][] {
       : [];
 }
 
+function packed(ring: Position[]): Float64Array {
+  const numbers = new Float64Array(2 * ring.length);
+  for (let i = 0; i < numbers.length; i++) numbers[i] = ring[i >> 1]![i & 1]!;
+  return numbers;
+}
+
 /** Checks that points are in degrees, and keeps the Aleutians and Guam beside the rest of a map of America. */
-function placeOnTheGlobe(points: Position[]): void {
-  if (!points.every(([x, y]) => Math.abs(x!) <= 360 && Math.abs(y!) <= 90)) {
+function placeOnTheGlobe(rings: Float64Array[]): void {
+  if (!rings.every((ring) => ring.every((degrees, i) => Math.abs(degrees) <= (i % 2 ? 90 : 360)))) {
     throw new Error(
       "Its coordinates are not longitudes and latitudes. Export it in WGS 84, or drop a shapefile with its .prj.",
     );
   }
-  const isSplit = points.some(([x]) => x! < -130) && !points.some(([x]) => x! > -60 && x! < 130);
-  if (isSplit) for (const point of points) if (point[0]! > 0) point[0]! -= 360;
+  const reaches = (west: number, east: number) =>
+    rings.some((ring) => ring.some((x, i) => i % 2 === 0 && x > west && x < east));
+  if (!reaches(-360, -130) || reaches(-60, 130)) return;
+  for (const ring of rings) for (let i = 0; i < ring.length; i += 2) if (ring[i]! > 0) ring[i]! -= 360;
 }
