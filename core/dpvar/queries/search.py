@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Ints
 
-_MOST_WORDS, _MOST_CANDIDATES = 12, 500
+_MOST_WORDS, _MOST_LETTERS, _MOST_CANDIDATES = 12, 1000, 500
 
 
 def folded(texts: pa.Array) -> pa.Array:
@@ -21,7 +22,13 @@ def folded(texts: pa.Array) -> pa.Array:
 
 
 def words_of(text: str) -> list[str]:
-    return list(folded(pa.array([text.encode(errors="replace").decode()]))[0].as_py().split()[:_MOST_WORDS])
+    return list(_words(text[:_MOST_LETTERS]))
+
+
+@lru_cache(maxsize=64)
+def _words(text: str) -> tuple[str, ...]:
+    """Each level asks again, and Arrow takes milliseconds to compile the pattern for letters."""
+    return tuple(folded(pa.array([text.encode(errors="replace").decode()]))[0].as_py().split()[:_MOST_WORDS])
 
 
 @dataclass(frozen=True, eq=False)
