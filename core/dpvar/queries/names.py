@@ -37,8 +37,14 @@ class _Index:
 
     def find(self, wanted: pa.StringArray) -> Ints:
         first = pc.search_sorted(self.names, wanted).to_numpy().astype(np.int64)
-        matches = pc.search_sorted(self.names, wanted, side="right").to_numpy().astype(np.int64) - first
-        matches[pc.equal(wanted, "").to_numpy(zero_copy_only=False)] = 0  # A blank geoid is no name.
+        matches = np.zeros(len(wanted), np.int64)
+        # A blank geoid is no name.
+        there = pc.and_(
+            pc.equal(self.names.take(np.minimum(first, len(self.nodes) - 1)), wanted),
+            pc.not_equal(wanted, ""),
+        )
+        hits = np.flatnonzero(there.fill_null(False).to_numpy(zero_copy_only=False))
+        matches[hits] = pc.search_sorted(self.names, wanted.take(hits), side="right").to_numpy() - first[hits]
         nodes = self.nodes[np.minimum(first, len(self.nodes) - 1)]
         return np.where(matches == 1, nodes, np.where(matches == 0, UNKNOWN, AMBIGUOUS))
 
