@@ -7,6 +7,8 @@ import pytest
 
 from dpvar.errors import LimitError
 from dpvar.limits import Limits
+from dpvar.tables.formats import builder
+from dpvar_service.problems import Kind, ProblemError
 from tests.core.tables.files import CLEAN, COUNTS, HEADER, ROWS, counts_of, parquet, read, workbook, zipped
 
 BYTES, TABLE = CLEAN.encode(), [HEADER, *ROWS]
@@ -72,3 +74,13 @@ def test_the_defaults_sit_above_a_national_census():
     assert limits.max_rows > persons
     assert min(limits.max_bytes, limits.max_decompressed_bytes) > persons * bytes_for_each
     assert limits.max_result_rows > blocks
+
+
+@pytest.mark.parametrize("write", [parquet, workbook])
+def test_a_busy_servers_refusal_is_not_taken_for_damage(tmp_path, monkeypatch, write):
+    def busy(*_):
+        raise ProblemError(Kind.RATE_LIMITED, "Try again shortly.")
+
+    monkeypatch.setattr(builder, "check_memory", busy)
+    with pytest.raises(ProblemError):
+        read(tmp_path, write(TABLE))

@@ -1,6 +1,5 @@
 """dBase files, in which shapefiles keep their attributes."""
 
-import struct
 from pathlib import Path
 
 import shapefile
@@ -8,19 +7,14 @@ import shapefile
 from dpvar.limits import Limits
 from dpvar.tables.formats.builder import SheetBuilder
 from dpvar.tables.formats.header import Expected
-from dpvar.tables.formats.source import Source, damaged
+from dpvar.tables.formats.source import Source, reporting_damage
 from dpvar.tables.sheet import Sheet
 
 
 def read_dbase(source: Source, expected: Expected, limits: Limits) -> Sheet:
-    try:
-        with Path(source.path).open("rb") as file:
-            table = shapefile.Reader(
-                dbf=file, encoding=expected.encoding or "utf-8", encodingErrors="replace"
-            )
-            names = [field[0] for field in table.fields[1:]]
-            builder = SheetBuilder(source.name, "dBase", names, 1, expected, limits)
-            builder.add_rows([expected.as_text(value) for value in row] for row in table.iterRecords())
-    except (shapefile.ShapefileException, struct.error, LookupError, Warning):
-        raise damaged(source, "dBase") from None
+    with Path(source.path).open("rb") as file, reporting_damage(source, "dBase"):
+        table = shapefile.Reader(dbf=file, encoding=expected.encoding or "utf-8", encodingErrors="replace")
+        names = [field[0] for field in table.fields[1:]]
+        builder = SheetBuilder(source.name, "dBase", names, 1, expected, limits)
+        builder.add_rows([expected.as_text(value) for value in row] for row in table.iterRecords())
     return builder.finish(keep_blank_rows=True)

@@ -31,6 +31,7 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 _LONGEST_LINE = 4 * BLOCK
 _NARROW = 16
 _TYPED_BY_HAND = 2**16
+_TOO_LONG = "a row or a field is far too long. Is a quotation mark left open, or is this not a table?"
 _UNCLOSED = (
     "a quotation mark is never closed, so later rows were taken for part of this one. Close or remove it."
 )
@@ -81,7 +82,7 @@ def _sniff(source: Source, expected: Expected) -> _Dialect:
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
             sample.extend(itertools.islice(reader, SAMPLE_ROWS))
         except csv.Error:
-            failure = InputError.at(f"{source.name}, row {len(sample) + 1}", _too_long())
+            failure = InputError.at(f"{source.name}, row {len(sample) + 1}", _TOO_LONG)
         if declared:
             sample[:1] = [[]]
         if (header := find_header(sample, expected)) is None:
@@ -149,7 +150,7 @@ def _start_of_data(source: Source, dialect: _Dialect) -> int:
     try:
         list(itertools.islice(reader, dialect.header.rows_above_data))
     except csv.Error:
-        raise InputError.at(source.name, _too_long()) from None
+        raise InputError.at(source.name, _TOO_LONG) from None
     return start
 
 
@@ -173,17 +174,13 @@ def _remaining_rows(source: Source, dialect: _Dialect, skip: int) -> Iterator[li
                 if len(problems) == MAX_PROBLEMS:
                     break
     except csv.Error:
-        problems.append(Problem(f"{source.name}, row {number + 1}", _too_long()))
+        problems.append(Problem(f"{source.name}, row {number + 1}", _TOO_LONG))
     if problems:
         raise InputError(*problems)
 
 
 def _has_line_break(field: str) -> bool:
     return re.search(r"[\r\n]", field.strip()) is not None
-
-
-def _too_long() -> str:
-    return "a row or a field is far too long. Is a quotation mark left open, or is this not a table?"
 
 
 def _irregular(row: list[str], dialect: _Dialect) -> str:

@@ -9,14 +9,14 @@ from dpvar.tables.column import Column
 from dpvar.tables.findings import check_limit
 from dpvar.tables.formats.builder import SheetBuilder
 from dpvar.tables.formats.header import Expected
-from dpvar.tables.formats.source import Source, check_expansion, damaged
+from dpvar.tables.formats.source import Source, check_expansion, reporting_damage
 from dpvar.tables.sheet import Sheet
 
 _BATCH_ROWS = 2**18
 
 
 def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
-    try:
+    with reporting_damage(source, "Parquet"):
         metadata = pq.read_metadata(source.path)
         check_limit(limits, "max_rows", metadata.num_rows, source.name, "rows", "Add them up into counts")
         size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
@@ -35,8 +35,6 @@ def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
                 batch.validate(full=True)
                 columns = batch.columns if names else [batch.column(i) for i in builder.needed]
                 builder.add([_column(column, expected) for column in columns], batch.num_rows)
-    except (pa.ArrowException, OSError, UnicodeError, OverflowError):
-        raise damaged(source, "Parquet") from None
     return builder.finish(keep_blank_rows=True)
 
 

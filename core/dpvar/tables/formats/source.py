@@ -2,11 +2,9 @@
 
 import gzip
 import io
-import lzma
 import re
 import tempfile
 import zipfile
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,10 +18,6 @@ from dpvar.limits import Limits
 from dpvar.tables.findings import check_limit
 
 BLOCK = 2**20
-DAMAGED_ARCHIVE = (
-    *(EOFError, OSError, ValueError, RuntimeError),
-    *(zlib.error, lzma.LZMAError, zipfile.BadZipFile),
-)
 
 _RATIO_APPLIES_FROM = 256 * 2**20
 _MAX_MEMBERS = 1000
@@ -112,7 +106,7 @@ def scratch_file(scratch: Path) -> Path:
 def is_workbook(source: Source) -> bool:
     if not source.head(4).startswith(b"PK\x03\x04"):
         return False
-    with _reporting_damage(source, "zip or xlsx"), zipfile.ZipFile(source.path) as archive:
+    with reporting_damage(source, "zip or xlsx"), zipfile.ZipFile(source.path) as archive:
         names = archive.namelist()
     if "mimetype" in names or "xl/workbook.bin" in names:
         raise InputError.at(source.name, "the file is an .ods or .xlsb workbook. Save it as xlsx or CSV.")
@@ -161,13 +155,13 @@ def _contents(source: Source, kind: str) -> Iterator[tuple[str, Iterator[bytes]]
     """Each member's name and bytes. Only reading counts as damage: a full disk is not the file's fault."""
 
     def blocks(opened: Callable[[], IO[bytes] | gzip.GzipFile]) -> Iterator[bytes]:
-        with _reporting_damage(source, kind), opened() as stream:
+        with reporting_damage(source, kind), opened() as stream:
             yield from iter(partial(stream.read, BLOCK), b"")
 
     if kind == "gzip":
         yield source.name, blocks(partial(gzip.GzipFile, source.path))
         return
-    with _reporting_damage(source, kind):
+    with reporting_damage(source, kind):
         archive = zipfile.ZipFile(source.path)
     with archive:
         for member in archive.infolist():
@@ -188,12 +182,12 @@ def check_expansion(name: str, packed: int, unpacked: int, limits: Limits) -> No
 
 
 @contextmanager
-def _reporting_damage(source: Source, kind: str) -> Iterator[None]:
+def reporting_damage(source: Source, kind: str) -> Iterator[None]:
+    """The libraries that read files have no one type of error for damage: a dozen built-in ones can come."""
     try:
         yield
-    except DAMAGED_ARCHIVE:
-        raise damaged(source, kind) from None
-
-
-def damaged(source: Source, kind: str) -> InputError:
-    return InputError.at(source.name, f"the {kind} file is truncated or damaged. Download or save it again.")
+    except Exception as error:
+        if isinstance(error, MemoryError) or type(error).__module__.startswith("dpvar"):
+            raise  # A refusal of our own, or a busy server's, is no fault of the file.
+        message = f"the {kind} file is truncated or damaged. Download or save it again."
+        raise InputError.at(source.name, message) from None

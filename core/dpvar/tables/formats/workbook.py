@@ -5,7 +5,6 @@ import itertools
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from dpvar.limits import Limits
 from dpvar.tables.formats.builder import SheetBuilder, check_density, empty_file
 from dpvar.tables.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.tables.formats.json_text import check_document_size
-from dpvar.tables.formats.source import Source, damaged
+from dpvar.tables.formats.source import Source, reporting_damage
 from dpvar.tables.sheet import Sheet, listing
 
 WORKSHEET_ROWS = 1_048_576
@@ -23,7 +22,7 @@ WORKSHEET_ROWS = 1_048_576
 def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
     import openpyxl  # Here, since it takes a noticeable time to load and most files are not workbooks.
 
-    with Path(source.path).open("rb") as file, _reporting_damage(source):
+    with Path(source.path).open("rb") as file, reporting_damage(source, "xlsx"):
         with zipfile.ZipFile(file) as archive:
             size = sum(part.file_size for part in archive.infolist())
         check_document_size(size, source.name, limits)
@@ -38,17 +37,6 @@ def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
         message = "the table fills the worksheet, so it was probably truncated. Send the original as CSV."
         raise InputError.at(sheet.place(sheet.rows - 1), message)
     return sheet
-
-
-@contextmanager
-def _reporting_damage(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception:
-        # openpyxl has no error type for a damaged workbook: any of a dozen built-in ones can come.
-        raise damaged(source, "xlsx") from None
 
 
 def _choose(worksheets: list[Any], source: Source, expected: Expected) -> tuple[Any, Header]:
