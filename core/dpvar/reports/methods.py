@@ -5,9 +5,6 @@ from collections.abc import Collection, Iterator
 from dpvar.estimates.rows import FlagName, IntervalUsed
 from dpvar.reports.record import Record
 from dpvar.reports.wording import INTERVALS, listing
-from dpvar.spec.mechanism import MatrixSpec
-from dpvar.spec.preset import PresetSpec
-from dpvar.spec.topdown import TopDownSpec
 from dpvar.summary import ReleaseSummary
 
 _TALK = (
@@ -19,6 +16,11 @@ _PAPER = (
     "Carlo Simulation Method for Estimating Uncertainty and Constructing Confidence Intervals for 2020 "
     "Census Statistics. arXiv:2503.19714."
 )
+_MECHANISMS = {
+    "topdown": "the TopDown algorithm",
+    "matrix": "a matrix mechanism",
+    "independent": "independent noise in each cell",
+}
 _NOISES = {
     "laplace": "Laplace",
     "geometric": "two-sided geometric",
@@ -72,23 +74,20 @@ def _mechanism(record: Record) -> Iterator[str]:
         return
     release = record.release
     spec, privacy = release.mechanism, release.privacy
-    assert not isinstance(spec, PresetSpec)
+    assert spec.type != "preset"  # A summary has it spelled out.
     if privacy is None:
         budget = f"of scale {spec.scale:g}" if spec.scale else "of the scales that the publisher gave"
     elif privacy.rho is None:
         budget = f"at epsilon = {privacy.epsilon:.4g}"
     else:
         budget = f"at rho = {privacy.rho:.4g} (epsilon = {privacy.epsilon:.4g} at delta = {privacy.delta:g})"
-    if isinstance(spec, TopDownSpec):
-        kind = "the TopDown algorithm"
-    else:
-        kind = "a matrix mechanism" if isinstance(spec, MatrixSpec) else "independent noise in each cell"
     steps = ["non-negative"] * spec.nonnegative + ["whole"] * spec.integer
     then = f", and then made {listing(steps)}" if steps else ""
-    yield f"They were protected by {kind}, with {_NOISES[spec.noise]} noise {budget}{then}."
-    if isinstance(spec, TopDownSpec) and spec.invariants:
+    yield f"They were protected by {_MECHANISMS[spec.type]}, with {_NOISES[spec.noise]} noise {budget}{then}."
+    if spec.own_invariants:
         held = [
-            f"{one.level} {'counts by ' + listing(one.by) if one.by else 'totals'}" for one in spec.invariants
+            f"{one.level} {'counts by ' + listing(one.by) if one.by else 'totals'}"
+            for one in spec.own_invariants
         ]
         yield f"The mechanism holds {listing(held)} exact."
     if spec.withheld_below is not None:

@@ -7,6 +7,7 @@ from dpvar.spec.recode import Recode
 
 if TYPE_CHECKING:
     from dpvar.spec.preset import PresetSpec
+    from dpvar.spec.topdown import Invariant
 
 
 class DeclaringSpec(Spec):
@@ -28,6 +29,11 @@ class DeclaringSpec(Spec):
     @property
     def own_recodes(self) -> list[Recode]:
         """Grouped attributes that queries may use too."""
+        return []
+
+    @property
+    def own_invariants(self) -> "list[Invariant]":
+        """The margins that it publishes with no noise."""
         return []
 
     @property

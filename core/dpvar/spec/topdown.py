@@ -125,6 +125,10 @@ class TopDownSpec(NoiseFields):
         return self.recodes
 
     @property
+    def own_invariants(self) -> list[Invariant]:
+        return self.invariants
+
+    @property
     def bound_columns(self) -> list[str]:
         return [bound.column for bound in self.bounds]
 
