@@ -1,13 +1,15 @@
 """Walks every route of the document, so that a new one is covered without being listed here."""
 
 import re
+from contextlib import closing
 
 import pytest
-from typer.testing import CliRunner
 
 from dpvar_service import examples
-from dpvar_service.cli import app
 from dpvar_service.document import document
+from dpvar_store.records import DEFAULT_TENANT, Scope
+from dpvar_store.settings import StoreSettings
+from dpvar_store.store import Store
 from tests.servers.stack import Stack, dpvar
 
 PORTAL = "https://portal.example"
@@ -37,14 +39,15 @@ def stack(tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("access"), cors_origins=f"{PORTAL}/") as stack:
         stack.serve(workers=1)
 
-        def holder(*options):
-            command = ["keys", "create", "--data-dir", str(stack.data), *options]
-            return stack.client(CliRunner().invoke(app, command, catch_exceptions=False).stdout.strip())
+        def holder(tenant=DEFAULT_TENANT, scopes=(Scope.READ, Scope.WRITE)):
+            settings = StoreSettings(data_dir=stack.data, database_url=None, storage_url=None)
+            with closing(Store(settings)) as store:
+                return stack.client(store.keys.create(tenant, scopes)[1])
 
         # Made while the server was open, and so the default tenant's.
         stack.job = stack.api.submit(examples.JOB)
-        stack.owner, stack.stranger = holder(), holder("--tenant", "other")
-        stack.scoped = {scope: holder("--scope", scope) for scope in ("read", "write", "query")}
+        stack.owner, stack.stranger = holder(), holder("other")
+        stack.scoped = {scope: holder(scopes=[Scope(scope)]) for scope in ("read", "write", "query")}
         stack.wait_for_slots(1)
         stack.other_job = stack.owner.ended(stack.owner.submit(examples.JOB))
         stack.owner.ended(stack.job)
