@@ -307,6 +307,7 @@ async def tour(client, folder):
     assert "dpvar_worker_slots" in await do("get_metrics")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [Client, AsyncClient])
 def test_both_clients_cover_the_whole_document(open_server, tmp_path, kind):
     requests = []

@@ -108,6 +108,7 @@ def test_a_key_that_cannot_read_cannot_make_a_token_that_can(stack):
     stack.scoped["write"].expect(403, "POST", f"/v1/jobs/{stack.job['id']}/tokens")
 
 
+@pytest.mark.slow
 def test_revoking_works_at_once(stack):
     path = f"/v1/jobs/{stack.job['id']}"
     token = stack.owner.expect(201, "POST", f"{path}/tokens", json={"name": "page", "days": 1})

@@ -65,6 +65,7 @@ def test_a_census_file_goes_from_a_dry_run_to_error_bars(api, name, year, total)
     assert any(row["rmse"] > 0 for row in rows)
 
 
+@pytest.mark.slow
 def test_every_variant_is_stored_with_the_same_total(api):
     totals = {name: upload(api, SPEC, content).json().get("total") for name, content in VARIANTS.items()}
     assert totals == dict.fromkeys(VARIANTS, sum(COUNTS.values()))

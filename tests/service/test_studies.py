@@ -56,6 +56,7 @@ def test_a_job_and_a_study_with_one_body_do_not_share_an_idempotency_key(api):
     assert submit(api, both, 422, headers=once)["type"].endswith("idempotency-key-reused")
 
 
+@pytest.mark.slow
 def test_a_stored_release_can_stand_in_for_its_own_truth(api):
     release = api.expect(201, "POST", "/v1/releases", json=examples.RELEASE)
     job = api.ended(submit(api, {"release_id": release["id"], "truth": "release", "releases": 1}))
@@ -65,6 +66,7 @@ def test_a_stored_release_can_stand_in_for_its_own_truth(api):
     assert "stands in for" in report["truth_label"]
 
 
+@pytest.mark.slow
 def test_true_counts_may_lie_beneath_a_threshold(api):
     release = examples.RELEASE | {"mechanism": examples.RELEASE["mechanism"] | {"threshold": 10}}
     assert api.ended(submit(api, {"release": release, "releases": 1}))["status"] == "succeeded"

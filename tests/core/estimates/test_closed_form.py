@@ -29,6 +29,7 @@ def test_independent_variances_add_up_with_squared_weights():
     assert (row["bias"], row["variance_mcse"], row["flags"]) == (0, 0, ["apportioned"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mechanism", LINEAR)
 def test_the_bootstrap_agrees_with_it_where_the_mechanism_is_linear(mechanism):
     release, _ = tracts(LINEAR[mechanism], high=4000)

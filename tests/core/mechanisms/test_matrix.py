@@ -45,6 +45,7 @@ def test_the_closed_form_equals_the_dense_calculation(strategy, matrix, noise, n
     assert mechanism.variance(0, np.array([0]), sparse.csr_array(WEIGHTS))[0] == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", [strategy for strategy, _ in STRATEGIES])
 @pytest.mark.parametrize("noise", ["geometric", "gaussian"])
 def test_the_bootstrap_agrees_with_the_closed_form(strategy, noise):

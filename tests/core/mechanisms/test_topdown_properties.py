@@ -77,6 +77,7 @@ def assert_obeys_its_constraints(release, tables):
         assert ((units <= sums) & (sums <= 3 * units)).all()
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(releases(), st.integers(0, 2**53))
 def test_replicates_are_whole_nonnegative_consistent_and_keep_their_constraints(release, seed):

@@ -18,6 +18,7 @@ def cases():
     return [json.loads(line) for line in shared("reference/node_cases.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["auto", "highs"])
 def test_all_cases_match_through_the_script_from_the_problems_alone(cases, solver, tmp_path):
     problems = [{k: v for k, v in case.items() if k not in ("least_squares", "rounded")} for case in cases]

@@ -66,6 +66,7 @@ def test_microdata_adds_up_to_the_levels_and_attributes_asked_for(tmp_path):
     assert counts_of(read(tmp_path, shared("data/formats/ppmf_perry_al.csv.gz"), **fields)) == expected
 
 
+@pytest.mark.slow
 def test_wide_tables_give_the_illinois_tracts_with_their_housing_units(tmp_path):
     release = read(tmp_path, shared("data/formats/il2020_pl_tract_wide.csv.gz"), spec=BARE)
     assert counts_of(release, AXES) == tidy("dp_il_tract_2020", LEVELS[:3], AXES)
