@@ -45,6 +45,7 @@ export function Choropleth(props: Props) {
     const made = (map.current = leafletMap(box.current!, {
       renderer: canvas(),
       attributionControl: false,
+      trackResize: false,
       zoomSnap: 0.25,
       zoomAnimation: false,
       inertia: !calm,
