@@ -6,6 +6,7 @@ from benchmarks import accuracy_targets as targets
 from benchmarks import answers
 from benchmarks.accuracy import ri_blocks, study_of, us_counties
 from benchmarks.tables import real_release
+from tests.downloads import TABLES, download, real
 from tests.shared import shared
 from tests.studies import one
 
@@ -66,16 +67,19 @@ def test_rhode_islands_blocks():
 
 @pytest.mark.slow
 def test_counties_under_the_2020_preset():
-    report = study_of(
-        real_release("us_county_2010"), confidences=[0.9, 0.95], **ONE_RELEASE | {"releases": 3}
-    ).report
+    counts, listed = real("us_county_2010")
+    listed = listed[listed["state"] < "20"]
+    truth = download(counts, listed, TABLES["P1 to P4"], ("state", "county"), top_level="state")
+    report = study_of(truth, confidences=[0.9, 0.95], runs=60, **ONE_RELEASE).report
     assert_met(targets.intervals(report), at_least=20)
     assert_met(targets.smoothing(report), at_least=3)
 
 
 @pytest.mark.slow
 def test_rhode_islands_blocks_under_the_2020_preset():
-    report = study_of(real_release("ri_block_2010"), confidences=[0.9, 0.95], **ONE_RELEASE).report
+    report = study_of(
+        real_release("ri_block_2010", top_level="state"), confidences=[0.9, 0.95], **ONE_RELEASE
+    ).report
     assert_met(targets.intervals(report), at_least=28)
     assert_met(targets.smoothing(report), at_least=4)
 
