@@ -7,13 +7,18 @@ from dpvar.spec.recode import Recode
 
 if TYPE_CHECKING:
     from dpvar.spec.preset import PresetSpec
-    from dpvar.spec.topdown import Invariant
+    from dpvar.spec.topdown import Invariant, TopDownSpec
 
 
 class DeclaringSpec(Spec):
     @property
     def preset(self) -> "PresetSpec | None":
         """The preset that it is, or that it spells out."""
+        return None
+
+    @property
+    def spelled_preset(self) -> "TopDownSpec | None":
+        """Itself, if it spells out a preset."""
         return None
 
     @property

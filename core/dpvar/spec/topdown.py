@@ -114,6 +114,10 @@ class TopDownSpec(NoiseFields):
     def preset(self) -> PresetSpec | None:
         return self.expands
 
+    @property
+    def spelled_preset(self) -> Self | None:
+        return self if self.expands else None
+
     @model_validator(mode="after")
     def _check_expands(self) -> Self:
         if self.expands and self.expands.name == "census-1940":

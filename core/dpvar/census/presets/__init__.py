@@ -83,7 +83,7 @@ def expanded(release: Release) -> Release:
     own = _last_stage(preset, set(frame.states) == {PUERTO_RICO})
     bounds = [bound for bound in own.bounds if frame.has(bound.column)]
     mechanism = own.model_copy(update={"bounds": bounds})
-    if isinstance(edited := release.spec.mechanism, TopDownSpec):
+    if edited := release.spec.mechanism.spelled_preset:
         _check_constraints(edited, mechanism)
         mechanism = edited
     added = [recode for recode in mechanism.recodes if recode not in own.recodes]
@@ -102,9 +102,9 @@ def run_settings(release: Release, puerto_rico: bool, alone: bool) -> list[TopDo
 
     The release's mechanism spells out one stage of one territory. Its budget scales the others'.
     """
-    preset, shown = release.spec.mechanism.preset, release.mechanism
+    preset, shown = release.spec.mechanism.preset, release.mechanism.spelled_preset
     assert preset is not None
-    assert isinstance(shown, TopDownSpec)
+    assert shown is not None
     usual = _last_stage(preset.model_copy(update={"rho": None}), puerto_rico and alone)
     scale = shown.rho / usual.rho if shown.rho and usual.rho else 1
     *earlier, last = (stage.settings(puerto_rico) for stage in production_of(preset).stages)
