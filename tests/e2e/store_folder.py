@@ -1,4 +1,4 @@
-"""Writes this version's data folder to stored/, for every later version to open.
+"""Writes this version's data folder and saved replicates to stored/, for every later version to open.
 
 Run it at each release: python -m tests.e2e.store_folder. Never replace a released version's archive.
 """
@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from dpvar import __version__
+from dpvar import __version__, bootstrap
 from dpvar_service import examples
 from tests.servers.stack import TOWNS, Stack, dpvar
 
@@ -53,9 +53,13 @@ def main(folder):
         kept["queued"] = api.submit({"release_id": job["release_id"], **kept["queries"]})
         stack.server.terminate()
         stack.server.wait()
+    replicates = bootstrap({**TOWNS, "replicates": 20})
+    replicates.save(folder / "saved")
+    kept["saved_rows"] = replicates.query().rows()
+    (folder / "data" / "reserve").unlink()  # A megabyte of filler, which a server makes again.
     (folder / "expected.json").write_text(json.dumps(kept))
     with tarfile.open(Path(__file__).parent / "stored" / f"{__version__}.tar.gz", "w:gz") as tar:
-        for name in ("data", "expected.json"):
+        for name in ("data", "saved", "expected.json"):
             tar.add(folder / name, name, filter=anonymous)
 
 

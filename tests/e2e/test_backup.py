@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from dpvar import Replicates
 from dpvar.census.outdated import RUN_AGAIN
 from dpvar_service import examples
 from tests.servers.stack import TOWNS, Stack
@@ -63,11 +64,23 @@ def as_then(now, then):
     return [as_then(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
 
 
+def unpacked(archive, folder):
+    with tarfile.open(archive) as tar:
+        tar.extractall(folder, filter="data")
+    return json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("archive", STORED[1:], ids=lambda path: path.name)  # 0.1.0 saved none.
+def test_replicates_that_an_earlier_release_saved_still_answer(tmp_path, archive):
+    then = unpacked(archive, tmp_path)["saved_rows"]
+    now = Replicates.open(tmp_path / "saved").query().rows()
+    for field in ("value", "variance", "bias"):
+        assert [row[field] for row in now] == pytest.approx([row[field] for row in then])
+
+
 @pytest.mark.parametrize("archive", STORED, ids=lambda path: path.name)
 def test_a_data_folder_of_an_earlier_release_still_works(tmp_path, archive):
-    with tarfile.open(archive) as tar:
-        tar.extractall(tmp_path, filter="data")
-    kept = json.loads((tmp_path / "expected.json").read_text())
+    kept = unpacked(archive, tmp_path)
     with Stack(tmp_path / "stack", data_dir=tmp_path / "data") as stack:
         stack.serve(workers=1)
         stack.api.expect(401, "GET", "/v1/jobs")
