@@ -29,7 +29,7 @@ const scenarios = {
       },
     });
     assert.equal((await client.inspectUpload(tables, { spec: { levels: ["town"] }, year: 2010 })).total, 1396);
-    assert.equal((await client.listPresets()).length, 2);
+    assert.equal((await client.listPresets()).length, 5);
     const seen = [];
     const asked = { ...json.query_job, release: spec, keep_replicates: true, replicates: 20 };
     const { job, rows } = await client.estimate(asked, { ...tables, onProgress: ({ status }) => seen.push(status) });
