@@ -44,8 +44,10 @@ class Cells:
         return bool(alike and not (ours != theirs).nnz)
 
 
-def query_cells(query: Query, release: Release, places: Places, place: str) -> Cells:
-    return _Builder(query, release, places, place).cells()
+def query_cells(query: Query, release: Release, places: Places, place: str) -> tuple[Cells, list[str]]:
+    """With warnings."""
+    builder = _Builder(query, release, places, place)
+    return builder.cells(), builder.warnings
 
 
 def thresholds(numbers: Numbers, query: Query, release: Release, places: Places, place: str) -> Floats:
@@ -53,9 +55,10 @@ def thresholds(numbers: Numbers, query: Query, release: Release, places: Places,
     builder = _Builder(query, release, places, place)
     others = (query.sum, query.minus, query.share_of, query.ratio_to, query.quantile, query.rate)
     are_counts = all(other is None for other in others)
-    return own_numbers(
+    found, _ = own_numbers(  # A threshold counts nobody, so it cannot count the wrong people.
         numbers, release, places, builder.counted, builder.recodes, place, are_counts=are_counts
-    ).reshape(-1)
+    )
+    return found.reshape(-1)
 
 
 class _Builder:
@@ -66,6 +69,7 @@ class _Builder:
                 raise InputError.at(f"{place}.recodes[{i}].name", message)
         self.query, self.place, self.schema = query, place, release.schema
         self.release, self.places = release, places
+        self.warnings: list[str] = []
         self.recodes = [*release.recodes, *query.recodes]
         counted = selected_margin(self.schema, query.by, query, self.recodes, place)
         # A category that `where` rules out gets no row: a zero there would read as a count.
@@ -146,7 +150,10 @@ class _Builder:
     def numbers(self, numbers: Numbers, margin: Margin, field: str, least: float = -math.inf) -> Floats:
         """Of shape (places, cells, parts), for a margin whose first axes are the query's."""
         place = f"{self.place}.{field}"
-        found = own_numbers(numbers, self.release, self.places, margin, self.recodes, place, least=least)
+        found, notes = own_numbers(
+            numbers, self.release, self.places, margin, self.recodes, place, least=least
+        )
+        self.warnings += notes
         return found.reshape(len(self.places), self.counted.size, -1)
 
     def of_counts(self, margin: Margin, statistic: Statistic) -> Cells:

@@ -212,7 +212,8 @@ def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -
         places, warnings = column_areas(query.areas_from, release, f"{place}.areas_from")
     else:
         places = level_places(query, release, place)
-    cells = query_cells(query, release, places, place)
+    cells, notes = query_cells(query, release, places, place)
+    warnings += notes
     if isinstance(cells.statistic, EventRate):
         warnings.append(
             "A rate's error here is only that of the privacy noise in its population. The events are taken "

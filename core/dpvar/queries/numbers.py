@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, suggestion
 from dpvar.keys import column_key
-from dpvar.queries.names import geography_names
-from dpvar.queries.places import AREA, Places, repeated
+from dpvar.queries.labels import plain_form
+from dpvar.queries.places import Places, repeated
+from dpvar.queries.row_places import positions, row_places
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Margin, Schema
 from dpvar.spec.recode import Recode
@@ -32,6 +32,8 @@ class _Given:
     values: Floats
     """NaN for a blank."""
     labels: dict[str, list[str]]
+    names: Sequence[str] = ()
+    """Each row's geography or area, as the user wrote it."""
 
 
 def own_numbers(
@@ -44,8 +46,8 @@ def own_numbers(
     *,
     are_counts: bool = True,
     least: float = -math.inf,
-) -> Floats:
-    """Of shape (places, rows of `counted`).
+) -> tuple[Floats, list[str]]:
+    """Of shape (places, rows of `counted`), with warnings.
 
     Counts are added up over finer geographies and categories. Other numbers, such as thresholds for a share,
     must be for the rows' own geographies, and may stand for all of a geography's cells.
@@ -61,8 +63,9 @@ def own_numbers(
         raise InputError.at(at, f"events cannot be negative, but got {given.values[row]:g}. Correct it.")
     split = release.schema.margin(list(given.labels), None, recodes, place)
     sources = {recode.name: recode.attribute for recode in recodes}
-    others = set(release.schema.names) - {sources.get(name, name) for name in given.labels}
-    _check_whole(release.schema, split, counted, others, place)
+    shown = {sources.get(name, name) for name in given.labels}
+    lacking = [name for name in release.schema.names if name not in shown]
+    unseen = _check_selection(release.schema, split, counted, lacking, place, are_counts)
     to_cells = _to_cells(split, counted, place, are_counts)
     to_places = _to_places(release, places, given.depth, place, are_counts)
 
@@ -75,7 +78,9 @@ def own_numbers(
     table[np.searchsorted(nodes, given.nodes[used]), np.searchsorted(columns, codes[used])] = given.values[
         used
     ]
-    if (missing := np.isnan(table)).any():
+    missing = np.isnan(table)
+    _check_areas(given, places, place, may_be_others=numbers.default is None and not missing.any())
+    if missing.any():
         if numbers.default is None:
             node, column = np.argwhere(missing)[0]
             ids = places.names if given.depth is None else release.tree.ids[given.depth]
@@ -90,7 +95,12 @@ def own_numbers(
         if numbers.default < least:
             raise InputError.at(f"{place}.default", "events cannot be negative. Set this to 0.")
         table[missing] = numbers.default
-    return np.asarray(to_places[:, nodes] @ table @ to_cells[columns])
+    warning = (
+        f'{place}: the query selects people by {_listing(unseen)}, which "{numbers.column}" is not broken '
+        "down by. Its numbers are taken to count only the people selected. If they count others too, the "
+        "figures are wrong: give `rows` with a column for each of those attributes."
+    )
+    return np.asarray(to_places[:, nodes] @ table @ to_cells[columns]), [warning] if unseen else []
 
 
 def _listed(numbers: Numbers, release: Release, place: str) -> _Given:
@@ -120,38 +130,28 @@ def _inline(numbers: Numbers, release: Release, places: Places, names: list[str]
                 raise InputError.at(f"{place}.rows[{i}].{known[name]}", message)
         return [str(text) for text in found]
 
-    levels = [level for level in release.tree.levels[1:] if level in known]
-    own = next((key for key in ("geography", "geoid", AREA, "district") if key in known), None)
-    if own is None and not levels and release.tree.leaf_depth:
-        message = "no column says which geography a row is for. Name one `geography` or `geoid`."
-        raise InputError.at(f"{place}.rows", message)
-    if own is not None and own not in levels:
-        ids = texts(own)
-    else:
-        ids = ["/".join(codes) for codes in zip(*map(texts, levels), strict=True)] or ["root"] * len(rows)
+    columns = {name for name, key in known.items() if key != numbers.column and name not in names}
+    depth, nodes, ids = row_places(columns, texts, len(rows), release, places, place)
     values = _values(
         [row.get(numbers.column) for row in rows], lambda i: f"{place}.rows[{i}].{numbers.column}"
     )
     labels = {name: texts(name) for name in names if name in known and known[name] != numbers.column}
-    if places.level == AREA and set(places.names.to_pylist()) <= set(ids):
-        return _Given(None, _positions(ids, places.names), values, labels)
-    index = geography_names(release)
-    depths, nodes = index.find(ids)
-    if places.level == AREA and (nodes < 0).any() and ((areas := _positions(ids, places.names)) >= 0).any():
-        return _Given(None, areas, values, labels)
-    for i in np.flatnonzero(nodes < 0)[:1].tolist():
-        raise InputError.at(f"{place}.rows[{i}]", index.explain(ids[i]))
-    for i in np.flatnonzero(depths != depths[0])[:1].tolist():
-        first, other = (release.tree.levels[depths[row]] for row in (0, i))
-        message = f'"{ids[i]}" is a {other}, and the first row is a {first}. Keep the rows of one level.'
-        raise InputError.at(f"{place}.rows[{i}]", message)
-    return _Given(int(depths[0]), nodes, values, labels)
+    return _Given(depth, nodes, values, labels, ids)
 
 
-def _positions(texts: Sequence[str], among: pa.StringArray) -> Ints:
-    """-1 for one that is not there."""
-    found = pc.index_in(pa.array(texts, pa.string()), value_set=among).fill_null(-1)
-    return np.asarray(found.to_numpy(), np.int64)
+def _check_areas(given: _Given, places: Places, place: str, *, may_be_others: bool) -> None:
+    """A slip in an area's name must not lose its row, or pass for an area that has none."""
+    strays = np.flatnonzero(given.nodes < 0).tolist()
+    names = places.names.to_pylist() if strays else []
+    alike = {plain_form(name): name for name in names}
+    for i in strays:
+        meant = alike.get(plain_form(given.names[i]))
+        if meant or not may_be_others:
+            hint = f'Did you mean "{meant}"?' if meant else suggestion(given.names[i], names)
+            message = (
+                f'"{given.names[i]}" is not an area of this query. {hint} Correct the row, or remove it.'
+            )
+            raise InputError.at(f"{place}.rows[{i}]", message)
 
 
 def _values(given: Sequence[Any], place_of: Callable[[int], str]) -> Floats:
@@ -178,7 +178,7 @@ def _codes(given: _Given, axes: Sequence[Attribute], place: str) -> Ints:
     codes = np.zeros(len(given.nodes), np.int64)
     for axis in axes:
         labels = given.labels[axis.name]
-        own = _positions(labels, pa.array(axis.categories, pa.string()))
+        own = positions(labels, pa.array(axis.categories, pa.string()))
         for i in np.flatnonzero(own < 0)[:1].tolist():
             message = (
                 f'"{labels[i]}" is not a category of {axis.name}. {suggestion(labels[i], axis.categories)}'
@@ -188,14 +188,30 @@ def _codes(given: _Given, axes: Sequence[Attribute], place: str) -> Ints:
     return codes
 
 
-def _check_whole(schema: Schema, split: Margin, counted: Margin, others: set[str], place: str) -> None:
-    """Along the attributes that they have, a row's categories must be wholly in the query or wholly out."""
-    axes = tuple(i for i, name in enumerate(schema.names) if name in others)
-    chosen = (counted.rows >= 0).reshape(schema.shape).any(axis=axes, keepdims=True)
-    inside = np.bincount(split.rows, np.broadcast_to(chosen, schema.shape).ravel())
+def _check_selection(
+    schema: Schema, split: Margin, counted: Margin, lacking: list[str], place: str, are_counts: bool
+) -> list[str]:
+    """Which of the attributes that the rows lack the query selects by.
+
+    It must select alike in all of the rows' categories that it counts, and may split them in no other way.
+    """
+    axes = tuple(schema.names.index(name) for name in lacking)
+    chosen = (counted.rows >= 0).reshape(schema.shape)
+    touched = chosen.any(axis=axes, keepdims=True)
+    inside = np.bincount(split.rows, np.broadcast_to(touched, schema.shape).ravel())
+    message = "the query counts only part of some of these rows' categories"
     if ((inside > 0) & (inside < np.bincount(split.rows))).any():
-        message = "the query counts only part of some of these rows' categories."
-        raise InputError.at(place, f"{message} Give the rows in the categories that the query selects.")
+        raise InputError.at(place, f"{message}. Give the rows in the categories that the query selects.")
+    selecting = [schema.names[i] for i in axes if (chosen.any(axis=i) != chosen.all(axis=i)).any()]
+    elsewhere = chosen.any(axis=tuple(set(range(chosen.ndim)) - set(axes)), keepdims=True)
+    if are_counts and (chosen != touched & elsewhere).any():
+        remedy = "Give `rows` a column for that too, or give one total of the people whom the query counts."
+        raise InputError.at(place, f"{message}, depending on {_listing(selecting)}. {remedy}")
+    return selecting
+
+
+def _listing(names: Sequence[str]) -> str:
+    return " and ".join(f'"{name}"' for name in names)
 
 
 def _to_cells(split: Margin, counted: Margin, place: str, are_counts: bool) -> sparse.csr_array:

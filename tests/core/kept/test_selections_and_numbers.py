@@ -9,7 +9,7 @@ from dpvar.kept.comparisons import compare
 from dpvar.queries.groups import available_groups, group_cells
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import parse
-from dpvar.spec.kept import ComparisonsRequest
+from dpvar.spec.kept import ComparisonsRequest, QueriesRequest
 from tests.dense import EARLIER, GEOIDS, TRACTS, assert_rows_are
 from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run
 from tests.releases import make_release
@@ -191,6 +191,78 @@ def test_a_refusal_names_the_place_and_the_remedy(census, query, refusal):
 def test_a_default_stands_for_missing_rows(census):
     rows = ask(census[0], {"level": "county"} | rows_of({"geoid": GEOIDS[0], "n": 6}, default=0))
     assert_rows_are(rows, [6, 0] / total(counties(census[1])))
+
+
+def precinct_rates(rows, names=("1", "2"), **more):
+    """Six precincts of 1,000 people, in two areas."""
+    release = make_release(GAUSSIAN, [[1000]] * 6, list("123456"), ["precinct"])
+    areas = [{"name": name, "members": list(some)} for name, some in zip(names, ("123", "456"), strict=True)]
+    rate = {"numerator": {"column": "n", "rows": rows, **more}, "per": 3000}
+    return column(run(release, {"areas": areas, "rate": rate}, method="closed_form"), "value")
+
+
+def by_precinct(key):
+    return [{key: str(i), "n": 10 * i} for i in range(1, 7)]
+
+
+def test_a_columns_name_says_whether_rows_are_for_geographies_or_areas():
+    assert precinct_rates(by_precinct("precinct")) == pytest.approx([60, 150])
+    assert precinct_rates(by_precinct("geoid")) == pytest.approx([60, 150])
+    assert precinct_rates(by_precinct("geography"), "AB") == pytest.approx([60, 150])
+    with_districts = [row | {"District": 1 + i // 3} for i, row in enumerate(by_precinct("Precinct"))]
+    assert precinct_rates(with_districts) == pytest.approx([60, 150])
+    for key in ("area", "district"):
+        assert precinct_rates([{key: "2", "n": 30}], default=0) == pytest.approx([0, 30])
+    with pytest.raises(InputError, match=r'rows\[0\].geography: "1" is both an area .* and a precinct'):
+        precinct_rates(by_precinct("geography"))
+    with pytest.raises(InputError, match=r'"A" is an area, .* Name the column `area`'):
+        precinct_rates([{"geoid": "A", "n": 1}], "AB", default=0)
+
+
+def test_a_levels_column_is_not_read_as_another_level():
+    release = make_release(GAUSSIAN, [[10]] * 4, ["1/1", "1/2", "2/1", "2/2"], ["town", "ward"])
+    with pytest.raises(InputError, match=r'"2" is not a ward. Give a column for each level'):
+        run(release, {"level": "town"} | rows_of({"ward": "2", "n": 1}, default=0))
+    with pytest.raises(InputError, match='"district" is for areas, and this query has none'):
+        run(release, {"level": "town"} | rows_of({"district": "2", "n": 1}, default=0))
+    query = area("1/1", "2/1", name="2") | rows_of({"town": "1", "district": "2", "n": 5})
+    assert run(release, query, method="closed_form")[0]["value"] == 5 / 20
+
+
+@pytest.mark.parametrize(
+    ("names", "given", "more", "hint"),
+    [
+        ("AB", ["A", "b"], {"default": 0}, 'Did you mean "B"'),
+        ("34", ["3", "04"], {"default": 0}, 'Did you mean "4"'),
+        ("34", ["3", "04", "4"], {}, 'Did you mean "4"'),
+        (["East", "West"], ["East", "Wets"], {}, 'Did you mean "West"'),
+        ("AB", ["A", "C"], {"default": 0}, 'Use one of "A", "B"'),
+    ],
+)
+def test_a_row_for_an_unknown_area_is_not_lost(names, given, more, hint):
+    with pytest.raises(InputError, match=rf'rows\[1\]: "{given[1]}" is not an area of this query. {hint}'):
+        precinct_rates([{"district": name, "n": 1} for name in given], names, **more)
+
+
+def test_events_must_be_of_the_people_whom_the_query_counts(census):
+    job, dense = census
+
+    def warnings(query):
+        request = parse(QueriesRequest, {"queries": [{"name": "q"} | TRACT | query]})
+        return [text for text in job.query(request)["warnings"] if "selects people by" in text]
+
+    white, black = ({"geoid": GEOIDS[0], "race": race, "n": n} for race, n in (("white", 100), ("black", 5)))
+    for selection in ({"groups": ["minority"]}, NOT_WHITE):
+        with pytest.raises(InputError, match=r'only part of some .* categories, depending on "hispanic"'):
+            warnings(selection | rows_of(white, black, default=0))
+    rows = [one | {"hispanic": origin} for one in (white, black) for origin in ("hispanic", "not_hispanic")]
+    query = {"groups": ["minority"]} | rows_of(*rows, default=0)
+    assert_rows_are(ask(job, FIRST | query), 110 / minority(dense)[:, 0])
+    assert warnings(query) == warnings({"groups": ["voting_age"], "rate": {"numerator": EVENTS}}) == []
+    [text] = warnings({"groups": ["hispanic", "voting_age"], "rate": {"numerator": EVENTS}})
+    assert 'by "hispanic", which "cases" is not' in text
+    [text] = warnings({"groups": ["minority"], "minus": {"column": "pop_2010"}})
+    assert 'by "hispanic" and "race", which "pop_2010" is not' in text
 
 
 def schema_of(**attributes):
