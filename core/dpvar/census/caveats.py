@@ -23,6 +23,8 @@ def caveats(release: Release, production: Production, completion: Completion) ->
     if production.counts == "people" and release.has_counts:
         found += [*_housing(frame, completion), *_tribal_areas(frame)]
         found += _declared_states(release, frame) if completion.share == 1 else ()
+    elif release.has_counts:
+        found += _unknown_units(release, completion)
     shortfalls = (
         one for one in production.shortfalls if set(one.levels or ()) & set(release.tree.levels[1:])
     )
@@ -61,19 +63,27 @@ def _incomplete(release: Release, frame: Frame) -> Iterator[Caveat]:
 
 
 def _declared_states(release: Release, frame: Frame) -> Iterator[Caveat]:
-    if release.spec.top_level not in ("root", "state") or (frame.depth == STATE and not frame.is_areas):
+    """States that are taken as whole, and so as exact, but whose total is not the published one."""
+    assert release.lacking is not None
+    sums = frame.sums(STATE, release.counts[-1].totals())
+    wrong = [
+        (state, total)
+        for state, total, gap in zip(frame.states, sums, release.lacking["state"], strict=True)
+        if gap == 0 and abs(total - POPULATIONS.get(state, total)) > 0.5
+    ]
+    if not wrong:
         return
-    leaves = release.counts[-1]
-    sums = frame.sums(STATE, leaves.totals())
-    for state, total in zip(frame.states, sums, strict=True):
-        if abs(total - POPULATIONS.get(state, total)) > 0.5:
-            yield Caveat(
-                f"`top_level` says that {STATES[state]} is whole, but it adds up to {total:,.0f} people, "
-                f"and the 2020 census counted {POPULATIONS[state]:,}. If this is 2020 data, part of the "
-                "state is missing, and its total is not exact: remove `top_level`.",
-                levels=("root", "state"),
-            )
-            return
+    (state, total), *others = wrong
+    source, remedy = "Its own row", "check the file's year, and remove a state's row that is your own sum"
+    if release.spec.top_level in ("root", "state") and (frame.depth > STATE or frame.is_areas):
+        source, remedy = "`top_level`", "remove `top_level`"
+    more = f" The same goes for {len(others)} more of the states." if others else ""
+    yield Caveat(
+        f"{source} says that {STATES[state]} is whole, but it adds up to {total:,.0f} people, and the 2020 "
+        f"census counted {POPULATIONS[state]:,}. If this is 2020 data, part of the state is missing, and its "
+        f"total is not exact: {remedy}.{more}",
+        levels=("root", "state"),
+    )
 
 
 def _drawn_blocks(frame: Frame) -> Iterator[Caveat]:
@@ -130,6 +140,26 @@ def _housing(frame: Frame, completion: Completion) -> Iterator[Caveat]:
             "are then exactly zero, so their intervals are too wide. Add table H1, or the column HU100.",
             flag="modelled",
             levels=("block",),
+        )
+    says_who = frame.has("population") or frame.has("gq_population")
+    if completion.share < 1 and not says_who and ((housing == 0) & (completion.people == 0)).any():
+        yield Caveat(
+            "Your file does not count everyone, so a block with no housing may still have group quarters, "
+            "and its zero may be noise. Most such zeros are exact. To tell them apart, give the geography "
+            "list a column `population`, with everyone in each block.",
+            flag="modelled",
+            levels=("block",),
+        )
+
+
+def _unknown_units(release: Release, completion: Completion) -> Iterator[Caveat]:
+    unknown = np.isnan(completion.units)
+    if (unknown & ((release.counts[-1].totals() == 0) | (completion.frame.depth == BLOCK))).any():
+        yield Caveat(
+            "Your file counts only some kinds of housing, so the others were drawn at national rates. Where "
+            "there is no housing at all, a zero is exact, and its interval here is too wide. Add the total "
+            "of table H1, or the column HU100.",
+            flag="modelled",
         )
 
 

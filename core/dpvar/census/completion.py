@@ -17,7 +17,7 @@ from dpvar.census.diversity import Diversity, mixes
 from dpvar.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT
 from dpvar.census.pieces import PEOPLE_PER_BLOCK, PEOPLE_PER_TRACT, TYPICAL_PEOPLE, Pieces
 from dpvar.census.production import Production
-from dpvar.census.quarters import Quarters, facilities
+from dpvar.census.quarters import Quarters, facilities, residents_of
 from dpvar.census.shares import Entries, Lists
 from dpvar.census.surroundings import Surroundings, with_tract_subsets
 from dpvar.census.upload import Upload
@@ -70,6 +70,9 @@ class Completion:
         self._housing = (
             frame.numbers("housing_units") if self._per_record == 1 else np.full(len(frame), np.nan)
         )
+        units = counted if upload.has_counts and self.share == 1 else frame.numbers("housing_units")
+        self.units: Floats = np.where((units >= counted) & (self._per_record != 1), units, np.nan)
+        """In a table of housing: each leaf's exact number of units, or NaN if the upload does not say."""
         self._others = self._uncounted(counted, upload.has_counts)
         self._others_group = self._outside if upload.has_counts else self._anyone
         self.people: Floats = (counted + self._others) * self._per_record
@@ -147,7 +150,15 @@ class Completion:
         typical = np.where(np.isnan(self._housing), typical, self._housing * rates.PEOPLE_PER_UNIT)
         # A few people say little about how many others a small geography has.
         by_ratio = has_counts and (self.share > 0.2 or (frame.depth <= COUNTY and not frame.is_areas))
-        guessed = counted * (1 / self.share - 1) if by_ratio else typical * (1 - self.share * has_counts)
+        guessed = typical * (1 - self.share * has_counts)
+        if by_ratio and self._per_record == 1 and self.share > 0.5:
+            guessed = counted * (1 / self.share - 1)
+        elif by_ratio:
+            # Nor does a zero of a minority, or of some kinds of housing, make a geography empty.
+            least = PEOPLE_PER_BLOCK / self._per_record * (1 - self.share) * (self._per_record != 1)
+            guessed = np.where(counted > 0, np.maximum(counted * (1 / self.share - 1), least), guessed)
+        if has_counts and self._per_record == 1:
+            guessed = np.fmax(guessed, residents_of(frame) - counted)
         stated = frame.numbers("population" if self._per_record == 1 else "housing_units") - counted
         return np.rint(np.where(stated >= 0, stated, guessed))
 
@@ -159,14 +170,20 @@ class Completion:
         return joined.take(np.argsort(joined.rows, kind="stable"))
 
     def _list_parents(self, floor: int) -> Lists:
-        """For each parent of a drawn piece: that piece's groups, by their shares."""
+        """For each parent of a drawn piece: that piece's groups, by their shares.
+
+        Groups of residents are left to `Quarters`, which draws them by the facility. A few of each type in
+        every piece would all be overcounted, at the cost of the upload's.
+        """
+        spread = ~self._quarters.resident if len(self._rates) > 1 else np.ones(self._width, bool)
         labels, strangers = self._likeness[floor]
         count = int(labels[-1]) + 1
         uploaded = Entries(labels[self._uploaded.rows], self._uploaded.cells, self._uploaded.values)
-        sums: Histograms = uploaded.take(uploaded.values > 0).histograms(count, self._width)
+        kept = (uploaded.values > 0) & spread[uploaded.cells]
+        sums: Histograms = uploaded.take(kept).histograms(count, self._width)
         rows = sums.row_of_entries()
         inside = (1 - strangers) * self.share * sums.values / sums_by(rows, sums.values)[rows]
-        outside = (1 - strangers) * (1 - self.share) * (sums.lengths > 0)
+        outside = (1 - strangers) * (1 - self.share) * (sums.lengths > 0) * spread[self._outside]
         return Lists.of(
             count,
             np.concatenate([rows, np.arange(count), np.arange(count)]),

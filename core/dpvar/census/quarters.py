@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpvar.arrays import Floats, Ints, sums_by
+from dpvar.arrays import Bools, Floats, Ints, sums_by
 from dpvar.census.frame import Frame
 from dpvar.census.rates import FACILITY_SIZES, HHGQ_SHARES
 from dpvar.census.shares import Entries, Lists
@@ -30,14 +30,16 @@ class Quarters:
                 rates / rates.sum(axis=0) / rates.sum(axis=1, keepdims=True) * rates.sum()
             )
         self._movable = (rates > 0).sum(axis=0) > 1
-        shown = (rates[0] == 0)[leaves.cells]
+        self.resident: Bools = (rates[0] == 0) & rates.any(axis=0)
+        """Which of the upload's cells are of group quarters alone."""
+        shown = self.resident[leaves.cells]
         in_shown = sums_by(leaves.rows[shown], leaves.values[shown], len(frame))
-        self._shows = not (rates[0] * rates[1:].sum(axis=0))[:-1].any()
-        """Whether the upload's cells tell households from group quarters. The last, anyone, never does."""
+        # The last cell, anyone, never tells households from group quarters.
+        shows = not (rates[0] * rates[1:].sum(axis=0))[:-1].any()
 
         given = np.stack([frame.numbers(f"{kind}_population") for kind in HHGQ[1:]], axis=1)
         units = np.stack([frame.numbers(f"{kind}_units") for kind in HHGQ[1:]], axis=1)
-        total = in_shown if self._shows else frame.numbers("gq_population")
+        total = in_shown if shows else frame.numbers("gq_population")
         total = np.where(np.isnan(total) & (frame.numbers("housing_units") == 0), people, total)
         guessed = units * FACILITY_SIZES[_TYPES]
         scale = np.where(np.isnan(total), 1, total / np.maximum(guessed.sum(axis=1), 1))
@@ -50,14 +52,18 @@ class Quarters:
 
     def housed(self, rng: np.random.Generator, entries: Entries, people: Floats) -> Entries:
         """The entries by type. Rows beyond the leaves are drawn, and `people` has a number for each row."""
-        total = np.concatenate(
-            [self._total, np.full(len(people) - len(self._total), 0 if self._shows else np.nan)]
-        )
+        total = np.concatenate([self._total, np.full(len(people) - len(self._total), np.nan)])
         unknown, known = np.flatnonzero(np.isnan(total)), np.flatnonzero(total > 0)
         drawn = _BY_FACILITY.share(rng, 1.0 * rng.poisson(people[unknown] * _FACILITIES.sum()), 0 * unknown)
         drawn = Entries(unknown[drawn.rows], drawn.cells, drawn.values * FACILITY_SIZES[drawn.cells])
-        wanted = Entries.joined([self._given, drawn, _typed(rng, known, total[known])])
-        return self._moved(rng, entries, wanted, len(people))
+        # Nobody can be moved into a cell of residents, so a drawn row's facilities then bring their own.
+        brought = (drawn.rows >= len(self._total)) & self.resident.any()
+        wanted = Entries.joined([self._given, drawn.take(~brought), _typed(rng, known, total[known])])
+        moved = self._moved(rng, entries, wanted, len(people))
+        if not brought.any():
+            return moved
+        anyone = drawn.cells * self.cells + self.cells - 1
+        return Entries.joined([moved, Entries(drawn.rows, anyone, drawn.values).take(brought)])
 
     def _moved(self, rng: np.random.Generator, entries: Entries, wanted: Entries, rows: int) -> Entries:
         involved = np.zeros(rows, bool)
@@ -79,6 +85,12 @@ class Quarters:
         stayed = Entries(entries.rows, self.usual[entries.cells] * self.cells + entries.cells, values)
         moved = Entries.joined([stayed, *parts])
         return moved.take(moved.values != 0)
+
+
+def residents_of(frame: Frame) -> Floats:
+    """How many live in each leaf's group quarters, or NaN if the geography list does not say."""
+    by_type = np.sum([frame.numbers(f"{kind}_population") for kind in HHGQ[1:]], axis=0)
+    return np.asarray(np.fmax(frame.numbers("gq_population"), by_type))
 
 
 def facilities(types: Ints, residents: Floats) -> Floats:

@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints
 from dpvar.mechanisms.interface import ExactMargin, Mechanism
 from dpvar.queries.compiled import Piece
+from dpvar.queries.statistics import Ratio
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
@@ -13,6 +14,8 @@ from dpvar.release.model import Release
 
 def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floats) -> tuple[Floats, Floats]:
     low, high = (np.full(piece.rows, limit, float) for limit in piece.of_cells.limits)
+    if isinstance(piece.statistic, Ratio) and not piece.statistic.is_share:
+        high[np.tile(_is_part_of_base(piece), len(piece.tabulation.places))] = 1
     if not piece.statistic.additive:
         # Taking one geography away from another can leave a ratio outside the limits that counts would set.
         free = piece.signed & ((value < low) | (value > high))
@@ -24,6 +27,14 @@ def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floa
         low[~piece.signed] = 0
         low[piece.counts] = -np.inf  # Each formula has its own rule for a count's lower end.
     return low, high
+
+
+def _is_part_of_base(piece: Piece) -> Bools:
+    """For each of a ratio's cells: whether the denominator counts everyone that the numerator does."""
+    weights, (tops, bases) = piece.tabulation.weights, piece.parts.T
+    counted = weights[tops].tocoo()
+    beyond = counted.data > weights[bases[counted.row], counted.col] if counted.nnz else []
+    return np.asarray(np.bincount(counted.row[beyond], minlength=len(tops)) == 0)
 
 
 def _within(release: Release, margin: ExactMargin, tabulation: Tabulation) -> tuple[Floats, Floats]:
@@ -38,12 +49,7 @@ def _within(release: Release, margin: ExactMargin, tabulation: Tabulation) -> tu
         for depth, terms in places.terms.items()
     ]
     holders, of_terms = np.unique(np.concatenate(keys), return_inverse=True)
-    depths, nodes = np.divmod(holders, stride)
-    held = Histograms.stack(
-        [release.counts[depth].take(nodes[depths == depth]) for depth in np.unique(depths)]
-    )
-    exact = sparse.csr_array((held.values, margin.rows[held.cells], held.starts), (len(holders), groups))
-    exact.sum_duplicates()
+    exact = _exact_sums(release, margin, *np.divmod(holders, stride))
 
     owners = np.concatenate([terms.places for terms in places.terms.values()])
     amounts = np.concatenate([terms.weights for terms in places.terms.values()])
@@ -60,6 +66,19 @@ def _within(release: Release, margin: ExactMargin, tabulation: Tabulation) -> tu
             else:
                 least -= moved
     return least.reshape(-1), most.reshape(-1)
+
+
+def _exact_sums(release: Release, margin: ExactMargin, depths: Ints, nodes: Ints) -> sparse.csr_array:
+    """Of shape (nodes, the margin's sums), for nodes in order of depth."""
+    by_depth = {depth: nodes[depths == depth] for depth in np.unique(depths)}
+    if margin.totals is not None:
+        totals = np.concatenate([margin.totals[depth][own] for depth, own in by_depth.items()])
+        return sparse.csr_array(totals[:, None])
+    held = Histograms.stack([release.counts[depth].take(own) for depth, own in by_depth.items()])
+    shape = (len(nodes), int(margin.rows.max()) + 1)
+    exact = sparse.csr_array((held.values, margin.rows[held.cells], held.starts), shape)
+    exact.sum_duplicates()
+    return exact
 
 
 def _signs(values: Floats) -> list[int]:

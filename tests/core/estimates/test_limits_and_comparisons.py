@@ -124,3 +124,13 @@ def test_a_comparison_across_sources_says_that_it_takes_them_as_independent(tmp_
         (31, []),
     ):
         assert compared(now, (place("000"), right), others={"then": then}).warnings == warnings
+
+
+def test_a_ratio_of_a_part_to_its_whole_stays_within_one():
+    release = make_release(topdown(by=["a"], scale=20), [[20, 10, 15], [9, 30, 12]])
+    for base, within in (({}, [1, 1, 1]), ({"where": {"a": ["a0", "a1"]}}, [1, 1, 0])):
+        for name, is_part in zip(("a0", "a1", "a2"), within, strict=True):
+            rows = run(release, {"level": "place", "where": {"a": [name]}, "ratio_to": base})
+            assert (column(rows, "upper").max() <= 1) == is_part, (base, name)
+    rows = run(release, {"level": "place", "by": ["a"], "ratio_to": {"where": {"a": ["a0"]}}})
+    assert (column(rows, "upper") <= 1).tolist() == [True, False, False] * 2

@@ -143,14 +143,15 @@ AGE_AND_SEX = Production(
         Caveat(
             "For counties, the Census Bureau's test run showed larger errors than these: 1.5 to 2 times for "
             "ages 15 to 19 and 25 to 34, 3 to 4 times for 20 to 24, 18 to 64 and 65 and over, and up to 1.5 "
-            "times for other bands. Part of that may not be noise. Totals and adults are not affected. To "
-            "be safe, widen the intervals by those factors, or import the Bureau's own replicates.",
+            "times for other bands. Part of that may not be noise. The total population and the count of "
+            "all adults are not affected. To be safe, widen the intervals by those factors, or import the "
+            "Bureau's own replicates.",
             levels=("root", "state", "county"),
         ),
         Caveat(
             "For places, the Census Bureau's test run showed errors up to twice these for ages 15 to 29, "
-            "and for under 18, 18 to 64 and 65 and over. Totals are not affected. To be safe, widen those "
-            "intervals, or import the Bureau's own replicates.",
+            "and for under 18, 18 to 64 and 65 and over. The total population is not affected. To be "
+            "safe, widen those intervals, or import the Bureau's own replicates.",
             levels=("place",),
         ),
     ),

@@ -65,9 +65,16 @@ class CensusRun:
     def _exact_totals(self) -> tuple[ExactMargin, ...]:
         release, levels = self.release, self.release.tree.levels
         level = levels[-1] if self.production.counts == "housing units" else "state"
-        if self.preset.universe or level not in levels or not release.whole(levels.index(level)).all():
+        if level not in levels or not release.whole(levels.index(level)).all():
             return ()
-        return (ExactMargin(levels.index(level), np.zeros(release.schema.size, np.int64)),)
+        tree, depth, rows = release.tree, levels.index(level), np.zeros(release.schema.size, np.int64)
+        if not self.preset.universe:
+            return (ExactMargin(depth, rows),)
+        if self.production.counts != "housing units":
+            return ()
+        units = np.nan_to_num(self.completion.units, nan=np.inf)
+        totals = [np.add.reduceat(units, tree.descendant_starts(d, depth)[:-1]) for d in range(depth + 1)]
+        return (ExactMargin(depth, rows, totals),)
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         self._facts.check_place()

@@ -10,6 +10,7 @@ from dpvar.census.completion import Completion
 from dpvar.census.frame import BLOCK, BLOCK_GROUP, STATE
 from dpvar.census.geography import ISLAND_AREAS
 from dpvar.census.production import Production
+from dpvar.census.vocabulary import HHGQ
 from dpvar.errors import InputError, Problem
 from dpvar.mechanisms.interface import Certainty
 from dpvar.release.model import Release
@@ -71,13 +72,16 @@ class RowFacts:
         by_node = ~self._release.whole(depth)[nodes] | off_spine | (level == frame.level == "block_group")
         if level == "block":
             by_node |= self._may_be_housed[nodes]
+        if not self._counts_all:
+            by_node |= self._unexplained[depth][nodes]
+        everyone = self._is_total(weights) & self._counts_all
         views = (self._production.views[name].shows for name in self._release.schema.names)
         if self._production.telling.keys() - {name for shows in views for name in shows}:
-            by_answer = ~(self._is_total(weights) & self._counts_all) | (level in ("block_group", "block"))
+            by_answer = ~everyone | (level in ("block_group", "block"))
         else:
             by_answer = abs(weights) @ ~self._lumped == 0
         if any(level in (shortfall.levels or ()) for shortfall in self._production.shortfalls):
-            by_answer = ~self._is_total(weights)
+            by_answer = ~everyone
         return np.asarray(by_node[:, None] | by_answer)
 
     def _is_total(self, weights: sparse.csr_array) -> Bools:
@@ -128,27 +132,54 @@ class RowFacts:
 
     @cached_property
     def _may_be_housed(self) -> Bools:
-        """The empty blocks of which the upload does not say whether they have housing."""
+        """The blocks whose error rests on housing of which the upload says nothing."""
+        if self._production.counts != "people":
+            return np.isnan(self._completion.units)
+        return np.asarray(~self._people_by_type.any(axis=1) & np.isnan(self._frame.numbers("housing_units")))
+
+    @cached_property
+    def _unexplained(self) -> list[Bools]:
+        """By depth: the nodes with nobody in the universe, and no word of how many are outside it."""
         is_persons = self._production.counts == "people"
-        return np.asarray(
-            ~self._people_by_type.any(axis=1) & np.isnan(self._frame.numbers("housing_units")) & is_persons
-        )
+        totals = self._frame.numbers("population") if is_persons else self._completion.units
+        counted, unknown = self._upward(self._people_by_type.any(axis=1)), self._upward(np.isnan(totals))
+        return [~some & gaps for some, gaps in zip(counted, unknown, strict=True)]
 
     @cached_property
     def _open(self) -> list[Bools]:
         """By depth: which types of quarters can hold anyone at each node, of shape (nodes, types).
 
-        A facility holds at least one person, so a type that is published empty has none.
+        A facility holds at least one person, so a type that is published empty has none. A zero of only some
+        of its people, or of some kinds of housing, may be noise.
         """
-        tree, release = self._tree, self._release
+        frame, release = self._frame, self._release
         open_ = self._people_by_type.copy()
         if not (release.has_counts and release.mechanism.nonnegative):
             open_[:] = True
         elif self._production.counts == "people":
-            open_[:, 0] |= self._frame.numbers("housing_units") != 0
+            open_[:, 0] |= frame.numbers("housing_units") != 0
+            open_[:, 1:] |= self._unseen_facilities
         else:
-            open_[:, 0] |= self._completion.people > 0
-        if self._frame.depth == BLOCK and release.has_counts and self._production.counts == "people":
-            open_[(self._frame.numbers("housing_units") == 0) & (self._completion.people == 0)] = False
+            open_[:, 0] |= self._completion.units != 0
+        if frame.depth == BLOCK and release.has_counts and self._production.counts == "people":
+            empty = (frame.numbers("housing_units") == 0) & (self._completion.people == 0)
+            open_[empty & ~self._unseen_facilities.any(axis=1)] = False
+        return self._upward(open_)
+
+    @cached_property
+    def _unseen_facilities(self) -> Bools:
+        """Of shape (leaves, types of group quarters): where people outside the universe may live in one."""
+        frame, rates = self._frame, self._production.rates
+        in_part = ((self._completion.cell_map.reshape(rates.shape) < 0) & (rates > 0)).any(axis=1)[1:]
+        unseen = np.tile(in_part, (len(frame), 1))
+        for kind in np.flatnonzero(in_part).tolist():
+            name = HHGQ[1 + kind]
+            for column in ("population", "gq_population", f"{name}_population", f"{name}_units"):
+                unseen[:, kind] &= frame.numbers(column) != 0
+        return unseen
+
+    def _upward(self, of_leaves: Bools) -> list[Bools]:
+        """By depth: whether it holds for any of each node's leaves."""
+        tree = self._tree
         starts = (tree.descendant_starts(depth, tree.leaf_depth)[:-1] for depth in range(len(tree.levels)))
-        return [np.logical_or.reduceat(open_, firsts) for firsts in starts]
+        return [np.logical_or.reduceat(of_leaves, firsts) for firsts in starts]
