@@ -64,10 +64,13 @@ def difference(left: Side, right: Side, reporting: Reporting) -> Estimate:
     regular = left.regular & right.regular & (estimate.variance > 0)
     operands = Operands(a, b, np.where(regular, np.nan, np.clip(correlation, -1, 1)))
     set_intervals(Evidence(estimate, np.where(regular, estimate.rmse, np.nan), operands=operands), reporting)
+    # An interval that is made from the sides' own is named after the wider, as a rate's is after its counts'.
+    wider = np.where(a.upper - a.lower >= b.upper - b.lower, a.interval, b.interval)
+    np.copyto(estimate.interval, wider, where=(estimate.interval < 0) & ~np.isnan(estimate.lower))
     estimate.flags |= a.flags | b.flags
     exact = a.has(CERTAIN) & b.has(CERTAIN)
     estimate.unflag(CERTAIN, np.ones(len(value), bool))
-    estimate.unflag(Flag.NEVER_VARIED, exact)
+    estimate.unflag(Flag.NEVER_VARIED, exact | (estimate.variance > 0))
     estimate.flag(Flag.INVARIANT, exact)
     return estimate
 

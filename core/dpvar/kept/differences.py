@@ -8,7 +8,7 @@ import numpy as np
 from dpvar.arrays import Floats, Ints
 from dpvar.effort import check_memory
 from dpvar.estimates.comparisons import Side, difference
-from dpvar.estimates.rows import Estimate
+from dpvar.estimates.rows import Estimate, Flag
 from dpvar.kept.job import KeptJob
 from dpvar.kept.pricing import Allowance
 from dpvar.queries.areas import unshared
@@ -62,11 +62,22 @@ def differences(
     rows, of_rows = rows[overlap[of_rows]], (np.cumsum(overlap) - 1)[of_rows[overlap[of_rows]]]
     differ = rest.having({depth: terms.weights != 0 for depth, terms in rest.terms.items()})
     same = ~(differ[::2] | differ[1::2])[of_rows] & ~np.isnan(gap.value[rows])
+    incomplete = gap.has(Flag.INCOMPLETE_GEOGRAPHY)
     if additive and not same.all():
         remainders = replace(ours, places=rest)
         allowance.pay_for_rows(remainders, job.kept, job.release, job.mechanism)
         side, firsts = Rows.of(job, remainders, reporting).side, 2 * of_rows * width + pairs[0][rows] % width
         gap.put(rows, difference(side.take(firsts), side.take(firsts + width), reporting))
-    zero = Rows.of_figures(np.zeros(same.sum()), reporting).side
-    gap.put(rows[same], difference(zero, zero, reporting))
+    gap.flag(Flag.INCOMPLETE_GEOGRAPHY, incomplete)
+    cancel(gap, rows[same], reporting)
     return gap
+
+
+def cancel(gap: Estimate, rows: Ints, reporting: Reporting) -> None:
+    """Makes some differences exactly zero, in as much of their places as the upload holds."""
+    incomplete, zero = (
+        gap.has(Flag.INCOMPLETE_GEOGRAPHY),
+        Rows.of_figures(np.zeros(len(rows)), reporting).side,
+    )
+    gap.put(rows, difference(zero, zero, reporting))
+    gap.flag(Flag.INCOMPLETE_GEOGRAPHY, incomplete)

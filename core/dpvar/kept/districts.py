@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Literal, get_args
 
 import numpy as np
@@ -20,13 +20,13 @@ from dpvar.estimates.comparisons import Side
 from dpvar.estimates.row_tables import labelled
 from dpvar.estimates.rows import Estimate, Flag
 from dpvar.estimates.warnings import see_rows
-from dpvar.kept.differences import Rows, differences
+from dpvar.kept.differences import Rows, cancel, differences
 from dpvar.kept.job import KeptJob
 from dpvar.kept.replies import Majority
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import merged
 from dpvar.queries.cells import Cells
-from dpvar.queries.compiled import CompiledQuery, compile_query
+from dpvar.queries.compiled import CompiledQuery, check_rows, compile_query
 from dpvar.queries.groups import available_groups
 from dpvar.queries.places import AREA
 from dpvar.queries.selection import selected_margin
@@ -198,6 +198,12 @@ class _Summarizer:
                 f'{name}: nobody lives in "{district}", and it counts as a district in the deviations. '
                 "If it stands for water or unassigned land, take it out."
             )
+        if partial := list(compress(districts, whole.places.incomplete)):
+            self._warn(
+                f"{name}: the upload may hold only part of {len(partial):,} of the districts, such as "
+                f'"{partial[0]}". If so, the deviations and majorities are those of the parts, and say '
+                "nothing of the plan."
+            )
         return districts, figures
 
     def _read(self, whole: CompiledQuery) -> list[Rows]:
@@ -208,6 +214,7 @@ class _Summarizer:
             return replace(whole, cells=Cells(axes, self._weights, parts, statistic))
 
         sums = query(np.arange(count)[:, None], Linear(True))
+        check_rows(sums.rows, job.max_rows, whole.place)
         self._allowance.pay_for_rows(sums, job.kept, job.release, job.mechanism)
         needed = 64 * sums.rows * job.kept.replicates
         check_memory(needed, whole.place, f"{len(whole.places):,} districts", "Ask for fewer groups.")
@@ -286,8 +293,35 @@ class _Summarizer:
             unchanged = np.flatnonzero(
                 _is_nothing(gaps["population"]) & _is_nothing(gaps["ideal_population"])
             )
-            gaps["deviation"].put(unchanged, gaps["population"].take(unchanged))
+            cancel(gaps["deviation"], unchanged, self._reporting)
+        self._cancel_shared_districts(gaps, left, right)
         return (self._table(query, "difference", names, left[query], gap) for query, gap in gaps.items())
+
+    def _cancel_shared_districts(
+        self, gaps: dict[str, Estimate], left: dict[str, _Figures], right: dict[str, _Figures]
+    ) -> None:
+        """A district that is in both plans, under any names, is a majority in both or in neither."""
+        ours, theirs = (self._memberships(figures["population"].rows) for figures in (left, right))
+        shared = np.array([*map(set(theirs).__contains__, ours)])
+        if sorted(ours) == sorted(theirs):
+            for query in (query for query, some in left.items() if not some.of_districts):
+                cancel(gaps[query], np.flatnonzero(~np.isnan(gaps[query].value)), self._reporting)
+        elif (gap := gaps.get("majority_districts")) is not None:
+            [shares] = (some.rows.side for some in left.values() if some.of_districts and some.groups)
+            _, possibly = plans.majorities(shares.estimate, self._options.threshold)
+            doubtful = possibly.reshape(len(ours), -1)[shared].sum(axis=0)
+            gap.lower += doubtful
+            gap.upper -= doubtful
+
+    def _memberships(self, districts: Rows) -> list[bytes]:
+        """For each district: a key that is the same for the same leaves and weights."""
+        assert districts.query
+        tree = self._job.release.tree
+        weights = districts.query.places.matrix(tree, tree.leaf_depth).sorted_indices()
+        return [
+            weights.indices[start:stop].astype(np.int64).tobytes() + weights.data[start:stop].tobytes()
+            for start, stop in pairwise(weights.indptr)
+        ]
 
     def _table(self, query: str, plan: str, names: list[str], some: _Figures, estimate: Estimate) -> pa.Table:
         level, places = (AREA, names) if some.of_districts else ("plan", ["all"])

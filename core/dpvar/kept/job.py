@@ -1,5 +1,6 @@
 """Questions to a finished job's kept replicates. Nothing is solved, so they are answered at once."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,7 @@ from dpvar.kept.pricing import DEFAULT_MAX_WORK, Allowance
 from dpvar.kept.replies import CovarianceReply, queries_reply
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Mechanism
-from dpvar.queries.compiled import CompiledQuery, Piece, compile_query
+from dpvar.queries.compiled import CompiledQuery, Piece, check_rows, compile_query
 from dpvar.queries.places import level_places
 from dpvar.release.model import Release
 from dpvar.replicates.export import histogram_table, row_replicate_batches, row_replicate_schema
@@ -47,8 +48,9 @@ class KeptJob:
         release: Release,
         max_work: int = DEFAULT_MAX_WORK,
         mechanism: Mechanism | None = None,
+        max_rows: int = sys.maxsize,
     ) -> None:
-        self.release = release
+        self.release, self.max_rows = release, max_rows
         self.kept = KeptHistograms(folder, release)
         self.mechanism = mechanism or build_mechanism(release)
         self.input_hash = input_hash(release)
@@ -147,9 +149,12 @@ class KeptJob:
     def _compile_all(self, queries: Sequence[Query], reporting: Reporting) -> list[CompiledQuery]:
         """A refusal names every faulty query, so that a caller need not find them one request at a time."""
         allowance, compiled, problems = self.allowance(), [], list[Problem]()
+        rows = 0
         for i, query in enumerate(queries):
             try:
                 compiled.append(self.compile(query, f"queries[{i}]", reporting, allowance))
+                rows += compiled[-1].rows
+                check_rows(rows, self.max_rows, f"queries[{i}]")
             except LimitError:
                 if not problems:
                     raise
@@ -165,6 +170,7 @@ class KeptJob:
     def compile(self, query: Query, place: str, reporting: Reporting, allowance: Allowance) -> CompiledQuery:
         allowance.pay_to_compile(query, self.release.schema.size, place)
         compiled = compile_query(query, self.release, self.mechanism, place)
+        check_rows(compiled.rows, self.max_rows, place)
         allowance.pay_for_rows(compiled, self.kept, self.release, self.mechanism)
         if (pool := self._pools.tabulation(compiled, reporting)) is not None:
             allowance.pay_for_pool(pool, self.kept, place)

@@ -41,10 +41,12 @@ from dpvar.spec.job import DEFAULT_REPLICATES, JobSpec
 from dpvar.spec.kept import AssignmentSpec, ComparisonsRequest, QueriesRequest, RowsRequest
 from dpvar.spec.reporting import Reporting
 from dpvar.summary import summarize
+from dpvar.tables import Source
 from dpvar.tables.formats.source import scratch_folder
 from dpvar.version import __version__
 
 Request = Mapping[str, Any]
+GivenPlan = Table | Request | Sequence[Request]
 
 
 class Replicates:
@@ -64,7 +66,7 @@ class Replicates:
         self, own = cls(), run.function
         mechanism = Opaque(own.nonnegative, own.integer) if own else None
         self._folder, self._run, self._limits = folder, run, limits
-        self._job = KeptJob(folder, release, sys.maxsize, mechanism)
+        self._job = KeptJob(folder, release, sys.maxsize, mechanism, limits.max_result_rows)
         return self
 
     @classmethod
@@ -121,20 +123,19 @@ class Replicates:
             source, spec = table_source(assignment, "assignment", scratch), parse(AssignmentSpec, columns)
             return read_assignment(source, self._job.release, spec, self._limits).model_dump()
 
-    def districts(
-        self, plan: Table | Request, other_plan: Table | Request | None = None, **options: Any
-    ) -> Estimates:
-        """A districting summary. A plan is an assignment file or frame, or a dict as the API takes it."""
-        spec = self._parsed(DistrictFiles, options)
+    def districts(self, plan: GivenPlan, other_plan: GivenPlan | None = None, **options: Any) -> Estimates:
+        """A districting summary.
+
+        A plan is an assignment file or frame, a list of areas, what `read_areas` gives, or the API's dict.
+        """
+        spec, notes = self._parsed(DistrictFiles, options), list[str]()
         with scratch_folder() as scratch, _checked():
-            plans = [
-                parse(Plan, as_json(given, name), name)
-                if isinstance(given, Mapping)
-                else table_source(given, name, scratch)
-                for name, given in [("plan", plan), *[("other_plan", other_plan)] * (other_plan is not None)]
-            ]
+            plans = [_plan(plan, "plan", scratch, notes)]
+            if other_plan is not None:
+                plans.append(_plan(other_plan, "other_plan", scratch, notes))
             found = summarize_plans(self._job, plans, spec, spec.columns, self._limits)
-        rows = self._estimates(found.table, found.warnings, of_districts(self._record(), spec))
+        warnings = list(dict.fromkeys([*notes, *found.warnings]))
+        rows = self._estimates(found.table, warnings, of_districts(self._record(), spec))
         return replace(rows, majorities=[one.model_dump() for one in found.majorities])
 
     def statistic(
@@ -263,6 +264,16 @@ def _run(
     for chunk in folder.glob("chunk-*"):
         chunk.unlink()
     return saved.Run(spec, __version__, asdict(diagnostics), finished.summary.get("precision"))
+
+
+def _plan(given: GivenPlan, name: str, scratch: Path, warnings: list[str]) -> Plan | Source:
+    """Adds the `warnings` of a plan that `read_areas` gave."""
+    if not isinstance(given, Mapping | list | tuple):
+        return table_source(given, name, scratch)
+    body = as_json(given if isinstance(given, Mapping) else {"areas": given}, name)
+    if isinstance(body.get("warnings"), list):
+        warnings += map(str, body.pop("warnings"))
+    return parse(Plan, body, name)
 
 
 def _listed(given: Any) -> Any:

@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 from natsort import natsorted
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.census.geography import AREA_KINDS
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, Problem, suggestion
 from dpvar.keys import column_key
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA, Places, Terms, repeated
+from dpvar.queries.reach import may_reach_outside, reach_warning
 from dpvar.release.model import Release
 from dpvar.release.tree import Tree
 from dpvar.spec.base import MAX_PROBLEMS
@@ -51,7 +53,10 @@ def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[P
 
 
 def column_areas(column: str, release: Release, place: str) -> tuple[Places, list[str]]:
-    """An area for each value in a column of the geography list, sorted as 1, 2, 10, with warnings."""
+    """An area for each value in a column of the geography list, sorted as 1, 2, 10, with warnings.
+
+    A column of the user's own defines its areas, as a list of members does. The Bureau's exist beyond it.
+    """
     columns = release.geographies.column_names
     name = column if column in columns else column_key(column)
     if name not in columns:
@@ -73,7 +78,12 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
         titles = release.geographies[f"{name}_name"].take(firsts).cast(pa.string()).combine_chunks()
         nulls = pa.nulls(len(names), pa.string())
         places = replace(places, other_names=[nulls, pc.if_else(pc.equal(titles, ""), nulls, titles)])
-    return places, [warning] if blank else []
+    warnings = [warning] if blank else []
+    if (kind := AREA_KINDS.get(name)) and (open_ := may_reach_outside(release, kind)[leaves]).any():
+        reaching = np.bincount(owners, open_) > 0
+        places = replace(places, incomplete=places.incomplete | reaching)
+        warnings.append(f"{place}: {reach_warning(kind, names.filter(reaching).to_pylist(), len(names))}")
+    return places, warnings
 
 
 def unshared(release: Release, left: Places, right: Places, pairs: tuple[Ints, Ints]) -> tuple[Bools, Places]:
@@ -95,9 +105,9 @@ def merged(release: Release, places: Places) -> Places:
     depth = max([0, *places.terms])
     weights = places.matrix(release.tree, depth).sum(axis=0).round(12)
     nodes = np.flatnonzero(weights)
-    return _places(
-        release, pa.array(["all"]), Membership(0 * nodes, 0 * nodes + depth, nodes, weights[nodes])
-    )
+    membership = Membership(0 * nodes, 0 * nodes + depth, nodes, weights[nodes])
+    incomplete = places.incomplete.any(keepdims=True)
+    return replace(_places(release, pa.array(["all"]), membership), incomplete=np.asarray(incomplete))
 
 
 def checked_membership(

@@ -156,13 +156,17 @@ def compile_queries(
         compiled.append(compile_query(query, release, mechanism, f"queries[{i}]"))
         held += query_bytes(compiled[-1].places, compiled[-1].cells)
         rows += max(compiled[-1].rows, compiled[-1].tabulation.size // 2)
-        if rows > max_rows:
-            message = (
-                f"this brings the result to {rows:,} rows, and the limit (max_result_rows) is {max_rows:,}. "
-                "Ask for fewer geographies or categories."
-            )
-            raise LimitError.at(f"queries[{i}]", message)
+        check_rows(rows, max_rows, f"queries[{i}]")
     return compiled
+
+
+def check_rows(rows: int, max_rows: int, place: str) -> None:
+    if rows > max_rows:
+        message = (
+            f"this brings the result to {rows:,} rows, and the limit (max_result_rows) is {max_rows:,}. "
+            "Ask for fewer geographies or categories."
+        )
+        raise LimitError.at(place, message)
 
 
 def default_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Query]:

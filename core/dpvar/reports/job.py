@@ -122,7 +122,9 @@ def _section(name: str, described: Described, rows: Sequence[_Row], confidence: 
                 ", ".join(FLAGS[flag][0] for flag in row["flags"]),
             ]
         )
-    level = "district" if of_districts and rows[0]["level"] == "area" else rows[0]["level"]
+    level = rows[0]["level"]
+    if of_districts:
+        level = "district" if level == "area" else "districts"
     heads = [*["Name"] * named, *(head.replace("_", " ").capitalize() for head in (level, *axes))]
     grid = Grid(
         [*heads, "Figure", f"{confidence} interval", "Error", "Reliability", "Notes"], lines, len(heads), 2

@@ -120,3 +120,44 @@ def test_what_is_no_plan_is_refused(census, tmp_path):
     rows, found = summary_of(job, plan, groups=[{"name": "first", "where": {"a": ["a0"]}}])
     assert rows["plan", "population_share"][0]["value"] == 5 / 12
     assert "the shares are of everyone" in found.warnings[0]
+
+
+@pytest.mark.parametrize("names", [NAMES, NAMES[::-1], list("abc")], ids=["same", "swapped", "renamed"])
+def test_a_plan_differs_from_itself_by_exactly_nothing(census, names):
+    threshold = by_hand(census[1], OWNERS, 0)["voting_age_share"][0, 1, 0] + 1e-4
+    other = plan_of(OWNERS, names=names)
+    rows, _ = summary_of(census[0], plan_of(OWNERS), other_plan=other, threshold=threshold)
+    for query in ("ideal_population", "overall_deviation", "majority_districts"):
+        gaps = {
+            (row["value"], row["lower"], row["upper"], *row["flags"]) for row in rows["difference", query]
+        }
+        assert gaps == {(0, 0, 0, "invariant")}
+
+
+def test_a_doubtful_district_that_is_in_both_plans_cancels(census):
+    threshold = by_hand(census[1], OWNERS, 0)["voting_age_share"][0, 0, 0] + 1e-4
+    options = {"other_plan": plan_of(OTHERS), "groups": ["minority"], "threshold": threshold}
+    rows, found = summary_of(census[0], plan_of(OWNERS), **options)
+    assert [one.possibly for one in found.majorities] == [["1"], ["1"]]
+    [gap] = rows["difference", "majority_districts"]
+    assert (gap["lower"], gap["upper"]) == (0, 0)
+
+
+def test_a_difference_has_its_own_flags_and_a_named_interval(census):
+    threshold = by_hand(census[1], OWNERS, 0)["voting_age_share"][0, 1, 0] + 1e-4
+    options = {"other_plan": plan_of(OTHERS), "groups": ["minority"], "threshold": threshold}
+    rows, _ = summary_of(census[0], plan_of(OWNERS), **options)
+    [theirs], [gap] = (rows[plan, "majority_districts"] for plan in ("other_plan", "difference"))
+    assert (theirs["flags"], gap["flags"], gap["std_error"] > 0) == (["never_varied"], [], True)
+    assert gap["interval"] == rows["difference", "overall_deviation"][0]["interval"] == "bounds"
+    assert all(row["interval"] for some in rows.values() for row in some)
+
+
+def test_districts_that_may_reach_outside_the_upload_are_flagged_throughout(tmp_path):
+    columns = {"state_house_district": OWNERS, "state_senate_district": OTHERS}
+    release = make_release(CLAMPED, [[50]] * 12, TRACTS, columns=columns, top_level="county")
+    plan, other = ({"areas_from": name} for name in columns)
+    rows, found = summary_of(keep(tmp_path, release, replicates=10), plan, other_plan=other)
+    assert all("incomplete_geography" in row["flags"] for some in rows.values() for row in some)
+    assert any("3 of the 3 state house districts" in text for text in found.warnings)
+    assert any("say nothing of the plan" in text for text in found.warnings)

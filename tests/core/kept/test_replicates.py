@@ -1,6 +1,7 @@
 """`dpvar.bootstrap`, and what its replicates answer."""
 
 import gc
+import re
 import shutil
 import tempfile
 
@@ -200,3 +201,30 @@ def test_a_faulty_statistic_is_refused(replicates):
     withheld = RELEASE | {"mechanism": CLAMPED | {"threshold": 5}}
     with pytest.raises(dpvar.InputError, match="withholds small counts"):
         dpvar.bootstrap({"release": withheld, "replicates": 2}, COUNTS).statistic(len)
+
+
+def test_a_plan_may_be_what_read_areas_gave(replicates):
+    read, direct = replicates.read_areas(PLAN[1:]), replicates.districts(PLAN[1:], groups=[])
+    again = replicates.districts(read, groups=[])
+    assert again.rows() == replicates.districts(read["areas"], groups=[]).rows() == direct.rows()
+    assert again.warnings == direct.warnings
+    assert read["warnings"][0] in again.warnings
+
+
+def test_no_table_in_the_report_of_two_plans_repeats_a_heading(replicates, tmp_path):
+    replicates.districts(PLAN, PLAN, groups=["minority"]).write(tmp_path / "plans.html")
+    heads = re.findall(r"<thead>.*?</thead>", (tmp_path / "plans.html").read_text(), re.DOTALL)
+    assert [len(re.findall(r">\s*Plan\s*<", head)) for head in heads] == [1] * 8
+
+
+def test_questions_keep_to_the_limit_on_rows():
+    job = JOB | {"replicates": 5, "interval": "census"}
+    few = dpvar.bootstrap(job, COUNTS, limits=dpvar.Limits(max_result_rows=20))
+    tracts = {"name": "a", "level": "tract"}
+    assert len(few.query(tracts).rows()) == 12
+    with pytest.raises(dpvar.InputError, match=r"queries\[1\]: .* 24 rows, .*max_result_rows\) is 20"):
+        few.query([tracts, tracts | {"name": "b"}])
+    with pytest.raises(dpvar.InputError, match="max_result_rows"):
+        few.compare({"name": "c", "left": {"level": "tract", "by": ["race"]}, "right": 1, "each_row": True})
+    with pytest.raises(dpvar.InputError, match="max_result_rows"):
+        few.districts(PLAN)

@@ -7,6 +7,7 @@ from dpvar.errors import InputError, LimitError
 from dpvar.jobs.plan import plan_job
 from dpvar.limits import Limits
 from dpvar.mechanisms import build_mechanism
+from dpvar.queries.areas import column_areas
 from dpvar.queries.compiled import default_queries
 from tests.jobs import CLAMPED, LAPLACE, area, job_spec, run, topdown, tracts
 from tests.releases import make_release
@@ -167,3 +168,26 @@ def test_default_queries_end_with_the_tables_own_cells_where_they_fit():
     ]
     for rows, last in ((14, "place_cells"), (13, "place_by_b")):
         assert default_queries(release, build_mechanism(release), rows)[-1].name == last
+
+
+@pytest.mark.parametrize("preset", [False, True])
+@pytest.mark.parametrize(
+    ("top_level", "flagged"),
+    [
+        ("tract", {"voting_district", "county_subdivision", "place", "congressional_district", "aian_area"}),
+        ("county", {"place", "congressional_district", "aian_area"}),
+        ("state", {"aian_area"}),
+    ],
+)
+def test_the_bureaus_areas_are_whole_only_if_what_confines_them_is(preset, top_level, flagged):
+    kinds = ("voting_district", "county_subdivision", "place", "congressional_district", "aian_area", "ward")
+    columns = {kind: ["1", "2"] for kind in kinds}
+    leaves, mechanism = (
+        ["44/001/030100", "44/001/030200"],
+        {"type": "preset", "name": "census-2020-pl94"} if preset else CLAMPED,
+    )
+    release = make_release(mechanism, [5, 7], leaves, columns=columns, top_level=top_level)
+    for kind in kinds:
+        places, warnings = column_areas(kind, release, "q")
+        assert places.incomplete.tolist() == [kind in flagged] * 2
+        assert ["may reach outside" in text for text in warnings] == [True] * (kind in flagged)
