@@ -16,10 +16,10 @@ FULL = {"hhgq": HHGQ, "voting_age": VOTING_AGE, "hispanic": HISPANIC, "race": RA
 NATION = [f"{state:02}/1/1/1/{block}" for state in range(51) for block in "12"]
 
 
-def census(leaves, attributes=None, mechanism=PL94, levels=None, **fields):
+def census(leaves, attributes=None, mechanism=PL94, levels=None, count=50, **fields):
     attributes = {"race": ["black", "white"]} if attributes is None else attributes
     counts = np.zeros((len(leaves), *map(len, attributes.values())))
-    counts.reshape(len(leaves), -1)[:, 0] = 50
+    counts.reshape(len(leaves), -1)[:, 0] = count
     levels = levels or list(LEVELS[: leaves[0].count("/") + 1])
     return make_release(mechanism, counts, leaves, levels, attributes, **fields)
 
@@ -188,7 +188,7 @@ def test_only_the_warnings_that_apply_are_given():
     assert "Add P2, P3 and P4" in warnings(["17/1", "17/2"])
     assert "Download blocks" in warnings(["17/1/1/1", "17/1/1/2"], FULL)
     assert "tribal areas of Oklahoma" in warnings(["40/1", "40/2"], FULL)
-    assert not census(["17"], FULL).warnings
+    assert not census(["17"], FULL, count=12_812_508).warnings
 
 
 @pytest.mark.parametrize(

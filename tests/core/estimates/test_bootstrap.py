@@ -135,7 +135,7 @@ def test_the_rules_for_counts_touch_counts_alone():
     centre = count["value"] - count["bias"]
     assert (count["lower"], count["upper"]) == (0, np.ceil(centre + T * count["rmse"]))
     first, second = {"where": {"a": ["a0"]}}, {"where": {"a": ["a1"]}}
-    for query in ({**first, "minus": second}, {**second, "ratio_to": {}}, area("001", ("000", -1))):
+    for query in ({**first, "minus": second}, {**first, "ratio_to": second}, area("001", ("000", -1))):
         [row] = run(release, query, interval="census")
         assert row["upper"] == pytest.approx(row["value"] + T * row["rmse"])
         least = 0 if "ratio_to" in query else -np.inf

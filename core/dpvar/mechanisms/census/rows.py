@@ -142,7 +142,8 @@ class RowFacts:
         """By depth: the nodes with nobody in the universe, and no word of how many are outside it."""
         is_persons = self._production.counts == "people"
         totals = self._frame.numbers("population") if is_persons else self._completion.units
-        counted, unknown = self._upward(self._people_by_type.any(axis=1)), self._upward(np.isnan(totals))
+        counted = self._upward(np.asarray(self._people_by_type.any(axis=1)))
+        unknown = self._upward(np.isnan(totals))
         return [~some & gaps for some, gaps in zip(counted, unknown, strict=True)]
 
     @cached_property
@@ -170,7 +171,7 @@ class RowFacts:
     def _unseen_facilities(self) -> Bools:
         """Of shape (leaves, types of group quarters): where people outside the universe may live in one."""
         frame, rates = self._frame, self._production.rates
-        in_part = ((self._completion.cell_map.reshape(rates.shape) < 0) & (rates > 0)).any(axis=1)[1:]
+        in_part = ((self._completion.cell_map.reshape(rates.shape) < 0) * rates).sum(axis=1)[1:] > 0
         unseen = np.tile(in_part, (len(frame), 1))
         for kind in np.flatnonzero(in_part).tolist():
             name = HHGQ[1 + kind]
