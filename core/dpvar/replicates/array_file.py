@@ -31,6 +31,11 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except OSError as error:
+        if error.filename not in (draft, str(draft)):
+            raise
+        remedy = f"There is no folder {path.parent}. Make it, or name another"
+        raise OSError(error.errno, error.strerror if path.parent.is_dir() else remedy, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 
