@@ -100,12 +100,17 @@ def _band(values: Floats, replicates: Floats, tail: float, whole: bool, modelled
     low, high = _quantile(ordered, tail, whole), _quantile(ordered, 1 - tail, whole)
     bias, size = float(ordered.mean()), float(np.median(values))
     vanishing = np.count_nonzero(replicates == 0) / replicates.size
+    # Counts that can vanish are among those being lifted, so the corrections fade out for them.
+    lasting = max(0, 1 - vanishing / tail)
+    # The rows' biases also differ more than their replicates show. That lowers a drained bin's bottom, and
+    # widens both ends where they go both ways, as those of sums of blocks do.
+    between = _bias_variance(errors)
+    stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
+    both_ways = 1 - abs(bias) / math.sqrt(between) if between > bias**2 else 0
+    low += lasting * stretch * (low - bias) * (1 if bias < 0 else both_ways)
+    high += lasting * stretch * (high - bias) * both_ways
     if bias < 0:
-        # The rows' biases also differ more than their replicates show, which widens the band.
-        between = _bias_variance(errors)
-        stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
-        # Counts that can vanish are among those being lifted, so the correction fades out for them.
-        low += max(0, 1 - vanishing / tail) * (_UNSEEN_DRAIN * bias + stretch * (low - bias))
+        low += lasting * _UNSEEN_DRAIN * bias
         if not modelled:
             high += max(0, 1 - _FASTER_FADE * vanishing / tail) * _UNSEEN_DRAIN * bias
     high += _UNSEEN_LIFT * max(bias, 0)
