@@ -219,7 +219,8 @@ class Pools:
                 linear[rows, answer],
             )
             own = sample.own_errors[:, rows, answer]
-            result[3, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], guide)
+            towards = np.full(len(rows), np.nan) if depth in self._mechanism.traits.rough_depths else guide
+            result[3, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], towards)
             if calibrates and len(rows) >= LEAST_TO_CALIBRATE:
                 typical = float(np.median(np.where(np.isnan(guide), self._widest_noise(), guide)))
                 whole, drawn = self._mechanism.traits.integer, bool(modelled[rows, answer].mean() > 0.5)

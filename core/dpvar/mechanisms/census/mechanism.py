@@ -41,6 +41,7 @@ from dpvar.mechanisms.topdown.design import Design
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.tree import Tree
+from dpvar.spec.release import ROOT
 
 _LINEARISED_COMPLETIONS = 4
 
@@ -53,12 +54,14 @@ class CensusRun:
         assert preset is not None
         self.release, self.preset, self.solver = release, preset, solver
         self.production = production_of(self.preset)
+        depths = range(len(release.tree.levels))
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,
             gaussian=False,
             sparse=spec.nonnegative,
-            alike_depths=range(len(release.tree.levels)),
+            alike_depths=depths,
+            rough_depths=depths[sum(level in (ROOT, "state") for level in release.tree.levels) :],
             exact_margins=self._exact_totals(),
         )
 
