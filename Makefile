@@ -39,7 +39,7 @@ clients: openapi  ## After a change to the API, to sdk/ or to web/. Needs Node 2
 promises: $(INSTALLED)  ## After an addition to a public interface
 	$(BIN)/python -m tests.promises.surface
 
-BENCHMARKS ?= step_b census downloads blocks scaling service kept_queries districts fairness costs read_ppmf import_microdata write_xlsx console_map
+BENCHMARKS ?= step_b census downloads blocks nation scaling service kept_queries districts fairness costs read_ppmf import_microdata write_xlsx console_map
 bench: $(INSTALLED)  ## Wants an idle machine
 	@for name in $(BENCHMARKS); do echo "== $$name"; \
 		OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name || failed=1; \

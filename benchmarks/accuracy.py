@@ -64,6 +64,10 @@ def ri_blocks():
     )
 
 
+def ri_2020():
+    return real_release("ri_block_2010", top_level="state")
+
+
 def cook_blocks():
     """The counties' mechanism, with the total of the top level invariant."""
     mechanism = county_mechanism() | {"invariants": [{"level": "county", "by": []}]}
@@ -104,9 +108,10 @@ CASES = {
     "ri": case("Rhode Island", ri_blocks, POOLED, budgets=[1, 5], releases=3),
     "cook": case("Cook County", cook_blocks, POOLED, budgets=[1, 5], releases=1),
 }
-# Tables and budgets that played no part in developing the intervals. They are not plotted.
-HELD_OUT = {
+# Tables and budgets that are not plotted. Only ri-2020 played a part in developing the intervals.
+UNPLOTTED = {
     "ri-more": case("Rhode Island", ri_blocks, (targets.intervals,), budgets=[0.3, 2.5, 12], releases=1),
+    "ri-2020": case("Rhode Island, 2020 preset", ri_2020, POOLED, releases=1),
     "il": case("Illinois tracts", il_tracts, POOLED, budgets=[0.02, 0.5], releases=2),
     "1940": case(
         "1940-shaped table (synthetic)",
@@ -116,7 +121,7 @@ HELD_OUT = {
         releases=1,
     ),
 }
-CASES |= HELD_OUT
+CASES |= UNPLOTTED
 
 
 def study_of(truth, *, workers=1, seed=2019, **fields):
@@ -161,7 +166,7 @@ def main():
     if arguments.plot:
         from benchmarks.accuracy_plot import plot
 
-        plot([r for name, r in reports.items() if name not in HELD_OUT], arguments.plot)
+        plot([r for name, r in reports.items() if name not in UNPLOTTED], arguments.plot)
     raise SystemExit(bool(missed))
 
 

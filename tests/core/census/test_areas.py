@@ -45,7 +45,7 @@ def test_a_tracts_urban_and_rural_parts_are_noisier_than_the_tract():
     ("kind", "state"), [("county_subdivision", "42"), ("unified_school_district", "42"), ("aian_area", "")]
 )
 def test_errors_by_size_are_near_the_bureaus(kind, state):
-    found = by_size(kind, state, 8, each=5)
+    found = by_size(kind, state, 16)
     assert np.log(found["ours"] / found["bureau"]).abs().max() < np.log(1.5), found
 
 

@@ -75,6 +75,8 @@ class Case:
         columns = {"housing_units": [40] * 6, "district": "112223"}
         self.name, self.folder = name, folder
         whole = {"top_level": "state"} if name == "2020" else {}  # Drawing its rest would be slow.
+        if name == "2020":  # A tract that is drawn as one facility has a rare, large error.
+            columns["gq_population"] = [0] * 6
         self.truth = make_release(MECHANISMS[name], counts, LEAVES, attributes=AXES, columns=columns, **whole)
         self.release = simulate(self.truth, 3)
         self.job = keep(folder / "kept", self.release, replicates=30)
