@@ -23,7 +23,7 @@ TOLERANCE_PER_VARIABLE = 1e-4
 MAX_SWEEPS = 20_000
 
 # Tuned on census problems. They affect only the speed, since every answer is certified.
-_HEAVY_PENALTY = 6.0
+_HEAVY_PENALTY = 8.0
 _CONSTRAINT_PENALTY = 6.0
 _LAG = 12.0
 _EARLY_DOUBLINGS = 2
