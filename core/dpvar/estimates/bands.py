@@ -51,15 +51,17 @@ def calibrated(
     confidence: float,
     whole: bool,
     modelled: bool = False,
+    rough: bool = False,
 ) -> tuple[Floats, Floats, Bools]:
     """The ends for a pool's released `values`, (rows,), from its `replicates`, (rows, n).
 
     The third array marks the rows with too few like them for the band to be relied on alone.
     `spread` is each row's standard error, and `linear_error` a typical one without non-negativity. If the
-    rows are `modelled`, their replicates may show too much bias as well as too little.
+    rows are `modelled`, their replicates may show too much bias as well as too little. `rough` says that
+    their level is one of the mechanism's `rough_depths`.
     """
     tail, bins = (1 - confidence) / 2, size_bins(values, LEAST_ROWS, linear_error)
-    bands = [_band(values[rows], replicates[rows], tail, whole, modelled) for rows in bins]
+    bands = [_band(values[rows], replicates[rows], tail, whole, modelled, rough) for rows in bins]
     sizes, lows, highs = np.array(_bridged(bands, -float(special.ndtri(tail)) * linear_error)).T
     play = _DISCRETE_PLAY if whole else 0.0
     lower = _first_reaching(sizes, np.maximum.accumulate(sizes + highs), values - play, "left")
@@ -94,7 +96,7 @@ def _bridged(bands: list[Band], survives: float) -> list[Band]:
     return bridged
 
 
-def _band(values: Floats, replicates: Floats, tail: float, whole: bool, modelled: bool) -> Band:
+def _band(values: Floats, replicates: Floats, tail: float, whole: bool, modelled: bool, rough: bool) -> Band:
     errors = replicates - values[:, None]
     ordered = np.sort(errors, axis=None)
     low, high = _quantile(ordered, tail, whole), _quantile(ordered, 1 - tail, whole)
@@ -103,10 +105,10 @@ def _band(values: Floats, replicates: Floats, tail: float, whole: bool, modelled
     # Counts that can vanish are among those being lifted, so the corrections fade out for them.
     lasting = max(0, 1 - vanishing / tail)
     # The rows' biases also differ more than their replicates show. That lowers a drained bin's bottom, and
-    # widens both ends where they go both ways, as those of sums of blocks do.
+    # at a rough level widens both ends where they go both ways, as those of sums of blocks do.
     between = _bias_variance(errors)
     stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
-    both_ways = 1 - abs(bias) / math.sqrt(between) if between > bias**2 else 0
+    both_ways = 1 - abs(bias) / math.sqrt(between) if rough and between > bias**2 else 0
     low += lasting * stretch * (low - bias) * (1 if bias < 0 else both_ways)
     high += lasting * stretch * (high - bias) * both_ways
     if bias < 0:

@@ -211,6 +211,7 @@ class Pools:
         linear = np.sqrt(affordable_variances(self._release, self._mechanism, pool, noisy))
         calibrates = self.calibrates(pool) and enough_replicates(sample.firsts.shape[2], confidence)
         modelled, results = self._mechanism.modelled(depth, terms.nodes, pool.weights), []
+        rough = depth in self._mechanism.traits.rough_depths
         for answer in range(pool.shape[1]):
             result, rows = np.full((4, len(parents)), np.nan), np.flatnonzero(noisy[:, answer])
             values, outputs, guide = (
@@ -219,13 +220,13 @@ class Pools:
                 linear[rows, answer],
             )
             own = sample.own_errors[:, rows, answer]
-            towards = np.full(len(rows), np.nan) if depth in self._mechanism.traits.rough_depths else guide
+            towards = np.full(len(rows), np.nan) if rough else guide
             result[3, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], towards)
             if calibrates and len(rows) >= LEAST_TO_CALIBRATE:
                 typical = float(np.median(np.where(np.isnan(guide), self._widest_noise(), guide)))
                 whole, drawn = self._mechanism.traits.integer, bool(modelled[rows, answer].mean() > 0.5)
                 result[:3, rows] = calibrated(
-                    values, outputs, np.nan_to_num(spread), typical, confidence, whole, drawn
+                    values, outputs, np.nan_to_num(spread), typical, confidence, whole, drawn, rough
                 )
             results.append(result)
         return results
