@@ -161,7 +161,7 @@ def main():
             print()
             for figure in check(report):
                 print(figure, flush=True)
-                missed += [f"{name}: {figure}"] * (figure.met is False)
+                missed += [f"{name}: {figure}"] * figure.missed
     print(f"\n## {len(missed)} missed", *missed, sep="\n")
     if arguments.plot:
         from benchmarks.accuracy_plot import plot

@@ -31,6 +31,10 @@ class Figure:
             else self.least <= self.value <= self.most
         )
 
+    @property
+    def missed(self):
+        return self.met is not None and not self.met
+
     def __str__(self):
         bounds = [
             f"{sign} {end:.3f}" for sign, end in ((">=", self.least), ("<=", self.most)) if math.isfinite(end)

@@ -130,7 +130,7 @@ def main():
         print(f"\n## {case}")
         for figure in figures(CASES[case](), arguments.releases, arguments.replicates, arguments.workers):
             print(figure, flush=True)
-            missed |= not figure.met
+            missed |= figure.missed
     raise SystemExit(missed)
 
 

@@ -187,7 +187,7 @@ def main():
         print(f"\n## {case}")
         for figure in figures(study_of(table(), releases, workers=arguments.workers, only=arguments.kind)):
             print(figure, flush=True)
-            missed |= not figure.met
+            missed |= figure.missed
     raise SystemExit(missed)
 
 

@@ -29,6 +29,13 @@ def assert_met(figures, at_least):
     assert len(judged) >= at_least
 
 
+def test_only_a_figure_with_a_target_can_miss_it():
+    assert not targets.Figure("blocks", "coverage", 0.5).missed
+    assert not targets.Figure("blocks", "coverage", 0.9, least=0.87).missed
+    assert targets.Figure("blocks", "coverage", 0.5, least=0.87).missed
+    assert targets.Figure("blocks", "coverage", float("nan"), least=0.87).missed
+
+
 @pytest.mark.slow
 def test_the_bootstrap_finds_the_standard_errors_of_large_county_counts(counties):
     assert_met(targets.median_ratio(counties), at_least=9)
