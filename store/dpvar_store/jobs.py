@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, cast, exists, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, cast, exists, func, select
 
 from dpvar_store import lifecycle
 from dpvar_store.admission import Idempotency, Quota, check_active_jobs, check_storage, replayed
@@ -32,6 +32,8 @@ _COMPUTED: dict[str, ColumnElement[Any]] = {
     "read_at": Now(),
 }
 _RECORDS = select(*(_COMPUTED[f.name] if f.name in _COMPUTED else jobs.c[f.name] for f in fields(JobRecord)))
+# Built once, since nearly every request runs it, and building costs more than running.
+_ONE = _RECORDS.where(jobs.c.id == bindparam("id"), jobs.c.tenant == bindparam("tenant"))
 
 
 @dataclass(frozen=True)
@@ -234,7 +236,7 @@ class Jobs:
         connection.execute(jobs.insert().values(created_at=Now()), row)
 
     def _read(self, connection: Connection, tenant: str, job_id: str) -> JobRecord:
-        if (row := connection.execute(_RECORDS.where(_this(tenant, job_id))).first()) is None:
+        if (row := connection.execute(_ONE, {"id": searchable(job_id), "tenant": tenant}).first()) is None:
             raise _not_found(job_id)
         return JobRecord(*row)
 

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
-from sqlalchemy import exists, func, or_, select
+from sqlalchemy import bindparam, exists, func, or_, select
 
 from dpvar_store.database import Database, Now
 from dpvar_store.errors import NotFoundError
@@ -28,6 +28,13 @@ class KeyRecord:
 
 
 _RECORDS = select(*(keys.c[field.name] for field in fields(KeyRecord)))
+# Built once, since every request runs one of them, and building costs more than running.
+_CURRENT = _RECORDS.where(
+    keys.c.digest == bindparam("digest"),
+    keys.c.revoked_at.is_(None),
+    or_(keys.c.expires_at.is_(None), keys.c.expires_at > Now()),
+)
+_ANY_KEY = select(exists().where(keys.c.job_id.is_(None)))
 
 
 class Keys:
@@ -65,16 +72,14 @@ class Keys:
 
     def find(self, secret: str) -> KeyRecord | None:
         """The key with this secret, unless it is revoked or has expired."""
-        current = or_(keys.c.expires_at.is_(None), keys.c.expires_at > Now())
-        query = _RECORDS.where(keys.c.digest == _digest(secret), keys.c.revoked_at.is_(None), current)
         with self._database.read() as connection:
-            row = connection.execute(query).first()
+            row = connection.execute(_CURRENT, {"digest": _digest(secret)}).first()
         return None if row is None else KeyRecord(*row)
 
     def any_created(self) -> bool:
         """Revoked keys count, so that revoking the last one does not throw the server open."""
         with self._database.read() as connection:
-            return bool(connection.scalar(select(exists().where(keys.c.job_id.is_(None)))))
+            return bool(connection.scalar(_ANY_KEY))
 
     def all(self, *, tenant: str | None = None, job_id: str | None = None) -> list[KeyRecord]:
         query = _RECORDS.order_by(keys.c.created_at, keys.c.id)
