@@ -13,7 +13,7 @@ import pytest
 
 from dpvar.effort import check_memory, checkpoint
 from dpvar.tables import xlsx
-from dpvar_service.work import streams
+from dpvar_service.work import pools, streams, visits
 from dpvar_service.work.lanes import Lane
 from dpvar_service.work.streams import Stream
 from tests.servers.infrastructure import eventually
@@ -95,6 +95,51 @@ def test_callers_take_turns_in_a_lane():
 
     anyio.run(main)
     assert "".join(served) == "abcabaa"
+
+
+def test_light_work_runs_one_piece_at_a_time_whoever_asks(server, monkeypatch):
+    def held():
+        server.running.append(1)
+        server.gate.wait(30)
+        together = len(server.running)
+        server.running.pop()
+        return together
+
+    monkeypatch.setattr(pools, "LIGHT_SECONDS", 60)
+    server.works["held"] = held
+    with ThreadPoolExecutor(4) as callers:
+        replies = [callers.submit(server.api.get, f"/work/held/{caller}") for caller in "aabc"]
+        eventually(lambda: server.running and len(server.context.queries.starting._waiting) == 3)
+        server.gate.set()
+        assert [reply.result().json() for reply in replies] == [1, 1, 1, 1]
+
+
+def test_work_that_is_stuck_loses_its_head_start(server):
+    server.works["stuck"] = lambda: server.running.append(1) or server.gate.wait()
+    with unread(server, "/work/stuck/a"):
+        eventually(lambda: server.running)
+        assert server.api.get("/work/quick/b").json() == "answered"
+        server.gate.set()
+    eventually(lambda: not server.context.queries._inside)
+    assert not server.context.queries.starting._held
+
+
+def test_no_way_is_given_to_a_request_that_cannot_start(server, monkeypatch):
+    def long():
+        visits.current.get().cpu_seconds = 1
+        server.running.append(visits.current.get())
+        server.gate.wait()
+
+    monkeypatch.setattr(visits, "_FRESH_SECONDS", 60)
+    server.works["held"] = long
+    with ExitStack() as callers:
+        for _ in range(3):
+            callers.enter_context(unread(server, "/work/held/a"))
+        eventually(lambda: len(server.running) == 2 and server.context.queries._quick._waiting)
+        assert not server.running[0].others_hurry()
+        server.works["light"] = server.gate.wait
+        callers.enter_context(unread(server, "/work/light/b"))
+        eventually(server.running[0].others_hurry)
 
 
 def test_work_that_is_too_large_or_too_long_is_refused(server):

@@ -1,6 +1,9 @@
 """Places for which callers take turns. All of this runs on the event loop, so it needs no locks."""
 
+import asyncio
 from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 
 import anyio
 
@@ -29,6 +32,15 @@ class Lane:
             else:
                 self._waiting.remove(waiter)
             raise
+
+    @asynccontextmanager
+    async def borrowed(self, caller: str, seconds: float) -> AsyncIterator[None]:
+        """Holds a place until the block ends or `seconds` have passed, whichever is first."""
+        await self.enter(caller)
+        with ExitStack() as place:
+            place.callback(self.leave, caller)
+            place.callback(asyncio.get_running_loop().call_later(seconds, place.close).cancel)
+            yield
 
     def leave(self, caller: str) -> None:
         """The caller's other requests go to the back of the line."""

@@ -4,6 +4,9 @@ Work starts in a quick lane. Once it has shown itself to be long, it moves to a 
 is dropped, and waits there to start again with neither a thread nor memory. So a quick request never waits
 for a long one. At each `dpvar.effort.checkpoint`, work stops if its caller has left, and gives way to
 requests that have just come, since one interpreter runs them all.
+
+For the same reason, each piece of work has a head start before the next begins. Two threads that make many
+short calls to NumPy and Arrow swap the interpreter at each, and together finish less than one would.
 """
 
 import math
@@ -56,6 +59,7 @@ class Pool:
         """`backlog` requests may be in hand, a quarter of them from one caller. `sending` is for streams."""
         self.long, self.memory_bytes, self.cpu_seconds = long, memory_bytes, cpu_seconds
         self._quick = long if all_long else Lane(2 * long.places, long.places)
+        self.starting = Lane(1, each=1)
         self._work, self._sending, self._backlog = work, sending, backlog
         self._inside = Counter[str]()
 
@@ -114,10 +118,13 @@ class _Turn:
         self._began = self._resumed = 0.0
 
     async def take(self, function: Callable[[], T]) -> T:
+        self._visit.queued = True
         await self._lane.enter(self._caller)
         try:
-            # Lanes bound the threads. The default limit is left to the routes that do not compute.
-            return await anyio.to_thread.run_sync(self._call, function, limiter=anyio.CapacityLimiter(1))
+            async with self._pool.starting.borrowed(self._caller, LIGHT_SECONDS - self._visit.cpu_seconds):
+                self._visit.queued = False
+                # Lanes bound the threads. The default limit is left to the routes that do not compute.
+                return await anyio.to_thread.run_sync(self._call, function, limiter=anyio.CapacityLimiter(1))
         finally:
             self._lane.leave(self._caller)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-LIGHT_SECONDS = 0.01
+LIGHT_SECONDS = 0.02
 """Of CPU. A request that has used more gives way to those that have not."""
 _FRESH_SECONDS = 0.05
 """A request that is still in hand after this long is waiting for something else, and is given no way."""
@@ -20,10 +20,13 @@ class Visit:
     cpu_seconds: float = 0
     claimed_bytes: float = 0
     left: bool = False
+    queued: bool = False
+    """It waits for a place, and so would gain nothing if the work that holds one paused."""
 
     def others_hurry(self) -> bool:
         since = time.monotonic() - _FRESH_SECONDS
-        return any(v.arrived > since and v.cpu_seconds < LIGHT_SECONDS for v in self.in_hand.copy())
+        fresh = (visit for visit in self.in_hand.copy() if visit.arrived > since)
+        return any(visit.cpu_seconds < LIGHT_SECONDS and not visit.queued for visit in fresh)
 
     def claimed_by_all(self) -> float:
         return sum(visit.claimed_bytes for visit in self.in_hand.copy())
