@@ -4,7 +4,6 @@ import json
 import shutil
 import sqlite3
 import subprocess
-import tarfile
 from contextlib import closing
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pytest
 from dpvar import Replicates
 from dpvar.census.outdated import RUN_AGAIN
 from dpvar_service import examples
+from tests.archives import unpack
 from tests.servers.stack import TOWNS, Stack
 
 STORED = sorted((Path(__file__).parent / "stored").glob("*.tar.gz"))
@@ -65,8 +65,7 @@ def as_then(now, then):
 
 
 def unpacked(archive, folder):
-    with tarfile.open(archive) as tar:
-        tar.extractall(folder, filter="data")
+    unpack(archive, folder)
     return json.loads((folder / "expected.json").read_text())
 
 

@@ -2,20 +2,19 @@
 
 import io
 import json
-import tarfile
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from dpvar.census.outdated import RUN_AGAIN
+from tests.archives import unpack
 from tests.servers.stack import Stack
 
 
 @pytest.mark.slow
 def test_an_old_job_keeps_its_rows_and_warns_while_a_new_one_is_corrected(tmp_path):
-    with tarfile.open(Path(__file__).parent / "census-0.1.0.tar.gz") as tar:
-        tar.extractall(tmp_path, filter="data")
+    unpack(Path(__file__).parent / "census-0.1.0.tar.gz", tmp_path)
     then = json.loads((tmp_path / "expected.json").read_text())
     path, asked = f"/v1/jobs/{then['job']['id']}", {"queries": then["queries"]}
     with Stack(tmp_path / "stack", data_dir=tmp_path / "data") as stack:

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import shutil
-import tarfile
 from contextlib import contextmanager
 
 import psutil
@@ -12,6 +11,7 @@ import pytest
 
 from dpvar_service import examples
 from dpvar_worker.verification import verify
+from tests.archives import unpack
 from tests.e2e.test_backup import STORED
 from tests.servers.inside import inside
 from tests.servers.stack import dpvar
@@ -174,8 +174,7 @@ def test_open_records_hold_no_descriptors(server):
 
 @pytest.mark.slow
 def test_a_folder_from_before_checksums_is_given_them_by_the_command(tmp_path):
-    with tarfile.open(STORED[0]) as tar:
-        tar.extractall(tmp_path, filter="data")
+    unpack(STORED[0], tmp_path)
     then, data = json.loads((tmp_path / "expected.json").read_text()), tmp_path / "data"
     release, job = then["job"]["release_id"], then["job"]["id"]
     assert "no dpvar.db" in dpvar("verify", "--data-dir", tmp_path).stderr

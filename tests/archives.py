@@ -1,0 +1,10 @@
+"""The data folders that earlier releases stored."""
+
+import tarfile
+
+
+def unpack(archive, folder):
+    with tarfile.open(archive) as tar:
+        # Debian 12's Python, 3.11.2, has no filters, and from 3.12 leaving one out is deprecated.
+        tar.extraction_filter = getattr(tarfile, "data_filter", None)
+        tar.extractall(folder)
