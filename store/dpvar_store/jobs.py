@@ -32,8 +32,9 @@ _COMPUTED: dict[str, ColumnElement[Any]] = {
     "read_at": Now(),
 }
 _RECORDS = select(*(_COMPUTED[f.name] if f.name in _COMPUTED else jobs.c[f.name] for f in fields(JobRecord)))
+_THIS = (jobs.c.id == bindparam("job")) & (jobs.c.tenant == bindparam("owner"))
 # Built once, since nearly every request runs it, and building costs more than running.
-_ONE = _RECORDS.where(jobs.c.id == bindparam("id"), jobs.c.tenant == bindparam("tenant"))
+_ONE = _RECORDS.where(_THIS)
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Jobs:
     def spec(self, tenant: str, job_id: str) -> Json:
         """Kept apart from the record, since it may list every block of a state."""
         with self._database.read() as connection:
-            spec = connection.scalar(select(jobs.c.spec).where(_this(tenant, job_id)))
+            spec = connection.scalar(select(jobs.c.spec).where(_THIS), _this(tenant, job_id))
         if spec is None:
             raise _not_found(job_id)
         return dict(spec)
@@ -117,7 +118,7 @@ class Jobs:
     def chunks(self, tenant: str, job_id: str) -> dict[range, Json]:
         """A succeeded job's chunks in order, each with its diagnostics. Any other job has none."""
         with self._database.read() as connection:
-            chunks = connection.scalar(select(jobs.c.chunks).where(_this(tenant, job_id))) or []
+            chunks = connection.scalar(select(jobs.c.chunks).where(_THIS), _this(tenant, job_id)) or []
         return {range(start, stop): diagnostics for start, stop, diagnostics in chunks}
 
     def page(
@@ -161,7 +162,7 @@ class Jobs:
     def pin(self, tenant: str, job_id: str, *, pinned: bool) -> JobRecord:
         def change() -> JobRecord:
             with self._database.write_for(tenant) as connection:
-                connection.execute(jobs.update().where(_this(tenant, job_id)).values(pinned=pinned))
+                connection.execute(jobs.update().where(_THIS).values(pinned=pinned), _this(tenant, job_id))
                 return self._read(connection, tenant, job_id)
 
         return change() if pinned else self._disk.making_room(change)
@@ -236,13 +237,14 @@ class Jobs:
         connection.execute(jobs.insert().values(created_at=Now()), row)
 
     def _read(self, connection: Connection, tenant: str, job_id: str) -> JobRecord:
-        if (row := connection.execute(_ONE, {"id": searchable(job_id), "tenant": tenant}).first()) is None:
+        if (row := connection.execute(_ONE, _this(tenant, job_id)).first()) is None:
             raise _not_found(job_id)
         return JobRecord(*row)
 
 
-def _this(tenant: str, job_id: str) -> ColumnElement[bool]:
-    return (jobs.c.id == searchable(job_id)) & (jobs.c.tenant == tenant)
+def _this(tenant: str, job_id: str) -> dict[str, str]:
+    """The parameters of `_THIS`. An update would take one that is named as a column for a new value."""
+    return {"job": searchable(job_id), "owner": tenant}
 
 
 def _not_found(job_id: str) -> NotFoundError:
