@@ -20,14 +20,14 @@ from dpvar.assembly import open_release
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import margin_queries
-from dpvar.reading import read_release
+from dpvar.read import read_release
+from dpvar.read.formats.source import Source
 from dpvar.release.storage import save_release
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
 from dpvar.spec.study import StudySpec
 from dpvar.studies.local import run_study
 from dpvar.studies.report import StudyReport
-from dpvar.tables import Source
 from tests.shared import SHARED
 
 SAVED = Path(__file__).parents[1] / "build" / "accuracy"

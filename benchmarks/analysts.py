@@ -18,7 +18,7 @@ from benchmarks.accuracy import ri_blocks
 from benchmarks.accuracy_targets import Figure
 from benchmarks.answers import LEAST_COVERAGE, at
 from benchmarks.tables import real_release
-from dpvar.kept.local import run_kept
+from dpvar.analysis.local import run_kept
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms.simulate import simulate
 from dpvar.spec.job import JobSpec

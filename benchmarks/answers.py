@@ -17,13 +17,13 @@ import numpy as np
 from benchmarks.accuracy import ri_blocks, us_counties
 from benchmarks.accuracy_targets import Figure
 from dpvar.census.vocabulary import LEVELS
-from dpvar.reading import read_release
+from dpvar.read import read_release
+from dpvar.read.formats.source import Source
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
 from dpvar.spec.study import StudySpec
 from dpvar.studies.groups import CLASSES
 from dpvar.studies.local import run_study
-from dpvar.tables import Source
 from tests.shared import SHARED
 
 CLASS_ROWS, LEAST_COVERAGE, MOST_FALSE_YES = 200, 0.87, 0.07

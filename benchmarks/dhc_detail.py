@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, sparse
 
-from dpvar.census import rates
+from dpvar.mechanisms.census import rates
 from tests.dhc_checks import bureau_ages, county_ages
 from tests.downloads import pooled, real
 

@@ -22,7 +22,7 @@ import pyarrow.parquet as pq
 from benchmarks.kept_queries import DATA, LEVELS, kept_job, milliseconds, report
 from benchmarks.tables import real_release
 from dpvar.mechanisms.simulate import simulate
-from dpvar.tables import write_release
+from dpvar.write.tables import write_release
 from tests.servers.stack import Stack
 
 DISTRICTS = 60

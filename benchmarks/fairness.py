@@ -22,7 +22,7 @@ import psutil
 
 from benchmarks.kept_queries import kept_job
 from benchmarks.tables import real_release
-from dpvar.tables import write_release
+from dpvar.write.tables import write_release
 from tests.servers.stack import Client, Stack, dpvar
 
 CONNECTIONS, RELEASES = 4, 200

@@ -44,11 +44,11 @@ def write_files(folder: Path, rows: int) -> None:
 
 def measure(folder: Path, name: str) -> tuple[float, float, int]:
     """CPU seconds of the import and of its peer, and the peak bytes up to the end of the import."""
-    from dpvar.kept.imported import import_histograms
-    from dpvar.reading import read_release
+    from dpvar.analysis.imported import import_histograms
+    from dpvar.read import read_release
+    from dpvar.read.formats.source import Source
     from dpvar.spec.kept import HistogramImport
     from dpvar.spec.release import ReleaseSpec
-    from dpvar.tables import Source
 
     preset = {"type": "preset", "name": "census-2020-pl94"}
     spec = ReleaseSpec.model_validate({"mechanism": preset, "levels": ["state", "county", "tract"]})

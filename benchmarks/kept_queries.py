@@ -27,7 +27,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.tables import real_release
 from dpvar.mechanisms.simulate import simulate
-from dpvar.tables import write_release
+from dpvar.write.tables import write_release
 from tests.servers.stack import Client, Stack
 from tests.shared import SHARED
 

@@ -62,9 +62,9 @@ def arrow_reader() -> Callable[[Path], float]:
 
 
 def dpvar_reader() -> Callable[[Path], float]:
-    from dpvar.reading import read_release
+    from dpvar.read import read_release
+    from dpvar.read.formats.source import Source
     from dpvar.spec.release import ReleaseSpec
-    from dpvar.tables import Source
 
     spec = ReleaseSpec.model_validate({"mechanism": {"type": "preset", "name": "census-2020-pl94"}})
     return lambda path: read_release(spec, [Source("counts", path)]).counts[0].values.sum()

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from dpvar.assembly import open_release
 from dpvar.census.vocabulary import LEVELS
-from dpvar.reading import read_release
+from dpvar.read import read_release
+from dpvar.read.formats.source import Source
 from dpvar.release.storage import save_release
 from dpvar.spec.release import ReleaseSpec
-from dpvar.tables import Source
 from dpvar.version import __version__
 from tests.shared import SHARED
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import xlsxwriter
 
 import dpvar
-from dpvar.tables import write_table
+from dpvar.write.tables import write_table
 
 TARGET_SHARE = 0.5
 CATEGORIES = [f"group_{i}" for i in range(7)]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from dpvar.analysis.job import KeptJob
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs.computation import Chunk, NeedsMore
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream
-from dpvar.kept.job import KeptJob
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.kept import QueriesRequest

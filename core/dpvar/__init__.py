@@ -10,8 +10,8 @@ from dpvar.errors import InputError, LimitError, MechanismError
 from dpvar.version import __version__
 
 if TYPE_CHECKING:
+    from dpvar.analysis.local import Replicates, bootstrap
     from dpvar.jobs.local import Estimates, estimate
-    from dpvar.kept.local import Replicates, bootstrap
     from dpvar.limits import Limits
     from dpvar.studies.local import Study, study
 
@@ -33,9 +33,9 @@ __all__ = [
 _HOMES = {
     "Estimates": "jobs.local",
     "Limits": "limits",
-    "Replicates": "kept.local",
+    "Replicates": "analysis.local",
     "Study": "studies.local",
-    "bootstrap": "kept.local",
+    "bootstrap": "analysis.local",
     "estimate": "jobs.local",
     "study": "studies.local",
 }

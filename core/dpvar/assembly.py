@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.census.outdated import first_outdated
-from dpvar.census.presets import PRODUCTIONS, completed_schema, expanded
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.census.presets import PRODUCTIONS, completed_schema, expanded
 from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release

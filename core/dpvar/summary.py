@@ -6,8 +6,8 @@ import math
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.census.frame import shapes_the_run
 from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.census.frame import shapes_the_run
 from dpvar.release.model import Release
 from dpvar.spec.mechanism import MechanismSpec
 from dpvar.spec.release import AttributeSpec

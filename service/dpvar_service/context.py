@@ -6,8 +6,8 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from dpvar.analysis.pricing import DEFAULT_MAX_WORK
 from dpvar.effort import available_memory
-from dpvar.kept.pricing import DEFAULT_MAX_WORK
 from dpvar_service.opened import OpenRecords
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.submissions import Submissions

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 from cachetools import TTLCache
 
+from dpvar.analysis.job import KeptJob
 from dpvar.assembly import open_release
 from dpvar.census.outdated import RUN_AGAIN
 from dpvar.errors import InputError
 from dpvar.jobs.cost import release_bytes
-from dpvar.kept.job import KeptJob
 from dpvar.release.model import Release
 from dpvar_store.errors import ConflictError
 from dpvar_store.records import JobRecord

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 
+from dpvar.analysis.imported import import_histograms
 from dpvar.errors import InputError, LimitError
 from dpvar.jobs.computation import Computation, Cost
 from dpvar.jobs.plan import extended, plan_job
-from dpvar.kept.imported import import_histograms
-from dpvar.reading import read_release
+from dpvar.read import read_release
+from dpvar.read.formats.source import Source
 from dpvar.release.model import Release
 from dpvar.release.storage import save_release
 from dpvar.spec.base import parse
@@ -17,7 +18,6 @@ from dpvar.spec.kept import HistogramImport
 from dpvar.spec.study import StudySpec
 from dpvar.studies.plan import plan_study
 from dpvar.summary import input_hash, summarize
-from dpvar.tables import Source
 from dpvar.version import __version__
 from dpvar_service.opened import OpenRecords
 from dpvar_service.settings import ServiceSettings

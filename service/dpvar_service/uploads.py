@@ -15,7 +15,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
 from dpvar.errors import InputError, suggestion
-from dpvar.tables import Source
+from dpvar.read.formats.source import Source
 from dpvar_service.bodies import BODY_MODELS, declared_length, media_type, too_large
 from dpvar_service.context import Context
 from dpvar_service.problems import Kind, ProblemError

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import dpvar
-from tests.core.kept.test_replicates import COUNTS, JOB, PLAN, QUERY, RELEASE
+from tests.core.analysis.test_replicates import COUNTS, JOB, PLAN, QUERY, RELEASE
 from tests.core.studies.test_page import HOSTILE
 from tests.jobs import CLAMPED
 from tests.servers import stack

@@ -12,9 +12,9 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 
-from tests.core.tables.files import CLEAN, COUNTS, HEADER, SPEC, WHOLE, delimited
-from tests.core.tables.test_properties import mutated
-from tests.core.tables.test_variation import VARIANTS
+from tests.core.read.files import CLEAN, COUNTS, HEADER, SPEC, WHOLE, delimited
+from tests.core.read.test_properties import mutated
+from tests.core.read.test_variation import VARIANTS
 from tests.servers.stack import COMMON_LIMITS
 from tests.shared import shared
 

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 from dpvar.effort import check_memory, checkpoint
-from dpvar.tables import xlsx
+from dpvar.write import xlsx
 from dpvar_service.work import pools, streams, visits
 from dpvar_service.work.lanes import Lane
 from dpvar_service.work.streams import Stream

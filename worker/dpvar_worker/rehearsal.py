@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dpvar.jobs.computation import Chunk, Computation
 from dpvar.jobs.plan import plan_job
-from dpvar.reading import read_release
+from dpvar.read import read_release
 from dpvar.spec.job import JobSpec
 from dpvar.spec.release import ReleaseSpec
 from dpvar.summary import summarize

@@ -1,1 +1,1 @@
-"""What we know of the US Census Bureau: its words, geography, products, settings and spine."""
+"""What the Census Bureau has published: its words, its geography and its states."""

@@ -16,7 +16,7 @@ from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import stream
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
-from dpvar.reading.paths import File, Table, format_of, read_submission
+from dpvar.read.paths import File, Table, format_of, read_submission
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
 from dpvar.reports.job import render_report
@@ -24,8 +24,8 @@ from dpvar.reports.record import Record
 from dpvar.reports.wording import described
 from dpvar.spec.job import JobSpec
 from dpvar.summary import summarize
-from dpvar.tables import TableFormat, write_table
 from dpvar.version import __version__
+from dpvar.write.tables import TableFormat, write_table
 
 FORMATS = (*get_args(TableFormat), "html")
 

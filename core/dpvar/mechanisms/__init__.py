@@ -15,7 +15,7 @@ def build_mechanism(release: "Release", solver: "Solver" = "auto") -> "Mechanism
     """The release's own mechanism, with the release as its input."""
     spec = release.mechanism
     if release.lacking is not None:
-        from dpvar.mechanisms.census import CensusRun
+        from dpvar.mechanisms.census.mechanism import CensusRun
 
         return CensusRun(release, solver)
     kind = getattr(import_module(f"{__name__}.{spec.type}"), _CLASSES[spec.type])

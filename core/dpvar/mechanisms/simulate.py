@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from dpvar.census.shares import Lists
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.census.shares import Lists
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.keys import job_key
 from dpvar.release.content import new_release, with_leaves

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dpvar.arrays import Bools
-from dpvar.census.frame import Frame
 from dpvar.census.geography import AreaKind
 from dpvar.census.vocabulary import LEVELS
+from dpvar.mechanisms.census.frame import Frame
 from dpvar.release.model import Release
 from dpvar.spec.release import ROOT
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
-from dpvar.reading.paths import File, Table, format_of, read_submission
+from dpvar.read.paths import File, Table, format_of, read_submission
 from dpvar.release.model import Release
 from dpvar.replicates.array_file import replacing
 from dpvar.spec.study import StudySpec

@@ -14,7 +14,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from dpvar.jobs.local import Estimates
-    from dpvar.reading import Inspection
+    from dpvar.read import Inspection
 
 _ROWS_SHOWN = 40
 
@@ -45,7 +45,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 def deliver(found: "Estimates", output: Path | None) -> None:
     """Without a file, a terminal gets the first rows and a pipe gets CSV."""
     from dpvar.estimates.row_tables import as_dicts
-    from dpvar.tables import write_table
+    from dpvar.write.tables import write_table
 
     rows, where = len(found.table), ""
     if output is not None:

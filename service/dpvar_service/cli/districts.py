@@ -36,15 +36,15 @@ def districts(
     from dpvar_worker.settings import cores
 
     prepare_for_numerics()
+    from dpvar.analysis.local import Replicates, run_kept
+    from dpvar.analysis.saved import check_free
     from dpvar.jobs.local import FORMATS
-    from dpvar.kept.local import Replicates, run_kept
-    from dpvar.kept.saved import check_free
-    from dpvar.reading.assignment import read_assignment
-    from dpvar.reading.paths import read_submission, source
+    from dpvar.read.assignment import read_assignment
+    from dpvar.read.formats.json_text import read_json
+    from dpvar.read.paths import read_submission, source
     from dpvar.spec.base import parse
     from dpvar.spec.districts import DistrictFiles
     from dpvar.spec.job import JobSpec
-    from dpvar.tables import read_json
 
     limits = options.limits()
     asked = {} if spec is None else read_json(source(spec), limits)

@@ -25,7 +25,7 @@ def estimate(
     prepare_for_numerics()
     from dpvar.jobs.local import FORMATS, run_job
     from dpvar.jobs.plan import plan_job
-    from dpvar.reading.paths import read_submission
+    from dpvar.read.paths import read_submission
     from dpvar.spec.job import JobSpec
 
     limits = options.limits()

@@ -47,7 +47,7 @@ def print_plan(planned: "Computation", release: "Release") -> None:
 
 def check_output(output: Path, formats: Sequence[str], *inputs: Path | None) -> None:
     """Before anything runs, so that an hour's work is not lost to a slip in a name."""
-    from dpvar.reading.paths import format_of
+    from dpvar.read.paths import format_of
 
     format_of(output, formats, "--output")
     if not (output.parent.is_dir() and os.access(output.parent, os.W_OK)):

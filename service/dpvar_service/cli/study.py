@@ -34,7 +34,7 @@ def study(
     from dpvar_worker.settings import cores
 
     prepare_for_numerics()
-    from dpvar.reading.paths import read_submission
+    from dpvar.read.paths import read_submission
     from dpvar.spec.study import StudySpec
     from dpvar.studies.local import FORMATS, run_study
     from dpvar.studies.plan import plan_study

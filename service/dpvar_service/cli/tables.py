@@ -25,8 +25,8 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
 ) -> None:
     """Say what is in a file of counts, and print a draft job to edit."""
-    from dpvar.reading import inspect_files
-    from dpvar.reading.paths import tables
+    from dpvar.read import inspect_files
+    from dpvar.read.paths import tables
     from dpvar_service.cli import display
 
     known = None if spec is None else _release_part(spec)
@@ -53,12 +53,12 @@ def simulate(
 ) -> None:
     """Run a mechanism once on public or test data. Its noise is seeded, and protects nothing."""
     from dpvar.mechanisms import simulate as mechanism
-    from dpvar.reading import read_release
-    from dpvar.reading.paths import tables
+    from dpvar.read import read_release
+    from dpvar.read.paths import tables
     from dpvar.spec.base import parse
     from dpvar.spec.release import ReleaseSpec
     from dpvar.spec.submission import draw_seed
-    from dpvar.tables import write_release
+    from dpvar.write.tables import write_release
     from dpvar_service.cli import display
 
     for name in ("spec.json", "counts.csv", "geographies.csv"):
@@ -78,8 +78,8 @@ def simulate(
 
 
 def _release_part(path: Path) -> dict[str, Any]:
-    from dpvar.reading.paths import source
-    from dpvar.tables import read_json
+    from dpvar.read.formats.json_text import read_json
+    from dpvar.read.paths import source
     from dpvar_service.cli import display
 
     document = read_json(source(path), limits(), warnings := list[str]())

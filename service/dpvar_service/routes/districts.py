@@ -5,16 +5,16 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
+from dpvar.analysis import districts
+from dpvar.analysis.job import KeptJob
+from dpvar.analysis.replies import DistrictsReply
 from dpvar.estimates.rows import FOOTNOTE
 from dpvar.estimates.warnings import with_warnings
-from dpvar.kept import districts
-from dpvar.kept.job import KeptJob
-from dpvar.kept.replies import DistrictsReply
+from dpvar.read.formats.json_text import parse_json, read_json
 from dpvar.reports.job import render_report
 from dpvar.reports.wording import of_districts
 from dpvar.spec.base import parse
 from dpvar.spec.districts import DistrictFiles, DistrictOptions, DistrictsRequest
-from dpvar.tables import parse_json, read_json
 from dpvar_service import examples
 from dpvar_service.auth import Querier
 from dpvar_service.bodies import documented_body, json_content, media_type

@@ -3,12 +3,12 @@ from typing import Annotated, Any, Literal
 import pyarrow as pa
 from fastapi import Query, Request, Response
 
+from dpvar.analysis.replies import Estimates
 from dpvar.caveats import concerning
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.warnings import queries_and_flags, with_warnings
 from dpvar.jobs import results
-from dpvar.kept.replies import Estimates
-from dpvar.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat
+from dpvar.write.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat
 from dpvar_service.auth import Reader
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import documented

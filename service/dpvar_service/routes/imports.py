@@ -5,12 +5,12 @@ from typing import TypeVar
 from fastapi import Request, Response
 from pydantic import BaseModel
 
-from dpvar.kept.imported import import_tabulated
-from dpvar.kept.replies import Estimates
-from dpvar.reading.assignment import AreasReply, read_assignment
+from dpvar.analysis.imported import import_tabulated
+from dpvar.analysis.replies import Estimates
+from dpvar.read.assignment import AreasReply, read_assignment
+from dpvar.read.formats.json_text import read_json
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec, HistogramImport, TabulatedImport
-from dpvar.tables import read_json
 from dpvar_service.auth import Reader, Writer
 from dpvar_service.bodies import IdempotencyKey, documented_body, idempotency
 from dpvar_service.context import Context, ContextDep

@@ -3,9 +3,9 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
+from dpvar.read.formats.json_text import parse_json
 from dpvar.spec.base import parse
 from dpvar.spec.job import Extension, JobSpec
-from dpvar.tables import parse_json
 from dpvar_service import examples
 from dpvar_service.auth import Reader, Writer
 from dpvar_service.bodies import (

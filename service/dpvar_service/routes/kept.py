@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import Query, Request, Response
 from pydantic import BaseModel
 
-from dpvar.kept import comparisons
-from dpvar.kept.job import KeptJob
-from dpvar.kept.replies import ComparisonsReply, CovarianceReply, Estimates
+from dpvar.analysis import comparisons
+from dpvar.analysis.job import KeptJob
+from dpvar.analysis.replies import ComparisonsReply, CovarianceReply, Estimates
+from dpvar.read.formats.json_text import parse_json
 from dpvar.replicates.export import FORMULA
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest
-from dpvar.tables import parse_json
 from dpvar_service import examples
 from dpvar_service.auth import Caller, Querier, Reader
 from dpvar_service.bodies import documented_body, json_bytes, json_content

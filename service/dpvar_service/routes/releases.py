@@ -4,14 +4,14 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 
 from dpvar.census.outdated import first_outdated
-from dpvar.census.presets import Preset, catalog
 from dpvar.errors import InputError
+from dpvar.mechanisms.census.presets import Preset, catalog
 from dpvar.queries import directory
-from dpvar.reading import Inspection, inspect_files, read_release
+from dpvar.read import Inspection, inspect_files, read_release
+from dpvar.read.formats.json_text import parse_json, read_json
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
 from dpvar.summary import summarize
-from dpvar.tables import parse_json, read_json
 from dpvar_service import examples
 from dpvar_service.auth import Querier, Reader, Writer
 from dpvar_service.bodies import (

@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import Request, Response
 
 from dpvar.errors import LimitError
+from dpvar.read.formats.json_text import parse_json
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.study import StudySpec
-from dpvar.tables import parse_json
 from dpvar_service.auth import Caller
 from dpvar_service.bodies import idempotency, json_bytes
 from dpvar_service.context import Context

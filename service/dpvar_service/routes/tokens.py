@@ -4,8 +4,8 @@ from fastapi import Path, Request, Response
 from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
+from dpvar.read.formats.json_text import parse_json
 from dpvar.spec.base import Name, Positive, Spec, parse
-from dpvar.tables import parse_json
 from dpvar_service.auth import Reader, Writer
 from dpvar_service.bodies import SMALL_BODY_BYTES, documented_body, json_bytes, json_content, media_type
 from dpvar_service.context import ContextDep

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from dpvar.effort import checkpoint
 from dpvar.estimates.row_tables import as_dicts
-from dpvar.tables import MEDIA_TYPES, TableFormat, write_table
+from dpvar.write.tables import MEDIA_TYPES, TableFormat, write_table
 from dpvar_service.problems import Kind, ProblemError
 from dpvar_service.work.lanes import Lane
 

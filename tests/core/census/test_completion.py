@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from dpvar.census.shares import Lists
 from dpvar.census.vocabulary import HHGQ
 from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.census.shares import Lists
 from tests.downloads import PL94
 from tests.releases import make_release
 

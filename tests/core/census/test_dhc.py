@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dpvar.census.presets.dhc import AGES
 from dpvar.errors import InputError
+from dpvar.mechanisms.census.presets.dhc import AGES
 from dpvar.summary import summarize
 from tests.dhc_checks import DHC, H1, H4, TENURE, guernsey_ages, illinois_occupancy, illinois_tenure
 from tests.downloads import PL94, pooled, rows_of

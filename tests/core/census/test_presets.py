@@ -3,9 +3,9 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from dpvar.census.presets import catalog
 from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
+from dpvar.mechanisms.census.presets import catalog
 from dpvar.spec.preset import PresetName
 from dpvar.summary import summarize
 from tests.releases import make_release, replicates_of

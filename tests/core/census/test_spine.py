@@ -4,9 +4,9 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from dpvar.census.frame import BLOCK, COUNTY, Frame
-from dpvar.census.pieces import Pieces
-from dpvar.census.spine import pl94_spine
+from dpvar.mechanisms.census.frame import BLOCK, COUNTY, Frame
+from dpvar.mechanisms.census.pieces import Pieces
+from dpvar.mechanisms.census.spine import pl94_spine
 from dpvar.release.tree import Tree
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from dpvar.analysis.comparisons import INDEPENDENT, compare
 from dpvar.errors import InputError
-from dpvar.kept.comparisons import INDEPENDENT, compare
 from dpvar.mechanisms.simulate import simulate
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest

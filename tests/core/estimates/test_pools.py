@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from dpvar.analysis.job import KeptJob
 from dpvar.errors import InputError
 from dpvar.estimates import pools
-from dpvar.kept.job import KeptJob
 from dpvar.mechanisms.simulate import simulate
 from dpvar.replicates import pools as stored_pools
 from tests.jobs import CLAMPED, area, ask, column, keep, run, topdown

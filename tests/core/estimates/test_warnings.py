@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from dpvar.analysis.comparisons import compare
 from dpvar.caveats import Caveat, concerning
 from dpvar.jobs.local import run_job
 from dpvar.jobs.plan import plan_job
-from dpvar.kept.comparisons import compare
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms.topdown.mechanism import TopDown
 from dpvar.spec.base import parse

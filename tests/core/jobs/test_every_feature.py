@@ -7,14 +7,15 @@ from functools import cache
 import numpy as np
 import pytest
 
+from dpvar.analysis.comparisons import compare
+from dpvar.analysis.imported import import_histograms
+from dpvar.analysis.job import KeptJob
 from dpvar.errors import InputError
-from dpvar.kept.comparisons import compare
-from dpvar.kept.imported import import_histograms
-from dpvar.kept.job import KeptJob
 from dpvar.mechanisms.simulate import simulate
+from dpvar.read.formats.source import Source
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, HistogramImport, RowsRequest
-from dpvar.tables import Source, write_table
+from dpvar.write.tables import write_table
 from tests.downloads import pooled
 from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown
 from tests.releases import make_release

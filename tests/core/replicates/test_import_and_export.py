@@ -1,13 +1,14 @@
 import pytest
 
+from dpvar.analysis.imported import import_histograms, import_tabulated
+from dpvar.analysis.job import KeptJob
+from dpvar.analysis.replies import Estimates
 from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts
-from dpvar.kept.imported import import_histograms, import_tabulated
-from dpvar.kept.job import KeptJob
-from dpvar.kept.replies import Estimates
+from dpvar.read.formats.source import Source
 from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, TabulatedImport
-from dpvar.tables import Source, write_table
+from dpvar.write.tables import write_table
 from tests.jobs import CLAMPED, ask, keep, rows_in, run, topdown, tracts
 from tests.releases import make_release, replicates_of
 from tests.shared import shared

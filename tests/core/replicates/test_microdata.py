@@ -7,15 +7,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from dpvar.analysis.imported import import_histograms
+from dpvar.analysis.job import KeptJob
 from dpvar.errors import InputError
-from dpvar.kept.imported import import_histograms
-from dpvar.kept.job import KeptJob
 from dpvar.mechanisms.simulate import simulate
-from dpvar.reading import read_release
+from dpvar.read import read_release
 from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, QueriesRequest
 from dpvar.spec.release import ReleaseSpec
-from tests.core.tables.files import WHOLE, counts_of, delimited, parquet, saved
+from tests.core.read.files import WHOLE, counts_of, delimited, parquet, saved
 from tests.jobs import rows_in
 
 BUREAU = ["TABBLKST", "TABBLKCOU", "TABTRACTCE", "TABBLK"]

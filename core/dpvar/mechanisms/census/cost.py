@@ -3,10 +3,10 @@
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.census.completion import Completion
-from dpvar.census.frame import BLOCK, COUNTY, STATE, TRACT
-from dpvar.census.pieces import PEOPLE_PER_BLOCK, PEOPLE_PER_TRACT
-from dpvar.census.production import Production
+from dpvar.mechanisms.census.completion import Completion
+from dpvar.mechanisms.census.frame import BLOCK, COUNTY, STATE, TRACT
+from dpvar.mechanisms.census.pieces import PEOPLE_PER_BLOCK, PEOPLE_PER_TRACT
+from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.interface import Needed, Solver
 from dpvar.mechanisms.topdown.mechanism import HIGHS_EFFORT
 from dpvar.release.model import Release

@@ -25,9 +25,9 @@ from cachetools import LRUCache
 from scipy import sparse
 
 from dpvar.arrays import Floats, Ints, concatenated_ranges, offsets, sums_by
-from dpvar.census.frame import STATE
-from dpvar.census.production import Production
 from dpvar.effort import checkpoint
+from dpvar.mechanisms.census.frame import STATE
+from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.stage import SpineRun
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Members
 from dpvar.mechanisms.topdown.design import Design

@@ -14,18 +14,18 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches
 from dpvar.caveats import Caveat
-from dpvar.census.caveats import caveats
-from dpvar.census.completion import Completed, Completion
-from dpvar.census.frame import STATE, Frame
-from dpvar.census.presets import production_of, run_settings
-from dpvar.census.shares import Entries
 from dpvar.census.states import PUERTO_RICO
-from dpvar.census.upload import Upload
+from dpvar.mechanisms.census.caveats import caveats
+from dpvar.mechanisms.census.completion import Completed, Completion
 from dpvar.mechanisms.census.cost import seconds
+from dpvar.mechanisms.census.frame import STATE, Frame
 from dpvar.mechanisms.census.linear import LocalLinear
+from dpvar.mechanisms.census.presets import production_of, run_settings
 from dpvar.mechanisms.census.rows import RowFacts
+from dpvar.mechanisms.census.shares import Entries
 from dpvar.mechanisms.census.solving import Solving, Territory
 from dpvar.mechanisms.census.stage import SpineRun, template
+from dpvar.mechanisms.census.upload import Upload
 from dpvar.mechanisms.interface import (
     BLOCK_ENTRIES,
     Block,

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Ints
-from dpvar.census.completion import Completion
-from dpvar.census.frame import BLOCK, BLOCK_GROUP, STATE
 from dpvar.census.geography import ISLAND_AREAS
-from dpvar.census.production import Production
 from dpvar.census.vocabulary import HHGQ
 from dpvar.errors import InputError, Problem
+from dpvar.mechanisms.census.completion import Completion
+from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
+from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.interface import Certainty
 from dpvar.release.model import Release
 from dpvar.spec.base import MAX_PROBLEMS

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Ints
-from dpvar.census.frame import STATE
-from dpvar.census.shares import Entries
+from dpvar.mechanisms.census.frame import STATE
+from dpvar.mechanisms.census.shares import Entries
 from dpvar.mechanisms.census.stage import SpineRun, keyed_nodes
 from dpvar.mechanisms.interface import Block, Diagnostics, Needed, Solver
 from dpvar.mechanisms.topdown import TopDown

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.census.completion import Completed
-from dpvar.census.frame import STATE
-from dpvar.census.production import Stage
-from dpvar.census.shares import Entries
-from dpvar.census.spine import SPINES
+from dpvar.mechanisms.census.completion import Completed
+from dpvar.mechanisms.census.frame import STATE
+from dpvar.mechanisms.census.production import Stage
+from dpvar.mechanisms.census.shares import Entries
+from dpvar.mechanisms.census.spine import SPINES
 from dpvar.mechanisms.topdown.design import Design, Nodes
 from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms

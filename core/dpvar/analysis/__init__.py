@@ -1,0 +1,1 @@
+"""Questions to replicates that are stored in full. Nothing here runs a mechanism of ours."""

@@ -1,0 +1,151 @@
+"""Comparisons of rows of kept replicates with each other, with numbers and with published figures."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.analysis.differences import Rows, differences
+from dpvar.analysis.job import KeptJob
+from dpvar.analysis.replies import ComparisonAnswer, ComparisonsReply
+from dpvar.arrays import Ints
+from dpvar.caveats import Concerns
+from dpvar.effort import checkpoint
+from dpvar.errors import InputError
+from dpvar.estimates.row_tables import as_dicts, axis_names, labelled, row_batch
+from dpvar.estimates.rows import CERTAIN, FOOTNOTE, Estimate
+from dpvar.estimates.warnings import see_rows
+from dpvar.queries.cells import thresholds
+from dpvar.queries.compiled import CompiledQuery
+from dpvar.spec.kept import Comparison, ComparisonsRequest, PublishedOperand, RowOperand
+from dpvar.spec.reporting import Reporting
+from dpvar.spec.selection import Numbers
+
+INDEPENDENT = (
+    "The two sides of a comparison come from different sources, whose errors are taken to be independent. "
+    "If they share noise, as two extracts of one release do, upload them as one release."
+)
+_LABELS = ("level", "geography", "cell", "geoid", "geography_name")
+_ROWS_AT_ONCE = 1000
+
+
+def compare(
+    job: KeptJob, request: ComparisonsRequest, open_job: Callable[[str], KeptJob]
+) -> ComparisonsReply:
+    """`open_job` opens the job that an operand names by its id."""
+    comparer = _Comparer(job, open_job, Reporting(confidence=request.confidence))
+    answers = [
+        answer
+        for i, asked in enumerate(request.comparisons)
+        for answer in comparer.answers(asked, f"comparisons[{i}]")
+    ]
+    return ComparisonsReply(comparisons=answers, footnote=FOOTNOTE, warnings=list(comparer.warnings))
+
+
+class _Comparer:
+    def __init__(self, job: KeptJob, open_job: Callable[[str], KeptJob], reporting: Reporting) -> None:
+        self._jobs: dict[str | None, KeptJob] = {None: job}
+        self._open_job, self._reporting, self._allowance = open_job, reporting, job.allowance()
+        self.warnings: dict[str, None] = {}
+
+    def answers(self, asked: Comparison, place: str) -> Iterator[ComparisonAnswer]:
+        assert not isinstance(asked.left, Numbers)
+        left = self._operand(asked.left, f"{place}.left", asked.each_row)
+        rows = np.arange(len(left.side.estimate.value))
+        self._allowance.pay_for_answers(len(rows), place)
+        if isinstance(asked.right, Numbers):
+            assert isinstance(asked.left, RowOperand)
+            assert left.job
+            assert left.query
+            numbers = thresholds(
+                asked.right, asked.left, left.job.release, left.query.places, f"{place}.right"
+            )
+            right, matched = Rows.of_figures(numbers, self._reporting), rows
+        else:
+            right = self._operand(asked.right, f"{place}.right", asked.each_row)
+            matched = _matched(left.query, right.query, f"{place}.right") if right.query else 0 * rows
+        a, b = left.side.estimate, right.side.estimate.take(matched)
+        if left.job is not right.job and not (a.has(CERTAIN) | b.has(CERTAIN)).all():
+            self.warnings[INDEPENDENT] = None
+        gap = differences(left, right, (rows, matched), self._reporting, self._allowance)
+        for i, row in enumerate(self._as_rows(gap, left.query if asked.each_row else None)):
+            yield ComparisonAnswer(
+                name=asked.name,
+                answer="yes" if gap.lower[i] > 0 else "no" if gap.upper[i] <= 0 else "unclear",
+                left=_number(a.value[i]),
+                right=_number(b.value[i]),
+                difference=row["value"],
+                **{
+                    name: row[name] for name in ("std_error", "rmse", "lower", "upper", "confidence", "flags")
+                },
+                **{name: row[name] for name in _LABELS},
+            )
+
+    def _as_rows(self, gap: Estimate, query: CompiledQuery | None) -> Iterator[dict[str, Any]]:
+        confidence, start = self._reporting.confidence, 0
+        if query is None:
+            yield from as_dicts(labelled(gap, confidence, "", None, [None], {}))
+            return
+        for piece in query.pieces(2**20 // _ROWS_AT_ONCE):
+            checkpoint()
+            some, start = gap.take(slice(start, start + piece.rows)), start + piece.rows
+            yield from as_dicts(pa.table(row_batch(piece, some, axis_names([query]), confidence)))
+
+    def _operand(self, operand: float | RowOperand | PublishedOperand, place: str, each_row: bool) -> Rows:
+        if isinstance(operand, PublishedOperand):
+            return Rows.of_figures(operand.value, self._reporting, operand.std_error)
+        if not isinstance(operand, RowOperand):
+            return Rows.of_figures(operand, self._reporting)
+        job = self._job(operand.job_id)
+        query = job.compile(operand, place, self._reporting, self._allowance)
+        if query.rows != 1 and not each_row:
+            remedy = "Name one geography or area, and use `where` in place of `by`. Or set `each_row`."
+            raise InputError.at(place, f"an operand must be one row, but this has {query.rows:,}. {remedy}")
+        rows, concerns = Rows.of(job, query, self._reporting), Concerns(job.caveats([query]))
+        see_rows(concerns, query, rows.side.estimate)
+        self.warnings |= dict.fromkeys(concerns.warnings)
+        return rows
+
+    def _job(self, job_id: str | None) -> KeptJob:
+        """Two jobs on one release share its noise, so their rows are compared in one set of replicates."""
+        if job_id is not None and job_id not in self._jobs:
+            job = self._open_job(job_id)
+            alike = (other for other in self._jobs.values() if other.input_hash == job.input_hash)
+            self._jobs[job_id] = next(alike, job)
+        return self._jobs[job_id]
+
+
+def _matched(left: CompiledQuery | None, right: CompiledQuery, place: str) -> Ints:
+    """For each row on the left: the one on the right with its geography and categories, or the only one."""
+    if left is None:
+        return np.zeros(1, np.int64)
+    places = np.zeros(len(left.places), np.int64)
+    if len(right.places) > 1:
+        places = _among(left.places.names, right.places.names, place, "Ask for the same geographies, or one.")
+    cells, sizes = np.zeros(1, np.int64), [len(axis.categories) for axis in left.cells.axes]
+    names = [axis.name for axis in left.cells.axes]
+    for axis in (axis for axis in right.cells.axes if len(axis.categories) > 1):
+        if axis.name not in names:
+            message = f'this is broken down by "{axis.name}", and the left is not. Remove it from `by`.'
+            raise InputError.at(place, message)
+        own = names.index(axis.name)
+        labels = (pa.array(one.categories) for one in (left.cells.axes[own], axis))
+        codes = _among(next(labels), next(labels), place, "Ask for the same categories, or one.")
+        cells = cells * len(axis.categories) + codes.reshape(
+            [-1 if name == axis.name else 1 for name in names]
+        )
+    return np.add.outer(places * right.width, np.broadcast_to(cells, sizes or 1).ravel()).ravel()
+
+
+def _among(wanted: pa.StringArray, names: pa.StringArray, place: str, remedy: str) -> Ints:
+    found = np.asarray(pc.index_in(wanted, value_set=names).fill_null(-1).to_numpy(), np.int64)
+    if (found < 0).any():
+        raise InputError.at(place, f'this has no row for "{wanted[int(np.argmax(found < 0))]}". {remedy}')
+    return found
+
+
+def _number(value: float) -> float | None:
+    return float(value) + 0.0 if math.isfinite(value) else None

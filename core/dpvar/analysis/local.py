@@ -1,0 +1,288 @@
+"""Kept replicates with no server. Each method hands its request to the code that answers the route."""
+
+import shutil
+import sys
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any, Self
+
+import pyarrow as pa
+
+from dpvar.analysis import comparisons as comparing
+from dpvar.analysis import saved
+from dpvar.analysis.districts import summarize_plans
+from dpvar.analysis.job import KeptJob
+from dpvar.analysis.rerun import OwnMechanism, rerun, with_stand_in
+from dpvar.analysis.statistic import Statistic, statistic
+from dpvar.errors import DamagedError, InputError, suggestion
+from dpvar.estimates.rows import FOOTNOTE
+from dpvar.jobs.local import Estimates
+from dpvar.jobs.plan import plan_job
+from dpvar.jobs.runner import Progress, run_locally
+from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.interface import Diagnostics
+from dpvar.mechanisms.opaque import Opaque
+from dpvar.queries.compiled import DEFAULT_ROWS, default_queries
+from dpvar.read.assignment import read_assignment
+from dpvar.read.formats.source import Source, scratch_folder
+from dpvar.read.frames import as_json
+from dpvar.read.paths import File, Table, read_submission, table_source
+from dpvar.release.model import Release
+from dpvar.reports.record import Described, Record
+from dpvar.reports.wording import described, of_districts
+from dpvar.spec.base import S, parse
+from dpvar.spec.districts import DistrictFiles, Plan
+from dpvar.spec.job import DEFAULT_REPLICATES, JobSpec
+from dpvar.spec.kept import AssignmentSpec, ComparisonsRequest, QueriesRequest, RowsRequest
+from dpvar.spec.reporting import Reporting
+from dpvar.summary import summarize
+from dpvar.version import __version__
+
+Request = Mapping[str, Any]
+GivenPlan = Table | Request | Sequence[Request]
+
+
+class Replicates:
+    """A release with its replicates in full, which answers new questions at once.
+
+    It comes from `dpvar.bootstrap` or `Replicates.open`. `confidence`, `interval` and `grading` are the
+    job's, unless a method is given its own.
+    """
+
+    _folder: Path
+    _job: KeptJob
+    _run: saved.Run
+    _limits: Limits
+
+    @classmethod
+    def _of(cls, folder: Path, release: Release, run: saved.Run, limits: Limits) -> Self:
+        self, own = cls(), run.function
+        mechanism = Opaque(own.nonnegative, own.integer) if own else None
+        self._folder, self._run, self._limits = folder, run, limits
+        self._job = KeptJob(folder, release, sys.maxsize, mechanism, limits.max_result_rows)
+        return self
+
+    @classmethod
+    def open(cls, folder: File) -> Self:
+        """Opens what `save` wrote. The replicates stay in the folder, and are read as they are needed."""
+        path = Path(folder).resolve()
+        with _checked():
+            return cls._of(path, *saved.load(path), DEFAULT_LIMITS)
+
+    def save(self, folder: File) -> None:
+        """Writes the release and its replicates to a new folder, or over some that were saved before."""
+        with _checked():
+            saved.save(Path(folder).resolve(), self._folder, self._job.release, self._run)
+
+    def query(self, queries: Request | Sequence[Request] | None = None, **options: Any) -> Estimates:
+        """The rows of one query or several; by default, the job's own."""
+        job = self._job
+        own = None
+        if queries is None:
+            own = self._run.spec.queries or default_queries(job.release, job.mechanism, DEFAULT_ROWS)
+        request = self._parsed(QueriesRequest, {"queries": own or _listed(queries), **options})
+        with _checked():
+            reply = job.query(request)
+        record = replace(self._record(), queries=described(request.queries), grading=request.grading)
+        return self._estimates(reply["estimates"], reply["warnings"], record)
+
+    def compare(
+        self,
+        comparisons: Request | Sequence[Request],
+        *,
+        jobs: Mapping[str, "Replicates"] | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Yes, no or unclear, as the API replies. An operand's `job_id` is a key of `jobs`."""
+
+        def other(name: str) -> KeptJob:
+            if not jobs or name not in jobs:
+                hint = suggestion(name, jobs) if jobs else "Give its replicates there, under that name."
+                raise InputError.at("job_id", f'"{name}" is not in `jobs`. {hint}')
+            return jobs[name]._job
+
+        request = self._parsed(ComparisonsRequest, {"comparisons": _listed(comparisons), **options})
+        with _checked():
+            return comparing.compare(self._job, request, other).model_dump()
+
+    def covariance(self, queries: Request | Sequence[Request]) -> dict[str, Any]:
+        """The rows and the covariance matrix of their errors, as the API replies."""
+        with _checked():
+            return self._job.covariance(self._parsed(RowsRequest, {"queries": _listed(queries)})).model_dump()
+
+    def read_areas(self, assignment: Table, **columns: str) -> dict[str, Any]:
+        """A block assignment file or frame as a query's `areas`, with `warnings`, as the API replies."""
+        with scratch_folder() as scratch:
+            source, spec = table_source(assignment, "assignment", scratch), parse(AssignmentSpec, columns)
+            return read_assignment(source, self._job.release, spec, self._limits).model_dump()
+
+    def districts(self, plan: GivenPlan, other_plan: GivenPlan | None = None, **options: Any) -> Estimates:
+        """A districting summary.
+
+        A plan is an assignment file or frame, a list of areas, what `read_areas` gives, or the API's dict.
+        """
+        spec, notes = self._parsed(DistrictFiles, options), list[str]()
+        with scratch_folder() as scratch, _checked():
+            plans = [_plan(plan, "plan", scratch, notes)]
+            if other_plan is not None:
+                plans.append(_plan(other_plan, "other_plan", scratch, notes))
+            found = summarize_plans(self._job, plans, spec, spec.columns, self._limits)
+        warnings = list(dict.fromkeys([*notes, *found.warnings]))
+        rows = self._estimates(found.table, warnings, of_districts(self._record(), spec))
+        return replace(rows, majorities=[one.model_dump() for one in found.majorities])
+
+    def statistic(
+        self, function: Statistic, columns: Mapping[str, Request] | None = None, **options: Any
+    ) -> Estimates:
+        """The errors of `function(table)`, which returns a number, or a dict or Series of them.
+
+        The table is a `pyarrow.Table`, with a row for each leaf and cell, and its `count`. With `columns`, it
+        has a row for each leaf, and a column for each of those selections. `options` may hold a query's
+        `level`, `within`, `areas` or `by`, to choose other rows.
+        """
+        reporting = self._parsed(
+            Reporting, {k: options.pop(k) for k in Reporting.model_fields if k in options}
+        )
+        asked = as_json(columns, "columns"), as_json(options, "")
+        with _checked():
+            table, warnings = statistic(self._job, function, *asked, reporting, self._limits.max_result_rows)
+        about = Described(f"The analyst's own function of the counts by {table['level'][0]}.")
+        record = replace(
+            self._record(), queries={table["query"][0].as_py(): about}, grading=reporting.grading
+        )
+        return self._estimates(table, warnings, record)
+
+    def __repr__(self) -> str:
+        tree = self._job.release.tree
+        leaves = f"{tree.size(tree.leaf_depth):,} geographies at the level {tree.levels[-1]}"
+        return f"<dpvar.Replicates: {self._job.kept.replicates:,} of {leaves}>"
+
+    def _parsed(self, model: type[S], request: Request) -> S:
+        of_job = {name: value for name, value in self._run.spec if name in Reporting.model_fields}
+        defaults = {name: value for name, value in of_job.items() if name in model.model_fields}
+        return parse(model, defaults | as_json(request, ""))
+
+    def _record(self) -> Record:
+        run = self._run
+        return Record(
+            release=summarize(self._job.release),
+            method="bootstrap",
+            replicates=self._job.kept.replicates,
+            seed=run.spec.seed,
+            version=run.version,
+            footnote=FOOTNOTE,
+            function=run.function.name if run.function else None,
+        )
+
+    def _estimates(self, table: pa.Table, warnings: Sequence[str], record: Record) -> Estimates:
+        run = self._run
+        if run.precision and not run.precision["met"]:
+            warnings = [*warnings, "The job stopped short of its `precision`. Raise `max_replicates`."]
+        return Estimates(
+            table=table.replace_schema_metadata({"footnote": FOOTNOTE}),
+            seed=record.seed,
+            replicates=record.replicates,
+            warnings=tuple(warnings),
+            footnote=FOOTNOTE,
+            precision=run.precision,
+            diagnostics=run.diagnostics,
+            _record=record,
+        )
+
+
+def bootstrap(
+    job: Mapping[str, Any] | File,
+    counts: Table | Sequence[Table] | None = None,
+    geographies: Table | None = None,
+    *,
+    mechanism: OwnMechanism | None = None,
+    workers: int = 1,
+    progress: Progress | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Replicates:
+    """Runs a job and keeps its replicates. The other arguments are those of `estimate`.
+
+    `mechanism` is a function from a table to a released table, in place of the release's own `mechanism`.
+    """
+    if mechanism is not None and workers != 1:
+        raise InputError.at("workers", "your function runs in this process alone. Leave this out.")
+    amend = (lambda body: body) if mechanism is None else with_stand_in
+    spec, release = read_submission(JobSpec, job, counts, geographies, limits, amend)
+    return run_kept(spec, release, mechanism, workers=workers, progress=progress, limits=limits)
+
+
+def run_kept(
+    spec: JobSpec,
+    release: Release,
+    function: OwnMechanism | None = None,
+    *,
+    workers: int,
+    progress: Progress | None,
+    limits: Limits,
+) -> Replicates:
+    if spec.method != "bootstrap":
+        raise InputError.at("method", f'"{spec.method}" makes no replicates. Remove it, or call `estimate`.')
+    if not release.has_counts:
+        raise InputError.at("counts", "replicates are made from the published counts. Give them.")
+    folder = Path(mkdtemp(prefix="dpvar-"))
+    try:
+        if function is None:
+            run = _run(spec, release, folder, workers, progress, limits)
+        else:
+            count, report = spec.replicates or DEFAULT_REPLICATES, progress or (lambda done, total: None)
+            made, unseeded = (
+                rerun(function, release, count, folder, report),
+                spec.model_copy(update={"seed": None}),
+            )
+            run = saved.Run(unseeded, __version__, asdict(Diagnostics()), function=made)
+        replicates = Replicates._of(folder, release, run, limits)
+    except BaseException:
+        shutil.rmtree(folder)
+        raise
+    weakref.finalize(replicates._job, shutil.rmtree, folder, ignore_errors=True)
+    return replicates
+
+
+def _run(
+    spec: JobSpec, release: Release, folder: Path, workers: int, progress: Progress | None, limits: Limits
+) -> saved.Run:
+    # The job's own rows are not kept. With no queries and no precision to reach, the fewest will do.
+    queries = spec.queries or (
+        None if spec.precision else default_queries(release, build_mechanism(release), 0)
+    )
+    planner = partial(
+        plan_job, spec.model_copy(update={"keep_replicates": True, "queries": queries}), limits=limits
+    )
+    finished, diagnostics = run_locally(planner, release, folder, workers=workers, progress=progress)
+    for chunk in folder.glob("chunk-*"):
+        chunk.unlink()
+    return saved.Run(spec, __version__, asdict(diagnostics), finished.summary.get("precision"))
+
+
+def _plan(given: GivenPlan, name: str, scratch: Path, warnings: list[str]) -> Plan | Source:
+    """Adds the `warnings` of a plan that `read_areas` gave."""
+    if not isinstance(given, Mapping | list | tuple):
+        return table_source(given, name, scratch)
+    body = as_json(given if isinstance(given, Mapping) else {"areas": given}, name)
+    if isinstance(body.get("warnings"), list):
+        warnings += map(str, body.pop("warnings"))
+    return parse(Plan, body, name)
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, Mapping) else given
+
+
+@contextmanager
+def _checked() -> Iterator[None]:
+    try:
+        yield
+    except DamagedError as error:
+        message = f"the file {error.fault}. Copy the folder again, or open it again if it was saved over."
+        raise InputError.at(str(error.path), message) from None

@@ -1,0 +1,159 @@
+"""A user's own function of the table, applied to the release and to each replicate. No server runs this."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from tempfile import TemporaryFile
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.analysis.job import KeptJob
+from dpvar.arrays import Floats
+from dpvar.caveats import Caveat, Concerns
+from dpvar.errors import InputError, LimitError
+from dpvar.estimates.certainty import any_term
+from dpvar.estimates.own_statistics import own_statistic
+from dpvar.estimates.row_tables import axis_names, label_columns, labelled
+from dpvar.estimates.rows import Flag
+from dpvar.estimates.warnings import see_rows
+from dpvar.queries.compiled import CompiledQuery, compile_query
+from dpvar.queries.places import AREA
+from dpvar.spec.base import parse
+from dpvar.spec.query import Query
+from dpvar.spec.reporting import Reporting
+
+Statistic: TypeAlias = Callable[[pa.Table], Any]
+
+_PLACE = "function"
+_BIASED = Caveat(
+    "Noise pushes this statistic one way, by more than it scatters it, and the replicates show only part of "
+    "the push. Its interval allows for more, and is rough. Larger geographies or groups have less of it.",
+    flag="bias_dominates",
+)
+
+
+def statistic(
+    job: KeptJob,
+    function: Statistic,
+    columns: Mapping[str, Mapping[str, Any]] | None,
+    rows: Mapping[str, Any],
+    reporting: Reporting,
+    max_rows: int,
+) -> tuple[pa.Table, tuple[str, ...]]:
+    """The statistic's rows and warnings. `rows` and each of `columns` hold fields of a query."""
+    if job.mechanism.traits.threshold is not None:
+        message = "this release withholds small counts, and a function would take them for zeros."
+        raise InputError.at("job", f"{message} Ask a query, which allows for them.")
+    name = rows.get("name", getattr(function, "__name__", "statistic").strip("<>"))
+    queries = _compiled(job, columns, {**rows, "name": name})
+    first = next(iter(queries.values()))
+    if first.rows > max_rows:
+        message = f"the table would have {first.rows:,} rows, and max_result_rows is {max_rows:,}."
+        raise LimitError.at("level", f"{message} Choose a higher level, or name the `columns` that you need.")
+    labels = _labels(job, first)
+    for column, query in queries.items():
+        if column in labels.column_names:
+            raise InputError.at(query.place, "the table has a column of this name already. Choose another.")
+        if query is not first and not _labels(job, query).equals(labels):
+            message = "this has other geographies or categories than the first column."
+            raise InputError.at(query.place, f"{message} Give `level` and `by` once, outside `columns`.")
+
+    with TemporaryFile() as file:  # The replicates of a large table would not fit in memory.
+        stored = np.memmap(file, np.float64, "w+", shape=(1 + job.kept.replicates, len(queries), first.rows))
+        flags = [_read(job, query, stored[:, i]) for i, query in enumerate(queries.values())]
+        runs = {"the release": stored[0], **{f"replicate {i}": stored[i] for i in range(1, len(stored))}}
+        results = []
+        for run, values in (runs | {"the mean of the replicates": stored[1:].mean(axis=0)}).items():
+            table = pa.table([*labels.columns, *np.array(values)], [*labels.column_names, *queries])
+            try:
+                results.append(_numbers(function(table)))
+            except Exception as error:
+                error.add_note(f"The function was given {run}.")
+                raise
+    keys = list(results[0])
+    if not keys:
+        raise InputError.at(_PLACE, "it returned nothing for the release. Return at least one number.")
+    draws = np.array([[result.get(key, math.nan) for result in results] for key in keys])
+    draws[~np.isfinite(draws)] = np.nan
+    estimate = own_statistic(draws[:, :-1], draws[:, -1], reporting)
+    estimate.flags |= np.bitwise_or.reduce(flags)
+    concerns = Concerns([*job.caveats(list(queries.values())), _BIASED])
+    see_rows(concerns, first, estimate)
+    cell = {} if keys == [None] else {"key": keys}
+    table = labelled(estimate, reporting.confidence, name, first.places.level, ["all"] * len(keys), cell)
+    return table, concerns.warnings
+
+
+def _compiled(
+    job: KeptJob, columns: Mapping[str, Mapping[str, Any]] | None, rows: Mapping[str, Any]
+) -> dict[str, CompiledQuery]:
+    release = job.release
+    if not {"areas", "areas_from"} & rows.keys():
+        rows = {"level": release.tree.levels[-1], **rows}
+    if columns is None:
+        query = parse(Query, {"by": list(release.schema.names), **rows})
+        return {"count": compile_query(query, release, job.mechanism, "table")}
+    if not (
+        isinstance(columns, Mapping) and columns and all(isinstance(c, Mapping) for c in columns.values())
+    ):
+        raise InputError.at(
+            "columns", 'give a name and a selection for each, as in {"adults": {"where": ...}}.'
+        )
+    parse(Query, rows)
+    queries = {}
+    for column, own in columns.items():
+        place = f"columns.{column}"
+        for field in sorted(own.keys() & rows.keys())[:1]:
+            raise InputError.at(
+                f"{place}.{field}", "this is set for the whole table too. Remove one of the two."
+            )
+        queries[column] = compile_query(parse(Query, {**rows, **own}, place), release, job.mechanism, place)
+    return queries
+
+
+def _labels(job: KeptJob, query: CompiledQuery) -> pa.Table:
+    """Each row's `geography`, its code at each level, and its categories."""
+    axes, places = axis_names([query]), query.places
+    whole = query.piece(slice(0, len(places)), np.arange(query.width))
+    _, _, geographies, *categories = label_columns(whole, axes)
+    levels = () if places.level == AREA else job.release.tree.levels[1 : max(places.terms) + 1]
+    codes, of_rows = pc.split_pattern(places.names, "/"), whole.for_rows(np.arange(len(places)))
+    columns = [pc.list_element(codes, i).take(of_rows) for i in range(len(levels))]
+    return pa.table([geographies, *columns, *categories], ["geography", *levels, *axes])
+
+
+def _read(job: KeptJob, query: CompiledQuery, values: Floats) -> int:
+    """Fills `values`, of shape (1 + replicates, rows). Returns the flags that a statistic of them takes."""
+    start, modelled = 0, False
+    for piece in query.pieces(job.kept.replicates):
+        tabulation, rows = piece.tabulation, slice(start, start := start + piece.rows)
+        values[0, rows] = piece.values(tabulation.released(job.release))
+        values[1:, rows] = piece.values(tabulation.fetched(job.kept.fetch, job.kept.replicates)).T
+        modelled |= bool(any_term(tabulation.places, tabulation.weights, job.mechanism.modelled).any())
+    marks = {
+        Flag.MODELLED: modelled,
+        Flag.APPORTIONED: query.places.apportioned.any(),
+        Flag.INCOMPLETE_GEOGRAPHY: query.places.incomplete.any(),
+    }
+    return sum(flag.value for flag, present in marks.items() if present)
+
+
+def _numbers(result: Any) -> dict[str | None, float]:
+    """By key. A lone number has none."""
+    found: dict[str | None, float] = {}
+    keyed = hasattr(result, "items") and not hasattr(result, "columns")
+    for key, value in result.items() if keyed else [(None, result)]:
+        value = value.as_py() if isinstance(value, pa.Scalar) else value
+        if value is not None and not isinstance(value, numbers.Real | np.bool_):
+            message = (
+                f"it returned a {type(value).__name__}. Return a number, or a dict or Series of numbers."
+            )
+            raise InputError.at(_PLACE, message)
+        label = ("/".join(map(str, key)) if isinstance(key, tuple) else str(key)) if keyed else None
+        if label in found:
+            raise InputError.at(_PLACE, f'it returned two numbers for "{label}". Give each its own key.')
+        found[label] = math.nan if value is None else float(value)
+    return found

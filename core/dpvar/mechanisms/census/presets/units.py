@@ -1,0 +1,111 @@
+"""The 2020 census's runs for housing units: occupancy in the redistricting file, and tenure in the DHC.
+
+Sources: the Bureau's DAS_2020_Redistricting_Production_Code and DAS_2020_DHC_Production_Code.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from dpvar.census.vocabulary import LEVELS
+from dpvar.mechanisms.census import rates
+from dpvar.mechanisms.census.presets.pl94 import census_topdown
+from dpvar.mechanisms.census.production import Production, Stage, View
+from dpvar.mechanisms.census.spine import SPINES
+from dpvar.release.schema import Attribute, Schema
+from dpvar.spec.release import ROOT
+from dpvar.spec.topdown import TopDownSpec
+
+OCCUPANCY = ("occupied", "vacant")
+_OCCUPANCY_SHARES = (
+    ("1/205", "1/205", "7/82", "364/1025", "1759/4100", "99/820"),
+    ("5047/876580", "18746/219145", "94451/262974", "281911/657435", "99/820"),
+)
+
+# Rough national shares of the occupied units, and of the vacant ones.
+_TENURES = {"mortgage": 0.39, "owned_outright": 0.24, "rented_for_pay": 0.35, "no_rent_paid": 0.02}
+_VACANCIES = {
+    "for_rent": 0.27,
+    "rented_not_occupied": 0.03,
+    "for_sale": 0.09,
+    "sold_not_occupied": 0.04,
+    "seasonal": 0.32,
+    "migrant": 0.002,
+    "other": 0.248,
+}
+_STATUSES = (*_TENURES, *_VACANCIES)
+_IS_VACANT = np.array([status in _VACANCIES for status in _STATUSES], np.int64)
+# 10,000 times the rho of the query on units, which the first pass fits alone.
+_STATUS_RHOS = (259, 3216, 1380, 973, 973, 1610, 407, 15), (3364, 1457, 1054, 1054, 1687, 484, 15)
+
+
+@cache
+def _occupancy(puerto_rico: bool) -> TopDownSpec:
+    return census_topdown(
+        rho=(3379 / 12343) ** 2,
+        level_shares=dict(zip((ROOT, *LEVELS)[puerto_rico:], _OCCUPANCY_SHARES[puerto_rico], strict=True)),
+        invariants=[{"level": "block"}],
+        measurements=[{"name": "detailed", "by": ["occupancy"]}],
+    )
+
+
+@cache
+def _status(puerto_rico: bool) -> TopDownSpec:
+    levels, rhos = (ROOT, *SPINES["dhc"].levels)[puerto_rico:], _STATUS_RHOS[puerto_rico]
+    spent = 77_005
+    groups = dict(zip(OCCUPANCY, (list(_TENURES), list(_VACANCIES)), strict=True))
+    return census_topdown(
+        rho=spent / 10_000,
+        level_shares={level: f"{rho}/{spent}" for level, rho in zip(levels, rhos, strict=True)},
+        recodes=[{"name": "occupancy", "attribute": "status", "groups": groups}],
+        invariants=[{"level": "block", "by": ["occupancy"]}],
+        measurements=[{"name": "detailed", "by": ["status"]}],
+    )
+
+
+def _status_view(categories: tuple[str, ...], coarser: dict[str, tuple[str, ...]], others: str) -> View:
+    """Of the occupied or of the vacant units. Those of the other kind are one category."""
+    codes = [categories.index(status) if status in categories else len(categories) for status in _STATUSES]
+    return View((*categories, others), np.array(codes), ("status",), coarser)
+
+
+_OCCUPANCY_SCHEMA = Schema((Attribute("occupancy", OCCUPANCY),))
+_STATUS_SCHEMA = Schema((Attribute("status", _STATUSES),))
+_BY_OCCUPANCY = np.array([rates.OCCUPIED, 1 - rates.OCCUPIED])
+
+OCCUPIED_UNITS = Production(
+    name="census-2020-pl94-units",
+    description=(
+        "The production run of the 2020 redistricting file, for housing units (table H1). Every block's "
+        "number of units is exact, and only how many are occupied has noise."
+    ),
+    schema=_OCCUPANCY_SCHEMA,
+    stages=(Stage(_OCCUPANCY_SCHEMA, np.arange(2), _occupancy),),
+    views={"occupancy": View(OCCUPANCY, np.arange(2), ("occupancy",))},
+    rates=_BY_OCCUPANCY[None],
+    counts="housing units",
+)
+
+TENURE = Production(
+    name="census-2020-dhc-units",
+    description=(
+        "The production run of the 2020 Demographic and Housing Characteristics file, for tenure (table H4) "
+        "and vacancy (H5). It is held to a replicate of the redistricting file's occupied and vacant units."
+    ),
+    schema=_STATUS_SCHEMA,
+    stages=(
+        Stage(_OCCUPANCY_SCHEMA, _IS_VACANT, _occupancy),
+        Stage(_STATUS_SCHEMA, np.arange(len(_STATUSES)), _status, "dhc"),
+    ),
+    views={
+        "occupancy": View(OCCUPANCY, _IS_VACANT, ("status",)),
+        "tenure": _status_view(
+            tuple(_TENURES),
+            {"rented": ("rented_for_pay", "no_rent_paid"), "owned": ("mortgage", "owned_outright")},
+            "vacant",
+        ),
+        "vacancy": _status_view(tuple(_VACANCIES), {}, "occupied"),
+    },
+    rates=(_BY_OCCUPANCY[_IS_VACANT] * [*_TENURES.values(), *_VACANCIES.values()])[None],
+    counts="housing units",
+)

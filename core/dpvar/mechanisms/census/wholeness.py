@@ -1,0 +1,41 @@
+"""Which of an upload's geographies are whole. None is by assumption."""
+
+import numpy as np
+
+from dpvar.arrays import Floats
+from dpvar.census.states import NATION, POPULATIONS
+from dpvar.census.vocabulary import LEVELS
+from dpvar.errors import InputError
+from dpvar.mechanisms.census.frame import STATE, Frame
+from dpvar.spec.release import ROOT
+
+CENSUS_LEVELS = (ROOT, *LEVELS)
+_NATION_POPULATION = sum(POPULATIONS[state] for state in NATION)
+
+
+def lacking(frame: Frame, totals: Floats, top_level: str | None, everyone: bool) -> dict[str, Floats]:
+    """By level: how many of each geography the upload lacks. That is 0 if it is whole, and NaN if unknown.
+
+    A geography is whole if it is a leaf, if `top_level` says so, if its leaves add up to its own row or to
+    its state's published total, or if its parent is whole. `totals` are the leaves', which are of the whole
+    population if `everyone`.
+    """
+    levels = frame.levels
+    if top_level == ROOT and levels[1:2] not in ((), LEVELS[:1]):
+        raise InputError.at("top_level", f'without states the nation cannot be the top. Use "{levels[1]}".')
+    if frame.level == ROOT:
+        whole = top_level == ROOT or (everyone and totals.sum() == _NATION_POPULATION)
+        return {level: np.array([0 if whole else np.nan]) for level in (ROOT, "state")}
+    found = {ROOT: np.array([0 if top_level == ROOT else np.nan])}
+    for depth, level in enumerate(CENSUS_LEVELS[: frame.depth + 1][1:], start=1):
+        firsts, sums = frame.firsts(depth), frame.sums(depth, totals)
+        gaps = frame.numbers(f"{level}_total")[firsts] - sums
+        if depth == STATE and everyone:
+            published = np.array([POPULATIONS.get(state, np.nan) for state in frame.states]) - sums
+            gaps = np.where(np.isnan(gaps) | (published == 0), published, gaps)
+        inherited = found[CENSUS_LEVELS[depth - 1]][frame.labels[depth - 1][firsts]] == 0
+        whole = inherited | (level in (top_level, frame.level))
+        found[level] = np.where(whole, 0, np.where(gaps >= 0, gaps, np.nan))
+    if {state for state, gap in zip(frame.states, found["state"], strict=True) if gap == 0} >= NATION:
+        found[ROOT][:] = 0
+    return found | {frame.level: np.zeros(len(frame))}

@@ -1,0 +1,203 @@
+"""Block assignment files, as redistricting tools write them: a geography and its district on each row."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from natsort import natsorted
+from pydantic import BaseModel, ConfigDict
+
+from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.errors import InputError, suggestion
+from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.queries.areas import Membership, checked_membership
+from dpvar.queries.labels import lookalikes, plain_form
+from dpvar.queries.names import UNKNOWN, geography_names
+from dpvar.read.census.assignments import AREA_COLUMNS, PART_COLUMNS, is_of_voting_districts, qualified_areas
+from dpvar.read.formats.header import Expected
+from dpvar.read.formats.source import Source
+from dpvar.read.tables.column import as_mask, matches
+from dpvar.read.tables.plain import number_column, read_table
+from dpvar.read.tables.sheet import Sheet, listing
+from dpvar.release.model import Release
+from dpvar.spec.base import parse
+from dpvar.spec.kept import AssignmentSpec
+from dpvar.spec.query import Area, Member
+
+_KNOWN_NAMES = {
+    "geography": re.compile(
+        r"geography|geo_?(id|code)_?\d*|(tab)?block_?(id|code)?_?\d*|id|geoid_tabblock_20"
+    ),
+    "area": re.compile(r"area|assignment|district(_?(id|name|number|no))?|dist|cdfp|cd\d*|sld[ul](st)?|ward"),
+    "weight": re.compile(r"weight|wt|afact|fraction"),
+}
+_EXPECTED = ("geoid", "geoid20", "blockid", "block", "geography", "district", "assignment", "area", "weight")
+_NO_AREA = r"^(#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NULL!))?$"
+_SLACK = 1e-3
+"""Weights are rounded in files, so those of one geography may add up to a little more or less than 1."""
+
+
+class AreasReply(BaseModel):
+    """A block assignment file as areas."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    areas: list[Area]
+    """Ready to be a query's `areas`."""
+    warnings: list[str]
+    """What the file leaves out."""
+
+
+def read_assignment(
+    source: Source, release: Release, spec: AssignmentSpec, limits: Limits = DEFAULT_LIMITS
+) -> AreasReply:
+    """The file's areas, sorted as 1, 2, 10, with warnings. No row is dropped unreported."""
+    named = [name for name in (spec.geography, spec.area, spec.weight) if name]
+    expected = Expected(
+        [*named, *release.tree.levels[1:], *_EXPECTED],
+        optional_header=True,
+        is_known=lambda text: bool(geography_names(release).find([text])[1][0] >= 0),
+    )
+    table = read_table(source, expected, limits)
+    geographies, area, weight, warnings = _columns(table, release, spec)
+    ids = pc.binary_join_element_wise(*(table[name].text() for name in geographies), "/")
+    codes = _without_missing(table[area].text())
+    codes, notes = qualified_areas(table.names, area, codes, ids, table.separator)
+    warnings += [*table.warnings, *notes]
+    if (blank := matches(codes, "^$")).any():
+        warnings.append(
+            f"{table.place(int(blank.argmax()))}: {blank.sum():,} rows like this one are in no area."
+        )
+    if blank.all():
+        message = f'no row has a value in "{area}". Name the column of districts as `area`.'
+        raise InputError.at(source.name, message)
+    assigned = np.flatnonzero(~blank)
+    table, ids, labels = table.take(assigned), ids.take(assigned), codes.take(assigned).dictionary_encode()
+    titles, owners = labels.dictionary.to_pylist(), labels.indices.to_numpy().astype(np.int64)
+    warnings += _check_names(table, titles, owners)
+    outside = _outside(ids, release)
+    is_whole = np.bincount(owners, outside) == 0
+    if outside.any() and is_whole.any():
+        warnings.append(_about_the_rest(table.place(int(outside.argmax())), titles, owners, outside))
+        table, ids, owners = table.take(np.flatnonzero(~outside)), ids.filter(~outside), owners[~outside]
+    names = ids.to_pylist()
+    weights = np.ones(table.rows) if weight is None else _weights(table, weight)
+    membership = checked_membership(release, owners, names, weights, table.place)
+    warnings += _coverage(table, release, membership)
+
+    members = [
+        name if share == 1 else Member(geography=name, weight=share)
+        for name, share in zip(names, weights.tolist(), strict=True)
+    ]
+    groups = np.split(
+        np.argsort(owners, kind="stable"), offsets(np.bincount(owners, minlength=len(titles)))[1:-1]
+    )
+    areas = [
+        parse(Area, {"name": label, "members": [members[i] for i in rows]}, table.place(int(rows[0])))
+        for label, rows, whole in zip(titles, groups, is_whole, strict=True)
+        if whole
+    ]
+    return AreasReply(areas=natsorted(areas, key=lambda area: area.name), warnings=warnings)
+
+
+def _without_missing(codes: pa.StringArray) -> pa.StringArray:
+    """With a blank for a spreadsheet's error; and among numbers, for a data frame's missing value."""
+    is_missing = matches(codes, r"(?i)^(n/?a|nan|null|none|unassigned)$")
+    is_missing &= matches(codes, r"^([\d.]*|#.*)$")[~is_missing].all()
+    return pc.if_else(is_missing | matches(codes, _NO_AREA), "", codes)
+
+
+def _outside(ids: pa.StringArray, release: Release) -> Bools:
+    """Which rows name no geography of the release, but have codes of the same form as those that do."""
+    names = geography_names(release)
+    unknown: Bools = names.find(ids.to_pylist())[1] == UNKNOWN
+    if not unknown.any():
+        return unknown
+    forms = pc.replace_substring_regex(ids, r"\d", "0")
+    alike = as_mask(pc.is_in(forms, forms.filter(~unknown).unique())) & matches(ids, r"\d{5}|\d/\d")
+    return alike & unknown
+
+
+def _about_the_rest(place: str, titles: list[str], owners: Ints, outside: Bools) -> str:
+    beyond, size = np.bincount(owners, outside), np.bincount(owners)
+    partly = [titles[i] for i in np.flatnonzero((beyond > 0) & (beyond < size))]
+    message = (
+        f"{place}: {outside.sum():,} rows like this one are outside the release, "
+        f"so {np.count_nonzero(beyond):,} of the {len(titles):,} areas are left out."
+    )
+    remedy = "To get those, upload all their geographies, empty ones included."
+    return f"{message} The release holds part of {listing(partly)}. {remedy}" if partly else message
+
+
+def _columns(
+    table: Sheet, release: Release, spec: AssignmentSpec
+) -> tuple[list[str], str, str | None, list[str]]:
+    """The columns that name the geography, that of the area and that of the weight, with warnings."""
+    names = table.names
+    given = {role: name for role, name in spec if name is not None}
+    for role, name in given.items():
+        if name not in names:
+            raise InputError.at(role, f'"{name}" is not a column of {table.name}. {suggestion(name, names)}')
+    levels = list(release.tree.levels[1:])
+    by_codes = "geography" not in given and len(levels) > 1 and set(levels) <= set(names)
+    free = [name for name in names if name not in given.values() and not (by_codes and name in levels)]
+    for role, pattern in _KNOWN_NAMES.items():
+        found = [
+            name for name in free if pattern.fullmatch(name) or (role == "geography" and name in levels[-1:])
+        ]
+        if role not in given and not (by_codes and role == "geography") and len(found) == 1:
+            given[role] = found[0]
+            free.remove(found[0])
+    if "area" not in given and len(found := [name for name in free if name in AREA_COLUMNS]) == 1:
+        given["area"] = free.pop(free.index(found[0]))
+    if given.get("area") in AREA_COLUMNS or is_of_voting_districts(names, given.get("area")):
+        free = [name for name in free if name not in PART_COLUMNS]
+    lacking = [role for role in ("geography", "area")[by_codes:] if role not in given]
+    if lacking and len(free) != len(lacking):
+        message = f"it is unclear which column holds the {lacking[0]}, among {listing(names, 12)}."
+        raise InputError.at(table.name, f"{message} Name it as `{lacking[0]}`.")
+    given |= dict(zip(lacking, free, strict=False))
+    unused = listing(free[len(lacking) :], 12)
+    warnings = [f"{table.name}: these columns were not used: {unused}."] if unused else []
+    return levels if by_codes else [given["geography"]], given["area"], given.get("weight"), warnings
+
+
+def _check_names(table: Sheet, names: list[str], owners: Ints) -> list[str]:
+    """A slip in a district's name would quietly take a block out of it."""
+    for first, second in lookalikes([name] for name in names):
+        message = f'"{names[second]}" looks like another way to write "{names[first]}". Spell them alike.'
+        raise InputError.at(table.place(int(np.argmax(owners == second))), message)
+    texts = [i for i, name in enumerate(names) if isinstance(plain_form(name), str)]
+    if not 0 < len(texts) < len(names) / 2:
+        return []
+    place = table.place(int(np.argmax(owners == texts[0])))
+    return [f'{place}: "{names[texts[0]]}" is taken as an area of its own, though most areas are numbers.']
+
+
+def _weights(table: Sheet, name: str) -> Floats:
+    weights = number_column(table, name)
+    for row in np.flatnonzero((weights < 0) | (weights > 1))[:1].tolist():
+        message = f"a weight is from 0 to 1, but got {weights[row]:g}. Write half as 0.5."
+        raise InputError.at(table.place(row, name), message)
+    return weights
+
+
+def _coverage(table: Sheet, release: Release, membership: Membership) -> list[str]:
+    """A plan puts each leaf in one district, in all. More than that is refused, and less is reported."""
+    tree = release.tree
+    shares = np.zeros(1)
+    for depth in range(len(tree.levels)):
+        here = np.flatnonzero(membership.depths == depth)
+        shares += np.bincount(membership.nodes[here], membership.weights[here], tree.size(depth))
+        for row in here[shares[membership.nodes[here]] > 1 + _SLACK][-1:].tolist():
+            name, total = tree.ids[depth][membership.nodes[row]].as_py(), shares[membership.nodes[row]]
+            message = f'"{name}" is assigned {total:g} times over, counting other rows. Put it in one area.'
+            raise InputError.at(table.place(row), message)
+        if depth < tree.leaf_depth:
+            shares = np.repeat(shares, np.diff(tree.child_starts[depth]))
+    left = np.flatnonzero(shares < 1 - _SLACK)
+    if not len(left):
+        return []
+    first = tree.ids[-1][left[0]].as_py()
+    return [f'{len(left):,} of {len(shares):,} geographies, such as "{first}", are not wholly assigned.']

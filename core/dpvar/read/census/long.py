@@ -1,0 +1,129 @@
+"""Tables with a row for each line: tidycensus's, and data.census.gov's view of a table."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from dpvar.errors import InputError
+from dpvar.read.census import geoid
+from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
+from dpvar.read.census.labels import line_of
+from dpvar.read.census.products import DHC, PL, TABLES
+from dpvar.read.tables.column import Column, distinct_rows
+from dpvar.read.tables.findings import Findings
+from dpvar.read.tables.sheet import Origin, Sheet, quoted
+
+_LABELS = "Label (Grouping)"
+_USE_THE_ZIP = "Download the table as ZIP instead, and send that."
+
+
+def long_variables(sheet: Sheet) -> dict[str, Variable]:
+    """The Bureau's variables in the column `variable`."""
+    name = sheet.find("variable")
+    return variables(sheet[name].values[:1000].to_pylist()) if name else {}
+
+
+def is_long(sheet: Sheet) -> bool:
+    return bool(long_variables(sheet) and sheet.find("value", "estimate") and geoid.find_column(sheet))
+
+
+def widened(sheet: Sheet, findings: Findings) -> Sheet:
+    """With a row for each geography, and a column for each line."""
+    variable, value = sheet.require("variable"), sheet.find("value", "estimate") or ""
+    place, lines = geoid.find_column(sheet) or "", sheet[variable]
+    keys = [sheet[name] for name in (place, sheet.find("POPGROUP")) if name]
+    firsts, geography = distinct_rows(keys, sheet.rows)
+    kept, pair = distinct_rows([*keys, lines], sheet.rows)
+    repeats = np.flatnonzero(kept[pair] != np.arange(sheet.rows))
+    findings.add_rows(
+        sheet, repeats, variable, lambda row: f"{lines[row]} is given twice here. Keep one row."
+    )
+    incomplete = np.sort(firsts[np.bincount(geography[kept], minlength=len(firsts)) < len(lines.values)])
+    message = "this geography lacks variables that others have. Is the file truncated? Download it again."
+    findings.add_rows(sheet, incomplete, place, lambda _: message)
+    findings.check()
+
+    rows = np.empty((len(lines.values), len(firsts)), np.int64)
+    rows[lines.index, geography] = np.arange(sheet.rows)
+    names, described = lines.values.to_pylist(), [n for n in sheet.names if n not in (variable, value)]
+    return replace(
+        sheet,
+        names=(*described, *names),
+        columns=(
+            *(sheet[name].take(firsts) for name in described),
+            *(sheet[value].take(own) for own in rows),
+        ),
+        origin=sheet.origin.take(firsts),
+        lent={name: sheet.origin.take(own) for name, own in zip(names, rows, strict=True)},
+    )
+
+
+def with_summary_line(sheet: Sheet, findings: Findings) -> Sheet:
+    """With tidycensus's `summary_value` as the total of the one table that the other lines are from."""
+    found = variables(sheet.names).values()
+    tables, summary = {variable.table for variable in found}, sheet.find("summary_value")
+    if not summary or len(tables) != 1 or any(variable.line == 1 for variable in found):
+        return sheet
+    # P3's and P4's lines are as often set against everyone as against adults.
+    if (table := tables.pop()) not in ("P1", "P2"):
+        findings.warn(f"{sheet.name}: {quoted(summary)} was not used. Add {table}_001N to the variables.")
+        return sheet
+    findings.guess(f"{quoted(summary)} was taken for the total population, {table}_001N.")
+    return replace(sheet, names=tuple(f"{table}_001N" if name == summary else name for name in sheet.names))
+
+
+def is_view(sheet: Sheet) -> bool:
+    first = sheet.names[0] if sheet.names and sheet.rows else None
+    return bool(sheet.find(_LABELS)) or (first == "Label" and sheet[first][0] == "Total:")
+
+
+def transposed(sheet: Sheet, findings: Findings) -> Sheet:
+    """data.census.gov's view of a table, with a row for each geography. Its lines have only labels."""
+    column = sheet.find(_LABELS) or sheet.names[0]
+    labels = sheet[column].text().to_pylist()
+    places = [name for name in sheet.names if name != column]
+    by_origin = any(line_of(label, True) == 2 for label in labels)
+    lines = [line_of(label, by_origin) for label in labels]
+    named = re.search(r"(DECENNIAL\w+|ACS\w+)\.([A-Z]+\d+[A-Z]*)", sheet.file_name)
+    if margin := next((name for name in places if name.endswith("!!Margin of Error")), None):
+        return replace(sheet, names=tuple("moe" if name == margin else name for name in sheet.names))
+    if named and (named[1][:11] != "DECENNIALPL" or named[2] not in PERSON_TABLES):
+        table, lines = named[2], list(range(1, len(labels) + 1))
+        known = TABLES.get((PL if named[1][:11] == "DECENNIALPL" else DHC, table))
+        # Lines are told by their place, which the Profile's headings and any missing row would shift.
+        if table == "DP1" or (known and known.preset and known.lines != len(labels)):
+            raise InputError.at(sheet.name, f"this view's rows are not {table}'s lines. {_USE_THE_ZIP}")
+    elif (
+        None in lines
+        or len(set(lines)) < len(lines)
+        or not places
+        or (len(lines) > 1 and not named and lines[1] != 2)
+    ):
+        message = "this is data.census.gov's view of a table other than the redistricting P1 to P4."
+        remedy = 'Or give the file its own name, such as "DECENNIALDHC2020.P12.csv".'
+        raise InputError.at(sheet.name, f"{message} {_USE_THE_ZIP} {remedy}")
+    elif named:
+        table = named[2]
+    else:
+        table, adults = ("P2", "P4") if by_origin else ("P1", "P3")
+        findings.guess(
+            f"{sheet.name} was taken for {table}, of everyone. {adults}, of adults, has the same labels. "
+            f'If it is that, give the file its own name: "DECENNIALPL2020.{adults}.csv".'
+        )
+    names = [f"{table}_{line:03}N" for line in lines]
+    file, numbers = sheet.origin.files[0], sheet.origin.number_array()
+    return replace(
+        sheet,
+        names=("NAME", *names),
+        columns=(
+            Column.of(places),
+            *(Column.of([sheet[place][row] for place in places]) for row in range(sheet.rows)),
+        ),
+        origin=Origin.of(file, np.ones(len(places), np.int64)),
+        lent={
+            name: Origin.of(file, np.full(len(places), row)) for name, row in zip(names, numbers, strict=True)
+        },
+        separator=",",  # The Bureau's commas separate thousands, however the file was saved since.
+        labels=dict(zip(names, labels, strict=True)),
+    )

@@ -1,0 +1,201 @@
+"""Whether some sheets are one of the Census Bureau's tables, and what reads them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from dpvar.census.vocabulary import URBAN_RURAL
+from dpvar.errors import InputError
+from dpvar.read.census import geoid, long, ppmf, segments
+from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
+from dpvar.read.census.identity import Identity, identify
+from dpvar.read.census.lines import table_lines
+from dpvar.read.census.partitions import chosen_table, read_partition
+from dpvar.read.census.pl94 import read_pl94
+from dpvar.read.census.products import AGE_PRESET, DHC, DHC_RACE_TABLES, PERSONS_PRESET, PL, PRESETS, TABLES
+from dpvar.read.census.variables import read_variables
+from dpvar.read.tables.entries import Entries
+from dpvar.read.tables.findings import Findings
+from dpvar.read.tables.places import column_for
+from dpvar.read.tables.sheet import Sheet, listing, stack
+from dpvar.spec.release import ReleaseSpec, TableSpec
+
+HEADER_HINTS = (
+    *geoid.GEOID_COLUMNS,
+    *ppmf.COLUMNS,
+    "SUMLEV",
+    "P0010001",
+    "P001001",
+    "P1_001N",
+    "P2_001N",
+    "Label (Grouping)",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Recognised:
+    sheet: Sheet
+    identity: Identity | None
+    """None for microdata, and for a table that shows no sign of the Bureau."""
+    read: Callable[[TableSpec, Findings], Entries] | None
+    """None if the spec must say how to read it."""
+
+    @property
+    def preset(self) -> str:
+        """The one to propose for 2020."""
+        return (self.identity and self.identity.preset) or PERSONS_PRESET
+
+    def not_made_by(self, preset: str) -> str | None:
+        """What the sheet is, if that shows that a preset did not make it."""
+        if (identity := self.identity) is None:
+            return None
+        # One line, named as the count, would pass for the total.
+        is_part = not self.read and (
+            any(variable.line > 1 for variable in identity.variables.values())
+            or any(table.confined for table in identity.known.values())
+        )
+        return (
+            identity.refusal(preset) if identity.is_earlier or identity.preset != preset or is_part else None
+        )
+
+    def check_made_by(self, preset: str, declared: Findings | None = None) -> None:
+        """`declared` takes the warnings if the user named the preset, and so vouches for a demonstration."""
+        identity = self.identity
+        if declared and identity and identity.is_earlier and identity.may_be_demonstration:
+            declared.warn(
+                f"These look like counts of 2010, since {identity.reason}. The published counts of 2010 have "
+                "no such noise, so the error bars hold only for a demonstration release. If this is one, "
+                f"{identity.how_to_declare}."
+            )
+            replace(self, identity=replace(identity, is_earlier=False)).check_made_by(preset)
+        elif reason := self.not_made_by(preset):
+            raise InputError.at(self.sheet.name, reason)
+
+
+def named_preset(spec: TableSpec) -> str | None:
+    """The spec's preset, if it is one of 2020's."""
+    preset = spec.mechanism.preset if isinstance(spec, ReleaseSpec) else None
+    return preset.name if preset and preset.name in PRESETS else None
+
+
+def recognise(
+    counts: Sequence[Sheet], geographies: Sequence[Sheet], spec: TableSpec, findings: Findings
+) -> Recognised:
+    product = spec.reading.product
+    if spec.reading.layout != "auto" or any(column_for(sheet, spec, "count") for sheet in counts):
+        return _own_table(stack(counts), spec, findings)
+    if any(ppmf.is_ppmf(sheet.names) for sheet in counts):
+        sheet = stack(counts)
+        return Recognised(sheet, None, partial(ppmf.read_ppmf, sheet))
+    sheets = [long.transposed(sheet, findings) if long.is_view(sheet) else sheet for sheet in counts]
+    if all(map(long.is_long, sheets)):
+        sheets = [long.widened(stack(sheets), findings)]
+    sheets = [long.with_summary_line(sheet, findings) for sheet in sheets]
+    if any(sheet.format.startswith("legacy") for sheet in sheets) and not any(
+        sheet.find("SUMLEV") for sheet in sheets
+    ):
+        sheets += [sheet for sheet in geographies if sheet.format.startswith("legacy")]
+    has_variables = any(_variables(sheet, spec) for sheet in sheets)
+    sheet = (
+        segments.side_by_side(sheets, next(reversed(spec.levels), None), findings)
+        if has_variables
+        else stack(sheets)
+    )
+    found = _variables(sheet, spec)
+    is_job = isinstance(spec, ReleaseSpec) and URBAN_RURAL not in spec.levels
+    identity = identify(sheet, _wanted(found, spec), product if found else None, findings, is_job)
+    if identity is None or not found:
+        return Recognised(sheet, None if product else identity, None)
+    tables = [name for name, table in identity.known.items() if table.preset == identity.preset]
+    with_cells = [name for name in tables if identity.known[name].partitions]
+    # Beside P1 to P4, P5 only describes the geographies.
+    if (
+        identity.preset == PERSONS_PRESET
+        and table_lines(sheet)
+        and (not with_cells or (identity.product is PL and len(tables) > len(with_cells)))
+    ):
+        read = partial(read_pl94, sheet, identity)
+    elif with_cells and not _lists_variables(spec):
+        tables = [chosen_table(identity, with_cells, spec)]
+        read = partial(read_partition, sheet, identity, tables[0])
+    else:
+        return Recognised(sheet, identity, partial(read_variables, sheet, identity))
+    if unread := [
+        name
+        for name, variable in found.items()
+        if variable.table not in tables and not _describes(variable, identity)
+    ]:
+        findings.warn(
+            f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}. "
+            "Choose a table with the preset, or with `attributes`."
+        )
+    return Recognised(sheet, identity, read)
+
+
+def _describes(variable: Variable, identity: Identity) -> bool:
+    """Whether a column is kept with the geographies, if it is not read as counts."""
+    is_population = (variable.table, variable.line) == ("P1", 1)
+    return is_population or variable.table == "H1" or (identity.product, variable.table) == (PL, "P5")
+
+
+def _lists_variables(spec: TableSpec) -> bool:
+    """Whether the variables themselves are to be the categories, as they are under a user's own mechanism."""
+    declared = [category for axis in spec.attributes for category in (axis.categories or ())[:1000]]
+    is_own = isinstance(spec, ReleaseSpec) and not named_preset(spec)
+    return bool(variables(declared)) if declared else is_own and URBAN_RURAL not in spec.levels
+
+
+def _wanted(found: dict[str, Variable], spec: TableSpec) -> dict[str, Variable]:
+    """Of several tables, those that the spec's attributes and preset point to."""
+    if _lists_variables(spec):
+        return found
+    preset, asked = (
+        named_preset(spec),
+        {axis.name for axis in spec.attributes} | {URBAN_RURAL} & {*spec.levels},
+    )
+    fitting = {key: table for key, table in TABLES.items() if table.preset and preset in (None, table.preset)}
+    having = {
+        key
+        for key, table in fitting.items()
+        if any(asked <= set(labels) for lines in table.partitions for labels in lines.values())
+    }
+    others = [v for v in found.values() if v.table in PERSON_TABLES and (v.table, v.line) != ("P1", 1)]
+    choices = [
+        # The redistricting file's own tables by race have the numbers of other tables in DHC.
+        {name for product, name in having if product is PL or name not in (*PERSON_TABLES, "P5")}
+        if asked
+        else (),
+        {name for _, name in fitting} if preset not in (None, PERSONS_PRESET) else (),
+        # The total population gives way to any finer table of people.
+        {
+            name
+            for (_, name), t in fitting.items()
+            if not others and (t.preset == AGE_PRESET or name in DHC_RACE_TABLES)
+        },
+    ]
+    for tables in choices:
+        if chosen := {name: variable for name, variable in found.items() if variable.table in tables}:
+            return chosen
+    return found
+
+
+def _variables(sheet: Sheet, spec: TableSpec) -> dict[str, Variable]:
+    """The sheet's variables, unless others named them and the spec reads them as its own categories."""
+    found = variables(sheet.names)
+    declared = {
+        sheet.find(category) for axis in spec.attributes for category in (axis.categories or ())[:1000]
+    }
+    return {} if any(variable.is_renamed and name in declared for name, variable in found.items()) else found
+
+
+def _own_table(sheet: Sheet, spec: TableSpec, findings: Findings) -> Recognised:
+    """A table that the spec says how to read. It may still show itself to be a survey's, or of housing."""
+    count = column_for(sheet, spec, "count")
+    found = long.long_variables(sheet) or variables([count] if count else [])
+    # The spec says what the lines of the redistricting file mean, so only other tables tell against it.
+    found = {
+        name: v for name, v in found.items() if v.table not in (*PERSON_TABLES, "P5") or v.product is DHC
+    }
+    identity = identify(sheet, found, None, Findings())
+    is_doubtful = identity is not None and not found and (spec.reading.product or identity.is_earlier)
+    return Recognised(sheet, None if is_doubtful else identity, None)

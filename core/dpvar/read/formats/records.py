@@ -1,0 +1,97 @@
+"""Rows that are Python values: inline rows, JSON and JSON Lines."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from dpvar.errors import InputError
+from dpvar.limits import Limits
+from dpvar.read.formats.builder import SheetBuilder, check_density
+from dpvar.read.formats.header import Expected
+from dpvar.read.formats.json_text import check_document_size, json_values
+from dpvar.read.formats.source import Source
+from dpvar.read.tables.sheet import Sheet
+
+_SHAPES = (
+    "Use an array of objects, an object on each line, or an array of arrays that starts with the header."
+)
+
+
+def from_records(
+    name: str, records: Sequence[Mapping[str, Any]], expected: Expected, limits: Limits, format: str
+) -> Sheet:
+    """A sheet with a column for every key. Rows are numbered from 1."""
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, Mapping):
+            raise InputError.at(f"{name}, row {number}", f"the row is not an object. {_SHAPES}")
+    keys = list(dict.fromkeys(key for record in records for key in record))
+    if not records:
+        keys = list(dict.fromkeys(expected.columns))
+    check_density(name, len(records), len(keys), 2 * sum(map(len, records)))
+    return _built(
+        name, keys, ([record.get(key) for key in keys] for record in records), expected, limits, format, 1
+    )
+
+
+def _built(
+    name: str,
+    header: Sequence[object],
+    rows: Iterable[Sequence[object]],
+    expected: Expected,
+    limits: Limits,
+    format: str,
+    first_row: int,
+) -> Sheet:
+    names = [expected.as_text(key).strip() for key in header]
+    builder = SheetBuilder(name, format, names, first_row, expected, limits)
+    try:
+        "".join(map(str, header)).encode()
+        builder.add_rows([expected.as_text(value) for value in row] for row in rows)
+    except UnicodeEncodeError:
+        raise InputError.at(name, "a value holds half of a character. Send valid Unicode.") from None
+    return builder.finish(keep_blank_rows=True)
+
+
+def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet:
+    """A sheet from JSON or JSON Lines in UTF-8."""
+    check_document_size(source.size(), source.name, limits)
+    text = Path(source.path).read_text(encoding="utf-8-sig")
+    values = json_values(text, source.name, limits, several=True)
+    format, rows = ("JSON", _rows_of(values[0], source.name)) if len(values) == 1 else ("JSON Lines", values)
+    if not rows:
+        raise InputError.at(source.name, "the file has no rows. Export it again with its data.")
+    if not isinstance(rows[0], list):
+        return from_records(source.name, rows, expected, limits, format)
+    header, above = (expected.header, 0) if expected.header else (rows[0], 1)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list) or len(row) != len(header):
+            message = f"the row is not an array of {len(header)} values, as the header is. Correct it."
+            raise InputError.at(f"{source.name}, row {number}", message)
+    return _built(source.name, header, rows[above:], expected, limits, format, above + 1)
+
+
+def _rows_of(document: Any, name: str) -> list[Any]:
+    """The rows in one JSON value, in the shapes that data frames and web services write."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
+        raise InputError.at(name, f"the JSON is not a table. {_SHAPES}")
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return [document["columns"], *document["data"]]
+    lists = [value for value in document.values() if isinstance(value, list)]
+    tables = [value for value in lists if value and isinstance(value[0], dict | list)]
+    if len(tables) > 1:
+        raise InputError.at(name, f"the JSON holds several arrays of rows. {_SHAPES}")
+    if tables:
+        return tables[0]
+    if lists and len(lists) == len(document):
+        if len(set(map(len, lists))) > 1:
+            raise InputError.at(
+                name, "the columns' arrays differ in length. Give each a value for every row."
+            )
+        return [list(document), *map(list, zip(*lists, strict=True))]
+    if document and all(isinstance(column, dict) for column in document.values()):
+        index = dict.fromkeys(key for column in document.values() for key in column)
+        check_density(name, len(index), len(document), sum(map(len, document.values())))
+        return [{field: column.get(key) for field, column in document.items()} for key in index]
+    return [document]

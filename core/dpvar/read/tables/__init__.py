@@ -1,0 +1,1 @@
+"""Tables of any origin: their layouts and checks."""

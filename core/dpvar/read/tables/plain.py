@@ -1,0 +1,36 @@
+"""A file with one table, other than a release's own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dpvar.arrays import Floats
+from dpvar.errors import InputError
+from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.read.formats.header import Expected
+from dpvar.read.formats.read import read_sheets
+from dpvar.read.formats.source import Source, check_size
+from dpvar.read.tables.codes import plain_digits
+from dpvar.read.tables.findings import Findings
+from dpvar.read.tables.numbers import read_numbers
+from dpvar.read.tables.sheet import Sheet, keyed_names, listing
+
+
+def read_table(source: Source, expected: Expected, limits: Limits = DEFAULT_LIMITS) -> Sheet:
+    """Columns are named by `column_key`, but for the expected ones, which take that spelling."""
+    check_size([source], limits)
+    sheet, *others = read_sheets(source, expected, limits)
+    if others:
+        found = listing([table.name for table in (sheet, *others)])
+        raise InputError.at(source.name, f"the archive holds several tables: {found}. Send one.")
+    columns = tuple(column.replaced(plain_digits(column.values)) for column in sheet.columns)
+    return replace(sheet, names=tuple(keyed_names(sheet, sheet.names, expected.columns)), columns=columns)
+
+
+def number_column(sheet: Sheet, name: str, *, whole: bool = False) -> Floats:
+    """A column's numbers, or an error that lists the first bad ones."""
+    numbers = read_numbers(sheet, name, findings := Findings(), whole=whole)
+    fractions = np.flatnonzero(whole & (numbers % 1 > 0))
+    findings.add_rows(sheet, fractions, name, lambda row: f"{sheet[name][row]} is not whole. Correct it.")
+    findings.check()
+    return numbers
