@@ -6,7 +6,7 @@ BIN := .venv/bin
 RUNNABLE := .venv/.runnable
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-slow check format openapi clients promises bench accuracy lock install
+.PHONY: run test test-slow check format openapi clients bench accuracy lock install
 
 run: $(RUNNABLE)  ## Serve, after sending a synthetic example through the HTTP API
 	@$(BIN)/python -m dpvar_service.demo examples/towns.json $(PORT)
@@ -35,9 +35,6 @@ clients: openapi  ## After a change to the API, to sdk/ or to web/. Needs Node 2
 	$(BIN)/python sdk/python/generate.py
 	npm ci --silent --prefix sdk/typescript && npm run --silent --prefix sdk/typescript generate
 	npm ci --silent --prefix web && npm run --silent --prefix web build
-
-promises: $(INSTALLED)  ## After an addition to a public interface
-	$(BIN)/python -m tests.promises.surface
 
 BENCHMARKS ?= step_b census downloads blocks nation scaling service kept_queries districts fairness costs read_ppmf import_microdata write_xlsx console_map
 bench: $(INSTALLED)  ## Wants an idle machine
