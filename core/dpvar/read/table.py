@@ -28,7 +28,7 @@ from dpvar.read.upload import INLINE, Upload, read_entries
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
-from dpvar.spec.release import ReleaseSpec, TableSpec
+from dpvar.spec.release import ROOT, ReleaseSpec, TableSpec
 
 _CHECK_GUESS = "Once you have checked this guess, remove it from `reading.guesses`."
 
@@ -83,9 +83,9 @@ def tabulate(
     codes = leaves.table()
     from_geoids = leaves.from_geoids or (counted is not None and counted.from_geoids)
     layout = None if entries is None else entries.layout
-    return Table(
-        spec, layout, schema, Tree.from_leaves(codes), histograms, _described(codes, details, from_geoids)
-    )
+    tree = Tree.from_leaves(codes)
+    tree.depth(spec.top_level or ROOT, "top_level")
+    return Table(spec, layout, schema, tree, histograms, _described(codes, details, from_geoids))
 
 
 def _as_found(spec: TableSpec, entries: Entries, findings: Findings) -> TableSpec:

@@ -101,7 +101,8 @@ class TableSpec(Spec):
             if name in seen:
                 raise refusal(place, f'"{name}" already names a level or attribute. Choose another name.')
             seen.add(name)
-        if self.top_level not in (None, ROOT, *self.levels):
+        # Levels that are left out come from the file, whose reader checks `top_level` against them.
+        if self.levels and self.top_level not in (None, ROOT, *self.levels):
             hint = suggestion(str(self.top_level), [ROOT, *self.levels])
             raise refusal("top_level", f'"{self.top_level}" is not a level. {hint}')
         for name in self.reading.columns:

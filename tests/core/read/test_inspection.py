@@ -71,3 +71,20 @@ def test_commas_in_numbers_do_not_split_a_file_of_tabs_that_has_no_header(tmp_pa
     spec = {"attributes": [{"name": "country"}, {"name": "wiki"}], "levels": []}
     reading = {"header": ["country", "wiki", "count"], "decimal": "."}
     assert inspect_files([Source("views", path)], spec=spec | {"reading": reading}).total == 6006
+
+
+TRACTS = "GEO_ID,P1_001N\n1400000US01001020100,5\n1400000US01001020200,7\n"
+
+
+def test_top_level_may_name_a_level_that_comes_from_the_file(tmp_path):
+    found = inspected(tmp_path, TRACTS, spec={"top_level": "county"}, year=2020)
+    assert [level.whole for level in found.levels] == [False, True, True]
+    release = read(tmp_path, TRACTS, spec={"mechanism": PRESET, "top_level": "county"})
+    assert release.tree.levels[release.top_depth] == "county"
+    assert inspected(tmp_path, CLEAN, spec={"top_level": "county"}).spec["top_level"] == "county"
+
+
+@pytest.mark.parametrize("more", [{}, {"mechanism": PRESET}])
+def test_a_wrong_top_level_is_answered_with_the_levels_of_the_file(tmp_path, more):
+    with pytest.raises(InputError, match=r'top_level.*"root", "state", "county", "tract"'):
+        inspected(tmp_path, TRACTS, spec={"top_level": "parish"} | more)
