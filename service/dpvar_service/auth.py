@@ -28,6 +28,8 @@ class Caller:
     """What rate limits and pools count by."""
     only_job: str | None = None
     """Set for a job's token."""
+    geography_columns: tuple[str, ...] = ()
+    """Those that were named when the token was made."""
 
     def check_reaches(self, job_id: str | None) -> None:
         if self.only_job is not None and job_id != self.only_job:
@@ -54,7 +56,7 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
         # All of a page's visitors share its token, and one of them must not use up the others' allowance.
         name = f"{key.id}@{request.client.host}" if key.job_id and request.client else key.id
         context.rate_limit.admit(name)
-        found = Caller(key.tenant, name, key.job_id)
+        found = Caller(key.tenant, name, key.job_id, tuple(key.geography_columns))
         # A route for queries that names no job checks a token's reach itself.
         if "job_id" in request.path_params or Scope.QUERY not in scopes:
             found.check_reaches(request.path_params.get("job_id"))

@@ -28,7 +28,7 @@ class Context:
         dispatcher: Dispatcher,
         wake: Callable[[], None],
         *,
-        loopback: bool,
+        require_keys: bool,
     ) -> None:
         self.settings = settings
         self.store = store
@@ -47,7 +47,7 @@ class Context:
         self.queries = pool("queries", Lane(queries, each=max(queries // 2, 1)), cpu_seconds=seconds)
         self.downloads = pool("downloads", Lane(3, each=2))
         self.draining = False
-        self._closed = not loopback
+        self._closed = require_keys
 
     def needs_keys(self) -> bool:
         """True from the moment that the first key is made, with no restart."""

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from cachetools import TTLCache
 
@@ -13,6 +14,7 @@ from dpvar.census.outdated import RUN_AGAIN
 from dpvar.errors import InputError
 from dpvar.jobs.cost import release_bytes
 from dpvar.release.model import Release
+from dpvar_service.visibility import token_view
 from dpvar_store.errors import ConflictError
 from dpvar_store.records import JobRecord
 from dpvar_store.store import Store
@@ -36,6 +38,7 @@ class OpenRecords:
         self._memory_bytes = memory_bytes
         self._lock = threading.Lock()
         self._open: TTLCache[str, Any] = TTLCache(memory_bytes, ttl=600, getsizeof=self._size)
+        self._views: WeakKeyDictionary[KeptJob, dict[tuple[str, ...], KeptJob]] = WeakKeyDictionary()
 
     def release(self, release_id: str) -> Release:
         return self._get(release_id, lambda: open_release(self._store.releases.folder(release_id)))
@@ -46,20 +49,31 @@ class OpenRecords:
                 raise ConflictError(
                     f"Job {job.id} is a study, and keeps no replicates. Name a job that does."
                 )
-            release = self.release(job.release_id)
+            folder, release = self._store.jobs.result(job), self.release(job.release_id)
             if RUN_AGAIN in job.warnings:
                 release = replace(release, warnings=(RUN_AGAIN, *release.warnings))
             try:
-                return KeptJob(self._store.jobs.result(job), release, self._max_query_work)
+                return KeptJob(folder, release, self._max_query_work)
             except InputError:
                 # A job that is being deleted looks like one that kept no replicates.
                 self._store.jobs.get(job.tenant, job.id)
                 raise
 
+        if job.damaged:
+            self.forget(job.id)
         if job.result is not None:
             # Its files are read as they are needed, so a local copy from S3 must stay, or come back.
             self._store.arrays.folder(job.result)
         return self._get(job.id, load)
+
+    def kept_for_token(self, job: JobRecord, columns: tuple[str, ...]) -> KeptJob:
+        """The views go with the job that they share their memory with."""
+        whole = self.kept(job)
+        with self._lock:
+            views = self._views.setdefault(whole, {})
+            if columns not in views:
+                views[columns] = token_view(whole, columns)
+            return views[columns]
 
     def forget(self, *record_ids: str) -> None:
         with self._lock:

@@ -10,9 +10,11 @@ from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.selection import GroupName
 from dpvar.summary import ReleaseSummary
 from dpvar_store.keys import KeyRecord
-from dpvar_store.records import FailureType, JobRecord, ReleaseRecord, Status
+from dpvar_store.records import NEVER, FailureType, JobRecord, ReleaseRecord, Status
 
 JobKind = Literal["estimate", "study", "import"]
+UNSHOWABLE = (ValueError, TypeError, LookupError, ArithmeticError)
+"""What a reply raises for a record that was damaged before it had a checksum."""
 
 
 class Reply(BaseModel):
@@ -186,13 +188,21 @@ class Job(Reply):
     finished_at: datetime | None
     """When it ended."""
     expires_at: datetime | None
-    """When the server's retention will delete it; null if it will not."""
+    """When the server's retention will delete it, which waits for its tokens; null if it will not."""
 
     @classmethod
     def of(cls, job: JobRecord, retention_days: float | None) -> Self:
+        try:
+            return cls.exactly(job, retention_days)
+        except UNSHOWABLE:
+            return cls.exactly(JobRecord.in_place_of(job.id, job.tenant, pinned=job.pinned), None)
+
+    @classmethod
+    def exactly(cls, job: JobRecord, retention_days: float | None) -> Self:
         expires_at = None
-        if retention_days is not None and job.finished_at is not None and not job.pinned:
-            expires_at = job.finished_at + retention_days * 86_400
+        is_spared = job.pinned or job.damaged or job.tokens_end_at == NEVER
+        if retention_days is not None and job.finished_at is not None and not is_spared:
+            expires_at = max(job.finished_at + retention_days * 86_400, job.tokens_end_at or 0)
         return cls.model_validate(
             {
                 **vars(job),
@@ -212,6 +222,8 @@ class Job(Reply):
 class JobList(Reply):
     """A page of jobs."""
 
+    tenant: str
+    """Whose jobs these are. All of a tenant's keys share them."""
     jobs: list[Job]
     """Newest first."""
     next: str | None
@@ -225,6 +237,8 @@ class Token(Reply):
     """Names the token, to revoke it."""
     name: str | None
     """The label that it was given."""
+    columns: list[str]
+    """The columns of the geography list that it was allowed to read."""
     created_at: datetime
     """When it was made."""
     expires_at: datetime | None
@@ -233,7 +247,9 @@ class Token(Reply):
     @classmethod
     def of(cls, key: KeyRecord, **more: str) -> Self:
         times = {"created_at": _time(key.created_at), "expires_at": _time(key.expires_at)}
-        return cls.model_validate({"id": key.id, "name": key.name, **times, **more})
+        return cls.model_validate(
+            {"id": key.id, "name": key.name, "columns": key.geography_columns, **times, **more}
+        )
 
 
 class NewToken(Token):

@@ -54,6 +54,8 @@ def serve(
     port: int,
     workers: int,
     on_listening: Callable[[str], None] = lambda url: None,
+    *,
+    require_keys: bool = False,
 ) -> None:
     """Runs until SIGINT or SIGTERM. Requests in hand are answered, and tasks in hand are handed back."""
     prepare_for_numerics()
@@ -65,6 +67,8 @@ def serve(
             raise SetupError(
                 "A server without API keys listens on loopback only. Make one with `dpvar keys create`."
             )
+        if require_keys and not store.keys.any_created():
+            log.warning("every request is refused until `dpvar keys create` has made a key")
         listener = stack.enter_context(_listen(host, port))
         # uvicorn raises a signal again once it has stopped. That must unwind this block, not end the process.
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -77,7 +81,9 @@ def serve(
         from dpvar_service.app import create_app
         from dpvar_service.context import Context
 
-        context = Context(settings, store, dispatcher, reconciler.wake, loopback=loopback)
+        context = Context(
+            settings, store, dispatcher, reconciler.wake, require_keys=require_keys or not loopback
+        )
 
         class Server(uvicorn.Server):
             def handle_exit(self, sig: int, frame: FrameType | None) -> None:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from dpvar_store.layout import TOP_FOLDERS
+from dpvar_store.private import close_to_others, private_folder
 from dpvar_store.scratch import Scratch, files_in
 
 
@@ -42,6 +44,9 @@ class Arrays(Protocol):
     def tidy(self) -> None:
         """Frees local space that is no longer needed."""
 
+    def close_to_others(self) -> None:
+        """Makes private whatever local folders it has already."""
+
 
 class FolderArrays:
     """A local or shared folder. Its files are read in place."""
@@ -62,7 +67,9 @@ class FolderArrays:
         self._move(source, key)
 
     def _move(self, source: Path, key: str) -> None:
-        target = self._root / key
+        target, (top, _, rest) = self._root / key, key.partition("/")
+        if rest:
+            private_folder(self._root / top)
         target.parent.mkdir(parents=True, exist_ok=True)
         source.replace(target)
         for parent in Path(key).parents:
@@ -97,6 +104,10 @@ class FolderArrays:
 
     def tidy(self) -> None:
         self.scratch.sweep()
+
+    def close_to_others(self) -> None:
+        for top in TOP_FOLDERS:
+            close_to_others(self._root / top)
 
 
 def missing(key: str) -> FileNotFoundError:

@@ -1,10 +1,12 @@
 """Connections and transactions, which behave alike on SQLite and PostgreSQL."""
 
+import json
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 from sqlalchemy import URL, Connection, Double, Engine, Table, create_engine, event, exc, make_url, select
@@ -36,6 +38,17 @@ def _sqlite_now(*_: Any, **__: Any) -> str:
 @compiles(Now, "postgresql")
 def _postgres_now(*_: Any, **__: Any) -> str:
     return "CAST(extract(epoch FROM statement_timestamp()) AS double precision)"
+
+
+class Unreadable:
+    """Stands for JSON that is damaged, so that the other rows of a query can still be read."""
+
+
+def _from_json(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, TypeError):
+        return Unreadable()
 
 
 class Database:
@@ -96,18 +109,18 @@ def _engine(location: str | URL) -> Engine:
     except exc.ArgumentError:
         raise SetupError(f"The database URL cannot be read. {remedy}") from None
     backend = url.get_backend_name()
+    create = partial(create_engine, hide_parameters=True, json_deserializer=_from_json)
     if backend == "sqlite":
         connect_args = {"timeout": _SQLITE_WAIT_SECONDS, "isolation_level": None}
-        engine = create_engine(url, connect_args=connect_args, hide_parameters=True, pool_size=16)
+        engine = create(url, connect_args=connect_args, pool_size=16)
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
     if backend not in ("postgresql", "postgres"):
         raise SetupError(f'dpvar does not support the database "{backend}". {remedy}')
     try:
-        engine = create_engine(
+        engine = create(
             url.set(drivername="postgresql+psycopg"),
             connect_args={"connect_timeout": 5, "tcp_user_timeout": 15_000, "keepalives_idle": 10},
-            hide_parameters=True,
             pool_pre_ping=True,
             pool_size=10,
             pool_timeout=10,
@@ -119,6 +132,7 @@ def _engine(location: str | URL) -> Engine:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.text_factory = lambda text: text.decode(errors="replace")
     # Switching to WAL ignores the busy timeout, and several processes may open a new file at once.
     deadline = time.monotonic() + _SQLITE_WAIT_SECONDS
     while True:

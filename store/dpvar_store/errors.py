@@ -2,6 +2,8 @@
 
 import errno
 
+FAULT = "its record in the database is not as it was written"
+
 
 class StoreError(Exception):
     pass
@@ -37,10 +39,10 @@ class DiskFullError(StoreError):
 
 class DamagedRecordError(StoreError):
     def __init__(self, kind: str, record_id: str, fault: str) -> None:
-        again = "upload the release again" if kind == "release" else "submit the job again with its seed"
+        again = {"release": "upload the release again", "job": "submit the job again with its seed"}
         super().__init__(
-            f"The stored {kind} {record_id} is damaged: {fault}. Ask the operator to restore its files "
-            f"from a backup and run `dpvar verify`, or {again}."
+            f"The stored {kind} {record_id} is damaged: {fault}. Ask the operator to restore it "
+            f"from a backup and run `dpvar verify`, or {again.get(kind, 'to revoke it and make another')}."
         )
 
 

@@ -1,6 +1,6 @@
 """Jobs, as their owners see them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -8,30 +8,37 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, cast, exists, func, select
 
-from dpvar_store import lifecycle
+from dpvar_store import lifecycle, seals
 from dpvar_store.admission import Idempotency, Quota, check_active_jobs, check_storage, replayed
 from dpvar_store.checked import CheckedArrays
 from dpvar_store.database import Database, Now
 from dpvar_store.disk import Disk
-from dpvar_store.errors import ConflictError, NotFoundError, StoreError
+from dpvar_store.errors import FAULT, ConflictError, DamagedRecordError, NotFoundError, StoreError
 from dpvar_store.garbage import Garbage
 from dpvar_store.ids import new_id, searchable
 from dpvar_store.layout import job_folder, release_folder, result_folder
-from dpvar_store.records import JobRecord, Json, Status
+from dpvar_store.records import NEVER, JobRecord, Json, Status
 from dpvar_store.releases import Releases, StagedRelease
-from dpvar_store.schema import jobs, tasks
+from dpvar_store.schema import jobs, keys, releases, tasks
 
 _LEASED = (tasks.c.state == "leased", tasks.c.job_id == jobs.c.id)
 _IN_FLIGHT = (
     select(cast(func.coalesce(func.sum(tasks.c.progress), 0), BigInteger)).where(*_LEASED).scalar_subquery()
+)
+_TOKENS_END_AT = (
+    select(func.max(func.coalesce(keys.c.expires_at, NEVER)))
+    .where(keys.c.job_id == jobs.c.id, keys.c.revoked_at.is_(None))
+    .scalar_subquery()
 )
 _COMPUTED: dict[str, ColumnElement[Any]] = {
     "done": jobs.c.done + _IN_FLIGHT,
     "finished_replicates": jobs.c.done.label("finished_replicates"),
     "leases": select(func.count()).select_from(tasks).where(*_LEASED).scalar_subquery(),
     "read_at": Now(),
+    "tokens_end_at": _TOKENS_END_AT,
 }
-_RECORDS = select(*(_COMPUTED[f.name] if f.name in _COMPUTED else jobs.c[f.name] for f in fields(JobRecord)))
+_FIELDS = [field.name for field in fields(JobRecord) if field.name != "damaged"]
+_RECORDS = select(*(_COMPUTED[name] if name in _COMPUTED else jobs.c[name] for name in _FIELDS), jobs.c.seal)
 _THIS = (jobs.c.id == bindparam("job")) & (jobs.c.tenant == bindparam("owner"))
 # Built once, since nearly every request runs it, and building costs more than running.
 _ONE = _RECORDS.where(_THIS)
@@ -109,17 +116,21 @@ class Jobs:
 
     def spec(self, tenant: str, job_id: str) -> Json:
         """Kept apart from the record, since it may list every block of a state."""
-        with self._database.read() as connection:
-            spec = connection.scalar(select(jobs.c.spec).where(_THIS), _this(tenant, job_id))
-        if spec is None:
+        if (row := self._sealed(seals.SPEC, tenant, job_id)) is None:
             raise _not_found(job_id)
-        return dict(spec)
+        return dict(row.spec)
 
     def chunks(self, tenant: str, job_id: str) -> dict[range, Json]:
         """A succeeded job's chunks in order, each with its diagnostics. Any other job has none."""
+        row = self._sealed(seals.CHUNKS, tenant, job_id)
+        return {range(start, stop): diagnostics for start, stop, diagnostics in (row and row.chunks) or []}
+
+    def _sealed(self, seal: seals.Seal, tenant: str, job_id: str) -> seals.AnyRow | None:
         with self._database.read() as connection:
-            chunks = connection.scalar(select(jobs.c.chunks).where(_THIS), _this(tenant, job_id)) or []
-        return {range(start, stop): diagnostics for start, stop, diagnostics in chunks}
+            row = connection.execute(seal.rows.where(_THIS), _this(tenant, job_id)).first()
+        if row is not None and not seal.holds(row):
+            raise DamagedRecordError("job", job_id, FAULT)
+        return row
 
     def page(
         self,
@@ -142,9 +153,11 @@ class Jobs:
         if release_id is not None:
             query = query.where(jobs.c.release_id == searchable(release_id))
         with self._database.read() as connection:
-            return [JobRecord(*row) for row in connection.execute(query)]
+            return [_record(row) for row in connection.execute(query)]
 
     def result(self, job: JobRecord) -> Path:
+        if job.damaged:
+            raise DamagedRecordError("job", job.id, FAULT)
         if job.result is None:
             remedy = (
                 "Submit it again." if job.finished else f"Wait until GET /v1/jobs/{job.id} says succeeded."
@@ -169,34 +182,52 @@ class Jobs:
 
     def delete(self, tenant: str, job_id: str) -> None:
         """Stops the job if it runs. Its tokens go too, and so does an inline release that has no other."""
-        job = self._disk.making_room(lambda: self._drop(tenant, job_id))
+        self._delete(tenant, job_id, lambda job: True)
+
+    def _delete(self, tenant: str, job_id: str, is_due: Callable[[JobRecord], bool]) -> bool:
+        folders = self._disk.making_room(lambda: self._drop(tenant, job_id, is_due))
         # What is left is listed as garbage, and collected later.
         with suppress(StoreError):
-            self._garbage.remove_now(job_folder(job_id))
-            self._garbage.remove_now(release_folder(job.release_id))
+            for folder in folders:
+                self._garbage.remove_now(folder)
+        return bool(folders)
 
-    def _drop(self, tenant: str, job_id: str) -> JobRecord:
+    def _drop(self, tenant: str, job_id: str, is_due: Callable[[JobRecord], bool]) -> list[str]:
+        """Returns the folders that are no longer needed."""
         with self._database.write_for(tenant) as connection:
-            job = self._read(connection, tenant, job_id)
+            if not is_due(job := self._read(connection, tenant, job_id)):
+                return []
             if job.pinned:
                 raise ConflictError(
                     f"Job {job_id} is pinned. Unpin it first, with DELETE /v1/jobs/{job_id}/pin."
                 )
+            own = select(releases.c.id).join(jobs).where(jobs.c.id == job_id, releases.c.inline)
+            inline = connection.scalar(own.where(releases.c.tenant == tenant))
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
             self._garbage.add(connection, job_folder(job_id))
-            in_use = connection.scalar(select(exists().where(jobs.c.release_id == job.release_id)))
-            if not in_use and self._releases.read(connection, tenant, job.release_id).inline:
-                self._releases.drop(connection, job.release_id)
-        return job
+            if inline is None or connection.scalar(select(exists().where(jobs.c.release_id == inline))):
+                return [job_folder(job_id)]
+            self._releases.drop(connection, inline)
+            return [job_folder(job_id), release_folder(inline)]
 
-    def expire(self, seconds: float) -> None:
-        """Deletes jobs that ended that long ago, unless they are pinned."""
-        old = select(jobs.c.tenant, jobs.c.id).where(jobs.c.finished_at < Now() - seconds, ~jobs.c.pinned)
+    def expire(
+        self, seconds: float, report: Callable[[str, str], None] = lambda tenant, job_id: None
+    ) -> None:
+        """Deletes jobs that ended that long ago, unless they are pinned or have a token that still works."""
+
+        def is_due(job: JobRecord) -> bool:
+            # Asked again under the lock, since a token may have been made meanwhile.
+            return not job.damaged and (job.tokens_end_at or 0) <= job.read_at
+
+        old = select(jobs.c.tenant, jobs.c.id).where(
+            jobs.c.finished_at < Now() - seconds, ~jobs.c.pinned, func.coalesce(_TOKENS_END_AT, 0) <= Now()
+        )
         with self._database.read() as connection:
             found = connection.execute(old.limit(1000)).all()
         for tenant, job_id in found:
             with suppress(NotFoundError, ConflictError):
-                self.delete(tenant, job_id)
+                if self._delete(tenant, job_id, is_due):
+                    report(tenant, job_id)
 
     def _insert(
         self,
@@ -235,11 +266,18 @@ class Jobs:
             **(idempotency.columns if idempotency else {}),
         }
         connection.execute(jobs.insert().values(created_at=Now()), row)
+        seals.SPEC.set(connection, job_id)
 
     def _read(self, connection: Connection, tenant: str, job_id: str) -> JobRecord:
         if (row := connection.execute(_ONE, _this(tenant, job_id)).first()) is None:
             raise _not_found(job_id)
-        return JobRecord(*row)
+        return _record(row)
+
+
+def _record(row: seals.AnyRow) -> JobRecord:
+    if seals.JOB.holds(row):
+        return JobRecord(*row[:-1])
+    return JobRecord.in_place_of(str(row.id), row.tenant, pinned=row.pinned)
 
 
 def _this(tenant: str, job_id: str) -> dict[str, str]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, fields
 
 from sqlalchemy import bindparam, exists, func, or_, select
 
+from dpvar_store import seals
 from dpvar_store.database import Database, Now
-from dpvar_store.errors import NotFoundError
+from dpvar_store.errors import FAULT, DamagedRecordError, NotFoundError
 from dpvar_store.ids import new_id, searchable
 from dpvar_store.records import Scope
 from dpvar_store.schema import jobs, keys
@@ -22,12 +23,14 @@ class KeyRecord:
     scopes: list[str]
     job_id: str | None
     """Set for a token, which reaches this job alone."""
+    geography_columns: list[str]
+    """Those that a token may read, besides codes, names and the Bureau's areas."""
     created_at: float
     expires_at: float | None
     revoked_at: float | None
 
 
-_RECORDS = select(*(keys.c[field.name] for field in fields(KeyRecord)))
+_RECORDS = select(*(keys.c[field.name] for field in fields(KeyRecord)), keys.c.seal)
 # Built once, since every request runs one of them, and building costs more than running.
 _CURRENT = _RECORDS.where(
     keys.c.digest == bindparam("digest"),
@@ -49,6 +52,7 @@ class Keys:
         name: str | None = None,
         job_id: str | None = None,
         seconds: float | None = None,
+        geography_columns: Iterable[str] = (),
     ) -> tuple[KeyRecord, str]:
         """The record and its secret, which cannot be had again. The prefix tells a public one at a glance."""
         secret = f"dpvar_{'public' if job_id else 'secret'}_{secrets.token_hex(24)}"
@@ -64,17 +68,21 @@ class Keys:
                 digest=_digest(secret),
                 scopes=sorted({scope.value for scope in scopes}),
                 job_id=job_id,
+                geography_columns=list(geography_columns),
                 created_at=Now(),
                 expires_at=None if seconds is None else Now() + seconds,
             )
             connection.execute(row)
-            return KeyRecord(*connection.execute(_RECORDS.where(keys.c.id == key_id)).one()), secret
+            seals.KEY.set(connection, key_id)
+            return KeyRecord(*connection.execute(_RECORDS.where(keys.c.id == key_id)).one()[:-1]), secret
 
     def find(self, secret: str) -> KeyRecord | None:
         """The key with this secret, unless it is revoked or has expired."""
         with self._database.read() as connection:
             row = connection.execute(_CURRENT, {"digest": _digest(secret)}).first()
-        return None if row is None else KeyRecord(*row)
+        if row is not None and not seals.KEY.holds(row):
+            raise DamagedRecordError("key", row.id, FAULT)
+        return None if row is None else KeyRecord(*row[:-1])
 
     def any_created(self) -> bool:
         """Revoked keys count, so that revoking the last one does not throw the server open."""
@@ -82,13 +90,14 @@ class Keys:
             return bool(connection.scalar(_ANY_KEY))
 
     def all(self, *, tenant: str | None = None, job_id: str | None = None) -> list[KeyRecord]:
+        """Without those that are damaged, which no longer work."""
         query = _RECORDS.order_by(keys.c.created_at, keys.c.id)
         if tenant is not None:
             query = query.where(keys.c.tenant == tenant)
         if job_id is not None:
             query = query.where(keys.c.job_id == searchable(job_id))
         with self._database.read() as connection:
-            return [KeyRecord(*row) for row in connection.execute(query)]
+            return [KeyRecord(*row[:-1]) for row in connection.execute(query) if seals.KEY.holds(row)]
 
     def revoke(self, key_id: str, *, job_id: str | None = None) -> None:
         """With `job_id`, only a token of that job."""

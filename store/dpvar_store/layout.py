@@ -1,5 +1,7 @@
 """Where each thing lives among the arrays. This is part of the stored format."""
 
+TOP_FOLDERS = ("releases", "jobs")
+
 
 def release_folder(release_id: str) -> str:
     return f"releases/{release_id}"

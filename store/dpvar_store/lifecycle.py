@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, exists, select
 
+from dpvar_store import seals
 from dpvar_store.database import Now
 from dpvar_store.garbage import Garbage
 from dpvar_store.layout import chunks_folder
@@ -51,6 +52,8 @@ def end(connection: Connection, garbage: Garbage, job_id: str, status: Status, *
     connection.execute(
         jobs.update().where(jobs.c.id == job_id).values(status=status, finished_at=Now(), **values)
     )
+    seals.JOB.set(connection, job_id)
+    seals.CHUNKS.set(connection, job_id)
     connection.execute(tasks.delete().where(tasks.c.job_id == job_id))
     if status != "succeeded":
         garbage.add(connection, chunks_folder(job_id))

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, inspect, select, text
 
+from dpvar_store import seals
 from dpvar_store.arrays import Arrays
 from dpvar_store.database import Database
 from dpvar_store.errors import SetupError, UnavailableError
 from dpvar_store.schema import identity
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration."""
 
 FORMAT = 1
@@ -92,3 +93,5 @@ def _upgrade(connection: Connection, revision: str | None) -> None:
             f"this one reads up to revision {REVISION}. {_UPGRADE}"
         )
     command.upgrade(config, "head")
+    for seal in seals.ALL:
+        seal.set_missing(connection)

@@ -1,14 +1,17 @@
 """What the store hands out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import StrEnum
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from dpvar.census.outdated import with_notice
+from dpvar_store.errors import FAULT, DamagedRecordError
+from dpvar_store.ids import made_at
 
 Json: TypeAlias = dict[str, Any]
 Status: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 UNFINISHED = ("queued", "running")
+NEVER = 1e18
 
 FailureType: TypeAlias = Literal[
     "invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "damaged", "internal"
@@ -80,6 +83,26 @@ class JobRecord:
     error: Json | None
     summary: Json | None
     read_at: float
+    tokens_end_at: float | None
+    """When the last of its tokens that are not revoked expires, which may be `NEVER`."""
+    damaged: bool = False
+    """Whether this only stands in for a record that cannot be trusted."""
+
+    @classmethod
+    def in_place_of(cls, job_id: str, tenant: str, *, pinned: bool) -> Self:
+        """A damaged job is shown as one that failed, so that its owner can find it and delete it."""
+        error = {"type": "damaged", "detail": str(DamagedRecordError("job", job_id, FAULT))}
+        zeros = ("done", "finished_replicates", "leases", "served_at", "total", "retries", "work_seconds")
+        known: Json = {
+            **dict.fromkeys(field.name for field in fields(cls)),
+            **dict.fromkeys((*zeros, "stored_bytes", "read_at"), 0),
+            **dict.fromkeys(("release_id", "engine_version", "input_hash"), ""),
+            **dict.fromkeys(("created_at", "finished_at"), made_at(job_id)),
+            "cost": dict.fromkeys(("cpu_seconds", "memory_bytes", "disk_bytes", "rows"), 0),
+            **{"id": job_id, "tenant": tenant, "kind": "estimate", "status": "failed", "pinned": pinned},
+            **{"diagnostics": {}, "warnings": [], "error": error, "damaged": True},
+        }
+        return cls(**known)
 
     def __post_init__(self) -> None:
         if self.kind != "import":  # Its replicates were made elsewhere.

@@ -14,6 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from dpvar_store.arrays import missing
 from dpvar_store.errors import DiskFullError, UnavailableError, is_disk_full
+from dpvar_store.private import close_to_others, private_folder
 from dpvar_store.scratch import Scratch, files_in, size_of
 
 _IN_USE_SECONDS = 300
@@ -114,11 +115,14 @@ class S3Arrays:
                 if time.time() - used_at > (_IN_USE_SECONDS if total > self._cache_bytes else _IDLE_SECONDS):
                     self._evict(copy)
 
+    def close_to_others(self) -> None:
+        close_to_others(self._cache)
+
     def _cached(self, key: str) -> Path:
         return self._cache / key.replace("/", "-")
 
     def _keep(self, copy: Path, key: str) -> None:
-        self._cache.mkdir(parents=True, exist_ok=True)
+        private_folder(self._cache)
         try:
             copy.rename(self._cached(key))
         except OSError:

@@ -1,6 +1,7 @@
 """The tables. A change here needs a migration; a test compares the two.
 
 Times are seconds since 1970 by the database's clock, so that machines need not agree on the time.
+The seals are checksums: see `seals.py`.
 """
 
 from sqlalchemy import (
@@ -45,6 +46,7 @@ releases = Table(
     Column("stored_bytes", BigInteger, nullable=False),
     Column("idempotency_key", Text),
     Column("fingerprint", Text),
+    Column("seal", BigInteger),
     Index("releases_by_tenant", "tenant", "id"),
     Index("releases_by_idempotency_key", "tenant", "idempotency_key", unique=True),
 )
@@ -81,6 +83,9 @@ jobs = Table(
     Column("summary", JSON(none_as_null=True)),
     Column("chunks", JSON(none_as_null=True)),
     Column("spec", JSON, nullable=False),
+    Column("seal", BigInteger),
+    Column("spec_seal", BigInteger),
+    Column("chunks_seal", BigInteger),
     Index("jobs_by_tenant", "tenant", "id"),
     Index("jobs_by_status", "status", "tenant"),
     Index("jobs_by_release", "release_id"),
@@ -127,6 +132,8 @@ keys = Table(
     Column("created_at", Double, nullable=False),
     Column("expires_at", Double),
     Column("revoked_at", Double),
+    Column("geography_columns", JSON, nullable=False, server_default="[]"),
+    Column("seal", BigInteger),
     Index("keys_by_digest", "digest", unique=True),
     Index("keys_by_job", "job_id"),
 )

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from dpvar_store.private import private_folder
+
 _GRACE_SECONDS = 60
 
 
@@ -21,7 +23,7 @@ class Scratch:
     @contextmanager
     def folder(self) -> Iterator[Path]:
         """An empty folder, which the caller may move away."""
-        self.root.mkdir(parents=True, exist_ok=True)
+        private_folder(self.root)
         outer = Path(tempfile.mkdtemp(dir=self.root))
         try:
             with (outer / "lock").open("w") as lock:

@@ -14,6 +14,7 @@ from dpvar_store.garbage import Garbage
 from dpvar_store.jobs import Jobs
 from dpvar_store.keys import Keys
 from dpvar_store.migrate import check_marker, prepare
+from dpvar_store.private import private_database
 from dpvar_store.releases import Releases
 from dpvar_store.settings import StoreSettings
 from dpvar_store.tasks import Tasks
@@ -45,7 +46,6 @@ class Store:
     def open(cls, settings: StoreSettings) -> Self:
         """Creates or upgrades the store, and refuses one that a newer version wrote."""
         try:
-            # Releases may be under embargo, so other users of the machine are kept out.
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise SetupError(
@@ -54,7 +54,10 @@ class Store:
             ) from None
         store = cls(settings)
         try:
+            if store.database.is_sqlite:
+                private_database(Path(store.database.engine.url.database or "").resolve())
             prepare(store.database, store.arrays)
+            store.arrays.close_to_others()
         except BaseException:
             store.close()
             raise

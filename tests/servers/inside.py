@@ -20,7 +20,7 @@ class Inside:
         self.settings, self.arrays, self._stack = settings, settings.data_dir / "arrays", stack
         self.store = stack.enter_context(closing(Store.open(settings)))
         dispatcher = stack.enter_context(closing(EmbeddedPool(self.store, settings, 0)))
-        self.context = Context(settings, self.store, dispatcher, lambda: None, loopback=True)
+        self.context = Context(settings, self.store, dispatcher, lambda: None, require_keys=False)
         self.app, self.port = create_app(self.context), free_port()
         self.runner = Runner(self.store, settings, "holder")
         config = uvicorn.Config(self.app, "127.0.0.1", self.port, log_config=None, lifespan="off", ws="none")

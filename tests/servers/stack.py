@@ -92,13 +92,13 @@ class Stack:
         return self._clients[-1]
 
     def serve(self, workers=0):
-        self.server = self._start("serve", "--port", self.port, "--workers", workers)
+        self.server = self.start("serve", "--port", self.port, "--workers", workers)
         eventually(lambda: listening(self.port) or self.server.poll() is not None, what="the server")
         assert self.server.poll() is None, self.log()
         return self.server
 
     def worker(self, concurrency=1):
-        return self._start("worker", "--concurrency", concurrency)
+        return self.start("worker", "--concurrency", concurrency)
 
     def wait_for_slots(self, count):
         # The first start after an install compiles the kernels.
@@ -138,7 +138,7 @@ class Stack:
     def log(self):
         return (self.folder / "log").read_text()
 
-    def _start(self, *arguments):
+    def start(self, *arguments):
         command = [*self._cap, sys.executable, "-m", self._module, *map(str, arguments)]
         with (self.folder / "log").open("a") as log:
             process = subprocess.Popen(

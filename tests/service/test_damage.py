@@ -4,13 +4,14 @@ import json
 import os
 import random
 import shutil
-from contextlib import contextmanager
+import sqlite3
+from contextlib import closing, contextmanager
 
 import psutil
 import pytest
 
 from dpvar_service import examples
-from dpvar_worker.verification import verify
+from dpvar_service.verification import verify
 from tests.archives import unpack
 from tests.e2e.test_backup import STORED
 from tests.servers.inside import inside
@@ -179,7 +180,8 @@ def test_a_folder_from_before_checksums_is_given_them_by_the_command(tmp_path):
     release, job = then["job"]["release_id"], then["job"]["id"]
     assert "no dpvar.db" in dpvar("verify", "--data-dir", tmp_path).stderr
     with inside(data) as server:
-        assert {finding.state for finding in verify(server.store)} == {"unchecked"}
+        states = {finding.record_id: finding.state for finding in verify(server.store)}
+        assert states[release] == states[job] == "unchecked"
         # A release has always had a hash of its counts, so damage to those is not taken for right.
         values = data / f"arrays/releases/{release}/2.values.npy"
         content = values.read_bytes()
@@ -198,3 +200,40 @@ def test_a_folder_from_before_checksums_is_given_them_by_the_command(tmp_path):
     for name in ("arrays/dpvar.json", "dpvar.db"):
         with harmed(data / name, "cut", random.Random(1)):
             assert "is damaged. Restore it from a backup" in dpvar("verify", "--data-dir", data).stderr
+
+
+@contextmanager
+def flipped(server, table, column, record, bit):
+    """One bit of a value's text, in SQLite's own file."""
+    with closing(sqlite3.connect(server.settings.data_dir / "dpvar.db", isolation_level=None)) as database:
+        change = f"UPDATE {table} SET {column} = CAST(? AS TEXT) WHERE id = ?"
+        [(text,)] = database.execute(f"SELECT CAST({column} AS BLOB) FROM {table} WHERE id = ?", [record])
+        at, altered = bit // 8 % len(text), bytearray(text)
+        altered[at] ^= 1 << bit % 8
+        database.execute(change, [bytes(altered), record])
+        yield
+        database.execute(change, [text, record])
+
+
+@pytest.mark.parametrize("column", ["summary", "cost", "warnings", "diagnostics", "spec", "chunks", "status"])
+def test_a_flipped_bit_in_a_jobs_record_is_found_and_spoils_no_other(server, column):
+    job = server.run({"release_id": server.release, **JOB})["id"]
+    others = server.api.expect(200, "GET", "/v1/jobs")["jobs"][1:]
+    for bit in random.Random(1).sample(range(2000), 6):
+        with flipped(server, "jobs", column, job, bit):
+            assert damaged(server) == [job], bit
+            assert server.api.expect(200, "GET", "/v1/jobs")["jobs"][1:] == others
+            route = {"spec": "spec", "chunks": None}.get(column, "estimates")
+            if route:
+                assert job in server.api.expect(500, "GET", f"/v1/jobs/{job}/{route}")["detail"]
+    with flipped(server, "jobs", column, job, 7):
+        server.api.expect(204, "DELETE", f"/v1/jobs/{job}")
+
+
+def test_a_record_that_has_no_checksum_yet_spoils_no_other_either(server):
+    job = server.api.submit({"release_id": server.release, **JOB})["id"]
+    for bit in (0, 16):  # No longer JSON, and then a field under another name.
+        with flipped(server, "jobs", "cost", job, bit):
+            assert damaged(server) == [job]
+            assert server.api.expect(200, "GET", "/v1/jobs")["jobs"][0]["error"]["type"] == "damaged"
+    server.api.expect(204, "DELETE", f"/v1/jobs/{job}")

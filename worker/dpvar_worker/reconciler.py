@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from dpvar.version import __version__
 from dpvar_store.errors import StoreError
@@ -90,8 +91,11 @@ class Reconciler:
 
     def _expire(self) -> None:
         if (days := self._settings.retention_days) is not None:
-            self._store.jobs.expire(days * 86_400)
-            self._store.releases.expire(days * 86_400)
+            note = partial(log.info, "deleted, since DPVAR_RETENTION_DAYS have passed")
+            self._store.jobs.expire(days * 86_400, lambda tenant, id_: note(tenant=tenant, job_id=id_))
+            self._store.releases.expire(
+                days * 86_400, lambda tenant, id_: note(tenant=tenant, release_id=id_)
+            )
 
     def _try(self, name: str, step: Callable[[], None]) -> bool:
         """The loop must outlive any failure. A run of failures is logged once, and so is its end."""

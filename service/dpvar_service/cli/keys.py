@@ -22,7 +22,9 @@ app = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
 
 @app.command()
 def create(
-    tenant: Annotated[str, typer.Option(help="Whose releases and jobs the key reaches.")] = DEFAULT_TENANT,
+    tenant: Annotated[
+        str, typer.Option(help="Keys of one tenant share all their releases and jobs.")
+    ] = DEFAULT_TENANT,
     scope: Annotated[
         list[Scope] | None,
         typer.Option(help="What it may do. Repeat for several.", show_default="read, write"),
@@ -44,6 +46,11 @@ def create(
             tenant, scopes, name=name, seconds=None if days is None else days * 86_400
         )
     print(f"Made {key.id} for tenant {tenant}. Keep the key; it cannot be shown again.", file=sys.stderr)
+    print(
+        f"Every key of the tenant {tenant} shares its releases and jobs. "
+        "To keep someone's work apart, give their key another --tenant.",
+        file=sys.stderr,
+    )
     print(secret)
 
 

@@ -39,6 +39,9 @@ def serve(
         int | None,
         typer.Option(min=0, help="Worker processes, when there is no broker.", show_default="the cores"),
     ] = None,
+    require_keys: Annotated[
+        bool, typer.Option("--require-keys", help="Let nobody in without a key, even before there is one.")
+    ] = False,
 ) -> None:
     """Serve the HTTP API. It runs jobs itself, unless DPVAR_BROKER_URL is set."""
     from dpvar_service import server
@@ -48,7 +51,7 @@ def serve(
     settings = load_settings(ServiceSettings, data_dir)
     if settings.broker_url and workers:
         server.log.warning("--workers is ignored, since with DPVAR_BROKER_URL `dpvar worker` runs the jobs")
-    server.serve(settings, host, port, cores() if workers is None else workers)
+    server.serve(settings, host, port, cores() if workers is None else workers, require_keys=require_keys)
 
 
 def worker(

@@ -18,9 +18,9 @@ def verify(
         bool, typer.Option("--add-checksums", help="Give checksums to what version 0.1.0 stored.")
     ] = False,
 ) -> None:
-    """Check every stored release and result, in a data folder or a restored backup."""
+    """Check every stored release, job and key, in a data folder or a restored backup."""
+    from dpvar_service import verification
     from dpvar_store.store import DATABASE_FILE, Store
-    from dpvar_worker import verification
     from dpvar_worker.settings import WorkerSettings
 
     settings = load_settings(WorkerSettings, data_dir)
@@ -35,7 +35,7 @@ def verify(
             states[finding.state] += 1
             if finding.detail:
                 print(finding.detail, flush=True)
-    summary = f"Read {states.total():,} releases and results: {states['damaged']:,} damaged."
+    summary = f"Read {states.total():,} records: {states['damaged']:,} damaged."
     if states["added"]:
         summary += f" Gave checksums to {states['added']:,}."
     if states["unchecked"]:

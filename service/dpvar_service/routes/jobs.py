@@ -67,12 +67,13 @@ def list_jobs(
     limit: Limit = 100,
     cursor: Cursor = None,
 ) -> JobList:
-    """Lists your jobs, newest first. Needs the scope `read`."""
+    """Lists your tenant's jobs, newest first. Needs the scope `read`."""
     found = context.store.jobs.page(
         caller.tenant, limit + 1, checked_cursor(cursor), status=status, kind=kind, release_id=release_id
     )
     records, following = paged(request, found, limit)
-    return JobList(jobs=[Job.of(job, context.settings.retention_days) for job in records], next=following)
+    jobs = [Job.of(job, context.settings.retention_days) for job in records]
+    return JobList(tenant=caller.tenant, jobs=jobs, next=following)
 
 
 @router.get("/v1/jobs/{job_id}", responses=documented(404))

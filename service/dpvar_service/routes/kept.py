@@ -143,4 +143,7 @@ async def request_body(request: Request, caller: Caller) -> bytes:
 
 def open_job(context: Context, caller: Caller, job_id: str) -> KeptJob:
     caller.check_reaches(job_id)
-    return context.opened.kept(context.store.jobs.get(caller.tenant, job_id))
+    job = context.store.jobs.get(caller.tenant, job_id)
+    if caller.only_job:
+        return context.opened.kept_for_token(job, caller.geography_columns)
+    return context.opened.kept(job)

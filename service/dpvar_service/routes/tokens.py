@@ -13,6 +13,7 @@ from dpvar_service.problems import documented
 from dpvar_service.replies import NewToken, Token, TokenList
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import BODY_ERRORS, JobId
+from dpvar_service.visibility import stored_columns
 from dpvar_store.errors import ConflictError
 from dpvar_store.records import Scope
 from dpvar_worker.kinds import IMPORT
@@ -27,6 +28,9 @@ class TokenSpec(Spec):
     """A label for people, such as the page that will hold it."""
     days: Annotated[Positive, Field(le=36_500)] | None = None
     """How long it works. If left out, until it is revoked or its job is deleted."""
+    columns: Annotated[list[Name], Field(max_length=1000)] = []  # noqa: RUF012
+    """Columns of the geography list to make public, value by value. It sees no others but the geographies'
+    codes and names, and the Census Bureau's kinds of area."""
 
 
 @router.post(
@@ -38,8 +42,8 @@ class TokenSpec(Spec):
 async def create_token(
     job_id: JobId, request: Request, context: ContextDep, caller: Writer, _: Reader
 ) -> NewToken:
-    """Makes a token for a public page. Whoever has it can read any count of the job's release, so make one
-    only after the embargo. Needs the scopes `read` and `write`.
+    """Makes a token for a public page. Whoever has it can read any count of the job's release, and the
+    `columns` that you name, so make one only after the embargo. Needs the scopes `read` and `write`.
     """
     body = await json_bytes(request, SMALL_BODY_BYTES) if media_type(request) else b""
     spec = parse(TokenSpec, parse_json(body, "body", context.settings.limits) if body else {})
@@ -52,8 +56,14 @@ async def create_token(
                 f"Job {job.id} keeps no replicates, so a token could ask it nothing. "
                 "Submit a job with `keep_replicates`."
             )
+        listed = context.store.releases.get(caller.tenant, job.release_id).summary["geography_columns"]
         key, secret = context.store.keys.create(
-            caller.tenant, [Scope.QUERY], name=spec.name, job_id=job.id, seconds=seconds
+            caller.tenant,
+            [Scope.QUERY],
+            name=spec.name,
+            job_id=job.id,
+            seconds=seconds,
+            geography_columns=stored_columns(spec.columns, listed),
         )
         return NewToken.of(key, token=secret)
 

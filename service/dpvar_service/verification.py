@@ -1,7 +1,7 @@
 """Reads all that a store holds, to find damage before a user does."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -17,9 +17,11 @@ from dpvar.replicates.array_file import ArrayFile
 from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.stored import StoredFolder, parsing
 from dpvar.studies.report import REPORT_FILE, StudyReport
-from dpvar_store.errors import DamagedRecordError, NotFoundError
+from dpvar_service.replies import UNSHOWABLE, Job, Release
+from dpvar_store import seals
+from dpvar_store.errors import FAULT, DamagedRecordError, NotFoundError
 from dpvar_store.layout import release_folder
-from dpvar_store.schema import checksums, jobs, releases
+from dpvar_store.schema import checksums, jobs, keys, releases
 from dpvar_store.store import Store
 
 
@@ -32,26 +34,49 @@ class Finding:
 
 
 def verify(store: Store, *, add_checksums: bool = False) -> Iterator[Finding]:
-    """A finding for each release and each job with a result. The service may be running meanwhile."""
+    """A finding for each release and job, and each damaged key. The service may be running meanwhile."""
     store.database.check_integrity()
     with store.database.read() as connection:
-        folders = [(name, release_folder(name)) for name in connection.scalars(select(releases.c.id))]
-        finished = select(jobs.c.id, jobs.c.result).where(jobs.c.result.is_not(None))
-        folders += [(row.id, row.result) for row in connection.execute(finished)]
-    for record_id, key in sorted(folders):
+        records = [
+            (kind, *row)
+            for kind, table in (("job", jobs), ("release", releases))
+            for row in connection.execute(select(table.c.id, table.c.tenant).order_by(table.c.id))
+        ]
+        in_use = connection.execute(seals.KEY.rows.where(keys.c.revoked_at.is_(None))).all()
+    for kind, record_id, tenant in records:
         try:
-            with store.checked.explaining():
-                finding = _verify_record(store, record_id, key, add_checksums)
+            finding = Finding(record_id, "sound")
+            if key := _read_record(store, kind, tenant, record_id):
+                with store.checked.explaining(), ExitStack() as stack:
+                    stack.callback(store.arrays.drop_copies, key)
+                    finding = _verify_files(store, record_id, key, add_checksums)
         except NotFoundError:
             continue
         except DamagedRecordError as error:
             finding = Finding(record_id, "damaged", str(error))
-        finally:
-            store.arrays.drop_copies(key)
         yield finding
+    for row in in_use:
+        if not seals.KEY.holds(row):
+            yield Finding(row.id, "damaged", str(DamagedRecordError("key", row.id, FAULT)))
 
 
-def _verify_record(store: Store, record_id: str, key: str, add_checksums: bool) -> Finding:
+def _read_record(store: Store, kind: str, tenant: str, record_id: str) -> str | None:
+    """Reads it as the routes do. Returns the key of its folder, if it has one."""
+    try:
+        if kind == "release":
+            Release.of(store.releases.get(tenant, record_id))
+            return release_folder(record_id)
+        Job.exactly(job := store.jobs.get(tenant, record_id), None)
+        store.jobs.spec(tenant, record_id)
+        store.jobs.chunks(tenant, record_id)
+    except UNSHOWABLE:
+        raise DamagedRecordError(kind, record_id, FAULT) from None
+    if job.damaged:
+        raise DamagedRecordError(kind, record_id, FAULT)
+    return job.result
+
+
+def _verify_files(store: Store, record_id: str, key: str, add_checksums: bool) -> Finding:
     store.arrays.drop_copies(key)
     path = store.checked.folder(key)
     if store.checked.digest(key) is None:
