@@ -1,149 +1,134 @@
-"""The `calibrated` interval: Neyman's construction from a pool of like rows.
+"""The `calibrated` interval, from a pool of like rows.
 
-Across the geographies of a pool, the replicates are a large sample of outputs of the mechanism for known
-inputs. For each size of input, the *band* is the central share of those outputs. The interval for a
-released value is every input whose band holds it.
+A pool's replicates are a large sample of pairs: a known input of the mechanism, and its output. They are
+read both ways, and a released value's interval holds what either reading allows.
 
-The sample has one known flaw. Non-negativity lifts zeros, and the large counts beside them pay for it; but
-the release's zeros have been lifted once already, so its replicates show only part of that bias. The band is
-moved and stretched to make up for it.
+- By input. The *band* of an input is the central share of its outputs, and the interval has every input whose
+  band holds the value (Neyman's construction). That covers the rows of any one true size.
+- By output. The interval has the central share of the inputs that gave such a value. That covers the rows of
+  any one published size, as where most published fives are lifted zeros.
 """
 
 import math
-from typing import Literal, TypeAlias
+from functools import cache
+from typing import Literal
 
 import numpy as np
 from scipy import special
 
-from dpvar.arrays import Bools, Floats
-from dpvar.estimates.size_bins import size_bins
+from dpvar.arrays import Floats
 
-Band: TypeAlias = tuple[float, float, float]
-"""A size of input, and the ends of its outputs' band less that size."""
+MOST_BIAS = 2.0
+"""The true bias is from 1 to this many times the replicates'.
 
-LEAST_ROWS = 15
-"""In a bin, for its band to be relied on."""
+Non-negativity lifts small counts, and the large ones beside them pay for it. The release has been lifted once
+already, so its replicates show only part of that. In census blocks the ratio was measured at 1.1 to 2.
+"""
+_ALIKE = 1.25
+"""Counts within this factor of a size are of that size."""
+_LEAST_ROWS = 15
 _LEAST_IN_A_TAIL = 5
-
-_UNSEEN_LIFT = math.sqrt(2) - 1
-"""Clamping normal noise on a clamped release of a zero shows 1 / sqrt(2) of the true bias."""
-_UNSEEN_DRAIN = 0.7
-"""In census blocks, large counts' true bias was 1.5 to 1.9 times their replicates', at every budget tried."""
-_FASTER_FADE = 10
-"""Lowering a band's top narrows the interval, so that correction is given up this much sooner."""
-_ENDLESS = 2.0**60
-_UNLIKE = 1.5
-"""A row whose own error is this many times its bin's is not like the others, and gets a wider interval."""
-_DISCRETE_PLAY = 0.25
-"""Continuity correction: whole counts cannot hit a confidence exactly, so each end is widened by this."""
 
 
 def enough_replicates(replicates: int, confidence: float) -> bool:
-    """Whether the smallest bin has a few outputs in each tail."""
-    return (1 - confidence) / 2 * LEAST_ROWS * replicates >= _LEAST_IN_A_TAIL
+    """Whether the least sample for a band has a few outputs in each tail."""
+    return (1 - confidence) / 2 * _LEAST_ROWS * replicates >= _LEAST_IN_A_TAIL
 
 
 def calibrated(
-    values: Floats,
-    replicates: Floats,
-    spread: Floats,
-    linear_error: float,
-    confidence: float,
-    whole: bool,
-    modelled: bool = False,
-    rough: bool = False,
-) -> tuple[Floats, Floats, Bools]:
+    values: Floats, replicates: Floats, spread: Floats, linear_error: float, confidence: float
+) -> tuple[Floats, Floats]:
     """The ends for a pool's released `values`, (rows,), from its `replicates`, (rows, n).
 
-    The third array marks the rows with too few like them for the band to be relied on alone.
-    `spread` is each row's standard error, and `linear_error` a typical one without non-negativity. If the
-    rows are `modelled`, their replicates may show too much bias as well as too little. `rough` says that
-    their level is one of the mechanism's `rough_depths`.
+    `spread` is each row's standard error, and `linear_error` a typical one without non-negativity.
     """
-    tail, bins = (1 - confidence) / 2, size_bins(values, LEAST_ROWS, linear_error)
-    bands = [_band(values[rows], replicates[rows], tail, whole, modelled, rough) for rows in bins]
-    sizes, lows, highs = np.array(_bridged(bands, -float(special.ndtri(tail)) * linear_error)).T
-    play = _DISCRETE_PLAY if whole else 0.0
-    lower = _first_reaching(sizes, np.maximum.accumulate(sizes + highs), values - play, "left")
-    upper = _first_reaching(sizes, np.minimum.accumulate((sizes + lows)[::-1])[::-1], values + play, "right")
+    tail = (1 - confidence) / 2
+    z = -float(special.ndtri(tail))
+    steps = math.log(2 * values.max() + 10 * z * linear_error + 10, _ALIKE)
+    sizes = np.unique(np.rint([0, *_ALIKE ** np.arange(steps + 1)]))
+    errors = replicates - values[:, None]
 
-    usual, thin = np.empty(len(values)), np.zeros(len(values), bool)
-    for rows in bins:
-        usual[rows] = math.sqrt(np.mean(spread[rows] ** 2))
-        thin[rows] = len(rows) < LEAST_ROWS
-        upper[rows] += _own_drain(values[rows], replicates[rows])
-    unlike = (lower > 0) & (spread > _UNLIKE * usual)
-    extra = np.divide(spread - usual, usual, out=np.zeros_like(usual), where=unlike) * (upper - lower) / 2
-    lower, upper = np.maximum(lower - extra, 0), upper + extra
-    if whole:
-        lower, upper = np.ceil(lower - 1e-6), np.floor(upper + 1e-6)
-    return np.minimum(lower, upper), np.maximum(lower, upper), thin
+    bottoms, tops = _bands(sizes, values, errors, tail, z * linear_error)
+    least, most = _inputs(sizes, values, replicates, errors, tail)
+    lower = np.minimum(_reaching(sizes, np.maximum.accumulate(tops), values, "left"), least)
+    upper = np.maximum(_reaching(sizes, _rising(bottoms), values, "right"), most)
+
+    # A row can be noisier than its pool. A zero's own replicates show how it rises, and not what it hides.
+    short = np.maximum(z * spread - (upper - lower) / 2, 0) * (values > 0)
+    return lower - short, upper + short
 
 
-def _bridged(bands: list[Band], survives: float) -> list[Band]:
-    """The bands, with more for the sizes of input that the pool lacks: below, between and beyond its own.
+def _bands(sizes: Floats, values: Floats, errors: Floats, tail: float, reach: float) -> tuple[Floats, Floats]:
+    """The bottom and the top of each size's band. `reach` is that of the noise without non-negativity.
 
-    A band that reaches zero does not say how much larger a count must be to stop vanishing. Across a gap,
-    that is taken to be `survives`: z times the closed-form standard error, which is rarely noised to zero.
+    Where a size has few rows, its band holds that of the nearest rows below and that of the nearest above.
+    Where those above are few too, it also holds `reach` each way. A count that stayed at zero is among those
+    least apt to be lifted, as a block with no housing is. So zero's band also holds that of the counts that
+    may be lifted zeros, which are those within the noise's width of it.
     """
-    bridged = [(0.0, 0.0, bands[0][2])] if bands[0][0] > 0 else []
-    for size, low, high in [*bands, (_ENDLESS, *bands[-1][1:])]:
-        if bridged and sum(bridged[-1][:2]) <= 0 and size > 2 * bridged[-1][0] + 1:
-            edge = max(bridged[-1][0] + 1, survives, -low)
-            if edge < size:
-                bridged.append((edge, -edge, max(high, bridged[-1][2])))
-        bridged.append((size, low, high))
-    return bridged
+    order = np.argsort(values, kind="stable")
+    ordered, errors = values[order], errors[order]
+    starts = np.searchsorted(ordered, np.maximum(sizes / _ALIKE, 0.5)).tolist()
+    stops = np.searchsorted(ordered, np.where(sizes > 0, sizes * _ALIKE, 2 * reach), side="right").tolist()
+    errors_of = cache(lambda start, stop: _central(errors[start:stop], tail))
+    bands = []
+    for size, start, stop in zip(sizes.tolist(), starts, stops, strict=True):
+        below = (max(min(start, stop - _LEAST_ROWS), 0), stop) if size else (0, start)
+        above = start, min(max(stop, start + _LEAST_ROWS), len(values))
+        found = [errors_of(*rows) for rows in (below, above) if rows[1] > rows[0]]
+        found += [(-reach, reach, 0, 0)] * (len(values) - start < _LEAST_ROWS)
+        low, high, drain, lift = np.array(found).T
+        # A further drain takes its share of what the first left, so that it empties no count by itself.
+        left = np.where(size + low > 0, np.maximum(1 - drain / max(size, 1), 0), 1)
+        bands.append((((size + low) * left).min(), (size + high + lift).max()))
+    bottoms, tops = np.array(bands).T
+    return bottoms, tops
 
 
-def _band(values: Floats, replicates: Floats, tail: float, whole: bool, modelled: bool, rough: bool) -> Band:
-    errors = replicates - values[:, None]
-    ordered = np.sort(errors, axis=None)
-    low, high = _quantile(ordered, tail, whole), _quantile(ordered, 1 - tail, whole)
-    bias, size = float(ordered.mean()), float(np.median(values))
-    vanishing = np.count_nonzero(replicates == 0) / replicates.size
-    # Counts that can vanish are among those being lifted, so the corrections fade out for them.
-    lasting = max(0, 1 - vanishing / tail)
-    # The rows' biases also differ more than their replicates show. That lowers a drained bin's bottom, and
-    # at a rough level widens both ends where they go both ways, as those of sums of blocks do.
-    between = _bias_variance(errors)
-    stretch = math.sqrt(1 + ((1 + _UNSEEN_DRAIN) ** 2 - 1) * between / max(ordered.var(), 1e-12)) - 1
-    both_ways = 1 - abs(bias) / math.sqrt(between) if rough and between > bias**2 else 0
-    low += lasting * stretch * (low - bias) * (1 if bias < 0 else both_ways)
-    high += lasting * stretch * (high - bias) * both_ways
-    if bias < 0:
-        low += lasting * _UNSEEN_DRAIN * bias
-        if not modelled:
-            high += max(0, 1 - _FASTER_FADE * vanishing / tail) * _UNSEEN_DRAIN * bias
-    high += _UNSEEN_LIFT * max(bias, 0)
-    return size, min(low, -size) if vanishing > tail else low, high
+def _central(errors: Floats, tail: float) -> tuple[float, float, float, float]:
+    """The ends of some rows' central errors, and how far down and up the unseen bias may move them.
+
+    More bias would move the errors' mean, and widen them, since the rows' biases differ. The end on the
+    side of the bias allows for both. The other moves only where the widening is the greater, as it is for
+    sums of blocks, whose biases go both ways.
+    """
+    low, high = _tails(errors, tail)
+    biases, within = errors.mean(axis=1), errors.var(axis=1).mean()
+    between = max(biases.var() - within / (errors.shape[1] - 1), 0)
+    stretch = math.sqrt(1 + (MOST_BIAS**2 - 1) * between / max(within + biases.var(), 1e-12)) - 1
+    unseen = (MOST_BIAS - 1) * float(biases.mean())
+    wider = stretch * (high - low) / 2
+    along, against = math.hypot(unseen, wider), max(wider - abs(unseen), 0)
+    return (low, high, along, against) if unseen < 0 else (low, high, against, along)
 
 
-def _own_drain(values: Floats, replicates: Floats) -> Floats:
-    """In a bin of counts whose errors are mostly bias, how much more each row loses than the bin does."""
-    errors = replicates - values[:, None]
-    biases, spread = errors.mean(axis=1), errors.std(axis=1).mean()
-    if biases.mean() >= -spread / 2 or biases.var() == 0:
-        return np.zeros(len(values))
-    return np.asarray(_bias_variance(errors) / biases.var() * np.maximum(biases.mean() - biases, 0))
+def _inputs(
+    sizes: Floats, values: Floats, outputs: Floats, errors: Floats, tail: float
+) -> tuple[Floats, Floats]:
+    """For each value: the ends of the central inputs among those that gave an output of its size."""
+    nearest = np.searchsorted((sizes[:-1] + sizes[1:]) / 2, outputs.ravel()).astype(np.uint8)
+    counts = np.bincount(nearest, minlength=len(sizes))
+    groups = np.split(errors.ravel()[np.argsort(nearest, kind="stable")], np.cumsum(counts)[:-1])
+    seen = sizes[counts > 0]
+    low, high = np.array([_tails(group, tail) for group in groups if len(group)]).T
+    least, most = _rising(seen - high), np.maximum.accumulate(seen - low)
+    return values + np.interp(values, seen, least - seen), values + np.interp(values, seen, most - seen)
 
 
-def _bias_variance(errors: Floats) -> float:
-    """The variance of the rows' biases, less its simulation noise."""
-    return float(max(errors.mean(axis=1).var() - errors.var(axis=1, ddof=1).mean() / errors.shape[1], 0))
+def _tails(sample: Floats, tail: float) -> tuple[float, float]:
+    """The narrowest pair of its members with no more than `tail` of the sample beyond each."""
+    ordered, beyond = np.sort(sample, axis=None), int(tail * sample.size)
+    return float(ordered[beyond]), float(ordered[-1 - beyond])
 
 
-def _quantile(ordered: Floats, level: float, whole: bool) -> float:
-    """With whole errors, each is taken to be spread evenly over half a person either way."""
-    rank = level * len(ordered)
-    value = ordered[min(int(rank), len(ordered) - 1)]
-    first, stop = np.searchsorted(ordered, value), np.searchsorted(ordered, value, side="right")
-    return float(value + whole * ((rank - first) / (stop - first) - 0.5))
+def _rising(edge: Floats) -> Floats:
+    """The highest line that never falls and is nowhere above `edge`."""
+    return np.minimum.accumulate(edge[::-1])[::-1]
 
 
-def _first_reaching(sizes: Floats, edge: Floats, values: Floats, side: Literal["left", "right"]) -> Floats:
+def _reaching(sizes: Floats, edge: Floats, values: Floats, side: Literal["left", "right"]) -> Floats:
     """Where a rising, piecewise linear `edge` over `sizes` reaches (left) or passes (right) each value."""
-    after = np.searchsorted(edge, values, side=side)
+    after = np.minimum(np.searchsorted(edge, values, side=side), len(sizes) - 1)
     before = np.maximum(after - 1, 0)
     rise = edge[after] - edge[before]
     slope = np.divide(sizes[after] - sizes[before], rise, out=np.zeros_like(rise), where=rise > 0)

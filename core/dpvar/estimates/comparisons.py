@@ -9,8 +9,10 @@ from dpvar.arrays import Bools, Floats, Ints
 from dpvar.estimates.evidence import Evidence, Operands
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import CERTAIN, Estimate, Flag, IntervalUsed
 from dpvar.spec.reporting import Reporting
+
+_FROM_THE_RMSE: tuple[IntervalUsed, ...] = ("census", "normal", "bias_range")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,8 @@ class Side:
     def regular(self) -> Bools:
         """Which rows are noisy, and have an interval that their rmse describes."""
         estimate = self.estimate
-        described = estimate.has_interval("census") | estimate.has_interval("normal")
-        return described & ~estimate.has(CERTAIN | Flag.NEVER_VARIED | Flag.OPEN_CATEGORY)
+        described = np.any([estimate.has_interval(name) for name in _FROM_THE_RMSE], axis=0)
+        return np.asarray(described & ~estimate.has(CERTAIN | Flag.NEVER_VARIED | Flag.OPEN_CATEGORY))
 
 
 def difference(left: Side, right: Side, reporting: Reporting) -> Estimate:

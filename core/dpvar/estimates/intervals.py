@@ -28,6 +28,7 @@ METHODS = (
     Method(None, lambda rows: rows.is_irregular_difference, methods.mover),
     Method("calibrated", lambda rows: rows.has_band, methods.calibrated),
     Method("closed_form", lambda rows: rows.stuck | rows.may_be_damped, methods.closed_form),
+    Method("bias_range", lambda rows: rows.is_biased_count, methods.bias_range),
     Method("percentile", lambda rows: ~rows.stuck & (rows.formula == "percentile"), methods.by_formula),
     Method("normal", lambda rows: ~rows.stuck & (rows.formula == "normal"), methods.by_formula),
     Method("census", lambda rows: ~rows.stuck & (rows.formula == "census"), methods.by_formula),
@@ -59,9 +60,20 @@ def _confine(evidence: Evidence, rows: Bools) -> None:
     for end in (estimate.lower, estimate.upper):
         np.clip(end + shift, low, high, out=end)
         np.copyto(end, estimate.value, where=rows & estimate.has(CERTAIN))
+    _give_width(evidence, rows & ~estimate.has(CERTAIN) & (estimate.lower >= estimate.upper))
     if np.isfinite(start := evidence.open_from):
         # The table does not say where in such a category its people are.
         reaches = (estimate.upper > start) | ((estimate.upper == start) & np.isinf(high))
         np.minimum(estimate.lower, start, out=estimate.lower, where=reaches)
         np.copyto(estimate.upper, high, where=reaches)
         estimate.flag(Flag.OPEN_CATEGORY, reaches)
+
+
+def _give_width(evidence: Evidence, points: Bools) -> None:
+    """A row that the mechanism lets vary could be one person off, whatever its formula says."""
+    estimate, linear = evidence.estimate, evidence.linear
+    if linear is None or not points.any():
+        return
+    lower, upper = linear.statistic.ends(linear.parts, linear.person)
+    np.minimum(estimate.lower, np.maximum(lower, evidence.limits[0]), out=estimate.lower, where=points)
+    np.maximum(estimate.upper, np.minimum(upper, evidence.limits[1]), out=estimate.upper, where=points)

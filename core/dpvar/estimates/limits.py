@@ -20,12 +20,11 @@ def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floa
         # Taking one geography away from another can leave a ratio outside the limits that counts would set.
         free = piece.signed & ((value < low) | (value > high))
         low[free], high[free] = -np.inf, np.inf
-    elif mechanism.traits.nonnegative and release.has_counts:
+    elif release.has_counts:
         for margin in mechanism.traits.exact_margins:
             least, most = _within(release, margin, piece.tabulation)
             low, high = np.maximum(low, np.minimum(least, value)), np.minimum(high, np.maximum(most, value))
         low[~piece.signed] = 0
-        low[piece.counts] = -np.inf  # Each formula has its own rule for a count's lower end.
     return low, high
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from dpvar.arrays import Bools, Floats
+from dpvar.estimates.bands import MOST_BIAS
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.rows import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
@@ -70,6 +71,10 @@ class Rows:
     def has_band(self) -> Bools | bool:
         return self.evidence.pooled is not None and self.noisy & ~np.isnan(self.evidence.pooled.lower)
 
+    @property
+    def is_biased_count(self) -> Bools | bool:
+        return self.reporting.automatic and self.noisy & ~self.stuck & biased_counts(self.evidence)
+
     @cached_property
     def stuck(self) -> Bools:
         """Whose replicates moved too little to say anything: however small the noise, 2 of 2 is not certain.
@@ -105,10 +110,15 @@ def census(evidence: Evidence, confidence: float) -> Ends:
     The centre is x0. The rules that move it to x0 - bias, round the ends and clip them are for counts alone.
     """
     estimate, reach = evidence.estimate, t_of(confidence) * evidence.scale
-    value, bias = estimate.value, estimate.bias
-    biased = (np.abs(bias) >= 0.5 * estimate.std_error) & ((bias < 0) | (value >= 25))
-    centre = np.where(evidence.counts & (value > 5) & biased, value - bias, value)
+    centre = np.where(biased_counts(evidence), estimate.value - estimate.bias, estimate.value)
     return _whole_people(centre - reach, centre + reach, evidence.counts)
+
+
+def biased_counts(evidence: Evidence) -> Bools:
+    """Those whose bias the `census` interval allows for."""
+    value, bias = evidence.estimate.value, evidence.estimate.bias
+    large = np.abs(bias) >= 0.5 * evidence.estimate.std_error
+    return np.asarray(evidence.counts & (value > 5) & large & ((bias < 0) | (value >= 25)))
 
 
 def normal(evidence: Evidence, confidence: float) -> Ends:
@@ -131,13 +141,20 @@ def percentile(evidence: Evidence, confidence: float) -> Ends:
 
 
 def calibrated(rows: Rows, chosen: Bools) -> Ends:
-    """Every true count whose band holds x0 (see `bands.py`), joined with `census` where its bin is thin."""
-    pooled, (lower, upper) = rows.evidence.pooled, rows.plain
-    assert pooled is not None
-    return (
-        np.where(pooled.thin == 1, np.minimum(pooled.lower, lower), pooled.lower),
-        np.where(pooled.thin == 1, np.maximum(pooled.upper, upper), pooled.upper),
-    )
+    assert rows.evidence.pooled is not None
+    return rows.evidence.pooled.lower, rows.evidence.pooled.upper
+
+
+def bias_range(rows: Rows, chosen: Bools) -> Ends:
+    """x0 - k x bias +/- t x std_error, for every k from 0 to `MOST_BIAS`.
+
+    Replicates may show only half of a count's bias. But what they show for a sum of blocks is largely an echo
+    of the release's own noise, so there may be none.
+    """
+    estimate = rows.evidence.estimate
+    reach, most = t_of(rows.reporting.confidence) * estimate.std_error, MOST_BIAS * estimate.bias
+    lower, upper = estimate.value - np.maximum(most, 0) - reach, estimate.value - np.minimum(most, 0) + reach
+    return _whole_people(lower, upper, True)
 
 
 def closed_form(rows: Rows, chosen: Bools) -> Ends:

@@ -57,8 +57,6 @@ class Pooled:
 
     lower: Floats
     upper: Floats
-    thin: Floats
-    """1 where few rows are like this one, so that its interval should hold the fallback too."""
     smoothed_std_error: Floats
 
 
@@ -141,7 +139,7 @@ class Pools:
         """`tabulation` is that of the piece's query's pools, and `read` gives its `replicates`."""
         [(depth, terms)] = piece.tabulation.places.terms.items()
         starts, stored = self._starts[depth], tabulation.places.terms[depth].nodes
-        found = np.full((4, len(terms.nodes), len(piece.answers)), np.nan)
+        found = np.full((3, len(terms.nodes), len(piece.answers)), np.nan)
         pool_of = np.searchsorted(starts, terms.nodes, side="right") - 1
         for pool in np.unique(pool_of).tolist() if replicates >= LEAST_REPLICATES else ():
             first, size = int(np.searchsorted(stored, starts[pool])), int(starts[pool + 1] - starts[pool])
@@ -150,10 +148,10 @@ class Pools:
                 results = self._results(tabulation, places, piece.answers[span], read, replicates, confidence)
                 for column, result in enumerate(results, span.start):
                     found[:, rows, column] = result[:, terms.nodes[rows] - starts[pool]]
-        return Pooled(*found.reshape(4, -1))
+        return Pooled(*found.reshape(3, -1))
 
     def in_full(self, pool: Tabulation, read: Read, replicates: int, confidence: float) -> Iterator[Floats]:
-        """For each answer of one whole pool: the fields of `Pooled`, of shape (4, nodes)."""
+        """For each answer of one whole pool: the fields of `Pooled`, of shape (3, nodes)."""
         size, answers = pool.shape[0], np.arange(pool.shape[1])
         for span in batches(np.full(len(answers), size * _BAND_REPLICATES), _VALUES_AT_ONCE):
             yield from self._results(pool, slice(0, size), answers[span], read, replicates, confidence)
@@ -177,7 +175,7 @@ class Pools:
         replicates: int,
         confidence: float,
     ) -> list[Floats]:
-        """For each answer: the fields of `Pooled` at each of one pool's nodes, of shape (4, nodes)."""
+        """For each answer: the fields of `Pooled` at each of one pool's nodes, of shape (3, nodes)."""
         [(depth, terms)] = tabulation.places.terms.items()
         weights, node = tabulation.weights, int(terms.nodes[places.start])
         cells = (weights.indices[weights.indptr[a] : weights.indptr[a + 1]].astype(np.int32) for a in answers)
@@ -210,24 +208,21 @@ class Pools:
         noisy &= self._release.whole(depth)[terms.nodes, None] | (not self.calibrates(pool))
         linear = np.sqrt(affordable_variances(self._release, self._mechanism, pool, noisy))
         calibrates = self.calibrates(pool) and enough_replicates(sample.firsts.shape[2], confidence)
-        modelled, results = self._mechanism.modelled(depth, terms.nodes, pool.weights), []
-        rough = depth in self._mechanism.traits.rough_depths
+        traits, results = self._mechanism.traits, []
         for answer in range(pool.shape[1]):
-            result, rows = np.full((4, len(parents)), np.nan), np.flatnonzero(noisy[:, answer])
-            values, outputs, guide = (
-                sample.released[rows, answer],
-                sample.firsts[rows, answer],
-                linear[rows, answer],
-            )
+            result, rows = np.full((3, len(parents)), np.nan), np.flatnonzero(noisy[:, answer])
+            values, guide = sample.released[rows, answer], linear[rows, answer]
             own = sample.own_errors[:, rows, answer]
-            towards = np.full(len(rows), np.nan) if rough else guide
-            result[3, rows] = spread = smoothed(values, own, sample.replicates, parents[rows], towards)
+            towards = np.full(len(rows), np.nan) if depth in traits.rough_depths else guide
+            steadier = smoothed(values, own, sample.replicates, parents[rows], towards)
+            result[2, rows] = np.nan if depth in traits.uneven_depths else steadier
             if calibrates and len(rows) >= LEAST_TO_CALIBRATE:
                 typical = float(np.median(np.where(np.isnan(guide), self._widest_noise(), guide)))
-                whole, drawn = self._mechanism.traits.integer, bool(modelled[rows, answer].mean() > 0.5)
-                result[:3, rows] = calibrated(
-                    values, outputs, np.nan_to_num(spread), typical, confidence, whole, drawn, rough
-                )
+                outputs, spread = sample.firsts[rows, answer], np.where(np.isnan(steadier), own[0], steadier)
+                lower, upper = calibrated(values, outputs, spread, typical, confidence)
+                if traits.integer:
+                    lower, upper = np.sort([np.ceil(lower - 1e-6), np.floor(upper + 1e-6)], axis=0)
+                result[:2, rows] = lower, upper
             results.append(result)
         return results
 

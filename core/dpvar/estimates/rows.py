@@ -21,7 +21,9 @@ REMEASUREMENT_FOOTNOTE = (
     "They rest on fresh noisy answers, on which the publisher spent privacy budget."
 )
 
-IntervalUsed = Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds"]
+IntervalUsed = Literal[
+    "census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds", "bias_range"
+]
 Reliability = Literal["high", "medium", "low"]
 FlagName = Literal[
     "invariant",
@@ -101,7 +103,7 @@ class Row(BaseModel):
     variance_mcse: float | None
     """The simulation error of `variance` itself, which more replicates shrink."""
     smoothed_std_error: float | None
-    """A steadier `std_error` that borrows from like rows. Only for counts, under `auto` or `calibrated`."""
+    """A steadier `std_error` that borrows from like rows. Only for counts, and where that helps."""
     lower: float | None
     """The lower end of the interval for the true answer."""
     upper: float | None

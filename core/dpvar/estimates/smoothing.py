@@ -8,13 +8,12 @@ is kept in proportion to how far it stands above the noise (empirical Bayes).
 import numpy as np
 
 from dpvar.arrays import Floats, Ints
-from dpvar.estimates.size_bins import size_bins
 
 LEAST_REPLICATES = 4
 _ROWS_IN_A_BIN = 30
+_NARROWEST, _WIDEST = 1.25, 2.0
+_BEYOND_NOISE = 10
 _FEW_ROWS = 10
-_UNCLAMPED = 4
-"""In standard errors: a count that non-negativity leaves alone."""
 _OUTLIER = 9.0
 """A residual whose square is over this many times the noise's variance is mostly real, whatever its bin."""
 
@@ -26,31 +25,22 @@ def own_errors(errors: Floats) -> Floats:
 
 
 def smoothed(values: Floats, own: Floats, replicates: int, parents: Ints, linear_error: Floats) -> Floats:
-    """For a pool of noisy rows, given their `own_errors`. NaN for a row that never varied.
+    """For a pool of noisy rows, given their `own_errors`. NaN for a row that never varied, or has few peers.
 
     `linear_error` is the closed form's standard error, or NaN throughout where that is not to be had.
     """
-    plain = own[0]
-    result, varied = np.full(len(values), np.nan), plain > 0
-    known = bool((linear_error > 0).all())
-    guide = linear_error[varied] if known else np.ones(varied.sum())
+    result, varied = np.full(len(values), np.nan), own[0] > 0
     if varied.sum() >= _FEW_ROWS:
+        guide = linear_error[varied] if (linear_error > 0).all() else np.ones(varied.sum())
         result[varied] = _by_like_rows(
             abs(values[varied]), own[:, varied], replicates, parents[varied], guide
         )
-    elif known:
-        # Too few to learn from. For a large count the closed form stands, unless it is clearly contradicted.
-        residual, noise = np.log(plain[varied] / guide), 1 / replicates
-        pulled = guide * np.exp(residual * _beyond(residual, _OUTLIER / 2 * noise))
-        result[varied] = np.where(abs(values[varied]) > _UNCLAMPED * guide, pulled, plain[varied])
-    else:
-        result[varied] = plain[varied]
     return result
 
 
 def _by_like_rows(sizes: Floats, errors: Floats, replicates: int, parents: Ints, guide: Floats) -> Floats:
     bin_of = np.empty(len(sizes), np.int64)
-    for number, rows in enumerate(size_bins(sizes, _ROWS_IN_A_BIN, float(np.median(errors[0])))):
+    for number, rows in enumerate(_size_bins(sizes, float(np.median(errors[0])))):
         bin_of[rows] = number
     count = np.bincount(bin_of)[bin_of]
 
@@ -65,10 +55,28 @@ def _by_like_rows(sizes: Floats, errors: Floats, replicates: int, parents: Ints,
     residual = excess - bin_mean(excess)
     variance = np.maximum(bin_mean(residual**2) * count / np.maximum(count - 1, 1), noise)
     own = residual - _sibling_effects(residual, variance, noise, parents)
-    kept = np.maximum(1 - noise / np.maximum(bin_mean(own**2), noise), _beyond(own, _OUTLIER * noise))
+    kept = 1 - noise / np.maximum(np.maximum(bin_mean(own**2), own**2 / _OUTLIER), noise)
     fitted = plain * np.exp(-(1 - kept) * own)
     # A mean of logs is low for a variance, so each bin is scaled back to its mean.
     return np.asarray(fitted * np.sqrt(bin_mean((plain / guide) ** 2) / bin_mean((fitted / guide) ** 2)))
+
+
+def _size_bins(values: Floats, noise: float) -> list[Ints]:
+    """The rows of each bin, by rising value. A bin spans 25%, or more to hold enough rows.
+
+    Non-negativity treats counts of different sizes very differently. So zeros have a bin of their own, and
+    no bin spans over a factor of two, however few rows that leaves it, unless its counts are all far above
+    `noise`, a typical standard error.
+    """
+    order = np.argsort(values, kind="stable")
+    ordered, cuts = values[order], [0]
+    while (start := cuts[-1]) < len(order):
+        least = ordered[start]
+        limit = np.inf if least > _BEYOND_NOISE * noise else least * _WIDEST
+        top = max(ordered[min(start + _ROWS_IN_A_BIN, len(order)) - 1], least * _NARROWEST)
+        stop, furthest = np.searchsorted(ordered, [min(top, limit), limit], side="right").tolist()
+        cuts.append(furthest if len(order) - stop < _ROWS_IN_A_BIN else stop)
+    return np.split(order, cuts[1:-1])
 
 
 def _sibling_effects(residual: Floats, variance: Floats, noise: Floats, parents: Ints) -> Floats:
@@ -82,8 +90,3 @@ def _sibling_effects(residual: Floats, variance: Floats, noise: Floats, parents:
     weight = 1 / np.maximum(variance - shared, noise)
     effects = shared * np.bincount(family, weight * residual) / (1 + shared * np.bincount(family, weight))
     return np.asarray(effects[family])
-
-
-def _beyond(residual: Floats, limit: Floats | float) -> Floats:
-    """The share of a residual to keep: none up to a square of `limit`, and nearly all far beyond it."""
-    return np.asarray(1 - limit / np.maximum(residual**2, limit))

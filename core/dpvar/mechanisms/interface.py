@@ -89,8 +89,9 @@ class Traits:
     cellwise: bool = False
     """Whether each cell is noised on its own, so that a total has the error of the sum of its cells."""
     rough_depths: range = range(0)
-    """Where `variance` is too far off, even for large counts, to smooth a standard error towards, and
-    large counts' biases can go either way."""
+    """Where `variance` is too far off, even for large counts, to smooth a standard error towards."""
+    uneven_depths: tuple[int, ...] = ()
+    """Where geographies of one size have errors so unlike that smoothing gains nothing."""
     exact_margins: tuple[ExactMargin, ...] = ()
     """Its invariants. No interval reaches beyond what they allow."""
 

@@ -25,6 +25,7 @@ from dpvar.stored import StoredFolder, parsing
 from dpvar.version import __version__
 
 POOLS_FILE = "pools.arrow"
+_LAYOUT = 2
 _ENTRIES_FOR_A_ROW = 16
 """A level gets one row for this many of its kept cells, at most, which bounds both the time and the space."""
 
@@ -42,7 +43,8 @@ def write_pools(
     depths = [depth for depth in range(len(tree.levels)) if tree.size(depth) >= LEAST_TO_CALIBRATE]
     if not depths or kept.replicates < LEAST_REPLICATES or mechanism.traits.threshold is not None:
         return
-    with write_arrays(folder / POOLS_FILE, {"engine": __version__, "confidence": confidence}) as writer:
+    about = {"engine": __version__, "layout": _LAYOUT, "confidence": confidence}
+    with write_arrays(folder / POOLS_FILE, about) as writer:
         for depth in depths:
             most = kept.entries(depth, np.arange(tree.size(depth))).mean() / _ENTRIES_FOR_A_ROW
             for by, margin in _margins(release, mechanism, most):
@@ -71,7 +73,7 @@ def open_pools(folder: Path, release: Release, mechanism: Mechanism) -> Pools:
     """The pools of the replicates that are kept in `folder`."""
     if POOLS_FILE in StoredFolder(folder).names():
         file = ArrayFile(folder / POOLS_FILE)
-        if file.about["engine"] == __version__:
+        if (file.about["engine"], file.about.get("layout")) == (__version__, _LAYOUT):
             return Pools(release, mechanism, _StoredPools(file, release).find)
     return Pools(release, mechanism)
 
@@ -96,4 +98,4 @@ class _StoredPools:
         head = self._file.heads[position]
         packed = self._file.spans(position, [head["starts"][row : row + 2]])
         with parsing(self._file.path):
-            return np.frombuffer(pa.decompress(packed, 4 * 8 * head["pool"][2], "zstd")).reshape(4, -1)
+            return np.frombuffer(pa.decompress(packed, 3 * 8 * head["pool"][2], "zstd")).reshape(3, -1)

@@ -49,6 +49,7 @@ INTERVALS: dict[IntervalUsed, str] = {
     "percentile": "the percentiles of the replicates",
     "closed_form": "the variance of the mechanism's linear part, where the replicates understate the error",
     "threshold": "the range that withheld counts may have",
+    "bias_range": "the standard error, and a bias of anything up to twice what the replicates show",
     "bounds": "bounds that allow for the way that noise biases the figure",
 }
 _RACES = {

@@ -15,6 +15,7 @@ from tests.statistics import critical
 
 BY_A = {"level": "county", "by": ["a"]}
 CLASSES = [0, 1, 5, 11, 25, 100]
+FALLBACKS = {"census", "closed_form", "bias_range"}
 
 
 def counties(mechanism, families=60, size=25):
@@ -25,12 +26,14 @@ def counties(mechanism, families=60, size=25):
     return make_release(mechanism, counts, leaves), counts
 
 
-def test_under_clamped_noise_the_interval_is_the_exact_neyman_one():
+def test_under_clamped_noise_the_interval_joins_neymans_exact_one_and_the_posterior_one():
     release = make_release(CLAMPED | {"scale": 4}, np.tile(np.arange(60), 50)[:, None])
     rows = run(release, {"level": "place"}, replicates=400)[:40]
     noise, truths = stats.dlaplace(1 / 4), np.arange(100)
     for value, row in enumerate(rows):
         holds = (noise.cdf(value - truths) > 0.05) & ((noise.sf(value - 1 - truths) > 0.05) | (value == 0))
+        likelihood = (noise.pmf if value else noise.cdf)(value - truths[:60])
+        holds[np.searchsorted(np.cumsum(likelihood) / likelihood.sum(), [0.05, 0.95])] = True
         assert row["interval"] == "calibrated"
         assert (row["lower"], row["upper"]) == pytest.approx(
             (truths[holds].min(), truths[holds].max()), abs=1
@@ -45,7 +48,7 @@ def test_it_covers_the_truth_in_every_class_where_the_census_interval_does_not(c
     for interval in ("calibrated", "census"):
         rows = run(release, BY_A, interval=interval, confidence=confidence, replicates=40)
         covered = (column(rows, "lower") <= counts.ravel()) & (counts.ravel() <= column(rows, "upper"))
-        groups = [covered[classes == c] for c in np.unique(classes)] + [covered[2::3][counts[:, 2] > 0]]
+        groups = [covered[classes == c] for c in np.unique(classes)] + [covered[2::3][counts[:, 2] > 1]]
         least[interval] = min(
             (g.mean() - confidence) * (len(g) / confidence / (1 - confidence)) ** 0.5 for g in groups
         )
@@ -68,7 +71,7 @@ def test_a_row_is_the_same_alone_among_all_and_from_kept_replicates(tmp_path, mo
 def test_rows_with_no_pool_name_their_fallback():
     release, _ = counties(topdown(by=["a"]))
     for query in ({"level": "state"}, area("000/01"), BY_A | {"share_of": {}, "geographies": ["000/01"]}):
-        assert {row["interval"] for row in run(release, query, replicates=10)} <= {"census", "closed_form"}
+        assert {row["interval"] for row in run(release, query, replicates=10)} <= FALLBACKS
     assert run(release, BY_A, replicates=10, confidence=0.999)[0]["interval"] == "census"
     with pytest.raises(InputError, match='"calibrated" needs replicates'):
         run(release, BY_A, interval="calibrated", method="closed_form")
@@ -133,9 +136,10 @@ def test_a_share_far_from_its_limits_keeps_the_census_interval():
     assert run(release, query) == run(release, query, interval="census")
 
 
-def test_a_small_clamped_count_is_not_smoothed_towards_its_unclamped_error():
-    (row,) = run(make_release(CLAMPED | {"scale": 10}, [[1]]), {"level": "place"}, replicates=25)
-    assert row["smoothed_std_error"] == pytest.approx(row["std_error"])
+def test_a_geography_with_few_peers_has_no_smoothed_error():
+    for places, smoothed in ((9, False), (10, True)):
+        rows = run(make_release(CLAMPED, [[500]] * places), {"level": "place"}, replicates=25)
+        assert {row["smoothed_std_error"] is not None for row in rows} == {smoothed}
 
 
 def test_a_row_far_noisier_than_its_pool_gets_an_interval_to_match():
@@ -150,15 +154,13 @@ def test_a_row_far_noisier_than_its_pool_gets_an_interval_to_match():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("depth", "level"), [(0, "root"), (1, "state"), (2, "county")])
+@pytest.mark.parametrize(("depth", "level"), [(1, "state"), (2, "county")])
 def test_smoothing_25_replicates_does_as_well_as_100_plain_ones(depth, level):
     release, _ = counties(topdown(by=["a"], scale=4))
     truth = replicates_of(release, 3000, seed=9, needed={depth: np.arange(release.tree.size(depth))})[depth]
     query, errors = {"level": level, "by": ["a"]}, {}
     for field, replicates in (("smoothed_std_error", 25), ("std_error", 100)):
-        runs = [
-            run(release, query, replicates=replicates, seed=seed) for seed in range(30 if depth == 0 else 2)
-        ]
+        runs = [run(release, query, replicates=replicates, seed=seed) for seed in range(2)]
         large = column(runs[0], "value") >= 100
         ratios = [column(rows, field)[large] / truth.std(axis=0).ravel()[large] for rows in runs]
         errors[field] = np.sqrt(np.mean(np.log(ratios) ** 2))

@@ -79,6 +79,8 @@ def test_under_precision_a_fallback_is_judged_by_the_replicates_that_were_run(tm
     fields = {"interval": "calibrated", "confidence": 0.99, "precision": 0.01, "max_replicates": cap}
     spec = job_spec([{"name": "q", "level": "place"}], **fields)
     outcome, _ = run_into(tmp_path, spec, release)
-    assert set(pq.read_table(tmp_path / "estimates.parquet")["interval"].to_pylist()) == {interval}
+    assert set(pq.read_table(tmp_path / "estimates.parquet")["interval"].to_pylist()) - {"bias_range"} == {
+        interval
+    }
     warnings = [*plan_job(spec, release).warnings, *outcome.warnings]
     assert any('take the interval "census"' in text for text in warnings) == (interval == "census")

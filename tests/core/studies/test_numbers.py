@@ -29,7 +29,7 @@ def skewed(places, categories=3):
 @pytest.fixture(scope="module")
 def gaussian():
     """4,000 independent rows with a standard error of 2, in 6 releases."""
-    truth = make_release(GAUSSIAN, np.full((2000, 2), (7, 700)))
+    truth = make_release(GAUSSIAN, np.full((2000, 2), (17, 700)))
     fields = {
         "runs": 60,
         "replicates": 40,

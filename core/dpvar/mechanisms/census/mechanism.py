@@ -44,6 +44,7 @@ from dpvar.release.tree import Tree
 from dpvar.spec.release import ROOT
 
 _LINEARISED_COMPLETIONS = 4
+_ON_THE_SPINE = (ROOT, "state", "county", "tract", "block")
 
 
 class CensusRun:
@@ -62,6 +63,7 @@ class CensusRun:
             sparse=spec.nonnegative,
             alike_depths=depths,
             rough_depths=depths[sum(level in (ROOT, "state") for level in release.tree.levels) :],
+            uneven_depths=tuple(d for d in depths if release.tree.levels[d] not in _ON_THE_SPINE),
             exact_margins=self._exact_totals(),
         )
 
