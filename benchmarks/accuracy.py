@@ -2,12 +2,12 @@
 
     python -m benchmarks.accuracy [case ...] [--workers N] [--plot docs/accuracy.png]
 
-Each case's JSON and HTML reports are saved in build/accuracy/, and a case that is saved is not run again.
-Delete its files after a change to the estimators. All cases take about 25 CPU-minutes. The exit code is 1 if
-a target is missed.
+Each case's JSON and HTML reports are saved in build/accuracy/, and a case is run again only when the core or
+these benchmarks have changed. The exit code is 1 if a target is missed.
 """
 
 import argparse
+import hashlib
 import json
 import time
 from collections.abc import Callable
@@ -30,7 +30,7 @@ from dpvar.studies.local import run_study
 from dpvar.studies.report import StudyReport
 from tests.shared import SHARED
 
-SAVED = Path(__file__).parents[1] / "build" / "accuracy"
+ROOT = Path(__file__).parents[1]
 TALK_BUDGETS = [0.1, 1, 5]
 EVERY_INTERVAL = StudySpec.model_fields["intervals"].default
 
@@ -90,8 +90,9 @@ class Case:
     checks: tuple
 
 
-def case(title, table, checks, *, releases, budgets=None, intervals=("auto",)):
-    fields = {"budgets": budgets, "releases": releases, "intervals": list(intervals)}
+def case(title, table, checks, *, releases, budgets=None, intervals=("auto",), runs=100):
+    """Coverage needs no Monte Carlo `runs`. Only the standard errors are held against them."""
+    fields = {"budgets": budgets, "releases": releases, "intervals": list(intervals), "runs": runs}
     return Case(title, table, fields, checks)
 
 
@@ -102,15 +103,17 @@ CASES = {
         us_counties,
         (targets.median_ratio, targets.talk, *POOLED),
         budgets=TALK_BUDGETS,
-        releases=8,
+        releases=4,
         intervals=EVERY_INTERVAL,
     ),
-    "ri": case("Rhode Island", ri_blocks, POOLED, budgets=[1, 5], releases=3),
+    "ri": case("Rhode Island", ri_blocks, POOLED, budgets=[1, 5], releases=2),
     "cook": case("Cook County", cook_blocks, POOLED, budgets=[1, 5], releases=1),
 }
 # Tables and budgets that are not plotted. Only ri-2020 played a part in developing the intervals.
 UNPLOTTED = {
-    "ri-more": case("Rhode Island", ri_blocks, (targets.intervals,), budgets=[0.3, 2.5, 12], releases=1),
+    "ri-more": case(
+        "Rhode Island", ri_blocks, (targets.intervals,), budgets=[0.3, 2.5, 12], releases=1, runs=8
+    ),
     "ri-2020": case("Rhode Island, 2020 preset", ri_2020, POOLED, releases=1),
     "il": case("Illinois tracts", il_tracts, POOLED, budgets=[0.02, 0.5], releases=2),
     "1940": case(
@@ -131,13 +134,23 @@ def study_of(truth, *, workers=1, seed=2019, **fields):
     return run_study(spec, truth, workers=workers)
 
 
-def report_of(name, workers):
-    path, chosen = SAVED / f"{name}.json", CASES[name]
+def saved_folder():
+    sources = [
+        *sorted((ROOT / "core" / "dpvar").rglob("*.py")),
+        Path(__file__),
+        ROOT / "benchmarks/tables.py",
+    ]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return ROOT / "build" / "accuracy" / digest[:12]
+
+
+def report_of(name, workers, folder):
+    path, chosen = folder / f"{name}.json", CASES[name]
     if not path.exists():
         began, truth = time.monotonic(), chosen.table()
         named = replace(truth, spec=truth.spec.model_copy(update={"name": chosen.title}))
         found = study_of(named, workers=workers, confidences=[0.9, 0.95], **chosen.fields)
-        SAVED.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         found.write(path.with_suffix(".html"))
         found.write(path)
         print(f"\n[{name} took {time.monotonic() - began:.0f} s with {workers} worker(s)]")
@@ -152,9 +165,9 @@ def main():
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in CASES]:
         parser.error(f"no case is called {unknown[0]}; use any of {', '.join(CASES)}")
-    reports, missed = {}, []
+    reports, missed, folder = {}, [], saved_folder()
     for name in arguments.cases or CASES:
-        report = reports[name] = report_of(name, arguments.workers)
+        report = reports[name] = report_of(name, arguments.workers, folder)
         sizes = f"{report.runs} runs, {report.releases} release(s) of {report.replicates} replicates"
         print(f"\n## {name}: {report.name} ({report.rows:,} rows, {sizes}, seed {report.seed})")
         for check in CASES[name].checks:

@@ -108,18 +108,21 @@ def intervals(report):
 
 
 def smoothing(report):
-    """For counts of 100 or more, a quarter of the replicates, smoothed, against all of them, plain."""
+    """For counts of 100 or more, where it is given: smoothed errors against plain ones.
+
+    They must be better from the same replicates. Outside the presets, a quarter of them must do as well.
+    """
     for label, budget in _budgets(report):
         found = {(r.estimator, r.level): r for r in budget.ratios if r.count_class == "100+"}
-        for level in report.levels:
-            if plain := found.get(("bootstrap", level)):
-                smoothed = found.get(("smoothed_quarter", level))
-                error = smoothed.rms_log_error if smoothed and smoothed.rows == plain.rows else math.nan
-                note = (
-                    f"{plain.rows:,} rows; unsmoothed {found['bootstrap_quarter', level].rms_log_error:.3f}"
-                )
-                where = f"{label}, {level}, 100+"
-                yield Figure(where, "smoothed RMS log error", error, most=plain.rms_log_error, note=note)
+        for level in (level for level in report.levels if ("smoothed", level) in found):
+            where, rows = f"{label}, {level}, 100+", f"{found['smoothed', level].rows:,} rows"
+            plain, quarter, smoothed, smoothed_quarter = (
+                found[name, level].rms_log_error
+                for name in ("bootstrap", "bootstrap_quarter", "smoothed", "smoothed_quarter")
+            )
+            yield Figure(where, "smoothed RMS log error", smoothed, most=plain, note=rows)
+            most = quarter if report.mechanism["type"] == "preset" else plain
+            yield Figure(where, "  from a quarter", smoothed_quarter, most=most, note=f"plain {quarter:.3f}")
 
 
 def _categories(where, row):

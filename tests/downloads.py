@@ -44,7 +44,7 @@ def real(name):
 def _column(counts, attribute):
     if attribute == "seven_races":
         return "race", counts["race"].where(counts["race"].isin(SINGLE_RACES), "two_or_more")
-    if attribute == "race_ethnicity":
+    if attribute == "race_ethnicity" and attribute not in counts:
         return attribute, ("nh_" + counts["race"]).where(counts["hispanic"] == "not_hispanic", "hispanic")
     return attribute, counts[attribute]
 

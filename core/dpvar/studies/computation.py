@@ -41,7 +41,7 @@ _SECONDS_PER_ANSWER = 2e-8
 _SECONDS_PER_FRESH_ANSWER = 1e-5
 _SECONDS_FOR_THE_PAGE = 3.0
 _FIRST_RELEASE_REDUCTIONS = 4
-_BYTES_PER_SCORED_ROW = 81
+_BYTES_PER_SCORED_ROW = 97
 _BYTES_PER_TALLY = 16
 _WORKING_BYTES_PER_ROW = 300
 _REPORT_BYTES = 4 * 2**20
@@ -222,11 +222,11 @@ class StudyJob:
         reducing = len(queries) * _SECONDS_PER_QUERY + len(self._rows) * per_row
         reductions = len(spec.measured) + len(spec.compared)
         start, seconds = 0, simulating + like.cpu_seconds + again * true.cpu_seconds
+        withholds = self._truth.mechanism.withheld_below is not None
+        publishing = withholds * spec.runs * (simulating + len(queries) * _SECONDS_PER_QUERY)
         for budget in range(len(self._settings)):
-            yield _Slot(
-                budget, None, range(start, start + spec.runs), true.cpu_seconds, reducing, true.disk_bytes
-            )
-            start += spec.runs
+            span = range(start, start := start + spec.runs)
+            yield _Slot(budget, None, span, true.cpu_seconds, reducing + publishing, true.disk_bytes)
             for run in range(spec.releases):
                 scoring = fresh + reducing * (reductions + (run == 0) * _FIRST_RELEASE_REDUCTIONS)
                 span = range(start, start := start + spec.replicates)

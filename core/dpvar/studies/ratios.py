@@ -25,10 +25,10 @@ def summarize_errors(
     found = []
     for group in groups:
         chosen = group.among(rows.starts, rows.classes)
-        chosen = chosen[~true["certain"][chosen] & ~np.isnan(true["rmse"][chosen])]
+        chosen = chosen[~true["certain"][chosen] & ~np.isnan(true["published_rmse"][chosen])]
         if not len(chosen):
             continue
-        rmse, sizes = true["rmse"][chosen], np.abs(rows.values[chosen])
+        rmse, sizes = true["published_rmse"][chosen], np.abs(rows.values[chosen])
         nonzero = (rows.classes[chosen] > 0) & (sizes > 0)
         relative = rmse[nonzero] / sizes[nonzero]
         found.append(
@@ -36,10 +36,10 @@ def summarize_errors(
                 level=group.level,
                 count_class=group.count_class,
                 rows=len(chosen),
-                median_std_error=np.median(true["std_error"][chosen]),
+                median_std_error=np.median(true["published_std_error"][chosen]),
                 median_rmse=np.median(rmse),
                 p90_rmse=np.quantile(rmse, 0.9),
-                mean_bias=true["bias"][chosen].mean(),
+                mean_bias=true["published_bias"][chosen].mean(),
                 median_relative_rmse=np.median(relative) if len(relative) else None,
             )
         )

@@ -48,7 +48,7 @@ class _Group(_Part):
 
 
 class StudyError(_Group):
-    """The true error of a group of rows, from the Monte Carlo runs."""
+    """The true error of a group of rows as they are published, with what a threshold withholds as zero."""
 
     rows: int
     """Rows that the mechanism lets vary."""

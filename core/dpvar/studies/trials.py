@@ -30,6 +30,8 @@ from dpvar.studies.coverage import Intervals, tally
 from dpvar.studies.fresh_answers import fresh_answers
 from dpvar.studies.groups import TrueRows
 
+ERRORS = ("std_error", "rmse", "bias")
+
 Score: TypeAlias = dict[str, np.ndarray]
 """All that a study keeps of a trial."""
 
@@ -56,10 +58,10 @@ class Setting:
 
 
 class MonteCarlo:
-    """The mechanism rerun on the truth, whose "bootstrap" is the true error."""
+    """The mechanism rerun on the truth, whose "bootstrap" is the true error of the noise."""
 
     def __init__(self, setting: Setting) -> None:
-        truth = without_threshold(setting.truth)
+        self._setting, truth = setting, without_threshold(setting.truth)
         # Under the same seed, a release that came out equal to the truth would share these runs' noise.
         self.jobs = [
             setting.plan(truth, replicates=setting.spec.runs, interval="normal", seed=setting.seed + 1)
@@ -70,9 +72,31 @@ class MonteCarlo:
         return []
 
     def score(self, chunks: Chunks, scratch: Path, pulse: Pulse) -> Score:
-        result = _reduced(self.jobs[0], chunks[0], scratch, pulse, ["std_error", "rmse", "bias", "flags"])
-        certain = _flagged(result, "invariant", "structural_zero")
-        return {name: _numbers(result, name) for name in ("std_error", "rmse", "bias")} | {"certain": certain}
+        result = _reduced(self.jobs[0], chunks[0], scratch, pulse, [*ERRORS, "flags"])
+        noise = np.stack([_numbers(result, name) for name in ERRORS])
+        withholds = self._setting.truth.mechanism.withheld_below is not None
+        published = self._published_errors(pulse) if withholds else noise
+        return {
+            "std_error": noise[0],
+            "rmse": noise[1],
+            **{f"published_{name}": column for name, column in zip(ERRORS, published, strict=True)},
+            "certain": _flagged(result, "invariant", "structural_zero"),
+        }
+
+    def _published_errors(self, pulse: Pulse) -> Floats:
+        """The `ERRORS` of the answers in whole releases, where a withheld cell adds nothing."""
+        setting = self._setting
+        count, total, squares = np.zeros((3, len(setting.rows)))
+        for run in range(setting.spec.runs):
+            release = simulate(setting.truth, setting.seed + 1, run)
+            errors = TrueRows(release, setting.rows.queries).values - setting.rows.values
+            count += ~np.isnan(errors)
+            total += np.nan_to_num(errors)
+            squares += np.nan_to_num(errors) ** 2
+            pulse(0)
+        count[count < 2] = np.nan
+        variance = np.maximum(squares - total**2 / count, 0) / (count - 1)
+        return np.stack([np.sqrt(variance), np.sqrt(squares / count), total / count])
 
 
 class SimulatedRelease:

@@ -210,12 +210,28 @@ def test_a_budget_gives_what_a_mechanism_written_with_it_gives(mechanism, name):
     assert changed.budgets == written.budgets != study(tracts(mechanism)[0], queries, **SMALL).budgets
 
 
-def test_under_a_threshold_true_zeros_have_noise_and_withheld_rows_have_no_ratio():
+def test_under_a_threshold_withheld_rows_are_covered_and_have_no_ratio():
     truth = make_release(GAUSSIAN | {"threshold": 20}, np.full((500, 2), (0, 200)))
     budget = study(truth, BY_A, **SMALL | {"runs": 100}).budgets[0]
-    assert one(budget.errors, count_class="0").median_std_error == pytest.approx(2, rel=0.03)
+    assert one(budget.errors, count_class="100-499").median_std_error == pytest.approx(2, rel=0.03)
     assert one(budget.ratios, estimator="bootstrap").rows == 500
     assert one(budget.coverage, count_class="0", interval="auto").coverage == 1
+
+
+def test_under_a_threshold_the_true_error_is_that_of_the_published_total():
+    places, count, threshold, runs = 40, 12, 15, 200
+    mechanism = {"type": "independent", **BUDGETED, "threshold": threshold}
+    truth, budgets = make_release(mechanism, np.full((places, 1), count)), [0.5, 2]
+    report = study(truth, {"level": "root"}, budgets=budgets, **SMALL | {"runs": runs})
+    for epsilon, budget in zip(budgets, report.budgets, strict=True):
+        outputs = np.arange(threshold, 400)
+        chances = stats.dlaplace(epsilon / 2).pmf(outputs - count)
+        bias = places * (chances @ outputs - count)
+        variance = places * (chances @ outputs**2 - (chances @ outputs) ** 2)
+        error, chance = one(budget.queries[0].errors, "root"), critical(6) * math.sqrt(variance / runs)
+        assert error.mean_bias == pytest.approx(bias, abs=chance)
+        assert error.p90_rmse == pytest.approx(math.sqrt(bias**2 + variance), abs=chance)
+        assert error.median_std_error == pytest.approx(math.sqrt(variance), abs=chance)
 
 
 @pytest.mark.slow
