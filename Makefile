@@ -33,6 +33,7 @@ openapi: $(INSTALLED)
 
 clients: openapi  ## After a change to the API, to sdk/ or to web/. Needs Node 20
 	$(BIN)/python sdk/python/generate.py
+	$(BIN)/python -m dpvar.flags > web/src/flags.json
 	npm ci --silent --prefix sdk/typescript && npm run --silent --prefix sdk/typescript generate
 	npm ci --silent --prefix web && npm run --silent --prefix web build
 

@@ -8,7 +8,6 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from dpvar.census.outdated import first_outdated
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census.presets import PRODUCTIONS, completed_schema, expanded
@@ -51,20 +50,25 @@ def assemble(
     release = release if preset is None else expanded(release)
     rerun = build_mechanism(release)
     rerun.measurements()  # Refuses a budget that gives no usable noise.
-    return replace(release, warnings=(*release.warnings, *rerun.check()))
+    return replace(release, warnings=(*release.warnings, *rerun.check(), *_only_child(release)))
 
 
 def open_release(folder: Path) -> Release:
     """A stored release. A 2020 preset stands for today's mechanism, whenever it was stored."""
     release = load_release(folder)
     preset = release.spec.mechanism.preset
-    if preset is None or preset.name not in PRODUCTIONS:
-        return release
-    release = expanded(release)
-    if (first := first_outdated(release.warnings)) is None:
-        return release
-    caveats = (caveat.text for caveat in build_mechanism(release).caveats())
-    return replace(release, warnings=(*release.warnings[:first], *caveats))
+    return expanded(release) if preset and preset.name in PRODUCTIONS else release
+
+
+def _only_child(release: Release) -> list[str]:
+    spec, tree = release.spec, release.tree
+    if spec.top_level or spec.mechanism.type != "topdown" or release.census or not tree.leaf_depth:
+        return []
+    text = (
+        f"The only {tree.levels[1]} copies the root, and so takes its noise and invariants. If the upload is "
+        "part of a larger release, set `top_level` to the highest level that it holds in full."
+    )
+    return [text] if tree.size(1) == 1 else []
 
 
 def _renumbered(leaves: Histograms, old: Schema, new: Schema) -> Histograms:

@@ -6,8 +6,11 @@ import math
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from dpvar.doubts import warnings_of
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census.frame import shapes_the_run
+from dpvar.mechanisms.interface import Mechanism
+from dpvar.release.doubts import release_doubts
 from dpvar.release.model import Release
 from dpvar.spec.mechanism import MechanismSpec
 from dpvar.spec.release import AttributeSpec
@@ -76,7 +79,7 @@ class ReleaseSummary(_Reply):
 
 def summarize(release: Release) -> ReleaseSummary:
     tree, preset = release.tree, release.spec.mechanism.preset
-    total = math.fsum(release.counts[0].values)
+    total, mechanism = math.fsum(release.counts[0].values), build_mechanism(release)
     return ReleaseSummary(
         name=release.spec.name,
         levels=list(tree.levels[1:]),
@@ -93,11 +96,17 @@ def summarize(release: Release) -> ReleaseSummary:
         geography_columns=release.geographies.column_names,
         measurements=[
             MeasurementSummary(level=m.level, name=m.measurement, scale=m.scale, variance=m.variance)
-            for m in build_mechanism(release).measurements()
+            for m in mechanism.measurements()
         ],
         input_hash=input_hash(release),
-        warnings=list(release.warnings),
+        warnings=all_warnings(release, mechanism),
     )
+
+
+def all_warnings(release: Release, mechanism: Mechanism) -> list[str]:
+    """Those about any row of its own levels. The root above them is seldom asked for."""
+    first, doubts = min(release.tree.leaf_depth, 1), [*release_doubts(release), *mechanism.doubts]
+    return warnings_of(one for one in doubts if one.marks_any(first))
 
 
 def input_hash(release: Release) -> str:
@@ -107,9 +116,9 @@ def input_hash(release: Release) -> str:
     digest.update(mechanism.model_dump_json(exclude_defaults=True).encode())
     for column in sorted(set(mechanism.bound_columns)):
         digest.update(repr(release.geographies[column].to_pylist()).encode())
-    if release.lacking is not None:
+    if release.census:
         digest.update(release.spec.mechanism.model_dump_json(exclude_defaults=True).encode())
-        for gaps in release.lacking.values():
+        for gaps in release.census.lacking.values():
             digest.update(np.nan_to_num(gaps, nan=-1).astype("<f8").data)
         for column in filter(shapes_the_run, release.geographies.column_names):
             digest.update(column.encode())

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -10,7 +9,7 @@ from cachetools import TTLCache
 
 from dpvar.analysis.job import KeptJob
 from dpvar.assembly import open_release
-from dpvar.census.outdated import RUN_AGAIN
+from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.jobs.cost import release_bytes
 from dpvar.release.model import Release
@@ -50,10 +49,8 @@ class OpenRecords:
                     f"Job {job.id} is a study, and keeps no replicates. Name a job that does."
                 )
             folder, release = self._store.jobs.result(job), self.release(job.release_id)
-            if RUN_AGAIN in job.warnings:
-                release = replace(release, warnings=(RUN_AGAIN, *release.warnings))
             try:
-                return KeptJob(folder, release, self._max_query_work)
+                return KeptJob(folder, release, self._max_query_work, doubts=outdated(job))
             except InputError:
                 # A job that is being deleted looks like one that kept no replicates.
                 self._store.jobs.get(job.tenant, job.id)
@@ -98,3 +95,9 @@ class OpenRecords:
             with self._lock:
                 self._open[record_id] = found
         return found
+
+
+def outdated(job: JobRecord) -> list[Doubt]:
+    """The doubt that a migration gave a job whose numbers a later version found wrong."""
+    stored = (job.summary or {}).get("doubts", ())
+    return [Doubt(one["code"], one["text"]) for one in stored if one["code"] == "outdated"]

@@ -5,6 +5,7 @@ from typing import Literal, Self, overload
 
 from pydantic import BaseModel, ConfigDict
 
+from dpvar.doubts import RaisedDoubt
 from dpvar.queries.groups import available_groups
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.selection import GroupName
@@ -140,6 +141,8 @@ class JobResult(Reply):
     """The number of replicates behind them."""
     footnote: str
     """What to print beneath the numbers."""
+    doubts: list[RaisedDoubt]
+    """The warnings about its rows, each with its code."""
     precision: PrecisionOutcome | None
     """Null unless the job asked for a `precision`."""
 
@@ -207,7 +210,7 @@ class Job(Reply):
             {
                 **vars(job),
                 "progress": Progress(done=job.done, total=job.total, eta_seconds=eta_seconds(job)),
-                "result": None if job.summary is None else {"precision": None, **job.summary},
+                "result": None if job.summary is None else {"precision": None, "doubts": [], **job.summary},
                 "diagnostics": {**dict.fromkeys(Diagnostics.model_fields, 0), **job.diagnostics},
                 "provenance": Provenance(input_hash=job.input_hash, version=job.engine_version),
                 "work_seconds": round(job.work_seconds, 3),

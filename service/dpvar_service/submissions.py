@@ -88,7 +88,7 @@ class Submissions:
                 input_hash=input_hash(release),
                 chunks=[*inherited, *fresh],
                 cost=asdict(computation.cost),
-                warnings=release.warnings_with(computation.warnings),
+                warnings=list(computation.warnings),
                 extends=extends,
             )
             record = self._store.jobs.add(tenant, job, self._settings.quota, idempotency)
@@ -129,7 +129,7 @@ class Submissions:
                 input_hash=input_hash(release),
                 chunks=[range(finished.summary["replicates"])],
                 cost=asdict(Cost(0, 0, size_of(folder), finished.summary["rows"])),
-                warnings=release.warnings_with(finished.warnings),
+                warnings=list(finished.warnings),
             )
             return self._store.jobs.add_finished(
                 tenant, job, folder, finished.summary, self._settings.quota, idempotency

@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields
 from enum import StrEnum
 from typing import Any, Literal, Self, TypeAlias
 
-from dpvar.census.outdated import with_notice
 from dpvar_store.errors import FAULT, DamagedRecordError
 from dpvar_store.ids import made_at
 
@@ -103,10 +102,6 @@ class JobRecord:
             **{"diagnostics": {}, "warnings": [], "error": error, "damaged": True},
         }
         return cls(**known)
-
-    def __post_init__(self) -> None:
-        if self.kind != "import":  # Its replicates were made elsewhere.
-            self.warnings[:] = with_notice(self.warnings, self.engine_version)
 
     @property
     def finished(self) -> bool:

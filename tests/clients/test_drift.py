@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from dpvar.flags import WORDING
 from tests.clients import node
 from tests.clients.document import DOCUMENT
 from tests.servers.stack import ROOT
@@ -16,6 +17,11 @@ pytestmark = pytest.mark.slow
 
 def test_the_python_client_is_current():
     node.run(sys.executable, "sdk/python/generate.py", "--check", cwd=ROOT)
+
+
+def test_the_console_has_the_cores_words_for_each_flag():
+    words = json.loads((node.WEB / "src/flags.json").read_text())
+    assert words == {name: one._asdict() for name, one in WORDING.items()}
 
 
 @pytest.mark.parametrize("folder", [node.SDK, node.WEB], ids=["sdk", "web"])

@@ -203,9 +203,7 @@ def test_a_long_page_is_batched_and_a_label_stays_text(page, visit, keyed_server
 
     def with_markup(route):
         reply = route.fetch()
-        route.fulfill(
-            response=reply, json={**reply.json(), "warnings": [MARKUP], "warnings_by_query": {"0": [0]}}
-        )
+        route.fulfill(response=reply, json={**reply.json(), "doubts": [{"text": MARKUP, "queries": ["0"]}]})
 
     page.route("**/queries", with_markup)
     page.locator("dpvar-estimate").first.evaluate("e => e.setAttribute('where', 'age=adult')")

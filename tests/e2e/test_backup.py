@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from dpvar import Replicates
-from dpvar.census.outdated import RUN_AGAIN
 from dpvar_service import examples
 from tests.archives import unpack
 from tests.servers.stack import TOWNS, Stack
@@ -88,8 +87,8 @@ def test_a_data_folder_of_an_earlier_release_still_works(tmp_path, archive):
         noticed = []
         for path, then in kept["replies"].items():
             now = api.expect(200, "GET", path)
-            if RUN_AGAIN in now.get("warnings", ()):
-                now["warnings"].remove(RUN_AGAIN)
+            if (doubts := (now.get("result") or now).get("doubts")) and doubts[0]["code"] == "outdated":
+                now["warnings"].remove(doubts[0]["text"])
                 noticed.append(path)
             if now.get("preset") == "census-2020-pl94" and archive.name.startswith("0.1.0"):
                 # It now describes the corrected mechanism, and the same counts.

@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from dpvar.census.outdated import RUN_AGAIN
 from tests.archives import unpack
 from tests.servers.stack import Stack
 
@@ -25,6 +24,8 @@ def test_an_old_job_keeps_its_rows_and_warns_while_a_new_one_is_corrected(tmp_pa
         assert [row["variance"] for row in again["estimates"]] == pytest.approx(
             [row["variance"] for row in then["rows"]]
         )
+        outdated = api.expect(200, "GET", path)["result"]["doubts"][0]
+        assert outdated["code"] == "outdated"
         comparison = {"name": "large", "left": {"level": "county"}, "right": 5000}
         replies = [
             again,
@@ -34,13 +35,13 @@ def test_an_old_job_keeps_its_rows_and_warns_while_a_new_one_is_corrected(tmp_pa
             api.expect(200, "POST", f"{path}/covariance", json=asked),
             api.expect(200, "POST", f"{path}/comparisons", json={"comparisons": [comparison]}),
         ]
-        assert all(RUN_AGAIN in reply["warnings"] for reply in replies)
+        assert all(outdated["text"] in reply["warnings"] for reply in replies)
         for route in ("estimates", "replicates"):
             file = io.BytesIO(api.get(f"{path}/{route}", params={"format": "parquet"}).content)
-            assert RUN_AGAIN in json.loads(pq.read_schema(file).metadata[b"warnings"])
+            assert outdated["text"] in json.loads(pq.read_schema(file).metadata[b"warnings"])
 
         job = api.ended(api.submit({"release_id": then["job"]["release_id"], "replicates": 25, **asked}))
         *groups, county = api.rows(job)
-    assert not any("production run" in warning or warning == RUN_AGAIN for warning in job["warnings"])
+    assert not any("production run" in warning or warning == outdated["text"] for warning in job["warnings"])
     assert "incomplete_geography" in county["flags"]
     assert all(new["rmse"] > 2 * old["rmse"] for new, old in zip(groups, then["rows"], strict=False))

@@ -57,7 +57,7 @@ def test_a_page_of_rows_has_the_envelope_of_a_query_with_the_jobs_warnings(api):
     job = api.ended(api.submit(examples.JOB | {"replicates": 10}))
     page = api.expect(200, "GET", f"/v1/jobs/{job['id']}/estimates")
     asked = api.expect(200, "POST", f"/v1/jobs/{job['id']}/queries", json=examples.QUERIES)
-    assert asked.pop("warnings_by_query") == {"by_age": [0]}
+    assert [(one["code"], one["queries"]) for one in asked["doubts"]] == [("few_replicates", None)]
     assert page == asked
     assert page["warnings"] == job["warnings"] != []
     file = api.get(f"/v1/jobs/{job['id']}/estimates?format=parquet").content

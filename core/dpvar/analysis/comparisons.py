@@ -2,31 +2,33 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpvar.analysis.differences import Rows, differences
+from dpvar.analysis.differences import Compared, differences
 from dpvar.analysis.job import KeptJob
-from dpvar.analysis.replies import ComparisonAnswer, ComparisonsReply
+from dpvar.analysis.replies import ComparisonAnswer, ComparisonsReply, said_of
 from dpvar.arrays import Ints
-from dpvar.caveats import Concerns
+from dpvar.doubts import Doubt, DoubtLog
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts, axis_names, labelled, row_batch
-from dpvar.estimates.rows import CERTAIN, FOOTNOTE, Estimate
-from dpvar.estimates.warnings import see_rows
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import CERTAIN
 from dpvar.queries.cells import thresholds
 from dpvar.queries.compiled import CompiledQuery
 from dpvar.spec.kept import Comparison, ComparisonsRequest, PublishedOperand, RowOperand
 from dpvar.spec.reporting import Reporting
 from dpvar.spec.selection import Numbers
 
-INDEPENDENT = (
+INDEPENDENT = Doubt(
+    "independent_sides",
     "The two sides of a comparison come from different sources, whose errors are taken to be independent. "
-    "If they share noise, as two extracts of one release do, upload them as one release."
+    "If they share noise, as two extracts of one release do, upload them as one release.",
 )
 _LABELS = ("level", "geography", "cell", "geoid", "geography_name")
 _ROWS_AT_ONCE = 1000
@@ -42,18 +44,18 @@ def compare(
         for i, asked in enumerate(request.comparisons)
         for answer in comparer.answers(asked, f"comparisons[{i}]")
     ]
-    return ComparisonsReply(comparisons=answers, footnote=FOOTNOTE, warnings=list(comparer.warnings))
+    return ComparisonsReply(comparisons=answers, **said_of(comparer.log.raised))
 
 
 class _Comparer:
     def __init__(self, job: KeptJob, open_job: Callable[[str], KeptJob], reporting: Reporting) -> None:
         self._jobs: dict[str | None, KeptJob] = {None: job}
         self._open_job, self._reporting, self._allowance = open_job, reporting, job.allowance()
-        self.warnings: dict[str, None] = {}
+        self.log = DoubtLog()
 
     def answers(self, asked: Comparison, place: str) -> Iterator[ComparisonAnswer]:
         assert not isinstance(asked.left, Numbers)
-        left = self._operand(asked.left, f"{place}.left", asked.each_row)
+        left = self._operand(asked.left, f"{place}.left", asked)
         rows = np.arange(len(left.side.estimate.value))
         self._allowance.pay_for_answers(len(rows), place)
         if isinstance(asked.right, Numbers):
@@ -63,13 +65,13 @@ class _Comparer:
             numbers = thresholds(
                 asked.right, asked.left, left.job.release, left.query.places, f"{place}.right"
             )
-            right, matched = Rows.of_figures(numbers, self._reporting), rows
+            right, matched = Compared.of_figures(numbers, self._reporting), rows
         else:
-            right = self._operand(asked.right, f"{place}.right", asked.each_row)
+            right = self._operand(asked.right, f"{place}.right", asked)
             matched = _matched(left.query, right.query, f"{place}.right") if right.query else 0 * rows
         a, b = left.side.estimate, right.side.estimate.take(matched)
         if left.job is not right.job and not (a.has(CERTAIN) | b.has(CERTAIN)).all():
-            self.warnings[INDEPENDENT] = None
+            self.log.add(INDEPENDENT, asked.name)
         gap = differences(left, right, (rows, matched), self._reporting, self._allowance)
         for i, row in enumerate(self._as_rows(gap, left.query if asked.each_row else None)):
             yield ComparisonAnswer(
@@ -94,20 +96,19 @@ class _Comparer:
             some, start = gap.take(slice(start, start + piece.rows)), start + piece.rows
             yield from as_dicts(pa.table(row_batch(piece, some, axis_names([query]), confidence)))
 
-    def _operand(self, operand: float | RowOperand | PublishedOperand, place: str, each_row: bool) -> Rows:
+    def _operand(
+        self, operand: float | RowOperand | PublishedOperand, place: str, asked: Comparison
+    ) -> Compared:
         if isinstance(operand, PublishedOperand):
-            return Rows.of_figures(operand.value, self._reporting, operand.std_error)
+            return Compared.of_figures(operand.value, self._reporting, operand.std_error)
         if not isinstance(operand, RowOperand):
-            return Rows.of_figures(operand, self._reporting)
+            return Compared.of_figures(operand, self._reporting)
         job = self._job(operand.job_id)
         query = job.compile(operand, place, self._reporting, self._allowance)
-        if query.rows != 1 and not each_row:
+        if query.rows != 1 and not asked.each_row:
             remedy = "Name one geography or area, and use `where` in place of `by`. Or set `each_row`."
             raise InputError.at(place, f"an operand must be one row, but this has {query.rows:,}. {remedy}")
-        rows, concerns = Rows.of(job, query, self._reporting), Concerns(job.caveats([query]))
-        see_rows(concerns, query, rows.side.estimate)
-        self.warnings |= dict.fromkeys(concerns.warnings)
-        return rows
+        return Compared.of(job, replace(query, name=asked.name), self._reporting, self.log)
 
     def _job(self, job_id: str | None) -> KeptJob:
         """Two jobs on one release share its noise, so their rows are compared in one set of replicates."""

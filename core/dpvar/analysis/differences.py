@@ -8,9 +8,12 @@ import numpy as np
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.pricing import Allowance
 from dpvar.arrays import Floats, Ints
+from dpvar.doubts import DoubtLog
 from dpvar.effort import check_memory
 from dpvar.estimates.comparisons import Side, difference
-from dpvar.estimates.rows import Estimate, Flag
+from dpvar.estimates.result import answer
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import Flag
 from dpvar.queries.areas import unshared
 from dpvar.queries.compiled import CompiledQuery
 from dpvar.spec.reporting import Reporting
@@ -20,7 +23,7 @@ _BYTES_PER_VALUE = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class Compared:
     """One side of some differences: all the rows of a query, or else figures from elsewhere."""
 
     side: Side
@@ -28,12 +31,12 @@ class Rows:
     query: CompiledQuery | None = None
 
     @classmethod
-    def of(cls, job: KeptJob, query: CompiledQuery, reporting: Reporting) -> Self:
+    def of(
+        cls, job: KeptJob, query: CompiledQuery, reporting: Reporting, log: DoubtLog | None = None
+    ) -> Self:
         needed = query.rows * job.kept.replicates * _BYTES_PER_VALUE
         check_memory(needed, query.place, f"comparing {query.rows:,} rows", "Compare fewer at once.")
-        results = [job.estimate(piece, reporting) for piece in query.pieces(job.kept.replicates)]
-        estimate = Estimate.joined([result.estimate for result in results])
-        return cls(Side(estimate, np.concatenate([result.replicates for result in results]), job), job, query)
+        return cls(answer(job.source, [query], reporting, log).joined(), job, query)
 
     @classmethod
     def of_figures(cls, values: Floats | float, reporting: Reporting, std_error: float = 0) -> Self:
@@ -41,7 +44,7 @@ class Rows:
 
 
 def differences(
-    left: Rows, right: Rows, pairs: tuple[Ints, Ints], reporting: Reporting, allowance: Allowance
+    left: Compared, right: Compared, pairs: tuple[Ints, Ints], reporting: Reporting, allowance: Allowance
 ) -> Estimate:
     """For each pair of row numbers: that row of the left, less that of the right."""
     gap = difference(left.side.take(pairs[0]), right.side.take(pairs[1]), reporting)
@@ -66,7 +69,10 @@ def differences(
     if additive and not same.all():
         remainders = replace(ours, places=rest)
         allowance.pay_for_rows(remainders, job.kept, job.release, job.mechanism)
-        side, firsts = Rows.of(job, remainders, reporting).side, 2 * of_rows * width + pairs[0][rows] % width
+        side, firsts = (
+            Compared.of(job, remainders, reporting).side,
+            2 * of_rows * width + pairs[0][rows] % width,
+        )
         gap.put(rows, difference(side.take(firsts), side.take(firsts + width), reporting))
     gap.flag(Flag.INCOMPLETE_GEOGRAPHY, incomplete)
     cancel(gap, rows[same], reporting)
@@ -77,7 +83,7 @@ def cancel(gap: Estimate, rows: Ints, reporting: Reporting) -> None:
     """Makes some differences exactly zero, in as much of their places as the upload holds."""
     incomplete, zero = (
         gap.has(Flag.INCOMPLETE_GEOGRAPHY),
-        Rows.of_figures(np.zeros(len(rows)), reporting).side,
+        Compared.of_figures(np.zeros(len(rows)), reporting).side,
     )
     gap.put(rows, difference(zero, zero, reporting))
     gap.flag(Flag.INCOMPLETE_GEOGRAPHY, incomplete)

@@ -1,28 +1,29 @@
 """The summary of a districting plan, and its differences from another."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import compress, pairwise
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
 from natsort import index_natsorted
 from scipy import sparse
 
-from dpvar.analysis.differences import Rows, cancel, differences
+from dpvar.analysis.differences import Compared, cancel, differences
 from dpvar.analysis.job import KeptJob
-from dpvar.analysis.replies import Majority
+from dpvar.analysis.replies import Majority, rows_reply
 from dpvar.arrays import Bools, Ints
-from dpvar.caveats import Concerns
+from dpvar.doubts import Doubt, DoubtLog, notes
 from dpvar.effort import check_memory
 from dpvar.errors import InputError
 from dpvar.estimates import plans
-from dpvar.estimates.comparisons import Side
+from dpvar.estimates.result import answer
 from dpvar.estimates.row_tables import labelled
-from dpvar.estimates.rows import Estimate, Flag
-from dpvar.estimates.warnings import see_rows
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import Flag
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import merged
 from dpvar.queries.cells import Cells
@@ -57,17 +58,10 @@ _SLACK = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
-    table: pa.Table
-    majorities: list[Majority]
-    warnings: list[str]
-
-
-@dataclass(frozen=True, eq=False)
 class _Figures:
     """The rows of one of a summary's queries: for each district or for the plan, and within it each group."""
 
-    rows: Rows
+    rows: Compared
     of_districts: bool
     groups: Sequence[str] = ()
 
@@ -84,45 +78,60 @@ def summarize_plans(
     options: DistrictOptions,
     columns: AssignmentSpec,
     limits: Limits,
-) -> Summary:
-    """`given` holds the plan, and perhaps the other. `columns` are those of any that is a file."""
-    plans, notes = dict[PlanName, Plan](), list[str]()
+    warnings: Sequence[str] = (),
+) -> dict[str, Any]:
+    """As a `DistrictsReply`. `given` holds the plan, and perhaps the other.
+
+    `columns` are those of any that is a file, and `warnings` those of any that was read before.
+    """
+    plans, noted = dict[PlanName, Plan](), list(warnings)
     for name, one in zip(get_args(PlanName), given, strict=False):
         if isinstance(one, Source):
             read = read_assignment(one, job.release, columns, limits)
             plans[name] = Plan(areas=read.areas)
-            notes += read.warnings
+            noted += read.warnings
         elif one is not None:
             plans[name] = one
-    summary = _Summarizer(job, options).summary(plans)
-    return replace(summary, warnings=list(dict.fromkeys([*notes, *summary.warnings])))
+    log = DoubtLog()
+    for doubt in notes("plan_file", noted):
+        log.add(doubt)
+    return _Summarizer(job, options, log).summary(plans)
 
 
-def summarize(job: KeptJob, request: DistrictsRequest) -> Summary:
+def summarize(job: KeptJob, request: DistrictsRequest) -> dict[str, Any]:
     return summarize_plans(job, [request.plan, request.other_plan], request, AssignmentSpec(), DEFAULT_LIMITS)
 
 
 class _Summarizer:
-    def __init__(self, job: KeptJob, options: DistrictOptions) -> None:
+    def __init__(self, job: KeptJob, options: DistrictOptions, log: DoubtLog) -> None:
         if job.mechanism.traits.threshold is not None:
             message = "this release withholds small counts, so no district's population is known."
             raise InputError.at("job", f"{message} Ask for the districts as a query's `areas`.")
         self._job, self._options, self._allowance = job, options, job.allowance()
         self._reporting = Reporting(confidence=options.confidence)
-        self._warnings: dict[str, None] = {}
+        self._log = log
         available = available_groups(job.release.schema)
         if "voting_age" in available and "under_18" not in available:
-            self._warn("This release counts adults only, so populations and deviations leave out children.")
+            self._warn(
+                "adults_only",
+                "This release counts adults only, so populations and deviations leave out children.",
+            )
         self._of_adults = options.among == "voting_age" or (not options.among and "voting_age" in available)
+        self._shares = "voting_age_share" if self._of_adults else "population_share"
         groups = _default_groups(available) if options.groups is None else options.groups
         if groups and not options.among and not self._of_adults:
-            self._warn("This release does not show voting age, so the shares are of everyone.")
+            self._warn(
+                "shares_of_everyone", "This release does not show voting age, so the shares are of everyone."
+            )
         if not groups and options.groups is None:
-            self._warn("This release has no Census race or origin, so there are no shares. Name `groups`.")
+            self._warn(
+                "no_groups",
+                "This release has no Census race or origin, so there are no shares. Name `groups`.",
+            )
         self._groups = [group_name(group) for group in groups]
         self._weights = self._sums([Selection(groups=[g]) if isinstance(g, str) else g for g in groups])
 
-    def summary(self, given: dict[PlanName, Plan]) -> Summary:
+    def summary(self, given: dict[PlanName, Plan]) -> dict[str, Any]:
         tables, majorities, found = [], list[Majority](), []
         for name, plan in given.items():
             districts, figures = self._figures(plan, name)
@@ -136,10 +145,10 @@ class _Summarizer:
             found.append((dict(zip(names, order.tolist(), strict=True)), figures))
         if len(found) == 2:
             tables += self._differences(*found[0], *found[1])
-        return Summary(pa.concat_tables(tables), majorities, list(self._warnings))
+        return rows_reply(pa.concat_tables(tables), self._log.raised, majorities=majorities)
 
-    def _warn(self, text: str) -> None:
-        self._warnings[text] = None
+    def _warn(self, code: str, text: str) -> None:
+        self._log.add(Doubt(code, text))
 
     def _sums(self, groups: Sequence[Selection]) -> sparse.csr_array:
         """The weights of everyone, of those whom the shares are of, and of each group among them."""
@@ -176,37 +185,37 @@ class _Summarizer:
         ideal = self._ideal(whole)
         figures = {
             "population": _Figures(population, True),
-            "deviation": _Figures(Rows(plans.deviations(population.side, ideal.side, reporting)), True),
+            "deviation": _Figures(Compared(plans.deviations(population.side, ideal.side, reporting)), True),
         }
         if self._of_adults:
             figures["voting_age_population"] = _Figures(base, True)
         if shares:
-            figures["voting_age_share" if self._of_adults else "population_share"] = _Figures(
-                shares[0], True, groups
-            )
+            figures[self._shares] = _Figures(shares[0], True, groups)
         figures["ideal_population"] = _Figures(ideal, False)
         overall = plans.overall_deviation(population.side, ideal.side, reporting)
-        figures["overall_deviation"] = _Figures(Rows(overall), False)
+        figures["overall_deviation"] = _Figures(Compared(overall), False)
         if shares:
             counted = plans.majority_districts(
                 shares[0].side, len(groups), self._options.threshold, reporting
             )
-            figures["majority_districts"] = _Figures(Rows(counted), False, groups)
+            figures["majority_districts"] = _Figures(Compared(counted), False, groups)
         districts = whole.places.names.to_pylist()
         for district in list(compress(districts, population.side.estimate.value <= 0))[:1]:
             self._warn(
+                "empty_district",
                 f'{name}: nobody lives in "{district}", and it counts as a district in the deviations. '
-                "If it stands for water or unassigned land, take it out."
+                "If it stands for water or unassigned land, take it out.",
             )
-        if partial := list(compress(districts, whole.places.incomplete)):
+        if partial := list(compress(districts, population.side.estimate.has(Flag.INCOMPLETE_GEOGRAPHY))):
             self._warn(
+                "cut_off_plan",
                 f"{name}: the upload may hold only part of {len(partial):,} of the districts, such as "
                 f'"{partial[0]}". If so, the deviations and majorities are those of the parts, and say '
-                "nothing of the plan."
+                "nothing of the plan.",
             )
         return districts, figures
 
-    def _read(self, whole: CompiledQuery) -> list[Rows]:
+    def _read(self, whole: CompiledQuery) -> list[Compared]:
         """The districts' populations, bases and shares, from one pass over the replicates."""
         job, count = self._job, self._weights.shape[0]
 
@@ -223,23 +232,22 @@ class _Summarizer:
         if self._groups:
             parts = np.column_stack([np.arange(2, count), np.ones(count - 2, np.int64)])
             queries.append(query(parts, Ratio(True), Attribute("group", tuple(self._groups))))
+        source = copy(job.source)
+        source.answers = lambda _, places, some, released: answers[places][:, some]
+        names = "population", "voting_age_population" if self._of_adults else "population", self._shares
         found = []
-        for one in queries:
-            piece = one.piece(slice(0, len(one.places)), np.arange(one.width))
-            result = job.estimate(piece, self._reporting, answers[:, piece.answers])
-            found.append(Rows(Side(result.estimate, result.replicates, job), job, one))
-            concerns = Concerns(job.caveats([one]))
-            see_rows(concerns, one, result.estimate)
-            self._warnings |= dict.fromkeys(concerns.warnings)
+        for one, name in zip(queries, names, strict=False):
+            rows = answer(source, [replace(one, name=name)], self._reporting, self._log).joined()
+            found.append(Compared(replace(rows, source=job.source), job, one))
         return found
 
-    def _ideal(self, whole: CompiledQuery) -> Rows:
+    def _ideal(self, whole: CompiledQuery) -> Compared:
         if self._options.ideal_population is not None:
-            return Rows.of_figures(self._options.ideal_population, self._reporting)
+            return Compared.of_figures(self._options.ideal_population, self._reporting)
         job, cells = self._job, replace(whole.cells, statistic=_mean_of(len(whole.places)))
         mean = replace(whole, places=merged(job.release, whole.places), cells=cells)
         self._allowance.pay_for_rows(mean, job.kept, job.release, job.mechanism)
-        return Rows.of(job, mean, self._reporting)
+        return Compared.of(job, mean, self._reporting)
 
     def _check_partition(self, whole: CompiledQuery) -> None:
         release, name = self._job.release, whole.place
@@ -253,8 +261,9 @@ class _Summarizer:
         people = float(release.counts[-1].totals() @ np.where(shares < 1 - _SLACK, 1 - shares, 0))
         if people >= 0.5 and self._options.ideal_population is None:
             self._warn(
+                "unassigned_people",
                 f"{name}: {people:,.0f} people are in no district, and the ideal population leaves them out. "
-                "If these are only some of the plan's districts, give `ideal_population`."
+                "If these are only some of the plan's districts, give `ideal_population`.",
             )
 
     def _majorities(self, plan: PlanName, names: list[str], shares: Estimate) -> Iterator[Majority]:
@@ -280,7 +289,10 @@ class _Summarizer:
         """`ours` and `theirs` give each district's position in its plan."""
         names = [name for name in ours if name in theirs]
         if alone := len(ours) + len(theirs) - 2 * len(names):
-            self._warn(f"Districts are compared by name, and {alone:,} have no namesake in the other plan.")
+            self._warn(
+                "unmatched_districts",
+                f"Districts are compared by name, and {alone:,} have no namesake in the other plan.",
+            )
         places = [np.array([positions[name] for name in names], np.int64) for positions in (ours, theirs)]
         gaps = {}
         for query, some in left.items():
@@ -313,7 +325,7 @@ class _Summarizer:
             gap.lower += doubtful
             gap.upper -= doubtful
 
-    def _memberships(self, districts: Rows) -> list[bytes]:
+    def _memberships(self, districts: Compared) -> list[bytes]:
         """For each district: a key that is the same for the same leaves and weights."""
         assert districts.query
         tree = self._job.release.tree

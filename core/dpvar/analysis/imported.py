@@ -8,18 +8,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpvar.analysis.job import KeptJob
-from dpvar.analysis.replies import queries_reply
+from dpvar.analysis.replies import rows_reply
+from dpvar.doubts import notes
 from dpvar.errors import InputError
+from dpvar.estimates.bootstrap import few_replicates
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.grading import grade
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
+from dpvar.estimates.result import answer
 from dpvar.estimates.row_tables import row_schema
-from dpvar.estimates.rows import FOOTNOTE, Row
-from dpvar.estimates.warnings import few_replicates
+from dpvar.estimates.rows import Row
 from dpvar.jobs.computation import Finished
-from dpvar.jobs.direct import DirectJob
+from dpvar.jobs.results import write_result
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import compile_queries
@@ -28,6 +29,7 @@ from dpvar.read.replicates import geography_column, read_leaf_replicates, read_t
 from dpvar.release.model import Release
 from dpvar.replicates.kept import REPLICATES_FILE, KeptHistograms, write_kept_leaves
 from dpvar.replicates.pools import write_pools
+from dpvar.replicates.source import KeptSource
 from dpvar.spec.kept import HistogramImport, TabulatedImport
 
 _UNNAMED = "imported"
@@ -54,22 +56,13 @@ def import_histograms(
     folder.mkdir(parents=True, exist_ok=True)
     write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates, read.warnings)
     write_pools(folder, release, mechanism, KeptHistograms(folder, release), spec.confidence, lambda: None)
-    job = KeptJob(folder, release)
-    direct = DirectJob(
-        queries,
-        lambda piece: job.estimate(piece, spec).estimate,
-        spec.confidence,
-        FOOTNOTE,
-        job.caveats(queries),
-        read.replicates,
-    )
-    return direct.reduce([], folder, lambda _: None)
+    return write_result(folder, answer(KeptSource(folder, release, mechanism), queries, spec), lambda _: None)
 
 
 def import_tabulated(
     source: Source, spec: TabulatedImport, limits: Limits = DEFAULT_LIMITS
 ) -> dict[str, Any]:
-    """A row for each answer in the file, in the shape of `Estimates`.
+    """A row for each answer in the file, in the shape of `EstimatesReply`.
 
     With no mechanism to ask, an answer that is the same in every replicate is only `never_varied`.
     """
@@ -90,5 +83,5 @@ def import_tabulated(
         *(pc.if_else(pc.equal(read.labels[name], ""), None, read.labels[name]) for name in axes),
         *estimate.columns(spec.confidence),
     ]
-    warnings = [*read.warnings, *(caveat.text for caveat in few_replicates(replicates.shape[1]))]
-    return queries_reply(pa.table(columns, schema=row_schema(axes)), warnings)
+    doubts = [*notes("import", read.warnings), *few_replicates(replicates.shape[1])]
+    return rows_reply(pa.table(columns, schema=row_schema(axes)), [one.raised() for one in doubts], next=None)

@@ -11,15 +11,15 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, Self
 
-import pyarrow as pa
-
 from dpvar.analysis import comparisons as comparing
 from dpvar.analysis import saved
 from dpvar.analysis.districts import summarize_plans
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.rerun import OwnMechanism, rerun, with_stand_in
 from dpvar.analysis.statistic import Statistic, statistic
+from dpvar.doubts import Doubt
 from dpvar.errors import DamagedError, InputError, suggestion
+from dpvar.estimates.row_tables import as_dicts
 from dpvar.estimates.rows import FOOTNOTE
 from dpvar.jobs.local import Estimates
 from dpvar.jobs.plan import plan_job
@@ -27,7 +27,6 @@ from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
-from dpvar.mechanisms.opaque import Opaque
 from dpvar.queries.compiled import DEFAULT_ROWS, default_queries
 from dpvar.read.assignment import read_assignment
 from dpvar.read.formats.source import Source, scratch_folder
@@ -47,6 +46,8 @@ from dpvar.version import __version__
 Request = Mapping[str, Any]
 GivenPlan = Table | Request | Sequence[Request]
 
+_IMPRECISE = Doubt("imprecise", "The job stopped short of its `precision`. Raise `max_replicates`.")
+
 
 class Replicates:
     """A release with its replicates in full, which answers new questions at once.
@@ -62,10 +63,10 @@ class Replicates:
 
     @classmethod
     def _of(cls, folder: Path, release: Release, run: saved.Run, limits: Limits) -> Self:
-        self, own = cls(), run.function
-        mechanism = Opaque(own.nonnegative, own.integer) if own else None
+        self, release = cls(), replace(release, function=run.function)
         self._folder, self._run, self._limits = folder, run, limits
-        self._job = KeptJob(folder, release, sys.maxsize, mechanism, limits.max_result_rows)
+        doubts = [_IMPRECISE] if run.precision and not run.precision["met"] else []
+        self._job = KeptJob(folder, release, sys.maxsize, max_rows=limits.max_result_rows, doubts=doubts)
         return self
 
     @classmethod
@@ -90,7 +91,7 @@ class Replicates:
         with _checked():
             reply = job.query(request)
         record = replace(self._record(), queries=described(request.queries), grading=request.grading)
-        return self._estimates(reply["estimates"], reply["warnings"], record)
+        return self._estimates(reply, record)
 
     def compare(
         self,
@@ -114,7 +115,9 @@ class Replicates:
     def covariance(self, queries: Request | Sequence[Request]) -> dict[str, Any]:
         """The rows and the covariance matrix of their errors, as the API replies."""
         with _checked():
-            return self._job.covariance(self._parsed(RowsRequest, {"queries": _listed(queries)})).model_dump()
+            reply = self._job.covariance(self._parsed(RowsRequest, {"queries": _listed(queries)}))
+        doubts = [doubt.model_dump() for doubt in reply["doubts"]]
+        return reply | {"estimates": as_dicts(reply["estimates"]), "doubts": doubts}
 
     def read_areas(self, assignment: Table, **columns: str) -> dict[str, Any]:
         """A block assignment file or frame as a query's `areas`, with `warnings`, as the API replies."""
@@ -132,10 +135,8 @@ class Replicates:
             plans = [_plan(plan, "plan", scratch, notes)]
             if other_plan is not None:
                 plans.append(_plan(other_plan, "other_plan", scratch, notes))
-            found = summarize_plans(self._job, plans, spec, spec.columns, self._limits)
-        warnings = list(dict.fromkeys([*notes, *found.warnings]))
-        rows = self._estimates(found.table, warnings, of_districts(self._record(), spec))
-        return replace(rows, majorities=[one.model_dump() for one in found.majorities])
+            reply = summarize_plans(self._job, plans, spec, spec.columns, self._limits, notes)
+        return self._estimates(reply, of_districts(self._record(), spec))
 
     def statistic(
         self, function: Statistic, columns: Mapping[str, Request] | None = None, **options: Any
@@ -151,12 +152,13 @@ class Replicates:
         )
         asked = as_json(columns, "columns"), as_json(options, "")
         with _checked():
-            table, warnings = statistic(self._job, function, *asked, reporting, self._limits.max_result_rows)
+            reply = statistic(self._job, function, *asked, reporting, self._limits.max_result_rows)
+        table = reply["estimates"]
         about = Described(f"The analyst's own function of the counts by {table['level'][0]}.")
         record = replace(
             self._record(), queries={table["query"][0].as_py(): about}, grading=reporting.grading
         )
-        return self._estimates(table, warnings, record)
+        return self._estimates(reply, record)
 
     def __repr__(self) -> str:
         tree = self._job.release.tree
@@ -180,15 +182,14 @@ class Replicates:
             function=run.function.name if run.function else None,
         )
 
-    def _estimates(self, table: pa.Table, warnings: Sequence[str], record: Record) -> Estimates:
+    def _estimates(self, reply: Mapping[str, Any], record: Record) -> Estimates:
         run = self._run
-        if run.precision and not run.precision["met"]:
-            warnings = [*warnings, "The job stopped short of its `precision`. Raise `max_replicates`."]
         return Estimates(
-            table=table.replace_schema_metadata({"footnote": FOOTNOTE}),
+            table=reply["estimates"].replace_schema_metadata({"footnote": FOOTNOTE}),
             seed=record.seed,
             replicates=record.replicates,
-            warnings=tuple(warnings),
+            doubts=reply["doubts"],
+            majorities=[one.model_dump() for one in reply.get("majorities", ())],
             footnote=FOOTNOTE,
             precision=run.precision,
             diagnostics=run.diagnostics,

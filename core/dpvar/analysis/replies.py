@@ -1,11 +1,14 @@
 """What comes back from the requests in `dpvar.spec.kept`."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.estimates.rows import FOOTNOTE, FlagName, Row
+from dpvar.doubts import RaisedDoubt, warnings_of
+from dpvar.estimates.rows import FOOTNOTE, Row
+from dpvar.flags import FlagName
 
 
 class _Reply(BaseModel):
@@ -17,22 +20,26 @@ class _Answer(_Reply):
     """What to print beneath the numbers."""
     warnings: list[str]
     """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
 
 
-class Estimates(_Answer):
+class EstimatesReply(_Answer):
     """Rows of estimates."""
 
     estimates: list[Row]
     """By query, then geography, then cell."""
     next: str | None
     """The URL of the next page. Null on the last, and from a route that has no pages."""
-    warnings_by_query: dict[str, list[int]] | None = None
-    """For queries on kept replicates: the positions in `warnings` of those that concern each query."""
 
 
-def queries_reply(table: pa.Table, warnings: list[str]) -> dict[str, Any]:
-    """In the shape of `Estimates`, but with the rows still a table, to be encoded a few at a time."""
-    return {"estimates": table, "next": None, "footnote": FOOTNOTE, "warnings": warnings}
+def rows_reply(table: pa.Table, doubts: Sequence[RaisedDoubt], **more: Any) -> dict[str, Any]:
+    """In the shape of a reply, but with the rows still a table, to be encoded a few at a time."""
+    return {"estimates": table, **said_of(doubts), **more}
+
+
+def said_of(doubts: Sequence[RaisedDoubt]) -> dict[str, Any]:
+    return {"footnote": FOOTNOTE, "warnings": warnings_of(doubts), "doubts": doubts}
 
 
 class ComparisonAnswer(_Reply):

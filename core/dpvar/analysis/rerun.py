@@ -1,7 +1,6 @@
 """Replicates from a publisher's own function, which is rerun on the release (Ashmead, JSM 2019)."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,7 +17,7 @@ from dpvar.mechanisms.interface import Block
 from dpvar.queries.cells import category_codes
 from dpvar.read.frames import as_table, is_frame
 from dpvar.release.histograms import Histograms
-from dpvar.release.model import Release
+from dpvar.release.model import OwnFunction, Release
 from dpvar.replicates.array_file import write_arrays
 from dpvar.replicates.chunks import ChunkFiles, write_histograms
 from dpvar.replicates.kept import REPLICATES_FILE, write_kept
@@ -28,15 +27,6 @@ OwnMechanism: TypeAlias = Callable[[pa.Table], Any]
 _PLACE = "mechanism"
 _TAKES_ANY_COUNTS = {"type": "independent", "noise": "gaussian", "scale": 1}
 """Stands in the release's spec while its table is read. No number comes from it."""
-
-
-@dataclass(frozen=True)
-class Function:
-    """A publisher's function: its name, and what the release and all of its replicates were."""
-
-    name: str
-    nonnegative: bool
-    integer: bool
 
 
 def with_stand_in(job: Any) -> Any:
@@ -56,7 +46,7 @@ def with_stand_in(job: Any) -> Any:
 
 def rerun(
     function: OwnMechanism, release: Release, replicates: int, folder: Path, progress: Progress
-) -> Function:
+) -> OwnFunction:
     """Fills `folder` as a job with `keep_replicates` would have."""
     tree, cells = release.tree, release.schema.size
     rows = tree.size(tree.leaf_depth) * cells
@@ -85,7 +75,7 @@ def rerun(
     write_kept(folder / REPLICATES_FILE, release, ChunkFiles([chunk], ""), "", lambda: None)
     chunk.unlink()
     progress(replicates, replicates)
-    return Function(getattr(function, "__name__", type(function).__name__), nonnegative, integer)
+    return OwnFunction(getattr(function, "__name__", type(function).__name__), nonnegative, integer)
 
 
 def _long_table(release: Release, counts: Floats | Ints) -> pa.Table:

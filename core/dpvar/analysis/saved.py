@@ -7,11 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from dpvar.analysis.rerun import Function
 from dpvar.assembly import open_release
 from dpvar.checksums import CHECKSUMS_FILE, write_checksums
 from dpvar.errors import InputError
-from dpvar.release.model import Release
+from dpvar.release.model import OwnFunction, Release
 from dpvar.release.storage import save_release
 from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.replicates.pools import POOLS_FILE
@@ -30,7 +29,7 @@ class Run:
     version: str
     diagnostics: dict[str, int]
     precision: dict[str, Any] | None = None
-    function: Function | None = None
+    function: OwnFunction | None = None
 
 
 def check_free(folder: Path) -> None:
@@ -82,7 +81,7 @@ def load(folder: Path) -> tuple[Release, Run]:
             message = f"it has format {version}, and this dpvar reads up to {FORMAT_VERSION}. Upgrade dpvar."
             raise InputError.at(str(folder), message)
         spec = JobSpec.model_validate(head["spec"] | {"release_id": folder.name[:200] or "saved"})
-        function = head["function"] and Function(**head["function"])
+        function = head["function"] and OwnFunction(**head["function"])
         run = Run(spec, head["version"], head["diagnostics"], head["precision"], function)
     return open_release(folder), run
 

@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.analysis.job import KeptJob
+from dpvar.analysis.replies import rows_reply
 from dpvar.arrays import Floats
-from dpvar.caveats import Caveat, Concerns
+from dpvar.doubts import Doubt, DoubtLog
 from dpvar.errors import InputError, LimitError
-from dpvar.estimates.certainty import any_term
 from dpvar.estimates.own_statistics import own_statistic
+from dpvar.estimates.result import Result, answer
 from dpvar.estimates.row_tables import axis_names, label_columns, labelled
-from dpvar.estimates.rows import Flag
-from dpvar.estimates.warnings import see_rows
+from dpvar.flags import Flag
 from dpvar.queries.compiled import CompiledQuery, compile_query
 from dpvar.queries.places import AREA
 from dpvar.spec.base import parse
@@ -28,10 +28,11 @@ from dpvar.spec.reporting import Reporting
 Statistic: TypeAlias = Callable[[pa.Table], Any]
 
 _PLACE = "function"
-_BIASED = Caveat(
+_BIASED = Doubt(
+    "bias_dominates",
     "Noise pushes this statistic one way, by more than it scatters it, and the replicates show only part of "
     "the push. Its interval allows for more, and is rough. Larger geographies or groups have less of it.",
-    flag="bias_dominates",
+    Flag.BIAS_DOMINATES,
 )
 
 
@@ -42,8 +43,8 @@ def statistic(
     rows: Mapping[str, Any],
     reporting: Reporting,
     max_rows: int,
-) -> tuple[pa.Table, tuple[str, ...]]:
-    """The statistic's rows and warnings. `rows` and each of `columns` hold fields of a query."""
+) -> dict[str, Any]:
+    """The statistic's rows, as a reply. `rows` and each of `columns` hold fields of a query."""
     if job.mechanism.traits.threshold is not None:
         message = "this release withholds small counts, and a function would take them for zeros."
         raise InputError.at("job", f"{message} Ask a query, which allows for them.")
@@ -61,9 +62,13 @@ def statistic(
             message = "this has other geographies or categories than the first column."
             raise InputError.at(query.place, f"{message} Give `level` and `by` once, outside `columns`.")
 
+    log = DoubtLog()
     with TemporaryFile() as file:  # The replicates of a large table would not fit in memory.
         stored = np.memmap(file, np.float64, "w+", shape=(1 + job.kept.replicates, len(queries), first.rows))
-        flags = [_read(job, query, stored[:, i]) for i, query in enumerate(queries.values())]
+        flags = [
+            _read(answer(job.source, [query], reporting, log), stored[:, i])
+            for i, query in enumerate(queries.values())
+        ]
         runs = {"the release": stored[0], **{f"replicate {i}": stored[i] for i in range(1, len(stored))}}
         results = []
         for run, values in (runs | {"the mean of the replicates": stored[1:].mean(axis=0)}).items():
@@ -80,11 +85,11 @@ def statistic(
     draws[~np.isfinite(draws)] = np.nan
     estimate = own_statistic(draws[:, :-1], draws[:, -1], reporting)
     estimate.flags |= np.bitwise_or.reduce(flags)
-    concerns = Concerns([*job.caveats(list(queries.values())), _BIASED])
-    see_rows(concerns, first, estimate)
+    if estimate.has(_BIASED.flags).any():
+        log.add(_BIASED, name)
     cell = {} if keys == [None] else {"key": keys}
     table = labelled(estimate, reporting.confidence, name, first.places.level, ["all"] * len(keys), cell)
-    return table, concerns.warnings
+    return rows_reply(table, log.raised)
 
 
 def _compiled(
@@ -125,20 +130,13 @@ def _labels(job: KeptJob, query: CompiledQuery) -> pa.Table:
     return pa.table([geographies, *columns, *categories], ["geography", *levels, *axes])
 
 
-def _read(job: KeptJob, query: CompiledQuery, values: Floats) -> int:
+def _read(result: Result, values: Floats) -> int:
     """Fills `values`, of shape (1 + replicates, rows). Returns the flags that a statistic of them takes."""
-    start, modelled = 0, False
-    for piece in query.pieces(job.kept.replicates):
-        tabulation, rows = piece.tabulation, slice(start, start := start + piece.rows)
-        values[0, rows] = piece.values(tabulation.released(job.release))
-        values[1:, rows] = piece.values(tabulation.fetched(job.kept.fetch, job.kept.replicates)).T
-        modelled |= bool(any_term(tabulation.places, tabulation.weights, job.mechanism.modelled).any())
-    marks = {
-        Flag.MODELLED: modelled,
-        Flag.APPORTIONED: query.places.apportioned.any(),
-        Flag.INCOMPLETE_GEOGRAPHY: query.places.incomplete.any(),
-    }
-    return sum(flag.value for flag, present in marks.items() if present)
+    start, found = 0, 0
+    for piece, draws, flags in result.draws():
+        values[:, start : (start := start + piece.rows)] = draws
+        found |= flags | Flag.APPORTIONED * bool(piece.tabulation.places.apportioned.any())
+    return int(found)
 
 
 def _numbers(result: Any) -> dict[str | None, float]:

@@ -1,61 +1,71 @@
 """The parametric bootstrap: a row's error is how its replicates differ from the release."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from dpvar.arrays import Floats
+from dpvar.arrays import Floats, Ints
+from dpvar.doubts import Doubt
 from dpvar.estimates.certainty import mark_certain, settle
-from dpvar.estimates.derived import derived
 from dpvar.estimates.evidence import Evidence
-from dpvar.estimates.grading import finish
 from dpvar.estimates.linear import Linearised
 from dpvar.estimates.moments import moments
-from dpvar.estimates.pools import Pooled
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.pools import Pools
+from dpvar.estimates.precision import FIRST_REPLICATES
+from dpvar.estimates.source import ErrorSource, Estimator
+from dpvar.flags import CERTAIN
 from dpvar.mechanisms.interface import Mechanism
-from dpvar.queries.compiled import Piece
-from dpvar.queries.statistics import OfCounts
+from dpvar.queries.compiled import CompiledQuery, Piece
+from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
 
-
-@dataclass(frozen=True, eq=False)
-class Bootstrapped:
-    """A piece's rows, and their replicates, of shape (rows, n), with NaN where one is undefined."""
-
-    estimate: Estimate
-    replicates: Floats
+Answers: TypeAlias = Callable[[Tabulation, slice, Ints, Floats], Floats]
+"""Given some of a tabulation's places and answers, and their released values: (places, answers, n)."""
 
 
-def bootstrap(
-    release: Release,
-    mechanism: Mechanism,
-    piece: Piece,
-    released: Floats,
-    answers: Floats,
-    reporting: Reporting,
-    pooled: Pooled | None = None,
-) -> Bootstrapped:
-    """From the piece's answers in the release, (places, answers), and in replicates, (places, answers, n)."""
-    if isinstance(piece.statistic, OfCounts):
-        counts = bootstrap(release, mechanism, piece.of_counts, released, answers, reporting, pooled)
-        estimate, drawn = derived(piece, counts.estimate, counts.replicates, reporting)
-        assert drawn is not None
-        return Bootstrapped(estimate, drawn)
-    kinds = settle(mechanism, piece, released, answers)
-    value, replicates = piece.values(released).copy(), piece.values(answers)
-    estimate = moments(value, replicates - value[:, None])
-    mark_certain(estimate, mechanism, piece, kinds, estimate.mse == 0)
+class ReplicateSource(ErrorSource):
+    """Replicates that were just simulated, were kept, were imported, or came from a user's function."""
 
-    if pooled is not None:
-        estimate.smoothed_std_error[:] = np.where(estimate.has(CERTAIN), 0, pooled.smoothed_std_error)
-    linear = Linearised(release, mechanism, piece, released, answers)
-    evidence = Evidence(estimate, estimate.rmse, replicates=replicates, pooled=pooled, linear=linear)
-    finish(evidence, release, mechanism, piece, released, reporting)
-    # The replicates take a withheld cell for zero, so they must not speak for a row that has no errors.
-    unknowable = estimate.has(Flag.PARTLY_SUPPRESSED | Flag.OPEN_CATEGORY) & np.isnan(estimate.mse)
-    silent = np.isnan(estimate.value) | unknowable
-    if silent.any():
-        replicates = np.where(silent[:, None], np.nan, replicates)
-    return Bootstrapped(estimate, replicates)
+    def __init__(
+        self,
+        release: Release,
+        mechanism: Mechanism,
+        replicates: int,
+        answers: Answers,
+        pools: Pools,
+        own_doubts: Sequence[Doubt] = (),
+    ) -> None:
+        super().__init__(release, mechanism, [*own_doubts, *few_replicates(replicates)])
+        self.replicates, self.answers, self.pools = replicates, answers, pools
+
+    def doubts_about(self, query: CompiledQuery, reporting: Reporting) -> Sequence[Doubt]:
+        return [*query.doubts, *self.pools.fallback(query, reporting, self.replicates)]
+
+    def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
+        return partial(self._evidence, query, self.pools.tabulation(query, reporting), reporting.confidence)
+
+    def _evidence(
+        self, query: CompiledQuery, pool: Tabulation | None, confidence: float, piece: Piece, released: Floats
+    ) -> Evidence:
+        answers = self.answers(query.tabulation, piece.places, piece.answers, released)
+        kinds = settle(self.mechanism, piece, released, answers)
+        value, replicates = piece.values(released).copy(), piece.values(answers)
+        estimate, pooled = moments(value, replicates - value[:, None]), None
+        mark_certain(estimate, self.mechanism, piece, kinds, estimate.mse == 0)
+        if pool is not None:
+            pooled = self.pools.of(piece, pool, partial(self.answers, pool), self.replicates, confidence)
+            estimate.smoothed_std_error[:] = np.where(estimate.has(CERTAIN), 0, pooled.smoothed_std_error)
+        linear = Linearised(self.release, self.mechanism, piece, released, answers)
+        return Evidence(estimate, estimate.rmse, replicates=replicates, pooled=pooled, linear=linear)
+
+
+def few_replicates(replicates: int) -> list[Doubt]:
+    if replicates >= FIRST_REPLICATES:
+        return []
+    error = 1 / math.sqrt(2 * (replicates - 1))
+    text = f"With {replicates} replicates, a standard error is uncertain by {error:.0%} or more."
+    return [Doubt("few_replicates", text)]

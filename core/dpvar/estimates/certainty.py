@@ -1,12 +1,11 @@
 """Which rows the mechanism does not let vary."""
 
-from collections.abc import Callable
-
 import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Certainty, Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.queries.places import Places
@@ -15,22 +14,15 @@ from dpvar.queries.statistics import Ratio
 _ANSWERS_AT_ONCE = 2**22
 
 
-def any_term(
-    places: Places, weights: sparse.csr_array, marks: Callable[[int, Ints, sparse.csr_array], np.ndarray]
-) -> Ints:
-    """For each place and answer: the bitwise or of `marks(depth, nodes, weights)` over the place's terms."""
-    found = np.zeros((len(places), weights.shape[0]), np.int8)
+def answer_certainty(mechanism: Mechanism, places: Places, weights: sparse.csr_array) -> Ints:
+    """A `Certainty` of shape (places, answers). A sum is certain if all of its terms are."""
+    seen = np.zeros((len(places), weights.shape[0]), np.int8)
     for depth, terms in places.terms.items():
         for span in batches(np.full(len(terms.nodes), weights.shape[0]), _ANSWERS_AT_ONCE):
             nodes, positions = np.unique(terms.nodes[span], return_inverse=True)
             owners, firsts = np.unique(terms.places[span], return_index=True)
-            found[owners] |= np.bitwise_or.reduceat(marks(depth, nodes, weights)[positions], firsts)
-    return found
-
-
-def answer_certainty(mechanism: Mechanism, places: Places, weights: sparse.csr_array) -> Ints:
-    """A `Certainty` of shape (places, answers). A sum is certain if all of its terms are."""
-    seen = any_term(places, weights, lambda *asked: 1 << mechanism.certainty(*asked))
+            bits = 1 << mechanism.certainty(depth, nodes, weights)
+            seen[owners] |= np.bitwise_or.reduceat(bits[positions], firsts)
     least_certain = [Certainty.NOISY, Certainty.INVARIANT]
     kinds = np.select(
         [seen >> kind & 1 == 1 for kind in least_certain], least_certain, Certainty.STRUCTURAL_ZERO

@@ -2,18 +2,26 @@
 
 import numpy as np
 
+from dpvar.arrays import Floats
+from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.estimates.certainty import answer_certainty, mark_certain
-from dpvar.estimates.derived import derived
 from dpvar.estimates.evidence import Evidence
-from dpvar.estimates.grading import finish
 from dpvar.estimates.linear import Linearised
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import Estimate
+from dpvar.estimates.source import ErrorSource, Estimator
+from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.statistics import OfCounts
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
+
+_LINEAR_PART = Doubt(
+    "linear_part",
+    "These variances are those of the mechanism's linear part. They leave out non-negativity, rounding and "
+    'bounds, which matter most for small counts. The "bootstrap" method takes those in.',
+)
 
 
 def check_closed_form(query: CompiledQuery, release: Release) -> None:
@@ -29,26 +37,27 @@ def check_closed_form(query: CompiledQuery, release: Release) -> None:
         )
 
 
-def closed_form(release: Release, mechanism: Mechanism, piece: Piece, reporting: Reporting) -> Estimate:
-    """Where the variance is only that of the linear part, the bias is unknown, and so is the rmse."""
-    if isinstance(piece.statistic, OfCounts):
-        return derived(piece, closed_form(release, mechanism, piece.of_counts, reporting), None, reporting)[0]
-    tabulation = piece.tabulation
-    released = tabulation.released(release) if release.has_counts else np.full(tabulation.shape, np.nan)
-    estimate = Estimate.unknown(piece.values(released).copy())
-    linear = Linearised(release, mechanism, piece, released)
-    estimate.variance[:] = linear.variance()
-    estimate.variance_mcse[:] = 0 * estimate.variance
-    exact = mechanism.linear and piece.statistic.additive
-    if exact:
-        estimate.bias[:], estimate.mse[:] = 0, estimate.variance
-    mark_certain(
-        estimate, mechanism, piece, answer_certainty(mechanism, tabulation.places, tabulation.weights)
-    )
-    estimate.flag(Flag.APPROXIMATE, ~estimate.has(CERTAIN) & ~np.isnan(estimate.variance) & (not exact))
-    estimate.flag(Flag.NO_COUNTS, not release.has_counts)
+class ClosedForm(ErrorSource):
+    def __init__(self, release: Release, mechanism: Mechanism) -> None:
+        super().__init__(release, mechanism, [] if mechanism.linear else [_LINEAR_PART])
 
-    evidence = Evidence(
-        estimate, estimate.std_error, gaussian=exact and mechanism.traits.gaussian, linear=linear
-    )
-    return finish(evidence, release, mechanism, piece, released, reporting)
+    def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
+        return self._evidence
+
+    def _evidence(self, piece: Piece, released: Floats) -> Evidence:
+        """Where the variance is only that of the linear part, the bias is unknown, and so is the rmse."""
+        mechanism, tabulation = self.mechanism, piece.tabulation
+        estimate = Estimate.unknown(piece.values(released).copy())
+        linear = Linearised(self.release, mechanism, piece, released)
+        estimate.variance[:] = linear.variance()
+        estimate.variance_mcse[:] = 0 * estimate.variance
+        exact = mechanism.linear and piece.statistic.additive
+        if exact:
+            estimate.bias[:], estimate.mse[:] = 0, estimate.variance
+        kinds = answer_certainty(mechanism, tabulation.places, tabulation.weights)
+        mark_certain(estimate, mechanism, piece, kinds)
+        estimate.flag(Flag.APPROXIMATE, ~estimate.has(CERTAIN) & ~np.isnan(estimate.variance) & (not exact))
+        estimate.flag(Flag.NO_COUNTS, not self.release.has_counts)
+        return Evidence(
+            estimate, estimate.std_error, gaussian=exact and mechanism.traits.gaussian, linear=linear
+        )

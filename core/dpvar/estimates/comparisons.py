@@ -9,7 +9,8 @@ from dpvar.arrays import Bools, Floats, Ints
 from dpvar.estimates.evidence import Evidence, Operands
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag, IntervalUsed
+from dpvar.estimates.rows import Estimate, IntervalUsed
+from dpvar.flags import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
 
 _FROM_THE_RMSE: tuple[IntervalUsed, ...] = ("census", "normal", "bias_range")

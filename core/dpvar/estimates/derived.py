@@ -11,7 +11,8 @@ from dpvar.estimates.evidence import Evidence, Terms
 from dpvar.estimates.grading import grade
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import CERTAIN, Flag
 from dpvar.queries.compiled import Piece
 from dpvar.queries.statistics import OfCounts
 from dpvar.spec.reporting import Reporting

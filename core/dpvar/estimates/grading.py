@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from dpvar.arrays import Bools, Floats
-from dpvar.estimates.certainty import any_term
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.limits import row_limits
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import Estimate
 from dpvar.estimates.withheld import mark_withheld
+from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.release.model import Release
@@ -42,9 +42,6 @@ def finish(
         small = (denominator > 0) & (denominator < reporting.grading.small_count)
         estimate.flag(Flag.SMALL_DENOMINATOR, small & ~certain)
     estimate.flag(Flag.APPORTIONED, piece.for_rows(places.apportioned))
-    estimate.flag(Flag.INCOMPLETE_GEOGRAPHY, piece.for_rows(places.incomplete))
-    modelled = any_term(places, piece.tabulation.weights, mechanism.modelled)
-    estimate.flag(Flag.MODELLED, piece.parts_of(modelled).any(axis=1) & ~certain)
     grade(estimate, evidence.scale, reporting.grading, piece.counts)
 
     limits, scale = row_limits(release, mechanism, piece, estimate.value), evidence.scale

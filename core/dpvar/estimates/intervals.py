@@ -9,7 +9,8 @@ from dpvar.arrays import Bools
 from dpvar.estimates import methods
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.methods import Ends, Rows
-from dpvar.estimates.rows import CERTAIN, Flag, IntervalUsed
+from dpvar.estimates.rows import IntervalUsed
+from dpvar.flags import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
 
 

@@ -13,7 +13,7 @@ from scipy import special
 from dpvar.arrays import Bools, Floats
 from dpvar.estimates.bands import MOST_BIAS
 from dpvar.estimates.evidence import Evidence
-from dpvar.estimates.rows import CERTAIN, Flag
+from dpvar.flags import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
 
 Ends: TypeAlias = tuple[Floats, Floats]

@@ -3,7 +3,8 @@
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.estimates.rows import Estimate, Flag
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import Flag
 
 
 def moments(value: Floats, deviations: Floats) -> Estimate:

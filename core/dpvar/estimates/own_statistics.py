@@ -10,7 +10,8 @@ from dpvar.estimates.grading import grade
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.methods import t_of
 from dpvar.estimates.moments import moments
-from dpvar.estimates.rows import Estimate, Flag
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import Flag
 from dpvar.spec.reporting import Reporting
 
 _BIAS_AT_A_KINK = 1 / (math.sqrt(2) - 1)

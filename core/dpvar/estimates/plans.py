@@ -8,7 +8,8 @@ from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.methods import t_of
 from dpvar.estimates.moments import moments
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
 
 _INHERITED = Flag.APPORTIONED | Flag.INCOMPLETE_GEOGRAPHY | Flag.MODELLED

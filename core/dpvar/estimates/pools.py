@@ -5,7 +5,7 @@ row's numbers never depend on which other rows were asked for, and a job for one
 """
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -13,7 +13,7 @@ import numpy as np
 from cachetools import LRUCache, cachedmethod
 
 from dpvar.arrays import Floats, Ints, batches, concatenated_ranges
-from dpvar.caveats import Caveat
+from dpvar.doubts import Doubt
 from dpvar.estimates.bands import calibrated, enough_replicates
 from dpvar.estimates.linear import affordable_variances
 from dpvar.estimates.smoothing import LEAST_REPLICATES, own_errors, smoothed
@@ -114,24 +114,18 @@ class Pools:
         many = int(self._release.whole(depth).sum()) >= LEAST_TO_CALIBRATE
         return traits.nonnegative and depth in traits.alike_depths and many
 
-    def fallbacks(
-        self, queries: Sequence[CompiledQuery], reporting: Reporting, replicates: int
-    ) -> list[Caveat]:
+    def fallback(self, query: CompiledQuery, reporting: Reporting, replicates: int) -> list[Doubt]:
         """Where `calibrated` was asked for by name, and cannot be had."""
         if reporting.interval != "calibrated":
             return []
         enough = enough_replicates(min(replicates, _BAND_REPLICATES), reporting.confidence)
-        names = tuple(
-            query.name
-            for query in queries
-            if not (enough and (pool := self.tabulation(query, reporting)) and self.calibrates(pool))
-        )
-        listed = ", ".join(f'"{name}"' for name in names)
+        if enough and (pool := self.tabulation(query, reporting)) and self.calibrates(pool):
+            return []
         text = (
-            f'The rows of {listed} take the interval "census". "calibrated" needs non-negative counts at a '
-            f"level of {LEAST_TO_CALIBRATE:,} or more geographies, and enough replicates for the confidence."
+            f'The rows of "{query.name}" take the interval "census". "calibrated" needs non-negative counts '
+            f"at a level of {LEAST_TO_CALIBRATE:,} or more geographies, and enough replicates."
         )
-        return [Caveat(text, queries=names)] if names else []
+        return [Doubt("not_calibrated", text)]
 
     def of(
         self, piece: Piece, tabulation: Tabulation, read: Read, replicates: int, confidence: float

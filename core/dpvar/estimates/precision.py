@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dpvar.estimates.rows import CERTAIN, Estimate
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import CERTAIN
 
 FIRST_REPLICATES = 25
 SHARE_OF_ROWS = 0.9

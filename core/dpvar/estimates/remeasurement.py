@@ -7,6 +7,7 @@ squared error of the released value. One such figure is very noisy, so it is ave
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +17,10 @@ from dpvar.arrays import Floats, Ints
 from dpvar.errors import InputError, Problem, suggestion
 from dpvar.estimates.certainty import answer_certainty, mark_certain
 from dpvar.estimates.evidence import Evidence
-from dpvar.estimates.grading import finish
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import REMEASUREMENT_FOOTNOTE, Estimate
+from dpvar.estimates.source import ErrorSource, Estimator
 from dpvar.estimates.withheld import mark_withheld
+from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import CompiledQuery, Piece
@@ -41,39 +43,39 @@ class _Fresh:
     variances: Floats
 
 
-class Remeasured:
+class Remeasured(ErrorSource):
     """Fresh answers matched to the queries' rows. Building it checks them."""
+
+    footnote = REMEASUREMENT_FOOTNOTE
 
     def __init__(
         self, spec: Remeasurement, queries: Sequence[CompiledQuery], release: Release, mechanism: Mechanism
     ) -> None:
-        self._release, self._mechanism, self._group_by = release, mechanism, spec.group_by
+        super().__init__(release, mechanism)
         _check_request(spec, queries, release)
+        self._group_by = spec.group_by
         self._fresh = {query.name: _matched(spec, query, release) for query in queries}
-        self._means: dict[str, tuple[Ints, Floats]] = {}
 
-    def estimate(self, piece: Piece, reporting: Reporting) -> Estimate:
+    def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
+        return partial(self._evidence, *self._group_means(query))
+
+    def _evidence(self, known: Ints, means: Floats, piece: Piece, released: Floats) -> Evidence:
         """Every noisy row of a group gets the group's mean squared error."""
-        estimate, released = self._plain(piece)
-        if piece.query.name not in self._means:
-            self._means[piece.query.name] = self._group_means(piece.query)
-        known, means = self._means[piece.query.name]
+        estimate = self._plain(piece, released)
         groups, noisy = self._groups(piece.query, _row_numbers(piece)), ~estimate.has(CERTAIN)
         measured = noisy & np.isin(groups, known)
         estimate.mse[measured] = means[np.searchsorted(known, groups[measured])]
         estimate.flag(Flag.REMEASURED, measured)
         estimate.flag(Flag.NOT_REMEASURED, noisy & ~measured)
         estimate.flag(Flag.NEGATIVE_MSE, measured & (estimate.mse <= 0))
-        scale = np.where(estimate.has(Flag.NEGATIVE_MSE), np.nan, estimate.rmse)
-        return finish(Evidence(estimate, scale), self._release, self._mechanism, piece, released, reporting)
+        return Evidence(estimate, np.where(estimate.has(Flag.NEGATIVE_MSE), np.nan, estimate.rmse))
 
-    def _plain(self, piece: Piece) -> tuple[Estimate, Floats]:
+    def _plain(self, piece: Piece, released: Floats) -> Estimate:
         tabulation = piece.tabulation
-        released = tabulation.released(self._release)
         estimate = Estimate.unknown(piece.values(released).copy())
-        kinds = answer_certainty(self._mechanism, tabulation.places, tabulation.weights)
-        mark_certain(estimate, self._mechanism, piece, kinds)
-        return estimate, released
+        kinds = answer_certainty(self.mechanism, tabulation.places, tabulation.weights)
+        mark_certain(estimate, self.mechanism, piece, kinds)
+        return estimate
 
     def _group_means(self, query: CompiledQuery) -> tuple[Ints, Floats]:
         """Certain rows would dilute a group's error, and a withheld cell's absence is not noise."""
@@ -83,8 +85,8 @@ class Remeasured:
             numbers = _row_numbers(piece)
             span = slice(*np.searchsorted(fresh.rows, [numbers[0], numbers[-1] + 1]))
             if span.start < span.stop:
-                estimate, _ = self._plain(piece)
-                mark_withheld(estimate, self._release, self._mechanism, piece)
+                estimate = self._plain(piece, piece.tabulation.released(self.release))
+                mark_withheld(estimate, self.release, self.mechanism, piece)
                 usable = np.where(estimate.has(CERTAIN | Flag.PARTLY_SUPPRESSED), np.nan, estimate.value)
                 values[span] = usable[fresh.rows[span] - numbers[0]]
         used = ~np.isnan(values)
@@ -95,7 +97,7 @@ class Remeasured:
     def _groups(self, query: CompiledQuery, rows: Ints) -> Ints:
         """A number for each row's group. A name that does not apply to this query does not split it."""
         places, cells = np.divmod(rows, query.width)
-        axes, tree = query.cells.axes, self._release.tree
+        axes, tree = query.cells.axes, self.release.tree
         groups = np.zeros(len(rows), np.int64)
         if _GEOGRAPHY in self._group_by:
             groups = places

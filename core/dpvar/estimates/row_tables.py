@@ -1,11 +1,14 @@
 """Rows with their labels, as Arrow tables and as JSON."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from dpvar.doubts import Doubt, RaisedDoubt, warnings_of
 from dpvar.estimates.rows import FOOTNOTE, OTHER_NAME_FIELDS, RESULT_FIELDS, Estimate, Row
 from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import CompiledQuery, Piece
@@ -63,6 +66,18 @@ def labelled(
     labels = [[query] * len(geographies), [level] * len(geographies), geographies, *cell.values()]
     columns = [*(pa.array(some, pa.string()) for some in labels), *estimate.columns(confidence)]
     return pa.table(columns, schema=row_schema(list(cell)).with_metadata({"footnote": FOOTNOTE}))
+
+
+def queries_and_flags(rows: pa.Table) -> tuple[list[str], list[str]]:
+    return pc.unique(rows["query"]).to_pylist(), pc.unique(pc.list_flatten(rows["flags"])).to_pylist()
+
+
+def with_warnings(
+    reader: pa.RecordBatchReader, doubts: Iterable[Doubt | RaisedDoubt]
+) -> pa.RecordBatchReader:
+    """The same rows, for a file whose notes list the warnings."""
+    metadata = (reader.schema.metadata or {}) | {b"warnings": json.dumps(warnings_of(doubts)).encode()}
+    return pa.RecordBatchReader.from_batches(reader.schema.with_metadata(metadata), reader)
 
 
 def as_dicts(table: pa.Table) -> list[dict[str, Any]]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from enum import IntFlag, auto
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -11,6 +10,8 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.doubts import Doubt
+from dpvar.flags import CERTAIN, FLAG_NAMES, Flag, FlagName
 
 FOOTNOTE = (
     "These errors cover privacy noise only, and not coverage, sampling or response error. "
@@ -25,54 +26,6 @@ IntervalUsed = Literal[
     "census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds", "bias_range"
 ]
 Reliability = Literal["high", "medium", "low"]
-FlagName = Literal[
-    "invariant",
-    "structural_zero",
-    "never_varied",
-    "small_count",
-    "small_denominator",
-    "zero_denominator",
-    "undefined_replicates",
-    "apportioned",
-    "incomplete_geography",
-    "suppressed",
-    "partly_suppressed",
-    "approximate",
-    "no_counts",
-    "remeasured",
-    "not_remeasured",
-    "negative_mse",
-    "modelled",
-    "open_category",
-    "bias_dominates",
-]
-
-
-class Flag(IntFlag):
-    """What a reader must know about a row. `FlagName` has the same names, in the same order."""
-
-    INVARIANT = auto()
-    STRUCTURAL_ZERO = auto()
-    NEVER_VARIED = auto()
-    SMALL_COUNT = auto()
-    SMALL_DENOMINATOR = auto()
-    ZERO_DENOMINATOR = auto()
-    UNDEFINED_REPLICATES = auto()
-    APPORTIONED = auto()
-    INCOMPLETE_GEOGRAPHY = auto()
-    SUPPRESSED = auto()
-    PARTLY_SUPPRESSED = auto()
-    APPROXIMATE = auto()
-    NO_COUNTS = auto()
-    REMEASURED = auto()
-    NOT_REMEASURED = auto()
-    NEGATIVE_MSE = auto()
-    MODELLED = auto()
-    OPEN_CATEGORY = auto()
-    BIAS_DOMINATES = auto()
-
-
-CERTAIN = Flag.INVARIANT | Flag.STRUCTURAL_ZERO
 
 
 class Row(BaseModel):
@@ -144,7 +97,7 @@ RESULT_FIELDS = [
     pa.field("flags", pa.list_(pa.field("element", pa.string()))),
 ]
 OTHER_NAME_FIELDS = [pa.field(name, pa.string()) for name in ("geoid", "geography_name")]
-_INTERVALS, _GRADES, _FLAGS = get_args(IntervalUsed), get_args(Reliability), get_args(FlagName)
+_INTERVALS, _GRADES = get_args(IntervalUsed), get_args(Reliability)
 
 
 @dataclass(eq=False)
@@ -211,6 +164,13 @@ class Estimate:
     def unflag(self, flags: Flag, rows: Bools) -> None:
         self.flags[rows] &= ~flags.value
 
+    def doubt(self, doubt: Doubt, rows: Bools) -> bool:
+        """Does to some rows what a doubt says. Returns whether it concerns any of them."""
+        if Flag.INCOMPLETE_GEOGRAPHY not in doubt.flags:  # The others are about errors.
+            rows = rows & ~self.has(CERTAIN)
+        self.flag(doubt.flags, rows)
+        return bool(rows.any())
+
     def set_errors(self, rows: Bools, error: float) -> None:
         for column in (self.variance, self.bias, self.mse, self.variance_mcse):
             column[rows] = error
@@ -238,17 +198,13 @@ class Estimate:
         ]
 
 
-def flag_names(flags: int) -> list[FlagName]:
-    return [name for bit, name in enumerate(_FLAGS) if flags >> bit & 1]
-
-
 def _names(names: Sequence[str], codes: Ints) -> pa.Array:
     return pa.array(names, pa.string()).take(pa.array(codes, mask=codes < 0))
 
 
 def _flag_lists(flags: Ints) -> pa.Array:
     flagged = np.flatnonzero(flags)
-    bits = (flags[flagged, None] >> np.arange(len(_FLAGS)) & 1).astype(bool)
-    names = pa.array(_FLAGS).take(np.nonzero(bits)[1])
+    bits = (flags[flagged, None] >> np.arange(len(FLAG_NAMES)) & 1).astype(bool)
+    names = pa.array(FLAG_NAMES).take(np.nonzero(bits)[1])
     starts = offsets(np.bitwise_count(flags).astype(np.int64)).astype(np.int32)
     return pa.ListArray.from_arrays(starts, names, RESULT_FIELDS[-1].type)

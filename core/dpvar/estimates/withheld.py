@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
-from dpvar.estimates.rows import CERTAIN, Estimate, Flag
+from dpvar.estimates.rows import Estimate
+from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.queries.statistics import Ratio

@@ -1,20 +1,17 @@
 """A job whose method needs no replicates, so that its reduction is all of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pyarrow as pa
-
-from dpvar.caveats import Caveat, Concerns
-from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
-from dpvar.estimates.rows import Estimate
-from dpvar.estimates.warnings import foreseen, see_rows
-from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, Pulse
-from dpvar.jobs.results import write_estimates
+from dpvar.doubts import warnings_of
+from dpvar.estimates.result import answer
+from dpvar.estimates.source import ErrorSource
+from dpvar.jobs.computation import Chunk, Cost, Finished, Pulse
+from dpvar.jobs.results import write_result
 from dpvar.mechanisms.interface import Diagnostics
-from dpvar.queries.compiled import CompiledQuery, Piece
-from dpvar.replicates.array_file import replacing
+from dpvar.queries.compiled import CompiledQuery
+from dpvar.spec.reporting import Reporting
 
 _BYTES_PER_ROW = 20
 _WORKING_BYTES = 300 * 2**20
@@ -24,13 +21,9 @@ _WORKING_BYTES = 300 * 2**20
 class DirectJob:
     """Implements `Computation`."""
 
+    source: ErrorSource
     queries: Sequence[CompiledQuery]
-    estimate: Callable[[Piece], Estimate]
-    confidence: float
-    footnote: str
-    caveats: Sequence[Caveat]
-    replicates: int = 0
-    """How many stored replicates `estimate` reads, where they were made elsewhere."""
+    reporting: Reporting
     total: int = 0
     seconds: float = 0
     held_bytes: int = 0
@@ -38,7 +31,7 @@ class DirectJob:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return foreseen(self.caveats, self.queries)
+        return tuple(warnings_of(answer(self.source, self.queries, self.reporting).foreseen()))
 
     @property
     def cost(self) -> Cost:
@@ -52,17 +45,4 @@ class DirectJob:
         raise ValueError("this job has no replicates to run")
 
     def reduce(self, chunks: Sequence[Chunk], folder: Path, pulse: Pulse) -> Finished:
-        axes, concerns = axis_names(self.queries), Concerns(self.caveats)
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            for query in self.queries:
-                for piece in query.pieces(max(self.replicates, 1)):
-                    see_rows(concerns, query, estimate := self.estimate(piece))
-                    yield row_batch(piece, estimate, axes, self.confidence)
-                    pulse(0)
-
-        folder.mkdir(parents=True, exist_ok=True)
-        with replacing(folder / ESTIMATES_FILE) as draft:
-            write_estimates(draft, row_schema(axes), self.queries, batches(), self.footnote)
-        summary = {"rows": self.cost.rows, "replicates": self.replicates, "footnote": self.footnote}
-        return Finished(summary | {"scopes": concerns.scopes}, concerns.warnings)
+        return write_result(folder, answer(self.source, self.queries, self.reporting), lambda rows: pulse(0))

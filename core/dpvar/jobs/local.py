@@ -9,11 +9,11 @@ from typing import Any, cast, get_args
 
 import pyarrow as pa
 
+from dpvar.doubts import Doubt, RaisedDoubt, warnings_of
 from dpvar.errors import InputError
-from dpvar.estimates.row_tables import as_dicts
-from dpvar.estimates.warnings import with_warnings
+from dpvar.estimates.row_tables import as_dicts, with_warnings
 from dpvar.jobs.plan import plan_job
-from dpvar.jobs.results import stream
+from dpvar.jobs.results import doubts_in, stream
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.read.paths import File, Table, format_of, read_submission
@@ -29,8 +29,9 @@ from dpvar.write.tables import TableFormat, write_table
 
 FORMATS = (*get_args(TableFormat), "html")
 
-_NOT_KEPT = (
-    "`keep_replicates` was ignored: only a server and `dpvar.bootstrap` keep them. The numbers are the same."
+_NOT_KEPT = Doubt(
+    "not_kept",
+    "`keep_replicates` was ignored: only a server and `dpvar.bootstrap` keep them. The numbers are the same.",
 )
 
 
@@ -44,8 +45,8 @@ class Estimates:
     """Gives these numbers again, in this version of dpvar. None if a function of your own drew the noise."""
     replicates: int
     """How many are behind the rows; 0 for a method that runs none."""
-    warnings: tuple[str, ...]
-    """About the release and the job. Read them before you print the numbers."""
+    doubts: Sequence[RaisedDoubt]
+    """Each warning, with its `code`, and the `flags` and `queries` of the rows that it concerns."""
     footnote: str
     """What to print beneath the numbers."""
     precision: Mapping[str, Any] | None
@@ -56,6 +57,11 @@ class Estimates:
     """In a districting summary: where each group is `surely`, `possibly` or `not_majority`."""
     _record: Record | None = field(default=None, repr=False)
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """About the release and the job. Read them before you print the numbers."""
+        return tuple(warnings_of(self.doubts))
+
     def rows(self) -> list[dict[str, Any]]:
         """The rows as the HTTP API gives them."""
         return as_dicts(self.table)
@@ -65,7 +71,7 @@ class Estimates:
         kind = format_of(path, FORMATS)
         with replacing(Path(path)) as draft, draft.open("wb") as file:
             if kind != "html":
-                rows = with_warnings(self.table.to_reader(), self.warnings)
+                rows = with_warnings(self.table.to_reader(), self.doubts)
                 file.writelines(write_table(rows, cast(TableFormat, kind)))
             elif self._record is None:
                 raise InputError.at(
@@ -119,7 +125,7 @@ def run_job(
         table=table,
         seed=spec.seed,
         replicates=finished.summary["replicates"],
-        warnings=(*finished.warnings, *([_NOT_KEPT] if spec.keep_replicates else [])),
+        doubts=[*doubts_in(finished.summary), *[_NOT_KEPT.raised()] * spec.keep_replicates],
         footnote=finished.summary["footnote"],
         precision=finished.summary.get("precision"),
         diagnostics=asdict(diagnostics),

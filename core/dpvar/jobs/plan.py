@@ -1,29 +1,20 @@
 """From a job's spec and its release to a computation. Everything that can be refused is refused here."""
 
-from collections.abc import Callable
-from functools import partial
-
-from dpvar.caveats import Caveat
 from dpvar.errors import InputError, LimitError
-from dpvar.estimates.closed_form import check_closed_form, closed_form
+from dpvar.estimates.closed_form import ClosedForm, check_closed_form
 from dpvar.estimates.remeasurement import Remeasured
-from dpvar.estimates.rows import FOOTNOTE, REMEASUREMENT_FOOTNOTE, Estimate
-from dpvar.estimates.warnings import caveats_of
+from dpvar.estimates.source import ErrorSource
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.jobs.computation import Computation
 from dpvar.jobs.cost import check_closed_form_size, estimating_seconds, held_bytes
 from dpvar.jobs.direct import DirectJob
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
-from dpvar.queries.compiled import Piece, compile_queries
+from dpvar.queries.compiled import compile_queries
 from dpvar.release.model import Release
 from dpvar.spec.job import DEFAULT_MAX_REPLICATES, Extension, JobSpec
 
 _MAX_VALUES_IN_A_ROW = 2**26
-_APPROXIMATE = (
-    "These variances are those of the mechanism's linear part. They leave out non-negativity, rounding and "
-    'bounds, which matter most for small counts. The "bootstrap" method takes those in.'
-)
 
 
 def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS) -> Computation:
@@ -35,27 +26,18 @@ def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS
         raise InputError.at("method", message)
     mechanism = build_mechanism(release, spec.solver)
     queries = compile_queries(spec.queries, release, mechanism, limits.max_result_rows)
-    caveats = caveats_of(release, mechanism, queries)
 
-    def direct(estimate: Callable[[Piece], Estimate], footnote: str) -> DirectJob:
+    def direct(source: ErrorSource) -> DirectJob:
         seconds = estimating_seconds(queries, release, mechanism, exact=spec.method == "closed_form")
-        held = held_bytes(queries, release)
-        return DirectJob(
-            queries, estimate, spec.confidence, footnote, caveats, seconds=seconds, held_bytes=held
-        )
+        return DirectJob(source, queries, spec, seconds=seconds, held_bytes=held_bytes(queries, release))
 
     if spec.remeasurement is not None:
-        estimate = partial(
-            Remeasured(spec.remeasurement, queries, release, mechanism).estimate, reporting=spec
-        )
-        return direct(estimate, REMEASUREMENT_FOOTNOTE)
+        return direct(Remeasured(spec.remeasurement, queries, release, mechanism))
     if spec.method == "closed_form":
         for query in queries:
             check_closed_form(query, release)
             check_closed_form_size(query, release, mechanism)
-        caveats += [] if mechanism.linear else [Caveat(_APPROXIMATE)]
-        estimate = partial(closed_form, release, mechanism, reporting=spec)
-        return direct(estimate, FOOTNOTE)
+        return direct(ClosedForm(release, mechanism))
     for query in queries:
         parts, most = (
             query.cells.parts.shape[1],

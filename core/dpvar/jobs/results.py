@@ -1,10 +1,11 @@
 """A finished job's rows: written once to Parquet, and then paged, filtered and streamed."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dpvar.arrays import Ints, offsets
+from dpvar.doubts import RaisedDoubt, warnings_of
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError, suggestion
-from dpvar.jobs.computation import ESTIMATES_FILE
-from dpvar.queries.compiled import CompiledQuery
+from dpvar.estimates.comparisons import Side
+from dpvar.estimates.result import Result
+from dpvar.jobs.computation import ESTIMATES_FILE, Finished
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA
 from dpvar.release.model import Release
+from dpvar.replicates.array_file import replacing
 from dpvar.stored import StoredFile, parsing, stored_file
 
 FORMAT_VERSION = 1
@@ -32,21 +36,29 @@ class Page:
     """Where the next page starts, or None after the last row."""
 
 
-def write_estimates(
-    path: Path,
-    schema: pa.Schema,
-    queries: Sequence[CompiledQuery],
-    batches: Iterable[pa.RecordBatch],
-    footnote: str,
-) -> None:
-    """Writes the queries' rows in order. The file's metadata says how many each has, and at which level."""
-    about = {
-        "format_version": FORMAT_VERSION,
-        "queries": [
-            {"name": query.name, "level": query.places.level, "rows": query.rows} for query in queries
-        ],
-    }
-    schema = schema.with_metadata({"dpvar": json.dumps(about), "footnote": footnote})
+def write_result(folder: Path, result: Result, see: Callable[[Side], None]) -> Finished:
+    """`see` is shown each piece of the rows as it is made."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(folder / ESTIMATES_FILE) as draft:
+        _write_rows(draft, result, result.batches(see))
+    source, rows = result.source, sum(query.rows for query in result.queries)
+    summary = {"rows": rows, "replicates": source.replicates, "footnote": source.footnote}
+    return with_doubts(summary, result.log.raised)
+
+
+def with_doubts(summary: dict[str, Any], doubts: Sequence[RaisedDoubt]) -> Finished:
+    return Finished(summary | {"doubts": [one.model_dump() for one in doubts]}, tuple(warnings_of(doubts)))
+
+
+def doubts_in(summary: Mapping[str, Any]) -> list[RaisedDoubt]:
+    return [RaisedDoubt(**one) for one in summary["doubts"]]
+
+
+def _write_rows(path: Path, result: Result, batches: Iterable[pa.RecordBatch]) -> None:
+    """The file's metadata says how many rows each query has, and at which level."""
+    queries = [{"name": one.name, "level": one.places.level, "rows": one.rows} for one in result.queries]
+    about = {"format_version": FORMAT_VERSION, "queries": queries}
+    schema = result.schema.with_metadata({"dpvar": json.dumps(about), "footnote": result.source.footnote})
     texts = [field.name for field in schema if pa.types.is_string(field.type)]
     with pq.ParquetWriter(
         path,

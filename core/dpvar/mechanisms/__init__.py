@@ -12,9 +12,13 @@ _CLASSES = {"independent": "Independent", "matrix": "Matrix", "topdown": "TopDow
 
 
 def build_mechanism(release: "Release", solver: "Solver" = "auto") -> "Mechanism":
-    """The release's own mechanism, with the release as its input."""
+    """What really makes the release's replicates, with the release as its input."""
     spec = release.mechanism
-    if release.lacking is not None:
+    if release.function:
+        from dpvar.mechanisms.opaque import Opaque
+
+        return Opaque(release.function)
+    if release.census:
         from dpvar.mechanisms.census.mechanism import CensusRun
 
         return CensusRun(release, solver)

@@ -8,7 +8,7 @@ from typing import Literal, Protocol, Self, TypeAlias
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.caveats import Caveat
+from dpvar.doubts import Doubt
 from dpvar.release.histograms import Histograms
 
 Solver: TypeAlias = Literal["auto", "highs"]
@@ -107,10 +107,11 @@ class Mechanism(Protocol):
         """Whether `variance` and `covariance` are exact, and not just those of the linear part."""
 
     def check(self) -> list[str]:
-        """Raises `InputError` if the mechanism could not have made the release, and returns warnings."""
+        """Raises `InputError` if the mechanism could not have made the release, and returns what it noted."""
 
-    def caveats(self) -> list[Caveat]:
-        """Warnings about some rows only. One that the release lists too goes with those rows alone."""
+    @property
+    def doubts(self) -> Sequence[Doubt]:
+        """Where its reruns may differ from what the publisher ran."""
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         """Blocks of bounded size that cover each needed node in each replicate exactly once.
@@ -131,9 +132,6 @@ class Mechanism(Protocol):
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         """A `Certainty` for each node and answer, of shape (nodes, answers)."""
-
-    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
-        """Which errors rest on a model of what the upload lacks, of shape (nodes, answers)."""
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         """The variance under the linear part of the mechanism, of shape (nodes, answers)."""

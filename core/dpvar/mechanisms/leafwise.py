@@ -4,10 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints, batches, offsets
-from dpvar.caveats import Caveat
+from dpvar.arrays import Floats, Ints, batches, offsets
 from dpvar.effort import checkpoint
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Block, Diagnostics, Members, Needed, replicate_batches
 from dpvar.release.histograms import Histograms
@@ -15,6 +13,8 @@ from dpvar.release.model import Release
 
 
 class Leafwise(ABC):
+    doubts = ()
+
     def __init__(self, release: Release) -> None:
         self.release = release
         self.tree = release.tree
@@ -37,12 +37,6 @@ class Leafwise(ABC):
                 for part in batches(draws[depth] + 1, BLOCK_ENTRIES):
                     nodes = needed[depth][part]
                     yield Block(batch, depth, nodes, self._sums(key, batch, depth, nodes))
-
-    def caveats(self) -> list[Caveat]:
-        return []
-
-    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
-        return np.zeros((len(nodes), weights.shape[0]), bool)
 
     def draws_beneath(self, depth: int, nodes: Ints) -> Ints:
         starts = self.tree.descendant_starts(depth, self.tree.leaf_depth)

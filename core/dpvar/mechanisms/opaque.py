@@ -6,31 +6,38 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.caveats import Caveat
+from dpvar.doubts import Doubt
+from dpvar.flags import Flag
 from dpvar.mechanisms.interface import Block, Diagnostics, MeasurementNoise, Members, Needed, Traits
+from dpvar.release.model import OwnFunction
 
 
 class Opaque:
     """Implements `Mechanism` for replicates that exist already. It has no closed form and no invariants."""
 
     linear = False
+    doubts = (
+        Doubt(
+            "same_in_every_run",
+            "Some rows were the same in every run of your mechanism, and have no interval. A row is exact "
+            "only if the mechanism holds it so.",
+            Flag.NEVER_VARIED,
+        ),
+        Doubt(
+            "no_closed_form",
+            "Counts near zero get wider intervals under a mechanism that is given as a spec. Your function "
+            'cannot be analysed so, and those of the rows flagged "approximate" may be too narrow.',
+            Flag.APPROXIMATE,
+        ),
+    )
 
-    def __init__(self, nonnegative: bool, integer: bool) -> None:
-        self.traits = Traits(nonnegative, integer, gaussian=False, sparse=False, alike_depths=range(0))
+    def __init__(self, function: OwnFunction) -> None:
+        self.traits = Traits(
+            function.nonnegative, function.integer, gaussian=False, sparse=False, alike_depths=range(0)
+        )
 
     def check(self) -> list[str]:
         return []
-
-    def caveats(self) -> list[Caveat]:
-        still = (
-            "Some rows were the same in every run of your mechanism, and have no interval. A row is exact "
-            "only if the mechanism holds it so."
-        )
-        near_zero = (
-            "Counts near zero get wider intervals under a mechanism that is given as a spec. Your function "
-            'cannot be analysed so, and those of the rows flagged "approximate" may be too narrow.'
-        )
-        return [Caveat(still, flag="never_varied"), Caveat(near_zero, flag="approximate")]
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         raise TypeError("the publisher's function is not kept, so it cannot be run again")
@@ -46,9 +53,6 @@ class Opaque:
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         return np.zeros((len(nodes), weights.shape[0]), np.int8)
-
-    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
-        return np.zeros((len(nodes), weights.shape[0]), bool)
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         return np.full((len(nodes), weights.shape[0]), np.nan)

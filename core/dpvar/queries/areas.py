@@ -11,8 +11,10 @@ from natsort import natsorted
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
 from dpvar.census.geography import AREA_KINDS
+from dpvar.doubts import Doubt, notes
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, Problem, suggestion
+from dpvar.flags import Flag
 from dpvar.keys import column_key
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA, Places, Terms, repeated
@@ -33,8 +35,8 @@ class Membership:
     weights: Floats
 
 
-def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[Places, list[str]]:
-    """The places of areas whose members are listed, with warnings."""
+def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[Places, list[Doubt]]:
+    """The places of areas whose members are listed."""
     members = [member for area in areas for member in area.members]
     names = [member if isinstance(member, str) else member.geography for member in members]
     weights = np.array([1.0 if isinstance(member, str) else member.weight for member in members])
@@ -49,11 +51,13 @@ def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[P
         f'{place_of(i)}: the weight {weights[i]:g} counts "{names[i]}" more than once. Half of it is 0.5.'
         for i in np.flatnonzero(weights > 1)[:1].tolist()
     ]
-    return _places(release, pa.array([area.name for area in areas]), membership), warnings
+    return _places(release, pa.array([area.name for area in areas]), membership), notes(
+        "weight_above_one", warnings
+    )
 
 
-def column_areas(column: str, release: Release, place: str) -> tuple[Places, list[str]]:
-    """An area for each value in a column of the geography list, sorted as 1, 2, 10, with warnings.
+def column_areas(column: str, release: Release, place: str) -> tuple[Places, list[Doubt]]:
+    """An area for each value in a column of the geography list, sorted as 1, 2, 10.
 
     A column of the user's own defines its areas, as a list of members does. The Bureau's exist beyond it.
     """
@@ -78,12 +82,13 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
         titles = release.geographies[f"{name}_name"].take(firsts).cast(pa.string()).combine_chunks()
         nulls = pa.nulls(len(names), pa.string())
         places = replace(places, other_names=[nulls, pc.if_else(pc.equal(titles, ""), nulls, titles)])
-    warnings = [warning] if blank else []
-    if (kind := AREA_KINDS.get(name)) and (open_ := may_reach_outside(release, kind)[leaves]).any():
-        reaching = np.bincount(owners, open_) > 0
-        places = replace(places, incomplete=places.incomplete | reaching)
-        warnings.append(f"{place}: {reach_warning(kind, names.filter(reaching).to_pylist(), len(names))}")
-    return places, warnings
+    doubts = [Doubt("in_no_area", warning)] if blank else []
+    if (kind := AREA_KINDS.get(name)) and (open_ := may_reach_outside(release, kind))[leaves].any():
+        reaching = names.filter(np.bincount(owners, open_[leaves]) > 0).to_pylist()
+        text = f"{place}: {reach_warning(kind, reaching, len(names))}"
+        marks = release.tree.holding(open_)
+        doubts.append(Doubt("may_reach_outside", text, Flag.INCOMPLETE_GEOGRAPHY, marks))
+    return places, doubts
 
 
 def unshared(release: Release, left: Places, right: Places, pairs: tuple[Ints, Ints]) -> tuple[Bools, Places]:
@@ -106,8 +111,7 @@ def merged(release: Release, places: Places) -> Places:
     weights = places.matrix(release.tree, depth).sum(axis=0).round(12)
     nodes = np.flatnonzero(weights)
     membership = Membership(0 * nodes, 0 * nodes + depth, nodes, weights[nodes])
-    incomplete = places.incomplete.any(keepdims=True)
-    return replace(_places(release, pa.array(["all"]), membership), incomplete=np.asarray(incomplete))
+    return _places(release, pa.array(["all"]), membership)
 
 
 def checked_membership(
@@ -154,12 +158,11 @@ def _places(release: Release, names: pa.StringArray, membership: Membership) -> 
 
     The sum is the same. But the mechanism can then stop higher up, and can tell that it is invariant.
     """
-    tree, incomplete = release.tree, np.zeros(len(names), bool)
+    tree = release.tree
     by_depth: dict[int, Terms] = {}
     lifted = Terms(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
     for depth in range(int(membership.depths.max(initial=0)), -1, -1):
         here = membership.depths == depth
-        incomplete[membership.areas[here][~release.whole(depth)[membership.nodes[here]]]] = True
         terms = _added_up(
             np.concatenate([membership.areas[here], lifted.places]),
             np.concatenate([membership.nodes[here], lifted.nodes]),
@@ -172,7 +175,7 @@ def _places(release: Release, names: pa.StringArray, membership: Membership) -> 
             lifted = terms.of(0, 0)
         if len(terms.nodes):
             by_depth[depth] = terms
-    return Places(AREA, names, dict(sorted(by_depth.items())), incomplete)
+    return Places(AREA, names, dict(sorted(by_depth.items())))
 
 
 def _added_up(areas: Ints, nodes: Ints, weights: Floats, level_size: int) -> Terms:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.doubts import Doubt, notes
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError
 from dpvar.mechanisms.interface import Mechanism
@@ -23,6 +24,22 @@ DEFAULT_ROWS = 100_000
 _VALUES_IN_A_PIECE = 2**20
 _ROWS_IN_A_PIECE = 2**16
 
+_EXACT_EVENTS = Doubt(
+    "exact_events",
+    "A rate's error here is only that of the privacy noise in its population. The events are taken as "
+    "exact, and their own chance variation, which is often far larger, is not included.",
+)
+_EXACT_NUMBERS = Doubt(
+    "exact_numbers",
+    "Your own numbers are taken as exact, and as being for the same boundaries as the release. If they have "
+    "errors of their own, the true interval is wider.",
+)
+_SUM_OF_CELLS = Doubt(
+    "sum_of_cells",
+    "Some rows add up cells that were noised independently, and have the error of that sum. A total that "
+    "was noised separately has another error: upload it as a release of its own.",
+)
+
 
 @dataclass(frozen=True, eq=False)
 class CompiledQuery:
@@ -33,7 +50,7 @@ class CompiledQuery:
     """Where the query is in the request, for errors."""
     places: Places
     cells: Cells
-    warnings: tuple[str, ...]
+    doubts: tuple[Doubt, ...]
 
     @cached_property
     def tabulation(self) -> Tabulation:
@@ -204,36 +221,25 @@ def margin_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Qu
 
 def _is_reported_in_part(release: Release, depth: int) -> bool:
     """Whether a level with no whole geography has default rows: if its sums say more than the next level."""
-    is_open = release.lacking is not None and release.spec.top_level is None
+    is_open = release.census is not None and release.spec.top_level is None
     return is_open and depth > 0 and release.tree.size(depth + 1) > 1
 
 
 def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
-    warnings: list[str] = []
+    doubts: list[Doubt] = []
     if query.areas is not None:
-        places, warnings = listed_areas(query.areas, release, f"{place}.areas")
+        places, doubts = listed_areas(query.areas, release, f"{place}.areas")
     elif query.areas_from is not None:
-        places, warnings = column_areas(query.areas_from, release, f"{place}.areas_from")
+        places, doubts = column_areas(query.areas_from, release, f"{place}.areas_from")
     else:
         places = level_places(query, release, place)
-    cells, notes = query_cells(query, release, places, place)
-    warnings += notes
-    if isinstance(cells.statistic, EventRate):
-        warnings.append(
-            "A rate's error here is only that of the privacy noise in its population. The events are taken "
-            "as exact, and their own chance variation, which is often far larger, is not included."
-        )
-    elif isinstance(cells.statistic, Change):
-        warnings.append(
-            "Your own numbers are taken as exact, and as being for the same boundaries as the release. If "
-            "they have errors of their own, the true interval is wider."
-        )
+    cells, unseen = query_cells(query, release, places, place)
+    doubts += notes("numbers_not_broken_down", unseen)
+    if isinstance(cells.statistic, EventRate | Change):
+        doubts.append(_EXACT_EVENTS if isinstance(cells.statistic, EventRate) else _EXACT_NUMBERS)
     if mechanism.traits.cellwise and _adds_cells_up(places, cells, release):
-        warnings.append(
-            "Some rows add up cells that were noised independently, and have the error of that sum. "
-            "A total that was noised separately has another error: upload it as a release of its own."
-        )
-    return CompiledQuery(query.name, place, places, cells, tuple(warnings))
+        doubts.append(_SUM_OF_CELLS)
+    return CompiledQuery(query.name, place, places, cells, tuple(doubts))
 
 
 def _adds_cells_up(places: Places, cells: Cells, release: Release) -> bool:

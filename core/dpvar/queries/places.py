@@ -44,18 +44,13 @@ class Places:
     names: pa.StringArray
     terms: Mapping[int, Terms]
     """By rising depth."""
-    incomplete: Bools
-    """Which places hold a geography of which only a part was uploaded."""
     other_names: Sequence[pa.StringArray] = ()
     """For the geographies of a query's level: their geoids, and their names."""
 
     @classmethod
     def of_nodes(cls, release: Release, depth: int, nodes: Ints) -> Self:
         terms = Terms(np.arange(len(nodes)), nodes, np.ones(len(nodes)))
-        incomplete = ~release.whole(depth)[nodes]
-        return cls(
-            release.tree.levels[depth], release.tree.ids[depth].take(nodes), {depth: terms}, incomplete
-        )
+        return cls(release.tree.levels[depth], release.tree.ids[depth].take(nodes), {depth: terms})
 
     def __len__(self) -> int:
         return len(self.names)
@@ -67,7 +62,7 @@ class Places:
         sliced = {depth: terms.of(start, stop) for depth, terms in self.terms.items()}
         terms = {depth: terms for depth, terms in sliced.items() if len(terms.nodes)}
         others = [names[start:stop] for names in self.other_names]
-        return type(self)(self.level, self.names[start:stop], terms, self.incomplete[start:stop], others)
+        return type(self)(self.level, self.names[start:stop], terms, others)
 
     def members(self, place: int) -> Members:
         terms = self[place : place + 1].terms

@@ -21,12 +21,12 @@ _WHOLES = (
 def may_reach_outside(release: Release, kind: AreaKind) -> Bools:
     """For each leaf: whether the nation, state or county that confines its area may not be whole."""
     tree, confining = release.tree, (ROOT, *LEVELS)[: kind.scope + 1]
-    if release.lacking is not None:
+    if release.census:
         frame = Frame.of(tree, release.geographies)
         depth = min(kind.scope, frame.depth)
-        whole = (release.lacking[confining[depth]] == 0)[frame.labels[depth]]
+        whole = (release.census.lacking[confining[depth]] == 0)[frame.labels[depth]]
         if not depth:
-            whole |= (release.lacking["state"] == 0)[frame.labels[1]] & frame.in_states(_NO_NEIGHBOURS)
+            whole |= (release.census.lacking["state"] == 0)[frame.labels[1]] & frame.in_states(_NO_NEIGHBOURS)
         return np.asarray(~whole)
     depth = max(i for i, level in enumerate(tree.levels) if level in confining)
     is_census = not set(LEVELS[:3]).isdisjoint(tree.levels)

@@ -4,6 +4,7 @@ Every sum adds its terms in one fixed order (cells, then nodes, then depths), so
 the last bit however its histograms were split into blocks, and whether they were just solved or kept.
 """
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,9 +13,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, batches
+from dpvar.arrays import Bools, Floats, Ints, batches
+from dpvar.doubts import Doubt
 from dpvar.mechanisms.interface import Block, Needed
-from dpvar.queries.places import Places, Terms
+from dpvar.queries.places import AREA, Places, Terms
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 
@@ -52,6 +54,15 @@ class Tabulation:
         weights = sparse.csr_array((change(old.data), old.indices, old.indptr), old.shape)
         return Tabulation(replace(self.places, terms=terms), weights)
 
+    def marked(self, doubt: Doubt, parts: Ints) -> tuple[Bools, Bools]:
+        """The places and the cells that a doubt marks. Each cell is made of some `parts` of the answers."""
+        places, chosen = self.places, np.zeros(len(self.places), bool)
+        if (marks := doubt.geographies) is not None and (places.level == AREA or not doubt.areas_only):
+            chosen = places.having({depth: marks[depth][own.nodes] for depth, own in places.terms.items()})
+        if doubt.answers is None or not chosen.any():
+            return chosen, np.ones(len(parts), bool)
+        return chosen, np.asarray(doubt.answers(self.weights)[parts].any(axis=1))
+
     def released(self, release: Release) -> Floats:
         """The answers in the release itself, of shape (places, answers)."""
         return self.fetched(lambda depth, nodes: release.counts[depth].take(nodes), 1)[..., 0]
@@ -72,6 +83,17 @@ class Tabulation:
         return (
             sparse.csr_array((histograms.values, histograms.cells, histograms.starts), shape) @ self._by_cell
         )
+
+    @cached_property
+    def digest(self) -> bytes:
+        """The same for tabulations with the same answers."""
+        weights, digest = self.weights, hashlib.sha256(str(self.shape).encode())
+        arrays = [weights.indptr, weights.indices, weights.data]
+        for depth, terms in self.places.terms.items():
+            arrays += [np.array([depth]), terms.places, terms.nodes, terms.weights]
+        for array in arrays:
+            digest.update(np.asarray(array, np.float64).tobytes())
+        return digest.digest()
 
     @cached_property
     def _by_cell(self) -> sparse.csr_array:

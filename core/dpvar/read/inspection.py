@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from dpvar.errors import InputError, Problem
 from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.mechanisms import build_mechanism
 from dpvar.queries.groups import available_groups
 from dpvar.read.census.reader import Recognised, recognise
 from dpvar.read.columns import doubt_of_2020
@@ -24,6 +25,7 @@ from dpvar.release.model import Release
 from dpvar.spec.base import MAX_PROBLEMS, parse
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.spec.selection import GroupName
+from dpvar.summary import all_warnings
 
 _NO_MECHANISM = "The draft has no `mechanism`"
 
@@ -159,16 +161,16 @@ def _checked_table(
     if not isinstance(table.spec, ReleaseSpec):
         return table, None
     release = assemble_table(table, findings)
-    findings.warn(*release.warnings)
+    findings.warn(*all_warnings(release, build_mechanism(release)))
     return table, release
 
 
 def _whole(release: Release | None, depth: int) -> bool | None:
-    if release is None or release.lacking is None:
+    if release is None or release.census is None:
         return None
     if release.whole(depth).all():
         return True
-    return False if (release.lacking[release.tree.levels[depth]] > 0).any() else None
+    return False if (release.census.lacking[release.tree.levels[depth]] > 0).any() else None
 
 
 def _guessed_table(

@@ -190,7 +190,7 @@ def _entries(
         consumer=lambda header: tally.add if is_microdata(header) else None,
     )
     table = read_table(source, expected, limits)
-    notes += [*table.warnings, *[_NOT_MODELLED] * (tally.is_census and release.lacking is not None)]
+    notes += [*table.warnings, *[_NOT_MODELLED] * (tally.is_census and release.census is not None)]
     if is_microdata(table.names):
         return tally.entries(source.name)
     if spec.columns or spec.where:

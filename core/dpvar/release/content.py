@@ -34,15 +34,12 @@ def new_release(
     release = Release(
         spec=spec.model_copy(update={"counts": None, "geographies": None}),
         mechanism=mechanism,
-        top_depth=0,
         schema=schema,
         tree=tree,
         node_keys=tuple(text_keys(ids.to_pylist()) for ids in tree.ids),
         counts=(),
-        has_counts=True,
         geographies=pa.table({}) if geographies is None else geographies,
         content_hash="",
-        warnings=(),
     )
     return with_leaves(release, leaves)
 

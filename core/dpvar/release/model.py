@@ -1,7 +1,8 @@
-"""A release: one published table, with the mechanism that made it."""
+"""A release: one published table, with what it counts and the mechanism that made it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,51 +12,79 @@ from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.mechanism import ExpandedSpec
+from dpvar.spec.preset import PresetSpec
 from dpvar.spec.recode import Recode
 from dpvar.spec.release import ReleaseSpec
 
+Counted = Literal["people", "adults", "some people", "housing units"]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CountTree:
+    """A histogram at every node of a tree, which is all that TopDown runs on."""
+
+    schema: Schema
+    tree: Tree
+    counts: tuple[Histograms, ...]
+    """By depth. Leaves hold explicit zeros only where presence matters: `domain: listed`, or a threshold."""
+    node_keys: tuple[Keys, ...]
+    """By depth: a hash of each node's id, for its random stream."""
+    geographies: pa.Table
+    """The other columns of the geography list, as text, a row for each leaf in the tree's order."""
+    top_depth: int = 0
+    """The highest depth at which every node is a whole geography."""
+    has_counts: bool = True
+    """False for an accuracy preview, which has a mechanism and a geography but no data yet."""
+
 
 @dataclass(frozen=True, eq=False)
-class Release:
-    """Made by `assemble`, and never changed afterwards."""
+class CensusTable:
+    """What a release is of the 2020 census: a margin of the table that one of the Bureau's runs made."""
+
+    preset: PresetSpec
+    counted: Counted
+    lacking: Mapping[str, Floats]
+    """By level: how much of each node the upload lacks. It is 0 for a whole one, and NaN if unknown."""
+    recodes: list[Recode]
+    """The run's groupings that the upload's categories nest in."""
+
+
+@dataclass(frozen=True)
+class OwnFunction:
+    """A publisher's function: its name, and what the release and all of its replicates were."""
+
+    name: str
+    nonnegative: bool
+    integer: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Release(CountTree):
+    """Made by `assemble`, and never changed afterwards.
+
+    What makes its replicates is its `function` if it has one, else the run of its `census`, else `mechanism`.
+    """
 
     spec: ReleaseSpec
     """As submitted, without its rows. A preset is still a preset here."""
     mechanism: ExpandedSpec
-    """The mechanism to rerun, with a preset expanded. A 2020 preset's has the Bureau's levels and axes."""
-    top_depth: int
-    """The highest depth at which every node is a whole geography."""
-    schema: Schema
-    tree: Tree
-    node_keys: tuple[Keys, ...]
-    """By depth: a hash of each node's id, for its random stream."""
-    counts: tuple[Histograms, ...]
-    """By depth. Leaves hold explicit zeros only where presence matters: `domain: listed`, or a threshold."""
-    has_counts: bool
-    """False for an accuracy preview, which has a mechanism and a geography but no data yet."""
-    geographies: pa.Table
-    """The other columns of the geography list, as text, a row for each leaf in the tree's order."""
+    """With a preset expanded. Under `census`, the settings of the run's last stage, on the Bureau's table."""
     content_hash: str
     """SHA-256 of the geography ids, the labels and the counts, whatever order they came in."""
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+    """What was noted as it was read. Doubts that follow from its content are worked out when needed."""
     is_truth: bool = False
     """Whether it was uploaded as a study's true table, whose counts have no noise."""
-    lacking: Mapping[str, Floats] | None = None
-    """Under a 2020 preset, by level: how much of each node the upload lacks, or NaN if that is unknown."""
-    groupings: list[Recode] | None = None
-    """In place of the mechanism's recodes, where those are not of this schema."""
+    census: CensusTable | None = None
+    function: OwnFunction | None = None
 
     @property
     def recodes(self) -> list[Recode]:
         """The mechanism's recodes, which queries may use too."""
-        return self.mechanism.own_recodes if self.groupings is None else self.groupings
+        return self.census.recodes if self.census else self.mechanism.own_recodes
 
     def whole(self, depth: int) -> Bools:
         """Which nodes of a level are whole geographies, and not only the sum of what was uploaded of them."""
-        if self.lacking is not None:
-            return np.asarray(self.lacking[self.tree.levels[depth]] == 0)
+        if self.census:
+            return np.asarray(self.census.lacking[self.tree.levels[depth]] == 0)
         return np.full(self.tree.size(depth), depth >= self.top_depth)
-
-    def warnings_with(self, others: Iterable[str]) -> list[str]:
-        """Its own warnings and then those of some work on it, each once."""
-        return list(dict.fromkeys([*self.warnings, *others]))

@@ -6,6 +6,8 @@ and `d.{keys,starts,cells,values,children}.npy`; `geographies.arrow` holds the l
 
 import json
 import math
+import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,14 @@ from dpvar.spec.mechanism import MechanismSpec
 from dpvar.spec.release import ReleaseSpec
 from dpvar.stored import StoredFile, StoredFolder, parsing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _HEAD = "release.json"
+_PRESET_WARNINGS_OF_FORMAT_1 = re.compile(
+    "This is not the production run: the Bureau regrouped|The upload does not say what geography|Nothing "
+    "shows that you have all|The Bureau added its noise to blocks|The Bureau's noise does not follow urban|A "
+    "block group's error depends|Your file (does not|counts only)|(Its own row|`top_level`) says that|For "
+    "(counties|places), the Census Bureau's test run"
+)
 
 
 def save_release(release: Release, folder: Path) -> None:
@@ -81,7 +89,7 @@ def _load(folder: StoredFolder) -> Release:
         has_counts=head["has_counts"],
         geographies=_read_table(folder.file("geographies.arrow")),
         content_hash=head["content_hash"],
-        warnings=tuple(head["warnings"]),
+        warnings=_noted(head),
         is_truth=head["is_truth"],
     )
 
@@ -105,3 +113,11 @@ def _read_array(file: StoredFile) -> np.ndarray:
         shape, _, kind = np.lib.format.read_array_header_1_0(header)
         begin = header.tell()
         return file.read(begin, begin + math.prod(shape) * kind.itemsize).view(kind).reshape(shape)
+
+
+def _noted(head: dict[str, Any]) -> tuple[str, ...]:
+    """Format 1 stored a 2020 preset's own warnings after those about the files, with nothing between."""
+    warnings = head["warnings"]
+    if head["format_version"] > 1:
+        return tuple(warnings)
+    return tuple(takewhile(lambda text: not _PRESET_WARNINGS_OF_FORMAT_1.match(text), warnings))

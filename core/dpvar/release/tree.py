@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpvar.arrays import Ints, concatenated_ranges
+from dpvar.arrays import Bools, Ints, concatenated_ranges
 from dpvar.errors import InputError, suggestion
 from dpvar.spec.release import ROOT
 
@@ -72,6 +72,20 @@ class Tree:
         for step in range(depth - 1, above - 1, -1):
             nodes = np.searchsorted(self.child_starts[step], nodes, side="right") - 1
         return nodes
+
+    def holding(self, nodes: Bools, depth: int = -1) -> list[Bools]:
+        """By depth: the nodes that are or hold any of these, which are leaves unless `depth` is given."""
+        found = [nodes]
+        for starts in reversed(self.child_starts[: depth % len(self.levels)]):
+            found.insert(0, np.logical_or.reduceat(found[0], starts[:-1]))
+        return found + self.at_levels()[len(found) :]
+
+    def at_levels(self, *levels: str) -> list[Bools]:
+        """By depth: the nodes of these levels."""
+        return [
+            np.broadcast_to(level in levels, len(ids))
+            for level, ids in zip(self.levels, self.ids, strict=True)
+        ]
 
     def leaf_codes(self) -> pa.Table:
         """The table that `from_leaves` takes."""

@@ -7,7 +7,6 @@ which most often takes a byte each.
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
@@ -16,15 +15,6 @@ from dpvar.errors import InputError
 from dpvar.mechanisms.interface import Block
 from dpvar.replicates.array_file import ArrayFile, ArrayWriter, narrowest
 from dpvar.replicates.pages import Page, StoredPage, stored_pages
-
-
-class StoredAnswers(Protocol):
-    """The answers of a job's tabulations in all of its replicates."""
-
-    replicates: int
-
-    def answers(self, tabulation: int, places: slice, answers: Ints, released: Floats) -> Floats:
-        """Of shape (places, answers, replicates), given the release's own, of shape (places, answers)."""
 
 
 def write_answers(
@@ -47,7 +37,7 @@ def write_histograms(writer: ArrayWriter, block: Block) -> None:
 
 
 class ChunkFiles:
-    """The files of chunks that cover replicates 0 to n, read as one. Implements `StoredAnswers`."""
+    """The files of chunks that cover replicates 0 to n, read as one."""
 
     def __init__(self, paths: Sequence[Path], fingerprint: str) -> None:
         self._files = [ArrayFile(path) for path in paths]

@@ -113,12 +113,5 @@ class KeptHistograms:
         parts = [self._pages[depth][pages[run[0]]].take(nodes[run] - firsts[pages[run[0]]]) for run in runs]
         return parts[0] if len(parts) == 1 else Histograms.stack(parts)
 
-
-class KeptAnswers:
-    """Tabulates kept histograms as they are asked for. Implements `StoredAnswers`."""
-
-    def __init__(self, kept: KeptHistograms, tabulations: Sequence[Tabulation]) -> None:
-        self._kept, self._tabulations, self.replicates = kept, tabulations, kept.replicates
-
-    def answers(self, tabulation: int, places: slice, answers: Ints, released: Floats) -> Floats:
-        return self._tabulations[tabulation].part(places, answers).fetched(self._kept.fetch, self.replicates)
+    def answers(self, tabulation: Tabulation, places: slice, answers: Ints, released: Floats) -> Floats:
+        return tabulation.part(places, answers).fetched(self.fetch, self.replicates)

@@ -20,7 +20,7 @@ from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.release.schema import Margin
 from dpvar.replicates.array_file import ArrayFile, write_arrays
-from dpvar.replicates.kept import KeptAnswers, KeptHistograms
+from dpvar.replicates.kept import KeptHistograms
 from dpvar.stored import StoredFolder, parsing
 from dpvar.version import __version__
 
@@ -50,7 +50,7 @@ def write_pools(
             for by, margin in _margins(release, mechanism, most):
                 for places in pools.places(depth):
                     pool, nodes = Tabulation(places, margin.matrix()), places.terms[depth].nodes
-                    read = partial(KeptAnswers(kept, [pool]).answers, 0)
+                    read = partial(kept.answers, pool)
                     results = pools.in_full(pool, read, kept.replicates, confidence)
                     packed = [pa.compress(result.tobytes(), "zstd", asbytes=True) for result in results]
                     starts = offsets(np.array([len(one) for one in packed])).tolist()

@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from dpvar.effort import checkpoint
 from dpvar.estimates.row_tables import as_dicts
+from dpvar.flags import WORDING
 from dpvar.reports import methods
 from dpvar.reports.grids import Grid
 from dpvar.reports.pages import render
 from dpvar.reports.plot import Plot, interval_plot
 from dpvar.reports.record import Described, Record
-from dpvar.reports.wording import FLAGS, GROUPS
+from dpvar.reports.wording import GROUPS
 
 MOST_ROWS = 2000
 
@@ -58,7 +59,8 @@ def render_report(
         sections=[
             _section(name, record.queries.get(name, _COUNT), some, confidence) for name, some in rows.items()
         ],
-        terms=_terms(record) | {f"Note: {FLAGS[flag][0]}": FLAGS[flag][1] for flag in FLAGS if flag in flags},
+        terms=_terms(record)
+        | {f"Note: {words.label}": words.meaning for flag, words in WORDING.items() if flag in flags},
         methods=methods.paragraph(record, confidence, intervals, flags),
         citations=methods.citations(record, intervals),
     )
@@ -119,7 +121,7 @@ def _section(name: str, described: Described, rows: Sequence[_Row], confidence: 
                 "" if row["lower"] is None else f"{number(row['lower'], error)} to {upper}",
                 number(error, error),
                 row["reliability"] or "",
-                ", ".join(FLAGS[flag][0] for flag in row["flags"]),
+                ", ".join(WORDING[flag].label for flag in row["flags"]),
             ]
         )
     level = rows[0]["level"]

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator
 
-from dpvar.estimates.rows import FlagName, IntervalUsed
+from dpvar.estimates.rows import IntervalUsed
+from dpvar.flags import FlagName
 from dpvar.reports.record import Record
 from dpvar.reports.wording import INTERVALS, listing
 from dpvar.summary import ReleaseSummary

@@ -1,46 +1,15 @@
-"""Queries, flags and intervals in plain words."""
+"""Queries and intervals in plain words."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from dpvar.estimates.rows import FlagName, IntervalUsed
+from dpvar.estimates.rows import IntervalUsed
 from dpvar.reports.record import Described, Record
 from dpvar.spec.districts import DistrictOptions
 from dpvar.spec.query import Query
 from dpvar.spec.reporting import Grading
 from dpvar.spec.selection import Condition, Numbers, Selection
 
-FLAGS: dict[FlagName, tuple[str, str]] = {
-    "invariant": ("exact", "The privacy noise does not affect this figure."),
-    "structural_zero": ("always zero", "The publisher holds this figure at zero."),
-    "never_varied": ("never varied", "The figure was the same in every replicate, but it is not certain."),
-    "small_count": ("small count", "The count is small, and its error is hard to estimate."),
-    "small_denominator": ("small denominator", "The figure rests on few people, and may be far off."),
-    "zero_denominator": ("no denominator", "The table has nobody to divide by, so there is no figure."),
-    "undefined_replicates": (
-        "sometimes undefined",
-        "Some replicates had no figure and were left out, so the error may be understated.",
-    ),
-    "apportioned": (
-        "apportioned",
-        "The area holds part of a geography. The error of that split is left out.",
-    ),
-    "incomplete_geography": ("incomplete", "The figure covers only the part that the table holds."),
-    "suppressed": ("withheld", "The publisher withheld this count."),
-    "partly_suppressed": ("partly withheld", "The publisher withheld some of the counts in this figure."),
-    "approximate": ("approximate", "The error comes from a simplified form of the publisher's mechanism."),
-    "no_counts": ("preview", "The table has no counts yet, so there is an error but no figure."),
-    "remeasured": ("remeasured", "The error is an average over like rows, from fresh noisy answers."),
-    "not_remeasured": ("not remeasured", "The publisher gave no fresh answer for this row or any like it."),
-    "negative_mse": ("error unclear", "The fresh answers were too noisy to show the error."),
-    "modelled": ("modelled", "The error rests on a model of detail that the table lacks."),
-    "open_category": ("open-ended", "The interval reaches a top category that has no end, such as 65+."),
-    "bias_dominates": (
-        "biased",
-        "The noise pushes this figure one way, by more than it scatters it. The push may be greater than the "
-        "replicates show, so the interval is rough.",
-    ),
-}
 INTERVALS: dict[IntervalUsed, str] = {
     "census": "the Census Bureau's formula, the figure plus or minus Student's t with 5 degrees of freedom "
     "times its error (Ashmead and others 2025)",

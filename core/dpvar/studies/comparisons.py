@@ -5,9 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.estimates.bootstrap import Bootstrapped
 from dpvar.estimates.comparisons import Side, difference
-from dpvar.estimates.rows import Flag
+from dpvar.flags import Flag
 from dpvar.jobs.computation import Pulse
 from dpvar.queries.compiled import Piece
 from dpvar.spec.reporting import Reporting
@@ -17,7 +16,7 @@ from dpvar.studies.groups import TrueRows
 
 def tally_comparisons(
     rows: TrueRows,
-    results: Iterable[tuple[Piece, Bootstrapped]],
+    results: Iterable[tuple[Piece, Side]],
     undefined: Bools,
     reporting: Reporting,
     pulse: Pulse,
@@ -27,11 +26,7 @@ def tally_comparisons(
     scored, start = np.zeros(len(rows), bool), 0
     for piece, result in results:
         step, stop = len(piece.cells), start + piece.rows
-        sides = (
-            Side(result.estimate.take(some), result.replicates[some], piece)
-            for some in (slice(None, -step), slice(step, None))
-        )
-        gap = difference(next(sides), next(sides), reporting)
+        gap = difference(result.take(slice(None, -step)), result.take(slice(step, None)), reporting)
         left, right = slice(start, stop - step), slice(start + step, stop)
         truth[left], lower[left], upper[left] = rows.values[left] - rows.values[right], gap.lower, gap.upper
         scored[left] = ~(gap.has(Flag.INVARIANT) | undefined[left] | undefined[right])

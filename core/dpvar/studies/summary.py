@@ -92,7 +92,7 @@ def write_up(
         seed=setting.seed,
         version=__version__,
         input_hash=input_hash(truth),
-        warnings=truth.warnings_with(warnings),
+        warnings=list(warnings),
         findings=findings([missed for _, missed in by_budget]),
         budgets=[found for found, _ in by_budget],
     )

@@ -100,17 +100,6 @@ class ComparisonAnswer(TypedDict):
     """Under `each_row`: its geography's name, where the release gives one."""
 
 
-class ComparisonsReply(TypedDict):
-    """An answer to each comparison."""
-
-    footnote: str
-    """What to print beneath the numbers."""
-    warnings: list[str]
-    """What to know before printing them."""
-    comparisons: list[ComparisonAnswer]
-    """In the order they were asked. One with `each_row` has an answer for each of its rows."""
-
-
 class Condition(TypedDict):
     """The people who meet all of these."""
 
@@ -437,6 +426,8 @@ class NewToken(TypedDict):
     """Names the token, to revoke it."""
     name: str | None
     """The label that it was given."""
+    columns: list[str]
+    """The columns of the geography list that it was allowed to read."""
     created_at: str
     """When it was made."""
     expires_at: str | None
@@ -629,6 +620,41 @@ class Quantile(TypedDict):
     """In place of `edges`: a number for each category. Labels such as 7, or 0-4 and 5+, need neither."""
 
 
+class RaisedDoubt(TypedDict):
+    """Something to know before printing some of the rows."""
+
+    code: str
+    """A stable name for its kind. Programs should test this, and not the text."""
+    text: str
+    """The warning."""
+    flags: list[
+        Literal[
+            "invariant",
+            "structural_zero",
+            "never_varied",
+            "small_count",
+            "small_denominator",
+            "zero_denominator",
+            "undefined_replicates",
+            "apportioned",
+            "incomplete_geography",
+            "suppressed",
+            "partly_suppressed",
+            "approximate",
+            "no_counts",
+            "remeasured",
+            "not_remeasured",
+            "negative_mse",
+            "modelled",
+            "open_category",
+            "bias_dominates",
+        ]
+    ]
+    """Those that its rows have because of it."""
+    queries: list[str] | None
+    """The queries that it concerns; null for all."""
+
+
 HeaderItem: TypeAlias = str
 
 
@@ -701,7 +727,7 @@ class Row(TypedDict):
     variance_mcse: float | None
     """The simulation error of `variance` itself, which more replicates shrink."""
     smoothed_std_error: float | None
-    """A steadier `std_error` that borrows from like rows. Only for counts, under `auto` or `calibrated`."""
+    """A steadier `std_error` that borrows from like rows. Only for counts, and where that helps."""
     lower: float | None
     """The lower end of the interval for the true answer."""
     upper: float | None
@@ -709,7 +735,10 @@ class Row(TypedDict):
     confidence: float
     """The share of such intervals that should hold the true answer."""
     interval: (
-        Literal["census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds"] | None
+        Literal[
+            "census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds", "bias_range"
+        ]
+        | None
     )
     """How the interval was made."""
     reliability: Literal["high", "medium", "low"] | None
@@ -1011,6 +1040,8 @@ class Token(TypedDict):
     """Names the token, to revoke it."""
     name: str | None
     """The label that it was given."""
+    columns: list[str]
+    """The columns of the geography list that it was allowed to read."""
     created_at: str
     """When it was made."""
     expires_at: str | None
@@ -1024,6 +1055,9 @@ class TokenList(TypedDict):
     """Those that have not been revoked, oldest first."""
 
 
+Column: TypeAlias = str
+
+
 class TokenSpec(TypedDict):
     """A request for a token."""
 
@@ -1031,6 +1065,11 @@ class TokenSpec(TypedDict):
     """A label for people, such as the page that will hold it."""
     days: NotRequired[float | None]
     """How long it works. If left out, until it is revoked or its job is deleted."""
+    columns: NotRequired[list[Column]]
+    """
+    Columns of the geography list to make public, value by value. It sees no others but the geographies'
+    codes and names, and the Census Bureau's kinds of area.
+    """
 
 
 class TopDownSpec(TypedDict):
@@ -1142,6 +1181,19 @@ class Base(TypedDict):
     """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
 
 
+class ComparisonsReply(TypedDict):
+    """An answer to each comparison."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
+    comparisons: list[ComparisonAnswer]
+    """In the order they were asked. One with `each_row` has an answer for each of its rows."""
+
+
 class CovarianceReply(TypedDict):
     """Some rows, and how their errors move together."""
 
@@ -1149,6 +1201,8 @@ class CovarianceReply(TypedDict):
     """What to print beneath the numbers."""
     warnings: list[str]
     """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
     estimates: list[Row]
     """The rows, in the order of the matrix."""
     covariance: list[list[float | None]]
@@ -1210,25 +1264,27 @@ class DistrictsReply(TypedDict):
     """What to print beneath the numbers."""
     warnings: list[str]
     """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
     estimates: list[Row]
     """By plan, query, district and group. Each `cell` has its `plan`, and a share's has its `group`."""
     majorities: list[Majority]
     """For each plan and group."""
 
 
-class Estimates(TypedDict):
+class EstimatesReply(TypedDict):
     """Rows of estimates."""
 
     footnote: str
     """What to print beneath the numbers."""
     warnings: list[str]
     """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
     estimates: list[Row]
     """By query, then geography, then cell."""
     next: str | None
     """The URL of the next page. Null on the last, and from a route that has no pages."""
-    warnings_by_query: NotRequired[dict[str, list[int]] | None]
-    """For queries on kept replicates: the positions in `warnings` of those that concern each query."""
 
 
 class IndependentSpec(TypedDict):
@@ -1269,6 +1325,8 @@ class JobResult(TypedDict):
     """The number of replicates behind them."""
     footnote: str
     """What to print beneath the numbers."""
+    doubts: list[RaisedDoubt]
+    """The warnings about its rows, each with its code."""
     precision: PrecisionOutcome | None
     """Null unless the job asked for a `precision`."""
 
@@ -1655,12 +1713,14 @@ class Job(TypedDict):
     finished_at: str | None
     """When it ended."""
     expires_at: str | None
-    """When the server's retention will delete it; null if it will not."""
+    """When the server's retention will delete it, which waits for its tokens; null if it will not."""
 
 
 class JobList(TypedDict):
     """A page of jobs."""
 
+    tenant: str
+    """Whose jobs these are. All of a tenant's keys share them."""
     jobs: list[Job]
     """Newest first."""
     next: str | None

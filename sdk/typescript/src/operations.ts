@@ -180,7 +180,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   }
 
   /** Answers new queries at once, from a job's kept replicates. */
-  queryJob(jobId: string, request: t.QueriesRequest, options?: Abortable): Promise<t.Estimates> {
+  queryJob(jobId: string, request: t.QueriesRequest, options?: Abortable): Promise<t.EstimatesReply> {
     return this.session.json("post /v1/jobs/{job_id}/queries", { ...options, ids: [jobId], body: request });
   }
 
@@ -264,7 +264,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   estimateFromTabulated(
     replicates: Table,
     { spec, signal }: Abortable & { spec?: t.TabulatedImport } = {},
-  ): Promise<t.Estimates> {
+  ): Promise<t.EstimatesReply> {
     return this.session.json("post /v1/tabulated-estimates", { body: spec, tables: { replicates }, signal });
   }
 

@@ -121,7 +121,7 @@ export interface paths {
         };
         /**
          * List Jobs
-         * @description Lists your jobs, newest first. Needs the scope `read`.
+         * @description Lists your tenant's jobs, newest first. Needs the scope `read`.
          */
         get: operations["list_jobs"];
         put?: never;
@@ -539,8 +539,8 @@ export interface paths {
         put?: never;
         /**
          * Create Token
-         * @description Makes a token for a public page. Whoever has it can read any count of the job's release, so make one
-         *     only after the embargo. Needs the scopes `read` and `write`.
+         * @description Makes a token for a public page. Whoever has it can read any count of the job's release, and the
+         *     `columns` that you name, so make one only after the embargo. Needs the scopes `read` and `write`.
          */
         post: operations["create_token"];
         delete?: never;
@@ -908,6 +908,11 @@ export interface components {
              */
             warnings: string[];
             /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
              * Comparisons
              * @description In the order they were asked. One with `each_row` has an answer for each of its rows.
              */
@@ -1000,6 +1005,11 @@ export interface components {
              */
             warnings: string[];
             /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
              * Estimates
              * @description The rows, in the order of the matrix.
              */
@@ -1085,6 +1095,11 @@ export interface components {
              */
             warnings: string[];
             /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
              * Estimates
              * @description By plan, query, district and group. Each `cell` has its `plan`, and a share's has its `group`.
              */
@@ -1133,10 +1148,10 @@ export interface components {
             other_plan?: components["schemas"]["Plan"] | null;
         };
         /**
-         * Estimates
+         * EstimatesReply
          * @description Rows of estimates.
          */
-        Estimates: {
+        EstimatesReply: {
             /**
              * Footnote
              * @description What to print beneath the numbers.
@@ -1148,6 +1163,11 @@ export interface components {
              */
             warnings: string[];
             /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
              * Estimates
              * @description By query, then geography, then cell.
              */
@@ -1157,13 +1177,6 @@ export interface components {
              * @description The URL of the next page. Null on the last, and from a route that has no pages.
              */
             next: string | null;
-            /**
-             * Warnings By Query
-             * @description For queries on kept replicates: the positions in `warnings` of those that concern each query.
-             */
-            warnings_by_query?: {
-                [key: string]: number[];
-            } | null;
         };
         /**
          * Extension
@@ -1708,7 +1721,7 @@ export interface components {
             finished_at: string | null;
             /**
              * Expires At
-             * @description When the server's retention will delete it; null if it will not.
+             * @description When the server's retention will delete it, which waits for its tokens; null if it will not.
              */
             expires_at: string | null;
         };
@@ -1734,6 +1747,11 @@ export interface components {
          * @description A page of jobs.
          */
         JobList: {
+            /**
+             * Tenant
+             * @description Whose jobs these are. All of a tenant's keys share them.
+             */
+            tenant: string;
             /**
              * Jobs
              * @description Newest first.
@@ -1788,6 +1806,11 @@ export interface components {
              * @description What to print beneath the numbers.
              */
             footnote: string;
+            /**
+             * Doubts
+             * @description The warnings about its rows, each with its code.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
             /** @description Null unless the job asked for a `precision`. */
             precision: components["schemas"]["PrecisionOutcome"] | null;
         };
@@ -2055,6 +2078,11 @@ export interface components {
              * @description The label that it was given.
              */
             name: string | null;
+            /**
+             * Columns
+             * @description The columns of the geography list that it was allowed to read.
+             */
+            columns: string[];
             /**
              * Created At
              * Format: date-time
@@ -2548,6 +2576,32 @@ export interface components {
             rate?: components["schemas"]["Rate"] | null;
         };
         /**
+         * RaisedDoubt
+         * @description Something to know before printing some of the rows.
+         */
+        RaisedDoubt: {
+            /**
+             * Code
+             * @description A stable name for its kind. Programs should test this, and not the text.
+             */
+            code: string;
+            /**
+             * Text
+             * @description The warning.
+             */
+            text: string;
+            /**
+             * Flags
+             * @description Those that its rows have because of it.
+             */
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates")[];
+            /**
+             * Queries
+             * @description The queries that it concerns; null for all.
+             */
+            queries: string[] | null;
+        };
+        /**
          * Rate
          * @description Your own events, divided by the count.
          */
@@ -2902,7 +2956,7 @@ export interface components {
             variance_mcse: number | null;
             /**
              * Smoothed Std Error
-             * @description A steadier `std_error` that borrows from like rows. Only for counts, under `auto` or `calibrated`.
+             * @description A steadier `std_error` that borrows from like rows. Only for counts, and where that helps.
              */
             smoothed_std_error: number | null;
             /**
@@ -2924,7 +2978,7 @@ export interface components {
              * Interval
              * @description How the interval was made.
              */
-            interval: ("census" | "calibrated" | "normal" | "percentile" | "closed_form" | "threshold" | "bounds") | null;
+            interval: ("census" | "calibrated" | "normal" | "percentile" | "closed_form" | "threshold" | "bounds" | "bias_range") | null;
             /**
              * Reliability
              * @description A grade from the relative error, rmse / value.
@@ -3808,6 +3862,11 @@ export interface components {
              */
             name: string | null;
             /**
+             * Columns
+             * @description The columns of the geography list that it was allowed to read.
+             */
+            columns: string[];
+            /**
              * Created At
              * Format: date-time
              * @description When it was made.
@@ -3845,6 +3904,13 @@ export interface components {
              * @description How long it works. If left out, until it is revoked or its job is deleted.
              */
             days?: number | null;
+            /**
+             * Columns
+             * @description Columns of the geography list to make public, value by value. It sees no others but the geographies'
+             *     codes and names, and the Census Bureau's kinds of area.
+             * @default []
+             */
+            columns?: string[];
         };
         /**
          * TopDownSpec
@@ -3991,7 +4057,7 @@ export type Diagnostics = components['schemas']['Diagnostics'];
 export type DistrictFiles = components['schemas']['DistrictFiles'];
 export type DistrictsReply = components['schemas']['DistrictsReply'];
 export type DistrictsRequest = components['schemas']['DistrictsRequest'];
-export type Estimates = components['schemas']['Estimates'];
+export type EstimatesReply = components['schemas']['EstimatesReply'];
 export type Extension = components['schemas']['Extension'];
 export type FreshAnswer = components['schemas']['FreshAnswer'];
 export type Geography = components['schemas']['Geography'];
@@ -4034,6 +4100,7 @@ export type PublishedOperand = components['schemas']['PublishedOperand'];
 export type Quantile = components['schemas']['Quantile'];
 export type QueriesRequest = components['schemas']['QueriesRequest'];
 export type Query = components['schemas']['Query'];
+export type RaisedDoubt = components['schemas']['RaisedDoubt'];
 export type Rate = components['schemas']['Rate'];
 export type Reading = components['schemas']['Reading'];
 export type Recode = components['schemas']['Recode'];
@@ -6137,7 +6204,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Estimates"];
+                    "application/json": components["schemas"]["EstimatesReply"];
                     "text/csv": string;
                     "application/vnd.apache.parquet": string;
                     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
@@ -6256,7 +6323,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Estimates"];
+                    "application/json": components["schemas"]["EstimatesReply"];
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -7569,7 +7636,7 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Estimates"];
+                    "application/json": components["schemas"]["EstimatesReply"];
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */

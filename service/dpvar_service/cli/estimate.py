@@ -33,7 +33,7 @@ def estimate(
         options.check_output(output, FORMATS, job, geographies, *(counts or ()))
     spec, release = read_submission(JobSpec, job, counts, geographies, limits)
     if plan:
-        options.print_plan(plan_job(spec, release, limits=limits), release)
+        options.print_plan(plan_job(spec, release, limits=limits))
         return
     with display.progress_bar() as progress:
         found = run_job(spec, release, workers=workers or cores(), progress=progress, limits=limits)

@@ -14,7 +14,6 @@ from dpvar_service.cli.failures import reading_settings
 if TYPE_CHECKING:
     from dpvar.jobs.computation import Computation
     from dpvar.limits import Limits
-    from dpvar.release.model import Release
 
 FILE: dict[str, Any] = {"exists": True, "dir_okay": False}
 Counts = Annotated[
@@ -39,9 +38,8 @@ def limits() -> "Limits":
         return limits_from_environment()
 
 
-def print_plan(planned: "Computation", release: "Release") -> None:
-    warnings = release.warnings_with(planned.warnings)
-    plan = {"cost": vars(planned.cost), "replicates": planned.total, "warnings": warnings}
+def print_plan(planned: "Computation") -> None:
+    plan = {"cost": vars(planned.cost), "replicates": planned.total, "warnings": planned.warnings}
     print(json.dumps(plan, indent=2))
 
 

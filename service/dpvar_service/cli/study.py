@@ -44,7 +44,7 @@ def study(
         options.check_output(path, FORMATS, spec, geographies, *(counts or ()))
     parsed, truth = read_submission(StudySpec, spec, counts, geographies, limits)
     if plan:
-        options.print_plan(plan_study(parsed, truth, limits=limits), truth)
+        options.print_plan(plan_study(parsed, truth, limits=limits))
         return
     with display.progress_bar() as progress:
         found = run_study(parsed, truth, workers=workers or cores(), progress=progress, limits=limits)

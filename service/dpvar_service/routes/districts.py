@@ -1,15 +1,14 @@
 """The summary of a districting plan, from a job's kept replicates."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 
 from dpvar.analysis import districts
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import DistrictsReply
-from dpvar.estimates.rows import FOOTNOTE
-from dpvar.estimates.warnings import with_warnings
+from dpvar.estimates.row_tables import with_warnings
 from dpvar.read.formats.json_text import parse_json, read_json
 from dpvar.reports.job import render_report
 from dpvar.reports.wording import of_districts
@@ -62,18 +61,16 @@ async def summarize_districts(
     """A plan's populations, deviations, shares and majority districts. Needs `query` or `read`."""
     limits = context.settings.limits
 
-    def answer(options: DistrictOptions, summarize: Callable[[KeptJob], districts.Summary]) -> Response:
+    def answer(options: DistrictOptions, summarize: Callable[[KeptJob], dict[str, Any]]) -> Response:
         found = summarize(open_job(context, caller, job_id))
         if format == "json":
-            notes = {"footnote": FOOTNOTE, "warnings": found.warnings}
-            return json_reply({"estimates": found.table, "majorities": found.majorities, **notes})
+            return json_reply(found)
         if format != "html":
-            return download(
-                with_warnings(found.table.to_reader(), found.warnings), format, f"{job_id}-districts"
-            )
+            rows = with_warnings(found["estimates"].to_reader(), found["doubts"])
+            return download(rows, format, f"{job_id}-districts")
         record = of_districts(record_of(context, context.store.jobs.get(caller.tenant, job_id)), options)
-        majorities = [one.model_dump() for one in found.majorities]
-        return page(render_report(record, found.table.to_batches(), found.warnings, majorities))
+        majorities = [one.model_dump() for one in found["majorities"]]
+        return page(render_report(record, found["estimates"].to_batches(), found["warnings"], majorities))
 
     def from_json(body: bytes) -> Response:
         asked = parse(DistrictsRequest, parse_json(body, "body", limits))

@@ -3,10 +3,10 @@ from typing import Annotated, Any, Literal
 import pyarrow as pa
 from fastapi import Query, Request, Response
 
-from dpvar.analysis.replies import Estimates
-from dpvar.caveats import concerning
+from dpvar.analysis.replies import EstimatesReply, rows_reply
+from dpvar.doubts import concerning
 from dpvar.errors import InputError, LimitError
-from dpvar.estimates.warnings import queries_and_flags, with_warnings
+from dpvar.estimates.row_tables import queries_and_flags, with_warnings
 from dpvar.jobs import results
 from dpvar.write.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat
 from dpvar_service.auth import Reader
@@ -28,7 +28,7 @@ def documented_files(*formats: TableFormat) -> dict[str, Any]:
 
 @router.get(
     "/v1/jobs/{job_id}/estimates",
-    response_model=Estimates,
+    response_model=EstimatesReply,
     responses={200: {"content": documented_files("csv", "parquet", "xlsx")}, **documented(404, 409)},
 )
 async def get_estimates(
@@ -59,21 +59,22 @@ async def get_estimates(
         release = context.opened.release(job.release_id) if geography else None
         chosen: dict[str, Any] = {"queries": query, "geographies": geography, "release": release}
         summary = job.summary or {}
-        warnings = concerning(job.warnings, summary, query)
+        doubts = concerning(results.doubts_in(summary), query)
         if format == "json":
             start = int(checked_cursor(cursor, "[0-9]{1,15}") or 0)
             page = results.read_page(folder, cursor=start, limit=limit, **chosen)
             following = page.next_cursor and str(request.url.include_query_params(cursor=page.next_cursor))
             if not start and not following:  # Otherwise each page has the warnings of them all.
-                warnings = concerning(warnings, summary, *queries_and_flags(page.table))
-            notes = {"footnote": summary["footnote"], "warnings": warnings}
-            return json_reply({"estimates": page.table, "next": following or None, **notes})
+                doubts = concerning(doubts, *queries_and_flags(page.table))
+            return json_reply(
+                rows_reply(page.table, doubts, next=following or None, footnote=summary["footnote"])
+            )
         if cursor is not None:
             raise InputError.at("cursor", f"a {format} file holds every row, and has no pages. Remove this.")
         if format == "xlsx" and results.count_rows(folder) > XLSX_MAX_ROWS:
             _check_fits_a_sheet(results.stream(folder, **chosen))
         return download(
-            with_warnings(results.stream(folder, **chosen), warnings), format, f"{job.id}-estimates"
+            with_warnings(results.stream(folder, **chosen), doubts), format, f"{job.id}-estimates"
         )
 
     return await context.downloads.run(caller.name, answer)

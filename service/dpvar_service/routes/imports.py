@@ -6,7 +6,7 @@ from fastapi import Request, Response
 from pydantic import BaseModel
 
 from dpvar.analysis.imported import import_tabulated
-from dpvar.analysis.replies import Estimates
+from dpvar.analysis.replies import EstimatesReply
 from dpvar.read.assignment import AreasReply, read_assignment
 from dpvar.read.formats.json_text import read_json
 from dpvar.spec.base import parse
@@ -98,7 +98,7 @@ async def import_replicates(
 
 @router.post(
     "/v1/tabulated-estimates",
-    response_model=Estimates,
+    response_model=EstimatesReply,
     responses={**BODY_ERRORS, **documented(507)},
     openapi_extra=documented_body(multipart_content(_TABULATED)),
 )

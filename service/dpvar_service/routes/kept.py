@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from dpvar.analysis import comparisons
 from dpvar.analysis.job import KeptJob
-from dpvar.analysis.replies import ComparisonsReply, CovarianceReply, Estimates
+from dpvar.analysis.replies import ComparisonsReply, CovarianceReply, EstimatesReply
 from dpvar.read.formats.json_text import parse_json
 from dpvar.replicates.export import FORMULA
 from dpvar.spec.base import parse
@@ -41,7 +41,7 @@ _KEY_BODY_BYTES = 2**25
 
 @router.post(
     "/v1/jobs/{job_id}/queries",
-    response_model=Estimates,
+    response_model=EstimatesReply,
     responses=_ERRORS,
     openapi_extra=documented_body(json_content(QueriesRequest, examples.QUERIES)),
 )

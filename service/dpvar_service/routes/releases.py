@@ -3,7 +3,6 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from dpvar.census.outdated import first_outdated
 from dpvar.errors import InputError
 from dpvar.mechanisms.census.presets import Preset, catalog
 from dpvar.queries import directory
@@ -132,7 +131,7 @@ def list_releases(
 def get_release(release_id: ReleaseId, context: ContextDep, caller: Reader) -> Release:
     """Shows a release as it was understood. Needs the scope `read`."""
     record = context.store.releases.get(caller.tenant, release_id)
-    if first_outdated(record.summary["warnings"]) is not None:
+    if record.summary.get("outdated"):
         record = replace(
             record, summary=summarize(context.opened.release(release_id)).model_dump(mode="json")
         )

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
-from dpvar.caveats import concerning
-from dpvar.census.outdated import RUN_AGAIN
+from dpvar.doubts import concerning, warnings_of
 from dpvar.errors import InputError
 from dpvar.jobs import results
 from dpvar.reports.job import render_report
@@ -23,6 +22,7 @@ from dpvar.studies.report import PAGE_FILE, REPORT_FILE, StudyReport
 from dpvar.summary import summarize
 from dpvar_service.auth import Reader
 from dpvar_service.context import Context, ContextDep
+from dpvar_service.opened import outdated
 from dpvar_service.problems import documented
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import JobId
@@ -67,7 +67,7 @@ async def get_report(
             )
         folder, release = context.store.jobs.result(job), context.opened.release(job.release_id)
         rows = results.stream(folder, queries=query, geographies=geography, release=release)
-        warnings = concerning(job.warnings, job.summary or {}, query)
+        warnings = warnings_of(concerning(results.doubts_in(job.summary or {}), query))
         return page(render_report(record_of(context, job), rows, warnings))
 
     return await context.downloads.run(caller.name, answer)
@@ -96,13 +96,13 @@ def record_of(context: Context, job: JobRecord) -> Record:
 def _of_study(context: Context, job: JobRecord, format: str) -> Response:
     name = REPORT_FILE if format == "json" else PAGE_FILE
     content = stored_file(context.store.jobs.result(job) / name).read().tobytes()
-    if RUN_AGAIN in job.warnings:
-        content = _with_notice(content, format)
+    for doubt in outdated(job):
+        content = _with_notice(content, format, doubt.text)
     return Response(content, media_type="application/json") if format == "json" else page(content)
 
 
-def _with_notice(content: bytes, format: str) -> bytes:
+def _with_notice(content: bytes, format: str, notice: str) -> bytes:
     if format == "html":
-        return content.replace(b"</h1>", f"</h1><p><strong>{escape(RUN_AGAIN)}</strong></p>".encode(), 1)
+        return content.replace(b"</h1>", f"</h1><p><strong>{escape(notice)}</strong></p>".encode(), 1)
     report = json.loads(content)
-    return json.dumps(report | {"warnings": [RUN_AGAIN, *report["warnings"]]}).encode()
+    return json.dumps(report | {"warnings": [notice, *report["warnings"]]}).encode()

@@ -40,13 +40,13 @@ async def planned(
 
     def plan() -> JobPlan:
         spec = parse(model, parse_json(body, "body", limits))
-        release, computation = context.submissions.plan(caller.tenant, spec)
+        _, computation = context.submissions.plan(caller.tenant, spec)
         try:
             context.submissions.check_cost(computation.cost)
             refusal = None
         except LimitError as error:
             refusal = str(error)
-        warnings = release.warnings_with(computation.warnings)
+        warnings = list(computation.warnings)
         cost = Cost(**vars(computation.cost))
         return JobPlan(cost=cost, replicates=computation.total, refusal=refusal, warnings=warnings)
 

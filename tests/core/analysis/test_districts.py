@@ -24,7 +24,7 @@ def plan_of(owners, leaves=TRACTS, names=NAMES):
 def summary_of(job, plan, **fields):
     found = summarize(job, parse(DistrictsRequest, {"plan": plan, **fields}))
     rows = {}
-    for row in as_dicts(found.table):
+    for row in as_dicts(found["estimates"]):
         rows.setdefault((row["cell"]["plan"], row["query"]), []).append(row)
     return rows, found
 
@@ -59,7 +59,7 @@ def test_two_plans_and_their_differences_equal_a_dense_calculation_on_exported_r
         assert_rows_are(rows["other_plan", query], theirs[query])
         assert_rows_are(rows["difference", query], ours[query] - theirs[query])
     assert [row["geography"] for row in rows["plan", "population"]] == NAMES
-    minority, [count, _] = found.majorities[0], rows["plan", "majority_districts"]
+    minority, [count, _] = found["majorities"][0], rows["plan", "majority_districts"]
     assert (minority.surely, minority.possibly, minority.not_majority) == (["10"], ["2"], ["1"])
     assert (count["value"], count["lower"], count["upper"], count["interval"]) == (1, 1, 2, "bounds")
     # The first district is the same in both plans, and the state's total is exact.
@@ -73,11 +73,11 @@ def test_a_districts_rows_are_those_of_the_same_query(census):
     share = {"areas_from": "ward", "groups": ["hispanic"], "share_of": {"groups": ["voting_age"]}}
     own = [row for row in rows["plan", "voting_age_share"] if row["cell"]["group"] == "hispanic"]
     assert [row | {"query": "q", "cell": {}} for row in own] == ask(census[0], share)
-    assert [one.group for one in found.majorities] == [
+    assert [one.group for one in found["majorities"]] == [
         *("minority", "hispanic", "white_alone_not_hispanic"),
         *("black_alone_or_in_combination", "asian_alone_or_in_combination"),
     ]
-    assert found.warnings == []
+    assert found["warnings"] == []
 
 
 def test_part_of_a_plan_is_warned_of_until_it_has_its_ideal_population(census):
@@ -85,10 +85,10 @@ def test_part_of_a_plan_is_warned_of_until_it_has_its_ideal_population(census):
     part, people = plan_of(OWNERS, names=NAMES[:2]), by_hand(dense, OWNERS, 0)["population"]
     rows, found = summary_of(job, part, groups=[])
     assert_rows_are(rows["plan", "ideal_population"], people[:, :2].mean(axis=1))
-    assert f"{people[0, 2]:,.0f} people are in no district" in found.warnings[0]
+    assert f"{people[0, 2]:,.0f} people are in no district" in found["warnings"][0]
     rows, found = summary_of(job, part, groups=[], ideal_population=4000)
     assert_rows_are(rows["plan", "deviation"], people[:, :2] / 4000 - 1)
-    assert found.warnings == []
+    assert found["warnings"] == []
 
 
 @pytest.mark.parametrize("spread", [0, 2, 200], ids=["equal", "close", "far apart"])
@@ -119,7 +119,7 @@ def test_what_is_no_plan_is_refused(census, tmp_path):
         summary_of(job, plan, among="voting_age")
     rows, found = summary_of(job, plan, groups=[{"name": "first", "where": {"a": ["a0"]}}])
     assert rows["plan", "population_share"][0]["value"] == 5 / 12
-    assert "the shares are of everyone" in found.warnings[0]
+    assert "the shares are of everyone" in found["warnings"][0]
 
 
 @pytest.mark.parametrize("names", [NAMES, NAMES[::-1], list("abc")], ids=["same", "swapped", "renamed"])
@@ -138,7 +138,7 @@ def test_a_doubtful_district_that_is_in_both_plans_cancels(census):
     threshold = by_hand(census[1], OWNERS, 0)["voting_age_share"][0, 0, 0] + 1e-4
     options = {"other_plan": plan_of(OTHERS), "groups": ["minority"], "threshold": threshold}
     rows, found = summary_of(census[0], plan_of(OWNERS), **options)
-    assert [one.possibly for one in found.majorities] == [["1"], ["1"]]
+    assert [one.possibly for one in found["majorities"]] == [["1"], ["1"]]
     [gap] = rows["difference", "majority_districts"]
     assert (gap["lower"], gap["upper"]) == (0, 0)
 
@@ -159,5 +159,5 @@ def test_districts_that_may_reach_outside_the_upload_are_flagged_throughout(tmp_
     plan, other = ({"areas_from": name} for name in columns)
     rows, found = summary_of(keep(tmp_path, release, replicates=10), plan, other_plan=other)
     assert all("incomplete_geography" in row["flags"] for some in rows.values() for row in some)
-    assert any("3 of the 3 state house districts" in text for text in found.warnings)
-    assert any("say nothing of the plan" in text for text in found.warnings)
+    assert any("3 of the 3 state house districts" in text for text in found["warnings"])
+    assert any("say nothing of the plan" in text for text in found["warnings"])

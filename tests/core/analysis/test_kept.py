@@ -4,7 +4,7 @@ from scipy import stats
 
 from dpvar.analysis import comparisons
 from dpvar.analysis.job import KeptJob
-from dpvar.analysis.replies import Estimates
+from dpvar.analysis.replies import EstimatesReply
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.replicates import kept
@@ -42,7 +42,7 @@ def test_a_query_on_kept_replicates_equals_the_same_query_as_a_job(tmp_path, mon
     reply = KeptJob(tmp_path, release).query(parse(QueriesRequest, {"queries": queries, **options}))
     reply["estimates"] = as_dicts(reply["estimates"])
     assert reply["estimates"] == run(release, queries, replicates=33, **options)
-    assert "privacy noise only" in Estimates.model_validate(reply).footnote
+    assert "privacy noise only" in EstimatesReply.model_validate(reply).footnote
 
 
 @pytest.mark.parametrize("mechanism", [topdown(), {**CLAMPED, "scale": 0.3}], ids=["topdown", "clamped"])
@@ -72,8 +72,8 @@ def test_the_covariance_matrix_and_exported_rows_are_those_of_the_replicates(tmp
     job, request = keep(tmp_path, release), {"queries": [{"name": "q", "level": "county"}]}
     totals = replicates_of(release, 100)[2].sum(axis=2)
     reply = job.covariance(parse(RowsRequest, request))
-    np.testing.assert_allclose(reply.covariance, np.cov(totals.T), atol=1e-9)
-    assert reply.covariance[0][1] == pytest.approx(-reply.estimates[0].variance)
+    np.testing.assert_allclose(reply["covariance"], np.cov(totals.T), atol=1e-9)
+    assert reply["covariance"][0][1] == pytest.approx(-reply["estimates"]["variance"][0].as_py())
     table = job.row_replicates(parse(RowsRequest, request)).read_all()
     expected = np.vstack([counts.reshape(4, -1).sum(axis=1), totals])
     assert table["value"].to_pylist() == expected.T.ravel().tolist()
@@ -84,7 +84,10 @@ def test_a_row_that_is_ever_undefined_has_null_covariances(tmp_path):
     job = keep(tmp_path, make_release(CLAMPED, [[1, 0], [90, 50]]))
     query = {"name": "q", "level": "place", "where": {"a": ["a0"]}, "share_of": {}}
     reply = job.covariance(parse(RowsRequest, {"queries": [query]}))
-    assert reply.covariance == [[None, None], [None, pytest.approx(reply.estimates[1].variance)]]
+    assert reply["covariance"] == [
+        [None, None],
+        [None, pytest.approx(reply["estimates"]["variance"][1].as_py())],
+    ]
 
 
 def test_a_comparison_with_a_constant_agrees_with_the_rows_own_interval(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from dpvar.census.vocabulary import HHGQ, LEVELS
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Certainty
+from dpvar.summary import summarize
 from tests.dhc_checks import DHC, H1, H4
 from tests.downloads import PL94, rows_of
 from tests.releases import make_release
@@ -30,7 +31,7 @@ def exact_zeros(release):
 
 
 def is_modelled(release, depth):
-    return build_mechanism(release).modelled(depth, np.arange(1), release.schema.margin([]).matrix()).item()
+    return "modelled" in rows_of(release, [{"name": "q", "level": release.tree.levels[depth]}], 2)["flags"][0]
 
 
 @pytest.mark.parametrize("mechanism", [OCCUPIED, H4, RENTERS])
@@ -44,8 +45,8 @@ def test_a_zero_of_some_housing_is_exact_only_where_there_is_none(mechanism, lea
     assert [set(flags) - {"small_count"} for flags in rows["flags"]] == [{"modelled"}] * 2
     assert (rows["rmse"] > 0).all()
     assert (rows["upper"] >= 2).all()
-    assert "only some kinds of housing" in " ".join(alone.warnings)
-    assert "only some kinds of housing" not in " ".join(known.warnings)
+    assert "only some kinds of housing" in " ".join(summarize(alone).warnings)
+    assert "only some kinds of housing" not in " ".join(summarize(known).warnings)
 
 
 @pytest.mark.parametrize("mechanism", [ADULTS, ELDERS])
@@ -65,7 +66,7 @@ def test_a_block_that_may_have_unseen_group_quarters_is_not_given_a_certain_zero
     row = rows_of(release, [{"name": "q", "level": "block"}], 8).iloc[0]
     assert "modelled" in row["flags"]
     assert row["upper"] > 0
-    assert "may still have group quarters" in " ".join(release.warnings)
+    assert "does not count everyone" in " ".join(summarize(release).warnings)
 
 
 def test_a_zero_in_group_quarters_is_exact_since_a_facility_holds_someone():
@@ -108,7 +109,7 @@ def test_a_countys_count_of_some_ages_is_modelled_however_it_was_downloaded():
 
 def test_a_states_own_row_that_is_not_its_2020_total_gets_a_warning():
     def warned(counts, leaves, levels, **columns):
-        warnings = make_release(PL94, counts, leaves, levels, columns=columns).warnings
+        warnings = summarize(make_release(PL94, counts, leaves, levels, columns=columns)).warnings
         return any("the 2020 census counted 989,948" in warning for warning in warnings)
 
     counties = [181_851, 570_719], ["10/001", "10/003"], LEVELS[:2]

@@ -179,7 +179,7 @@ def test_the_preset_supplies_absent_races_and_keeps_the_counts_in_theirs():
 
 def test_only_the_warnings_that_apply_are_given():
     def warnings(*arguments, **fields):
-        return " ".join(census(*arguments, **fields).warnings)
+        return " ".join(summarize(census(*arguments, **fields)).warnings)
 
     blocks, columns = ["17/1/1/1/1000", "17/1/1/1/1001"], {"housing_units": [9, 9], "place": ["", "7"]}
     assert warnings(blocks, FULL, columns=columns, top_level="county").count("state 17") == 1
@@ -188,7 +188,7 @@ def test_only_the_warnings_that_apply_are_given():
     assert "Add P2, P3 and P4" in warnings(["17/1", "17/2"])
     assert "Download blocks" in warnings(["17/1/1/1", "17/1/1/2"], FULL)
     assert "tribal areas of Oklahoma" in warnings(["40/1", "40/2"], FULL)
-    assert not census(["17"], FULL, count=12_812_508).warnings
+    assert not warnings(["17"], FULL, count=12_812_508)
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_some_tracts_have_the_error_of_their_sum_and_not_that_of_their_county():
     release = make_release(PL94, [3000] * 6, [f"17/031/{tract:04}00" for tract in range(1, 7)])
     [row] = rows_of(release, [{"name": "sum", "level": "county"}], 120).itertuples()
     assert row.std_error == pytest.approx(2.472 * 6**0.5, rel=0.35)
-    assert 'set `top_level` to "county"' in " ".join(release.warnings)
+    assert 'set `top_level` to "county"' in " ".join(summarize(release).warnings)
 
 
 @pytest.mark.slow

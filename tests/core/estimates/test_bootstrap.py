@@ -1,12 +1,9 @@
 """Rows against a dense calculation on the mechanism's own replicates."""
 
-from typing import get_args
-
 import numpy as np
 import pytest
 from scipy import stats
 
-from dpvar.estimates.rows import Flag, FlagName
 from tests.jobs import CLAMPED, LAPLACE, area, column, run, topdown, tracts
 from tests.releases import make_release, replicates_of
 
@@ -226,7 +223,3 @@ def test_rows_above_the_top_level_say_that_they_cover_only_the_upload():
     assert run(release, area("01"))[0]["flags"] == ["incomplete_geography"]
     assert run(release, area("01/001", "01/003"))[0]["flags"] == []
     assert {row["level"] for row in run(release, replicates=2)} == {"county", "tract"}
-
-
-def test_each_flag_has_its_own_name():
-    assert [flag.name.lower() for flag in Flag] == list(get_args(FlagName))

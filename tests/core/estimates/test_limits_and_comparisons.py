@@ -118,8 +118,8 @@ def test_a_sum_with_withheld_cells_less_part_of_itself_is_the_rest(tmp_path):
 def test_a_comparison_across_sources_says_that_it_takes_them_as_independent(tmp_path):
     now, then = (keep(tmp_path / str(n), make_release(GAUSSIAN, [[n], [5]])) for n in (67, 31))
     for right, warnings in (
-        (place("000") | {"job_id": "then"}, [INDEPENDENT]),
-        ({"value": 31, "std_error": 2}, [INDEPENDENT]),
+        (place("000") | {"job_id": "then"}, [INDEPENDENT.text]),
+        ({"value": 31, "std_error": 2}, [INDEPENDENT.text]),
         (place("001"), []),
         (31, []),
     ):

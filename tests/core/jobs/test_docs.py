@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 import dpvar
-from dpvar.estimates.rows import FlagName, Row
+from dpvar.estimates.rows import Row
+from dpvar.flags import FLAG_NAMES
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.query import Query
@@ -39,7 +39,7 @@ def test_the_json_examples_are_valid():
 
 def test_every_field_flag_and_public_name_is_documented():
     page = (DOCS / "queries.md").read_text()
-    names = {*Row.model_fields, *get_args(FlagName), *Query.model_fields, *JobSpec.model_fields}
+    names = {*Row.model_fields, *FLAG_NAMES, *Query.model_fields, *JobSpec.model_fields}
     assert [name for name in names if f"`{name}`" not in page and f'"{name}"' not in page] == []
     page = (DOCS / "python.md").read_text()
     assert [name for name in dpvar.__all__ if name not in page and name != "__version__"] == []

@@ -179,7 +179,7 @@ def test_a_fresh_answer_gives_its_rows_squared_error(case, form):
 def test_covariances_replicates_and_comparisons_agree_with_the_rows(case, form):
     with case.trying(form, "bootstrap") as query:
         rows, request = ask(case.job, query), parse(RowsRequest, {"queries": [{"name": "q", **query}]})
-        matrix = np.array(case.job.covariance(request).covariance, float)
+        matrix = np.array(case.job.covariance(request)["covariance"], float)
         np.testing.assert_allclose(matrix.diagonal(), column(rows, "variance"), atol=1e-9)
         table = case.job.row_replicates(request).read_all().to_pandas()
         spread = table[table["replicate"] > 0]["value"].to_numpy(float).reshape(len(rows), 30)

@@ -188,6 +188,7 @@ def test_the_bureaus_areas_are_whole_only_if_what_confines_them_is(preset, top_l
     )
     release = make_release(mechanism, [5, 7], leaves, columns=columns, top_level=top_level)
     for kind in kinds:
-        places, warnings = column_areas(kind, release, "q")
-        assert places.incomplete.tolist() == [kind in flagged] * 2
-        assert ["may reach outside" in text for text in warnings] == [True] * (kind in flagged)
+        rows = run(release, {"areas_from": kind}, replicates=2, interval="normal")
+        assert ["incomplete_geography" in row["flags"] for row in rows] == [kind in flagged] * 2
+        doubts = column_areas(kind, release, "q")[1]
+        assert [one.code for one in doubts] == ["may_reach_outside"] * (kind in flagged)

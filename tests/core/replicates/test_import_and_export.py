@@ -2,7 +2,7 @@ import pytest
 
 from dpvar.analysis.imported import import_histograms, import_tabulated
 from dpvar.analysis.job import KeptJob
-from dpvar.analysis.replies import Estimates
+from dpvar.analysis.replies import EstimatesReply
 from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.read.formats.source import Source
@@ -32,7 +32,7 @@ def file(tmp_path):
 
 def test_the_bureaus_replicates_give_all_of_its_intervals_exactly():
     reply = import_tabulated(Source("amc", shared("reference/amc_replicates.csv")), TabulatedImport())
-    rows = Estimates.model_validate(reply | {"estimates": as_dicts(reply["estimates"])}).estimates
+    rows = EstimatesReply.model_validate(reply | {"estimates": as_dicts(reply["estimates"])}).estimates
     assert len(rows) == 15
     assert {row.value: (row.lower, row.upper) for row in rows} == BUREAU
     assert [row.value for row in rows if "never_varied" in row.flags] == [0, 1313]

@@ -58,10 +58,9 @@ async function send(source: Source, batch: Waiting[]): Promise<void> {
     const answers = batch.map((_, i) => ({
       rows: [] as types.Row[],
       footnote: reply.footnote,
-      // A copy of this script may be asking an older server, which does not say whose each warning is.
-      warnings: reply.warnings.filter(
-        (_, at) => !reply.warnings_by_query || reply.warnings_by_query[i]?.includes(at),
-      ),
+      warnings: [
+        ...new Set(reply.doubts.filter(({ queries }) => queries?.includes(String(i)) ?? true).map(({ text }) => text)),
+      ],
     }));
     for (const row of reply.estimates) answers[Number(row.query)]?.rows.push(row);
     batch.forEach(({ listeners }, i) => listeners.forEach(({ resolve }) => resolve(answers[i]!)));
@@ -79,7 +78,7 @@ async function send(source: Source, batch: Waiting[]): Promise<void> {
   }
 }
 
-async function request(source: Source, batch: Waiting[]): Promise<types.Estimates> {
+async function request(source: Source, batch: Waiting[]): Promise<types.EstimatesReply> {
   const client = new Client({ url: source.server, key: source.token, retryFor: RETRY_SECONDS });
   const queries = batch.map(({ question }, i) => ({ ...question, name: String(i) }));
   const controller = new AbortController();

@@ -24,8 +24,8 @@ def seconds(
     release: Release, production: Production, completion: Completion, needed: Needed, solver: Solver
 ) -> float:
     frame, tree, people = completion.frame, release.tree, completion.people
-    assert release.lacking is not None
-    grown = {level: 1 + (_SIBLINGS - 1) * (gaps != 0) for level, gaps in release.lacking.items()}
+    assert release.census
+    grown = {level: 1 + (_SIBLINGS - 1) * (gaps != 0) for level, gaps in release.census.lacking.items()}
     states = frame.sums(STATE, people) * grown["state"]
     has_counties, has_tracts = (frame.depth >= depth or frame.is_areas for depth in (COUNTY, TRACT))
     within = min(frame.depth, COUNTY)
@@ -36,7 +36,7 @@ def seconds(
         blocks = (
             (people > 0) * 1.0 if frame.depth == BLOCK else people / PEOPLE_PER_BLOCK * (frame.depth > TRACT)
         )
-        blocks = blocks * (1 + np.mean(release.lacking.get("tract", 0) != 0))
+        blocks = blocks * (1 + np.mean(release.census.lacking.get("tract", 0) != 0))
     reached = np.zeros(len(frame), bool)
     for depth, nodes in needed.items():
         if (

@@ -13,11 +13,11 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches
-from dpvar.caveats import Caveat
 from dpvar.census.states import PUERTO_RICO
-from dpvar.mechanisms.census.caveats import caveats
+from dpvar.doubts import Doubt
 from dpvar.mechanisms.census.completion import Completed, Completion
 from dpvar.mechanisms.census.cost import seconds
+from dpvar.mechanisms.census.doubts import census_doubts
 from dpvar.mechanisms.census.frame import STATE, Frame
 from dpvar.mechanisms.census.linear import LocalLinear
 from dpvar.mechanisms.census.presets import production_of, run_settings
@@ -51,11 +51,10 @@ class CensusRun:
     linear = False
 
     def __init__(self, release: Release, solver: Solver) -> None:
-        preset, spec = release.spec.mechanism.preset, release.mechanism
-        assert preset is not None
-        self.release, self.preset, self.solver = release, preset, solver
+        assert release.census
+        self.release, self.preset, self.solver = release, release.census.preset, solver
         self.production = production_of(self.preset)
-        depths = range(len(release.tree.levels))
+        spec, depths = release.mechanism, range(len(release.tree.levels))
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,
@@ -189,14 +188,11 @@ class CensusRun:
     def check(self) -> list[str]:
         self._facts.check_place()
         self._facts.check_counts()
-        return [caveat.text for caveat in self.caveats()]
-
-    def caveats(self) -> list[Caveat]:
-        return self._caveats
+        return []
 
     @cached_property
-    def _caveats(self) -> list[Caveat]:
-        return caveats(self.release, self.production, self.completion)
+    def doubts(self) -> list[Doubt]:
+        return census_doubts(self.release, self.production, self.completion, self._facts)
 
     def seconds(self, needed: Needed) -> float:
         return seconds(self.release, self.production, self.completion, needed, self.solver)
@@ -204,7 +200,7 @@ class CensusRun:
     def measurements(self) -> list[MeasurementNoise]:
         return [
             MeasurementNoise(
-                design.release.tree.levels[depth], measurement.name + suffix, noise.scale, noise.variance
+                design.table.tree.levels[depth], measurement.name + suffix, noise.scale, noise.variance
             )
             for puerto_rico, (*_, design) in self._designs.items()
             for suffix in ["_puerto_rico" * (puerto_rico and len(self._designs) > 1)]
@@ -217,9 +213,6 @@ class CensusRun:
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         return self._facts.certainty(depth, nodes, weights)
-
-    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
-        return self._facts.modelled(depth, nodes, weights)
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         return self._linear.variance(depth, nodes, weights)

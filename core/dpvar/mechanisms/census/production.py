@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.caveats import Caveat
 from dpvar.census.vocabulary import REMAINDER
 from dpvar.errors import InputError, suggestion
+from dpvar.release.model import Counted
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import Where
 from dpvar.spec.preset import PresetName
@@ -70,8 +70,6 @@ class Production:
     counts: Literal["people", "housing units"] = "people"
     telling: Mapping[str, str] = field(default_factory=dict)
     """The attributes that change other margins' errors when they are drawn, and the tables that have them."""
-    shortfalls: tuple[Caveat, ...] = ()
-    """The levels at which the errors of anything but a total miss those that the Bureau measured."""
 
     def completed(self, schema: Schema, declared: Sequence[bool], universe: Where) -> Schema:
         """The upload's schema with every category that got noise. A declared order is kept."""
@@ -98,6 +96,14 @@ class Production:
             codes = np.array([numbers.get(owners.get(part, ""), 0) for part in view.finest])
             cells = cells * len(axis.categories) + codes[view.of_cell]
         return np.where(inside, cells, -1)
+
+    def counted(self, universe: Where) -> Counted:
+        """Whom a table with this universe counts."""
+        inside = self._inside(universe)
+        if self.counts != "people" or inside.all():
+            return self.counts
+        adults = self.stages[0].schema.margin((), {"voting_age": ["18_plus"]}).rows[self.stages[0].of_cell]
+        return "adults" if np.array_equal(inside, adults == 0) else "some people"
 
     def recodes(self, schema: Schema) -> list[Recode]:
         """The groupings that the upload's categories nest in."""

@@ -1,4 +1,4 @@
-"""Which of a 2020 preset's answers are exact, and which have errors that rest on the completion."""
+"""Which of a 2020 preset's answers are exact, and which counts it could not have published."""
 
 from functools import cached_property
 
@@ -59,32 +59,14 @@ class RowFacts:
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
-        kinds[np.ix_(self._fixed[depth][nodes], self._is_total(weights) & self._counts_all)] = (
+        kinds[np.ix_(self._fixed[depth][nodes], self.is_total(weights) & self._counts_all)] = (
             Certainty.INVARIANT
         )
         touched = (weights != 0) @ (self._types & self._completion.possible[:, None])
         kinds[~(self._open[depth][nodes] @ touched.T)] = Certainty.STRUCTURAL_ZERO
         return kinds
 
-    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
-        frame, level = self._frame, self._tree.levels[depth]
-        off_spine = level == frame.level and frame.is_areas and bool(depth)
-        by_node = ~self._release.whole(depth)[nodes] | off_spine | (level == frame.level == "block_group")
-        if level == "block":
-            by_node |= self._may_be_housed[nodes]
-        if not self._counts_all:
-            by_node |= self._unexplained[depth][nodes]
-        everyone = self._is_total(weights) & self._counts_all
-        views = (self._production.views[name].shows for name in self._release.schema.names)
-        if self._production.telling.keys() - {name for shows in views for name in shows}:
-            by_answer = ~everyone | (level in ("block_group", "block"))
-        else:
-            by_answer = abs(weights) @ ~self._lumped == 0
-        if any(level in (shortfall.levels or ()) for shortfall in self._production.shortfalls):
-            by_answer = ~everyone
-        return np.asarray(by_node[:, None] | by_answer)
-
-    def _is_total(self, weights: sparse.csr_array) -> Bools:
+    def is_total(self, weights: sparse.csr_array) -> Bools:
         """Which answers give one weight to everyone in the upload."""
         possible, count = self._completion.possible, weights.shape[0]
         kept = possible[weights.indices] & (weights.data != 0)
@@ -98,24 +80,13 @@ class RowFacts:
         return self._completion.share == 1
 
     @cached_property
-    def _lumped(self) -> Bools:
-        """Which of the upload's cells have a category that stands for several that tell."""
-        schema, views = self._release.schema, self._production.views
-        lumped = np.zeros(schema.size, bool)
-        for axis in schema.attributes:
-            if self._production.telling.keys() & views[axis.name].shows:
-                coarse = np.array([category not in views[axis.name].finest for category in axis.categories])
-                lumped |= coarse[schema.margin([axis.name]).rows]
-        return lumped
-
-    @cached_property
     def _fixed(self) -> list[Bools]:
         """By depth: the nodes whose total is published without noise."""
         tree, release = self._tree, self._release
         if self._production.counts == "housing units":
             return [np.ones(tree.size(depth), bool) for depth in range(len(tree.levels))]
-        assert release.lacking is not None
-        whole, states = release.lacking["state"] == 0, self._frame.labels[STATE]
+        assert release.census
+        whole, states = release.census.lacking["state"] == 0, self._frame.labels[STATE]
         sizes, fixed = np.bincount(states), []
         for depth in range(len(tree.levels)):
             starts = tree.descendant_starts(depth, tree.leaf_depth)
@@ -125,26 +96,10 @@ class RowFacts:
         return fixed
 
     @cached_property
-    def _people_by_type(self) -> np.ndarray:
+    def people_by_type(self) -> np.ndarray:
         """Of shape (leaves, types): whether the upload has anyone who may be of each type."""
         counts = self._release.counts[-1]
         return np.asarray(abs(counts.matrix(self._release.schema.size)) @ self._types.astype(float) > 0)
-
-    @cached_property
-    def _may_be_housed(self) -> Bools:
-        """The blocks whose error rests on housing of which the upload says nothing."""
-        if self._production.counts != "people":
-            return np.isnan(self._completion.units)
-        return np.asarray(~self._people_by_type.any(axis=1) & np.isnan(self._frame.numbers("housing_units")))
-
-    @cached_property
-    def _unexplained(self) -> list[Bools]:
-        """By depth: the nodes with nobody in the universe, and no word of how many are outside it."""
-        is_persons = self._production.counts == "people"
-        totals = self._frame.numbers("population") if is_persons else self._completion.units
-        counted = self._upward(np.asarray(self._people_by_type.any(axis=1)))
-        unknown = self._upward(np.isnan(totals))
-        return [~some & gaps for some, gaps in zip(counted, unknown, strict=True)]
 
     @cached_property
     def _open(self) -> list[Bools]:
@@ -154,7 +109,7 @@ class RowFacts:
         of its people, or of some kinds of housing, may be noise.
         """
         frame, release = self._frame, self._release
-        open_ = self._people_by_type.copy()
+        open_ = self.people_by_type.copy()
         if not (release.has_counts and release.mechanism.nonnegative):
             open_[:] = True
         elif self._production.counts == "people":
@@ -165,7 +120,7 @@ class RowFacts:
         if frame.depth == BLOCK and release.has_counts and self._production.counts == "people":
             empty = (frame.numbers("housing_units") == 0) & (self._completion.people == 0)
             open_[empty & ~self._unseen_facilities.any(axis=1)] = False
-        return self._upward(open_)
+        return self._tree.holding(open_)
 
     @cached_property
     def _unseen_facilities(self) -> Bools:
@@ -178,9 +133,3 @@ class RowFacts:
             for column in ("population", "gq_population", f"{name}_population", f"{name}_units"):
                 unseen[:, kind] &= frame.numbers(column) != 0
         return unseen
-
-    def _upward(self, of_leaves: Bools) -> list[Bools]:
-        """By depth: whether it holds for any of each node's leaves."""
-        tree = self._tree
-        starts = (tree.descendant_starts(depth, tree.leaf_depth)[:-1] for depth in range(len(tree.levels)))
-        return [np.logical_or.reduceat(of_leaves, firsts) for firsts in starts]

@@ -43,7 +43,7 @@ class Solving:
         design, key = parts[0].runs[stage].design, parts[0].keys[stage]
         tops = [[nodes[0], nodes[STATE]] for nodes in (self._nodes(part, stage) for part in parts)]
         roots, states = (_stacked(depth, own) for depth, own in enumerate(zip(*tops, strict=True)))
-        everything, cells = np.array([0, len(parts)]), design.release.schema.size
+        everything, cells = np.array([0, len(parts)]), design.table.schema.size
         counts, held = (own.add_up(everything, cells) for own in (roots.counts, roots.held))
         lower, upper = (own.sum(axis=0, keepdims=True) for own in (roots.lower, roots.upper))
         nodes = {0: keyed_nodes(0, counts, held, lower, upper, roots.budget_class[:1]), STATE: states}
@@ -91,13 +91,13 @@ class Solving:
 
     def _topdown(self, design: Design, nodes: Mapping[int, Nodes], child_starts: Sequence[Ints]) -> TopDown:
         counts = tuple(
-            nodes[depth].counts if depth in nodes else design.release.counts[0]
+            nodes[depth].counts if depth in nodes else design.table.counts[0]
             for depth in range(max(nodes) + 1)
         )
-        levels = design.release.tree.levels[: len(counts)]
+        levels = design.table.tree.levels[: len(counts)]
         tree = Tree(levels, tuple(pa.nulls(len(own)) for own in counts), tuple(child_starts))
-        release = replace(design.release, tree=tree, counts=counts)
-        return TopDown(design.spec, release, self.solver, design.on(release, nodes))
+        table = replace(design.table, tree=tree, counts=counts)
+        return TopDown(design.spec, table, self.solver, design.on(table, nodes))
 
     @property
     def _range(self) -> range:

@@ -14,11 +14,10 @@ from dpvar.mechanisms.census.production import Stage
 from dpvar.mechanisms.census.shares import Entries
 from dpvar.mechanisms.census.spine import SPINES
 from dpvar.mechanisms.topdown.design import Design, Nodes
-from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms
+from dpvar.release.model import CountTree
 from dpvar.release.tree import Tree
 from dpvar.solvers.layout import TOTAL
-from dpvar.spec.release import ReleaseSpec
 from dpvar.spec.topdown import TopDownSpec
 
 _LARGE_STATE = 4e7
@@ -32,15 +31,17 @@ def template(stage: Stage, spec: TopDownSpec, top: int) -> Design:
 @lru_cache(16)
 def _template(stage: Stage, settings: str, top: int) -> Design:
     spec, levels = TopDownSpec.model_validate_json(settings), SPINES[stage.spine].levels
-    chain = new_release(
-        ReleaseSpec(mechanism=spec),
-        spec,
-        stage.schema,
-        Tree.from_leaves(pa.table(dict.fromkeys(levels, ("1",)))),
-        Histograms(np.arange(2), np.zeros(1, np.int32), np.full(1, _LARGE_STATE)),
-        pa.table({bound.column: ["1"] for bound in spec.bounds}),
+    tree = Tree.from_leaves(pa.table(dict.fromkeys(levels, ("1",))))
+    chain = CountTree(
+        schema=stage.schema,
+        tree=tree,
+        counts=(Histograms(np.arange(2), np.zeros(1, np.int32), np.full(1, _LARGE_STATE)),)
+        * len(tree.levels),
+        node_keys=(np.zeros(1, np.uint64),) * len(tree.levels),
+        geographies=pa.table({bound.column: ["1"] for bound in spec.bounds}),
+        top_depth=top,
     )
-    return Design(spec, replace(chain, top_depth=top))
+    return Design(spec, chain)
 
 
 def keyed_nodes(
@@ -55,7 +56,7 @@ class SpineRun:
 
     def __init__(self, stage: Stage, design: Design, table: Completed, kept: Ints, present: Bools) -> None:
         """`present` has shape (pieces, types of quarters): where people of each type may live."""
-        self.stage, self.design, self.top = stage, design, design.release.top_depth
+        self.stage, self.design, self.top = stage, design, design.table.top_depth
         flags = present[:, 1:] @ (1 << np.arange(present.shape[1] - 1))
         self.spine = SPINES[stage.spine].build(table.pieces, kept, flags)
         self.leaves = table.pieces.leaf[self.spine.order]

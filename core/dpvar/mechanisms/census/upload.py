@@ -24,9 +24,9 @@ class Upload:
 
     @classmethod
     def of(cls, release: Release) -> Self:
-        assert release.lacking is not None
+        assert release.census
         frame = Frame.of(release.tree, release.geographies)
-        return cls(frame, release.schema, release.counts[-1], release.has_counts, release.lacking)
+        return cls(frame, release.schema, release.counts[-1], release.has_counts, release.census.lacking)
 
     def part(self, leaves: slice) -> Self:
         spans = {level: self.frame.span(CENSUS_LEVELS.index(level), leaves) for level in self.lacking}

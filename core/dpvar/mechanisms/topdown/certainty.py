@@ -11,7 +11,7 @@ from dpvar.mechanisms.topdown.span import Span, margin_matrix
 
 def certainty(design: Design, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
     """A `Certainty` for each node and answer, of shape (nodes, answers)."""
-    constraints, release = design.constraints, design.release
+    constraints, table = design.constraints, design.table
     weights = sparse.csr_array(weights @ sparse.diags_array(constraints.allowed.astype(float)))
     weights.eliminate_zeros()
     used = sparse.csr_array(weights != 0, dtype=float)
@@ -19,24 +19,24 @@ def certainty(design: Design, depth: int, nodes: Ints, weights: sparse.csr_array
 
     # An only child copies its parent, and so has the parent's invariants too.
     copies, ancestors = np.ones(len(nodes), bool), nodes
-    for above in range(depth, min(depth, release.top_depth) - 1, -1):
+    for above in range(depth, min(depth, table.top_depth) - 1, -1):
         exact = constraints.invariants(above)
         if exact and copies.any():
             kinds[np.ix_(copies, Span(design.margins, exact, constraints.allowed).holds(weights))] = (
                 Certainty.INVARIANT
             )
-        if design.spec.nonnegative and release.has_counts:
+        if design.spec.nonnegative and table.has_counts:
             for margin in exact:
                 rows = margin_matrix(design.margins, margin, constraints.allowed)
                 distinct, position = np.unique(ancestors, return_inverse=True)
-                filled = release.counts[above].take(distinct).matrix(release.schema.size) @ rows.T
+                filled = table.counts[above].take(distinct).matrix(table.schema.size) @ rows.T
                 kinds[_all_empty(filled, rows, used)[position]] = Certainty.INVARIANT
         if above > 0:
-            ancestors = release.tree.ancestors(above, ancestors, above - 1)
-            copies &= np.diff(release.tree.child_starts[above - 1])[ancestors] == 1
+            ancestors = table.tree.ancestors(above, ancestors, above - 1)
+            copies &= np.diff(table.tree.child_starts[above - 1])[ancestors] == 1
 
     kinds[:, np.diff(used.indptr) == 0] = Certainty.STRUCTURAL_ZERO
-    for margin in {row.margin for row in constraints.bounded} if release.has_counts else ():
+    for margin in {row.margin for row in constraints.bounded} if table.has_counts else ():
         columns = [c for c, row in enumerate(constraints.bounded) if row.margin == margin]
         closed = constraints.limits[depth][1][nodes][:, columns] <= 0
         inside = np.stack([used @ constraints.bounded[c].cells.astype(float) for c in columns])
@@ -48,7 +48,7 @@ def certainty(design: Design, depth: int, nodes: Ints, weights: sparse.csr_array
 
 
 def exact_margins(design: Design) -> tuple[ExactMargin, ...]:
-    depths = range(len(design.release.tree.levels))
+    depths = range(len(design.table.tree.levels))
     deepest = {margin: depth for depth in depths for margin in design.constraints.invariants(depth)}
     return tuple(ExactMargin(depth, design.margins.labels[margin]) for margin, depth in deepest.items())
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, Problem, suggestion
-from dpvar.release.model import Release
+from dpvar.release.model import CountTree
 from dpvar.solvers.layout import TOTAL, Margins
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.topdown import TopDownSpec
@@ -30,9 +30,9 @@ class BoundedRow:
 
 
 class Constraints:
-    def __init__(self, spec: TopDownSpec, release: Release, margins: Margins) -> None:
-        self.spec, self.release, self.margins = spec, release, margins
-        schema, tree = release.schema, release.tree
+    def __init__(self, spec: TopDownSpec, table: CountTree, margins: Margins) -> None:
+        self.spec, self.table, self.margins = spec, table, margins
+        schema, tree = table.schema, table.tree
         self.allowed = np.ones(schema.size, bool)
         for i, where in enumerate(spec.structural_zeros):
             self.allowed &= (
@@ -51,7 +51,7 @@ class Constraints:
 
     def invariants(self, depth: int) -> list[int]:
         """The margins that are exact at a depth. Those of levels above the top one are dropped."""
-        depth = max(depth, self.release.top_depth)
+        depth = max(depth, self.table.top_depth)
         return self.margins.finest(margin for level, margin in self._invariants if level >= depth)
 
     def constrained(self, depth: int) -> list[int]:
@@ -67,15 +67,15 @@ class Constraints:
         A parent that meets the sums of its children's limits on one margin can always be split. With two
         margins it may not be, unless the counts are free to be negative and fractional.
         """
-        top, spec = self.release.top_depth, self.spec
-        depths = range(top + 1, self.release.tree.leaf_depth + 1)
+        top, spec = self.table.top_depth, self.spec
+        depths = range(top + 1, self.table.tree.leaf_depth + 1)
         can_fail = spec.failsafe and (spec.nonnegative or spec.integer)
         return max((d for d in depths if can_fail and len(self.constrained(d)) > 1), default=top)
 
     @cached_property
     def limits(self) -> list[tuple[Floats, Floats]]:
         """By depth: the least and greatest sums of `bounded`, each of shape (nodes, bounded rows)."""
-        tree, limits = self.release.tree, []
+        tree, limits = self.table.tree, []
         lower, upper = self._leaf_limits()
         for depth in range(tree.leaf_depth, -1, -1):
             if depth < tree.leaf_depth:
@@ -103,7 +103,7 @@ class Constraints:
 
     def _bounded_rows(self) -> list[BoundedRow]:
         """Bounds on disjoint sets of cells share a margin, so that the rounder sees them as nested."""
-        schema, spec = self.release.schema, self.spec
+        schema, spec = self.table.schema, self.spec
         sets: dict[bytes, tuple[Bools, list[int]]] = {}
         for i, bound in enumerate(spec.bounds):
             cells = schema.margin((), bound.where, spec.recodes, f"mechanism.bounds[{i}]").rows == 0
@@ -120,7 +120,7 @@ class Constraints:
         return [BoundedRow(numbers[home], *entry) for home, entry in zip(homes, sets.values(), strict=True)]
 
     def _leaf_limits(self) -> tuple[Floats, Floats]:
-        shape = (len(self.release.counts[-1]), len(self.bounded))
+        shape = (len(self.table.counts[-1]), len(self.bounded))
         lower, upper = np.zeros(shape), np.full(shape, np.inf)
         for column, row in enumerate(self.bounded):
             for i in row.bounds:
@@ -143,7 +143,7 @@ class Constraints:
         return lower, upper
 
     def _sums(self, depth: int, cells: Bools) -> Floats:
-        counts = self.release.counts[depth]
+        counts = self.table.counts[depth]
         entries = (counts.values, counts.cells, counts.starts)
         return np.asarray(sparse.csr_array(entries, shape=(len(counts), len(cells))) @ cells.astype(float))
 
@@ -155,27 +155,27 @@ class Constraints:
     @cached_property
     def _units(self) -> list[Floats]:
         """For each of the spec's bounds, each leaf's number of units."""
-        table, units = self.release.geographies, []
+        columns, units = self.table.geographies, []
         for i, bound in enumerate(self.spec.bounds):
-            if bound.column not in table.column_names:
-                hint = suggestion(bound.column, table.column_names)
+            if bound.column not in columns.column_names:
+                hint = suggestion(bound.column, columns.column_names)
                 message = f'`geographies` has no column "{bound.column}". {hint}'
                 raise InputError.at(f"mechanism.bounds[{i}].column", message)
-            units.append(_unit_counts(table[bound.column], bound.column, self.release.tree.ids[-1]))
+            units.append(_unit_counts(columns[bound.column], bound.column, self.table.tree.ids[-1]))
         return units
 
     def _breaches(self) -> Iterator[Problem]:
-        leaves, ids = self.release.counts[-1], self.release.tree.ids[-1]
+        leaves, ids = self.table.counts[-1], self.table.tree.ids[-1]
         for entry in np.flatnonzero(~self.allowed[leaves.cells] & (leaves.values != 0)):
             leaf = ids[int(np.searchsorted(leaves.starts, entry, side="right")) - 1]
-            labels = self.release.schema.labels(int(leaves.cells[entry]))
+            labels = self.table.schema.labels(int(leaves.cells[entry]))
             yield Problem(
                 f"counts, geography {leaf}, {', '.join(f'{name}={label}' for name, label in labels.items())}",
                 f"the count is {leaves.values[entry]:g}, but this cell is a structural zero. "
                 "Correct the count, or `structural_zeros`.",
             )
         lower, upper = self._leaf_limits()
-        for column, row in enumerate(self.bounded if self.release.has_counts else ()):
+        for column, row in enumerate(self.bounded if self.table.has_counts else ()):
             sums, bound = self._sums(-1, row.cells), self.spec.bounds[row.bounds[0]]
             cell = ", ".join(f"{name}={'|'.join(labels)}" for name, labels in bound.where.items()) or "total"
             least, most, units = lower[:, column], upper[:, column], self._units[row.bounds[0]]

@@ -5,27 +5,27 @@ from collections.abc import Iterator
 from itertools import islice
 
 from dpvar.errors import InputError, Problem, suggestion
-from dpvar.release.model import Release
+from dpvar.release.model import CountTree
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.topdown import Invariant, TopDownSpec
 
 
-def check_declared_totals(spec: TopDownSpec, release: Release) -> None:
+def check_declared_totals(spec: TopDownSpec, table: CountTree) -> None:
     problems = (
         problem
         for i, invariant in enumerate(spec.invariants)
-        for problem in _mismatches(invariant, release, f"mechanism.invariants[{i}].value")
+        for problem in _mismatches(invariant, table, f"mechanism.invariants[{i}].value")
     )
-    if release.has_counts and (found := list(islice(problems, MAX_PROBLEMS))):
+    if table.has_counts and (found := list(islice(problems, MAX_PROBLEMS))):
         raise InputError(*found)
 
 
-def _mismatches(invariant: Invariant, release: Release, place: str) -> Iterator[Problem]:
+def _mismatches(invariant: Invariant, table: CountTree, place: str) -> Iterator[Problem]:
     if (declared := invariant.value) is None:
         return
-    level, depth = invariant.level, release.tree.depth(invariant.level, place)
-    sums = release.counts[depth].matrix(release.schema.size).sum(axis=1)
-    totals = dict(zip(release.tree.ids[depth].to_pylist(), sums.tolist(), strict=True))
+    level, depth = invariant.level, table.tree.depth(invariant.level, place)
+    sums = table.counts[depth].matrix(table.schema.size).sum(axis=1)
+    totals = dict(zip(table.tree.ids[depth].to_pylist(), sums.tolist(), strict=True))
     if not isinstance(declared, dict):
         if len(totals) > 1:
             example = f'{{"{next(iter(totals))}": {declared:.15g}}}'

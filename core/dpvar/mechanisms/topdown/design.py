@@ -1,4 +1,4 @@
-"""A TopDown spec, resolved against a release into what the solvers need at each level."""
+"""A TopDown spec, resolved against a tree of counts into what the solvers need at each level."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -17,7 +17,7 @@ from dpvar.mechanisms.topdown.budget import allocate
 from dpvar.mechanisms.topdown.constraints import Constraints
 from dpvar.release.content import text_keys
 from dpvar.release.histograms import Histograms
-from dpvar.release.model import Release
+from dpvar.release.model import CountTree
 from dpvar.solvers.layout import TOTAL, Margins, arrange
 from dpvar.spec.topdown import Passes, TopDownSpec
 
@@ -52,24 +52,24 @@ class Nodes:
 
 
 class Design:
-    def __init__(self, spec: TopDownSpec, release: Release) -> None:
-        self.spec, self.release = spec, release
-        self.magnitude = float(np.abs(release.counts[release.top_depth].values).sum())
-        if release.schema.size > MAX_CELLS:
-            message = f"topdown takes up to {MAX_CELLS:,} cells, and this has {release.schema.size:,}."
+    def __init__(self, spec: TopDownSpec, table: CountTree) -> None:
+        self.spec, self.table = spec, table
+        self.magnitude = float(np.abs(table.counts[table.top_depth].values).sum())
+        if table.schema.size > MAX_CELLS:
+            message = f"topdown takes up to {MAX_CELLS:,} cells, and this has {table.schema.size:,}."
             raise LimitError.at("attributes", f"{message} Drop an attribute, or merge categories.")
         if self.magnitude > MAX_TOTAL:
             message = f"they add up to {self.magnitude:.3g}, and topdown takes up to {MAX_TOTAL:.0e}."
             raise LimitError.at("counts", f"{message} Check the count column.")
-        self.margins = Margins(release.schema.canonical_rank)
+        self.margins = Margins(table.schema.canonical_rank)
         self._by: dict[tuple[str, ...], int] = {}
         self._margin([], "mechanism")  # Checks the recodes, used or not.
         self.margin_of = {
             m.name: self._margin(m.by, f"mechanism.measurements[{i}]")
             for i, m in enumerate(spec.measurements)
         }
-        self.noise = allocate(spec, release.tree, release.top_depth)
-        self.constraints = Constraints(spec, release, self.margins)
+        self.noise = allocate(spec, table.tree, table.top_depth)
+        self.constraints = Constraints(spec, table, self.margins)
         passes = self._passes_by_depth()
         self.measured = {depth: self._measured(depth, *passes[depth]) for depth in self.noise}
         self._rounding = {depth: self._rounding_margins(*passes[depth]) for depth in self.noise}
@@ -78,7 +78,7 @@ class Design:
     @cached_property
     def domain(self) -> np.ndarray:
         """The cells that are not structural zeros, in canonical order."""
-        cells = np.argsort(self.release.schema.canonical_rank).astype(np.int32)
+        cells = np.argsort(self.table.schema.canonical_rank).astype(np.int32)
         return np.asarray(cells[self.constraints.allowed[cells]])
 
     def level(self, depth: int) -> tuple[Layout, Level]:
@@ -86,10 +86,10 @@ class Design:
             self._levels[depth] = self._compile(depth, self.constraints.constrained(depth))
         return self._levels[depth]
 
-    def on(self, release: Release, nodes: Mapping[int, Nodes]) -> Self:
+    def on(self, table: CountTree, nodes: Mapping[int, Nodes]) -> Self:
         """The same measurements and constraints on another tree, whose budget classes this one has too."""
         other = copy(self)
-        other.release, other._levels = release, {}
+        other.table, other._levels = table, {}
         for depth, own in nodes.items():
             layout, level = self.level(depth)
             other._levels[depth] = layout, level._replace(**own.fields())
@@ -122,12 +122,12 @@ class Design:
 
     def _margin(self, by: list[str], place: str) -> int:
         if tuple(by) not in self._by:
-            rows = self.release.schema.margin(by, None, self.spec.recodes, place).rows
+            rows = self.table.schema.margin(by, None, self.spec.recodes, place).rows
             self._by[tuple(by)] = self.margins.add(rows)
         return self._by[tuple(by)]
 
     def _passes_by_depth(self) -> dict[int, tuple[Passes, str]]:
-        tree, chosen = self.release.tree, {}
+        tree, chosen = self.table.tree, {}
         for i, passes in enumerate(self.spec.passes):
             place = f"mechanism.passes[{i}]"
             for level in tree.levels if passes.levels is None else passes.levels:
@@ -139,7 +139,7 @@ class Design:
 
     def _measured(self, depth: int, passes: Passes, place: str) -> list[tuple[int, int]]:
         """The pass and the margin of each measurement that the level takes."""
-        level, place = self.release.tree.levels[depth], f"{place}.least_squares"
+        level, place = self.table.tree.levels[depth], f"{place}.least_squares"
         pass_of: dict[str, int] = {}
         for number, names in enumerate(passes.least_squares or [list(self.margin_of)]):
             for name in names:
@@ -154,7 +154,7 @@ class Design:
                 raise InputError.at(place, f'"{measurement.name}" is in no pass. Put it in one.')
             measured.append((pass_of[measurement.name], self.margin_of[measurement.name]))
         if all(margin != self.margins.detail for _, margin in measured):
-            by = ", ".join(f'"{name}"' for name in self.release.schema.names)
+            by = ", ".join(f'"{name}"' for name in self.table.schema.names)
             message = f"level {level} does not measure the detailed histogram, so step B has no single"
             raise InputError.at("mechanism.measurements", f"{message} answer. Add one with `by`: [{by}].")
         if (max(measured)[0], self.margins.detail) not in measured:
@@ -176,9 +176,9 @@ class Design:
         return np.stack(self.margins.labels)
 
     def _compile(self, depth: int, constrained: list[int]) -> tuple[Layout, Level]:
-        spec, release, constraints, noise = self.spec, self.release, self.constraints, self.noise[depth]
+        spec, table, constraints, noise = self.spec, self.table, self.constraints, self.noise[depth]
         # Unrounded children inherit their parent's residual, so each level is allowed more than the last.
-        slack = 1e-8 * max(1.0, self.magnitude / 1e6) * 4 ** (depth - release.top_depth)
+        slack = 1e-8 * max(1.0, self.magnitude / 1e6) * 4 ** (depth - table.top_depth)
         terms = arrange(
             self.margins,
             self.measured[depth],
@@ -189,16 +189,12 @@ class Design:
             slack=HOLD if spec.integer else min(slack, HOLD),
         )
         limited, exact = terms.constraint_margins, constraints.invariants(depth)
-        bound_column = np.full(
-            (len(limited), release.schema.size if constraints.bounded else 0), -1, np.int32
-        )
+        bound_column = np.full((len(limited), table.schema.size if constraints.bounded else 0), -1, np.int32)
         for column, row in enumerate(constraints.bounded):
             if row.margin in constraints.constrained(depth):
                 bound_column[limited.index(row.margin), row.cells] = column
-        counts = release.counts[depth]
-        nodes = Nodes(
-            counts, counts, *constraints.limits[depth], noise.budget_class, release.node_keys[depth]
-        )
+        counts = table.counts[depth]
+        nodes = Nodes(counts, counts, *constraints.limits[depth], noise.budget_class, table.node_keys[depth])
         aliases = [one.aliases for noises in noise.noises for one in noises]
         return terms.layout, Level(
             labels=self._labels,

@@ -31,7 +31,7 @@ MAX_WORK = 50_000_000
 
 class LinearPart:
     def __init__(self, design: Design) -> None:
-        self.design, self.tree, self.top = design, design.release.tree, design.release.top_depth
+        self.design, self.tree, self.top = design, design.table.tree, design.table.top_depth
         self._factors, self._proportional = {}, {}
         self._own_fit = cache(partial(_OwnFit, design))
         self._gains = cache(self._compute_gains)

@@ -18,7 +18,6 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches, offsets
-from dpvar.caveats import Caveat
 from dpvar.kernels.walk import Families
 from dpvar.mechanisms.interface import (
     BLOCK_ENTRIES,
@@ -38,7 +37,7 @@ from dpvar.mechanisms.topdown.linear import LinearPart
 from dpvar.mechanisms.topdown.span import Span
 from dpvar.mechanisms.topdown.split import Splitter
 from dpvar.release.histograms import Histograms
-from dpvar.release.model import Release
+from dpvar.release.model import CountTree
 from dpvar.solvers.layout import TOTAL
 from dpvar.spec.topdown import TopDownSpec
 
@@ -52,12 +51,14 @@ _ROOT_WEIGHT = 10
 
 
 class TopDown:
+    doubts = ()
+
     def __init__(
-        self, spec: TopDownSpec, release: Release, solver: Solver, design: Design | None = None
+        self, spec: TopDownSpec, table: CountTree, solver: Solver, design: Design | None = None
     ) -> None:
-        self.spec, self.release, self.solver = spec, release, solver
-        self.tree, self.top = release.tree, release.top_depth
-        self.design = design or Design(spec, release)
+        self.spec, self.table, self.solver = spec, table, solver
+        self.tree, self.top = table.tree, table.top_depth
+        self.design = design or Design(spec, table)
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,
@@ -131,7 +132,7 @@ class TopDown:
             sizes = np.diff(self.tree.descendant_starts(depth, base.depth))[nodes]
             groups = offsets(np.tile(sizes, len(base.replicates)))
             yield Block(
-                base.replicates, depth, nodes, beneath.histograms.add_up(groups, self.release.schema.size)
+                base.replicates, depth, nodes, beneath.histograms.add_up(groups, self.table.schema.size)
             )
 
     def _nodes_to_solve(self, needed: Needed) -> dict[int, Ints]:
@@ -159,7 +160,7 @@ class TopDown:
         for depth in set(solved) - {self.top}:
             parents = np.unique(self.tree.ancestors(depth, solved[depth], depth - 1))
             children = np.diff(self.tree.child_starts[depth - 1])[parents]
-            filled = self.release.counts[depth - 1].lengths[parents] + 1
+            filled = self.table.counts[depth - 1].lengths[parents] + 1
             if not self.spec.nonnegative or depth - 1 == self.top:
                 filled = np.full(len(parents), cells)
             variables, families = variables + int(children @ filled), families + len(parents)
@@ -191,15 +192,9 @@ class TopDown:
     def check(self) -> list[str]:
         constraints = self.design.constraints
         warnings = constraints.check()
-        check_declared_totals(self.spec, self.release)
+        check_declared_totals(self.spec, self.table)
         for depth in self.design.noise:  # Refuses invariants that would be too large to flag rows by.
             Span(self.design.margins, constraints.invariants(depth), constraints.allowed)
-        spec, below = self.release.spec, self.tree.levels[1:2]
-        if spec.top_level is None and spec.mechanism.type != "preset" and below and self.tree.size(1) == 1:
-            warnings.append(
-                f"The only {below[0]} copies the root, and so takes its noise and invariants. If the upload "
-                "is part of a larger release, set `top_level` to the highest level that it holds in full."
-            )
         return warnings
 
     def measurements(self) -> list[MeasurementNoise]:
@@ -208,12 +203,6 @@ class TopDown:
             for depth, level in self.design.noise.items()
             for measurement, noise in zip(level.measurements, level.noises[0], strict=True)
         ]
-
-    def caveats(self) -> list[Caveat]:
-        return []
-
-    def modelled(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Bools:
-        return np.zeros((len(nodes), weights.shape[0]), bool)
 
     def answerable(self, weights: sparse.csr_array) -> Bools:
         return np.ones(weights.shape[0], bool)

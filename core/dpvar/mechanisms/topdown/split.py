@@ -16,7 +16,7 @@ from dpvar.solvers.solve import failsafe, solve
 class Splitter:
     def __init__(self, design: Design, use_kernel: bool, key: int, tally: Diagnostics) -> None:
         self.design, self.use_kernel, self.key, self.tally = design, use_kernel, np.uint64(key), tally
-        self.slots = np.full(design.release.schema.size, -1, np.int64)
+        self.slots = np.full(design.table.schema.size, -1, np.int64)
 
     def split(self, depth: int, families: Families) -> Histograms:
         """The histograms of all the families' children, which are at `depth`."""
@@ -64,7 +64,7 @@ class Splitter:
             raise self._stopped(depth, first, replicate) from None
 
     def _stopped(self, depth: int, node: int, replicate: int) -> MechanismError:
-        tree = self.design.release.tree
+        tree = self.design.table.tree
         remedy = "Loosen constraints that cross" + (
             "." if self.design.spec.failsafe else ", or set `failsafe`."
         )

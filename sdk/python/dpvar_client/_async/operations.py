@@ -201,9 +201,11 @@ class AsyncOperations:
         }
         return await self._session.save(file, "GET", job_path(job_id, "estimates"), params=params)
 
-    async def query_job(self, job_id: str, request: t.QueriesRequest) -> t.Estimates:
+    async def query_job(self, job_id: str, request: t.QueriesRequest) -> t.EstimatesReply:
         """Answers new queries at once, from a job's kept replicates."""
-        return cast(t.Estimates, await self._session.json("POST", job_path(job_id, "queries"), body=request))
+        return cast(
+            t.EstimatesReply, await self._session.json("POST", job_path(job_id, "queries"), body=request)
+        )
 
     async def compare(self, job_id: str, request: t.ComparisonsRequest) -> t.ComparisonsReply:
         """Whether one figure is above another: yes, no or unclear."""
@@ -288,12 +290,12 @@ class AsyncOperations:
 
     async def estimate_from_tabulated(
         self, replicates: Table, spec: t.TabulatedImport | None = None
-    ) -> t.Estimates:
+    ) -> t.EstimatesReply:
         """Errors from answers that were tabulated in each replicate elsewhere."""
         reply = await self._session.json(
             "POST", "/v1/tabulated-estimates", body=spec, tables={"replicates": replicates}
         )
-        return cast(t.Estimates, reply)
+        return cast(t.EstimatesReply, reply)
 
     async def create_study(self, study: t.StudySpec, *, idempotency_key: str | None = None) -> t.Job:
         """Submits a study of public or test data. It is a job whose `kind` is "study"."""

@@ -11,7 +11,6 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from dpvar.caveats import Caveat
 from dpvar.census.vocabulary import HHGQ, HISPANIC, MAJOR_HHGQ, RACES, VOTING_AGE
 from dpvar.mechanisms.census import rates
 from dpvar.mechanisms.census.presets.pl94 import PERSONS_SCHEMA, census_topdown, persons_stage
@@ -138,21 +137,5 @@ AGE_AND_SEX = Production(
     views={"sex": View(SEXES, codes_of(_SCHEMA, "sex"), ("sex",)), "age": _age_view()},
     rates=np.einsum("qsa,hr->qhrsa", rates.sex_and_age(_STARTS), rates.origin_and_race()).reshape(
         len(HHGQ), -1
-    ),
-    shortfalls=(
-        Caveat(
-            "For counties, the Census Bureau's test run showed larger errors than these: 1.5 to 2 times for "
-            "ages 15 to 19 and 25 to 34, 3 to 4 times for 20 to 24, 18 to 64 and 65 and over, and up to 1.5 "
-            "times for other bands. Part of that may not be noise. The total population and the count of "
-            "all adults are not affected. To be safe, widen the intervals by those factors, or import the "
-            "Bureau's own replicates.",
-            levels=("root", "state", "county"),
-        ),
-        Caveat(
-            "For places, the Census Bureau's test run showed errors up to twice these for ages 15 to 29, "
-            "and for under 18, 18 to 64 and 65 and over. The total population is not affected. To be "
-            "safe, widen those intervals, or import the Bureau's own replicates.",
-            levels=("place",),
-        ),
     ),
 )

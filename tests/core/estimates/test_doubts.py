@@ -1,4 +1,4 @@
-"""Warnings go with the rows that they concern, into every reply and file."""
+"""A doubt gives its rows their flag, and goes with them into every reply and file."""
 
 import json
 from dataclasses import replace
@@ -8,9 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from dpvar.analysis.comparisons import compare
-from dpvar.caveats import Caveat, concerning
+from dpvar.doubts import Doubt, concerning, warnings_of
+from dpvar.flags import Flag
 from dpvar.jobs.local import run_job
 from dpvar.jobs.plan import plan_job
+from dpvar.jobs.results import doubts_in
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms.topdown.mechanism import TopDown
 from dpvar.spec.base import parse
@@ -24,14 +26,14 @@ STATES, TRACTS = {"name": "states", "level": "state"}, {"name": "tracts", "level
 @pytest.fixture
 def release(monkeypatch):
     """Its first tract is modelled."""
-    caveats = [Caveat("modelled", flag="modelled"), Caveat("of states", levels=("state",))]
-    monkeypatch.setattr(TopDown, "caveats", lambda self: caveats)
-    monkeypatch.setattr(
-        TopDown,
-        "modelled",
-        lambda self, depth, nodes, weights: np.outer((nodes == 0) & (depth == 3), [True] * weights.shape[0]),
-    )
-    return replace(tracts(topdown())[0], warnings=("of all", "of states"))
+    release = replace(tracts(topdown())[0], warnings=("of all",))
+    first = [*release.tree.at_levels()[:-1], np.arange(12) == 0]
+    doubts = [
+        Doubt("first", "modelled", Flag.MODELLED, first),
+        Doubt("states", "of states", geographies=release.tree.at_levels("state")),
+    ]
+    monkeypatch.setattr(TopDown, "doubts", doubts)
+    return release
 
 
 def test_a_row_is_modelled_if_any_of_its_terms_is(release):
@@ -47,7 +49,7 @@ def test_replies_from_kept_replicates_have_the_warnings_of_their_rows(tmp_path, 
         (TRACTS | {"within": ["02"]}, ["of all"]),
     ):
         assert job.query(parse(QueriesRequest, {"queries": [query]}))["warnings"] == expected
-        assert job.covariance(parse(RowsRequest, {"queries": [query]})).warnings == expected
+        assert job.covariance(parse(RowsRequest, {"queries": [query]}))["warnings"] == expected
     asked = parse(ComparisonsRequest, {"comparisons": [{"name": "c", "left": first, "right": 3}]})
     assert compare(job, asked, None).warnings == ["of all", "modelled"]
     assert "of all" in json.loads(job.histograms().schema.metadata[b"warnings"])
@@ -55,11 +57,21 @@ def test_replies_from_kept_replicates_have_the_warnings_of_their_rows(tmp_path, 
 
 def test_a_jobs_warnings_can_be_narrowed_to_some_of_its_rows(tmp_path, release):
     outcome, _ = run_into(tmp_path, job_spec([STATES, TRACTS], replicates=25), release)
-    every, summary = list(outcome.warnings), json.loads(json.dumps(outcome.summary))
-    assert concerning(every, summary) == every == ["of all", "modelled", "of states"]
-    assert concerning(every, summary, ["tracts"]) == ["of all", "modelled"]
-    assert concerning(every, summary, ["tracts"], flags=[]) == ["of all"]
-    assert concerning(every, {}, ["tracts"], flags=[]) == every
+    doubts = doubts_in(json.loads(json.dumps(outcome.summary)))
+    assert warnings_of(doubts) == list(outcome.warnings) == ["of all", "of states", "modelled"]
+    assert [(one.code, one.flags, one.queries) for one in doubts] == [
+        ("reading", [], None),
+        ("states", [], ["states"]),
+        ("first", ["modelled"], ["tracts"]),
+    ]
+    assert warnings_of(concerning(doubts, ["tracts"])) == ["of all", "modelled"]
+    assert warnings_of(concerning(doubts, ["tracts"], flags=[])) == ["of all"]
+
+
+def test_an_area_has_the_warnings_of_its_members(tmp_path, release):
+    query = {"name": "q", **area("01")}
+    outcome, _ = run_into(tmp_path, job_spec([query], replicates=25), release)
+    assert outcome.warnings == ("of all", "of states")
 
 
 def test_a_file_carries_them(tmp_path, release):

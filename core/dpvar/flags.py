@@ -1,0 +1,81 @@
+"""What a reader must know about a row, and the words for it in every report, page and console.
+
+`python -m dpvar.flags` prints the words for the console's build.
+"""
+
+import json
+from enum import IntFlag, auto
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
+
+
+class Flag(IntFlag):
+    INVARIANT = auto()
+    STRUCTURAL_ZERO = auto()
+    NEVER_VARIED = auto()
+    SMALL_COUNT = auto()
+    SMALL_DENOMINATOR = auto()
+    ZERO_DENOMINATOR = auto()
+    UNDEFINED_REPLICATES = auto()
+    APPORTIONED = auto()
+    INCOMPLETE_GEOGRAPHY = auto()
+    SUPPRESSED = auto()
+    PARTLY_SUPPRESSED = auto()
+    APPROXIMATE = auto()
+    NO_COUNTS = auto()
+    REMEASURED = auto()
+    NOT_REMEASURED = auto()
+    NEGATIVE_MSE = auto()
+    MODELLED = auto()
+    OPEN_CATEGORY = auto()
+    BIAS_DOMINATES = auto()
+
+    @property
+    def names(self) -> list[str]:
+        """As a row lists them."""
+        return [str(flag.name).lower() for flag in self]
+
+
+NO_FLAGS = Flag(0)
+CERTAIN = Flag.INVARIANT | Flag.STRUCTURAL_ZERO
+FLAG_NAMES = (~NO_FLAGS).names
+FlagName = Annotated[str, Field(json_schema_extra={"enum": [*FLAG_NAMES]})]
+
+
+class Wording(NamedTuple):
+    label: str
+    meaning: str
+
+
+_WORDS = {
+    Flag.INVARIANT: ("exact", "It was published without privacy noise."),
+    Flag.STRUCTURAL_ZERO: ("always zero", "It is zero by definition, so it has no noise."),
+    Flag.NEVER_VARIED: ("did not vary", "It was the same in every replicate, but it is not certain."),
+    Flag.SMALL_COUNT: ("small count", "The count is small, so its interval is less dependable."),
+    Flag.SMALL_DENOMINATOR: ("small base", "It is based on few people, so its interval is less dependable."),
+    Flag.ZERO_DENOMINATOR: ("no base", "There is nobody to divide by, so there is no figure."),
+    Flag.UNDEFINED_REPLICATES: ("partly undefined", "Replicates with nobody to divide by were left out."),
+    Flag.APPORTIONED: ("apportioned", "It holds part of a geography. The error of that split is left out."),
+    Flag.INCOMPLETE_GEOGRAPHY: (
+        "incomplete",
+        "It covers only a part of this geography.",
+    ),
+    Flag.SUPPRESSED: ("withheld", "The count was withheld by the publisher."),
+    Flag.PARTLY_SUPPRESSED: ("partly withheld", "Some of the counts in it were withheld by the publisher."),
+    Flag.APPROXIMATE: ("approximate", "Its error comes from a simplified form of the publisher's mechanism."),
+    Flag.NO_COUNTS: ("preview", "The table has no counts yet, so there is an error but no figure."),
+    Flag.REMEASURED: ("remeasured", "Its error is an average over like rows, from fresh noisy answers."),
+    Flag.NOT_REMEASURED: ("not remeasured", "No fresh answer covers it, so its error is unknown."),
+    Flag.NEGATIVE_MSE: ("error unclear", "The fresh answers were too noisy to show its error."),
+    Flag.MODELLED: ("modelled", "Its error rests on a model of detail that the table does not show."),
+    Flag.OPEN_CATEGORY: ("open-ended", "It may lie in the top category, which has no upper end."),
+    Flag.BIAS_DOMINATES: (
+        "biased",
+        "The noise pushes it one way more than it scatters it, so its interval is rough.",
+    ),
+}
+WORDING = {flag.names[0]: Wording(*_WORDS[flag]) for flag in Flag}
+
+if __name__ == "__main__":
+    print(json.dumps({name: words._asdict() for name, words in WORDING.items()}, indent=2))
