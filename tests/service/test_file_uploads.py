@@ -115,6 +115,9 @@ def test_the_command_line_goes_from_a_download_to_error_bars(tmp_path):
     path = shared("data/formats/ppmf_perry_al.csv.gz")
     printed = subprocess.run([*DPVAR, "inspect", path, "--year", "2020"], capture_output=True, check=True)
     job = json.loads(printed.stdout) | {"queries": [{"name": "tracts", "level": "tract"}], "replicates": 4}
+    # This is a demonstration release of 2010's census, so it needs the user's word.
+    assert b'"VINTAGE" is not 2020' in printed.stderr
+    job["release"]["mechanism"] = {"type": "preset", "name": "census-2020-pl94"}
     (tmp_path / "job.json").write_text(json.dumps(job), encoding="utf-16")
     command = [*DPVAR, "estimate", tmp_path / "job.json", "--counts", path, "--workers", "1"]
     printed = subprocess.run(command, capture_output=True, check=True, text=True)

@@ -79,6 +79,25 @@ _OTHER_COUNTIES = {
     "29": (186, 510), "32": (510,), "35": (6, 28), "46": (102,), "51": (36, *range(510, 841)), "55": (78,),
     "72": (54,),
 }  # fmt: skip
+EARLIER_COUNTIES = frozenset(
+    (
+        "02201",
+        "02231",
+        "02232",
+        "02261",
+        "02270",
+        "02280",
+        "12025",
+        "30113",
+        "46113",
+        "51515",
+        "51560",
+        "51780",
+    )
+)
+"""Those that were divided, merged or renamed between 1990 and 2020."""
+PLANNING_REGION = r"^09/(1[1-9]0|.* Planning Region)$"
+"""The id of one of the regions that replaced Connecticut's counties in 2022."""
 
 
 def could_be_county(geoid: str) -> bool:

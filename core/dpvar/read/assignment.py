@@ -17,7 +17,7 @@ from dpvar.queries.names import UNKNOWN, geography_names
 from dpvar.read.census.assignments import AREA_COLUMNS, PART_COLUMNS, is_of_voting_districts, qualified_areas
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.source import Source
-from dpvar.read.tables.column import as_mask, matches
+from dpvar.read.tables.column import Column, as_mask, matches
 from dpvar.read.tables.plain import number_column, read_table
 from dpvar.read.tables.sheet import Sheet, listing
 from dpvar.release.model import Release
@@ -36,6 +36,8 @@ _EXPECTED = ("geoid", "geoid20", "blockid", "block", "geography", "district", "a
 _NO_AREA = r"^(#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NULL!))?$"
 _SLACK = 1e-3
 """Weights are rounded in files, so those of one geography may add up to a little more or less than 1."""
+_FAR_SMALLER = 0.5
+"""Of the median district. Lawful plans differ by a tenth or so."""
 
 
 class AreasReply(BaseModel):
@@ -65,6 +67,8 @@ def read_assignment(
     codes = _without_missing(table[area].text())
     codes, notes = qualified_areas(table.names, area, codes, ids, table.separator)
     warnings += [*table.warnings, *notes]
+    codes, notes = _without_unassigned(table, codes, ids, release)
+    warnings += notes
     if (blank := matches(codes, "^$")).any():
         warnings.append(
             f"{table.place(int(blank.argmax()))}: {blank.sum():,} rows like this one are in no area."
@@ -106,6 +110,28 @@ def _without_missing(codes: pa.StringArray) -> pa.StringArray:
     is_missing = matches(codes, r"(?i)^(n/?a|nan|null|none|unassigned)$")
     is_missing &= matches(codes, r"^([\d.]*|#.*)$")[~is_missing].all()
     return pc.if_else(is_missing | matches(codes, _NO_AREA), "", codes)
+
+
+def _without_unassigned(
+    table: Sheet, codes: pa.StringArray, ids: pa.StringArray, release: Release
+) -> tuple[pa.StringArray, list[str]]:
+    """With a blank for ZZ, and for a district 0 far smaller than the rest. Both would lower the ideal."""
+    none, zero, warnings = matches(codes, r"(?i)^z{2,}$"), matches(codes, r"^0+(\.0)?$"), []
+    if zero.any() and not (zero | none | matches(codes, "^$")).all():
+        depths, nodes = geography_names(release).find(ids.to_pylist())
+        people = np.zeros(len(ids))
+        for depth in np.unique(depths[nodes >= 0]):
+            here = (depths == depth) & (nodes >= 0)
+            people[here] = release.counts[depth].totals()[nodes[here]]
+        others = ~(zero | none | matches(codes, "^$")) & (nodes >= 0)
+        sizes = np.bincount(Column.of(codes.filter(others)).index, people[others])
+        if len(sizes) and people[zero].sum() < _FAR_SMALLER * np.median(sizes):
+            none |= zero
+            warnings.append(
+                f'{table.place(int(zero.argmax()))}: district "0" has {people[zero].sum():,.0f} people, '
+                "far fewer than the rest, so it was taken to mean unassigned. If it is a district, rename it."
+            )
+    return pc.if_else(none, "", codes), warnings
 
 
 def _outside(ids: pa.StringArray, release: Release) -> Bools:

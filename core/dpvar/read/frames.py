@@ -18,14 +18,20 @@ def is_frame(given: object) -> TypeGuard[Frame]:
 
 
 def as_table(frame: Frame, place: str) -> pa.Table:
-    """A pandas index is kept as a column if it has a name."""
+    """A pandas index is kept as a column if it has a name. A GeoDataFrame's shapes are left out."""
     try:
-        table = pa.table(frame)
+        table = pa.table(_without_shapes(frame))
     except (pa.ArrowException, TypeError, ValueError) as error:
         message = f"this {type(frame).__name__} cannot be read as a table: {'; '.join(map(str, error.args))}."
         raise InputError.at(place, f"{message} Give a data frame with one type in each column.") from None
     unnamed = [name for name in table.column_names if name.startswith("__index_level_")]
     return table.cast(pa.schema(map(_without_views, table.schema))).drop_columns(unnamed)
+
+
+def _without_shapes(frame: Any) -> Any:
+    types = frame.dtypes.items() if hasattr(frame, "iloc") and frame.ndim == 2 else ()
+    shapes = [name for name, kind in types if str(kind) == "geometry"]
+    return frame.drop(columns=shapes) if shapes else frame
 
 
 def _without_views(field: pa.Field) -> pa.Field:

@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from dpvar.doubts import Doubt, RaisedDoubt
 from dpvar.errors import InputError, Problem
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.groups import available_groups
-from dpvar.read.census.reader import Recognised, recognise
-from dpvar.read.columns import doubt_of_2020
+from dpvar.read.census.reader import Recognised, named_preset, recognise
 from dpvar.read.draft import draft_fields, missing_header
+from dpvar.read.evidence import evidence_for, how_to_vouch, signs_in_counts, signs_in_words
 from dpvar.read.formats.source import Source
 from dpvar.read.release import assemble_table
 from dpvar.read.table import Table, tabulate
 from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.sheet import stack
 from dpvar.read.upload import Upload, read_upload
+from dpvar.release.doubts import release_doubts
 from dpvar.release.model import Release
 from dpvar.spec.base import MAX_PROBLEMS, parse
 from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.spec.selection import GroupName
-from dpvar.summary import all_warnings
 
 _NO_MECHANISM = "The draft has no `mechanism`"
 
@@ -92,6 +92,8 @@ class Inspection(_Report):
     """What was guessed, restored or left out."""
     census: bool = False
     """Whether the files are in one of the Census Bureau's own layouts."""
+    doubts: list[RaisedDoubt] = []
+    """The warnings, each with a code. `no_mechanism` and `not_2020` say why the draft has no preset."""
 
 
 def inspect_files(
@@ -104,8 +106,8 @@ def inspect_files(
 ) -> Inspection:
     """Read the files as an upload would, guessing whatever the partial `spec` leaves out.
 
-    `year` confirms which census a Census file is from: 2020 puts the preset in the draft. Once the draft
-    has a mechanism, the counts are checked against it too.
+    `year` confirms which census a Census file is from: 2020 puts the preset in the draft, on evidence.
+    Once the draft has a mechanism, the counts are checked against it too.
     """
     given, findings = dict(spec or {}), Findings()
     partial = parse(ReleaseSpec if "mechanism" in given else TableSpec, given)
@@ -120,17 +122,30 @@ def inspect_files(
         partial = parse(type(partial), given)
         upload = read_upload(partial, counts, geographies, limits)
     found = recognise(upload.counts, upload.geographies, partial, Findings()) if upload.counts else None
-    proposed = {}
-    if found and "mechanism" not in given and year == 2020:
+    is_open = "mechanism" not in given
+    if found and is_open and year == 2020:
         found.check_made_by(found.preset)
-        proposed = {"mechanism": {"type": "preset", "name": found.preset}}
-    if "mechanism" not in given and not proposed:
-        findings.warn(_about_the_mechanism(found, year))
+    guessed = {}
     if found and not found.read and not is_complete:
-        guessed = draft_fields(found.sheet, partial, bool(proposed), limits, findings)
-        table, release = _guessed_table(upload, given, guessed, proposed, limits, findings)
-    else:
-        table, release = _checked_table(upload, given | proposed, limits, findings)
+        for_census = year == 2020 if is_open else named_preset(partial) is not None
+        guessed = draft_fields(found.sheet, partial, for_census, limits, findings)
+    try:
+        checked = (
+            _with_preset(upload, given | guessed, limits, findings) if is_open and year == 2020 else None
+        )
+        table, release = checked or _checked_table(upload, given | guessed, limits, findings)
+    except InputError as error:
+        if not guessed:
+            raise
+        shown = guessed | {"reading": {key: guessed["reading"][key] for key in ("layout", "columns")}}
+        remedy = f"this was guessed. If it is wrong, correct it and give it as the spec: {json.dumps(shown)}"
+        raise type(error)(*error.problems[: MAX_PROBLEMS - 1], Problem("draft", remedy)) from None
+    if is_open and year != 2020:
+        findings.doubt("no_mechanism", _about_the_mechanism(found, year))
+    if release is not None:
+        for doubt in (*release_doubts(release), *build_mechanism(release).doubts):
+            if doubt.marks_any(min(release.tree.leaf_depth, 1)):
+                findings.doubt(doubt.code, doubt.text)
     return Inspection(
         files=[
             InspectedFile(name=sheet.name, format=sheet.format, rows=sheet.rows, columns=list(sheet.names))
@@ -149,6 +164,7 @@ def inspect_files(
         spec=_draft(table, findings.guesses),
         warnings=findings.warnings,
         census=bool(found and found.read),
+        doubts=[Doubt(findings.codes.get(text, "reading"), text).raised() for text in findings.warnings],
     )
 
 
@@ -160,9 +176,7 @@ def _checked_table(
     )
     if not isinstance(table.spec, ReleaseSpec):
         return table, None
-    release = assemble_table(table, findings)
-    findings.warn(*all_warnings(release, build_mechanism(release)))
-    return table, release
+    return table, assemble_table(table, findings)
 
 
 def _whole(release: Release | None, depth: int) -> bool | None:
@@ -173,33 +187,36 @@ def _whole(release: Release | None, depth: int) -> bool | None:
     return False if (release.census.lacking[release.tree.levels[depth]] > 0).any() else None
 
 
-def _guessed_table(
-    upload: Upload,
-    given: dict[str, Any],
-    guessed: dict[str, Any],
-    proposed: dict[str, Any],
-    limits: Limits,
-    findings: Findings,
-) -> tuple[Table, Release | None]:
-    """The table as the draft reads it, with the preset if that is `proposed` and fits."""
-    given = given | guessed
-    if proposed:
-        count, trial = guessed["reading"]["columns"].get("count", "count"), copy.deepcopy(findings)
-        try:
-            if doubt := doubt_of_2020(stack(upload.counts), count):
-                raise InputError.at("counts", doubt)
-            checked = _checked_table(upload, given | proposed, limits, trial)
-        except InputError as error:
-            findings.warn(f"{_NO_MECHANISM}, since the preset does not fit it: {error.problems[0].message}")
-        else:
-            findings.warn(*trial.warnings)
-            return checked
+def _with_preset(
+    upload: Upload, given: dict[str, Any], limits: Limits, findings: Findings
+) -> tuple[Table, Release] | None:
+    """The table under its 2020 preset, if there is evidence for that. If not, a warning says why."""
+    spec, trial = parse(TableSpec, given), copy.deepcopy(findings)
+    found = recognise(upload.counts, upload.geographies, spec, Findings())
+    counted = [*(found.identity.variables if found.identity else ()), *spec.reading.columns.values()]
     try:
-        return _checked_table(upload, given, limits, findings)
+        if not (sign := next(signs_in_words(found.sheet, counted), None)):
+            proposed = parse(ReleaseSpec, given | {"mechanism": {"type": "preset", "name": found.preset}})
+            table = tabulate(upload, proposed, limits, trial)
+            sign = next(signs_in_counts(found.sheet, table), None)
+        if sign:
+            doubt = f"{_NO_MECHANISM}, since this does not look like the 2020 census: {sign}"
+            findings.doubt("not_2020", f"{doubt} {how_to_vouch(found.preset)}")
+            return None
+        release = assemble_table(table, trial)
     except InputError as error:
-        shown = guessed | {"reading": {key: guessed["reading"][key] for key in ("layout", "columns")}}
-        remedy = f"this was guessed. If it is wrong, correct it and give it as the spec: {json.dumps(shown)}"
-        raise type(error)(*error.problems[: MAX_PROBLEMS - 1], Problem("draft", remedy)) from None
+        if found.is_published:
+            raise
+        reason = f"the preset does not fit it: {error.problems[0].message}"
+        findings.doubt("no_mechanism", f"{_NO_MECHANISM}, since {reason}")
+        return None
+    if evidence := evidence_for(found, table):
+        vars(findings).update(vars(trial))
+        findings.explain(evidence)
+        return table, release
+    reason = f"nothing shows that this is the 2020 census. {how_to_vouch(found.preset)}"
+    findings.doubt("no_mechanism", f"{_NO_MECHANISM}, since {reason}")
+    return None
 
 
 def _about_the_mechanism(found: Recognised | None, year: int | None) -> str:

@@ -11,11 +11,11 @@ from dpvar.read.census.details import listed_block_details
 from dpvar.read.census.geography import census_geography, is_census_geography
 from dpvar.read.places import read_places
 from dpvar.read.tables.codes import ROUNDED, SCIENTIFIC
-from dpvar.read.tables.column import Column, distinct_rows, matches
+from dpvar.read.tables.column import Column, matches
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.numbers import read_numbers
 from dpvar.read.tables.places import Places, column_for
-from dpvar.read.tables.sheet import Sheet, keyed_names, quoted
+from dpvar.read.tables.sheet import Sheet, keyed_names
 from dpvar.spec.release import ReleaseSpec, TableSpec
 
 
@@ -55,7 +55,7 @@ def read_leaves(sheet: Sheet, spec: TableSpec, findings: Findings) -> Leaves:
             details[key] = _units(sheet, name, spec, own)
     if "geoid" in details:
         findings.add_values(sheet, others["geoid"], matches(details["geoid"].values, SCIENTIFIC), ROUNDED)
-        _check_repeats(sheet, others["geoid"], details["geoid"], findings)
+        findings.add_repeats(sheet, others["geoid"], details["geoid"], "Make it unique.")
     return Leaves(places, listed_block_details(places, findings) | details)
 
 
@@ -67,16 +67,3 @@ def _units(sheet: Sheet, name: str, spec: TableSpec, findings: Findings) -> Colu
     if np.isnan(numbers).any():
         return sheet[name]
     return Column.of(pa.array(numbers if (numbers % 1).any() else numbers.astype(np.int64)).cast(pa.string()))
-
-
-def _check_repeats(sheet: Sheet, name: str, names: Column, findings: Findings) -> None:
-    firsts, group = distinct_rows([names], sheet.rows)
-    repeats = np.flatnonzero((firsts[group] != np.arange(sheet.rows)) & ~names.blanks()[names.index])
-    findings.add_rows(
-        sheet,
-        repeats,
-        name,
-        lambda row: (
-            f"{quoted(names[row])} is also in row {sheet.origin(firsts[group[row]])[1]}. Make it unique."
-        ),
-    )

@@ -67,7 +67,9 @@ def tables(counts: Sequence[File] | None, geographies: File | None) -> tuple[lis
 
 
 def source(file: File) -> Source:
-    return Source(Path(file).name, Path(file))
+    path = Path(file)
+    pages = (path.with_suffix(suffix) for suffix in (".cpg", ".CPG") if path.suffix.lower() == ".dbf")
+    return Source(path.name, path, code_page=next((source(page) for page in pages if page.is_file()), None))
 
 
 def format_of(path: File, formats: Sequence[str], place: str | None = None) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpvar.census.geography import PLANNING_REGION
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
@@ -14,10 +15,10 @@ from dpvar.read.census.kinds import CODE_WIDTHS
 from dpvar.read.census.reader import named_preset
 from dpvar.read.leaves import Leaves, read_leaves
 from dpvar.read.tables.categories import read_cells
-from dpvar.read.tables.column import Column
+from dpvar.read.tables.column import Column, matches
 from dpvar.read.tables.entries import Entries
 from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.geographies import check_listed_once, check_spelling, locate
+from dpvar.read.tables.geographies import check_spelling, locate
 from dpvar.read.tables.histograms import leaf_histograms
 from dpvar.read.tables.places import Places, check_blank_codes, check_codes
 from dpvar.read.tables.rules import check_values, count_rules
@@ -31,6 +32,10 @@ from dpvar.release.tree import Tree
 from dpvar.spec.release import ROOT, ReleaseSpec, TableSpec
 
 _CHECK_GUESS = "Once you have checked this guess, remove it from `reading.guesses`."
+_AFTER_2020 = (
+    "is a planning region. These replaced Connecticut's counties in 2022, after the noise was added. Send "
+    "towns or blocks with their codes of 2020, and ask for the regions as `areas`."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,8 @@ def tabulate(
         spec = _as_found(spec, entries, findings)
     listed = read_leaves(stack(upload.geographies), spec, findings) if upload.geographies else None
     counted, leaves = _checked_places(entries, listed, spec, is_2020, findings)
+    if is_2020 and not truth and leaves.levels[:2] == LEVELS[:2]:
+        leaves.flag(findings, 1, matches(leaves.ids(2), PLANNING_REGION), _AFTER_2020)
     details = {key: column.take(leaves.firsts) for key, column in (listed.details if listed else {}).items()}
     if entries is None or counted is None:
         findings.check()
@@ -70,7 +77,7 @@ def tabulate(
     else:
         as_read, entries = entries.places, replace(entries, places=counted)
         check_values(entries, rules, findings)
-        check_totals(entries, findings)
+        check_totals(entries, findings, is_listed=listed is not None)
         schema, cells = read_cells(entries, limits, findings, supplied=is_2020)
         leaf = np.arange(len(leaves)) if leaves is counted else locate(counted, leaves, findings)
         add_up, shape = entries.add_up or spec.duplicates == "add", (len(leaves), schema.size)
@@ -131,7 +138,8 @@ def _checked_places(
                 "counts. An empty one gets noise too, and changes the answer: list all in `geographies`."
             )
     elif not listed.repeats_allowed:
-        check_listed_once(leaves, findings)
+        ids = Column.of(leaves.ids(len(leaves.levels))).take(leaves.of_row)
+        findings.add_repeats(leaves.sheet, None, ids, "List each leaf once.")
     return (restored[0] if entries is not None else None), leaves
 
 

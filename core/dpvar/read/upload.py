@@ -60,7 +60,7 @@ def read_upload(
                     part, "these are given both in the spec and as a file. Remove one of the two."
                 )
             return [from_records(part, rows, Expected(names, decimal=spec.reading.decimal), limits, INLINE)]
-        found = [sheet for file in files for sheet in read_sheets(file, expected, limits)]
+        found = read_sheets(files, expected, limits) if files else []
         rows = sum(sheet.rows for sheet in found)
         check_limit(limits, "max_rows", rows, part, "rows", "Add them up into counts")
         return [segments.name_legacy(s) if segments.is_legacy(s) else without_labels(s) for s in found]

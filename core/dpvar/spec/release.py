@@ -1,5 +1,6 @@
 """The spec of a release: its levels, its attributes and the mechanism that made it."""
 
+import re
 from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
@@ -19,6 +20,8 @@ RESERVED_NAMES = frozenset(
         *("mse", "reliability", "smoothed_std_error", "undefined_replicates", "replicate"),
     }
 )
+
+CENSUS_LINE = re.compile(r"[PH]\d\d?_\d{3}N")
 
 ROW_NAMES = frozenset({"geoid", "geography_name"})
 """Fields of a row too, but a level may take them, since levels are not columns of the rows."""
@@ -46,13 +49,13 @@ class Reading(Spec):
     layout: Literal["auto", "long", "wide", "persons"] = "auto"
     """`long`: a row for each cell. `wide`: a column for each category. `persons`: a row for each person."""
     columns: dict[Name, Name] = {}
-    """The file's column for a level, an attribute, `count` or `geoid`, where it has another name."""
+    """The file's column for a level, an attribute, `count`, `geoid` or a Census line such as `P2_005N`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for files in which numbers such as 1.234 could be read in two ways."""
     encoding: Name | None = None
     """The text encoding, such as `shift_jis`, where it is not Unicode or Windows-1252."""
     sheet: Name | None = None
-    """The worksheet that holds the counts, where a workbook has several tables."""
+    """The worksheet or layer that holds the counts, where a workbook or a GeoPackage has several."""
     header: Annotated[list[Name], Field(min_length=1)] | None = None
     """A name for each column of the counts, where the file has no header."""
     product: Literal["pl", "dhc"] | None = None
@@ -106,7 +109,9 @@ class TableSpec(Spec):
             hint = suggestion(str(self.top_level), [ROOT, *self.levels])
             raise refusal("top_level", f'"{self.top_level}" is not a level. {hint}')
         for name in self.reading.columns:
-            if name not in (known := [*(name for _, name in named), "count", "geoid"]):
+            if name not in (
+                known := [*(name for _, name in named), "count", "geoid"]
+            ) and not CENSUS_LINE.fullmatch(name):
                 message = f'"{name}" is not a level, an attribute, count or geoid. {suggestion(name, known)}'
                 raise refusal("reading.columns", message)
         return self

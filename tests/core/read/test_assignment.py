@@ -78,8 +78,8 @@ def test_a_faulty_plan_is_refused_by_row(read, text, message):
 
 
 def test_a_name_that_is_not_a_number_among_numbers_is_reported(read):
-    [warning] = read("geoid,district\n01001,1\n01003,2\n02,ZZ\n").warnings
-    assert 'row 4: "ZZ" is taken as an area of its own' in warning
+    [warning] = read("geoid,district\n01001,1\n01003,2\n02,Lake\n").warnings
+    assert 'row 4: "Lake" is taken as an area of its own' in warning
 
 
 def test_a_column_can_be_named(read):

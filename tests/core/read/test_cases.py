@@ -13,6 +13,7 @@ from dpvar.read.paths import source
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.release import ReleaseSpec
+from tests.core.read.files import PRESET
 
 CASES = Path(__file__).parent / "cases"
 COUNTY, BLOCK = ["state", "county"], ["state", "county", "tract", "block_group", "block"]
@@ -71,7 +72,6 @@ CHOSEN = {"hispanic": 420, "nh_white": 2100, "nh_black": 250}
         ("tiger-block-attributes/three.csv", BLOCK, 157, None),
         ("nhgis-extract/in.csv", COUNTY, 3000, {"white": 2200, "two_or_more": 240}),
         ("renamed-or-extra-columns/blocks.csv", BLOCK, 95, {"18_plus": 75}),
-        ("renamed-or-extra-columns/counties.csv", COUNTY, 3000, None),
         ("renamed-or-extra-columns/two_ids.csv", COUNTY, 67_000, None),
         ("voting-age-or-some-lines-only/p3.csv", COUNTY, 2350, {"18_plus": 2350}),
         ("voting-age-or-some-lines-only/some.csv", COUNTY, 3000, CHOSEN | {"remainder": 230}),
@@ -102,6 +102,7 @@ def test_the_draft_gives_error_bars_for_what_the_file_holds(name, levels, total,
     ("name", "total", "words"),
     [
         ("headerless-wikimedia-tsv/in.tsv", 2019, "has no header"),
+        ("renamed-or-extra-columns/counties.csv", 3000, "were guessed"),
         ("zip-with-licence/in.zip", 220, "were guessed"),
         ("inspect-too-many-cells/in.csv", 268_046, '"pageviews" was taken for the count'),
     ],
@@ -135,7 +136,7 @@ def test_a_guessed_count_is_not_silent_in_the_release():
     name = "unknown-count-column-counts-rows/in.csv"
     found = inspected(name)
     assert (found.spec["levels"], found.total) == (["zcta"], 6_390_540)
-    release = read_release(parse(ReleaseSpec, found.spec), [source(CASES / name)])
+    release = read_release(parse(ReleaseSpec, found.spec | {"mechanism": PRESET}), [source(CASES / name)])
     assert any('"total_pop" was taken for the count' in warning for warning in release.warnings)
 
 

@@ -292,7 +292,7 @@ def test_larger_geographies_and_other_areas_are_not_counted_again(tmp_path):
     assert counts_of(release) == {("01/001",): 10, ("01/003",): 20}
     assert not warned(release, "not whole")
     assert (
-        "is also in counts, row 6"
+        "is also in row 6"
         in problems(tmp_path, delimited([("GEO_ID", "P1_001N"), *rows, rows[-1]]), spec=BARE)[0]
     )
 

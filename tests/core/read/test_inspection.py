@@ -22,7 +22,6 @@ def inspected(folder, content, **options):
         ("GEOID,level,n\n01001,a,2\n01001,b,1\n01003,a,1\n", "each cell", TWO),
         ("state,county,name,a,b,total\n01,001,X,2,1,3\n01,003,Y,1,0,1\n", "each category", TWO),
         ("fips,a,b\n1001,2,1\n1003,1,0\n", "each category", TWO),
-        ("state,county,sex\n01,001,a\n01,001,a\n01,001,b\n01,003,a\n", "each person", TWO),
     ],
 )
 def test_the_draft_reads_the_file(tmp_path, content, layout, counts):
@@ -31,6 +30,14 @@ def test_the_draft_reads_the_file(tmp_path, content, layout, counts):
     assert found.total == sum(counts.values())
     assert "mechanism" not in found.spec
     assert counts_of(read(tmp_path, content, spec=found.spec, mechanism=WHOLE)) == counts
+
+
+def test_a_row_is_a_person_only_if_the_user_says_so(tmp_path):
+    content = "state,county,sex\n01,001,a\n01,001,a\n01,001,b\n01,003,a\n"
+    with pytest.raises(InputError, match=r'"sex" looks like counts.*`reading.layout` to "persons"'):
+        inspected(tmp_path, content)
+    found = inspected(tmp_path, content, spec={"reading": {"layout": "persons"}})
+    assert counts_of(read(tmp_path, content, spec=found.spec, mechanism=WHOLE)) == TWO
 
 
 def test_the_totals_are_given_by_level_and_category(tmp_path):

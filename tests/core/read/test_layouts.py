@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import dpvar
 from dpvar.errors import InputError
 from dpvar.read import inspect_files
-from tests.core.read.files import WHOLE, counts_of, dbase, delimited, read, saved, warned, zipped
+from tests.core.read.files import WHOLE, counts_of, dbase, delimited, problems, read, saved, warned, zipped
 from tests.core.read.test_census import legacy
 from tests.speed import first_quick
 
@@ -273,13 +273,14 @@ def test_counts_tell_hispanic_origin_from_urban_and_rural(tmp_path, second, rows
     assert inspect_files([saved(tmp_path, "a", text)], year=2020).spec["levels"][-1] == levels
 
 
-def test_a_job_reads_the_first_lines_of_p2_as_hispanic_origin_and_says_so(tmp_path):
-    release = read(tmp_path, "GEO_ID,P2_001N,P2_002N,P2_003N\n0500000US44001,9,5,4\n", spec=BARE)
+def test_a_job_must_say_whether_the_first_lines_of_p2_are_of_origin(tmp_path):
+    content = "GEO_ID,P2_001N,P2_002N,P2_003N\n0500000US44001,9,5,4\n"
+    assert "urban and rural" in problems(tmp_path, content, spec=BARE)[0]
+    release = read(tmp_path, content, spec=BARE, attributes=[{"name": "hispanic"}])
     assert counts_of(release) == {("44/001", "hispanic"): 5, ("44/001", "not_hispanic"): 4}
-    assert warned(release, "urban and rural")
 
 
-@pytest.mark.parametrize("column", ["households", "median_income", "pop2010", "vap"])
+@pytest.mark.parametrize("column", ["households", "population", "pop2010", "vap"])
 def test_a_column_that_is_not_the_population_gets_a_draft_without_the_preset(tmp_path, column):
     found = inspect_files([saved(tmp_path, "a", f"GEOID,{column}\n44001,9\n44003,7\n")], year=2020)
     assert "mechanism" not in found.spec

@@ -176,17 +176,17 @@ def test_refusals_name_the_table_and_the_way_on(tmp_path, counts, spec, words):
 @pytest.mark.parametrize(
     ("column", "says", "fits"),
     [
-        ("variable", "total_pop", True),
+        ("variable", "total_pop", False),
         ("variable", "P1_001N", True),
         ("variable", "vacant", False),
         ("variable", "POPESTIMATE", False),
-        ("year", 2020, True),
+        ("year", 2020, False),
         ("year", 2010, False),
     ],
 )
-def test_a_column_that_says_what_or_when_was_counted_can_rule_the_preset_out(tmp_path, column, says, fits):
+def test_of_long_tables_only_the_bureaus_variables_get_the_preset(tmp_path, column, says, fits):
     rows = f"44001,Bristol County,{says},770\n44003,Kent County,{says},400\n"
     (path := tmp_path / "counts.csv").write_text(f"GEOID,NAME,{column},value\n{rows}")
     found = inspected(path)
     assert (found.total, "mechanism" in found.spec) == (1170, fits)
-    assert fits or any("preset does not fit" in warning for warning in found.warnings)
+    assert fits or any(doubt.code in ("no_mechanism", "not_2020") for doubt in found.doubts)

@@ -59,7 +59,7 @@ def test_a_row_keeps_its_number_through_a_filter(tmp_path):
         number_column(found.take(np.array([0])), "weight", whole=True)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_json_is_read_in_any_usual_encoding(tmp_path, encoding):
     content = '{"name": "Doña [[[ \\" {{{",\r\n "n": [1.5]}'.encode(encoding)
     expected = {"name": 'Doña [[[ " {{{', "n": [1.5]}

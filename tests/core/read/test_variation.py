@@ -205,12 +205,9 @@ def test_two_decimal_marks_in_one_column_are_refused(tmp_path):
     assert 'row 4, column "count": "3,5" does not use "."' in problem
 
 
-@pytest.mark.parametrize("between", [0, 150_000])
-def test_files_of_two_encodings_can_be_pasted_together(tmp_path, between):
-    first = "state,county,age_group,count\n01,001,Ángel,1\n".encode() + b"01,001,plain,0\n" * between
-    release = read(tmp_path, first + "01,003,Ángel,2\n".encode("cp1252"), duplicates="add")
-    assert counts_of(release) == {("01/001", "Ángel"): 1, ("01/003", "Ángel"): 2}
-    assert warned(release, "Windows-1252")
+def test_a_file_of_two_encodings_is_refused(tmp_path):
+    mixed = "state,county,age_group,count\n01,001,Ángel,1\n".encode() + "01,003,Ángel,2\n".encode("cp1252")
+    assert "not text in one encoding throughout" in problems(tmp_path, mixed)[0]
 
 
 def test_windows_1252_is_a_guess_that_the_spec_can_overrule(tmp_path):

@@ -21,7 +21,10 @@ export interface Table {
   partial: boolean;
 }
 
-const isPartial = (warnings: string[]) => warnings.some((text) => text.includes("does not count everyone"));
+function isPartial(mechanism?: types.ReleaseSpec["mechanism"]): boolean {
+  const preset = mechanism && "expands" in mechanism ? mechanism.expands : mechanism;
+  return Boolean(preset && "universe" in preset && preset.universe);
+}
 
 export function inspectedTable(found: types.Inspection, preset: string | null): Table {
   const declared = (found.spec as Partial<types.ReleaseSpec>).attributes;
@@ -36,7 +39,7 @@ export function inspectedTable(found: types.Inspection, preset: string | null): 
     groups: found.groups,
     columns: found.geography_columns,
     preset,
-    partial: isPartial(found.warnings),
+    partial: isPartial((found.spec as Partial<types.ReleaseSpec>).mechanism),
   };
 }
 
@@ -47,7 +50,7 @@ export function storedTable(release: types.Release): Table {
     groups: release.groups,
     columns: release.geography_columns,
     preset: release.preset,
-    partial: isPartial(release.warnings),
+    partial: isPartial(release.mechanism),
   };
 }
 

@@ -46,7 +46,7 @@ def padded_codes(sheet: Sheet, level: str, name: str, rows: Ints, findings: Find
     width, texts = CODE_WIDTHS[level], sheet[name].take(rows)
     # Only the ".0" of a data frame: tract 6868.00 is the name of 686800, and not 006868.
     digits = pc.replace_substring_regex(texts.values, r"^(\d+)(?:\.0|[, ](\d{3}))$", r"\1\2")
-    character = r"[\w.-]" if level.endswith("district") else r"\d"
+    character = r"[\w./-]" if level.endswith("district") else r"\d"
     bad = np.sort(rows[texts.rows_where(~matches(digits, rf"^{character}{{1,{width}}}$"))])
     remedy = "Correct it, or remove the row if it is a total or a note."
     rule = f"is not the code of a {level}, which has {width} digits. {remedy}"

@@ -37,11 +37,12 @@ _OTHER_PRODUCTS = {
     re.compile(r"([A-Z]{1,3}\d{1,5}[A-Z]{0,3})_(\d{3})N"): DHC,
 }
 _NHGIS_SURVEY = re.compile(r"([A-Z][A-Z0-9]{2,3})E(\d{3})")
+_OTHER_NHGIS = re.compile(r"([A-Z][A-Z0-9]{2}[A-Z]{2}\d{3,4}|[A-Z][A-Z0-9]{2}(?=\d{3}$))\d*")
 _NHGIS = {
     **{f"U7{code}": (PL, f"P{i}") for i, code in enumerate("BCDEF", 1)},
     **{f"U7{code}": (DHC, f"P{i}") for i, code in enumerate("HIJKLMNOPQRS", 1)},
     "U7G": (PL, "H1"),
-    "U9V": (DHC, "H1"),
+    **{f"U9{code}": (DHC, f"H{i}") for i, code in enumerate("VWXY", 1)},
 }
 
 
@@ -68,12 +69,31 @@ _RENAMED = {
     ),
 }
 _ALARM_GROUPS = "hisp white black aian asian nhpi other two"
-_ALARM = {
-    "pop": ("P1", 1),
-    "vap": ("P3", 1),
-    **_by_origin("pop_{}", 2, _ALARM_GROUPS),
-    **_by_origin("vap_{}", 4, _ALARM_GROUPS),
+_ALARM = {"pop": ("P1", 1), "vap": ("P3", 1)} | _by_origin("pop_{}", 2, _ALARM_GROUPS)
+_HUB_AGES = "u5 5_9 10_14 15_17 18_19 20 21 22_24 25_29 30_34 35_39 40_44 45_49 50_54 55_59 60_61 62_64 65_66"
+_HUB_AGES += " 67_69 70_74 75_79 80_84 85_o"
+_HUB = {
+    "tot_pop": ("P1", 1),
+    "urban": ("P2", 2),
+    "rural": ("P2", 3),
+    "male": ("P12", 2),
+    "female": ("P12", 26),
+} | {
+    f"{age}_{sex}": ("P12", line)
+    for sex, first in (("m", 3), ("f", 27))
+    for line, age in enumerate(_HUB_AGES.split(), first)
 }
+# These names are too plain to mean anything, except beside the others that are listed with them.
+_LAYOUTS = [
+    *(
+        (f"pop pop_hisp pop_white {last}", PL, _ALARM | _by_origin("vap_{}", 4, _ALARM_GROUPS))
+        for last in ("vap", "pop_two")
+    ),
+    ("geoid20 tot_pop u5_m u5_f", DHC, _HUB),  # Redistricting Data Hub
+    # The Bureau's lists of urban and rural population, and of centres of population.
+    ("pop_cou pop_urb pop_rur", DHC, {"pop_cou": ("P2", 1), "pop_urb": ("P2", 2), "pop_rur": ("P2", 3)}),
+    ("statefp population latitude longitude", PL, {"population": ("P1", 1)}),
+]
 _OF_2010 = {"pop10": "P1", "t_10_cens_total": "P1", "total_2010_total": "P1", "housing10": "H1"}
 
 
@@ -82,22 +102,26 @@ def variables(names: Sequence[str]) -> dict[str, Variable]:
     keys = {name: column_key(name) for name in names}
     is_nhgis = "gisjoin" in keys.values()
     found = {name: variable for name, key in keys.items() if (variable := _official(key.upper(), is_nhgis))}
-    # These names are too plain to mean anything, except all together.
-    is_alarm = {"pop", "pop_hisp", "pop_white", "vap"} <= set(keys.values())
     held = {(variable.table, variable.line) for variable in found.values() if not variable.is_earlier}
     # POP100 comes along with any table, and must not be read in place of one on age or housing.
     if held - {("H1", 1)} and not any(table in PERSON_TABLES for table, _ in held):
         return found
-    for name, key in keys.items():
-        if (line := _RENAMED.get(key) or (is_alarm and _ALARM.get(key))) and line not in held:
-            found[name] = Variable(*line, None if line[1] == 1 and line[0] != "P3" else PL, is_renamed=True)
-            held.add(line)
-    if not found:
-        return {
-            name: Variable(_OF_2010[key], 1, is_earlier=True, is_renamed=True)
-            for name, key in keys.items()
-            if key in _OF_2010
-        }
+    present = set(keys.values())
+    for product, lines in [
+        (PL, _RENAMED),
+        *((p, own) for needs, p, own in _LAYOUTS if {*needs.split()} <= present),
+    ]:
+        for name, key in keys.items():
+            # R puts an X before a name that starts with a digit.
+            if (line := lines.get(re.sub(r"^x(?=\d)", "", key))) and line not in held:
+                is_in_both = line[1] == 1 and line[0] != "P3"
+                found[name] = Variable(*line, None if is_in_both else product, is_renamed=True)
+                held.add(line)
+    for name, key in keys.items() if not found else ():
+        if key in _OF_2010:
+            found[name] = Variable(_OF_2010[key], 1, is_earlier=True, is_renamed=True)
+        elif is_nhgis and (match := _OTHER_NHGIS.fullmatch(key.upper())):
+            found[name] = Variable(match[1], int(key[-3:]), products.NHGIS, is_renamed=True)
     return found
 
 

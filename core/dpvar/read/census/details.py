@@ -67,9 +67,12 @@ def _digits(counts: Floats) -> Column:
 def area_geoids(level: str, codes: Column, blocks: Column) -> Column:
     """The GEOID of each block's area, from the area's own code. It is blank where the block is in none."""
     kind = AREA_KINDS[level]
-    bare = pc.replace_substring_regex(codes.values, r"\.0$", "")
+    # A data frame's numbers end in .0, and so may a precinct's own code.
+    is_float = matches(codes.values, r"^((0|[1-9]\d*)\.0)?$").all()
+    bare = pc.replace_substring(codes.values, ".0", "") if is_float else codes.values
     # Anything else is a name, or has its state or county already.
-    is_code = matches(bare, f"^[0-9A-Z.-]{{1,{kind.width}}}$")
+    character = "." if level == "voting_district" else "[0-9A-Z.-]"
+    is_code = matches(bare, f"^{character}{{1,{kind.width}}}$")
     own = pc.if_else(is_code, pc.utf8_lpad(bare, kind.width, "0"), bare)
     is_none = codes.blanks() | matches(own, "^(9+|Z+)$")
     scope = pc.utf8_slice_codeunits(blocks.text(), 0, GEOID_WIDTHS[kind.scope])

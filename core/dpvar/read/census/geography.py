@@ -14,7 +14,7 @@ from dpvar.read.census.columns import variables
 from dpvar.read.census.kinds import CODE_COLUMNS, KINDS, NAME_COLUMNS, filled_column, levels_of, plural
 from dpvar.read.census.lines import Tables, Terms
 from dpvar.read.census.named import read_names
-from dpvar.read.tables.column import Column, distinct_rows
+from dpvar.read.tables.column import Column
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.places import Places
 from dpvar.read.tables.sheet import Sheet
@@ -35,6 +35,11 @@ def is_census_geography(sheet: Sheet) -> bool:
 
 def without_labels(sheet: Sheet) -> Sheet:
     """With the second header row of data.census.gov or NHGIS as the sheet's labels."""
+    if not sheet.find("Label (Grouping)", "Label") and any("!!" in name for name in sheet.names[:5]):
+        message = (
+            "this is a table of data.census.gov without its first row, whose codes say which table it is."
+        )
+        raise InputError.at(sheet.name, f"{message} Send the download as it came, with GEO_ID and NAME.")
     firsts = {name: column[0] for name, column in zip(sheet.names, sheet.columns, strict=True) if sheet.rows}
     ids = (label.lower() for name, label in firsts.items() if loose_key(name) in ("geoid", "gisjoin"))
     if {"geography", "id", "gis join match code"} & set(ids):
@@ -63,7 +68,8 @@ def census_geography(
     name, geoids = row_geoids(whole, levels[-1] if levels else None, findings)
     kind, chosen = _chosen(whole, geoids.kinds, levels, findings)
     sheet, digits = _taken(whole, chosen), geoids.digits.take(chosen)
-    _check_repeats(sheet, name, digits, findings)
+    findings.add_repeats(sheet, name, digits, "Keep one of the rows.")
+    findings.check()
     places = geoid.places_of(sheet, levels_of(kind) if levels is None else levels, name, digits)
     leaf = KINDS[geoid.level_kinds(places.levels)[-1]] if places.levels else KINDS[0]
     above = [level for level in levels_of(leaf) if level != kind]
@@ -94,27 +100,16 @@ def _chosen(sheet: Sheet, kinds: Ints, levels: Sequence[str] | None, findings: F
             f"{sheet.name}: the {len(chosen):,} rows of the level {kind} were read, "
             f"and the {sheet.rows - len(chosen):,} of other summary levels were not. Choose with `levels`."
         )
-    if not any(reason.startswith("Its rows") for reason in findings.evidence):
-        findings.explain(f"Its rows are {plural(kind)}: their summary level, codes or names say so.")
+    findings.explain(f"Its rows are {plural(kind)}.")
     return kind, chosen
-
-
-def _check_repeats(sheet: Sheet, name: str, ids: Column, findings: Findings) -> None:
-    firsts, group = distinct_rows([ids], sheet.rows)
-    findings.add_rows(
-        sheet,
-        np.flatnonzero(firsts[group] != np.arange(sheet.rows)),
-        name,
-        lambda row: f"{ids[row]} is also in {sheet.place(firsts[group[row]])}. Keep one of the rows.",
-    )
-    findings.check()
 
 
 def _by_name(whole: Sheet, label: str, levels: Sequence[str] | None, findings: Findings) -> CensusGeography:
     kinds, codes = read_names(whole, label, findings)
     kind, chosen = _chosen(whole, kinds, levels, findings)
     sheet, levels = _taken(whole, chosen), levels_of(kind) if levels is None else levels
-    _check_repeats(sheet, label, sheet[label], findings)
+    findings.add_repeats(sheet, label, sheet[label], "Keep one of the rows.")
+    findings.check()
     each_row = np.arange(sheet.rows)
     places = Places(sheet, tuple(levels), (label,) * len(levels), (), each_row, each_row).recoded(
         [Column.of([codes[row][KINDS[level]] for row in chosen]) for level in geoid.level_kinds(levels)]

@@ -13,10 +13,12 @@ from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
 from dpvar.read.census.kinds import (
+    CODE_COLUMNS,
     GEOID_WIDTHS,
     KINDS,
     NAME_PATTERNS,
     SEND_BLOCKS,
+    filled_column,
     kind_of_codes,
     levels_of,
     plural,
@@ -39,6 +41,8 @@ SUMMARY_LEVELS = {"010": 0, "040": 1, "050": 2, "140": 3, "150": 4, "100": 5, "1
 _PARTS = r"(?s)^(?:(?P<summary>\d{3})(?:\w\w)?(?P<part>\w\w)US)?(?P<digits>.*?)(?:\.0+)?$"
 # NHGIS puts a zero after the state and after the county.
 _GISJOIN = r"^G(?:(\d\d)0(?:(\d{3})0(\w{5,})?|(\w{2,3}|\d{5}))?|(\d{4,5}))$"
+_SLASH = "\N{DIVISION SLASH}"
+"""Stands for the slash in a precinct's code, since a plain one joins the codes in an id."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +104,8 @@ def split(geoids: Column, levels: Sequence[str]) -> tuple[Column, ...]:
     codes, start = [], 0
     for kind in level_kinds(levels):
         start = min(start, GEOID_WIDTHS[3])
-        codes.append(geoids.replaced(pc.utf8_slice_codeunits(geoids.values, start, GEOID_WIDTHS[kind])))
+        own = pc.utf8_slice_codeunits(geoids.values, start, GEOID_WIDTHS[kind])
+        codes.append(geoids.replaced(pc.replace_substring(own, "/", _SLASH)))
         start = GEOID_WIDTHS[kind]
     return tuple(codes)
 
@@ -116,11 +121,16 @@ def joined(codes: pa.Table) -> pa.StringArray:
     parts = [column.combine_chunks() for column in codes.columns]
     if level_kinds(codes.column_names)[-2:] == [4, 5]:
         parts[-2] = pc.utf8_slice_codeunits(parts[-2], 0, -1)
-    return pc.binary_join_element_wise(*parts, "")
+    return pc.replace_substring(pc.binary_join_element_wise(*parts, ""), _SLASH, "/")
 
 
 def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findings: Findings) -> Geoids:
     """GEOIDs with or without a prefix. `level` is the deepest that is wanted, if that is known."""
+    # G and five digits are a ZIP area, or else a state, a zero and a congressional district.
+    if level != "congressional_district" and not filled_column(
+        sheet, *CODE_COLUMNS["congressional_district"]
+    ):
+        texts = texts.replaced(pc.replace_substring_regex(texts.values, r"^G(\d{5})$", r"8600000US\1"))
     parts = _parts(texts)
     summary, digits = parts.field("summary"), parts.field("digits")
     lengths, prefixed = pc.utf8_length(digits).to_numpy(), as_mask(pc.not_equal(summary, ""))
@@ -143,7 +153,7 @@ def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findi
     is_national = np.isin(kinds, [KINDS.index(level) for level, kind in AREA_KINDS.items() if not kind.scope])
     # Districts' own codes may hold letters and dashes.
     is_district = (kinds > len(LEVELS)) & ~is_national
-    is_code = np.where(is_district, matches(digits, r"^\d\d[^/]+$"), matches(digits, r"^\d+$"))
+    is_code = np.where(is_district, matches(digits, r"^\d\d."), matches(digits, r"^\d+$"))
     could_be_short = (kinds > 0) & is_code & ~matches(digits, "^0")
     short = could_be_short & (lengths < widths) & (is_national | (lengths + 1 == widths))
     is_bad = (kinds > 0) & ~short & ((lengths != widths) | ~is_code)
@@ -192,6 +202,11 @@ def _short_block_groups(
 def _damage(text: str, area: str | None) -> str:
     if matches(pa.array([text]), SCIENTIFIC)[0]:
         return f"{quoted(text)} {ROUNDED}"
+    if text.startswith("B_"):
+        return (
+            f"{quoted(text)} is a piece of a precinct that was split in Dave's Redistricting, and removing "
+            "it would lose people. Send the state's blocks, with the plan as a block assignment file."
+        )
     what = "a state, county, tract, block group or block, which has 2, 5, 11, 12 or 15 digits"
     if area:
         what = (

@@ -34,6 +34,11 @@ _FILE_NAMES = {
     r"DECENNIAL(DDHC[AB]|SDHC)2020": products.DETAILED_DHC,
     r"ACS[A-Z]{2,3}[135]Y\d{4}": ACS,
 }
+_TITLES = {
+    r"estimates? base|population estimate|annual estimates|intercensal": products.ESTIMATES,
+    r"\b(co|sub|nst|cbsa)-\w*est20": products.ESTIMATES,
+    r"american community survey": ACS,
+}
 
 
 @dataclass(frozen=True)
@@ -89,16 +94,18 @@ class Identity:
         elif self.preset:
             about = f"Use the preset {self.preset}, and let dpvar read the table's lines."
         found = f"this is from {self}" + (f", since {self.reason}" if self.reason else "")
+        if self.preset == preset and not self.is_earlier:
+            remedy = "Remove `attributes` and `reading` from the spec, and let dpvar read the table's lines."
+            return f"{found}. Read as the spec says, some of its lines would pass for everyone. {remedy}"
         return f"{found}. The preset {preset} did not make it. {about}"
 
 
 def identify(
-    sheet: Sheet, found: dict[str, Variable], declared: str | None, findings: Findings, is_job: bool = False
+    sheet: Sheet, found: dict[str, Variable], declared: str | None, findings: Findings
 ) -> Identity | None:
     """What the variables `found` in a sheet are from; None if nothing shows the sheet to be the Bureau's.
 
-    Beside lines of P1 to P4, only P5 is read too, so any other table counts only as a hint. `is_job` says
-    that the user has given the mechanism.
+    Beside lines of P1 to P4, only P5 is read too, so any other table counts only as a hint.
     """
     own = found
     if any(variable.table in PERSON_TABLES for variable in found.values()):
@@ -121,7 +128,7 @@ def identify(
         )
         raise InputError.at(sheet.name, message)
     if own and not clues:
-        clues = [_undecided(sheet, own, found, is_job, findings)]
+        clues = [_undecided(sheet, own, found, findings)]
     if not clues and not earlier:
         return None
     product, reason = clues[0].product if clues else PL, [*earlier, *clues][0].reason
@@ -170,6 +177,9 @@ def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
     for pattern, product in _FILE_NAMES.items():
         if match := re.search(pattern, sheet.file_name, re.IGNORECASE):
             yield _Clue(product, f"the file's name has {quoted(match[0])}", is_firm=False)
+    for pattern, product in _TITLES.items() if not own else ():
+        if match := re.search(pattern, " ".join([sheet.file_name, sheet.title, *sheet.names]), re.IGNORECASE):
+            yield _Clue(product, f"its name or its headings have {quoted(match[0])}", is_firm=False)
     if sheet.format.startswith("legacy") or _holds(sheet, "FILEID", "^PLST$"):
         yield _Clue(PL, "its rows start with PLST")
     pairs = [f"{name[:-1]}M" for name in sheet.names if name.endswith("E") and f"{name[:-1]}M" in sheet.names]
@@ -197,7 +207,7 @@ def _holds(sheet: Sheet, name: str, pattern: str) -> bool:
 
 
 def _undecided(
-    sheet: Sheet, own: dict[str, Variable], found: dict[str, Variable], is_job: bool, findings: Findings
+    sheet: Sheet, own: dict[str, Variable], found: dict[str, Variable], findings: Findings
 ) -> _Clue:
     """Between the redistricting file and DHC, where the names of the columns are those of both."""
     if all(variable.line == 1 and variable.table in ("P1", "P2", "H1") for variable in own.values()):
@@ -221,8 +231,7 @@ def _undecided(
         return clue
     tables = list(dict.fromkeys(table for table, _ in counts))
     pl, dhc = (", ".join(products.describe(product, table) for table in tables) for product in (PL, DHC))
-    # Jobs have always read these lines of P2 as Hispanic origin, and must go on doing so.
-    if all(line == 1 for _, line in counts) or (is_job and "P2" in tables):
+    if all(line == 1 for _, line in counts):
         findings.guess(
             f"{listing(list(own))} was taken to be from {pl} of the redistricting file. "
             f'If it is from {dhc} of DHC, set `reading.product` to "dhc".'
@@ -249,6 +258,8 @@ def _urban_or_hispanic(counts: dict[tuple[str, int], Floats]) -> _Clue | None:
         return _Clue(DHC, "many large areas are wholly on one line of P2, as if urban or rural")
     if len(is_undivided) >= _ENOUGH_ROWS and is_undivided.mean() < 0.01 and second.sum() < third.sum():
         return _Clue(PL, "P2's line 2 is a minority, and its large areas are not wholly on one line")
+    if len(is_undivided) >= 3 and not is_undivided.any() and np.all(9 * second <= third):
+        return _Clue(PL, "P2's line 2 is a small part of every area, as an urban part seldom is")
     return None
 
 

@@ -33,7 +33,7 @@ CODE_COLUMNS = {
     "voting_district": ("VTDA", "VTDST20", "VTDST", "VTD", "voting_district"),
     **{
         f"{grades}_school_district": (
-            *(f"{header}A", header, f"{tiger}LEA", f"{tiger}LEA20"),
+            *(f"{header}A", header, f"{header}LEA", f"{tiger}LEA", f"{tiger}LEA20"),
             *(f"school district ({grades})", f"{grades}_school_district"),
         )
         for grades, header, tiger in (
@@ -58,18 +58,8 @@ CODE_COLUMNS = {
         *("american indian area/alaska native area/hawaiian home land", "aian_area"),
     ),
     "zcta": (
-        *(
-            "ZCTAA",
-            "ZCTA5A",
-            "ZCTA5CE20",
-            "ZCTA5CE",
-            "ZCTA5",
-            "ZCTA",
-            "ZCTA20",
-            "geoid_zcta",
-            "GEOID_ZCTA5_20",
-        ),
-        "zip code tabulation area",
+        *("ZCTAA", "ZCTA5A", "ZCTA5CE20", "ZCTA5CE", "ZCTA5", "ZCTA", "ZCTA20", "geoid_zcta"),
+        *("GEOID_ZCTA5_20", "zip code tabulation area"),
     ),
 }
 NAME_COLUMNS = ("NAME", "NAME20", "Geographic Area Name", "NAMELSAD", "NAMELSAD20")
@@ -92,7 +82,10 @@ NAME_PATTERNS = {
     "unified_school_district": r"^[^,;]*\bSchools?\b",
     "aian_area": r"\b(Reservation|Trust Land|ANVSA|OTSA|SDTSA|TDSA|Rancheria|Hawaiian Home Land)\b",
 }
-_UNREAD_NAMES = r" (Metro|Micro|Urban|Urbanized) Area\b| Urban Cluster\b| (CSA|PUMA|NECTA|Metro Division)\b"
+UNREAD_NAMES = (
+    r" (Metro|Micro|Urban|Urbanized|Statistical) Area\b| Urban Cluster\b"
+    r"| (CSA|MSA|PUMA|NECTA|Metro Division)\b|\(part\)|^Remainder of "
+)
 _FILE_NAMES = {
     "voting_district": "vtd|precinct",
     "zcta": "zcta|zip_?code",
@@ -102,6 +95,14 @@ _FILE_NAMES = {
     "place": "place",
 }
 SEND_BLOCKS = "Send their blocks, and ask for them as `areas`."
+
+
+def unread_areas(sheet: Sheet, example: str) -> InputError:
+    kinds = "such as metropolitan areas and parts of places"
+    return InputError.at(
+        sheet.name,
+        f"rows like {quoted(example)} are of a kind that is not read by itself, {kinds}. {SEND_BLOCKS}",
+    )
 
 
 def plural(kind: str) -> str:
@@ -137,7 +138,12 @@ def kind_of_codes(
         return level if level in AREA_KINDS else None
     rows = codes.rows_where(lengths == usual)[:5000]
     sample, values = sheet.take(rows), codes.take(rows).text()
+    valid = [kind for kind in fitting if _are_valid(kind, values)]
     shown = dict(_shown_kinds(sample, name, values, fitting))
+    if level is None and "county" not in valid:
+        shown.pop("county", None)  # Other areas are named after counties too.
+        if not shown and len(values) > 1 and matches(values, r"^[1-4]\d{3}0$").all():
+            raise unread_areas(sheet, values[0].as_py())
     if usual <= GEOID_WIDTHS[1] and not shown and level not in AREA_KINDS:
         return None
     if level is not None:
@@ -149,12 +155,11 @@ def kind_of_codes(
         (first, why), (second, why_not) = list(shown.items())[:2]
         message = f"the rows are {plural(first)}, since {why}; but {plural(second)}, since {why_not}."
         raise InputError.at(sheet.name, f"{message} Send one kind, with {_levels_option(second)}.")
-    valid = [kind for kind in fitting if _are_valid(kind, values)]
     lost_zero = level in LEVELS and usual not in GEOID_WIDTHS[: len(LEVELS) + 1]
     # A zero is not restored if that gives no county, and the codes as they stand are of another kind.
     if shown and not (lost_zero and fitting[0] not in valid and set(valid) - {"zcta", "aian_area"}):
         kind = "unified_school_district" if len(shown) > 1 else next(iter(shown))
-        findings.explain(f"Its rows are {plural(kind)}: {shown.get(kind, 'their names say so')}.")
+        findings.explain(f"Its codes are of {plural(kind)}: {shown.get(kind, 'their names say so')}.")
     else:
         kind = _without_evidence(sample, values[0].as_py(), valid, level, findings)
     return kind if kind in AREA_KINDS else None
@@ -201,11 +206,8 @@ def _shown_kinds(
                 return
     if label := filled_column(sheet, *reversed(NAME_COLUMNS)):
         names = sheet[label].values
-        if (unread := matches(names, _UNREAD_NAMES)).mean() > 0.5:
-            example = quoted(names.filter(unread)[0].as_py())
-            raise InputError.at(
-                sheet.name, f"areas such as {example} cannot be read by themselves. {SEND_BLOCKS}"
-            )
+        if (unread := matches(names, UNREAD_NAMES)).mean() > 0.5:
+            raise unread_areas(sheet, names.filter(unread)[0].as_py())
         for kind, pattern in NAME_PATTERNS.items():
             if kind in fitting and (named := matches(names, pattern)).any():
                 yield kind, f"one is named {quoted(names.filter(named)[0].as_py())}"
@@ -235,12 +237,14 @@ def _without_evidence(
         message = (
             f"GEOIDs such as {quoted(example)} are of no county or tract, and nothing says what they are."
         )
-        raise InputError.at(sheet.name, f"{message} Add their NAME, or say which: {options}.")
+        raise InputError.at(
+            sheet.name, f"{message} Say which they are: {options}. For any other kind: {SEND_BLOCKS}"
+        )
     # Districts and ZIP areas have no FIPS codes.
     if (others := [kind for kind in valid if kind != likely[0]]) and not sheet.find("fips"):
         findings.guess(
             f"GEOIDs such as {quoted(example)} were taken for {plural(likely[0])}, by their length. "
             f"If they are {' or '.join(map(plural, others))}, the errors are wrong: correct `levels`."
         )
-    findings.explain(f"Its rows are {plural(likely[0])}: their codes fit.")
+    findings.explain(f"Its codes fit the numbering of {plural(likely[0])}.")
     return likely[0]

@@ -8,31 +8,68 @@ import numpy as np
 from dpvar.errors import InputError
 from dpvar.read.census import geoid
 from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
+from dpvar.read.census.kinds import CODE_COLUMNS, filled_column
 from dpvar.read.census.labels import line_of
 from dpvar.read.census.products import DHC, PL, TABLES
-from dpvar.read.tables.column import Column, distinct_rows
-from dpvar.read.tables.findings import Findings
+from dpvar.read.tables.column import Column, distinct_rows, matches
+from dpvar.read.tables.findings import IS_TOTAL, Findings
+from dpvar.read.tables.places import TOTAL
 from dpvar.read.tables.sheet import Origin, Sheet, quoted
 
 _LABELS = "Label (Grouping)"
+SUBJECTS = ("variable", "measure", "indicator")
 _USE_THE_ZIP = "Download the table as ZIP instead, and send that."
 
 
+def _subject(sheet: Sheet) -> str | None:
+    """The column that says which line each row is."""
+    return sheet.find(*SUBJECTS) or next(
+        (
+            name
+            for name in sheet.names[:20]
+            if sheet.rows > 1 and re.fullmatch(r"[A-Z]+\d+[A-Z]?_\d{3}N?", sheet[name][0])
+        ),
+        None,
+    )
+
+
 def long_variables(sheet: Sheet) -> dict[str, Variable]:
-    """The Bureau's variables in the column `variable`."""
-    name = sheet.find("variable")
-    return variables(sheet[name].values[:1000].to_pylist()) if name else {}
+    """The Bureau's variables among a sheet's values."""
+    return variables(sheet[name].values[:1000].to_pylist()) if (name := _subject(sheet)) else {}
+
+
+def _where(sheet: Sheet) -> list[str]:
+    """The columns that say where a row is."""
+    codes = [filled_column(sheet, *names) for names in CODE_COLUMNS.values()]
+    return [name] if (name := geoid.find_column(sheet)) else list(filter(None, codes))
+
+
+def _value(sheet: Sheet) -> str | None:
+    """The column of counts: by its name, or else the only one of numbers that is no code or label."""
+    if name := sheet.find("value", "estimate", "count"):
+        return name
+    where, lines = _where(sheet), [_subject(sheet) or ""]
+    numeric = [name for name in sheet.names if matches(sheet[name].values, r"^[\d,]+(\.0)?$").all()]
+    numeric = [name for name in numeric if name not in (*where, "column_1", sheet.find("year"))]
+    for keys in (where, lines):
+        varying = [name for name in numeric if sheet.groups([*keys, name]) > sheet.groups(keys)]
+        numeric = varying or numeric
+    return numeric[0] if len(numeric) == 1 else None
 
 
 def is_long(sheet: Sheet) -> bool:
-    return bool(long_variables(sheet) and sheet.find("value", "estimate") and geoid.find_column(sheet))
+    return bool(_subject(sheet) and _where(sheet) and _value(sheet))
 
 
 def widened(sheet: Sheet, findings: Findings) -> Sheet:
     """With a row for each geography, and a column for each line."""
-    variable, value = sheet.require("variable"), sheet.find("value", "estimate") or ""
-    place, lines = geoid.find_column(sheet) or "", sheet[variable]
-    keys = [sheet[name] for name in (place, sheet.find("POPGROUP")) if name]
+    variable, value, place = _subject(sheet) or "", _value(sheet) or "", _where(sheet)[-1]
+    keys, lines = [sheet[name] for name in (*_where(sheet), sheet.find("POPGROUP")) if name], sheet[variable]
+    findings.add_values(sheet, place, matches(sheet[place].values, TOTAL), IS_TOTAL)
+    findings.add_values(
+        sheet, variable, lines.blanks(), "names no variable. Remove the row if it is a total or a note."
+    )
+    findings.check()
     firsts, geography = distinct_rows(keys, sheet.rows)
     kept, pair = distinct_rows([*keys, lines], sheet.rows)
     repeats = np.flatnonzero(kept[pair] != np.arange(sheet.rows))
@@ -46,7 +83,8 @@ def widened(sheet: Sheet, findings: Findings) -> Sheet:
 
     rows = np.empty((len(lines.values), len(firsts)), np.int64)
     rows[lines.index, geography] = np.arange(sheet.rows)
-    names, described = lines.values.to_pylist(), [n for n in sheet.names if n not in (variable, value)]
+    names = lines.values.to_pylist()
+    described = [name for name in sheet.names if name not in (variable, value, *names)]
     return replace(
         sheet,
         names=(*described, *names),

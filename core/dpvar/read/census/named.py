@@ -6,7 +6,9 @@ import numpy as np
 
 from dpvar.arrays import Ints
 from dpvar.census.geography import ISLAND_AREAS, STATES
-from dpvar.read.census.kinds import KINDS, NAME_PATTERNS, levels_of
+from dpvar.read.census.geoid import OTHER_AREA
+from dpvar.read.census.kinds import KINDS, NAME_PATTERNS, UNREAD_NAMES, levels_of, unread_areas
+from dpvar.read.tables.column import matches
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.sheet import Sheet, quoted
 
@@ -23,14 +25,16 @@ def name_parts(name: str) -> list[str]:
 def read_names(sheet: Sheet, column: str, findings: Findings) -> tuple[Ints, list[dict[str, str]]]:
     """Each row's kind, and its code at each level. A name stands for any code that it does not give."""
     names = sheet[column].text().to_pylist()
+    if (unread := matches(sheet[column].text(), UNREAD_NAMES)).all():
+        raise unread_areas(sheet, names[0])
     has_counties = any(re.search(NAME_PATTERNS["county"], name) for name in names)
     found = [_codes(name, has_counties) for name in names]
     message = "does not say where it is. Download the table as ZIP instead, which has GEOIDs."
-    unknown = np.flatnonzero([codes is None for codes in found])
+    unknown = np.flatnonzero(~unread & [codes is None for codes in found])
     findings.add_rows(sheet, unknown, column, lambda row: f"{quoted(names[row])} {message}")
     findings.check()
     codes = [own or {} for own in found]
-    return np.array([KINDS.index([KINDS[0], *own][-1]) for own in codes]), codes
+    return np.where(unread, OTHER_AREA, [KINDS.index([KINDS[0], *own][-1]) for own in codes]), codes
 
 
 def _codes(name: str, has_counties: bool) -> dict[str, str] | None:

@@ -34,6 +34,10 @@ ACS = Product(
     "A survey's error comes from sampling, which dpvar does not measure: use its published margins of error.",
 )
 ESTIMATES = Product("the Population Estimates", "They are not census counts, and their error is another.")
+NHGIS = Product(
+    "NHGIS, in a time series or a table that dpvar does not know",
+    "Download a source table of 2020 instead: one of P.L. 94-171, or DHC's P1 to P12 or H1 to H4.",
+)
 EARLIER = Product(
     "the 2010 census or an earlier one",
     "Its counts have no such noise. They can stand for the truth in a simulation or a study.",

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from dpvar.census.vocabulary import URBAN_RURAL
+from dpvar.census.vocabulary import COMBINED, URBAN_RURAL
 from dpvar.errors import InputError
+from dpvar.keys import loose_key
 from dpvar.read.census import geoid, long, ppmf, segments
 from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
 from dpvar.read.census.identity import Identity, identify
@@ -18,7 +19,7 @@ from dpvar.read.tables.entries import Entries
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.places import column_for
 from dpvar.read.tables.sheet import Sheet, listing, stack
-from dpvar.spec.release import ReleaseSpec, TableSpec
+from dpvar.spec.release import CENSUS_LINE, ReleaseSpec, TableSpec
 
 HEADER_HINTS = (
     *geoid.GEOID_COLUMNS,
@@ -39,6 +40,8 @@ class Recognised:
     """None for microdata, and for a table that shows no sign of the Bureau."""
     read: Callable[[TableSpec, Findings], Entries] | None
     """None if the spec must say how to read it."""
+    is_published: bool = False
+    """Whether its columns have the names that the Bureau gave them, or those of a known republisher."""
 
     @property
     def preset(self) -> str:
@@ -81,15 +84,24 @@ def named_preset(spec: TableSpec) -> str | None:
 def recognise(
     counts: Sequence[Sheet], geographies: Sequence[Sheet], spec: TableSpec, findings: Findings
 ) -> Recognised:
-    product = spec.reading.product
-    if spec.reading.layout != "auto" or any(column_for(sheet, spec, "count") for sheet in counts):
+    product, asked = spec.reading.product, {axis.name for axis in spec.attributes}
+    lines = {column: line for line, column in spec.reading.columns.items() if CENSUS_LINE.fullmatch(line)}
+    is_long = all(long.is_long(sheet) and (lines or long.long_variables(sheet)) for sheet in counts)
+    has_count = any(column_for(sheet, spec, "count") for sheet in counts)
+    # A column of variables says what its rows count, unless the spec reads it as an attribute.
+    is_long &= not (has_count and any(sheet.find(*asked) for sheet in counts if not named_preset(spec)))
+    if spec.reading.layout != "auto" or (has_count and not is_long):
         return _own_table(stack(counts), spec, findings)
     if any(ppmf.is_ppmf(sheet.names) for sheet in counts):
         sheet = stack(counts)
-        return Recognised(sheet, None, partial(ppmf.read_ppmf, sheet))
+        return Recognised(sheet, None, partial(ppmf.read_ppmf, sheet), is_published=True)
     sheets = [long.transposed(sheet, findings) if long.is_view(sheet) else sheet for sheet in counts]
-    if all(map(long.is_long, sheets)):
+    if is_long:
         sheets = [long.widened(stack(sheets), findings)]
+    if lines:
+        sheet = stack(sheets)
+        own = {sheet.require(column): line for column, line in lines.items()}
+        sheets = [replace(sheet, names=tuple(own.get(name, name) for name in sheet.names))]
     sheets = [long.with_summary_line(sheet, findings) for sheet in sheets]
     if any(sheet.format.startswith("legacy") for sheet in sheets) and not any(
         sheet.find("SUMLEV") for sheet in sheets
@@ -102,10 +114,11 @@ def recognise(
         else stack(sheets)
     )
     found = _variables(sheet, spec)
-    is_job = isinstance(spec, ReleaseSpec) and URBAN_RURAL not in spec.levels
-    identity = identify(sheet, _wanted(found, spec), product if found else None, findings, is_job)
+    if asked & {"hispanic", COMBINED} and {variable.table for variable in found.values()} <= {"P1", "P2"}:
+        product = product or "pl"  # DHC's P2 has no origin.
+    identity = identify(sheet, _wanted(found, spec), product if found else None, findings)
     if identity is None or not found:
-        return Recognised(sheet, None if product else identity, None)
+        return Recognised(sheet, None if spec.reading.product else identity, None)
     tables = [name for name, table in identity.known.items() if table.preset == identity.preset]
     with_cells = [name for name in tables if identity.known[name].partitions]
     # Beside P1 to P4, P5 only describes the geographies.
@@ -119,7 +132,7 @@ def recognise(
         tables = [chosen_table(identity, with_cells, spec)]
         read = partial(read_partition, sheet, identity, tables[0])
     else:
-        return Recognised(sheet, identity, partial(read_variables, sheet, identity))
+        return Recognised(sheet, identity, partial(read_variables, sheet, identity), not lines)
     if unread := [
         name
         for name, variable in found.items()
@@ -129,7 +142,9 @@ def recognise(
             f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}. "
             "Choose a table with the preset, or with `attributes`."
         )
-    return Recognised(sheet, identity, read)
+    # Anyone might call a column POP20. TIGER has it beside other columns that end so.
+    is_plain = {*map(loose_key, found)} < {"pop20", "housing20"} and not sheet.find("GEOID20", "BLOCKCE20")
+    return Recognised(sheet, identity, read, not (lines or is_plain))
 
 
 def _describes(variable: Variable, identity: Identity) -> bool:
@@ -160,13 +175,14 @@ def _wanted(found: dict[str, Variable], spec: TableSpec) -> dict[str, Variable]:
         if any(asked <= set(labels) for lines in table.partitions for labels in lines.values())
     }
     others = [v for v in found.values() if v.table in PERSON_TABLES and (v.table, v.line) != ("P1", 1)]
+    others = [v for v in others if (v.product, v.table) != (DHC, "P2") or URBAN_RURAL in asked]
     choices = [
         # The redistricting file's own tables by race have the numbers of other tables in DHC.
         {name for product, name in having if product is PL or name not in (*PERSON_TABLES, "P5")}
         if asked
         else (),
         {name for _, name in fitting} if preset not in (None, PERSONS_PRESET) else (),
-        # The total population gives way to any finer table of people.
+        # The total population, urban or not, gives way to any finer table of people.
         {
             name
             for (_, name), t in fitting.items()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
@@ -12,8 +13,9 @@ from dpvar.errors import InputError
 from dpvar.keys import loose_key
 from dpvar.read.census.codes import row_geoids
 from dpvar.read.census.geography import only_names
+from dpvar.read.census.kinds import KINDS
 from dpvar.read.census.lines import table_lines
-from dpvar.read.tables.column import Column, as_mask, distinct_rows, positions
+from dpvar.read.tables.column import Column, as_mask, positions
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.sheet import Sheet, quoted, stack
 
@@ -94,17 +96,16 @@ def _keys(sheet: Sheet, by_record: bool, level: str | None, findings: Findings) 
     if by_record:
         state, record = (sheet[sheet.require(name)].text() for name in ("STUSAB", "LOGRECNO"))
         keys = Column.of(pc.binary_join_element_wise(state, pc.utf8_ltrim(record, "0"), " record "))
-    elif name := next((name for name in sheet.names if name.upper() == "GEO_ID"), None) or only_names(sheet):
+    elif name := only_names(sheet):
         keys = sheet[name]
     else:
-        keys = row_geoids(sheet, level, findings)[1].digits
-    firsts, group = distinct_rows([keys], sheet.rows)
-    findings.add_rows(
-        sheet,
-        np.flatnonzero(firsts[group] != np.arange(sheet.rows)),
-        None,
-        lambda row: f"{quoted(keys[row])} is also in {sheet.place(firsts[group[row]])}. Send each row once.",
-    )
+        name, geoids = row_geoids(sheet, level, findings)
+        # A prefix may be in one file alone. What it says is kept, since a county and a district share codes.
+        read = pc.binary_join_element_wise(
+            pa.array(KINDS).take(geoids.kinds.clip(0)), geoids.digits.text(), " "
+        )
+        keys = Column.of(pc.if_else(geoids.kinds >= 0, read, sheet[name].text()))
+    findings.add_repeats(sheet, None, keys, "Send each row once.")
     return keys
 
 

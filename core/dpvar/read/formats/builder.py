@@ -41,6 +41,10 @@ def check_density(name: str, rows: int, columns: int, size: int) -> None:
         raise LimitError.at(name, f"{message} Remove the blank rows, or write a row for each cell.")
 
 
+def is_geometry(column: str) -> bool:
+    return re.fullmatch(r"(?i)(the_|wkb_)?geom(etry)?|wkt|\.geo", column) is not None
+
+
 def empty_file(name: str) -> InputError:
     return InputError.at(name, "the file is empty. Export it again, with a header row and the data.")
 
@@ -59,7 +63,8 @@ class SheetBuilder:
     ) -> None:
         check_limit(limits, "max_columns", len(header), name, "columns", "Write a row for each cell")
         self._name, self._format, self._header, self._limits = name, format, header, limits
-        self.needed = [i for i, needed in enumerate(expected.needs(header)) if needed]
+        needs = zip(header, expected.needs(header), strict=True)
+        self.needed = [i for i, (column, needed) in enumerate(needs) if needed and not is_geometry(column)]
         self._parts: list[list[Column]] = [[] for _ in self.needed]
         self._consume, self._first_row = expected.consumer(header), first_row
         self.rows = self._held = 0

@@ -21,7 +21,8 @@ from dpvar.errors import InputError, Problem
 from dpvar.limits import Limits
 from dpvar.read.formats.builder import SheetBuilder, check_density, empty_file, is_note
 from dpvar.read.formats.header import SAMPLE_ROWS, Expected, Header, find_header
-from dpvar.read.formats.source import BLOCK, Source
+from dpvar.read.formats.json_text import check_document_size
+from dpvar.read.formats.source import BLOCK, Source, scratch_file
 from dpvar.read.tables.column import Column, matches
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.sheet import Sheet, quoted
@@ -35,6 +36,10 @@ _TOO_LONG = "a row or a field is far too long. Is a quotation mark left open, or
 _UNCLOSED = (
     "a quotation mark is never closed, so later rows were taken for part of this one. Close or remove it."
 )
+_R_VECTOR = rb"(?:list\()*c\([-+\d\s.,eNA]*\)+"
+_R_GEOMETRY = re.compile(rb"(?<=[,;\t])%s(?:,\s+%s)*" % (_R_VECTOR, _R_VECTOR))
+
+csv.field_size_limit(_LONGEST_LINE)  # A county's outline, as text, is longer than the default.
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,16 @@ class _Dialect:
     """In the usual row, which may end in empty columns."""
     padded: bool
     """Whether spaces after a separator must be skipped, which Arrow cannot do."""
+
+
+def without_r_geometry(source: Source, limits: Limits, scratch: Path) -> Source:
+    """R's write.csv() leaves a shape unquoted, commas and all, as in list(c(-81.5, -81.4, 40, 40.1))."""
+    if not re.search(rb"[,;\t](list\()*c\(-?\d+\.\d", source.head(_TYPED_BY_HAND)):
+        return source
+    check_document_size(source.size(), source.name, limits)
+    copy = replace(source, path=scratch_file(scratch))
+    copy.path.write_bytes(_R_GEOMETRY.sub(b"", Path(source.path).read_bytes()))
+    return copy
 
 
 def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
@@ -67,6 +82,7 @@ def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
         sheet,
         columns=tuple(column.replaced(_unguarded(column.values)) for column in sheet.columns),
         separator=dialect.separator,
+        title=dialect.header.title,
         warnings=(*sheet.warnings, *_check_ending(source, sheet, dialect)),
     )
 
@@ -116,7 +132,7 @@ def _read_regular_rows(source: Source, dialect: _Dialect, builder: SheetBuilder)
         delimiter=dialect.separator, newlines_in_values=True, ignore_empty_lines=False
     )
     types = dict.fromkeys(needed, pa.dictionary(pa.int32(), pa.string()))
-    converting = pyarrow.csv.ConvertOptions(column_types=types, include_columns=needed, check_utf8=False)
+    converting = pyarrow.csv.ConvertOptions(column_types=types, include_columns=needed)
     # Arrow closes the file itself, once its thread that reads ahead has let go of it.
     file = pa.OSFile(str(source.path))
     file.seek(_start_of_data(source, dialect))

@@ -41,7 +41,7 @@ class Expected:
         """A typed value as the text that the user's CSV file would hold, with their decimal mark."""
         if isinstance(value, str):
             return value
-        if value is None:
+        if value is None or isinstance(value, bytes):
             return ""
         if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
             return str(int(value))
@@ -63,6 +63,7 @@ class Header:
     """A name for each column up to the last named one; empty for a column without one."""
     rows_above_data: int
     score: int = 0
+    title: str = ""
 
 
 def numbered(count: int) -> list[str]:
@@ -92,7 +93,7 @@ def find_header(sample: Sequence[Sequence[str]], expected: Expected) -> Header |
     names = rows[best][: filled[best][-1] + 1]
     if expected.optional_header and expected.is_code(rows[best][filled[best][0]]):
         return Header(numbered(max(cells[-1] + 1 for cells in filled[best:] if cells)), best)
-    return Header(names, best + 1, scores.get(best, 0))
+    return Header(names, best + 1, scores.get(best, 0), " ".join(filter(None, itertools.chain(*rows[:best]))))
 
 
 def _by_shape(

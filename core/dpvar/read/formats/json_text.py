@@ -10,7 +10,7 @@ from typing import Any
 from dpvar.effort import check_memory
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
-from dpvar.read.formats.encoding import NOT_UTF8, encoding_of
+from dpvar.read.formats.encoding import encoding_of
 from dpvar.read.formats.source import Source, check_size, scratch_folder, unpack
 from dpvar.read.tables.findings import check_limit
 from dpvar.read.tables.sheet import quoted
@@ -31,7 +31,7 @@ def read_json(source: Source, limits: Limits = DEFAULT_LIMITS, warnings: list[st
     """The value in a JSON file, such as a job or a spec."""
     check_size([source], limits)
     with scratch_folder() as scratch:
-        file, *others = unpack(source, limits, scratch)
+        file, *others = unpack([source], limits, scratch)
         if others:
             raise InputError.at(source.name, "the archive holds several files. Send the JSON file alone.")
         check_document_size(file.size(), source.name, limits)
@@ -43,11 +43,8 @@ def parse_json(
 ) -> Any:
     """The value of JSON text. Repeated keys, NaN and deep nesting are refused. A guess goes in `warnings`."""
     check_document_size(len(data), name, limits)
-    encoding = json.detect_encoding(data) if data.isascii() or b"\0" in data else encoding_of(data)
-    if encoding == "cp1252" and warnings is not None:
-        warnings.append(f"{name}: {NOT_UTF8}.")
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding_of(data, name, [] if warnings is None else warnings))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError.at(f"{name}, line {line}", "this is not UTF-8. Save the file as UTF-8.") from None

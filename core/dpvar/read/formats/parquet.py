@@ -39,7 +39,7 @@ def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
 
 
 def _column(array: pa.Array, expected: Expected) -> Column:
-    if pa.types.is_nested(array.type) or pa.types.is_null(array.type):
+    if pa.types.is_nested(array.type) or pa.types.is_null(array.type) or _is_shapes(array):
         return Column.of([expected.as_text(value) for value in array.to_pylist()])
     if pa.types.is_dictionary(array.type):
         used = array.indices.dictionary_encode(null_encoding="encode")
@@ -53,11 +53,13 @@ def _column(array: pa.Array, expected: Expected) -> Column:
     return Column(values, used.indices.to_numpy()).replaced(texts)
 
 
+def _is_shapes(array: pa.Array) -> bool:
+    """Whether it holds well-known binary, which starts with its byte order, and not text."""
+    is_binary = array.type in (pa.binary(), pa.large_binary())
+    return is_binary and bool(pc.any(pc.match_substring_regex(array, r"^[\x00\x01]")).as_py())
+
+
 def _texts(values: pa.Array) -> pa.StringArray:
-    if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):
-        return pa.array(
-            [(value or b"").decode(errors="replace") for value in values.to_pylist()], pa.string()
-        )
     if not pa.types.is_floating(values.type):
         return values.cast(pa.string())
     # Arrow would write a large whole number, which may be a GEOID, with an exponent.

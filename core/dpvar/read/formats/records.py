@@ -1,5 +1,6 @@
 """Rows that are Python values: inline rows, JSON and JSON Lines."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from dpvar.read.tables.sheet import Sheet
 _SHAPES = (
     "Use an array of objects, an object on each line, or an array of arrays that starts with the header."
 )
+_OF_A_FEATURE = {"type", "id", "properties", "attributes", "geometry", "geometry_name", "bbox", "centroid"}
 
 
 def from_records(
@@ -61,7 +63,7 @@ def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet
     if not rows:
         raise InputError.at(source.name, "the file has no rows. Export it again with its data.")
     if not isinstance(rows[0], list):
-        return from_records(source.name, rows, expected, limits, format)
+        return from_records(source.name, list(map(_without_shape, rows)), expected, limits, format)
     header, above = (expected.header, 0) if expected.header else (rows[0], 1)
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list) or len(row) != len(header):
@@ -70,12 +72,28 @@ def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet
     return _built(source.name, header, rows[above:], expected, limits, format, above + 1)
 
 
+def _without_shape(row: Any) -> Any:
+    """The fields of a feature of GeoJSON or Esri's JSON. Any other row stays as it is."""
+    is_feature = isinstance(row, dict) and not row.keys() - _OF_A_FEATURE
+    return (row.get("properties") or row.get("attributes") or row) if is_feature else row
+
+
 def _rows_of(document: Any, name: str) -> list[Any]:
     """The rows in one JSON value, in the shapes that data frames and web services write."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict):
         raise InputError.at(name, f"the JSON is not a table. {_SHAPES}")
+    notes = document.get("properties")
+    if (notes if isinstance(notes, dict) else document).get("exceededTransferLimit"):
+        raise InputError.at(name, "the map server sent only its first features. Download the whole layer.")
+    if isinstance(document.get("features"), list):
+        return list(document["features"])
+    if document.get("type") == "Topology":
+        raise InputError.at(name, "the file is TopoJSON. Export it as GeoJSON or CSV.")
+    if document and all(re.fullmatch(r"(\w{7}US)?\d{5}\S*", key) for key in document):
+        fields = (own if isinstance(own, dict) else {"value": own} for own in document.values())
+        return [{"GEOID": key} | own for key, own in zip(document, fields, strict=True)]
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return [document["columns"], *document["data"]]
     lists = [value for value in document.values() if isinstance(value, list)]

@@ -6,9 +6,9 @@ import re
 import tempfile
 import zipfile
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -29,7 +29,7 @@ _PAPERWORK = re.compile(
     r"|(^|/)(read_?me|licen[cs]e|copying|notice|citation|changelog|notes)(\.txt|\.rst|\.cff)?$|readme[^/]*\.txt$"
     r"|(-column-metadata\.csv|-table-notes\.txt|_codebook\.txt|packinglist\.txt)$"
     r"|_(metadata|table_title)_\d{4}-\d\d-\d\dT\d+\.(csv|txt)$"
-    r"|\.(pdf|docx?|html?|md|xml|shp|shx|prj|cpg|sbn|sbx)$",
+    r"|\.(pdf|docx?|html?|md|xml|shp|shx|prj|cpg|sbn|sbx|qix|qmd|qpj|qml)$",
     re.IGNORECASE,
 )
 _UNREAD = {
@@ -41,6 +41,13 @@ _UNREAD = {
     rb"(?s).{257}ustar[\x00 ]": "a tar archive",
     rb"%PDF-": "a PDF document",
     rb"ARROW1\x00": "an Arrow or Feather file",
+    rb"X\n\0\0\0[\x02\x03]|RD[AX][23]\n": "an RDS or RData file of R, which write.csv() can export",
+    rb"<stata_dta>|[\x6e-\x73][\x01\x02]\x01\0": "a Stata file, which `export delimited` can export",
+    rb"\0{12}\xc2\xea\x81|HEADER RECORD\*{7}LIB": "a SAS file, which PROC EXPORT can export",
+    rb"\$FL[23]@": "an SPSS file",
+    rb"\0\0\x27\x0a": "a shapefile's shapes, whose counts are in the .dbf beside it",
+    rb"fgb\x03": "a FlatGeobuf file",
+    rb"\0\x01\0\0Standard (Jet|ACE)": "an Access database",
     rb"(?i)\s*<(!doctype|html|\?xml)": "a web page or XML document, as a failed download leaves",
 }
 
@@ -53,17 +60,18 @@ class Source:
     path: Path
     file_name: str = ""
     """The name that the user gave it, where messages call it by another."""
+    code_page: "Source | None" = None
+    """The .cpg that came with a shapefile's .dbf."""
 
     def members(self) -> list["Source"]:
-        """The tables in a folder, as an unzipped download leaves them."""
+        """The files in a folder, as an unzipped download leaves them."""
         root = Path(self.path)
-        files = (path for path in sorted(root.rglob("*")) if path.is_file())
-        names = (path.relative_to(root).as_posix() for path in files)
-        return [Source(f"{self.name} ({name})", root / name) for name in names if not _PAPERWORK.search(name)]
+        names = (path.relative_to(root).as_posix() for path in sorted(root.rglob("*")) if path.is_file())
+        return [Source(f"{self.name} ({name})", root / name, f"{self.name}/{name}") for name in names]
 
     def size(self) -> int:
         if Path(self.path).is_dir():
-            return sum(member.size() for member in self.members())
+            return sum(member.size() for member in self.members() if not _is_paperwork(member))
         with self._opened() as file:
             return file.seek(0, io.SEEK_END)
 
@@ -113,26 +121,43 @@ def is_workbook(source: Source) -> bool:
     return "[Content_Types].xml" in names
 
 
-def unpack(source: Source, limits: Limits, scratch: Path) -> list[Source]:
-    """The plain files in `source`: itself, or what it decompresses to in the folder `scratch`."""
-    packed, expanded, plain = source.size(), 0, list[Source]()
-    pending = deque((file, 0) for file in (source.members() if Path(source.path).is_dir() else [source]))
+def unpack(sources: Sequence[Source], limits: Limits, scratch: Path) -> list[Source]:
+    """The plain files in `sources`: themselves, or what they decompress to in the folder `scratch`.
+
+    What comes along with tables is passed over, whether the files are loose, in a folder or in an archive.
+    """
+    packed, expanded, plain = sum(source.size() for source in sources), 0, list[Source]()
+    pending, pages = deque((source, 0) for source in sources), dict[str, Source]()
     while pending:
         file, depth = pending.popleft()
-        if (kind := _compression(file)) is None:
+        if Path(file.path).is_dir():
+            pending.extend((member, depth) for member in file.members())
+        elif _is_paperwork(file) and [source.name for source in sources] != [file.name]:
+            pages[_own_name(file)] = file
+        elif (kind := _compression(file)) is None:
             plain.append(file)
-            continue
-        if depth == _MAX_WRAPPERS:
+        elif depth == _MAX_WRAPPERS:
             raise InputError.at(file.name, "the file is an archive within archives. Unpack it first.")
-        for name, blocks in _contents(file, kind):
-            pending.append((copy := Source(name, scratch_file(scratch)), depth + 1))
-            _check_members(source, len(plain) + len(pending))
-            with copy.path.open("wb") as out:
-                for block in blocks:
-                    check_expansion(source.name, packed, expanded := expanded + len(block), limits)
-                    out.write(block)
-    _check_members(source, len(plain))
-    return plain
+        else:
+            for member, blocks in _contents(file, kind):
+                pending.append((copy := replace(member, path=scratch_file(scratch)), depth + 1))
+                _check_members(sources[0], len(plain) + len(pending))
+                with copy.path.open("wb") as out:
+                    for block in blocks:
+                        check_expansion(file.name, packed, expanded := expanded + len(block), limits)
+                        out.write(block)
+    _check_members(sources[0], len(plain))
+    return [
+        replace(file, code_page=pages.get(f"{_own_name(file)[:-4]}.cpg", file.code_page)) for file in plain
+    ]
+
+
+def _own_name(source: Source) -> str:
+    return (source.file_name or source.name).lower()
+
+
+def _is_paperwork(source: Source) -> bool:
+    return _PAPERWORK.search(_own_name(source)) is not None
 
 
 def _check_members(source: Source, count: int) -> None:
@@ -144,22 +169,22 @@ def _compression(source: Source) -> str | None:
     head = source.head()
     for signature, kind in _UNREAD.items():
         if re.match(signature, head):
-            remedy = "Send CSV, Parquet, xlsx or JSON, either plain or in gzip or zip."
+            remedy = "Send CSV, Parquet, xlsx or JSON instead, either plain or in gzip or zip."
             raise InputError.at(source.name, f"the file is {kind}. {remedy}")
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and not is_workbook(source):
         return "zip"
     return "gzip" if head.startswith(b"\x1f\x8b") else None
 
 
-def _contents(source: Source, kind: str) -> Iterator[tuple[str, Iterator[bytes]]]:
-    """Each member's name and bytes. Only reading counts as damage: a full disk is not the file's fault."""
+def _contents(source: Source, kind: str) -> Iterator[tuple[Source, Iterator[bytes]]]:
+    """Each member, with its bytes. Only reading counts as damage: a full disk is not the file's fault."""
 
     def blocks(opened: Callable[[], IO[bytes] | gzip.GzipFile]) -> Iterator[bytes]:
         with reporting_damage(source, kind), opened() as stream:
             yield from iter(partial(stream.read, BLOCK), b"")
 
     if kind == "gzip":
-        yield source.name, blocks(partial(gzip.GzipFile, source.path))
+        yield source, blocks(partial(gzip.GzipFile, source.path))
         return
     with reporting_damage(source, kind):
         archive = zipfile.ZipFile(source.path)
@@ -167,9 +192,10 @@ def _contents(source: Source, kind: str) -> Iterator[tuple[str, Iterator[bytes]]
         for member in archive.infolist():
             if member.flag_bits & 1:
                 raise InputError.at(source.name, "the archive has a password. Send it without one.")
-            if not member.filename.endswith("/") and not _PAPERWORK.search(member.filename):
-                name = f"{source.name} ({PurePosixPath(member.filename).name[:100]})"
-                yield name, blocks(partial(archive.open, member))
+            name = f"{source.name} ({PurePosixPath(member.filename).name[:100]})"
+            inner = Source(name, source.path, f"{source.file_name or source.name}/{member.filename}")
+            if not member.is_dir() and (not _is_paperwork(inner) or _own_name(inner).endswith(".cpg")):
+                yield inner, blocks(partial(archive.open, member))
 
 
 def check_expansion(name: str, packed: int, unpacked: int, limits: Limits) -> None:

@@ -5,6 +5,7 @@ import itertools
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
             source.name, "xlsx", header.names, header.rows_above_data + 1, expected, limits
         )
         builder.add_rows(_table_rows(worksheet, header, expected, source.name, size))
-    sheet = builder.finish()
+    sheet = replace(builder.finish(), title=header.title)
     if sheet.rows and sheet.origin(sheet.rows - 1)[1] >= WORKSHEET_ROWS:
         message = "the table fills the worksheet, so it was probably truncated. Send the original as CSV."
         raise InputError.at(sheet.place(sheet.rows - 1), message)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
+from natsort import natsorted
 
 from dpvar.arrays import Ints
 from dpvar.errors import InputError, suggestion
@@ -26,16 +27,6 @@ _SLIPS = r"\s|\x1b\[[\d;]*m|</?[a-z]+/?>|&nbsp;|\*\*|(?<=[^\W\d])\.$"
 _RANGE = r"^\d{1,3}-\d{1,3}$"
 _WAS_A_RANGE = "looks like a range, such as 5-9, that a spreadsheet turned into a date. Restore it as text."
 _TO_KEEP = "If it is a category, list the attribute's `categories`."
-
-
-def natural_order(labels: Iterable[str]) -> list[str]:
-    """Sorted with runs of digits as numbers, so that "5-9" comes before "10-14"."""
-
-    def key(label: str) -> tuple[list[tuple[int, str]], str]:
-        parts = re.split(r"([0-9]+)", label.casefold())
-        return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)], label
-
-    return sorted(labels, key=key)
 
 
 def likeness(label: str) -> str:
@@ -111,7 +102,7 @@ def _inferred(entries: Entries, axis: int, findings: Findings) -> list[str]:
     }
     chosen = positions(labels.values, pa.array(slips, pa.string())) >= 0
     _flag(entries, axis, labels.rows_where(chosen), messages, findings)
-    return natural_order(labels.values.to_pylist())
+    return natsorted(sorted(labels.values.to_pylist()), key=str.casefold)
 
 
 def misspellings(labels: Column) -> dict[str, str]:

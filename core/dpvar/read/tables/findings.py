@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from dpvar.arrays import Bools, Ints
 from dpvar.errors import InputError, LimitError, Problem
 from dpvar.limits import Limits
+from dpvar.read.tables.column import Column
 from dpvar.read.tables.sheet import Sheet, quoted
 from dpvar.spec.base import MAX_PROBLEMS
 
@@ -16,6 +19,7 @@ class Findings:
         self.warnings: list[str] = []
         self.guesses: list[str] = []
         self.evidence: list[str] = []
+        self.codes: dict[str, str] = {}
         self._problems: dict[Problem, tuple[str, int]] = {}
 
     def warn(self, *warnings: str) -> None:
@@ -25,6 +29,11 @@ class Findings:
         """Warn of a guess that a draft will state as fact, so that the draft can carry the warning."""
         self.warn(warning)
         self.guesses += [warning] * (warning not in self.guesses)
+
+    def doubt(self, code: str, warning: str) -> None:
+        """Warn of something that a program may want to tell from the other warnings."""
+        self.warn(warning)
+        self.codes[warning] = code
 
     def explain(self, *reasons: str) -> None:
         """Note why a file was taken for what it was."""
@@ -55,6 +64,17 @@ class Findings:
             return f"{quoted(texts[row])} {message}" if isinstance(message, str) else message(texts[row])
 
         self.add_rows(sheet, texts.rows_where(chosen), column, describe)
+
+    def add_repeats(self, sheet: Sheet, column: str | None, keys: Column, remedy: str) -> None:
+        """Note each row whose key, unless it is blank, is that of an earlier row."""
+        first = np.unique(keys.index, return_index=True)[1][keys.index]
+        repeats = np.flatnonzero((first != np.arange(sheet.rows)) & ~keys.blanks()[keys.index])
+
+        def describe(row: int) -> str:
+            (file, number), here = sheet.origin(first[row]), sheet.origin(row)[0]
+            return f"{quoted(keys[row])} is also in {f'{file}, ' * (file != here)}row {number}. {remedy}"
+
+        self.add_rows(sheet, repeats, column, describe)
 
     def check(self) -> None:
         """Raise the first problems, in the order of the files, if there are any."""

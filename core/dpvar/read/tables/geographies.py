@@ -15,16 +15,6 @@ from dpvar.read.tables.sheet import quoted
 from dpvar.spec.base import MAX_PROBLEMS
 
 
-def check_listed_once(places: Places, findings: Findings) -> None:
-    sheet, first = places.sheet, places.firsts[places.of_row]
-
-    def describe(row: int) -> str:
-        place = "/".join(code[places.of_row[row]] for code in places.codes) or "root"
-        return f"{quoted(place)} is also in row {sheet.origin(first[row])[1]}. List each leaf once."
-
-    findings.add_rows(sheet, np.flatnonzero(first != np.arange(sheet.rows)), None, describe)
-
-
 def check_spelling(places: Places, findings: Findings) -> None:
     """Where no list says otherwise, "Adams" and "ADAMS" under one parent are one place, typed twice."""
     for i, code in enumerate(places.codes):

@@ -159,16 +159,24 @@ def _wide_cells(
 
 
 def check_subtotals(sheet: Sheet, names: list[str], values: Floats) -> None:
-    """Refuse a column that is the sum of its neighbours on one side, in several rows that all agree."""
+    """Refuse two runs of columns, side by side, that have one sum: a total and parts, or sexes and races."""
     sample = values[:200, np.flatnonzero(np.isfinite(values).all(axis=0))[:1000]]
-    for i, total in enumerate(sample):
-        for side, side_names in ((sample[i + 1 :], names[i + 1 :]), (sample[:i][::-1], names[:i][::-1])):
-            telling = (np.cumsum(side != 0, axis=0) > 1).sum(axis=1) >= 3
-            sums = np.flatnonzero(telling & np.isclose(np.cumsum(side, axis=0), total, 1e-12, 0).all(axis=1))
-            if len(sums):
-                message = f"the column {quoted(names[i])} is the sum of {listing(side_names[: sums[0] + 1])}"
-                remedy = "List the `categories` to read, or remove the column."
-                raise InputError.at(sheet.name, f"{message}, so people would be counted twice. {remedy}")
+    sums = np.cumsum(np.vstack([np.zeros(sample.shape[1]), sample]), axis=0).round(6)
+    end_of = {row.tobytes(): i for i, row in enumerate(sums)}
+    for start, middle in itertools.combinations(range(len(sums)), 2):
+        end = end_of.get((2 * sums[middle] - sums[start]).round(6).tobytes(), 0)
+        # Small numbers in a few rows agree by chance.
+        telling = np.count_nonzero(sample[start:end], axis=0) > 2
+        if end > middle and (telling.sum() >= 3 or (telling.sum() == 2 and sample[start:end].sum() > 2000)):
+            first, second = sorted((names[start:middle], names[middle:end]), key=len)
+            message = (
+                f"the column {listing(first)} is" if len(first) == 1 else f"the columns {listing(first)} make"
+            )
+            remedy = "List the `categories` to read, or name one column as the count in `reading.columns`."
+            raise InputError.at(
+                sheet.name,
+                f"{message} the sum of {listing(second)}, so people would be counted twice. {remedy}",
+            )
 
 
 def _constant_details(places: Places, columns: dict[str, str]) -> dict[str, Column]:

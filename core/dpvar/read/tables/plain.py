@@ -19,7 +19,7 @@ from dpvar.read.tables.sheet import Sheet, keyed_names, listing
 def read_table(source: Source, expected: Expected, limits: Limits = DEFAULT_LIMITS) -> Sheet:
     """Columns are named by `column_key`, but for the expected ones, which take that spelling."""
     check_size([source], limits)
-    sheet, *others = read_sheets(source, expected, limits)
+    sheet, *others = read_sheets([source], expected, limits)
     if others:
         found = listing([table.name for table in (sheet, *others)])
         raise InputError.at(source.name, f"the archive holds several tables: {found}. Send one.")

@@ -11,7 +11,7 @@ import numpy as np
 from dpvar.arrays import Ints, offsets
 from dpvar.errors import InputError, suggestion
 from dpvar.keys import column_key, loose_key
-from dpvar.read.tables.column import Column
+from dpvar.read.tables.column import Column, distinct_rows
 
 
 def quoted(value: str) -> str:
@@ -70,6 +70,8 @@ class Sheet:
     """What stood between the fields, which says something about the decimal mark. Typed formats have none."""
     file_name: str = ""
     """What the user called the file, and the archive that it came in."""
+    title: str = ""
+    """The text above the header."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """What a second header row says of each column."""
     warnings: tuple[str, ...] = ()
@@ -115,6 +117,10 @@ class Sheet:
         if any(name.isdigit() for name in self.names):
             near += " If the file has no header, name its columns in `reading.header`."
         return f'there is no column "{name}". The columns are {listing(self.names, 12)}.{near}'
+
+    def groups(self, names: Sequence[str]) -> int:
+        """How many different rows these columns have."""
+        return len(distinct_rows([self[name] for name in names], self.rows)[0])
 
     def place(self, row: int, column: str | None = None) -> str:
         file, number = self.lent.get(column or "", self.origin)(row)

@@ -36,7 +36,8 @@ export async function read(upload: Upload, signal: AbortSignal): Promise<Read> {
     try {
       const as2020 = await inspect(2020);
       const { mechanism } = as2020.draft;
-      if (as2020.found.census && mechanism?.type === "preset") return { ...as2020, preset: mechanism.name };
+      if (mechanism?.type === "preset") return { ...as2020, preset: mechanism.name };
+      if (as2020.found.census) return as2020;
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       refusal = error;
@@ -47,12 +48,10 @@ export async function read(upload: Upload, signal: AbortSignal): Promise<Read> {
 }
 
 // The form asks for these in its own words.
-const ASKED =
-  /^(The draft has no `mechanism`|If these counts are from the 2020 census|The draft's levels and)/;
-const WHOLENESS = /^Nothing shows that you have all of these/;
+const ASKED = new Set(["no_mechanism", "guessed_axes", "incomplete_geography"]);
 
-export const notesOn = ({ warnings }: types.Inspection): string[] =>
-  warnings.filter((text) => !ASKED.test(text) && !WHOLENESS.test(text));
+export const notesOn = ({ doubts = [] }: types.Inspection): string[] =>
+  doubts.filter(({ code }) => !ASKED.has(code)).map(({ text }) => text);
 
 const keyOf = (column: string) =>
   column

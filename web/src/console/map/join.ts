@@ -11,6 +11,7 @@ export interface Join {
 }
 
 const GEOID_NAME = /^(aff)?geo_?(id|code)|fips|^blockid/i;
+const withoutPrefix = (text: string) => text.replace(/^[0-9A-Z]{7}US/, "");
 
 /** Joins on `chosen`, or else on the property that finds the most rows. */
 export function join({ properties }: Pick<Shapes, "properties">, rows: Row[], chosen?: string): Join {
@@ -21,10 +22,10 @@ export function join({ properties }: Pick<Shapes, "properties">, rows: Row[], ch
       ? [row.geoid]
       : [row.geography, geoid(row.geography), row.geography.split("/").at(-1)!, row.place];
     // A name that two rows share joins neither.
-    for (const key of new Set(keys)) index.set(key, index.has(key) ? undefined : row);
+    for (const key of new Set(keys.map(withoutPrefix))) index.set(key, index.has(key) ? undefined : row);
   }
   const find = (text: string) => {
-    const key = text.replace(/^[0-9A-Z]{7}US/, "");
+    const key = withoutPrefix(text);
     // A GEOID that was saved as a number has lost its state's zero. Districts are numbered as 1 or as 001.
     return index.get(key) ?? index.get(hasGeoids ? `0${key}` : key.replace(/^0+(?=\d)/, ""));
   };

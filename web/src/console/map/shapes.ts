@@ -68,11 +68,17 @@ function shapefile(name: string, files: Files): Feature[] {
     throw new Error(`"${name}" came without its .dbf, which holds the GEOIDs. Drop the whole zip.`);
   // Degrees need no projecting, which would be most of the work. Their datums differ by metres at most.
   const projection = text(part("prj"))?.startsWith("GEOGCS") ? undefined : text(part("prj"));
-  return attempt(
-    name,
-    "a shapefile",
-    () => combine([parseShp(part("shp")!, projection), parseDbf(part("dbf")!, text(part("cpg")))]).features,
-  );
+  return attempt(name, "a shapefile", () => {
+    const records = parseDbf(part("dbf")!, text(part("cpg")));
+    const { features } = combine([parseShp(part("shp")!, projection), records]);
+    return features.filter((_, i) => !isDeleted(part("dbf")!, i));
+  });
+}
+
+/** An editor deletes a record by putting a star before it. Its shape stays in the file. */
+function isDeleted(dbf: Uint8Array, record: number): boolean {
+  const header = new DataView(dbf.buffer, dbf.byteOffset, dbf.byteLength);
+  return dbf[header.getUint16(8, true) + record * header.getUint16(10, true)] === 0x2a;
 }
 
 function attempt<T>(name: string, kind: string, read: () => T): T {

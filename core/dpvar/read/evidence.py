@@ -1,0 +1,123 @@
+"""Whether a table is of the 2020 census. A preset needs evidence, and any sign against it wins."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from dpvar.census.geography import EARLIER_COUNTIES, STATES, could_be_county
+from dpvar.census.states import COUNTIES, POPULATIONS
+from dpvar.census.vocabulary import LEVELS
+from dpvar.keys import column_key
+from dpvar.read.census.kinds import KINDS, levels_of
+from dpvar.read.census.products import TENURE_PRESET, UNITS_PRESET
+from dpvar.read.census.reader import Recognised
+from dpvar.read.table import Table
+from dpvar.read.tables.column import matches
+from dpvar.read.tables.sheet import Sheet, quoted
+from dpvar.spec.release import ReleaseSpec
+
+_YEAR = r"(?<!\d)(?:19[5-9]|20[0-4])\d(?!\d|-\d\d-\d\d)"
+_NOT_COUNTED = r"(^|_)(acs|est|estimate[sd]?|proj|project(ed|ions?)|adj|adjusted|cvap|demonstration)(_|\d|$)"
+_MARGIN = r"(^|_)(moe|margins?_of_error|se|std_?err(or)?|standard_error)(_|\d|$)"
+_EARLIER_CODES = r"(geo_?id|blockid|tractce|blockce|vtdst|zcta5ce|zcta5?)_?(20)?[01]0"
+_STATE_CODES = {name.casefold(): code for code, name in STATES.items()} | {code: code for code in STATES}
+_NEARLY_ALL = 0.8
+"""No state grew by a quarter from 2010 to 2020, so a whole state of 2010 is above this share."""
+
+
+def how_to_vouch(preset: str) -> str:
+    """The remedy for a table that may be of the 2020 census, but does not show it."""
+    what = "housing units" if preset in (UNITS_PRESET, TENURE_PRESET) else "people"
+    return (
+        f"If you know that these are its counts of {what}, unchanged, vouch for them: add "
+        f'"mechanism": {{"type": "preset", "name": "{preset}"}} to the release.'
+    )
+
+
+def signs_in_words(sheet: Sheet, counted: list[str]) -> Iterator[str]:
+    """What tells against 2020 in a sheet's name, titles and columns. `counted` are those that are read."""
+    labels = [sheet.labels.get(name, "") for name in counted]
+    texts = {"the file's name": sheet.file_name, "its title": sheet.title}
+    texts |= {"the heading of its counts": " ".join([*counted, *labels])}
+    for where, text in texts.items():
+        if (years := re.findall(_YEAR, text)) and "2020" not in years:
+            yield f"{where} has the year {years[0]}."
+        if word := re.search(_NOT_COUNTED, column_key(text)):
+            yield f"{where} has {quoted(word[2])}, which is no word for the census's own counts."
+    for name in sheet.names:
+        key, values = column_key(name), sheet[name].values
+        if re.search(_MARGIN, key) and matches(values, r"\d").any():
+            yield f"{quoted(name)} holds margins of error, and the census's tables have none."
+        if re.fullmatch(_EARLIER_CODES, key) and not sheet.find("GEOID20"):
+            yield f"{quoted(name)} holds the codes of an earlier census."
+        if (
+            re.fullmatch("(census_|data_)?(year|yr)|vintage", key)
+            and not matches(values, r"^(2020(\.0)?)?$").all()
+        ):
+            yield f"{quoted(name)} is not 2020 throughout."
+
+
+def signs_in_counts(sheet: Sheet, table: Table) -> Iterator[str]:
+    """What tells against 2020 in a table's counties, and in the totals of its states."""
+    counties = _counties(table)
+    for county in sorted(EARLIER_COUNTIES.intersection(counties)):
+        yield f"the county {county} no longer existed in 2020."
+    is_on_spine = table.tree.levels[-1] in (*LEVELS, "county_subdivision", "voting_district")
+    for state, total, stated in _states(table):
+        published = POPULATIONS[state]
+        has_all = is_on_spine and sum(county[:2] == state for county in counties) >= COUNTIES[state]
+        is_whole = table.tree.levels[-1] == "state" or (has_all and table.tree.levels[-1] == "county")
+        if total > published or is_whole or (has_all and total > _NEARLY_ALL * published):
+            stated = total
+        elif sheet.format.startswith("legacy"):
+            continue  # Its layout is of 2020 alone, and a state's row above a few counties is not read.
+        if stated not in (None, published):
+            yield f"{STATES[state]} has {stated:,.0f} people here, and the 2020 census counted {published:,}."
+
+
+def evidence_for(found: Recognised, table: Table) -> str | None:
+    """What shows a table to be of 2020, given the user's word on the year and no sign against it."""
+    if found.is_published:
+        return "Its columns are named as the Bureau, or one who republishes its tables, names them."
+    states, levels = _states(table), table.tree.levels[1:]
+    are_known = levels and levels[-1] in KINDS and set(levels) <= set(levels_of(levels[-1]))
+    if (
+        are_known
+        and len(states) == table.tree.size(1)
+        and all(total == POPULATIONS[state] for state, total, _ in states)
+        and all(map(could_be_county, _counties(table)))
+    ):
+        return "It is of the 2020 census: each of its states adds up to the published population."
+    return None
+
+
+def _counties(table: Table) -> list[str]:
+    """Their five digits, where the table has those."""
+    if table.tree.levels[1:3] != LEVELS[:2]:
+        return []
+    codes = (name.replace("/", "")[-5:] for name in table.tree.ids[2].to_pylist())
+    return [code for code in codes if re.fullmatch("[0-9]{5}", code)]
+
+
+def _states(table: Table) -> list[tuple[str, float, float | None]]:
+    """Each state's code, the sum of its rows, and the total in its own row; if the table counts everyone."""
+    preset = table.spec.mechanism.preset if isinstance(table.spec, ReleaseSpec) else None
+    tree = table.tree
+    if (
+        not preset
+        or preset.universe
+        or preset.name in (UNITS_PRESET, TENURE_PRESET)
+        or "state" not in tree.levels[1:2]
+    ):
+        return []
+    firsts = tree.descendant_starts(1, tree.leaf_depth)[:-1]
+    totals = np.add.reduceat(table.leaves.totals(), firsts)
+    has_rows = "state_total" in table.geographies.column_names
+    stated = table.geographies["state_total"].take(firsts) if has_rows else pa.nulls(len(firsts))
+    return [
+        (code, total, float(own) if own and own.isdecimal() else None)
+        for name, total, own in zip(tree.ids[1].to_pylist(), totals, stated.to_pylist(), strict=True)
+        if (code := _STATE_CODES.get(name.casefold()))
+    ]
