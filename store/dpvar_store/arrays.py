@@ -1,12 +1,12 @@
 """Files of arrays, addressed by keys such as `releases/rel_.../`, and the folder that can hold them."""
 
 import errno
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+from dpvar.replacing import flush
 from dpvar_store.layout import TOP_FOLDERS
 from dpvar_store.private import close_to_others, private_folder
 from dpvar_store.scratch import Scratch, files_in
@@ -57,13 +57,13 @@ class FolderArrays:
         self.scratch = Scratch(self._root / "scratch")
 
     def put_file(self, source: Path, key: str) -> None:
-        _flush(source)
+        flush(source)
         self._move(source, key)
 
     def put_folder(self, source: Path, key: str) -> None:
         files = files_in(source)
         for path in {*files, *(file.parent for file in files)}:
-            _flush(path)
+            flush(path)
         self._move(source, key)
 
     def _move(self, source: Path, key: str) -> None:
@@ -73,7 +73,7 @@ class FolderArrays:
         target.parent.mkdir(parents=True, exist_ok=True)
         source.replace(target)
         for parent in Path(key).parents:
-            _flush(self._root / parent)
+            flush(self._root / parent)
 
     def file(self, key: str, spare: Path) -> Path:
         return self.folder(key)
@@ -112,11 +112,3 @@ class FolderArrays:
 
 def missing(key: str) -> FileNotFoundError:
     return FileNotFoundError(errno.ENOENT, "This is missing from the storage", key)
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

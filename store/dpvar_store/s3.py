@@ -1,14 +1,17 @@
 """Arrays in an S3 bucket, with local copies of the folders in use."""
 
 import os
+import random
 import secrets
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import s3fs
+from aiobotocore.session import AioSession  # type: ignore[import-untyped]
 from aiohttp import ClientError as TransportError
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -22,6 +25,8 @@ _IDLE_SECONDS = 3600
 _SILENCE_SECONDS = 4
 _PAUSE_SECONDS = 1
 _SLOWEST_BYTES_PER_SECOND = 100_000
+_PASSING_ERRORS = (429, 500, 502, 503, 504)
+_ATTEMPTS = 4
 _DOWN = "The S3 storage does not answer, or refuses. Try again shortly."
 
 
@@ -32,7 +37,10 @@ class S3Arrays:
         self._root = self.location.removeprefix("s3://")
         self._cache = local / "cache"
         self._cache_bytes = cache_bytes
+        session = AioSession()
+        session.register("needs-retry.s3", _pause_before_retry)
         self._s3 = s3fs.S3FileSystem(
+            session=session,
             endpoint_url=endpoint_url,
             use_listings_cache=False,
             skip_instance_cache=True,
@@ -151,6 +159,13 @@ class S3Arrays:
             if time.monotonic() - began >= _SILENCE_SECONDS:
                 self._paused_until = time.monotonic() + _PAUSE_SECONDS
             raise UnavailableError(_DOWN) from error
+
+
+def _pause_before_retry(response: tuple[Any, Any] | None, attempts: int, **_: object) -> float | None:
+    """S3 expects these errors to be retried. botocore's own retries would also multiply each silence."""
+    if response is None or response[0].status_code not in _PASSING_ERRORS or attempts >= _ATTEMPTS:
+        return None
+    return random.uniform(0.05, 0.1) * 2.0**attempts
 
 
 def _seconds_to_send(size: int) -> float:

@@ -1,6 +1,5 @@
 """Kept replicates with no server. Each method hands its request to the code that answers the route."""
 
-import shutil
 import sys
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Any, Self
 
 from dpvar.analysis import comparisons as comparing
@@ -35,11 +33,13 @@ from dpvar.read.paths import File, Table, read_submission, table_source
 from dpvar.release.model import Release
 from dpvar.reports.record import Described, Record
 from dpvar.reports.wording import described, of_districts
+from dpvar.scratch import new_scratch, remove_scratch
 from dpvar.spec.base import S, parse
 from dpvar.spec.districts import DistrictFiles, Plan
 from dpvar.spec.job import DEFAULT_REPLICATES, JobSpec
 from dpvar.spec.kept import AssignmentSpec, ComparisonsRequest, QueriesRequest, RowsRequest
 from dpvar.spec.reporting import Reporting
+from dpvar.stored import StoredFolder
 from dpvar.summary import summarize
 from dpvar.version import __version__
 
@@ -56,7 +56,7 @@ class Replicates:
     job's, unless a method is given its own.
     """
 
-    _folder: Path
+    _folder: StoredFolder
     _job: KeptJob
     _run: saved.Run
     _limits: Limits
@@ -64,7 +64,7 @@ class Replicates:
     @classmethod
     def _of(cls, folder: Path, release: Release, run: saved.Run, limits: Limits) -> Self:
         self, release = cls(), replace(release, function=run.function)
-        self._folder, self._run, self._limits = folder, run, limits
+        self._folder, self._run, self._limits = StoredFolder(folder), run, limits
         doubts = [_IMPRECISE] if run.precision and not run.precision["met"] else []
         self._job = KeptJob(folder, release, sys.maxsize, max_rows=limits.max_result_rows, doubts=doubts)
         return self
@@ -74,7 +74,7 @@ class Replicates:
         """Opens what `save` wrote. The replicates stay in the folder, and are read as they are needed."""
         path = Path(folder).resolve()
         with _checked():
-            return cls._of(path, *saved.load(path), DEFAULT_LIMITS)
+            return saved.load(path, partial(cls._of, path, limits=DEFAULT_LIMITS))
 
     def save(self, folder: File) -> None:
         """Writes the release and its replicates to a new folder, or over some that were saved before."""
@@ -231,7 +231,7 @@ def run_kept(
         raise InputError.at("method", f'"{spec.method}" makes no replicates. Remove it, or call `estimate`.')
     if not release.has_counts:
         raise InputError.at("counts", "replicates are made from the published counts. Give them.")
-    folder = Path(mkdtemp(prefix="dpvar-"))
+    folder = new_scratch()
     try:
         if function is None:
             run = _run(spec, release, folder, workers, progress, limits)
@@ -244,9 +244,9 @@ def run_kept(
             run = saved.Run(unseeded, __version__, asdict(Diagnostics()), function=made)
         replicates = Replicates._of(folder, release, run, limits)
     except BaseException:
-        shutil.rmtree(folder)
+        remove_scratch(folder)
         raise
-    weakref.finalize(replicates._job, shutil.rmtree, folder, ignore_errors=True)
+    weakref.finalize(replicates._job, remove_scratch, folder)
     return replicates
 
 

@@ -1,24 +1,34 @@
-"""Replicates in a folder of the user's: the files of a release and a kept job, `job.json` and checksums."""
+"""Replicates in a folder of the user's: the files of a release and a kept job, `job.json` and checksums.
 
+A save is written to a draft inside the folder, and one rename makes it final. Its files then replace the old
+ones. If that is cut short, whoever next opens the folder finishes it, so there is always one whole copy.
+"""
+
+import fcntl
 import json
+import os
 import shutil
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 from dpvar.assembly import open_release
-from dpvar.checksums import CHECKSUMS_FILE, write_checksums
+from dpvar.checksums import BYTES_AT_ONCE, CHECKSUMS_FILE, write_checksums
 from dpvar.errors import InputError
 from dpvar.release.model import OwnFunction, Release
 from dpvar.release.storage import save_release
+from dpvar.replacing import flush, keep_access
 from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.replicates.pools import POOLS_FILE
 from dpvar.spec.job import JobSpec
 from dpvar.stored import StoredFolder, parsing, stored_file
 
+T = TypeVar("T")
 FORMAT_VERSION = 1
 _HEAD = "job.json"
+_DRAFT, _FINAL = ".saving", ".saved"
 
 
 @dataclass(frozen=True)
@@ -39,14 +49,40 @@ def check_free(folder: Path) -> None:
     if not folder.exists():
         return
     names = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
-    ours = {*StoredFolder(folder).names(), CHECKSUMS_FILE} if _is_saved(folder) else set()
+    ours = {_DRAFT, _FINAL}
+    for place in (folder, folder / _FINAL):
+        if (place / CHECKSUMS_FILE).is_file() and _HEAD in (listed := StoredFolder(place).names()):
+            ours |= {*listed, CHECKSUMS_FILE}
     if others := sorted(names - ours):
         raise InputError.at(str(folder), f'saving here would lose "{others[0]}". Name a new folder.')
 
 
-def save(folder: Path, replicates: Path, release: Release, run: Run) -> None:
-    """`replicates` is the folder that they are in now. A failure leaves `folder` as it was."""
+def save(folder: Path, replicates: StoredFolder, release: Release, run: Run) -> None:
+    """`replicates` is their folder as it was when they were opened, so no later save's can pass for them."""
+
+    def replace() -> None:
+        try:
+            _settle(folder)
+            _write(folder / _DRAFT, replicates, release, run)
+            (folder / _DRAFT).rename(folder / _FINAL)
+            _settle(folder)
+        except BaseException:
+            _settle(folder)
+            raise
+
     check_free(folder)
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(exist_ok=True)
+        _under_lock(folder, replace)
+    except BaseException:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+def _write(draft: Path, replicates: StoredFolder, release: Release, run: Run) -> None:
     head = {
         "format_version": FORMAT_VERSION,
         "spec": run.spec.model_dump(mode="json", exclude_unset=True, exclude={"release"}),
@@ -55,20 +91,62 @@ def save(folder: Path, replicates: Path, release: Release, run: Run) -> None:
         "precision": run.precision,
         "function": run.function and asdict(run.function),
     }
-    with TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-        save_release(release, draft := Path(scratch) / "new")
-        for name in {REPLICATES_FILE, POOLS_FILE} & {*StoredFolder(replicates).names()}:
-            stored_file(replicates / name).verify()
-            shutil.copyfile(replicates / name, draft / name)
-        (draft / _HEAD).write_text(json.dumps(head), encoding="utf-8")
-        write_checksums(draft)
-        if folder.exists():
-            folder.rename(Path(scratch) / "old")
-        draft.rename(folder)
+    draft.mkdir(mode=0o700)
+    save_release(release, draft)
+    for name in {REPLICATES_FILE, POOLS_FILE} & {*replicates.names()}:
+        with replicates.file(name).open() as source, (draft / name).open("wb") as copy:
+            shutil.copyfileobj(source, copy, BYTES_AT_ONCE)
+    (draft / _HEAD).write_text(json.dumps(head), encoding="utf-8")
+    write_checksums(draft)
+    for path in draft.iterdir():
+        flush(path)
+        keep_access(draft.parent / _HEAD, path)
+    flush(draft)
 
 
-def load(folder: Path) -> tuple[Release, Run]:
-    if not _is_saved(folder):
+def _settle(folder: Path) -> None:
+    """Finishes a save that became final, and drops one that did not. It can be stopped and run again."""
+    final = folder / _FINAL
+    if (final / CHECKSUMS_FILE).exists():
+        flush(folder)
+        names = StoredFolder(final).names()
+        if (folder / CHECKSUMS_FILE).exists():
+            for stale in {*StoredFolder(folder).names()} - {*names}:
+                (folder / Path(stale).name).unlink(missing_ok=True)
+        for name in (*names, CHECKSUMS_FILE):
+            with suppress(FileNotFoundError):
+                (final / Path(name).name).replace(folder / Path(name).name)
+        flush(folder)
+    for leftover in (final, folder / _DRAFT):
+        shutil.rmtree(leftover, ignore_errors=True)
+
+
+def _under_lock(folder: Path, action: Callable[[], T]) -> T:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            return action()
+        finally:
+            # Closing unlocks too, so no one Ctrl-C can leave a notebook's folder locked.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+    finally:
+        os.close(descriptor)
+
+
+def load(folder: Path, build: Callable[[Release, Run], T]) -> T:
+    """No save can change the folder until `build` has opened the rest of its files."""
+
+    def read() -> T:
+        if (folder / _FINAL).exists():
+            _settle(folder)
+        return build(*_load(folder))
+
+    return _under_lock(folder, read) if folder.is_dir() else read()
+
+
+def _load(folder: Path) -> tuple[Release, Run]:
+    if not all((folder / name).is_file() for name in (_HEAD, CHECKSUMS_FILE)):
         raise InputError.at(
             str(folder), "this is not a folder of saved replicates. Name one that `save` wrote."
         )
@@ -84,7 +162,3 @@ def load(folder: Path) -> tuple[Release, Run]:
         function = head["function"] and OwnFunction(**head["function"])
         run = Run(spec, head["version"], head["diagnostics"], head["precision"], function)
     return open_release(folder), run
-
-
-def _is_saved(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in (_HEAD, CHECKSUMS_FILE))

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, cast, get_args
 
 import pyarrow as pa
@@ -18,10 +17,11 @@ from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.read.paths import File, Table, format_of, read_submission
 from dpvar.release.model import Release
-from dpvar.replicates.array_file import replacing
+from dpvar.replacing import replacing
 from dpvar.reports.job import render_report
 from dpvar.reports.record import Record
 from dpvar.reports.wording import described
+from dpvar.scratch import scratch_folder
 from dpvar.spec.job import JobSpec
 from dpvar.summary import summarize
 from dpvar.version import __version__
@@ -106,11 +106,9 @@ def run_job(
     spec: JobSpec, release: Release, *, workers: int, progress: Progress | None, limits: Limits
 ) -> Estimates:
     planner = partial(plan_job, spec.model_copy(update={"keep_replicates": False}), limits=limits)
-    with TemporaryDirectory(prefix="dpvar-") as scratch:
-        finished, diagnostics = run_locally(
-            planner, release, Path(scratch), workers=workers, progress=progress
-        )
-        table = stream(Path(scratch)).read_all()
+    with scratch_folder() as scratch:
+        finished, diagnostics = run_locally(planner, release, scratch, workers=workers, progress=progress)
+        table = stream(scratch).read_all()
     record = Record(
         release=summarize(release),
         method=spec.method,

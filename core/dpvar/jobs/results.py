@@ -22,7 +22,7 @@ from dpvar.jobs.computation import ESTIMATES_FILE, Finished
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA
 from dpvar.release.model import Release
-from dpvar.replicates.array_file import replacing
+from dpvar.replacing import replacing
 from dpvar.stored import StoredFile, parsing, stored_file
 
 FORMAT_VERSION = 1

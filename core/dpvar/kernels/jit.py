@@ -2,12 +2,17 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import binding
+from numba.core.caching import UserWideCacheLocator
 from numba.core.codegen import get_host_cpu_features
+from numba.misc.appdirs import AppDirs
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,18 +28,34 @@ _PROCESSOR = hashlib.sha256(
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+@cache
+def _cache_folder(chosen: str) -> str:
+    """Within the first that can be written of NUMBA_CACHE_DIR, the package and the user's caches."""
+    users: str = AppDirs("dpvar", appauthor=False).user_cache_dir  # type: ignore[no-untyped-call]
+    for parent in filter(None, (chosen, str(_FOLDER / "__pycache__"), users)):
+        folder = Path(parent) / f"{_SOURCES[:16]}-{_PROCESSOR[:8]}"
+        # numba's own test, on the folder that it will make within this one.
+        with suppress(OSError):
+            inner = folder / UserWideCacheLocator.get_suitable_cache_subpath(__file__)  # type: ignore[no-untyped-call]
+            inner.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=inner).close()
+            return str(folder)
+    return ""
+
+
 def compiled(function: F) -> F:
     """Compiles a function that Python calls, and caches it on disk.
 
     numba notices a change to the function's own file only, and would keep stale copies of the functions
     that it calls. So the cache's folder is named after all the kernels' sources. It is named after the
     processor too: two kinds that share a folder can race for one file, and load each other's code.
+    With nowhere to write, nothing is cached, since numba would choose a folder that has no such name.
     """
     config: Any = numba.config
     chosen = config.CACHE_DIR
-    config.CACHE_DIR = str(Path(chosen or _FOLDER / "__pycache__") / f"{_SOURCES[:16]}-{_PROCESSOR[:8]}")
+    config.CACHE_DIR = _cache_folder(chosen)
     try:
-        return cast(F, _njit(cache=True, nogil=True, **_OPTIONS)(function))
+        return cast(F, _njit(cache=bool(config.CACHE_DIR), nogil=True, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = chosen
 

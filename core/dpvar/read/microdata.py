@@ -29,8 +29,8 @@ GEOGRAPHY_COLUMNS = ("geography", "geo", "geoid")
 _URBAN = "UR"
 _FEWEST_TO_MERGE = 2**16
 _BYTES_PER_CELL = 64
-# The census's noise never comes near these, so a replicate beyond them is another table, or part of one.
-_NEVER_EMPTIED, _SLACK_COUNT, _SLACK_SHARE = 500, 200, 0.25
+# The census's noise never empties a geography of the first size, and seldom one of the second.
+_NEVER_EMPTIED, _SELDOM_EMPTIED = 500, 30
 
 
 class Tally:
@@ -46,6 +46,14 @@ class Tally:
         self._counts: list[Floats] = [np.zeros(0)]
         self._replicates = set[int]()
         self.is_census = False
+        self._is_of_units = False
+
+    @property
+    def census_scale(self) -> float | None:
+        """The noise in its total, beside that in a total population. The census left all housing exact."""
+        if not self.is_census:
+            return None
+        return 3 if self._where else 0.2 if self._is_of_units else 1
 
     def needs(self, header: Sequence[str]) -> list[bool]:
         """Which of a header's columns tell something of this release."""
@@ -107,19 +115,16 @@ class Tally:
     def _check_likeness(self, place: str, number: int, totals: Floats | Ints) -> None:
         """Rows outside the release are passed over, so a wrong or truncated file would give no other sign."""
         released, remedy = self._release.counts[-1].totals(), "Is the file whole, and of the same census?"
-        emptied = np.flatnonzero((released >= _NEVER_EMPTIED) & (totals == 0))
-        is_far = abs(totals.sum() - released.sum()) > _SLACK_COUNT + _SLACK_SHARE * released.sum()
-        if self.is_census and len(emptied):
-            where = quoted(self._release.tree.ids[-1][emptied[0]].as_py())
-            message = f"replicate {number} has no rows in {where}, which has {released[emptied[0]]:,.0f}."
+        lost = np.where(totals == 0, released, 0)
+        are_many = (lost >= _SELDOM_EMPTIED).sum() > 4 + 0.02 * (released >= _SELDOM_EMPTIED).sum()
+        if self.is_census and (are_many or lost.max() >= _NEVER_EMPTIED):
+            where = quoted(self._release.tree.ids[-1][lost.argmax()].as_py())
+            message = f"replicate {number} has no rows in {where}, which has {lost.max():,.0f}."
             raise InputError.at(place, f"{message} {remedy}")
-        if (self.is_census and is_far) or (not totals.any() and released.sum() > _SLACK_COUNT):
-            message = f"replicate {number} counts {totals.sum():,.0f}, and the release {released.sum():,.0f}."
-            raise InputError.at(place, f"{message} {remedy} If the release is of one group, give `where`.")
 
     def _counted_records(self, sheet: Sheet) -> Bools:
         """All rows, but for the group quarters that the file of units lists among housing."""
-        is_of_units = self.is_census and sheet.find(*UNIT_COLUMNS) is not None
+        self._is_of_units = is_of_units = self.is_census and sheet.find(*UNIT_COLUMNS) is not None
         if self.is_census and self._preset and is_of_units != (self._preset in (UNITS_PRESET, TENURE_PRESET)):
             held, wanted = ("housing units", "persons") if is_of_units else ("persons", "housing units")
             raise InputError.at(sheet.name, f"this is the microdata of {held}. Send that of {wanted}.")

@@ -1,5 +1,6 @@
 """Replicates that were made elsewhere, read from a user's files. An absent row is zero."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from dpvar.queries.places import repeated
 from dpvar.read.census import ppmf
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.source import Source
+from dpvar.read.likeness import cannot_be_zero, check_none_is_the_release, check_totals
 from dpvar.read.microdata import GEOGRAPHY_COLUMNS, NUMBER_COLUMNS, Tally
 from dpvar.read.tables.column import positions
 from dpvar.read.tables.plain import number_column, read_table
@@ -36,6 +38,8 @@ _NOT_MODELLED = (
     "These replicates were imported as Census microdata. If they are the Bureau's own, nothing was drawn or "
     "modelled for them: pass over the flag `modelled`, and the warnings about dpvar's own reruns."
 )
+_BUREAU_FILE = re.compile(r"PPMF20_([0-9]+)_(PER|UNIT)", re.IGNORECASE)
+_WHOLE = "Noise cannot explain that. Send it, or number the replicates with no gaps, and check `replicates`."
 _FEWER = "Check that the replicates are numbered 1, 2, 3 and so on, or send fewer."
 
 
@@ -96,6 +100,17 @@ def read_tabulated(
     dense = np.zeros((len(firsts), count + 1))
     dense[rows, numbers] = values
     _refuse_strays(table, labels.take(firsts), rows, numbers, declared)
+    present = np.zeros(dense.shape, bool)
+    present[rows, numbers] = True
+    lacks = ~present.all(axis=1) & cannot_be_zero(dense[:, 0], dense[:, 1:], present[:, 1:])
+    _refuse(
+        table,
+        lacks[rows] & (numbers == 0),
+        None,
+        lambda i: (
+            f"this is {values[i]:,.0f}, but has no row in replicate {present[rows[i]].argmin()}. {_WHOLE}"
+        ),
+    )
     if lacking := len(firsts) - int((numbers == 0).sum()):
         warnings.append(
             f"{lacking:,} of the answers have no row for the release, and are taken as zero in it."
@@ -134,15 +149,22 @@ def read_leaf_replicates(
     if not sources:
         raise InputError.at("replicates", "there are no files. Send the replicates as one or more tables.")
     notes = list[str]()
-    parts = [_entries(source, i, release, spec, limits, notes) for i, source in enumerate(sources, 1)]
+    places = _positions(sources)
+    read = [_entries(*one, release, spec, limits, notes) for one in zip(sources, places, strict=True)]
+    parts, census_scale = [part for part, _ in read], read[0][1]
     numbers, leaves, cells, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
+    def source_of(number: int) -> str:
+        holders = (source.name for source, part in zip(sources, parts, strict=True) if number in part[0])
+        return next(holders, "replicates")
+
     if len(sources) > 1 and len(repeats := repeated(cells, leaves, numbers)):
         owner = sources[
             np.searchsorted(np.cumsum([len(part[0]) for part in parts]), repeats[0], side="right")
         ]
         message = f"an earlier file has the same cell of replicate {numbers[repeats[0]]}. Send it once."
         raise InputError.at(owner.name, message)
-    alone = [i for i, part in enumerate(parts, 1) if not len(part[0]) and len(sources) > 1]
+    alone = [i for i, part in zip(places, parts, strict=True) if not len(part[0]) and len(sources) > 1]
     count, warnings = _count(np.concatenate([numbers, alone]).astype(np.int64), spec.replicates, "replicates")
     shape = (release.tree.size(release.tree.leaf_depth), release.schema.size)
     if shape[0] * count > limits.max_rows:
@@ -162,13 +184,32 @@ def read_leaf_replicates(
     kept = ~own & (values != 0)
     rows = leaves[kept] * count + numbers[kept] - 1
     matrix = sparse.csr_array((values[kept], (rows, cells[kept])), (shape[0] * count, shape[1]))
+    totals = np.bincount(numbers, values, count + 1)[1:].astype(np.float64)
+    present, released = np.bincount(numbers, minlength=count + 1)[1:] > 0, release.counts[0].values.sum()
+    if not present.all() and cannot_be_zero(np.array([released]), totals[None], present[None])[0]:
+        message = (
+            f"replicate {present.argmin() + 1} has no rows in the release, which counts {released:,.0f}."
+        )
+        raise InputError.at("replicates", f"{message} {_WHOLE}")
+    check_totals(release, totals, census_scale, source_of)
+    check_none_is_the_release(release, matrix, source_of)
     return LeafReplicates(Histograms.from_matrix(matrix), count, [*dict.fromkeys(notes), *warnings])
+
+
+def _positions(sources: Sequence[Source]) -> list[int]:
+    """Each file's number, should it have no column for one. The Bureau's file number 0 is the release."""
+    named = [int(found[1]) if (found := _BUREAU_FILE.search(source.name)) else None for source in sources]
+    for i, number in enumerate(named):
+        if number is not None and number in named[:i]:
+            raise InputError.at(sources[i].name, f"an earlier file is number {number} too. Send each once.")
+    is_replicate = [number != 0 for number in named]
+    return [int(place) for place in np.cumsum(is_replicate) * is_replicate]
 
 
 def _entries(
     source: Source, position: int, release: Release, spec: HistogramImport, limits: Limits, notes: list[str]
-) -> tuple[Ints, Ints, Ints, Floats]:
-    """The replicate, leaf, cell and value of each count. Warnings go in `notes`."""
+) -> tuple[tuple[Ints, Ints, Ints, Floats], float | None]:
+    """The replicate, leaf, cell and value of each count, and `Tally.census_scale`. Warnings go in `notes`."""
     names = [*release.tree.levels[1:], *release.schema.names]
     number_names = [name for name in NUMBER_COLUMNS if name not in names]
 
@@ -192,7 +233,7 @@ def _entries(
     table = read_table(source, expected, limits)
     notes += [*table.warnings, *[_NOT_MODELLED] * (tally.is_census and release.census is not None)]
     if is_microdata(table.names):
-        return tally.entries(source.name)
+        return tally.entries(source.name), tally.census_scale
     if spec.columns or spec.where:
         message = "`columns` and `where` are for microdata, and this is a table of counts. Remove them."
         raise InputError.at(source.name, message)
@@ -210,7 +251,7 @@ def _entries(
         rule = "is negative, which the release's mechanism cannot produce. Correct it."
         _refuse(table, values < 0, "count", lambda i: f"{values[i]:g} {rule}")
     _refuse_repeats(table, cells, leaves, numbers)
-    return numbers, leaves, cells, values
+    return (numbers, leaves, cells, values), None
 
 
 def _codes(table: Sheet, name: str, categories: Sequence[str]) -> Ints:

@@ -10,34 +10,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Ints
 from dpvar.errors import InputError
+from dpvar.replacing import replacing
 from dpvar.stored import parsing, stored_file
 
 FORMAT_VERSION = 1
 _ROWS_WORTH_A_MAPPING = 32
 _SCHEMA = pa.schema([("head", pa.string()), ("data", pa.large_binary())])
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` only if the block ends without an error."""
-    draft = path.with_name(f".{path.name}.{uuid4().hex}")
-    try:
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        if error.filename not in (draft, str(draft)):
-            raise
-        remedy = f"There is no folder {path.parent}. Make it, or name another"
-        raise OSError(error.errno, error.strerror if path.parent.is_dir() else remedy, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class ArrayWriter:

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.read.paths import File, Table, format_of, read_submission
 from dpvar.release.model import Release
-from dpvar.replicates.array_file import replacing
+from dpvar.replacing import replacing
+from dpvar.scratch import scratch_folder
 from dpvar.spec.study import StudySpec
 from dpvar.studies.plan import plan_study
 from dpvar.studies.report import REPORT_FILE, StudyReport
@@ -66,6 +66,6 @@ def run_study(
     limits: Limits = DEFAULT_LIMITS,
 ) -> Study:
     planner = partial(plan_study, spec, limits=limits, page=False)
-    with TemporaryDirectory(prefix="dpvar-") as scratch:
-        run_locally(planner, truth, Path(scratch), workers=workers, progress=progress)
-        return Study(StudyReport.model_validate_json((Path(scratch) / REPORT_FILE).read_bytes()))
+    with scratch_folder() as scratch:
+        run_locally(planner, truth, scratch, workers=workers, progress=progress)
+        return Study(StudyReport.model_validate_json((scratch / REPORT_FILE).read_bytes()))

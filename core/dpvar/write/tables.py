@@ -13,9 +13,11 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from dpvar.errors import LimitError
-from dpvar.read.formats.source import Source, scratch_folder
+from dpvar.read.formats.source import Source
 from dpvar.read.formats.workbook import WORKSHEET_ROWS
 from dpvar.release.model import Release
+from dpvar.replacing import replacing
+from dpvar.scratch import scratch_folder
 
 TableFormat = Literal["csv", "parquet", "xlsx"]
 
@@ -104,11 +106,13 @@ def write_release(release: Release, folder: Path) -> None:
     spec = release.spec.model_dump(mode="json", exclude_defaults=True, exclude={"reading", "duplicates"})
     spec["levels"] = list(release.tree.levels[1:])
     spec["attributes"] = [{"name": a.name, "categories": a.categories} for a in release.schema.attributes]
-    (folder / "spec.json").write_text(json.dumps(spec, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+    with replacing(folder / "spec.json") as draft:
+        draft.write_text(json.dumps(spec, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
     codes = release.tree.leaf_codes()
     geographies = {name: table[name] for table in (codes, release.geographies) for name in table.column_names}
-    for name in ("counts.csv", "geographies.csv"):
-        (folder / name).unlink(missing_ok=True)
+    for name, is_needed in (("counts.csv", release.has_counts), ("geographies.csv", bool(geographies))):
+        if not is_needed:
+            (folder / name).unlink(missing_ok=True)
     if geographies:
         _save(folder / "geographies.csv", pa.table(geographies).to_reader(_BATCH_ROWS))
     if release.has_counts:
@@ -120,7 +124,7 @@ def write_release(release: Release, folder: Path) -> None:
 
 
 def _save(path: Path, reader: pa.RecordBatchReader) -> None:
-    with path.open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         file.writelines(write_table(reader, "csv"))
 
 

@@ -1,7 +1,7 @@
 """A table as an xlsx workbook.
 
-XlsxWriter makes the workbook, its header and its notes. It takes a Python call for each cell, so the rows
-are written here a column at a time, and set into its worksheet.
+XlsxWriter makes the workbook. The cells are written here, a column at a time, and set into its worksheets:
+its own call for each cell takes twelve times as long, and turns text such as `_x0041_x0042_` into other text.
 """
 
 import io
@@ -10,16 +10,17 @@ import shutil
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
-from xlsxwriter.utility import xl_col_to_name, xl_rowcol_to_cell
+from xlsxwriter.utility import xl_col_to_name
 
 from dpvar.read.tables.column import matches
 
-_WORKSHEET, _END_OF_ROWS = "xl/worksheets/sheet1.xml", b"</sheetData>"
+_BOLD = ' s="1"'
 _LONGEST_TEXT = 32_767
 _ROWS_AT_ONCE = 4096
 _NOT_IN_XML = "[\x00-\x08\x0b-\x1f\ufffe\uffff]"
@@ -29,48 +30,51 @@ def write_xlsx(path: Path, names: Sequence[str], batches: Iterable[pa.RecordBatc
     """Text goes in as text, so it is never a formula, and a code keeps its zeros."""
     body, last = path.with_suffix(".xml"), 1
     with body.open("wb") as out:
+        out.write(_rows(pa.record_batch([[name] for name in names], names=names), 1, _BOLD))
         for batch in batches:
             for start in range(0, len(batch), _ROWS_AT_ONCE):
-                out.write("".join(_rows(batch.slice(start, _ROWS_AT_ONCE), last + start + 1)).encode())
+                out.write(_rows(batch.slice(start, _ROWS_AT_ONCE), last + start + 1))
             last += len(batch)
+    is_large = body.stat().st_size > zipfile.ZIP64_LIMIT // 2
     # The default level of compression would take most of the time, to save a quarter of the size.
     with (
-        zipfile.ZipFile(_without_rows(names, notes)) as parts,
+        zipfile.ZipFile(_without_cells(names, last, len(notes))) as parts,
         zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book,
+        body.open("rb") as rows,
     ):
+        noted = io.BytesIO(_rows(pa.record_batch([pa.array(notes, pa.string())], names=[""]), 1))
+        cells: dict[str, IO[bytes]] = {"xl/worksheets/sheet1.xml": rows, "xl/worksheets/sheet2.xml": noted}
         for name in parts.namelist():
-            if name != _WORKSHEET:
-                book.writestr(name, parts.read(name))
-        head, tail = parts.read(_WORKSHEET).split(_END_OF_ROWS)
-        extent = f'<dimension ref="A1:{xl_rowcol_to_cell(last - 1, len(names) - 1)}"/>'
-        is_large = body.stat().st_size > zipfile.ZIP64_LIMIT // 2
-        with book.open(_WORKSHEET, "w", force_zip64=is_large) as sheet, body.open("rb") as rows:
-            sheet.write(re.sub(rb"<dimension [^>]*>", extent.encode(), head))
-            shutil.copyfileobj(rows, sheet)
-            sheet.write(_END_OF_ROWS + tail)
+            with book.open(name, "w", force_zip64=is_large) as part:
+                head, *tail = re.split(rb"(?<=<sheetData>).*(?=</sheetData>)", parts.read(name))
+                part.write(head)
+                if tail:
+                    shutil.copyfileobj(cells[name], part)
+                    part.write(tail[0])
 
 
-def _without_rows(names: Sequence[str], notes: list[str]) -> io.BytesIO:
+def _without_cells(names: Sequence[str], rows: int, notes: int) -> io.BytesIO:
+    """A blank in two corners gives each worksheet its extent."""
     with xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True}) as book:
         table, bold = book.add_worksheet(), book.add_format({"bold": True})
         table.freeze_panes(1, 0)
         for i, name in enumerate(names):
             table.set_column(i, i, max(12, len(name) + 2))
-            table.write_string(0, i, name, bold)
-        if notes:
-            worksheet = book.add_worksheet("Notes")
-            for row, note in enumerate(notes):
-                worksheet.write_string(row, 0, note)
+        corners = [(table, rows - 1, len(names) - 1)]
+        corners += [(book.add_worksheet("Notes"), notes - 1, 0)] if notes else []
+        for worksheet, row, column in corners:
+            worksheet.write_blank(0, 0, None, bold)
+            worksheet.write_blank(row, column, None, bold)
     return file
 
 
-def _rows(batch: pa.RecordBatch, first: int) -> list[str]:
+def _rows(batch: pa.RecordBatch, first: int, style: str = "") -> bytes:
     numbers = pa.array(np.arange(first, first + len(batch))).cast(pa.string())
     cells = (
-        _joined(f'<c r="{xl_col_to_name(i)}', numbers, _content(column)).fill_null("")
+        _joined(f'<c{style} r="{xl_col_to_name(i)}', numbers, _content(column)).fill_null("")
         for i, column in enumerate(batch.columns)
     )
-    return list(_joined('<row r="', numbers, '">', *cells, "</row>").to_pylist())
+    return "".join(_joined('<row r="', numbers, '">', *cells, "</row>").to_pylist()).encode()
 
 
 def _content(column: pa.Array) -> pa.StringArray:
@@ -87,7 +91,8 @@ def _content(column: pa.Array) -> pa.StringArray:
 def _as_text(texts: pa.StringArray) -> pa.StringArray:
     encoded = texts.dictionary_encode()
     own = pc.utf8_slice_codeunits(encoded.dictionary, 0, _LONGEST_TEXT)
-    own = pc.replace_substring_regex(own, "_x[0-9a-fA-F]{4}_", r"_x005F\0")
+    # Whatever follows, since the underscore that would end this escape may begin the next.
+    own = pc.replace_substring_regex(own, "_x[0-9a-fA-F]{4}", r"_x005F\0")
     for character, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;")):
         own = pc.replace_substring(own, character, entity)
     if matches(own, _NOT_IN_XML).any():

@@ -2,6 +2,7 @@
 """Requests that get through restarts, rate limits and dropped connections."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -94,13 +95,18 @@ class Session:
             params["cursor"] = httpx.URL(page["next"]).params["cursor"]
 
     def save(self, file: str | os.PathLike[str], method: str, path: str, **options: Any) -> Path:
-        """The file appears only when it is whole."""
-        target = Path(file).expanduser()
+        """The file appears only when it is whole. It keeps the mode of an earlier one, and any link to it."""
+        named = Path(file).expanduser()
+        target = named.resolve()
         draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
         try:
+            draft.touch(0o600 if target.exists() else 0o666)
             with draft.open("wb") as sink:
                 self.send(method, path, sink=sink, **options)
-            return draft.replace(target)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+            return named
         finally:
             draft.unlink(missing_ok=True)
 

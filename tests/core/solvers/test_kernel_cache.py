@@ -1,0 +1,42 @@
+"""Where the package's folder cannot be written, an upgrade must still not run the old kernels."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from dpvar.kernels import jit
+
+OUTER = """
+from kernels.inner import inner
+from kernels.jit import compiled
+
+@compiled
+def outer():
+    return inner()
+"""
+INNER = "from kernels.jit import step\n\n@step\ndef inner():\n    return {}\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_home", [True, False])
+def test_a_change_to_a_kernel_that_another_calls_takes_effect(tmp_path, has_home):
+    (package := tmp_path / "kernels").mkdir()
+    shutil.copy(jit.__file__, package)
+    (package / "outer.py").write_text(OUTER)
+    # A file in a folder's place stops even root.
+    for blocked in (package / "__pycache__", *[tmp_path / "home"] * (not has_home)):
+        blocked.touch()
+    env = {
+        name: value for name, value in os.environ.items() if name not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
+    }
+    for version in (1, 2):
+        (package / "inner.py").write_text(INNER.format(version))
+        command = [sys.executable, "-c", "from kernels.outer import outer; print(outer())"]
+        done = subprocess.run(
+            command, cwd=tmp_path, env=env | {"HOME": str(tmp_path / "home")}, capture_output=True, text=True
+        )
+        assert done.stdout == f"{version}\n", done.stderr
+    assert len(list(tmp_path.rglob("*.nbi"))) == 2 * has_home
