@@ -147,7 +147,8 @@ def test_deleting_frees_the_disk_in_the_right_order(stack, api):
 
 def test_imported_replicates_become_a_job_that_can_be_queried(api):
     release = api.expect(201, "POST", "/v1/releases", json=examples.RELEASE)["id"]
-    files = {"replicates": b"replicate,town,age,count\n3,west,child,4\n4,west,child,8\n"}
+    east = "".join(f"{i},east,child,310\n{i},east,adult,1069\n" for i in range(1, 5))
+    files = {"replicates": f"replicate,town,age,count\n{east}3,west,child,4\n4,west,child,8\n".encode()}
     job = api.expect(201, "POST", f"/v1/releases/{release}/imports", files=files)
     assert (job["status"], job["kind"], job["seed"], job["progress"]["done"]) == (
         "succeeded",
