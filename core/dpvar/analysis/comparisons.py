@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -76,7 +76,7 @@ class _Comparer:
         for i, row in enumerate(self._as_rows(gap, left.query if asked.each_row else None)):
             yield ComparisonAnswer(
                 name=asked.name,
-                answer="yes" if gap.lower[i] > 0 else "no" if gap.upper[i] <= 0 else "unclear",
+                answer=_answer(gap.value[i], gap.lower[i], gap.upper[i]),
                 left=_number(a.value[i]),
                 right=_number(b.value[i]),
                 difference=row["value"],
@@ -146,6 +146,12 @@ def _among(wanted: pa.StringArray, names: pa.StringArray, place: str, remedy: st
     if (found < 0).any():
         raise InputError.at(place, f'this has no row for "{wanted[int(np.argmax(found < 0))]}". {remedy}')
     return found
+
+
+def _answer(difference: float, lower: float, upper: float) -> Literal["yes", "no", "unclear"] | None:
+    if math.isnan(difference) and math.isnan(lower):
+        return None
+    return "yes" if lower > 0 else "no" if upper <= 0 else "unclear"
 
 
 def _number(value: float) -> float | None:

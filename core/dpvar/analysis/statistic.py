@@ -14,7 +14,7 @@ from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import rows_reply
 from dpvar.arrays import Floats
 from dpvar.doubts import Doubt, DoubtLog
-from dpvar.errors import InputError, LimitError
+from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.estimates.own_statistics import own_statistic
 from dpvar.estimates.result import Result, answer
 from dpvar.estimates.row_tables import axis_names, label_columns, labelled
@@ -40,14 +40,16 @@ def statistic(
     job: KeptJob,
     function: Statistic,
     columns: Mapping[str, Mapping[str, Any]] | None,
-    rows: Mapping[str, Any],
+    options: Mapping[str, Any],
     reporting: Reporting,
     max_rows: int,
 ) -> dict[str, Any]:
-    """The statistic's rows, as a reply. `rows` and each of `columns` hold fields of a query."""
+    """The statistic's rows, as a reply. Each of `columns` holds fields of a query, and so do `options`."""
     if job.mechanism.traits.threshold is not None:
         message = "this release withholds small counts, and a function would take them for zeros."
         raise InputError.at("job", f"{message} Ask a query, which allows for them.")
+    rows = dict(options)
+    limits = _limits(rows.pop("bounds", None))
     name = rows.get("name", getattr(function, "__name__", "statistic").strip("<>"))
     queries = _compiled(job, columns, {**rows, "name": name})
     first = next(iter(queries.values()))
@@ -83,13 +85,52 @@ def statistic(
         raise InputError.at(_PLACE, "it returned nothing for the release. Return at least one number.")
     draws = np.array([[result.get(key, math.nan) for result in results] for key in keys])
     draws[~np.isfinite(draws)] = np.nan
-    estimate = own_statistic(draws[:, :-1], draws[:, -1], reporting)
+    ends = _ends(limits, keys, draws[:, 0], job.mechanism.traits.nonnegative)
+    estimate = own_statistic(draws[:, :-1], draws[:, -1], ends, reporting)
     estimate.flags |= np.bitwise_or.reduce(flags)
     if estimate.has(_BIASED.flags).any():
         log.add(_BIASED, name)
     cell = {} if keys == [None] else {"key": keys}
     table = labelled(estimate, reporting.confidence, name, first.places.level, ["all"] * len(keys), cell)
     return rows_reply(table, log.raised)
+
+
+def _limits(bounds: object) -> dict[str | None, tuple[float, float]]:
+    """By key, where None stands for every key."""
+    limits = {}
+    by_key = (
+        {_label(k): pair for k, pair in bounds.items()} if isinstance(bounds, Mapping) else {None: bounds}
+    )
+    for key, pair in by_key.items():
+        match (None, None) if pair is None else pair:
+            case (numbers.Real() | None as least, numbers.Real() | None as most):
+                limits[key] = (
+                    -math.inf if least is None else float(least),
+                    math.inf if most is None else float(most),
+                )
+        if key not in limits or not limits[key][0] < limits[key][1]:
+            message = "give the least and then the greatest answer, as in (0, 1). Either may be None."
+            raise InputError.at("bounds" if key is None else f"bounds.{key}", message)
+    return limits
+
+
+def _ends(
+    limits: Mapping[str | None, tuple[float, float]], keys: list[str | None], values: Floats, strict: bool
+) -> tuple[Floats, Floats]:
+    """Each row's limits. Unless they are `strict`, negative counts may have taken a value outside them."""
+    for key in (key for key in limits if key is not None and key not in keys):
+        hint = suggestion(key, [own for own in keys if own is not None])
+        raise InputError.at(f"bounds.{key}", f"the function returns no such key. {hint}".strip())
+    least, most = np.array([limits.get(key, limits.get(None, (-math.inf, math.inf))) for key in keys]).T
+    outside = ~np.isclose(np.clip(values, least, most), values, equal_nan=True)
+    if strict and outside.any():
+        message = f"the function gave {values[outside][0]:,g} for the release, which is outside them."
+        raise InputError.at("bounds", f"{message} Widen the bounds, or mend the function.")
+    return least, most
+
+
+def _label(key: object) -> str:
+    return "/".join(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
 def _compiled(
@@ -150,7 +191,7 @@ def _numbers(result: Any) -> dict[str | None, float]:
                 f"it returned a {type(value).__name__}. Return a number, or a dict or Series of numbers."
             )
             raise InputError.at(_PLACE, message)
-        label = ("/".join(map(str, key)) if isinstance(key, tuple) else str(key)) if keyed else None
+        label = _label(key) if keyed else None
         if label in found:
             raise InputError.at(_PLACE, f'it returned two numbers for "{label}". Give each its own key.')
         found[label] = math.nan if value is None else float(value)

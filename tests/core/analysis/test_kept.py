@@ -94,7 +94,7 @@ def test_a_comparison_with_a_constant_agrees_with_the_rows_own_interval(tmp_path
     job = keep(tmp_path, make_release(CLAMPED, [[530, 470], [502, 498], [470, 530], [0, 0]]))
     share = {"where": {"a": ["a0"]}, "share_of": {}}
     verdicts = [compare(job, place(f"00{i}", **share), 0.5) for i in range(4)]
-    assert [verdict.answer for verdict in verdicts] == ["yes", "unclear", "no", "unclear"]
+    assert [verdict.answer for verdict in verdicts] == ["yes", "unclear", "no", None]
     [row] = ask(job, place("000", **share))
     assert (verdicts[0].lower, verdicts[0].upper) == (row["lower"] - 0.5, row["upper"] - 0.5)
     assert (verdicts[3].difference, verdicts[3].flags) == (None, ["zero_denominator"])
