@@ -145,8 +145,11 @@ def test_a_dropped_plan_is_summarised_and_compared(page, open_server, blocks, tm
     assert column(1) == list(own["people"] - other["people"])
 
 
-def test_microdata_gives_each_block_and_takes_more_questions_as_json(page, open_server):
-    source = shared("data/formats/ppmf_perry_al.csv.gz")
+def test_microdata_gives_each_block_and_takes_more_questions_as_json(page, open_server, tmp_path):
+    # Without its VINTAGE, this demonstration release is laid out as 2020's microdata is.
+    source = tmp_path / "microdata.csv.gz"
+    persons = pd.read_csv(shared("data/formats/ppmf_perry_al.csv.gz"), dtype=str)
+    persons.drop(columns="VINTAGE").to_csv(source, index=False)
     with gzip.open(source, "rt") as file:
         people = Counter(
             f"01105{int(p.get('TABTRACT') or p['TABTRACTCE']):06}{p['TABBLK']}" for p in csv.DictReader(file)

@@ -126,7 +126,7 @@ def draft_fields(
             levels, keys = [*map(named, above), *levels, *map(named, below)], [*above, *keys, *below]
             if above or below:
                 findings.guess(
-                    f"The columns {listing(keys)} were taken for geographies, each within the last."
+                    f"These were taken for geographies, each within the one before: {listing(keys)}."
                 )
         rest = _attribute_columns(
             sheet, keys, [name for name in rest if name not in keys], layout == "persons"
@@ -235,7 +235,7 @@ def _nesting(sheet: Sheet, keys: list[str], rest: list[str]) -> tuple[list[str],
         return 1 < parents < both <= _SHARED_NAMES * sheet.groups(inner)
 
     rest = sorted(rest, key=lambda name: len(sheet[name].values))
-    above = [name for name in rest if keys and nests(keys, [name])][-1:]
+    above = [name for name in rest if keys and nests(keys[:1], [name])][-1:]
     if not keys:
         codes = [
             name for name in rest if CODE.search(column_key(name)) and len(sheet[name].values) == sheet.rows

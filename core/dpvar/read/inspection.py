@@ -194,28 +194,24 @@ def _with_preset(
     spec, trial = parse(TableSpec, given), copy.deepcopy(findings)
     found = recognise(upload.counts, upload.geographies, spec, Findings())
     counted = [*(found.identity.variables if found.identity else ()), *spec.reading.columns.values()]
+    signs, remedy = list(signs_in_words(found.sheet, counted)), how_to_vouch(found.preset)
     try:
-        if not (sign := next(signs_in_words(found.sheet, counted), None)):
-            proposed = parse(ReleaseSpec, given | {"mechanism": {"type": "preset", "name": found.preset}})
-            table = tabulate(upload, proposed, limits, trial)
-            sign = next(signs_in_counts(found.sheet, table), None)
-        if sign:
-            doubt = f"{_NO_MECHANISM}, since this does not look like the 2020 census: {sign}"
-            findings.doubt("not_2020", f"{doubt} {how_to_vouch(found.preset)}")
-            return None
+        proposed = parse(ReleaseSpec, given | {"mechanism": {"type": "preset", "name": found.preset}})
+        table = tabulate(upload, proposed, limits, trial)
+        signs += signs_in_counts(found.sheet, table)
         release = assemble_table(table, trial)
+        if not signs and (evidence := evidence_for(found, table)):
+            vars(findings).update(vars(trial))
+            findings.explain(evidence)
+            return table, release
     except InputError as error:
-        if found.is_published:
+        if found.is_published and not signs:
             raise
-        reason = f"the preset does not fit it: {error.problems[0].message}"
-        findings.doubt("no_mechanism", f"{_NO_MECHANISM}, since {reason}")
-        return None
-    if evidence := evidence_for(found, table):
-        vars(findings).update(vars(trial))
-        findings.explain(evidence)
-        return table, release
-    reason = f"nothing shows that this is the 2020 census. {how_to_vouch(found.preset)}"
-    findings.doubt("no_mechanism", f"{_NO_MECHANISM}, since {reason}")
+        remedy = f"The preset does not fit it: {error.problems[0].message}"
+    reason = "nothing shows that this is the 2020 census."
+    if signs:
+        reason = f"this does not look like the 2020 census: {signs[0]}"
+    findings.doubt("not_2020" if signs else "no_mechanism", f"{_NO_MECHANISM}, since {reason} {remedy}")
     return None
 
 

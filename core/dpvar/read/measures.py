@@ -29,8 +29,9 @@ _NO_COUNT = re.compile(
     r"(^|_)(year|date|area|pct|percent|perc|prop|share|rate|ratio|median|mean|avg|density|moe|rank|index|shape"
     r"|sqmi)(_|$)|^(aland|awater|arealand|areawatr)|^(age|grade|sex|race|income|score|month|week|day|hour)$"
 )
-# Words that show two columns to count the same people, or different things, if only some names have them.
-_APART = r"(^|_)(pop|population|tot|total|all|any|c?vap|adults|households?|hh|housing|units|families)(_|\d|$)"
+# Words that show two columns to count the same people, or different things, unless all names have the same.
+_APART = r"(?<![a-z])(pop|population|tot|total|all|any|c?vap|adults|households?|hh|housing|units)(?![a-z])"
+_ONE_PERSON = re.compile(r"(person|respondent|patient|user|record|serial)(_?(id|no|number))?")
 _GROUPS = {
     "hisp|hispanic|latino|hispanic_or_latino": 0,
     "white": 3,
@@ -73,7 +74,9 @@ def choose_counts(
         parts = [name for name in parts if not np.any(numbers[name] % 1 > 0)]
     if is_wide:
         return parts or possible
-    is_table = sheet.groups(keys) == sheet.rows
+    is_table = sheet.groups(keys) == sheet.rows and not any(
+        _ONE_PERSON.fullmatch(column_key(k)) for k in keys
+    )
     if totals:
         # A total that got noise of its own is near the sum of its parts, and seldom equal to it.
         adds_up = np.allclose(sum(numbers[name] for name in parts), numbers[totals[0]], 0.01, 0)
@@ -112,10 +115,11 @@ def may_overlap(names: Sequence[str]) -> bool:
     def having(pattern: str) -> int:
         return sum(re.search(pattern, key) is not None for key in keys)
 
+    subjects = {tuple(re.findall(_APART, key)) for key in keys}
     years = {year for key in keys for year in re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", key)}
     mixes_origin = having("hisp|latin") and having("white|black") and not having("nh|no[nt]_?hisp")
     ends = {re.sub(r"\D", "", key) for key in keys if re.search("plus|over|older", key)}
-    return bool(len(years) > 1 or 0 < having(_APART) < len(keys) or mixes_origin or len(ends) > 1)
+    return bool(len(years) > 1 or len(subjects) > 1 or mixes_origin or len(ends) > 1)
 
 
 def guessed_lines(sheet: Sheet) -> dict[str, str]:

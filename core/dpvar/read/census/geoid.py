@@ -73,6 +73,14 @@ def find_column(sheet: Sheet) -> str | None:
                 message = f"{quoted(first)} has {sheet[first][row]} here. Remove the wrong column."
                 raise InputError.at(sheet.place(row, other), message)
         return first
+    # With no column for the state, one named for a level may hold whole GEOIDs.
+    for level in LEVELS[:0:-1] if sheet.rows and not sheet.find(*CODE_COLUMNS["state"]) else ():
+        if name := sheet.find(level):
+            width, values = GEOID_WIDTHS[KINDS.index(level)], sheet[name].values
+            is_whole = (
+                matches(values, rf"^\d{{{width}}}$").any() and matches(values, rf"^\d{{{width - 1}}}").all()
+            )
+            return name if is_whole else None
     return None
 
 
