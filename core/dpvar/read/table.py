@@ -132,7 +132,7 @@ def _checked_places(
     check_blank_codes(leaves, findings)
     if listed is None:
         check_spelling(leaves, findings)
-        if entries is not None and not entries.lists_leaves:
+        if entries is not None and not (entries.is_census and entries.values is not None):
             findings.warn(
                 f"The {len(leaves):,} geographies of the level {spec.levels[-1]} were inferred from the "
                 "counts. An empty one gets noise too, and changes the answer: list all in `geographies`."

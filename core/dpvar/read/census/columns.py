@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from dpvar.census.vocabulary import RACES, SINGLE_RACES
 from dpvar.keys import column_key, loose_key
 from dpvar.read.census import products
 from dpvar.read.census.products import ACS, DHC, PL, TABLES, Product
@@ -96,6 +97,20 @@ _LAYOUTS = [
 ]
 _OF_2010 = {"pop10": "P1", "t_10_cens_total": "P1", "total_2010_total": "P1", "housing10": "H1"}
 
+RACE_LINES = dict(
+    zip(
+        RACES, (*range(3, 9), *range(11, 26), *range(27, 47), *range(48, 63), *range(64, 70), 71), strict=True
+    )
+)
+"""As P1 and P3 of the redistricting file number them."""
+
+_RACE_NAMES = (
+    *("white", "black or african american", "american indian and alaska native", "asian"),
+    *("native hawaiian and other pacific islander", "some other race"),
+)
+_SUBTOTALS = {"one race": 2, "two or more races": 9, "two races": 10, "three races": 26}
+_SUBTOTALS |= {"four races": 47, "five races": 63, "six races": 70}
+
 
 def variables(names: Sequence[str]) -> dict[str, Variable]:
     """The columns that hold counts, and not margins or annotations. Where two hold one line, the Bureau's."""
@@ -153,3 +168,15 @@ def redistricting_lines(found: dict[str, Variable], *tables: str) -> dict[tuple[
         and (variable.product in (None, PL) or (variable.table in ("P1", "H1") and variable.line == 1))
         and 1 <= variable.line <= TABLES[PL, variable.table].lines
     }
+
+
+def line_of(label: str, by_origin: bool) -> int | None:
+    """The line of P1, or `by_origin` of P2, in the redistricting file, that has this label."""
+    last = re.sub(r"^population of | alone$", "", label.rpartition("!!")[2].strip(" :").lower())
+    if top := {"total": 1, "hispanic or latino": 2 * by_origin, "not hispanic or latino": 3 * by_origin}.get(
+        last
+    ):
+        return top
+    races = dict(zip(_RACE_NAMES, SINGLE_RACES, strict=True))
+    line = _SUBTOTALS.get(last) or RACE_LINES.get("+".join(races.get(race, "?") for race in last.split("; ")))
+    return line and line + 2 * by_origin

@@ -1,155 +1,158 @@
-"""The exclusive cells that lines of P1 to P4 give. The lines overlap, so cells come from differences."""
+"""The ways to count no one twice from the lines that a file has, and the choice among them."""
 
-import itertools
-from collections import Counter
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from dpvar.arrays import Ints
-from dpvar.census.vocabulary import COMBINED, HISPANIC, RACES, REMAINDER, SINGLE_RACES, VOTING_AGE
-from dpvar.read.census.labels import RACE_LINES
-from dpvar.read.census.lines import HISPANIC_LINE, Line, Tables, Terms
-from dpvar.read.census.products import RACE_SUMS
+from dpvar.census.vocabulary import COMBINED, HISPANIC, REMAINDER, SINGLE_RACES, URBAN_RURAL, VOTING_AGE
+from dpvar.read.census.axes import asked_attributes
+from dpvar.read.census.columns import RACE_LINES
+from dpvar.read.census.lines import BOTH, FIRST, SECOND, Lines, group_of, people
+from dpvar.read.census.products import Table
+from dpvar.spec.release import TableSpec
 
-_Group = dict[Line, int]
-"""A group of people, as a signed sum of lines of P1 and P2. Those of P2 are numbered as P1's."""
-_EVERYONE: _Group = {(1, 1): 1}
-# Each age as a signed sum of everyone (0) and adults (2), which is the step to its tables.
-_AGES = (
-    dict(zip(VOTING_AGE, ({0: 1, 2: -1}, {2: 1}), strict=True)),
-    {"": {0: 1}},
-    {VOTING_AGE[1]: {2: 1}},
-)
+Cells = list[tuple[Mapping[str, str], Ints]]
+"""Groups that do not overlap, each with its category of every attribute."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Crossing:
-    """One way to count no one twice from the lines that a file has."""
-
-    attributes: dict[str, list[str]]
-    cells: list[tuple[dict[str, str], Terms]]
-    """Each cell's labels, and the columns that add up to it."""
+    cells: Cells
     universe: dict[str, list[str]]
-    """The categories that it is confined to, where it does not count everyone."""
+    """The categories that it is confined to, where it does not count everyone in its table."""
 
     @property
-    def shows(self) -> set[str]:
-        return {*self.attributes, *(("race", "hispanic") if COMBINED in self.attributes else ())} - {COMBINED}
+    def attributes(self) -> dict[str, list[str]]:
+        return _categories(self.cells)
 
     @property
     def has_remainder(self) -> bool:
-        return any(REMAINDER in categories for categories in self.attributes.values())
+        return REMAINDER in self.cells[-1][0].values()
 
-    def columns_shown(self, tables: Tables) -> set[str]:
-        """The file's lines that are sums of its cells."""
-        people = {name: _people(*line) for line, name in tables.lines.items()}
-        cells = np.array(
-            [sum(sign * people[name] for name, sign in terms.items()) for _, terms in self.cells]
-        )
+    def shown(self, lines: Lines) -> set[str]:
+        """The lines that are sums of its cells."""
+        cells = np.array([group for _, group in self.cells], float)
         sizes = cells.sum(axis=1)
-        return {name for name, own in people.items() if sizes[cells @ own == sizes].sum() == own.sum()}
+        return {name for name, own in lines.groups.items() if sizes[cells @ own == sizes].sum() == own.sum()}
 
 
-def _people(table: int, line: int) -> Ints:
-    """Which of the 252 finest cells a line counts."""
-
-    def races(line: int) -> list[int]:
-        return [race for part in RACE_SUMS[line] for race in races(part)] if line in RACE_SUMS else [line]
-
-    by_origin = table % 2 == 0
-    origins = [1, 1] if not by_origin or line == 1 else [0, 1] if line == 2 else [1, 0]
-    chosen = np.isin(list(RACE_LINES.values()), races(max(1, line - 2 * by_origin)))
-    return np.kron(np.kron([int(table < 3), 1], origins), chosen)
+def _categories(cells: Cells) -> dict[str, list[str]]:
+    return {axis: list(dict.fromkeys(labels[axis] for labels, _ in cells)) for axis in cells[0][0]}
 
 
-def crossings(tables: Tables) -> list[Crossing]:
-    """Every way that the file allows, the finest first."""
-    found = []
-    for ages in _AGES:
-        steps = {step for signs in ages.values() for step in signs}
+def _crossing(lines: Lines, cells: Cells, spec: TableSpec, takes_remainder: bool) -> Crossing | None:
+    """Those of a table's cells that the lines give, if they are every crossing of some categories."""
+    held = [(labels, group) for labels, group in cells if lines.terms(group)]
+    if not held or not cells[0][0]:
+        return Crossing(held, {}) if held else None
+    *others, axis = cells[0][0]
 
-        def has(group: _Group, steps: set[int] = steps) -> bool:
-            return all(tables.terms(table + step, line) for table, line in group for step in steps)
+    def row_of(labels: Mapping[str, str]) -> tuple[str, ...]:
+        return tuple(labels[other] for other in others)
 
-        for groups, is_whole in _partitions(has):
-            cells = []
-            for (labels, group), (age, signs) in itertools.product(groups, ages.items()):
-                terms: Counter[str] = Counter()
-                for ((table, line), a), (step, b) in itertools.product(group.items(), signs.items()):
-                    for name, sign in (tables.terms(table + step, line) or {}).items():
-                        terms[name] += a * b * sign
-                labelled = ({"voting_age": age} if age else {}) | labels
-                cells.append((labelled, {name: sign for name, sign in terms.items() if sign}))
-            attributes = {
-                axis: list(dict.fromkeys(labels[axis] for labels, _ in cells)) for axis in cells[0][0]
-            }
-            confined = ["voting_age"] * (steps == {2}) + list(groups[0][0]) * (not is_whole)
-            found.append(Crossing(attributes, cells, {axis: attributes[axis] for axis in confined}))
-    return found
+    rows, found = dict.fromkeys(row_of(labels) for labels, _ in held), [labels[axis] for labels, _ in held]
+    kept = {category for category in found if found.count(category) == len(rows)}
+    for declared in (own.categories for own in spec.attributes if own.name == axis):
+        kept &= set(declared) if declared and REMAINDER in declared else kept
+    held = [(labels, group) for labels, group in held if labels[axis] in kept]
+    if not held or math.prod(map(len, _categories(held).values())) > len(held):
+        return None
+    lacking = {name for name, own in _categories(held).items() if own != _categories(cells)[name]}
+    for row in rows if axis in lacking and takes_remainder else ():
+        rest = np.sum([own for labels, own in cells if row_of(labels) == row and labels[axis] not in kept], 0)
+        held.append((dict(zip(others, row, strict=True)) | {axis: REMAINDER}, rest))
+    if all(lines.terms(group) for _, group in held) and len(held) > len(kept) * len(rows):
+        lacking.remove(axis)
+    else:
+        held = held[: len(kept) * len(rows)]
+    return Crossing(held, {name: own for name, own in _categories(held).items() if name in lacking})
 
 
-def _partitions(has: Callable[[_Group], bool]) -> Iterator[tuple[list[tuple[dict[str, str], _Group]], bool]]:
-    """Groups by race and origin that do not overlap, with their labels; and whether they hold everyone."""
-    hispanic: _Group = {(2, HISPANIC_LINE): 1}
-    not_hispanic: _Group = {(2, 1): 1}
-    for races in _race_lines(lambda line: has({(1, line): 1, (2, line): 1})):
-        everyone, rest = _closed({race: {(1, line): 1} for race, line in races.items()}, len(races), has)
-        if rest and has(not_hispanic):
-            own = {
-                race: {(2, line): sign for (_, line), sign in group.items()}
-                for race, group in everyone.items()
-            }
-            by_origin = (own, {race: _less(everyone[race], own[race]) for race in own})
-            yield (
-                [
-                    ({"hispanic": o, "race": r}, g[r])
-                    for o, g in zip(HISPANIC, by_origin, strict=True)
-                    for r in g
-                ],
-                True,
+@cache
+def _race_tables() -> list[Cells]:
+    """The ways in which P1 to P4 divide people, the finest first."""
+    origins = list(zip(HISPANIC, (FIRST, SECOND), strict=True))
+    races = [RACE_LINES, {race: RACE_LINES[race] for race in SINGLE_RACES} | {"two_or_more": 9}]
+    ways: list[list[tuple[dict[str, str], Ints, int]]] = [
+        *([({"hispanic": h, "race": r}, o, own[r]) for h, o in origins for r in own] for own in races),
+        *([({"race": race}, BOTH, own[race]) for race in own] for own in races),
+        # Without P1 and P3, only people who are not Hispanic are shown by race.
+        *(
+            [({COMBINED: "hispanic"}, SECOND, 1), *(({COMBINED: f"nh_{r}"}, FIRST, own[r]) for r in own)]
+            for own in races
+        ),
+        [({"hispanic": label}, origin, 1) for label, origin in origins],
+        [({}, BOTH, 1)],
+    ]
+    by_age = [({"voting_age": label}, age) for label, age in zip(VOTING_AGE, (FIRST, SECOND), strict=True)]
+    every_age: list[tuple[dict[str, str], Ints]] = [({}, BOTH)]
+    return [
+        [(one | two, people(age, origin, line)) for two, origin, line in way for one, age in ages]
+        for ages in (by_age, every_age, by_age[1:])
+        for way in ways
+    ]
+
+
+def by_race(lines: Lines, spec: TableSpec) -> Crossing | None:
+    """Of P1 to P4: the way that shows most, of everyone if any does."""
+    ways = []
+    for cells in _race_tables():
+        if (way := _crossing(lines, cells, spec, True)) and not (
+            "hispanic" in way.universe and "race" in way.attributes
+        ):
+            adults = (
+                {"voting_age": [VOTING_AGE[1]]} if way.attributes.get("voting_age") == [VOTING_AGE[1]] else {}
             )
-    for races in _race_lines(lambda line: has({(1, line): 1})):
-        groups, is_whole = _closed({race: {(1, line): 1} for race, line in races.items()}, len(races), has)
-        yield [({"race": race}, group) for race, group in groups.items()], is_whole
-    # Without P1 and P3, only people who are not Hispanic are shown by race.
-    for races in _race_lines(lambda line: has({(2, line): 1})):
-        groups = {"hispanic": hispanic} if has(hispanic) else {}
-        groups |= {f"nh_{race}": {(2, line): 1} for race, line in races.items()}
-        groups, is_whole = _closed(groups, len(groups) - 1, has)
-        yield [({COMBINED: label}, group) for label, group in groups.items()], is_whole
-    origins = {
-        label: group for label, group in zip(HISPANIC, (not_hispanic, hispanic), strict=True) if has(group)
-    }
-    if len(origins) == 1 and has(_EVERYONE) and has(not_hispanic):
-        origins[HISPANIC[1]] = _less(_EVERYONE, not_hispanic)
-    if origins:
-        yield [({"hispanic": label}, group) for label, group in origins.items()], len(origins) > 1
-    if has(_EVERYONE):
-        yield [({}, _EVERYONE)], True
+            ways.append(Crossing(way.cells, adults | way.universe))
+    if not ways or (asked := _asked_for(ways, spec)):
+        return asked if ways else None
+
+    def rank(way: Crossing) -> tuple[int, bool, int, int]:
+        shows = len(way.attributes) + (COMBINED in way.attributes)
+        return -len(way.universe), not way.has_remainder, shows, len(way.attributes)
+
+    best = max(ways, key=rank)
+    # A few chosen lines, with the rest as one category, are read where nothing is lost by it.
+    for way in sorted(ways, key=rank, reverse=True) if len(best.shown(lines)) < len(lines.groups) else ():
+        best = way if way.shown(lines) > best.shown(lines) else best
+    return best
 
 
-def _race_lines(has: Callable[[int], bool]) -> Iterator[dict[str, int]]:
-    """Lines of races that do not overlap: all 63, and then as many of the seven as there are."""
-    lines = {race: line for race, line in RACE_LINES.items() if has(line)}
-    if len(lines) == len(RACES) or (lines and not has(9)):
-        yield lines
-    if has(9):
-        yield {race: line for race, line in lines.items() if race in SINGLE_RACES} | {"two_or_more": 9}
-
-
-def _closed(
-    groups: dict[str, _Group], races: int, has: Callable[[_Group], bool]
-) -> tuple[dict[str, _Group], bool]:
-    """With a group for the rest, if there is any and the total is known; and whether that is everyone."""
-    has_all = races == len(RACES) or (
-        races == len(SINGLE_RACES) + 1 and next(reversed(groups)).endswith("two_or_more")
+def by_partition(lines: Lines, table: Table, total: str | None, spec: TableSpec) -> Crossing | None:
+    """Of any other table: the way that shows most of its lines, apart from the `total`."""
+    ways = []
+    for partition in (*table.partitions, {1: {}}):
+        cells: Cells = [(labels, group_of(table, line)) for line, labels in partition.items()]
+        way = _crossing(lines, cells, spec, len(cells[0][0]) == 1 and not table.confined)
+        ways += [way] if way and URBAN_RURAL not in way.universe else []
+    ranked = sorted(
+        ways, key=lambda way: (-len(way.shown(lines) - {total}), bool(way.universe), way.has_remainder)
     )
-    if has_all or not has(_EVERYONE):
-        return groups, has_all
-    return groups | {REMAINDER: _less(_EVERYONE, *groups.values())}, True
+    return _asked_for(ranked, spec) or next(iter(ranked), None)
 
 
-def _less(whole: _Group, *parts: _Group) -> _Group:
-    return whole | {line: -sign for part in parts for line, sign in part.items()}
+def _asked_for(ways: list[Crossing], spec: TableSpec) -> Crossing | None:
+    """The finest that has the spec's attributes and their categories."""
+    asked = asked_attributes(spec)
+
+    def fit(way: Crossing) -> tuple[bool, bool, int, bool]:
+        held = way.attributes
+        are_listed = all(
+            set(held[own.name]) <= set(own.categories or held[own.name]) for own in spec.attributes
+        )
+        return (
+            are_listed,
+            not way.universe,
+            math.prod(len(held[name]) for name in asked or ()),
+            not way.has_remainder,
+        )
+
+    return max(
+        (way for way in ways if asked is not None and set(asked) <= set(way.attributes)),
+        key=fit,
+        default=None,
+    )

@@ -20,7 +20,7 @@ from dpvar.read.census.kinds import (
     filled_column,
     levels_of,
 )
-from dpvar.read.census.lines import Tables, Terms, census_counts
+from dpvar.read.census.lines import Counts, Terms, census_counts
 from dpvar.read.census.named import name_parts
 from dpvar.read.census.products import PL, TABLES
 from dpvar.read.tables.column import Column, matches, positions
@@ -159,8 +159,8 @@ def ancestor_totals(
         if not (has_row := rows >= 0).any():
             continue
         own, published = sheet.take(rows[has_row]), np.full(len(rows), np.nan)
-        published[has_row] = Tables.of(own, findings).total(terms)
-        people = Tables.of(sheet.take(chosen), findings).total(terms)
+        published[has_row] = Counts(own, findings).total(terms)
+        people = Counts(sheet.take(chosen), findings).total(terms)
         short = (published < np.bincount(parents.index, people))[has_row]
         findings.add_rows(own, np.flatnonzero(short), next(iter(terms)), lambda _: _TOO_FEW)
         totals[f"{level}_total"] = _digits(published).take(parents.index)

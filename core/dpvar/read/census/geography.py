@@ -12,7 +12,7 @@ from dpvar.read.census import details, geoid
 from dpvar.read.census.codes import row_geoids
 from dpvar.read.census.columns import variables
 from dpvar.read.census.kinds import CODE_COLUMNS, KINDS, NAME_COLUMNS, filled_column, levels_of, plural
-from dpvar.read.census.lines import Tables, Terms
+from dpvar.read.census.lines import Terms, people, race_lines
 from dpvar.read.census.named import read_names
 from dpvar.read.tables.column import Column
 from dpvar.read.tables.findings import Findings
@@ -73,7 +73,7 @@ def census_geography(
     places = geoid.places_of(sheet, levels_of(kind) if levels is None else levels, name, digits)
     leaf = KINDS[geoid.level_kinds(places.levels)[-1]] if places.levels else KINDS[0]
     above = [level for level in levels_of(leaf) if level != kind]
-    total = total or Tables.of(whole, findings).terms(1, 1) or {}
+    total = total or race_lines(whole.names).terms(people()) or {}
     of_rows = details.ancestor_totals(whole, geoids, chosen, above, total, findings)
     of_rows |= details.ancestor_names(whole, geoids, chosen, above)
     if leaf == "block":

@@ -11,8 +11,7 @@ from dpvar.arrays import Floats
 from dpvar.census.geography import ISLAND_AREAS
 from dpvar.errors import InputError
 from dpvar.read.census import products
-from dpvar.read.census.columns import PERSON_TABLES, Variable
-from dpvar.read.census.labels import line_of
+from dpvar.read.census.columns import PERSON_TABLES, Variable, line_of
 from dpvar.read.census.products import ACS, DHC, EARLIER, PL, TABLES, Product
 from dpvar.read.tables.column import matches
 from dpvar.read.tables.findings import Findings
@@ -246,7 +245,8 @@ def _undecided(
 
 def _urban_or_hispanic(counts: dict[tuple[str, int], Floats]) -> _Clue | None:
     """What the counts of P2's first lines show, where they leave little doubt."""
-    total, second, third, fourth = (counts.get(("P2", line)) for line in (1, 2, 3, 4))
+    second, third, fourth = (counts.get(("P2", line)) for line in (2, 3, 4))
+    total = counts.get(("P2", 1), counts.get(("P1", 1)))
     if fourth is not None and third is not None and third.any() and not fourth.any():
         return _Clue(DHC, "line 4 of P2 is zero throughout, where the other's counts people of one race")
     if third is None and total is not None and second is not None:

@@ -1,30 +1,83 @@
-"""The lines of tables P1 to P4 of the redistricting file (P.L. 94-171), in a sheet.
+"""The lines of a Census table, which overlap, and the sums and differences of them that count a group once.
 
-P1 is everyone by race, P2 those who are not Hispanic, and P3 and P4 the same for adults.
+A group of people is a vector with 1 for each of the finest cells that it holds. The lines give a group if its
+vector is a combination of theirs, and a line that is a combination of smaller ones is checked against them.
 """
 
 from dataclasses import dataclass, field
-from typing import Self
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from dpvar.arrays import Floats
-from dpvar.read.census.columns import PERSON_TABLES, redistricting_lines, variables
-from dpvar.read.census.products import DHC_RACE_TABLES, RACE_SUMS
+from dpvar.arrays import Floats, Ints
+from dpvar.read.census.columns import PERSON_TABLES, RACE_LINES, redistricting_lines, variables
+from dpvar.read.census.products import DHC_RACE_TABLES, PL, TABLES, Table
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.numbers import read_numbers
 from dpvar.read.tables.sheet import Sheet
 
-Line = tuple[int, int]
-"""A table's number, and a line's in it."""
 Terms = dict[str, int]
 """Columns to add up, each with its sign."""
-HISPANIC_LINE = 0
-"""Line 2 of P2 or P4, when their lines are numbered as P1's."""
+BOTH, FIRST, SECOND = np.array([[1, 1], [1, 0], [0, 1]])
+"""Of `VOTING_AGE`, or of `HISPANIC`."""
 
 
-def table_lines(sheet: Sheet) -> dict[Line, str]:
-    found = variables(sheet.names)
+@dataclass(frozen=True, eq=False)
+class Lines:
+    groups: dict[str, Ints]
+    """Whom each column counts."""
+
+    @cached_property
+    def _basis(self) -> tuple[list[str], Floats, Floats]:
+        """The smallest lines from which all follow; their groups, of shape (lines, cells); its inverse."""
+        size = len(next(iter(self.groups.values())))
+        names, directions = list[str](), np.zeros((0, size))
+        for name, group in sorted(self.groups.items(), key=lambda item: item[1].sum()):
+            if (length := np.linalg.norm(new := group - directions @ group @ directions)) > 1e-6:
+                names, directions = [*names, name], np.vstack([directions, new / length])
+        matrix = np.array([self.groups[name] for name in names], float).reshape(-1, size)
+        return names, matrix, np.linalg.pinv(matrix)
+
+    def _combination(self, group: Ints) -> Terms | None:
+        names, matrix, inverse = self._basis
+        signs = np.rint(group @ inverse)
+        is_exact = np.array_equal(signs @ matrix, group)
+        return (
+            {names[i]: int(signs[i]) for i in np.argsort(-signs, kind="stable") if signs[i]}
+            if is_exact
+            else None
+        )
+
+    @cached_property
+    def _by_group(self) -> dict[bytes, Terms]:
+        return {group.tobytes(): {name: 1} for name, group in reversed(self.groups.items())}
+
+    def terms(self, group: Ints) -> Terms | None:
+        """The columns that give a group, or None if none do."""
+        return self._by_group.get(group.tobytes()) or (self._combination(group) if self.groups else None)
+
+    def subtotals(self) -> dict[str, Terms]:
+        """Each line that follows from others, with those."""
+        others = (name for name in self.groups if name not in self._basis[0])
+        return {name: terms for name in others if (terms := self._combination(self.groups[name])) is not None}
+
+
+def group_of(table: Table, line: int) -> Ints:
+    """A line's group, where the finest cells are the table's lines that are no sums."""
+    if line not in table.sums:
+        return (np.arange(table.lines + 1) == line).astype(np.int64)
+    return sum((group_of(table, part) for part in table.sums[line]), np.zeros(table.lines + 1, np.int64))
+
+
+def people(age: Ints = BOTH, origin: Ints = BOTH, race_line: int = 1) -> Ints:
+    """A group among the 252 cells of P1 to P4. Its races are those of a line of P1."""
+    races = group_of(TABLES[PL, "P1"], race_line)[list(RACE_LINES.values())]
+    return np.outer(np.outer(age, origin), races).ravel()
+
+
+def race_columns(names: tuple[str, ...]) -> dict[tuple[int, int], str]:
+    """The column for each line of P1 to P4, by the table's number and its own."""
+    found = variables(names)
     lines = {
         (int(table[1]), n): name for (table, n), name in redistricting_lines(found, *PERSON_TABLES).items()
     }
@@ -34,6 +87,19 @@ def table_lines(sheet: Sheet) -> dict[Line, str]:
         if variable.table in DHC_RACE_TABLES and not variable.is_earlier
     }
     return repeated | lines if set(lines) <= {(1, 1)} else lines
+
+
+@lru_cache(maxsize=8)
+def race_lines(names: tuple[str, ...]) -> Lines:
+    """P1 is everyone by race, P2 the same without Hispanic people, and P3 and P4 those for adults."""
+    groups = {}
+    for (table, line), name in race_columns(names).items():
+        age = BOTH if table < 3 else SECOND
+        if table % 2 or line == 1:
+            groups[name] = people(age, BOTH, line)
+        else:
+            groups[name] = people(age, SECOND) if line == 2 else people(age, FIRST, line - 2)
+    return Lines(groups)
 
 
 def census_counts(sheet: Sheet, name: str, findings: Findings, decimal: str | None = None) -> Floats:
@@ -47,45 +113,44 @@ def census_counts(sheet: Sheet, name: str, findings: Findings, decimal: str | No
 
 
 @dataclass(frozen=True)
-class Tables:
+class Counts:
+    """A sheet's counts. Each column is parsed once, and kept as a number for each distinct value."""
+
     sheet: Sheet
-    lines: dict[Line, str]
     findings: Findings
-    decimal: str | None
+    decimal: str | None = None
     _numbers: dict[str, Floats] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, sheet: Sheet, findings: Findings, decimal: str | None = None) -> Self:
-        return cls(sheet, table_lines(sheet), findings, decimal)
-
     def read(self, name: str) -> Floats:
-        """Each column is parsed once, and kept as a number for each distinct value."""
         column = self.sheet[name]
         if name not in self._numbers:
             self._numbers[name] = np.empty(len(column.values))
             self._numbers[name][column.index] = census_counts(self.sheet, name, self.findings, self.decimal)
         return self._numbers[name][column.index]
 
-    def terms(self, table: int, line: int) -> Terms | None:
-        """The columns that give a line, numbered as in P1; or None if the file cannot give it."""
-        shift = 2 * (table % 2 == 0)
-        ways: list[dict[Line, int]] = [{(table, line + shift): 1}]
-        if shift and line in (HISPANIC_LINE, 1):
-            ways += [{(whole, 1): 1, (table, 3 - line): -1} for whole in (table, table - 1)]
-        elif line == 1:
-            ways += [{(table + 1, 1): 1}, {(table + 1, 2): 1, (table + 1, 3): 1}]
-        for way in ways:
-            if all(part in self.lines for part in way):
-                return {self.lines[part]: sign for part, sign in way.items()}
-        parts = [self.terms(table, part) for part in RACE_SUMS.get(line, ())]
-        if not (parts and all(parts)) and line == 1 and not shift:
-            parts = [
-                {self.lines[table + 1, 2]: 1} if (table + 1, 2) in self.lines else None,
-                self.terms(table + 1, 1),
-            ]
-        if parts and all(parts):
-            return {name: sign for part in parts for name, sign in (part or {}).items()}
-        return None
-
     def total(self, terms: Terms) -> Floats:
-        return sum((sign * self.read(name) for name, sign in terms.items()), np.zeros(self.sheet.rows))
+        counts = sum((sign * self.read(name) for name, sign in terms.items()), np.zeros(self.sheet.rows))
+        remedy = "The tables disagree: are they from one release, and unedited?"
+        self.findings.add_rows(
+            self.sheet,
+            np.flatnonzero(counts < 0),
+            next(iter(terms), None),
+            lambda row: f"{_formula(terms)} is a count, but comes to {counts[row]:.0f}. {remedy}",
+        )
+        return counts
+
+    def check(self, name: str, terms: Terms) -> None:
+        """Check a line that the file states against its parts."""
+        stated, added, remedy = self.read(name), self.total(terms), "Correct them from the original."
+        self.findings.add_rows(
+            self.sheet,
+            np.flatnonzero(np.abs(stated - added) > 0),
+            name,
+            lambda row: f"this is {stated[row]:.0f}, but {_formula(terms)} is {added[row]:.0f}. {remedy}",
+        )
+
+
+def _formula(terms: Terms) -> str:
+    parts = [f"{'+' if sign > 0 else '-'} {name}" for name, sign in terms.items()]
+    shown = parts if len(parts) <= 4 else [*parts[:2], "...", parts[-1]]
+    return " ".join(shown).removeprefix("+ ") or "this line's published value"

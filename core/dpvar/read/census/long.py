@@ -7,9 +7,8 @@ import numpy as np
 
 from dpvar.errors import InputError
 from dpvar.read.census import geoid
-from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
+from dpvar.read.census.columns import PERSON_TABLES, Variable, line_of, variables
 from dpvar.read.census.kinds import CODE_COLUMNS, filled_column
-from dpvar.read.census.labels import line_of
 from dpvar.read.census.products import DHC, PL, TABLES
 from dpvar.read.tables.column import Column, distinct_rows, matches
 from dpvar.read.tables.findings import IS_TOTAL, Findings

@@ -70,7 +70,7 @@ def read_ppmf(sheet: Sheet, spec: TableSpec, findings: Findings) -> Entries:
     places = _blocks(sheet, asked_levels(spec), findings)
     findings.check()
     layout = "privacy-protected microdata (PPMF)"
-    return Entries(layout, places, attributes, labels, names, None, add_up=True, is_census=True)
+    return Entries(layout, places, attributes, labels, names, None, is_census=True)
 
 
 def _labels(sheet: Sheet, axis: str, findings: Findings) -> Column:

@@ -9,12 +9,19 @@ from dpvar.errors import InputError
 from dpvar.keys import loose_key
 from dpvar.read.census import geoid, long, ppmf, segments
 from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
+from dpvar.read.census.counts import read_partition, read_races, read_variables
 from dpvar.read.census.identity import Identity, identify
-from dpvar.read.census.lines import table_lines
-from dpvar.read.census.partitions import chosen_table, read_partition
-from dpvar.read.census.pl94 import read_pl94
-from dpvar.read.census.products import AGE_PRESET, DHC, DHC_RACE_TABLES, PERSONS_PRESET, PL, PRESETS, TABLES
-from dpvar.read.census.variables import read_variables
+from dpvar.read.census.lines import race_columns
+from dpvar.read.census.products import (
+    AGE_PRESET,
+    DHC,
+    DHC_RACE_TABLES,
+    PERSONS_PRESET,
+    PL,
+    PRESETS,
+    TABLES,
+    Table,
+)
 from dpvar.read.tables.entries import Entries
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.places import column_for
@@ -124,12 +131,12 @@ def recognise(
     # Beside P1 to P4, P5 only describes the geographies.
     if (
         identity.preset == PERSONS_PRESET
-        and table_lines(sheet)
+        and race_columns(sheet.names)
         and (not with_cells or (identity.product is PL and len(tables) > len(with_cells)))
     ):
-        read = partial(read_pl94, sheet, identity)
+        read = partial(read_races, sheet, identity)
     elif with_cells and not _lists_variables(spec):
-        tables = [chosen_table(identity, with_cells, spec)]
+        tables = [next((name for name in with_cells if _has(identity.known[name], spec)), with_cells[0])]
         read = partial(read_partition, sheet, identity, tables[0])
     else:
         return Recognised(sheet, identity, partial(read_variables, sheet, identity), not lines)
@@ -160,27 +167,24 @@ def _lists_variables(spec: TableSpec) -> bool:
     return bool(variables(declared)) if declared else is_own and URBAN_RURAL not in spec.levels
 
 
+def _has(table: Table, spec: TableSpec) -> bool:
+    """Whether a table has what the spec asks for."""
+    asked = {axis.name for axis in spec.attributes} | ({URBAN_RURAL} & set(spec.levels))
+    return any(asked <= set(labels) for lines in table.partitions for labels in lines.values())
+
+
 def _wanted(found: dict[str, Variable], spec: TableSpec) -> dict[str, Variable]:
     """Of several tables, those that the spec's attributes and preset point to."""
     if _lists_variables(spec):
         return found
-    preset, asked = (
-        named_preset(spec),
-        {axis.name for axis in spec.attributes} | {URBAN_RURAL} & {*spec.levels},
-    )
+    preset, is_urban = named_preset(spec), URBAN_RURAL in spec.levels
     fitting = {key: table for key, table in TABLES.items() if table.preset and preset in (None, table.preset)}
-    having = {
-        key
-        for key, table in fitting.items()
-        if any(asked <= set(labels) for lines in table.partitions for labels in lines.values())
-    }
+    having = {key for key, table in fitting.items() if (spec.attributes or is_urban) and _has(table, spec)}
     others = [v for v in found.values() if v.table in PERSON_TABLES and (v.table, v.line) != ("P1", 1)]
-    others = [v for v in others if (v.product, v.table) != (DHC, "P2") or URBAN_RURAL in asked]
+    others = [v for v in others if (v.product, v.table) != (DHC, "P2") or is_urban]
     choices = [
         # The redistricting file's own tables by race have the numbers of other tables in DHC.
-        {name for product, name in having if product is PL or name not in (*PERSON_TABLES, "P5")}
-        if asked
-        else (),
+        {name for product, name in having if product is PL or name not in (*PERSON_TABLES, "P5")},
         {name for _, name in fitting} if preset not in (None, PERSONS_PRESET) else (),
         # The total population, urban or not, gives way to any finer table of people.
         {

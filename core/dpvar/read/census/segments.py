@@ -14,7 +14,7 @@ from dpvar.keys import loose_key
 from dpvar.read.census.codes import row_geoids
 from dpvar.read.census.geography import only_names
 from dpvar.read.census.kinds import KINDS
-from dpvar.read.census.lines import table_lines
+from dpvar.read.census.lines import race_columns
 from dpvar.read.tables.column import Column, as_mask, positions
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.sheet import Sheet, quoted, stack
@@ -126,7 +126,7 @@ def _widened(sheet: Sheet, other: Sheet, findings: Findings) -> Sheet:
     keys = set(map(loose_key, sheet.names))
     added = [name for name in other.names if loose_key(name) not in keys]
     message = f"this differs from the same line in {sheet.name}. Send files of one release."
-    for name in table_lines(other).values():
+    for name in race_columns(other.names).values():
         if own := sheet.find(name):
             differing = np.flatnonzero(as_mask(pc.not_equal(sheet[own].text(), other[name].text())))
             findings.add_rows(other, differing, name, lambda _: message)

@@ -25,11 +25,7 @@ class Entries:
     """The column of the counts, or that of each one."""
     rows: Ints | None = None
     """Each entry's row in the sheet; None if entries and rows are the same."""
-    add_up: bool = False
-    """Whether several entries for one cell are in the layout's nature."""
     is_census: bool = False
-    lists_leaves: bool = False
-    """Whether empty leaves have rows too."""
     details: dict[str, Column] = field(default_factory=dict)
     """Names, housing units and so on, for each place."""
     universe: dict[str, list[str]] = field(default_factory=dict)
@@ -37,6 +33,11 @@ class Entries:
 
     def __len__(self) -> int:
         return self.places.sheet.rows if self.rows is None else len(self.rows)
+
+    @property
+    def add_up(self) -> bool:
+        """Whether several entries for one cell are in the layout's nature."""
+        return self.is_census or self.values is None
 
     def row(self, entry: int) -> int:
         return entry if self.rows is None else int(self.rows[entry])

@@ -48,7 +48,7 @@ def read_layout(
     if count is not None:
         message = f"there is a column {quoted(count)}, which a row for each person would ignore."
         raise InputError.at(sheet.name, f'{message} Remove it, or set `reading.layout` to "long".')
-    return Entries("a row for each person", places, attributes, labels, names, None, add_up=True)
+    return Entries("a row for each person", places, attributes, labels, names, None)
 
 
 def _category_columns(sheet: Sheet, axes: Sequence[AttributeSpec]) -> dict[str, tuple[str, ...]]:

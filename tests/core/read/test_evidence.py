@@ -1,0 +1,260 @@
+"""A table gets the 2020 census's error bars only on evidence, and its draft is never nonsense."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dpvar
+from dpvar.errors import InputError
+from dpvar.read import inspect_files
+from dpvar.read.paths import source
+from tests.core.read.files import FREE, delimited, parquet, records, saved, workbook
+
+CASES = Path(__file__).parent / "cases"
+TRACT = ["state", "county", "tract"]
+RHODE_ISLAND = {"44001": 50_793, "44003": 170_363, "44005": 85_643, "44007": 660_741, "44009": 129_839}
+IN_2010 = {"44001": 49_875, "44003": 166_158, "44005": 82_888, "44007": 626_667, "44009": 126_979}
+
+
+def case(name):
+    [path] = CASES.glob(name)
+    return path
+
+
+def inspected(path, year=2020, **spec):
+    return inspect_files([source(path)], spec=spec, year=year)
+
+
+def written(folder, rows, name="counts.csv"):
+    return saved(folder, name, rows if isinstance(rows, str | bytes) else delimited(rows)).path
+
+
+def preset_of(found):
+    return found.spec.get("mechanism", {}).get("name", "").removeprefix("census-2020-")
+
+
+def leaves(spec, path):
+    query = {"name": "leaves", "level": ["root", *spec["levels"]][-1]}
+    return dpvar.estimate({"release": spec, "queries": [query], "replicates": 4, "seed": 1}, path).rows()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("state-counties*/towns.xlsx", '(?s)"Vermont" is the sum of other rows.*"Birch County" is the sum'),
+        ("metro-areas*/metros.csv", "metropolitan areas.*Send their blocks"),
+        ("estimates-workbook*/*", "from the Population Estimates"),
+        ("county-parts*/*", "parts of places. Send their blocks"),
+        ("long-table*/ages_2010.csv", "P12 .* of the 2010 census"),
+        ("census-layouts*/labels_only.csv", "without its first row"),
+        ("census-layouts*/nhgis_time_series.csv", "NHGIS, in a time series.*source table of 2020"),
+        ("binary-formats*/*.dta", "a Stata file.*Send CSV"),
+        ("binary-formats*/*.rds", "an RDS .*Send CSV"),
+        ("metro-table-view*/*", "metropolitan areas.*Send their blocks"),
+        ("daves-split*/*", "row 5.*a piece of a precinct.*would lose people"),
+        ("connecticut*/*", "is a planning region"),
+        ("total-row*/*", '^[^\n]*row 8.*"Total" marks a totals row[^\n]*$'),
+    ],
+)
+def test_what_cannot_be_read_rightly_is_refused_by_name(name, words):
+    with pytest.raises(InputError, match=words):
+        inspected(case(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "levels", "total", "preset"),
+    [
+        ("geojson*/tracts.geojson", TRACT, 12_373, "pl94"),
+        ("geojson*/esri.json", TRACT, 12_373, "pl94"),
+        ("slash*/*", ["state", "county", "voting_district"], 2400, "pl94"),
+        ("long-table*/ages_2020.csv", ["zcta"], 2328, "dhc"),
+        ("census-layouts*/centres*", [*TRACT, "block_group"], 12_384, "pl94"),
+        ("census-layouts*/nhgis_h2.csv", [*TRACT, "urban_rural"], 6186, "pl94-units"),
+        ("census-layouts*/urban_rural*", ["state", "county", "urban_rural"], 288_000, "pl94"),
+        ("binary-formats*/*.gpkg", TRACT, 12_373, "pl94"),
+        ("sf-geometry*/*", TRACT, 12_373, "pl94"),
+    ],
+)
+def test_a_known_layout_goes_from_its_draft_to_error_bars(name, levels, total, preset):
+    found = inspected(case(name))
+    assert (found.spec["levels"], found.total, preset_of(found)) == (levels, total, preset)
+    assert sum(row["value"] for row in leaves(found.spec, case(name))) == total
+    assert inspected(case(name), mechanism={"type": "preset", "name": f"census-2020-{preset}"}).total == total
+
+
+@pytest.mark.parametrize(
+    ("name", "total", "preset", "categories"),
+    [
+        ("housing-total*/*", 6186, "pl94-units", {"vacant": 360}),
+        ("renamed-race*/wide.csv", 12_373, "pl94", {"hispanic": 246, "nh_black": 370}),
+        ("renamed-race*/long.csv", 12_373, "pl94", {"hispanic": 246, "nh_asian": 122}),
+        ("json-keyed*/*", 12_373, "pl94", None),
+        ("crash-with*/*", 5200, "pl94", None),
+    ],
+)
+def test_plain_names_need_the_users_word_and_that_advice_works(name, total, preset, categories):
+    found = inspected(case(name))
+    assert (found.total, preset_of(found)) == (total, "")
+    assert not categories or found.attributes[0].totals.items() >= categories.items()
+    [advice] = [doubt.text for doubt in found.doubts if doubt.code == "no_mechanism"]
+    spec = found.spec | {"mechanism": json.loads(re.search(r"\{.*\}", advice)[0])}
+    assert spec["mechanism"]["name"] == f"census-2020-{preset}"
+    rows = leaves(spec, case(name))
+    assert sum(row["value"] for row in rows) == total
+    assert all((row["rmse"] == 0) == (preset == "pl94-units") for row in rows)
+
+
+def test_a_year_in_the_name_withholds_the_preset():
+    found = inspected(case("2010-in*/*"))
+    assert not preset_of(found)
+    assert any(doubt.code == "not_2020" and "2010" in doubt.text for doubt in found.doubts)
+
+
+def test_fractions_may_be_counts():
+    assert inspected(case("fractional*/*"), None).total == pytest.approx(233.29)
+
+
+@pytest.mark.parametrize("header", [["fips", "total"], ["county", "pop"], ["GEOID", "P1_001N"]])
+def test_whole_states_are_evidence_only_if_they_add_up(tmp_path, header):
+    assert preset_of(inspected(written(tmp_path, [header, *RHODE_ISLAND.items()]))) == "pl94"
+    found = inspected(written(tmp_path, [header, *IN_2010.items()]))
+    assert not preset_of(found)
+    assert any("1,052,567 people here, and the 2020 census counted 1,097,379" in w for w in found.warnings)
+
+
+def test_the_redistricting_data_hubs_ages_are_read(tmp_path):
+    ages = ["U5", "5_9", "10_14", "15_17", "18_19", "20", "21", "22_24", "25_29", "30_34", "35_39", "40_44"]
+    ages += ["45_49", "50_54", "55_59", "60_61", "62_64", "65_66", "67_69", "70_74", "75_79", "80_84", "85_O"]
+    row = {"GEOID20": "17001000100", "TOT_POP": 299, "URBAN": 299, "RURAL": 0, "MED_AGE": 40.5}
+    row |= {"MALE": 276, **{f"{age}_M": i for i, age in enumerate(ages, 1)}}
+    row |= {"FEMALE": 23, **{f"{age}_F": 1 for age in ages}}
+    found = inspected(written(tmp_path, [row, row.values()]))
+    assert (found.total, preset_of(found)) == (299, "dhc")
+    assert found.attributes[1].totals.items() >= {"0-4": 2, "21": 8, "62-64": 18, "85+": 24}.items()
+
+
+SCHOOLS = [
+    [district, f"{district} {school}", grade, 20 + school + grade]
+    for district in ("North", "South", "East")
+    for school in range(10)
+    for grade in range(1, 6)
+]
+
+
+@pytest.mark.parametrize("header", ["District,School,Grade,Students", "Agency,Site,Grade,Enrolled"])
+def test_a_column_that_nests_in_another_is_geography(tmp_path, header):
+    path = written(tmp_path, [header.split(","), *SCHOOLS])
+    spec = inspected(path, None).spec
+    assert spec["levels"] == header.lower().split(",")[:2]
+    noise = {"type": "independent", "noise": "gaussian", "scale": 1}
+    job = {"release": spec | {"mechanism": noise}, "queries": [{"name": "q", "level": spec["levels"][0]}]}
+    rows = dpvar.estimate(job | {"method": "closed_form"}, path).rows()
+    assert [row["variance"] for row in rows] == pytest.approx([10 * 5] * 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("county,2018,2019\na,100,101\nb,200,201\n", "may count the same people"),
+        ("county,white,black,hispanic\na,70,20,15\nb,60,30,25\n", "may count the same people"),
+        ("county,18_plus,65_plus\na,70,20\nb,60,30\n", "may count the same people"),
+        ("county,m,f,old,young\na,10,11,15,6\nb,20,21,30,11\nc,2,3,4,1\n", "counted twice"),
+        ("county,measure,value\na,population,9\na,households,4\nb,population,7\n", "may count the same"),
+        ("id,county,age\n1,a,30\n2,a,41\n3,b,30\n", "looks like counts"),
+        ("person,county,hours\nP1,a,30\nP2,a,41\nP3,b,30\n", "looks like counts"),
+        ("STATEFP,LATITUDE,LONGITUDE\n39,40.1,-81.5\n44,41.2,-71.4\n", "looks like counts"),
+    ],
+)
+def test_nonsense_is_not_drafted(tmp_path, content, words):
+    with pytest.raises(InputError, match=words):
+        inspected(written(tmp_path, content), None)
+
+
+def test_the_advice_on_columns_that_may_overlap_works(tmp_path):
+    path = written(tmp_path, "county,2018,2019\na,100,101\nb,200,201\n")
+    assert inspected(path, reading={"layout": "wide"}).total == 602
+    assert inspected(path, reading={"columns": {"count": "2018"}}).total == 300
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Alder", "Ashby", "Brook", "Birch", "Cole", "Dunn"],
+        ["Vermont", "Alder", "Birch", "Ashby", "Brook", "Cole", "Dunn"],
+    ],
+)
+def test_subtotals_among_their_parts_are_found_by_their_sizes(tmp_path, names):
+    sizes = {"Ashby": 3101, "Brook": 2107, "Cole": 2519, "Dunn": 1300, "Alder": 5208, "Birch": 3819}
+    rows = [["town", "count"], *([name, sizes.get(name, 9027)] for name in names)]
+    with pytest.raises(InputError, match="is the sum of other rows"):
+        inspected(written(tmp_path, rows), None, mechanism=FREE)
+
+
+PLAIN = ["total", "population", "Total Population", "pop", "value", "count", "n", "pop2020", "2020 Census"]
+OF_2020 = ["P1_001N", "P0010001", "POP100", "U7H001", "T_20_CENS_Total"]
+OTHER_PRODUCTS = ["B01003_001E", "DP05_0001E", "POPESTIMATE2020", "ESTIMATESBASE2020", "P001001", "POP10"]
+# Each makes a table one that is not of the 2020 census.
+SIGNS = {
+    "2010's counts": lambda table: table | {"rows": IN_2010},
+    "another product": lambda table: table | {"count": table["other"]},
+    "margins": lambda table: table | {"more": table["more"] | {"moe": 120}},
+    "a year": lambda table: table | {"more": table["more"] | {"Year": 2010}},
+    "2010's codes": lambda table: table | {"geoid": "GEOID10"},
+    "a county of 2010": lambda table: table | {"rows": {**table["rows"], "46113": 13_586}},
+    "planning regions": lambda table: table | {"rows": {"09110": 1_605_944, "09120": 2_000_000}},
+    "metropolitan areas": lambda table: table | {"rows": {"10100": 42_287, "10140": 75_636, "39300": 9}},
+    "a name of 2010": lambda table: table | {"name": "ri_2010"},
+    "a survey's name": lambda table: table | {"name": "ACSDT5Y2020.B01003-Data"},
+    "a name of estimates": lambda table: table | {"name": "co-est2020-alldata"},
+    "housing": lambda table: table | {"count": table["plain"], "rows": dict.fromkeys(IN_2010, 96_700)},
+}
+WRITERS = [delimited, lambda rows: delimited(rows, ";"), parquet, workbook, lambda r: json.dumps(records(r))]
+
+
+@st.composite
+def tables_of_2020(draw):
+    return {
+        "rows": RHODE_ISLAND,
+        "geoid": draw(st.sampled_from(["GEOID", "fips", "geo_id", "GEOCODE"])),
+        "count": draw(st.sampled_from(PLAIN + OF_2020)),
+        "plain": draw(st.sampled_from(PLAIN)),
+        "other": draw(st.sampled_from(OTHER_PRODUCTS)),
+        "more": draw(st.sampled_from([{}, {"NAME": "Alder County"}, {"note": "census"}])),
+        "name": draw(st.sampled_from(["counts", "census_2020", "Copy of data (1)"])),
+        "case": draw(st.sampled_from([str, str.upper, str.lower])),
+        "is_long": draw(st.booleans()),
+        "write": draw(st.sampled_from(WRITERS)),
+    }
+
+
+def drafted_preset(folder, table):
+    is_long = table["is_long"] and table["count"] not in PLAIN
+    count = ["variable", "value"] if is_long else [table["count"]]
+    header = [table["case"](name) for name in (table["geoid"], *count, *table["more"])]
+    rows = [
+        [code, *[table["count"]] * is_long, n, *table["more"].values()] for code, n in table["rows"].items()
+    ]
+    try:
+        return preset_of(inspected(written(folder, table["write"]([header, *rows]), table["name"])))
+    except InputError:
+        return ""
+
+
+@pytest.mark.slow
+@settings(max_examples=300, deadline=None)
+@given(tables_of_2020(), st.lists(st.sampled_from(list(SIGNS)), min_size=1, max_size=3))
+def test_no_table_of_another_product_year_or_geography_gets_the_preset(tmp_path_factory, table, signs):
+    for sign in signs:
+        table = SIGNS[sign](table)
+    assert not drafted_preset(tmp_path_factory.mktemp("table"), table)
+
+
+@pytest.mark.slow
+@settings(max_examples=60, deadline=None)
+@given(tables_of_2020())
+def test_the_same_tables_get_it_when_nothing_is_against_them(tmp_path_factory, table):
+    assert drafted_preset(tmp_path_factory.mktemp("table"), table) == "pl94"
