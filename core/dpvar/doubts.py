@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Doubt:
-    """With `geographies`, it marks rows and gives them its `flags`.
+    """With `geographies`, it marks rows and gives them its `flags`, which can cost them their grade
+    (`flags.UNGRADED`) or their errors (`ERROR_UNKNOWN`).
 
     Without, it speaks of the rows that have those flags already, or of every row if it has none.
     """
@@ -30,6 +31,8 @@ class Doubt:
     answers: "Callable[[sparse.csr_array], Bools] | None" = None
     """Given weights of shape (answers, cells): the answers that it concerns, where that is not all."""
     areas_only: bool = False
+    widening: float = 1
+    """The factor on its rows' intervals. Give it with the flag `WIDENED`."""
 
     def marks_any(self, depth: int = 0) -> bool:
         """Whether it can concern a row at this depth or below."""

@@ -30,6 +30,10 @@ class Flag(IntFlag):
     MODELLED = auto()
     OPEN_CATEGORY = auto()
     BIAS_DOMINATES = auto()
+    WIDENED = auto()
+    OVERSTATED = auto()
+    ERROR_UNKNOWN = auto()
+    OUTSIDE_INTERVAL = auto()
 
     @property
     def names(self) -> list[str]:
@@ -39,6 +43,10 @@ class Flag(IntFlag):
 
 NO_FLAGS = Flag(0)
 CERTAIN = Flag.INVARIANT | Flag.STRUCTURAL_ZERO
+UNGRADED = (
+    Flag.NEVER_VARIED | Flag.PARTLY_SUPPRESSED | Flag.OPEN_CATEGORY | Flag.BIAS_DOMINATES | Flag.OVERSTATED
+)
+"""A row with any of these has no `reliability`."""
 FLAG_NAMES = (~NO_FLAGS).names
 FlagName = Annotated[str, Field(json_schema_extra={"enum": [*FLAG_NAMES]})]
 
@@ -73,6 +81,21 @@ _WORDS = {
     Flag.BIAS_DOMINATES: (
         "biased",
         "The noise pushes it one way more than it scatters it, so its interval is rough.",
+    ),
+    Flag.WIDENED: (
+        "widened",
+        "Its error may be larger than the replicates show, so its interval was widened to allow for that.",
+    ),
+    Flag.OVERSTATED: (
+        "may be too wide",
+        "The table does not tell which of two errors it has, so it was given the larger. The interval holds, "
+        "but may be several times too wide.",
+    ),
+    Flag.ERROR_UNKNOWN: ("error unknown", "No error could be given that is known to be right."),
+    Flag.OUTSIDE_INTERVAL: (
+        "outside its interval",
+        "The publisher's adjustments push figures like this one steadily in one direction, so the true "
+        "figure probably lies to one side of the published one.",
     ),
 }
 WORDING = {flag.names[0]: Wording(*_WORDS[flag]) for flag in Flag}

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Columns, MARGIN, type View } from "../src/console/results/columns";
+import { Columns, type View } from "../src/console/results/columns";
 import { bins, scale, spacedTicks } from "../src/console/results/scales";
 
 const DATA = {
@@ -51,7 +51,7 @@ test("sorting is stable, puts nulls last and reads numbers in names", () => {
   assert.deepEqual(order("value"), [1, 4, 3, 2]);
   assert.deepEqual(order("value", true), [3, 1, 4, 2]);
   assert.deepEqual(order("geography"), [3, 4, 1, 2]);
-  assert.deepEqual(order(MARGIN), [3, 4, 1, 2]);
+  assert.deepEqual(order("moe"), [3, 4, 1, 2]);
 });
 
 test("a search needs every word, and a quoted one in full", () => {

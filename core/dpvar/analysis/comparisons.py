@@ -81,7 +81,8 @@ class _Comparer:
                 right=_number(b.value[i]),
                 difference=row["value"],
                 **{
-                    name: row[name] for name in ("std_error", "rmse", "lower", "upper", "confidence", "flags")
+                    name: row[name]
+                    for name in ("moe", "std_error", "rmse", "lower", "upper", "confidence", "flags")
                 },
                 **{name: row[name] for name in _LABELS},
             )

@@ -13,7 +13,7 @@ from dpvar.doubts import notes
 from dpvar.errors import InputError
 from dpvar.estimates.bootstrap import few_replicates
 from dpvar.estimates.evidence import Evidence
-from dpvar.estimates.grading import grade
+from dpvar.estimates.grading import flag_small, grade
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
 from dpvar.estimates.result import answer
@@ -71,7 +71,8 @@ def import_tabulated(
     counts = np.full(len(value), spec.nonnegative_counts)
     estimate = moments(value, replicates - value[:, None])
     set_intervals(Evidence(estimate, estimate.rmse, counts, replicates), spec)
-    grade(estimate, estimate.rmse, spec.grading, counts)
+    flag_small(estimate, counts, spec)
+    grade(estimate, spec)
 
     names = read.labels.column_names
     own = ["query", "level", geography_column(names)]

@@ -55,6 +55,8 @@ class ComparisonAnswer(_Reply):
     """The value on the right."""
     difference: float | None
     """`left` less `right`."""
+    moe: float | None
+    """The margin of error of the difference."""
     std_error: float | None
     """The standard error of the difference."""
     rmse: float | None

@@ -67,9 +67,10 @@ def statistic(
     log = DoubtLog()
     with TemporaryFile() as file:  # The replicates of a large table would not fit in memory.
         stored = np.memmap(file, np.float64, "w+", shape=(1 + job.kept.replicates, len(queries), first.rows))
-        flags = [
-            _read(answer(job.source, [query], reporting, log), stored[:, i])
+        doubts = [
+            doubt
             for i, query in enumerate(queries.values())
+            for doubt in _read(answer(job.source, [query], reporting, log), stored[:, i])
         ]
         runs = {"the release": stored[0], **{f"replicate {i}": stored[i] for i in range(1, len(stored))}}
         results = []
@@ -86,8 +87,8 @@ def statistic(
     draws = np.array([[result.get(key, math.nan) for result in results] for key in keys])
     draws[~np.isfinite(draws)] = np.nan
     ends = _ends(limits, keys, draws[:, 0], job.mechanism.traits.nonnegative)
-    estimate = own_statistic(draws[:, :-1], draws[:, -1], ends, reporting)
-    estimate.flags |= np.bitwise_or.reduce(flags)
+    estimate = own_statistic(draws[:, :-1], draws[:, -1], ends, reporting, doubts)
+    estimate.flag(Flag.APPORTIONED, bool(first.places.apportioned.any()))
     if estimate.has(_BIASED.flags).any():
         log.add(_BIASED, name)
     cell = {} if keys == [None] else {"key": keys}
@@ -171,13 +172,13 @@ def _labels(job: KeptJob, query: CompiledQuery) -> pa.Table:
     return pa.table([geographies, *columns, *categories], ["geography", *levels, *axes])
 
 
-def _read(result: Result, values: Floats) -> int:
-    """Fills `values`, of shape (1 + replicates, rows). Returns the flags that a statistic of them takes."""
-    start, found = 0, 0
-    for piece, draws, flags in result.draws():
+def _read(result: Result, values: Floats) -> set[Doubt]:
+    """Fills `values`, of shape (1 + replicates, rows). A statistic of them inherits the doubts."""
+    start, inherited = 0, set[Doubt]()
+    for piece, draws, doubts in result.draws():
         values[:, start : (start := start + piece.rows)] = draws
-        found |= flags | Flag.APPORTIONED * bool(piece.tabulation.places.apportioned.any())
-    return int(found)
+        inherited.update(doubts)
+    return inherited
 
 
 def _numbers(result: Any) -> dict[str | None, float]:

@@ -42,7 +42,9 @@ class Side:
         """Which rows are noisy, and have an interval that their rmse describes."""
         estimate = self.estimate
         described = np.any([estimate.has_interval(name) for name in _FROM_THE_RMSE], axis=0)
-        return np.asarray(described & ~estimate.has(CERTAIN | Flag.NEVER_VARIED | Flag.OPEN_CATEGORY))
+        return np.asarray(
+            described & ~estimate.has(CERTAIN | Flag.NEVER_VARIED | Flag.OPEN_CATEGORY | Flag.WIDENED)
+        )
 
 
 def difference(left: Side, right: Side, reporting: Reporting) -> Estimate:
@@ -74,6 +76,7 @@ def difference(left: Side, right: Side, reporting: Reporting) -> Estimate:
     exact = a.has(CERTAIN) & b.has(CERTAIN)
     estimate.unflag(CERTAIN, np.ones(len(value), bool))
     estimate.unflag(Flag.NEVER_VARIED, exact | (estimate.variance > 0))
+    estimate.unflag(Flag.UNDEFINED_REPLICATES, estimate.has(Flag.ERROR_UNKNOWN))
     estimate.flag(Flag.INVARIANT, exact)
     return estimate
 

@@ -56,13 +56,11 @@ def derived(
     estimate.set_errors(certain, 0)
     estimate.undefined_replicates[certain] = 0
 
-    scale = estimate.std_error if answers is None else estimate.rmse
-    grade(estimate, scale, reporting.grading, False)
-    estimate.reliability[estimate.has(Flag.PARTLY_SUPPRESSED)] = -1
     lower, upper = statistic.term_ends(released, parts(counts.lower), parts(counts.upper))
     undefined = estimate.has(Flag.ZERO_DENOMINATOR)[:, None]
     terms = Terms(
         statistic.terms(released), np.where(undefined, np.nan, lower), upper, parts(counts.interval), drawn
     )
-    set_intervals(Evidence(estimate, np.full_like(scale, np.nan), terms=terms), reporting)
+    set_intervals(Evidence(estimate, np.full_like(value, np.nan), terms=terms), reporting)
+    grade(estimate, reporting)
     return estimate, answers

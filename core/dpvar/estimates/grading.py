@@ -8,22 +8,30 @@ from dpvar.arrays import Bools, Floats
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.limits import row_limits
+from dpvar.estimates.methods import z_of
 from dpvar.estimates.rows import Estimate
 from dpvar.estimates.withheld import mark_withheld
-from dpvar.flags import CERTAIN, Flag
+from dpvar.flags import CERTAIN, UNGRADED, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.release.model import Release
-from dpvar.spec.reporting import Grading, Reporting
+from dpvar.spec.reporting import Reporting
 
 
-def grade(estimate: Estimate, scale: Floats, grading: Grading, counts: Bools | bool) -> None:
-    """Flags small counts, and grades rows by their error `scale`. A row that never varied has no grade."""
-    certain, size = estimate.has(CERTAIN), np.abs(estimate.value)
-    estimate.flag(Flag.SMALL_COUNT, counts & ~certain & (estimate.value < grading.small_count))
-    grades = (scale > grading.high * size).astype(np.int8) + (scale > grading.medium * size)
-    ungraded = np.isnan(scale + size) | estimate.has(Flag.NEVER_VARIED)
-    estimate.reliability[:] = np.where(ungraded, -1, grades)
+def grade(estimate: Estimate, reporting: Reporting) -> None:
+    """Grades rows by the standard error that their intervals imply, moe / z, as a share of their values."""
+    error, size, grading = (
+        estimate.moe / z_of(reporting.confidence),
+        np.abs(estimate.value),
+        reporting.grading,
+    )
+    grades = (error > grading.high * size).astype(np.int8) + (error > grading.medium * size)
+    estimate.reliability[:] = np.where(np.isfinite(error) & ~estimate.has(UNGRADED), grades, -1)
+
+
+def flag_small(estimate: Estimate, counts: Bools | bool, reporting: Reporting) -> None:
+    small = estimate.value < reporting.grading.small_count
+    estimate.flag(Flag.SMALL_COUNT, counts & ~estimate.has(CERTAIN) & small)
 
 
 def finish(
@@ -42,7 +50,7 @@ def finish(
         small = (denominator > 0) & (denominator < reporting.grading.small_count)
         estimate.flag(Flag.SMALL_DENOMINATOR, small & ~certain)
     estimate.flag(Flag.APPORTIONED, piece.for_rows(places.apportioned))
-    grade(estimate, evidence.scale, reporting.grading, piece.counts)
+    flag_small(estimate, piece.counts, reporting)
 
     limits, scale = row_limits(release, mechanism, piece, estimate.value), evidence.scale
     withheld = mark_withheld(estimate, release, mechanism, piece)
@@ -57,7 +65,7 @@ def finish(
         withheld=withheld,
     )
     set_intervals(evidence, reporting)
-    estimate.reliability[estimate.has(Flag.OPEN_CATEGORY)] = -1
+    grade(estimate, reporting)
     # With no top edge, "65 or more" is reported as 65, and its replicates say nothing of its error.
     boundless = (estimate.value >= statistic.open_from) & np.isinf(limits[1])
     estimate.set_errors(boundless, np.nan)

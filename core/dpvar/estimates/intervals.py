@@ -9,7 +9,7 @@ from dpvar.arrays import Bools
 from dpvar.estimates import methods
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.methods import Ends, Rows
-from dpvar.estimates.rows import IntervalUsed
+from dpvar.estimates.rows import Estimate, IntervalUsed
 from dpvar.flags import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
 
@@ -40,7 +40,11 @@ METHODS = (
 def set_intervals(evidence: Evidence, reporting: Reporting) -> None:
     """Fills in the `lower`, `upper` and `interval` of `evidence.estimate`."""
     rows, estimate = Rows(evidence, reporting), evidence.estimate
-    waiting = np.ones(len(estimate.value), bool)
+    unknown = estimate.has(Flag.ERROR_UNKNOWN)
+    estimate.set_errors(unknown, np.nan)
+    estimate.smoothed_std_error[unknown] = np.nan
+    estimate.unflag(CERTAIN | Flag.NEVER_VARIED | Flag.UNDEFINED_REPLICATES, unknown)
+    waiting = ~unknown
     for method in METHODS:
         if waiting.any() and (chosen := waiting & method.applies(rows)).any():
             lower, upper = method.ends(rows, chosen)
@@ -50,7 +54,18 @@ def set_intervals(evidence: Evidence, reporting: Reporting) -> None:
     if (terms := evidence.terms) is not None:
         widest = np.argmax(terms.upper - terms.lower, axis=1, keepdims=True)
         np.copyto(estimate.interval, np.take_along_axis(terms.intervals, widest, 1)[:, 0], where=~waiting)
-    _confine(evidence, ~waiting)
+    widen(estimate, evidence.counts)
+    _confine(evidence, ~waiting & ~unknown)
+
+
+def widen(estimate: Estimate, counts: Bools | bool = False) -> None:
+    """Stretches each end by the row's `widening`, from its value or the end that is nearer to that."""
+    if not (wider := estimate.widening > 1).any():
+        return
+    centre = np.clip(estimate.value, estimate.lower, estimate.upper)
+    ends = (centre + estimate.widening * (end - centre) for end in (estimate.lower, estimate.upper))
+    lower, upper = methods.whole_people(next(ends), next(ends), counts)
+    estimate.lower[wider], estimate.upper[wider] = lower[wider], upper[wider]
 
 
 def _confine(evidence: Evidence, rows: Bools) -> None:

@@ -44,7 +44,11 @@ class Rows:
     def formula(self) -> Literal["census", "normal", "percentile"]:
         """The one that was named. Otherwise `census`, since Laplace and geometric tails are heavy."""
         asked = self.reporting.interval
-        if asked == "auto" or asked == "calibrated":
+        if (
+            asked == "auto"
+            or asked == "calibrated"
+            or (asked == "percentile" and self.evidence.replicates is None)
+        ):
             return "normal" if self.evidence.gaussian else "census"
         return asked
 
@@ -111,7 +115,7 @@ def census(evidence: Evidence, confidence: float) -> Ends:
     """
     estimate, reach = evidence.estimate, t_of(confidence) * evidence.scale
     centre = np.where(biased_counts(evidence), estimate.value - estimate.bias, estimate.value)
-    return _whole_people(centre - reach, centre + reach, evidence.counts)
+    return whole_people(centre - reach, centre + reach, evidence.counts)
 
 
 def biased_counts(evidence: Evidence) -> Bools:
@@ -154,7 +158,7 @@ def bias_range(rows: Rows, chosen: Bools) -> Ends:
     estimate = rows.evidence.estimate
     reach, most = t_of(rows.reporting.confidence) * estimate.std_error, MOST_BIAS * estimate.bias
     lower, upper = estimate.value - np.maximum(most, 0) - reach, estimate.value - np.minimum(most, 0) + reach
-    return _whole_people(lower, upper, True)
+    return whole_people(lower, upper, True)
 
 
 def closed_form(rows: Rows, chosen: Bools) -> Ends:
@@ -176,7 +180,7 @@ def closed_form(rows: Rows, chosen: Bools) -> Ends:
     reach = np.maximum(np.where(heavy, t, z) * error, stuck * linear.person)
     far_lower, far_upper = linear.statistic.ends(linear.parts, reach, z * linear.part_errors)
     may_rise, may_fall = (stuck | (margin < z * error) for margin in linear.margins)
-    ends = _whole_people(
+    ends = whole_people(
         np.where(may_fall, np.minimum(lower, far_lower), lower),
         np.where(may_rise, np.maximum(upper, far_upper), upper),
         evidence.counts,
@@ -247,7 +251,7 @@ def bounds(rows: Rows, chosen: Bools) -> Ends:
     return rows.evidence.bounds
 
 
-def _whole_people(lower: Floats, upper: Floats, counts: Bools | bool) -> Ends:
+def whole_people(lower: Floats, upper: Floats, counts: Bools | bool) -> Ends:
     """For non-negative counts: the ends rounded outwards, and clipped at zero."""
     return (
         np.where(counts, np.maximum(np.floor(lower), 0), lower),

@@ -1,10 +1,12 @@
 """The errors of a statistic whose form is unknown, from its values in the release and the replicates."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from dpvar.arrays import Floats
+from dpvar.doubts import Doubt
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.grading import grade
 from dpvar.estimates.intervals import set_intervals
@@ -23,7 +25,11 @@ so the replicates show sqrt(2) - 1 of it. Away from the kink, and for a smooth s
 
 
 def own_statistic(
-    draws: Floats, at_mean: Floats, limits: tuple[Floats, Floats], reporting: Reporting
+    draws: Floats,
+    at_mean: Floats,
+    limits: tuple[Floats, Floats],
+    reporting: Reporting,
+    doubts: Iterable[Doubt] = (),
 ) -> Estimate:
     """`draws` has shape (rows, 1 + n), with the release first. `at_mean` is from the replicates' mean table.
 
@@ -38,6 +44,8 @@ def own_statistic(
     value, replicates = draws[:, 0].copy(), draws[:, 1:]
     estimate = moments(value, replicates - value[:, None])
     estimate.flag(Flag.ZERO_DENOMINATOR, np.isnan(value))
+    for doubt in doubts:
+        estimate.doubt(doubt, np.ones(len(value), bool))
     shifted = np.nan_to_num(at_mean - value)
     parts = np.stack([shifted, estimate.bias - shifted])
     largest = np.abs([estimate.bias, *parts]).max(axis=0)
@@ -53,7 +61,7 @@ def own_statistic(
     bounds = np.where(stretched, np.minimum(lower, least), np.nan), np.maximum(upper, most)
     evidence = Evidence(estimate, estimate.rmse, replicates=replicates, limits=limits, bounds=bounds)
     set_intervals(evidence, reporting)
-    grade(estimate, np.where(biased, np.nan, estimate.rmse), reporting.grading, False)
+    grade(estimate, reporting)
     return estimate
 
 

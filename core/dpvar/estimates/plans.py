@@ -12,7 +12,14 @@ from dpvar.estimates.rows import Estimate
 from dpvar.flags import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
 
-_INHERITED = Flag.APPORTIONED | Flag.INCOMPLETE_GEOGRAPHY | Flag.MODELLED
+_INHERITED = (
+    Flag.APPORTIONED
+    | Flag.INCOMPLETE_GEOGRAPHY
+    | Flag.MODELLED
+    | Flag.WIDENED
+    | Flag.OVERSTATED
+    | Flag.ERROR_UNKNOWN
+)
 
 
 def deviations(population: Side, ideal: Side, reporting: Reporting) -> Side:
@@ -20,6 +27,7 @@ def deviations(population: Side, ideal: Side, reporting: Reporting) -> Side:
     people, mean = _draws(population), _draws(ideal)
     certain = population.estimate.has(CERTAIN) & ideal.estimate.has(CERTAIN)
     side = _side(_relative(people - mean, mean), certain, population.estimate.flags, population)
+    side.estimate.widening[:] = population.estimate.widening
     set_intervals(Evidence(side.estimate, side.estimate.rmse, limits=(-1, np.inf)), reporting)
     return side
 
@@ -41,6 +49,7 @@ def overall_deviation(population: Side, ideal: Side, reporting: Reporting) -> Si
     gaps = np.maximum(top.max(axis=0) - bottom.min(axis=0), bottom.max(axis=0) - top.min(axis=0))
     widest = _relative(np.quantile(gaps, confidence, method="higher"), mean[:, 0])
     reach, value = np.maximum(widest, t_of(confidence) * side.estimate.std_error), side.estimate.value
+    reach = reach * population.estimate.widening.max()
     return _bounded(side, np.maximum(value - reach, 0), value + reach, reporting)
 
 

@@ -15,7 +15,7 @@ from dpvar.estimates.grading import finish
 from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
 from dpvar.estimates.rows import Estimate
 from dpvar.estimates.source import ErrorSource, Estimator
-from dpvar.flags import NO_FLAGS, Flag
+from dpvar.flags import Flag
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.statistics import OfCounts
 from dpvar.spec.reporting import Reporting
@@ -54,16 +54,16 @@ class Result:
         """All the rows at once, with their replicates."""
         return joined([rows for _, rows in self])
 
-    def draws(self) -> Iterator[tuple[Piece, Floats, Flag]]:
-        """For work that needs no errors: rows' values, (1 + replicates, rows), and their doubts' flags."""
+    def draws(self) -> Iterator[tuple[Piece, Floats, list[Doubt]]]:
+        """For work that needs no errors: rows' values, (1 + replicates, rows), and their query's doubts."""
         source = self.source
         assert isinstance(source, ReplicateSource)
         for query in self.queries:
-            flags = self._foresee(query)
+            doubts = self._foresee(query)
             for piece in query.pieces(source.replicates):
                 released = piece.tabulation.released(source.release)
                 answers = source.answers(query.tabulation, piece.places, piece.answers, released)
-                yield piece, np.vstack([piece.values(released), piece.values(answers).T]), flags
+                yield piece, np.vstack([piece.values(released), piece.values(answers).T]), doubts
 
     def foreseen(self) -> list[RaisedDoubt]:
         """The doubts that are known before any row is computed."""
@@ -71,13 +71,15 @@ class Result:
             self._foresee(query)
         return self.log.raised
 
-    def _foresee(self, query: CompiledQuery) -> Flag:
-        flags = NO_FLAGS
-        for doubt in self._opened(query):
-            if all(some.any() for some in query.tabulation.marked(doubt, query.cells.parts)):
-                self.log.add(doubt, query.name)
-                flags |= doubt.flags
-        return flags
+    def _foresee(self, query: CompiledQuery) -> list[Doubt]:
+        marking = [
+            doubt
+            for doubt in self._opened(query)
+            if all(some.any() for some in query.tabulation.marked(doubt, query.cells.parts))
+        ]
+        for doubt in marking:
+            self.log.add(doubt, query.name)
+        return marking
 
     def _opened(self, query: CompiledQuery) -> list[Doubt]:
         """Logs the doubts about all of a query's rows, and returns those about some."""
@@ -119,7 +121,9 @@ def joined(parts: Sequence[Side]) -> Side:
 
 def _speaking(estimate: Estimate, replicates: Floats | None) -> Floats | None:
     """The replicates take a withheld cell for zero, so they must not speak for a row that has no errors."""
-    unknowable = estimate.has(Flag.PARTLY_SUPPRESSED | Flag.OPEN_CATEGORY) & np.isnan(estimate.mse)
+    unknowable = estimate.has(Flag.PARTLY_SUPPRESSED | Flag.OPEN_CATEGORY | Flag.ERROR_UNKNOWN) & np.isnan(
+        estimate.mse
+    )
     silent = np.isnan(estimate.value) | unknowable
     return (
         np.where(silent[:, None], np.nan, replicates)

@@ -27,7 +27,22 @@ def label_fields(axes: Sequence[str]) -> list[pa.Field]:
 
 def row_schema(axes: Sequence[str]) -> pa.Schema:
     """A column for each of `Row`'s fields, with one for each attribute in place of `cell`."""
-    return pa.schema([*label_fields(axes), *RESULT_FIELDS, *OTHER_NAME_FIELDS])
+    return pa.schema([*map(_beside_moe, label_fields(axes)), *RESULT_FIELDS, *OTHER_NAME_FIELDS])
+
+
+def _beside_moe(field: pa.Field) -> pa.Field:
+    """An attribute may have the name of a field that rows gained later. Its column then takes another."""
+    return (
+        pa.field("moe_category", field.type, metadata={"attribute": "moe"}) if field.name == "moe" else field
+    )
+
+
+def with_moe(rows: pa.Table) -> pa.Table:
+    """Rows that were stored without it."""
+    rows = pa.table(rows.columns, schema=pa.schema(map(_beside_moe, rows.schema), rows.schema.metadata))
+    reaches = pc.subtract(rows["upper"], rows["value"]), pc.subtract(rows["value"], rows["lower"])
+    moe = pc.max_element_wise(*reaches, skip_nulls=False)
+    return rows.add_column(rows.column_names.index("value") + 1, "moe", moe)
 
 
 def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
@@ -82,8 +97,10 @@ def with_warnings(
 
 def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
     """The rows in the shape of `Row`, ready for JSON. Whole values and interval ends are integers."""
-    axes = [name for name in table.column_names if name not in Row.model_fields]
-    categories = zip(*(table[name].to_pylist() for name in axes), strict=True) if axes else [()] * len(table)
+    fields = [field for field in table.schema if field.name not in Row.model_fields]
+    axes = [field.metadata[b"attribute"].decode() if field.metadata else field.name for field in fields]
+    labels = [table[field.name].to_pylist() for field in fields]
+    categories = zip(*labels, strict=True) if axes else [()] * len(table)
     columns = {name: _listed(table[name], name) for name in Row.model_fields if name != "cell"}
     columns["cell"] = [
         {a: c for a, c in zip(axes, cell, strict=True) if c is not None} for cell in categories
@@ -95,7 +112,7 @@ def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
 
 
 def _listed(column: pa.ChunkedArray, name: str) -> list[Any]:
-    if name in ("value", "lower", "upper"):
+    if name in ("value", "moe", "lower", "upper"):
         numbers = column.to_numpy()
         objects, whole = numbers.astype(object), (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
         objects[whole], objects[np.isnan(numbers)] = numbers[whole].astype(np.int64).astype(object), None

@@ -43,6 +43,8 @@ class Row(BaseModel):
     """The category of each of the query's `by`."""
     value: float | None
     """The answer in the release."""
+    moe: float | None
+    """The margin of error: the larger of the interval's two reaches from `value`."""
     variance: float | None
     """The variance of the privacy noise in `value`."""
     std_error: float | None
@@ -66,7 +68,7 @@ class Row(BaseModel):
     interval: IntervalUsed | None
     """How the interval was made."""
     reliability: Reliability | None
-    """A grade from the relative error, rmse / value."""
+    """A grade from the interval: the standard error that `moe` implies, over `value`."""
     undefined_replicates: int
     """How many replicates had a zero denominator, and were left out."""
     flags: list[FlagName]
@@ -79,6 +81,7 @@ class Row(BaseModel):
 
 _NUMBERS = (
     "value",
+    "moe",
     "variance",
     "std_error",
     "bias",
@@ -113,6 +116,7 @@ class Estimate:
     smoothed_std_error: Floats = field(init=False)
     lower: Floats = field(init=False)
     upper: Floats = field(init=False)
+    widening: Floats = field(init=False)
     interval: Ints = field(init=False)
     reliability: Ints = field(init=False)
     flags: Ints = field(init=False)
@@ -121,7 +125,7 @@ class Estimate:
         rows = len(self.value)
         self.smoothed_std_error, self.lower, self.upper = np.full((3, rows), np.nan)
         self.interval, self.reliability = np.full((2, rows), -1, np.int8)
-        self.flags = np.zeros(rows, np.int64)
+        self.flags, self.widening = np.zeros(rows, np.int64), np.ones(rows)
 
     @classmethod
     def unknown(cls, value: Floats) -> Self:
@@ -136,6 +140,10 @@ class Estimate:
     @property
     def rmse(self) -> Floats:
         return np.sqrt(np.where(self.mse >= 0, self.mse, np.nan))
+
+    @property
+    def moe(self) -> Floats:
+        return np.maximum(self.upper - self.value, self.value - self.lower)
 
     def take(self, rows: slice | Ints) -> Self:
         part = copy(self)
@@ -169,6 +177,7 @@ class Estimate:
         if Flag.INCOMPLETE_GEOGRAPHY not in doubt.flags:  # The others are about errors.
             rows = rows & ~self.has(CERTAIN)
         self.flag(doubt.flags, rows)
+        np.maximum(self.widening, doubt.widening, out=self.widening, where=rows)
         return bool(rows.any())
 
     def set_errors(self, rows: Bools, error: float) -> None:
@@ -187,13 +196,15 @@ class Estimate:
         # Adding zero turns -0.0, which would print as "-0", into 0.0.
         columns = (getattr(self, name) + 0.0 for name in _NUMBERS)
         numbers = [pa.array(column, mask=~np.isfinite(column)) for column in columns]
+        slack = 1e-9 * np.abs(self.value)
+        outside = (self.value < self.lower - slack) | (self.value > self.upper + slack)
         return [
             *numbers,
             pa.array(np.full(len(self.value), confidence)),
             _names(_INTERVALS, self.interval),
             _names(_GRADES, self.reliability),
             pa.array(self.undefined_replicates, pa.int32()),
-            _flag_lists(self.flags),
+            _flag_lists(self.flags | outside * Flag.OUTSIDE_INTERVAL.value),
             *(other_names or [pa.nulls(len(self.value), field.type) for field in OTHER_NAME_FIELDS]),
         ]
 

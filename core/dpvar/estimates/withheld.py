@@ -52,7 +52,6 @@ def mark_withheld(
     estimate.flag(Flag.PARTLY_SUPPRESSED, affected & ~unknown)
     estimate.value[unknown] = np.nan
     estimate.set_errors(unknown, np.nan)
-    estimate.reliability[affected] = -1
     sums = affected & piece.statistic.additive
     estimate.set_errors(affected & ~sums, np.nan)
     size, net = (

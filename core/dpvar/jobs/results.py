@@ -18,6 +18,7 @@ from dpvar.effort import checkpoint
 from dpvar.errors import InputError, suggestion
 from dpvar.estimates.comparisons import Side
 from dpvar.estimates.result import Result
+from dpvar.estimates.row_tables import with_moe
 from dpvar.jobs.computation import ESTIMATES_FILE, Finished
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import AREA
@@ -25,7 +26,8 @@ from dpvar.release.model import Release
 from dpvar.replacing import replacing
 from dpvar.stored import StoredFile, parsing, stored_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 has no `moe`."""
 _ROWS_IN_A_GROUP = 2**15
 
 
@@ -149,7 +151,10 @@ class _Selection:
         if (version := about["format_version"]) > FORMAT_VERSION:
             message = f"they have format {version}, and this dpvar reads up to {FORMAT_VERSION}."
             raise InputError.at("estimates", f"{message} Upgrade dpvar.")
-        self.schema = file.schema_arrow.with_metadata({"footnote": metadata[b"footnote"]})
+        self._lacks_moe = version == 1
+        self.schema = self._current(file.schema_arrow.empty_table()).schema.with_metadata(
+            {"footnote": metadata[b"footnote"]}
+        )
         names = [query["name"] for query in about["queries"]]
         for name in queries:
             if name not in names:
@@ -201,10 +206,12 @@ class _Selection:
         return any(range_.min <= name <= range_.max for name in {*self._given, *self._ids})
 
     def read(self, group: int, rows: Ints) -> pa.Table:
-        table = self._file.read_row_group(group, use_threads=False).replace_schema_metadata(
-            self.schema.metadata
-        )
-        return table.slice(rows[0], len(rows)) if rows[-1] - rows[0] < len(rows) else table.take(rows)
+        table = self._file.read_row_group(group, use_threads=False)
+        table = table.slice(rows[0], len(rows)) if rows[-1] - rows[0] < len(rows) else table.take(rows)
+        return self._current(table).replace_schema_metadata(self.schema.metadata)
+
+    def _current(self, table: pa.Table) -> pa.Table:
+        return with_moe(table) if self._lacks_moe else table
 
 
 def _among(names: pa.ChunkedArray, wanted: list[str]) -> np.ndarray:

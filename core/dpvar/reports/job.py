@@ -118,6 +118,7 @@ def _section(name: str, described: Described, rows: Sequence[_Row], confidence: 
             [
                 *label,
                 number(row["value"], error),
+                "" if row["moe"] is None else f"± {number(row['moe'], error)}",
                 "" if row["lower"] is None else f"{number(row['lower'], error)} to {upper}",
                 number(error, error),
                 row["reliability"] or "",
@@ -129,7 +130,10 @@ def _section(name: str, described: Described, rows: Sequence[_Row], confidence: 
         level = "district" if level == "area" else "districts"
     heads = [*["Name"] * named, *(head.replace("_", " ").capitalize() for head in (level, *axes))]
     grid = Grid(
-        [*heads, "Figure", f"{confidence} interval", "Error", "Reliability", "Notes"], lines, len(heads), 2
+        [*heads, "Figure", "Margin", f"{confidence} interval", "Error", "Reliability", "Notes"],
+        lines,
+        len(heads),
+        2,
     )
     plotted = [", ".join(filter(None, [label[0] or label[1], *label[1 + named :]])) for label in labels]
     plot = interval_plot(rows, plotted, lambda value, step: _number(value, 10 * step, described.is_percent))
@@ -168,8 +172,9 @@ def _majorities(majorities: Sequence[Mapping[str, Any]]) -> Grid:
 def _terms(record: Record) -> dict[str, str]:
     high, medium = (f"{100 * limit:g}%" for limit in (record.grading.high, record.grading.medium))
     return {
+        "Margin": "The margin of error: the furthest that the interval reaches from the figure.",
         "Error": "How far the noise typically moves the figure: its root mean squared error, or its standard "
         "error where the bias is unknown.",
-        "Reliability": f"High if the error is at most {high} of the figure, medium up to {medium}, and low "
-        "beyond that.",
+        "Reliability": f"High if the standard error that the margin implies is at most {high} of the figure, "
+        f"medium up to {medium}, and low beyond that.",
     }

@@ -16,7 +16,7 @@ class Grading(Spec):
     small_count: Annotated[Number, Field(ge=0)] = 10
     """Noisy counts and denominators below this are flagged."""
     high: Positive = 0.12
-    """The largest relative error, rmse / value, that is graded `high`."""
+    """The largest relative error that is graded `high`: the standard error that `moe` implies / value."""
     medium: Positive = 0.4
     """The largest relative error that is graded `medium`. Anything above is `low`."""
 

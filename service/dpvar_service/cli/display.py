@@ -64,7 +64,7 @@ def deliver(found: "Estimates", output: Path | None) -> None:
 
 def print_rows(rows: Sequence[Mapping[str, Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    numbers = ("value", "std_error", "bias", "lower", "upper")
+    numbers = ("value", "moe", "lower", "upper", "std_error", "bias")
     for name in ("query", "geography", "cell", *numbers, "flags"):
         table.add_column(
             name, justify="right" if name in numbers else "left", overflow="fold", no_wrap=name in numbers

@@ -1,7 +1,7 @@
 /** What a map's colours stand for. */
 
 import { capital } from "../labels";
-import { ANSWERS, reach, type Row } from "../results/columns";
+import { ANSWERS, type Row } from "../results/columns";
 import { number, percent } from "../words";
 
 export type Measure = "value" | "margin" | "reliability" | "threshold";
@@ -33,12 +33,7 @@ export function classes(rows: Row[], measure: Measure, share: boolean): Classes 
       (row) => row.answer,
     );
 
-  const figure = ({ value, lower, upper }: Row) =>
-    measure === "value" || value === null
-      ? value
-      : lower === null || upper === null
-        ? null
-        : reach(value, lower, upper);
+  const figure = ({ value, moe }: Row) => (measure === "value" ? value : moe);
   const figures = rows
     .map(figure)
     .filter((x) => x !== null)

@@ -47,7 +47,7 @@ export function Glossary({ spec }: { spec: Partial<types.JobSpec> }) {
     ],
     [
       "Reliability",
-      `High where the typical error is at most ${percent(high)} of the figure, medium up to ${percent(medium)}, and low beyond that. For a figure of low reliability, use a larger area or a broader group.`,
+      `High where the standard error that the margin implies is at most ${percent(high)} of the figure, medium up to ${percent(medium)}, and low beyond that. For a figure of low reliability, use a larger area or a broader group.`,
     ],
     [
       "Adding up",

@@ -4,7 +4,7 @@ import { formatEstimate, type types } from "dpvar-client";
 import { wording } from "../../flags";
 import { attributeLabel, capital, categoryLabel, levelWord, type Table } from "../labels";
 import { LOCALE, margin, percent } from "../words";
-import { ANSWER, ANSWERS, MARGIN, type Page, PLACE, type QuerySummary, type Row, type Sort } from "./columns";
+import { ANSWER, ANSWERS, type Page, PLACE, type QuerySummary, type Row, type Sort } from "./columns";
 import { Axis, type Centre, Interval, plotScale } from "./plot";
 import { thresholdText } from "./threshold";
 
@@ -59,7 +59,7 @@ export function RowTable({
             {heading(PLACE, level === "root" ? "Geography" : capital(levelWord(level)))}
             {summary.axes.map((axis) => heading(axis, attributeLabel(axis), "wide"))}
             {heading("value", share ? "Share" : "Published", "figure")}
-            {heading(MARGIN, "Margin of error", "figure")}
+            {heading("moe", "Margin of error", "figure")}
             <th scope="col" class="figure roomy">
               {percent(rows[0]!.confidence)} interval
             </th>

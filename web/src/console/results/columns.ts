@@ -47,7 +47,6 @@ export interface Page {
 }
 
 // Columns that are worked out here. No attribute can have their names, which hold a control character.
-export const MARGIN = "\0margin";
 export const PLACE = "\0place";
 export const ANSWER = "\0answer";
 
@@ -56,10 +55,6 @@ export const ANSWERS: Record<Answer, string> = {
   unclear: "too close to tell",
   no: "not above",
 };
-
-/** The longer side of the interval. */
-export const reach = (value: number, lower: number, upper: number): number =>
-  Math.max(value - lower, upper - value);
 
 /** Texts that sort in this order, and not by the alphabet. */
 const RANKED = new Map([
@@ -186,7 +181,7 @@ export class Columns {
     if (this.#arranged?.key !== key) {
       const positions = this.#matching(query, search);
       const sortable =
-        sort && (sort.column === MARGIN || this.#numbers.has(sort.column) || this.#texts.has(sort.column));
+        sort && (this.#numbers.has(sort.column) || this.#texts.has(sort.column));
       this.#arranged = { key, positions: sortable ? this.#sorted(positions, sort) : positions };
     }
     return this.#arranged.positions;
@@ -255,10 +250,6 @@ export class Columns {
   }
 
   #keys(column: string): Float64Array {
-    if (column === MARGIN) {
-      const [lower, upper] = [this.#keys("lower"), this.#keys("upper")];
-      return this.#keys("value").map((value, row) => reach(value, lower[row]!, upper[row]!));
-    }
     const numbers = this.#numbers.get(column);
     if (numbers) return numbers;
     const { codes, labels } = this.#text(column);
