@@ -13,6 +13,7 @@ from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.jobs.cost import release_bytes
 from dpvar.release.model import Release
+from dpvar.spec.reporting import Reporting
 from dpvar_service.visibility import token_view
 from dpvar_store.errors import ConflictError
 from dpvar_store.records import JobRecord
@@ -49,8 +50,10 @@ class OpenRecords:
                     f"Job {job.id} is a study, and keeps no replicates. Name a job that does."
                 )
             folder, release = self._store.jobs.result(job), self.release(job.release_id)
+            stored = self._store.jobs.spec(job.tenant, job.id)
+            own = Reporting(**{name: stored[name] for name in Reporting.model_fields if name in stored})
             try:
-                return KeptJob(folder, release, self._max_query_work, doubts=outdated(job))
+                return KeptJob(folder, release, self._max_query_work, reporting=own, doubts=outdated(job))
             except InputError:
                 # A job that is being deleted looks like one that kept no replicates.
                 self._store.jobs.get(job.tenant, job.id)

@@ -9,6 +9,7 @@ const DATA = {
   geography: ["root", "t10", "t10", "t9", "t9"],
   origin: [null, "hispanic", "not_hispanic", "hispanic", "not_hispanic"],
   value: [99, 5, null, 70, 5],
+  moe: [0, 5, null, 1, 4],
   lower: [99, 0, 0, 69, 1],
   upper: [99, 9, 20, 71, 7],
   flags: [["invariant"], ["small_count"], ["suppressed"], [], ["never_varied", "small_count"]],

@@ -38,7 +38,7 @@ def compare(
     job: KeptJob, request: ComparisonsRequest, open_job: Callable[[str], KeptJob]
 ) -> ComparisonsReply:
     """`open_job` opens the job that an operand names by its id."""
-    comparer = _Comparer(job, open_job, Reporting(confidence=request.confidence))
+    comparer = _Comparer(job, open_job, request.over(job.reporting))
     answers = [
         answer
         for i, asked in enumerate(request.comparisons)

@@ -38,7 +38,6 @@ from dpvar.release.schema import Attribute
 from dpvar.spec.districts import DistrictOptions, DistrictsRequest, Plan, group_name
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.query import Query
-from dpvar.spec.reporting import Reporting
 from dpvar.spec.selection import GroupName, Selection
 
 PlanName = Literal["plan", "other_plan"]
@@ -108,7 +107,7 @@ class _Summarizer:
             message = "this release withholds small counts, so no district's population is known."
             raise InputError.at("job", f"{message} Ask for the districts as a query's `areas`.")
         self._job, self._options, self._allowance = job, options, job.allowance()
-        self._reporting = Reporting(confidence=options.confidence)
+        self._reporting = options.over(job.reporting)
         self._log = log
         available = available_groups(job.release.schema)
         if "voting_age" in available and "under_18" not in available:

@@ -39,22 +39,25 @@ class KeptJob:
         release: Release,
         max_work: int = DEFAULT_MAX_WORK,
         *,
+        reporting: Reporting | None = None,
         max_rows: int = sys.maxsize,
         doubts: Sequence[Doubt] = (),
     ) -> None:
-        """`doubts` are those about the job itself."""
+        """`reporting` is the job's own, and `doubts` are those about the job itself."""
+        self.reporting = reporting or Reporting()
         self.source = KeptSource(folder, release, build_mechanism(release), doubts)
         self.release, self.kept, self.mechanism = release, self.source.kept, self.source.mechanism
         self.input_hash, self.max_rows, self._max_work = input_hash(release), max_rows, max_work
 
     def query(self, request: QueriesRequest) -> dict[str, Any]:
         """The rows that a job with these queries and this seed would give, as an `EstimatesReply`."""
-        result = answer(self.source, self._compile_all(request.queries, request), request)
+        reporting = request.over(self.reporting)
+        result = answer(self.source, self._compile_all(request.queries, reporting), reporting)
         return rows_reply(pa.Table.from_batches(result.batches()), result.log.raised, next=None)
 
-    def covariance(self, request: RowsRequest) -> dict[str, Any]:
+    def covariance(self, request: QueriesRequest) -> dict[str, Any]:
         """As a `CovarianceReply`."""
-        reporting = Reporting()
+        reporting = request.over(self.reporting)
         queries = self._compile_all(request.queries, reporting)
         if (rows := sum(query.rows for query in queries)) > MAX_COVARIANCE_ROWS:
             message = f"these have {rows:,} rows, and a matrix may have {MAX_COVARIANCE_ROWS}. Ask for fewer."

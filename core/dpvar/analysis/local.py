@@ -37,8 +37,8 @@ from dpvar.scratch import new_scratch, remove_scratch
 from dpvar.spec.base import S, parse
 from dpvar.spec.districts import DistrictFiles, Plan
 from dpvar.spec.job import DEFAULT_REPLICATES, JobSpec
-from dpvar.spec.kept import AssignmentSpec, ComparisonsRequest, QueriesRequest, RowsRequest
-from dpvar.spec.reporting import Reporting
+from dpvar.spec.kept import AssignmentSpec, ComparisonsRequest, QueriesRequest
+from dpvar.spec.reporting import Asking
 from dpvar.stored import StoredFolder
 from dpvar.summary import summarize
 from dpvar.version import __version__
@@ -66,7 +66,9 @@ class Replicates:
         self, release = cls(), replace(release, function=run.function)
         self._folder, self._run, self._limits = StoredFolder(folder), run, limits
         doubts = [_IMPRECISE] if run.precision and not run.precision["met"] else []
-        self._job = KeptJob(folder, release, sys.maxsize, max_rows=limits.max_result_rows, doubts=doubts)
+        self._job = KeptJob(
+            folder, release, sys.maxsize, reporting=run.spec, max_rows=limits.max_result_rows, doubts=doubts
+        )
         return self
 
     @classmethod
@@ -87,10 +89,12 @@ class Replicates:
         own = None
         if queries is None:
             own = self._run.spec.queries or default_queries(job.release, job.mechanism, DEFAULT_ROWS)
-        request = self._parsed(QueriesRequest, {"queries": own or _listed(queries), **options})
+        request = _parsed(QueriesRequest, {"queries": own or _listed(queries), **options})
         with _checked():
             reply = job.query(request)
-        record = replace(self._record(), queries=described(request.queries), grading=request.grading)
+        record = replace(
+            self._record(), queries=described(request.queries), grading=request.over(job.reporting).grading
+        )
         return self._estimates(reply, record)
 
     def compare(
@@ -108,14 +112,14 @@ class Replicates:
                 raise InputError.at("job_id", f'"{name}" is not in `jobs`. {hint}')
             return jobs[name]._job
 
-        request = self._parsed(ComparisonsRequest, {"comparisons": _listed(comparisons), **options})
+        request = _parsed(ComparisonsRequest, {"comparisons": _listed(comparisons), **options})
         with _checked():
             return comparing.compare(self._job, request, other).model_dump()
 
-    def covariance(self, queries: Request | Sequence[Request]) -> dict[str, Any]:
+    def covariance(self, queries: Request | Sequence[Request], **options: Any) -> dict[str, Any]:
         """The rows and the covariance matrix of their errors, as the API replies."""
         with _checked():
-            reply = self._job.covariance(self._parsed(RowsRequest, {"queries": _listed(queries)}))
+            reply = self._job.covariance(_parsed(QueriesRequest, {"queries": _listed(queries), **options}))
         doubts = [doubt.model_dump() for doubt in reply["doubts"]]
         return reply | {"estimates": as_dicts(reply["estimates"]), "doubts": doubts}
 
@@ -130,7 +134,7 @@ class Replicates:
 
         A plan is an assignment file or frame, a list of areas, what `read_areas` gives, or the API's dict.
         """
-        spec, notes = self._parsed(DistrictFiles, options), list[str]()
+        spec, notes = _parsed(DistrictFiles, options), list[str]()
         with scratch_folder() as scratch, _checked():
             plans = [_plan(plan, "plan", scratch, notes)]
             if other_plan is not None:
@@ -147,9 +151,8 @@ class Replicates:
         has a row for each leaf, and a column for each of those selections. `options` may hold a query's
         `level`, `within`, `areas` or `by`, to choose other rows.
         """
-        reporting = self._parsed(
-            Reporting, {k: options.pop(k) for k in Reporting.model_fields if k in options}
-        )
+        asking = _parsed(Asking, {name: options.pop(name) for name in Asking.model_fields if name in options})
+        reporting = asking.over(self._job.reporting)
         asked = as_json(columns, "columns"), as_json(options, "")
         with _checked():
             reply = statistic(self._job, function, *asked, reporting, self._limits.max_result_rows)
@@ -165,11 +168,6 @@ class Replicates:
         leaves = f"{tree.size(tree.leaf_depth):,} geographies at the level {tree.levels[-1]}"
         return f"<dpvar.Replicates: {self._job.kept.replicates:,} of {leaves}>"
 
-    def _parsed(self, model: type[S], request: Request) -> S:
-        of_job = {name: value for name, value in self._run.spec if name in Reporting.model_fields}
-        defaults = {name: value for name, value in of_job.items() if name in model.model_fields}
-        return parse(model, defaults | as_json(request, ""))
-
     def _record(self) -> Record:
         run = self._run
         return Record(
@@ -179,6 +177,7 @@ class Replicates:
             seed=run.spec.seed,
             version=run.version,
             footnote=FOOTNOTE,
+            grading=run.spec.grading,
             function=run.function.name if run.function else None,
         )
 
@@ -274,6 +273,10 @@ def _plan(given: GivenPlan, name: str, scratch: Path, warnings: list[str]) -> Pl
     if isinstance(body.get("warnings"), list):
         warnings += map(str, body.pop("warnings"))
     return parse(Plan, body, name)
+
+
+def _parsed(model: type[S], request: Request) -> S:
+    return parse(model, as_json(request, ""))
 
 
 def _listed(given: Any) -> Any:

@@ -7,7 +7,6 @@ from dpvar.estimates.rows import IntervalUsed
 from dpvar.reports.record import Described, Record
 from dpvar.spec.districts import DistrictOptions
 from dpvar.spec.query import Query
-from dpvar.spec.reporting import Grading
 from dpvar.spec.selection import Condition, Numbers, Selection
 
 INTERVALS: dict[IntervalUsed, str] = {
@@ -74,7 +73,9 @@ def of_districts(record: Record, options: DistrictOptions) -> Record:
         name: Described(text, is_percent, name.replace("_", " ").replace("g age", "g-age").capitalize())
         for name, (text, is_percent) in rows.items()
     }
-    return replace(record, queries=queries, grading=Grading(), subject="Districting summary")
+    return replace(
+        record, queries=queries, grading=options.grading or record.grading, subject="Districting summary"
+    )
 
 
 def _sentence(query: Query) -> str:

@@ -8,7 +8,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from dpvar.spec.base import Name, Number, Spec, refusal
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.query import Area, check_area_names
-from dpvar.spec.reporting import Confidence
+from dpvar.spec.reporting import Asking
 from dpvar.spec.selection import LARGEST_NUMBER, GroupName, Selection
 
 
@@ -48,7 +48,7 @@ def group_name(group: GroupName | OwnGroup) -> str:
     return group if isinstance(group, str) else group.name
 
 
-class DistrictOptions(Spec):
+class DistrictOptions(Asking):
     groups: Annotated[list[Group], Field(max_length=50)] | None = None
     """Whose shares to give. Default: minority, Hispanic and the main races, where the release has them."""
     among: Literal["voting_age", "everyone"] | None = None
@@ -57,8 +57,6 @@ class DistrictOptions(Spec):
     """A group is a district's majority if its share is above this."""
     ideal_population: Annotated[Number, Field(ge=1, le=LARGEST_NUMBER)] | None = None
     """For a release that holds only part of the plan. Default: the mean of the districts."""
-    confidence: Confidence = 0.9
-    """The share of intervals that should hold the true value."""
 
     @model_validator(mode="after")
     def _check_distinct(self) -> Self:

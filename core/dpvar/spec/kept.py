@@ -7,13 +7,13 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from dpvar.spec.base import Name, Number, Spec, Switch, Where, refusal
 from dpvar.spec.job import ReplicateCount
 from dpvar.spec.query import MAX_QUERIES, Queries, Query
-from dpvar.spec.reporting import Confidence, IntervalName, Reporting
+from dpvar.spec.reporting import Asking, IntervalName, Reporting
 from dpvar.spec.selection import Numbers, is_numbers
 
 Finite = Annotated[Number, Field(ge=-1e100, le=1e100)]
 
 
-class QueriesRequest(Reporting):
+class QueriesRequest(Asking):
     """Queries on a job's kept replicates."""
 
     queries: Queries
@@ -84,13 +84,11 @@ class Comparison(Spec):
         return self
 
 
-class ComparisonsRequest(Spec):
+class ComparisonsRequest(Asking):
     """Questions to answer with yes, no or unclear."""
 
     comparisons: Annotated[list[Comparison], Field(min_length=1, max_length=MAX_QUERIES)]
     """The questions."""
-    confidence: Confidence = 0.9
-    """That of the two-sided interval of each difference, taken by itself."""
 
 
 class AssignmentSpec(Spec):

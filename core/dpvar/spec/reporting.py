@@ -41,3 +41,17 @@ class Reporting(Spec):
     def automatic(self) -> bool:
         """Whether rows may take whichever method suits them, and not just the formula that was named."""
         return self.interval in ("auto", "calibrated")
+
+
+class Asking(Spec):
+    """The same fields, in a question to a job that has its own."""
+
+    confidence: Confidence | None = None
+    """The share of intervals that should hold the true value; the job's if left out."""
+    interval: IntervalName | None = None
+    """The kind of interval; the job's if left out."""
+    grading: Grading | None = None
+    """The thresholds behind `small_count` and `reliability`; the job's if left out."""
+
+    def over(self, job: Reporting) -> Reporting:
+        return Reporting(**{name: getattr(self, name) or getattr(job, name) for name in Asking.model_fields})

@@ -213,7 +213,7 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   }
 
   /** Some rows, and the covariance matrix of their errors. */
-  getCovariance(jobId: string, request: t.RowsRequest, options?: Abortable): Promise<t.CovarianceReply> {
+  getCovariance(jobId: string, request: t.QueriesRequest, options?: Abortable): Promise<t.CovarianceReply> {
     return this.session.json("post /v1/jobs/{job_id}/covariance", {
       ...options,
       ids: [jobId],

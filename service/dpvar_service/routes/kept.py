@@ -71,12 +71,12 @@ async def compare(job_id: JobId, request: Request, context: ContextDep, caller: 
     "/v1/jobs/{job_id}/covariance",
     response_model=CovarianceReply,
     responses=_ERRORS,
-    openapi_extra=documented_body(json_content(RowsRequest, examples.QUERIES)),
+    openapi_extra=documented_body(json_content(QueriesRequest, examples.QUERIES)),
 )
 async def get_covariance(job_id: JobId, request: Request, context: ContextDep, caller: Querier) -> Response:
     """The covariance matrix of some rows' errors. Needs `query` or `read`."""
     return await _ask(
-        request, context, caller, job_id, RowsRequest, lambda job, asked: json_reply(job.covariance(asked))
+        request, context, caller, job_id, QueriesRequest, lambda job, asked: json_reply(job.covariance(asked))
     )
 
 

@@ -28,7 +28,6 @@ export function Districts({ job, spec }: Shown) {
     const request: types.DistrictsRequest = {
       plan: { areas },
       other_plan: second && { areas: second.areas },
-      confidence: spec.confidence,
     };
     const summary = await client.summarizeDistricts(job.id, request, { signal });
     const notes = [

@@ -41,7 +41,6 @@ export function useThreshold(
         job.id,
         {
           comparisons: [{ name: "threshold", each_row: true, left, right: threshold }],
-          confidence: spec.confidence,
         },
         { signal },
       );
