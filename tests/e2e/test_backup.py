@@ -11,7 +11,7 @@ import pytest
 
 from dpvar import Replicates
 from dpvar_service import examples
-from tests.archives import unpack
+from tests.archives import as_then, unpack
 from tests.servers.stack import TOWNS, Stack
 
 STORED = sorted((Path(__file__).parent / "stored").glob("*.tar.gz"))
@@ -54,13 +54,6 @@ def test_a_backup_of_a_busy_server_restores_finished_and_running_jobs(request, t
         stack.serve(workers=1)
         assert stack.api.rows(finished) == rows
         assert stack.api.rows(running) == later_rows
-
-
-def as_then(now, then):
-    """Without the fields that later versions have added."""
-    if isinstance(then, dict):
-        return {name: as_then(now[name], inner) for name, inner in then.items()}
-    return [as_then(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now
 
 
 def unpacked(archive, folder):

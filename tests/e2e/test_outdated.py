@@ -7,35 +7,39 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from tests.archives import unpack
+from tests.archives import as_then, unpack
 from tests.servers.stack import Stack
 
 
 @pytest.mark.slow
-def test_an_old_job_keeps_its_rows_and_warns_while_a_new_one_is_corrected(tmp_path):
+def test_an_old_job_keeps_its_rows_and_answers_nothing_new_while_a_new_one_is_corrected(tmp_path):
     unpack(Path(__file__).parent / "census-0.1.0.tar.gz", tmp_path)
     then = json.loads((tmp_path / "expected.json").read_text())
     path, asked = f"/v1/jobs/{then['job']['id']}", {"queries": then["queries"]}
     with Stack(tmp_path / "stack", data_dir=tmp_path / "data") as stack:
         stack.serve(workers=1)
         api = stack.api
-        assert api.rows(then["job"]) == then["rows"]
-        again = api.expect(200, "POST", f"{path}/queries", json=asked)
-        assert [row["variance"] for row in again["estimates"]] == pytest.approx(
-            [row["variance"] for row in then["rows"]]
-        )
+        assert as_then(api.rows(then["job"]), then["rows"]) == then["rows"]
         outdated = api.expect(200, "GET", path)["result"]["doubts"][0]
         assert outdated["code"] == "outdated"
-        comparison = {"name": "large", "left": {"level": "county"}, "right": 5000}
         replies = [
-            again,
             api.expect(200, "GET", path),
             api.expect(200, "GET", "/v1/jobs")["jobs"][0],
             api.expect(200, "GET", f"{path}/estimates", params={"query": "county"}),
-            api.expect(200, "POST", f"{path}/covariance", json=asked),
-            api.expect(200, "POST", f"{path}/comparisons", json={"comparisons": [comparison]}),
         ]
         assert all(outdated["text"] in reply["warnings"] for reply in replies)
+        comparison = {"name": "large", "left": {"level": "county"}, "right": 5000}
+        questions = {
+            "queries": asked,
+            "covariance": asked,
+            "comparisons": {"comparisons": [comparison]},
+            "districts": {"plan": {"areas": [{"name": "1", "members": ["root"]}]}},
+        }
+        for route, body in questions.items():
+            assert "Run it again" in api.expect(409, "POST", f"{path}/{route}", json=body)["detail"]
+        file = io.BytesIO(api.post(f"{path}/row-replicates?format=parquet", json=asked).content)
+        values = pq.read_table(file)["value"].to_numpy().reshape(len(then["rows"]), -1)
+        assert values[:, 1:].var(axis=1, ddof=1) == pytest.approx([row["variance"] for row in then["rows"]])
         for route in ("estimates", "replicates"):
             file = io.BytesIO(api.get(f"{path}/{route}", params={"format": "parquet"}).content)
             assert outdated["text"] in json.loads(pq.read_schema(file).metadata[b"warnings"])

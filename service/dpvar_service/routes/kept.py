@@ -17,11 +17,13 @@ from dpvar_service import examples
 from dpvar_service.auth import Caller, Querier, Reader
 from dpvar_service.bodies import documented_body, json_bytes, json_content
 from dpvar_service.context import Context, ContextDep
+from dpvar_service.opened import outdated
 from dpvar_service.problems import documented
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import BODY_ERRORS, JobId
 from dpvar_service.routes.estimates import documented_files, download
 from dpvar_service.work.streams import json_reply, table_file
+from dpvar_store.errors import ConflictError
 
 router = conventions.router("estimates")
 
@@ -111,7 +113,7 @@ async def export_replicates(
     """Streams the kept replicates as histograms, with the release as replicate 0. Needs the scope `read`."""
 
     def answer() -> Response:
-        reader = open_job(context, caller, job_id).histograms(level, geography)
+        reader = open_job(context, caller, job_id, to_export=True).histograms(level, geography)
         response = download(reader, format, f"{job_id}-replicates")
         response.headers["X-Formula"] = FORMULA
         return response
@@ -130,7 +132,7 @@ async def _ask(
     body = await request_body(request, caller)
 
     def work() -> Response:
-        job = open_job(context, caller, job_id)
+        job = open_job(context, caller, job_id, to_export=model is RowsRequest)
         return answer(job, parse(model, parse_json(body, "body", context.settings.limits)))
 
     return await context.queries.run(caller.name, work)
@@ -141,9 +143,11 @@ async def request_body(request: Request, caller: Caller) -> bytes:
     return await json_bytes(request, limit, "Ask for less, or submit a job with the same seed.")
 
 
-def open_job(context: Context, caller: Caller, job_id: str) -> KeptJob:
+def open_job(context: Context, caller: Caller, job_id: str, *, to_export: bool = False) -> KeptJob:
     caller.check_reaches(job_id)
     job = context.store.jobs.get(caller.tenant, job_id)
+    for doubt in [] if to_export else outdated(job):
+        raise ConflictError(f"Job {job.id} answers no new questions. {doubt.text}")
     if caller.only_job:
         return context.opened.kept_for_token(job, caller.geography_columns)
     return context.opened.kept(job)
