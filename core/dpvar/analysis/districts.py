@@ -34,6 +34,7 @@ from dpvar.queries.selection import selected_margin
 from dpvar.queries.statistics import Change, Linear, Ratio, Statistic
 from dpvar.read.assignment import read_assignment
 from dpvar.read.formats.source import Source
+from dpvar.release.model import Release
 from dpvar.release.schema import Attribute
 from dpvar.spec.districts import DistrictOptions, DistrictsRequest, Plan, group_name
 from dpvar.spec.kept import AssignmentSpec
@@ -87,7 +88,7 @@ def summarize_plans(
     for name, one in zip(get_args(PlanName), given, strict=False):
         if isinstance(one, Source):
             read = read_assignment(one, job.release, columns, limits)
-            plans[name] = Plan(areas=read.areas)
+            plans[name] = Plan(areas=read.areas, left_out=read.left_out)
             noted += read.warnings
         elif one is not None:
             plans[name] = one
@@ -110,12 +111,16 @@ class _Summarizer:
         self._reporting = options.over(job.reporting)
         self._log = log
         available = available_groups(job.release.schema)
-        if "voting_age" in available and "under_18" not in available:
+        self._adults_only = _counts_adults_only(job.release, available)
+        if self._adults_only:
+            if options.among == "everyone":
+                raise InputError.at("among", 'this release counts adults only. Use "voting_age".')
             self._warn(
                 "adults_only",
-                "This release counts adults only, so populations and deviations leave out children.",
+                "This release counts adults only, so it gives no populations or deviations. Add P1 or P2.",
             )
-        self._of_adults = options.among == "voting_age" or (not options.among and "voting_age" in available)
+        shows_age = self._adults_only or "voting_age" in available
+        self._of_adults = options.among == "voting_age" or (not options.among and shows_age)
         self._shares = "voting_age_share" if self._of_adults else "population_share"
         groups = _default_groups(available) if options.groups is None else options.groups
         if groups and not options.among and not self._of_adults:
@@ -162,7 +167,11 @@ class _Summarizer:
 
         everyone = cells(Selection(), "")
         try:
-            base = cells(Selection(groups=["voting_age"]), "") if self._of_adults else everyone
+            base = (
+                cells(Selection(groups=["voting_age"]), "")
+                if self._of_adults and not self._adults_only
+                else everyone
+            )
         except InputError:
             raise InputError.at("among", 'this release does not show voting age. Use "everyone".') from None
         among = (cells(group, f"groups[{i}]").multiply(base) for i, group in enumerate(groups))
@@ -179,38 +188,44 @@ class _Summarizer:
         asked = Query.model_construct(name=name, areas=plan.areas, areas_from=plan.areas_from)
         self._allowance.pay_to_compile(asked, job.release.schema.size, name)
         whole = compile_query(asked, job.release, job.mechanism, name)
-        self._check_partition(whole)
+        self._check_partition(whole, plan)
         population, base, *shares = self._read(whole)
-        ideal = self._ideal(whole)
-        figures = {
-            "population": _Figures(population, True),
-            "deviation": _Figures(Compared(plans.deviations(population.side, ideal.side, reporting)), True),
-        }
-        if self._of_adults:
-            figures["voting_age_population"] = _Figures(base, True)
+        districts, people = whole.places.names.to_pylist(), population.side.estimate
+        figures = {"voting_age_population": _Figures(base, True)} if self._of_adults else {}
         if shares:
             figures[self._shares] = _Figures(shares[0], True, groups)
-        figures["ideal_population"] = _Figures(ideal, False)
-        overall = plans.overall_deviation(population.side, ideal.side, reporting)
-        figures["overall_deviation"] = _Figures(Compared(overall), False)
+        cut = people.has(Flag.INCOMPLETE_GEOGRAPHY)
+        in_part = bool(cut.any() or plan.left_out)
+        if not self._adults_only:
+            ideal = self._ideal(whole)
+            deviations = plans.deviations(population.side, ideal.side, reporting)
+            overall = plans.overall_deviation(population.side, ideal.side, reporting)
+            no_ideal = in_part and self._options.ideal_population is None
+            figures = {
+                "population": _Figures(population, True),
+                "deviation": _Figures(_blanked(Compared(deviations), cut | no_ideal), True),
+                **figures,
+                "ideal_population": _Figures(_blanked(ideal, no_ideal), False),
+                "overall_deviation": _Figures(_blanked(Compared(overall), in_part), False),
+            }
+            for district in list(compress(districts, people.value <= 0))[:1]:
+                self._warn(
+                    "empty_district",
+                    f'{name}: nobody lives in "{district}", and it counts as a district in the deviations. '
+                    "If it stands for water or unassigned land, take it out.",
+                )
         if shares:
             counted = plans.majority_districts(
                 shares[0].side, len(groups), self._options.threshold, reporting
             )
-            figures["majority_districts"] = _Figures(Compared(counted), False, groups)
-        districts = whole.places.names.to_pylist()
-        for district in list(compress(districts, population.side.estimate.value <= 0))[:1]:
-            self._warn(
-                "empty_district",
-                f'{name}: nobody lives in "{district}", and it counts as a district in the deviations. '
-                "If it stands for water or unassigned land, take it out.",
-            )
-        if partial := list(compress(districts, population.side.estimate.has(Flag.INCOMPLETE_GEOGRAPHY))):
+            figures["majority_districts"] = _Figures(_blanked(Compared(counted), in_part), False, groups)
+        if in_part:
+            example = "".join(f', such as "{district}"' for district in list(compress(districts, cut))[:1])
             self._warn(
                 "cut_off_plan",
-                f"{name}: the upload may hold only part of {len(partial):,} of the districts, such as "
-                f'"{partial[0]}". If so, the deviations and majorities are those of the parts, and say '
-                "nothing of the plan.",
+                f"{name}: the upload may lack all or part of {cut.sum() + plan.left_out:,} of the districts"
+                f"{example}. So there are no figures for the plan as a whole, and no deviations but those of "
+                "whole districts from an `ideal_population` that you give.",
             )
         return districts, figures
 
@@ -233,7 +248,11 @@ class _Summarizer:
             queries.append(query(parts, Ratio(True), Attribute("group", tuple(self._groups))))
         source = copy(job.source)
         source.answers = lambda _, places, some, released: answers[places][:, some]
-        names = "population", "voting_age_population" if self._of_adults else "population", self._shares
+        names = (
+            "voting_age_population" if self._adults_only else "population",
+            "voting_age_population" if self._of_adults else "population",
+            self._shares,
+        )
         found = []
         for one, name in zip(queries, names, strict=False):
             rows = answer(source, [replace(one, name=name)], self._reporting, self._log).joined()
@@ -248,7 +267,7 @@ class _Summarizer:
         self._allowance.pay_for_rows(mean, job.kept, job.release, job.mechanism)
         return Compared.of(job, mean, self._reporting)
 
-    def _check_partition(self, whole: CompiledQuery) -> None:
+    def _check_partition(self, whole: CompiledQuery, plan: Plan) -> None:
         release, name = self._job.release, whole.place
         tree = release.tree
         weights = whole.places.matrix(tree, tree.leaf_depth).tocoo()
@@ -258,7 +277,7 @@ class _Summarizer:
             message = f'"{tree.ids[-1][leaf]}" counts {shares[leaf]:g} times in all, in {owners}.'
             raise InputError.at(name, f"{message} Put each geography in one district.")
         people = float(release.counts[-1].totals() @ np.where(shares < 1 - _SLACK, 1 - shares, 0))
-        if people >= 0.5 and self._options.ideal_population is None:
+        if people >= 0.5 and not (self._options.ideal_population or self._adults_only or plan.left_out):
             self._warn(
                 "unassigned_people",
                 f"{name}: {people:,.0f} people are in no district, and the ideal population leaves them out. "
@@ -300,7 +319,9 @@ class _Summarizer:
                 gaps[query] = differences(
                     some.rows, right[query].rows, pairs, self._reporting, self._allowance
                 )
-        if names:  # A district that did not change has the same deviation, if the ideal did not either.
+        if (
+            names and not self._adults_only
+        ):  # A district that did not change has the same deviation, if the ideal did not either.
             unchanged = np.flatnonzero(
                 _is_nothing(gaps["population"]) & _is_nothing(gaps["ideal_population"])
             )
@@ -312,7 +333,7 @@ class _Summarizer:
         self, gaps: dict[str, Estimate], left: dict[str, _Figures], right: dict[str, _Figures]
     ) -> None:
         """A district that is in both plans, under any names, is a majority in both or in neither."""
-        ours, theirs = (self._memberships(figures["population"].rows) for figures in (left, right))
+        ours, theirs = (self._memberships(next(iter(figures.values())).rows) for figures in (left, right))
         shared = np.array([*map(set(theirs).__contains__, ours)])
         if sorted(ours) == sorted(theirs):
             for query in (query for query, some in left.items() if not some.of_districts):
@@ -343,6 +364,29 @@ class _Summarizer:
         }
         geographies = [place for place in places for _ in groups]
         return labelled(estimate, self._reporting.confidence, query, level, geographies, cell)
+
+
+def _counts_adults_only(release: Release, available: Sequence[GroupName]) -> bool:
+    """Refuses a table that counts neither everyone nor all adults."""
+    counted = release.census.counted if release.census else "people"
+    if counted not in ("people", "adults"):
+        message = f"this release counts {counted}, so no district's population is known."
+        raise InputError.at(
+            "job", f"{message} Upload P1 to P4, or ask for the districts as a query's `areas`."
+        )
+    return counted == "adults" or ("voting_age" in available and "under_18" not in available)
+
+
+def _blanked(figures: Compared, rows: Bools | bool) -> Compared:
+    """With no number in these rows, which would speak of a plan and hold only part of it."""
+    side = figures.side
+    if not len(chosen := np.flatnonzero(np.broadcast_to(rows, len(side.estimate.value)))):
+        return figures
+    side.estimate.put(chosen, Estimate.unknown(np.full(len(chosen), np.nan)))
+    side.estimate.flags[chosen] = Flag.INCOMPLETE_GEOGRAPHY
+    if side.replicates is not None:
+        side.replicates[chosen] = np.nan
+    return figures
 
 
 def _is_nothing(gap: Estimate) -> Bools:

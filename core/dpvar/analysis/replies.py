@@ -98,7 +98,7 @@ class Majority(_Reply):
     surely: list[str]
     """The whole interval of its share is above the threshold."""
     possibly: list[str]
-    """The interval reaches both sides of the threshold, or there is none."""
+    """The interval reaches both sides of the threshold, there is none, or the district is cut off."""
     not_majority: list[str]
     """None of the interval is above the threshold."""
 

@@ -54,9 +54,10 @@ def overall_deviation(population: Side, ideal: Side, reporting: Reporting) -> Si
 
 
 def majorities(shares: Estimate, threshold: float) -> tuple[Bools, Bools]:
-    """Which shares are surely above the threshold, and which possibly."""
-    surely = shares.lower > threshold
-    return surely, ~surely & ~(shares.upper <= threshold)
+    """Which shares are surely above the threshold, and which possibly. Part of a district settles nothing."""
+    whole = ~shares.has(Flag.INCOMPLETE_GEOGRAPHY)
+    surely = (shares.lower > threshold) & whole
+    return surely, ~surely & ~((shares.upper <= threshold) & whole)
 
 
 def majority_districts(shares: Side, groups: int, threshold: float, reporting: Reporting) -> Side:

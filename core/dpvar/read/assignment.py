@@ -47,6 +47,8 @@ class AreasReply(BaseModel):
 
     areas: list[Area]
     """Ready to be a query's `areas`."""
+    left_out: int
+    """How many more the file has, which are not wholly in the release. Give this to a plan too."""
     warnings: list[str]
     """What the file leaves out."""
 
@@ -102,7 +104,11 @@ def read_assignment(
         for label, rows, whole in zip(titles, groups, is_whole, strict=True)
         if whole
     ]
-    return AreasReply(areas=natsorted(areas, key=lambda area: area.name), warnings=warnings)
+    return AreasReply(
+        areas=natsorted(areas, key=lambda area: area.name),
+        left_out=len(titles) - len(areas),
+        warnings=warnings,
+    )
 
 
 def _without_missing(codes: pa.StringArray) -> pa.StringArray:

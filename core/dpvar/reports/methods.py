@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from dpvar.estimates.rows import IntervalUsed
 from dpvar.flags import FlagName
+from dpvar.mechanisms.census.presets import PRODUCTIONS
 from dpvar.reports.record import Record
 from dpvar.reports.wording import INTERVALS, listing
 from dpvar.summary import ReleaseSummary
@@ -31,6 +32,8 @@ _NOISES = {
 _APPROXIMATIONS: dict[FlagName, str] = {
     "modelled": "rest on a model of detail that the table lacks",
     "approximate": "leave out steps of the mechanism that are not linear",
+    "widened": "may be too small, and their intervals were widened to allow for that",
+    "overstated": "are the larger of two that the table cannot tell apart",
     "apportioned": "leave out the error of splitting a geography",
 }
 
@@ -85,7 +88,11 @@ def _mechanism(record: Record) -> Iterator[str]:
     steps = ["non-negative"] * spec.nonnegative + ["whole"] * spec.integer
     then = f", and then made {listing(steps)}" if steps else ""
     yield f"They were protected by {_MECHANISMS[spec.type]}, with {_NOISES[spec.noise]} noise {budget}{then}."
-    if spec.own_invariants:
+    if run := PRODUCTIONS.get(release.preset or ""):
+        if len(run.stages) > 1:
+            yield "That run was held to the redistricting file, which has noise and a budget of its own."
+        yield f"The Census Bureau held {run.exact} exact."
+    elif spec.own_invariants:
         held = [
             f"{one.level} {'counts by ' + listing(one.by) if one.by else 'totals'}"
             for one in spec.own_invariants

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from dpvar.spec.base import Name, Number, Spec, refusal
+from dpvar.spec.base import Name, Number, Spec, Whole, refusal
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.query import Area, check_area_names
 from dpvar.spec.reporting import Asking
@@ -19,6 +19,8 @@ class Plan(Spec):
     """The districts, as an assignment file gives them."""
     areas_from: Name | None = None
     """In place of `areas`: a column of the geography list."""
+    left_out: Annotated[Whole, Field(ge=0)] = 0
+    """How many more districts the plan has. With any, deviations need `ideal_population`."""
 
     @model_validator(mode="after")
     def _check_one_form(self) -> Self:

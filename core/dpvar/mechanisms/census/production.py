@@ -71,6 +71,13 @@ class Production:
     telling: Mapping[str, str] = field(default_factory=dict)
     """The attributes that change other margins' errors when they are drawn, and the tables that have them."""
 
+    @property
+    def exact(self) -> str:
+        """What was published without noise. A later stage's invariants hold only an earlier one's output."""
+        return (
+            "each state's population" if self.counts == "people" else "each block's number of housing units"
+        )
+
     def completed(self, schema: Schema, declared: Sequence[bool], universe: Where) -> Schema:
         """The upload's schema with every category that got noise. A declared order is kept."""
         inside, attributes, shown = self._inside(universe), [], dict[str, str]()

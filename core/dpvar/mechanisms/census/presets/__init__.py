@@ -18,7 +18,7 @@ from dpvar.spec.preset import PresetName, PresetSpec
 from dpvar.spec.release import AttributeSpec
 from dpvar.spec.topdown import TopDownSpec
 
-PRODUCTIONS = {
+PRODUCTIONS: dict[str, Production] = {
     production.name: production
     for production in (pl94.PERSONS, units.OCCUPIED_UNITS, dhc.AGE_AND_SEX, units.TENURE)
 }
