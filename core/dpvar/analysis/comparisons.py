@@ -12,10 +12,12 @@ import pyarrow.compute as pc
 from dpvar.analysis.differences import Compared, differences
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import ComparisonAnswer, ComparisonsReply, said_of
-from dpvar.arrays import Ints
+from dpvar.analysis.shared_noise import SAME_STATE, in_one_state, share_a_run
+from dpvar.arrays import Bools, Ints
 from dpvar.doubts import Doubt, DoubtLog
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError
+from dpvar.estimates.intervals import widen
 from dpvar.estimates.row_tables import as_dicts, axis_names, labelled, row_batch
 from dpvar.estimates.rows import Estimate
 from dpvar.flags import CERTAIN
@@ -70,9 +72,11 @@ class _Comparer:
             right = self._operand(asked.right, f"{place}.right", asked)
             matched = _matched(left.query, right.query, f"{place}.right") if right.query else 0 * rows
         a, b = left.side.estimate, right.side.estimate.take(matched)
-        if left.job is not right.job and not (a.has(CERTAIN) | b.has(CERTAIN)).all():
-            self.log.add(INDEPENDENT, asked.name)
         gap = differences(left, right, (rows, matched), self._reporting, self._allowance)
+        if left.job is not right.job and (noisy := ~(a.has(CERTAIN) | b.has(CERTAIN))).any():
+            apart = noisy & ~self._allow_for_one_run(gap, left, right, (rows, matched), noisy, place)
+            for doubt in [SAME_STATE] * bool((noisy & ~apart).any()) + [INDEPENDENT] * bool(apart.any()):
+                self.log.add(doubt, asked.name)
         for i, row in enumerate(self._as_rows(gap, left.query if asked.each_row else None)):
             yield ComparisonAnswer(
                 name=asked.name,
@@ -86,6 +90,26 @@ class _Comparer:
                 },
                 **{name: row[name] for name in _LABELS},
             )
+
+    def _allow_for_one_run(
+        self,
+        gap: Estimate,
+        left: Compared,
+        right: Compared,
+        pairs: tuple[Ints, Ints],
+        noisy: Bools,
+        place: str,
+    ) -> Bools:
+        """Widens the differences whose sides may pull against each other, and says which those are."""
+        near = np.zeros(len(noisy), bool)
+        if left.job and left.query and right.job and right.query:
+            releases, places = (left.job.release, right.job.release), (left.query.places, right.query.places)
+            if share_a_run(*releases):
+                numbers = pairs[0][noisy] // left.query.width, pairs[1][noisy] // right.query.width
+                near[noisy] = in_one_state(releases, places, numbers, place)
+                gap.doubt(SAME_STATE, near)
+                widen(gap)
+        return near
 
     def _as_rows(self, gap: Estimate, query: CompiledQuery | None) -> Iterator[dict[str, Any]]:
         confidence, start = self._reporting.confidence, 0
