@@ -1,5 +1,7 @@
 """What the Census Bureau published about each state in 2020, and how its spine treats them."""
 
+from dpvar.census.geography import STATES
+
 PUERTO_RICO = "72"
 
 # From the 2020 census: resident population, counties, and roughly the percentage of non-Hispanic whites.
@@ -41,6 +43,22 @@ WITH_TRIBAL_AREAS = frozenset(
     )
 )
 """These are two nodes of the spine: their tribal areas, and the rest."""
+
+_POSTAL_CODES = (
+    "AL AK AZ AR CA CO CT DE DC FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV NH NJ NM NY NC "
+    "ND OH OK OR PA RI SC SD TN TX UT VT VA WA WV WI WY PR"
+)
+_NAMES = {
+    name.casefold(): code
+    for (code, title), postal in zip(STATES.items(), _POSTAL_CODES.split(), strict=True)
+    for name in (title, postal, f"US-{postal}", f"G{code}", f"G{code}0")
+}
+
+
+def state_code(name: str) -> str:
+    """The FIPS code of a state that goes by its name, postal code, GEOID or GISJOIN. Others stay as they are."""
+    bare = name.strip().casefold().replace("_", " ").removeprefix("0400000us").removeprefix("04000us")
+    return f"{int(bare):02}" if bare.isdecimal() and len(bare) < 9 else _NAMES.get(bare, name)
 
 
 def is_tribal(area: str) -> bool:

@@ -33,4 +33,5 @@ def read_release(
 def assemble_table(table: Table, findings: Findings, *, truth: bool = False) -> Release:
     assert isinstance(table.spec, ReleaseSpec)
     parts = (table.schema, table.tree, table.leaves, table.geographies)
-    return assemble(table.spec, *parts, findings.warnings, has_counts=table.layout is not None)
+    spec = table.spec.model_copy(update={"test_data": True}) if truth else table.spec
+    return assemble(spec, *parts, findings.warnings, has_counts=table.layout is not None)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from dpvar.errors import suggestion
-from dpvar.spec.base import Name, Spec, refusal
+from dpvar.spec.base import Name, Spec, Switch, refusal
 from dpvar.spec.mechanism import MechanismSpec
 
 ROOT = "root"
@@ -84,6 +84,8 @@ class TableSpec(Spec):
     """The axes of the histogram."""
     top_level: Name | None = None
     """For part of a larger release: the highest level whose nodes are covered in full. Default `root`."""
+    test_data: Switch = False
+    """Whether the counts are made up or of another year, so that states need not have their 2020 totals."""
     duplicates: Literal["error", "add"] = "error"
     """Whether two rows for one cell are refused or added up."""
     reading: Reading = Reading()

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from dpvar.arrays import Bools
 from dpvar.census.geography import AREA_KINDS, STATES
-from dpvar.census.states import POPULATIONS, STRONG_MCD, WITH_TRIBAL_AREAS
+from dpvar.census.states import STRONG_MCD, WITH_TRIBAL_AREAS
 from dpvar.census.vocabulary import URBAN_RURAL
 from dpvar.doubts import Doubt
 from dpvar.flags import Flag
@@ -52,23 +52,18 @@ class _Doubts:
         self._of_people = production.counts == "people"
 
     def declared_states(self) -> Iterator[Doubt]:
-        """States that are taken as whole, and so as exact, but whose total is not the published one."""
-        release, frame = self._release, self._frame
-        assert release.census
-        sums = frame.sums(STATE, release.counts[-1].totals())
-        for state, total, gap in zip(frame.states, sums, release.census.lacking["state"], strict=True):
-            if (
-                release.has_counts
-                and release.census.counted == "people"
-                and gap == 0
-                and abs(total - POPULATIONS.get(state, total)) > 0.5
-            ):
-                yield Doubt(
-                    "wrong_total",
-                    f"{STATES[state]} is said to be whole, but it adds up to {total:,.0f} people, and the "
-                    f"2020 census counted {POPULATIONS[state]:,}.",
-                )
-                return
+        """A release that says nothing of it was stored before such uploads were refused."""
+        release = self._release
+        if (reason := self._facts.contradiction) is None:
+            return
+        if release.spec.test_data or release.is_truth:
+            yield Doubt(
+                "test_data", "This is test data, and not the 2020 census. Its totals are taken as given."
+            )
+        else:
+            text = f"In this release {reason} So it gets no errors. Upload it again."
+            flags = Flag.INCOMPLETE_GEOGRAPHY | Flag.ERROR_UNKNOWN
+            yield Doubt("wrong_total", text, flags, self._tree.at_levels("root", "state"))
 
     def surroundings(self) -> Iterator[Doubt]:
         partial = [~self._release.whole(depth) for depth in range(len(self._tree.levels))]

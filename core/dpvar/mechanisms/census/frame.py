@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats, Ints, sums_by
 from dpvar.census.geography import AREA_KINDS
-from dpvar.census.states import PUERTO_RICO, STRONG_MCD, is_tribal
+from dpvar.census.states import PUERTO_RICO, STRONG_MCD, is_tribal, state_code
 from dpvar.census.vocabulary import LEVELS, URBAN_RURAL
 from dpvar.errors import InputError
 from dpvar.release.tree import Tree
@@ -43,7 +43,7 @@ class Frame:
         if tree.levels[-1] == "zcta":
             codes = pc.if_else(pc.match_substring_regex(codes, _PUERTO_RICO_ZIP), PUERTO_RICO, "")
         elif first == STATE and tree.leaf_depth:
-            codes = pc.utf8_lpad(codes, 2, "0")
+            codes = pa.array(map(state_code, codes.to_pylist()), pa.string())
         elif (kind and not kind.scope) or not _all_match(codes, rf"^\d\d.{{{max(width - 2, 0)}}}$"):
             codes = pa.repeat("", len(codes))
         tops = _ancestors(tree, min(1, tree.leaf_depth))

@@ -15,6 +15,7 @@ from scipy import sparse
 from dpvar.arrays import Bools, Floats, Ints, batches
 from dpvar.census.states import PUERTO_RICO
 from dpvar.doubts import Doubt
+from dpvar.errors import InputError
 from dpvar.mechanisms.census.completion import Completed, Completion
 from dpvar.mechanisms.census.cost import seconds
 from dpvar.mechanisms.census.doubts import census_doubts
@@ -188,6 +189,12 @@ class CensusRun:
     def check(self) -> list[str]:
         self._facts.check_place()
         self._facts.check_counts()
+        if (reason := self._facts.contradiction) and not self.release.spec.test_data:
+            remedy = (
+                "If some of it is missing, remove its own row, or set `top_level` to a level that you have in "
+                'full. If these are not 2020\'s counts, say `"test_data": true`.'
+            )
+            raise InputError.at("counts", f"{reason} {remedy}")
         return []
 
     @cached_property

@@ -12,6 +12,8 @@ from dpvar.errors import InputError, Problem
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
 from dpvar.mechanisms.census.production import Production
+from dpvar.mechanisms.census.rates import PEOPLE_PER_UNIT
+from dpvar.mechanisms.census.wholeness import contradiction
 from dpvar.mechanisms.interface import Certainty
 from dpvar.release.model import Release
 from dpvar.spec.base import MAX_PROBLEMS
@@ -30,6 +32,18 @@ class RowFacts:
     @property
     def draws_geography(self) -> bool:
         return self._frame.is_areas or self._frame.depth == BLOCK_GROUP or self._release.top_depth > STATE
+
+    @cached_property
+    def contradiction(self) -> str | None:
+        """Why a geography that the upload calls whole cannot be."""
+        release, share = self._release, self._completion.share
+        assert release.census
+        universe = set(release.census.preset.universe or ())
+        if self._production.counts == "people":
+            per_person = share if universe <= {"voting_age", "sex"} else None
+        else:
+            per_person = None if universe else 1 / PEOPLE_PER_UNIT
+        return contradiction(release, self._frame, per_person) if release.has_counts else None
 
     def check_place(self) -> None:
         for state in (state for state in self._frame.states if state in ISLAND_AREAS):

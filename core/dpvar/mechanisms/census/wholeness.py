@@ -3,14 +3,18 @@
 import numpy as np
 
 from dpvar.arrays import Floats
+from dpvar.census.geography import STATES
 from dpvar.census.states import NATION, POPULATIONS
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.mechanisms.census.frame import STATE, Frame
+from dpvar.release.model import Release
 from dpvar.spec.release import ROOT
 
 CENSUS_LEVELS = (ROOT, *LEVELS)
 _NATION_POPULATION = sum(POPULATIONS[state] for state in NATION)
+STATES_DIFFER = 1.5
+"""No state's share of adults, of children or of a sex, nor its homes per person, is this far from the nation's."""
 
 
 def lacking(frame: Frame, totals: Floats, top_level: str | None, everyone: bool) -> dict[str, Floats]:
@@ -39,3 +43,42 @@ def lacking(frame: Frame, totals: Floats, top_level: str | None, everyone: bool)
     if {state for state, gap in zip(frame.states, found["state"], strict=True) if gap == 0} >= NATION:
         found[ROOT][:] = 0
     return found | {frame.level: np.zeros(len(frame))}
+
+
+def contradiction(release: Release, frame: Frame, per_person: float | None) -> str | None:
+    """Why a state or the nation cannot be whole in the 2020 census, though the upload says that it is.
+
+    `per_person` is about how many a table that does not count everyone has for each person, if that is known.
+    """
+    assert release.census
+    gaps, everyone = release.census.lacking, release.census.counted == "people"
+    totals, stated = (
+        frame.sums(STATE, release.counts[-1].totals()),
+        frame.sums(STATE, frame.numbers("population")),
+    )
+    missing = NATION - set(frame.states)
+    if release.spec.top_level == ROOT and len(frame.states) > 1 and missing:
+        return f"the nation is said to be whole, but it lacks {STATES[min(missing)]}."
+    for state, total, people, gap in zip(frame.states, totals, stated, gaps["state"], strict=True):
+        if gap != 0:
+            continue
+        name, published = STATES.get(state), POPULATIONS.get(state, _NATION_POPULATION)
+        if frame.level == ROOT:
+            name = "the nation"
+        elif name is None:
+            return f'"{state}" is said to be a whole state, but no state has that name or code.'
+        counted = total if everyone else people
+        if abs(counted - published) > 0.5:
+            found = f"it adds up to {counted:,.0f} people"
+        elif (
+            not everyone
+            and per_person
+            and not 1 / STATES_DIFFER < total / published / per_person < STATES_DIFFER
+        ):
+            found = (
+                f"it has {total:,.0f} in all, where about {published * per_person:,.0f} are to be expected"
+            )
+        else:
+            continue
+        return f"{name} is said to be whole, but {found}. The 2020 census counted {published:,} people there."
+    return None

@@ -62,13 +62,10 @@ def _solved_levels(tree: Tree, top_level: str | None, warnings: list[str]) -> li
     if top == ROOT and first > 0:
         raise InputError.at("top_level", f'without states the nation cannot be the top. Use "{given[0]}".')
     if top != ROOT:
-        advice = " If only a lower level is complete, set `top_level` to it, or the errors are too small."
         warnings.append(
             f"The upload is taken to hold each {top} in full, and each is solved alone, without the "
-            "measurements and invariants of the levels above it." + ("" if top_level else advice)
+            "measurements and invariants of the levels above it."
         )
-    elif not given:
-        warnings.append("The upload has no levels, so it is taken to be the whole nation.")
     if first + len(given) < len(levels) and given:
         warnings.append(
             f"The upload stops at {given[-1]}. The shares of the levels beneath it are left unspent."
@@ -77,10 +74,12 @@ def _solved_levels(tree: Tree, top_level: str | None, warnings: list[str]) -> li
 
 
 def _top_level(tree: Tree) -> str:
-    if tree.leaf_depth == 0 or (tree.levels[1] == "state" and tree.size(1) >= STATES):
+    if tree.levels[1:2] == LEVELS[:1] and tree.size(1) >= STATES:
         return ROOT
-    single = [level for depth, level in enumerate(tree.levels) if depth and tree.size(depth) == 1]
-    return single[-1] if single else tree.levels[1]
+    if tree.leaf_depth == 1:
+        return tree.levels[1]
+    message = "this is not the whole nation, and its errors depend on which of its geographies are whole."
+    raise InputError.at("top_level", f"{message} Name the highest level that you have in full.")
 
 
 def _mechanism(
