@@ -84,7 +84,7 @@ _WORDS = {
     ),
     Flag.WIDENED: (
         "widened",
-        "Its error may be larger than the replicates show, so its interval was widened to allow for that.",
+        "Its error may be larger than shown, so its interval was widened to allow for that.",
     ),
     Flag.OVERSTATED: (
         "may be too wide",

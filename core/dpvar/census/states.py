@@ -35,6 +35,8 @@ NATION = frozenset(_STATES) - {PUERTO_RICO}
 STRONG_MCD = frozenset(f"{code:02}" for code in (9, 23, 25, 26, 27, 33, 34, 36, 42, 44, 50, 55))
 """Where the spine follows county subdivisions, and not places."""
 
+VILLAGES_ARE_TOWNS, BOROUGHS_ARE_IN_TOWNS = frozenset({"55"}), frozenset({"09"})
+"""In the rest of those states a village lies within a county subdivision, and a borough is one."""
 WITH_TRIBAL_AREAS = frozenset(
     f"{code:02}"
     for code in (
@@ -56,7 +58,7 @@ _NAMES = {
 
 
 def state_code(name: str) -> str:
-    """The FIPS code of a state that goes by its name, postal code, GEOID or GISJOIN. Others stay as they are."""
+    """The FIPS code for a state's name, postal code, GEOID or GISJOIN. Anything else stays as it is."""
     bare = name.strip().casefold().replace("_", " ").removeprefix("0400000us").removeprefix("04000us")
     return f"{int(bare):02}" if bare.isdecimal() and len(bare) < 9 else _NAMES.get(bare, name)
 

@@ -30,7 +30,12 @@ class ErrorSource(ABC):
 
     @cached_property
     def doubts(self) -> list[Doubt]:
-        return [*release_doubts(self.release), *self.mechanism.doubts, *self._own_doubts]
+        return [*release_doubts(self.release), *self.model_doubts, *self._own_doubts]
+
+    @property
+    def model_doubts(self) -> Sequence[Doubt]:
+        """Those about our model of the publisher's mechanism."""
+        return self.mechanism.doubts
 
     def doubts_about(self, query: CompiledQuery, reporting: Reporting) -> Sequence[Doubt]:
         """Those that it has about this query alone."""

@@ -189,7 +189,8 @@ def check_rows(rows: int, max_rows: int, place: str) -> None:
 def default_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Query]:
     """The `margin_queries`, and then the table's own cells if they too fit in `rows`."""
     schema, tree, queries = release.schema, release.tree, margin_queries(release, mechanism, rows)
-    rows -= sum(tree.size(tree.levels.index(q.level or "")) * schema.margin(q.by).size for q in queries)
+    for query in queries:
+        rows -= int(release.whole(tree.levels.index(query.level or "")).sum()) * schema.margin(query.by).size
     fits = len(schema.names) > 1 and tree.size(tree.leaf_depth) * schema.size <= rows
     if fits and mechanism.answerable(schema.margin(schema.names).matrix()).all():
         level = tree.levels[-1]
@@ -198,7 +199,7 @@ def default_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Q
 
 
 def margin_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Query]:
-    """The total and each one-way margin, at the top level and at as many below it as fit in `rows`."""
+    """The total and each one-way margin of whole geographies, at as many levels as fit in `rows`."""
     schema, tree = release.schema, release.tree
     margins = {by: schema.margin(by) for by in [(), *((name,) for name in schema.names)]}
     margins = {by: margin for by, margin in margins.items() if mechanism.answerable(margin.matrix()).all()}
@@ -207,22 +208,17 @@ def margin_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Qu
         raise InputError.at("queries", message)
     queries: list[Query] = []
     for depth in range(len(tree.levels)):
-        if not (release.whole(depth).any() or _is_reported_in_part(release, depth)):
+        whole = release.whole(depth) | (depth == tree.leaf_depth)
+        if not whole.any():
             continue
-        rows -= tree.size(depth) * sum(margin.size for margin in margins.values())
+        rows -= int(whole.sum()) * sum(margin.size for margin in margins.values())
         if rows < 0 and queries:
             break
-        level = tree.levels[depth]
+        level, listed = tree.levels[depth], None if whole.all() else tree.ids[depth].filter(whole).to_pylist()
         for by in margins:
             name = f"{level}_by_{by[0]}" if by else f"{level}_total"
-            queries.append(Query.model_construct(name=name, level=level, by=list(by)))
+            queries.append(Query.model_construct(name=name, level=level, geographies=listed, by=list(by)))
     return queries
-
-
-def _is_reported_in_part(release: Release, depth: int) -> bool:
-    """Whether a level with no whole geography has default rows: if its sums say more than the next level."""
-    is_open = release.census is not None and release.spec.top_level is None
-    return is_open and depth > 0 and release.tree.size(depth + 1) > 1
 
 
 def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:

@@ -16,6 +16,7 @@ from dpvar.replicates.array_file import ArrayFile, write_arrays
 from dpvar.replicates.chunks import ChunkFiles
 from dpvar.replicates.pages import Page, StoredPage, stored_pages
 from dpvar.stored import StoredFolder
+from dpvar.version import __version__
 
 REPLICATES_FILE = "replicates.arrow"
 _ENTRIES_IN_A_PAGE = 2**22
@@ -29,7 +30,12 @@ def write_kept(
     The file is itself a chunk, of replicates 0 to n, so it can take the place of those it was made from.
     """
     pages, replicates = chunks.pages(), chunks.replicates
-    about = {"replicates": [0, replicates], "fingerprint": fingerprint, "release": release.content_hash}
+    about = {
+        "replicates": [0, replicates],
+        "fingerprint": fingerprint,
+        "release": release.content_hash,
+        "engine": __version__,
+    }
     with write_arrays(path, about) as writer:
         for depth in range(len(release.tree.levels)):
             level = [page for page in pages if page.depth == depth]
@@ -89,6 +95,9 @@ class KeptHistograms:
         self.replicates: int = file.about["replicates"][1]
         self.warnings: list[str] = file.about.get("warnings", [])
         """Those of the import that they came from."""
+        self.imported: bool = file.about["fingerprint"] is None
+        self.engine: str | None = file.about.get("engine")
+        """The version that made them, which those before 0.3.0 did not record."""
         self._pages = [
             [page for page in stored_pages(file) if page.depth == d] for d in range(len(release.tree.levels))
         ]

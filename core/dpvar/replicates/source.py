@@ -1,10 +1,12 @@
 """Kept replicates as a source of errors."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from dpvar.doubts import Doubt, notes
 from dpvar.estimates.bootstrap import ReplicateSource
+from dpvar.flags import Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.release.model import Release
 from dpvar.replicates.kept import KeptHistograms
@@ -18,3 +20,16 @@ class KeptSource(ReplicateSource):
         self.kept = kept = KeptHistograms(folder, release)
         pools, doubts = open_pools(folder, release, mechanism), [*own_doubts, *notes("import", kept.warnings)]
         super().__init__(release, mechanism, kept.replicates, kept.answers, pools, doubts)
+
+    @property
+    def model_doubts(self) -> Sequence[Doubt]:
+        if self.kept.imported:  # Nothing of ours was drawn for them.
+            return ()
+        return [one if self.kept.engine else _before_0_3(one) for one in self.mechanism.doubts]
+
+
+def _before_0_3(doubt: Doubt) -> Doubt:
+    if doubt.code != "unknown_kind_of_place":
+        return doubt
+    text = "These replicates took every place for a city, and may be far too narrow. Run them again."
+    return replace(doubt, text=text, flags=Flag.ERROR_UNKNOWN)

@@ -6,7 +6,6 @@ groups of its own there. Any other shares them with its neighbours, and its erro
 """
 
 import numpy as np
-import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats, Ints, sums_by
 from dpvar.census.states import COUNTIES, POPULATIONS, STRONG_MCD
@@ -43,8 +42,6 @@ _STRAYS = {"place": (1.6, 1_500), "county_subdivision": (0.15, 100)}
 do. They stand for the towns that the spine does not follow, which a table cannot tell from the others."""
 _PEOPLE_PER_TRIBAL_PART = 15_000
 
-_WITHIN_A_TOWN = r" (?P<kind>village|CDP)(?:,|$)"
-_VILLAGES_ARE_TOWNS = frozenset({"55"})
 _LEAST_SIBLINGS = 2
 _LEAST_REST = 2 * PEOPLE_PER_TRACT
 
@@ -84,10 +81,10 @@ class AreaSurroundings(Surroundings):
         return np.clip((_SMALL_PLACE / (self.people + 1)) ** power, 1, _MOST_RURAL)
 
     def _followed(self) -> Bools:
-        strong = self.frame.in_states(STRONG_MCD)
+        """Where the upload cannot tell, an area is not, which gives the larger error."""
         if self.frame.level == "place":
-            return np.asarray(~(strong & self._within_a_town()))
-        return strong & (self.frame.level == "county_subdivision")
+            return self.frame.follows_place[0]
+        return self.frame.in_states(STRONG_MCD) & (self.frame.level == "county_subdivision")
 
     def _with_strays(self, rng: np.random.Generator, pieces: Pieces) -> Pieces:
         most, size = _STRAYS.get(self.frame.level, (0, 1))
@@ -100,16 +97,6 @@ class AreaSurroundings(Surroundings):
         )
         strays = own & (rng.random(len(pieces)) < chances[pieces.leaf])
         return pieces.but(place=np.where(strays, 0, pieces.place))
-
-    def _within_a_town(self) -> Bools:
-        """Which places are, by their names, no county subdivisions themselves."""
-        if not self.frame.has("name"):
-            return np.zeros(len(self.frame), bool)
-        kinds = pc.extract_regex(self.frame.columns["name"], _WITHIN_A_TOWN)
-        kind = np.array(pc.struct_field(kinds, "kind").fill_null("").to_pylist())
-        return np.asarray(
-            (kind == "CDP") | ((kind == "village") & ~self.frame.in_states(_VILLAGES_ARE_TOWNS))
-        )
 
     def _in_counties(
         self, rng: np.random.Generator, tracts: Pieces, fragments: Pieces

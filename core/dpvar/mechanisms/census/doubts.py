@@ -1,14 +1,15 @@
 """Where a 2020 replicate rests on something that was drawn, and what that does to its rows."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools
-from dpvar.census.geography import AREA_KINDS, STATES
+from dpvar.census.geography import AREA_KINDS
 from dpvar.census.states import STRONG_MCD, WITH_TRIBAL_AREAS
-from dpvar.census.vocabulary import URBAN_RURAL
+from dpvar.census.vocabulary import HHGQ, URBAN_RURAL
 from dpvar.doubts import Doubt
 from dpvar.flags import Flag
 from dpvar.mechanisms.census.completion import Completion
@@ -17,6 +18,8 @@ from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.rows import RowFacts
 from dpvar.release.model import Release
 
+TWO_PARTS = math.sqrt(2)
+DETAILED_ROUNDING = 1.4
 _WORDS = {"hispanic": "Hispanic origin", "voting_age": "voting age"}
 
 
@@ -29,11 +32,12 @@ def census_doubts(
         found.surroundings,
         found.blocks,
         found.attributes,
+        found.quarters,
         found.housing,
         found.uncounted,
         found.tribal_areas,
         found.towns,
-        found.ages,
+        found.reduced_table,
     )
     return [doubt for kind in kinds for doubt in kind() if doubt.marks_any()]
 
@@ -79,7 +83,7 @@ class _Doubts:
                 "Bureau's noise does not follow. A county's or a tract's error is about a tenth of this. Add "
                 "its GEOID."
             )
-            yield Doubt("unknown_geography", text, Flag.MODELLED, partial)
+            yield Doubt("unknown_geography", text, Flag.MODELLED | Flag.OVERSTATED, partial)
 
     def blocks(self) -> Iterator[Doubt]:
         frame = self._frame
@@ -166,60 +170,97 @@ class _Doubts:
         )
         yield Doubt("drawn_others", text if self._of_people else _SOME_HOUSING, Flag.MODELLED, marks)
 
-    def tribal_areas(self) -> Iterator[Doubt]:
-        frame = self._frame
-        states = [STATES[state] for state in frame.states if state in WITH_TRIBAL_AREAS]
-        if (
-            self._of_people
-            and states
-            and frame.depth > STATE
-            and not frame.is_areas
-            and not frame.has("aian_area")
-        ):
-            where = states[0] if len(states) == 1 else f"{states[0]} and {len(states) - 1} more states"
+    def quarters(self) -> Iterator[Doubt]:
+        """Who lives in a facility is measured, and tells of age."""
+        release, frame = self._release, self._frame
+        told = "hhgq" in release.schema.names or any(
+            frame.has(f"{kind}_{what}") for kind in ("gq", *HHGQ[1:]) for what in ("population", "units")
+        )
+        levels = [level for level in self._tree.levels if level not in ("root", "state", "county")]
+        if self._of_people and not told:
             text = (
-                f"Your file does not mark the tribal areas of {where}. A county or tract that is partly in "
-                "one has errors about 40% larger than shown. Download blocks with the column AIANHH."
+                "Your file does not say who lives in group quarters, so they were drawn. That can move the "
+                "error of a count by age by a fifth, in rows flagged `modelled`. Add table P5 to mend that."
             )
-            yield Doubt("unmarked_tribal_areas", text, geographies=self._tree.at_levels("county", "tract"))
+            yield Doubt("drawn_quarters", text, Flag.MODELLED, self._tree.at_levels(*levels), self._by_age)
+
+    def tribal_areas(self) -> Iterator[Doubt]:
+        frame, tree = self._frame, self._tree
+        if frame.depth <= STATE or frame.level in AREA_KINDS or frame.has("aian_area"):
+            return
+        split = tree.holding(frame.may_be_in(WITH_TRIBAL_AREAS))
+        marks = tree.at_levels()
+        for depth in (tree.levels.index(level) for level in ("county", "tract") if level in tree.levels):
+            whole = tree.holding(split[depth] & self._release.whole(depth), depth)
+            for above in range(depth + 1):  # A part of a larger geography is a sum of them.
+                marks[above] = marks[above] | (
+                    whole[above] & (~self._release.whole(above) | (above == depth))
+                )
+        text = (
+            "Your file does not mark tribal areas, and its state may have some. A county or tract that is "
+            "partly in one got noise twice, and has errors about 40% larger than shown. Intervals flagged "
+            "`widened` allow for that. For narrower ones, download blocks with the column AIANHH."
+        )
+        yield Doubt("unmarked_tribal_areas", text, Flag.WIDENED, marks, widening=TWO_PARTS)
 
     def towns(self) -> Iterator[Doubt]:
-        frame = self._frame
-        if frame.level == "place" and frame.in_states(STRONG_MCD).any() and not frame.has("name"):
+        frame, tree = self._frame, self._tree
+        if frame.level == "place":
             text = (
-                "In this state a village or census-designated place that lies within a town has errors about "
-                "three times those shown. Keep the NAME column, which says what kind of place each is."
+                "In this state the Bureau's noise follows a city, but not a village or census-designated "
+                "place within a town, whose error is several times larger. Places that could be either got "
+                "the larger. Keep the NAME column as the Bureau writes it, which says what kind each is."
             )
-            yield Doubt("unknown_kind_of_place", text, geographies=self._tree.at_levels("place"))
-        if frame.depth == BLOCK and not (frame.has("place") or frame.has("county_subdivision")):
+            marks = [*tree.at_levels()[:-1], ~np.logical_or(*frame.follows_place)]
+            yield Doubt("unknown_kind_of_place", text, Flag.OVERSTATED, marks)
+        if frame.depth == BLOCK:
+            strong = frame.in_states(STRONG_MCD)
+            unmarked = tree.holding(
+                np.where(strong, not frame.has("county_subdivision"), not frame.has("place"))
+            )
+            below = tree.at_levels("block_group", "block")
+            partial = [~self._release.whole(depth) & ~small for depth, small in enumerate(below)]
             text = (
                 "Your file does not say which city or town each block is in. The Bureau's noise follows "
-                "those, so an area that is a whole city or town gets an error up to six times too large. "
-                "Other areas are not affected. Add the columns PLACE and COUSUB from the geographic header."
+                "those, so a sum of blocks that is a whole city or town gets an error up to six times too "
+                "large. Other sums are right. Add the columns PLACE and COUSUB from the geographic header."
             )
-            yield Doubt(
-                "unmarked_towns",
-                text,
-                geographies=self._tree.at_levels("block_group", "block"),
-                areas_only=True,
-            )
+            for some, areas_only in ((below, True), (partial, False)):
+                marks = [own & lacks for own, lacks in zip(some, unmarked, strict=True)]
+                yield Doubt("unmarked_towns", text, Flag.OVERSTATED, marks, areas_only=areas_only)
 
-    def ages(self) -> Iterator[Doubt]:
+    def reduced_table(self) -> Iterator[Doubt]:
+        """The DHC's persons are rerun on fewer cells, and a simpler spine, than the Bureau's."""
         if self._production.name != "census-2020-dhc":
             return
-        counties = (
-            "For counties, the Census Bureau's test run showed larger errors than these: 1.5 to 2 times for "
-            "ages 15 to 19 and 25 to 34, 3 to 4 times for 20 to 24, 18 to 64 and 65 and over, and up to 1.5 "
-            "times for other bands."
+        at, frame = self._tree.at_levels, self._frame
+        text = (
+            "For states, counties and places, these errors leave out the Bureau's rounding of a far more "
+            "detailed table, which adds about a third. The intervals flagged `widened` allow for that."
         )
-        places = (
-            "For places, the Census Bureau's test run showed errors up to twice these for ages 15 to 29, "
-            "and for under 18, 18 to 64 and 65 and over."
+        flags, large = Flag.MODELLED | Flag.WIDENED, at("root", "state", "county", "place")
+        yield Doubt("reduced_table", text, flags, large, self._not_everyone, widening=DETAILED_ROUNDING)
+        text = (
+            "The errors of blocks and block groups depend on race, which this table does not show, so "
+            "national rates stand in. They can be off by about 30% either way."
         )
-        for text, levels in ((counties, ("root", "state", "county")), (places, ("place",))):
-            yield Doubt(
-                "reduced_table", text, Flag.MODELLED, self._tree.at_levels(*levels), self._not_everyone
-            )
+        yield Doubt("drawn_attributes", text, Flag.MODELLED, at("block_group", "block"))
+        if frame.level.endswith("school_district"):
+            text = "The Bureau's noise on age follows school districts. Ours does not, and can be twice it."
+            yield Doubt("school_districts", text, Flag.OVERSTATED, at(frame.level), self._not_everyone)
+
+    def _by_age(self, weights: sparse.csr_array) -> Bools:
+        """Which answers count some ages and not others."""
+        release, ages = self._release, {"voting_age", "age"}
+        assert release.census
+        schema, found = (
+            release.schema,
+            np.full(weights.shape[0], bool(ages & set(release.census.preset.universe or ()))),
+        )
+        for name in ages & set(schema.names):
+            sums = (abs(weights) @ schema.margin([name]).matrix().T).toarray()
+            found |= (sums == 0).any(axis=1)
+        return found
 
     def _not_everyone(self, weights: sparse.csr_array) -> Bools:
         return ~(self._facts.is_total(weights) & (self._completion.share == 1))

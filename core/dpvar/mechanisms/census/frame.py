@@ -9,8 +9,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats, Ints, sums_by
-from dpvar.census.geography import AREA_KINDS
-from dpvar.census.states import PUERTO_RICO, STRONG_MCD, is_tribal, state_code
+from dpvar.census.geography import AREA_KINDS, STATES
+from dpvar.census.states import (
+    BOROUGHS_ARE_IN_TOWNS,
+    PUERTO_RICO,
+    STRONG_MCD,
+    VILLAGES_ARE_TOWNS,
+    is_tribal,
+    state_code,
+)
 from dpvar.census.vocabulary import LEVELS, URBAN_RURAL
 from dpvar.errors import InputError
 from dpvar.release.tree import Tree
@@ -20,6 +27,7 @@ STATE, COUNTY, TRACT, BLOCK_GROUP, BLOCK = range(1, 6)
 
 _GEOID_WIDTHS = (0, 2, 5, 11, 12, 15)
 _NUMBER = r"^\d+(\.\d*)?([eE]\+?\d+)?$"
+_KIND_OF_PLACE = r" (?P<kind>city|town|borough|municipality|village|CDP)(?: \([^)]*\))?(?:,|$)"
 _PUERTO_RICO_ZIP = r"^00[679]"
 
 
@@ -136,6 +144,25 @@ class Frame:
             return places
         follows = self.in_states(STRONG_MCD) & (self.tribal_areas == 0)
         return np.where(follows, len(names) + self._coded("county_subdivision")[0], places)
+
+    @cached_property
+    def follows_place(self) -> tuple[Bools, Bools]:
+        """In a table of places: those that the spine surely follows, and those that it surely does not.
+
+        Where it follows county subdivisions, it misses a place that lies within one. The name's ending tells.
+        """
+        followed = ~self.may_be_in(STRONG_MCD)
+        names = self.columns["name"] if self.has("name") else pa.repeat("", len(self))
+        endings = pc.struct_field(pc.extract_regex(names, _KIND_OF_PLACE), "kind").fill_null("")
+        kinds, strong = np.array(endings.to_pylist()), self.in_states(STRONG_MCD)
+        within = kinds == "CDP"
+        within |= (kinds == "village") & ~self.in_states(VILLAGES_ARE_TOWNS)
+        within |= (kinds == "borough") & self.in_states(BOROUGHS_ARE_IN_TOWNS)
+        return followed | (strong & (kinds != "") & ~within), strong & within
+
+    def may_be_in(self, states: frozenset[str]) -> Bools:
+        """Which leaves are in one of these, or in a state that is not known."""
+        return self.in_states(states) | ~self.in_states(frozenset(STATES))
 
     def _coded(self, column: str) -> tuple[Ints, list[str]]:
         if not self.has(column):

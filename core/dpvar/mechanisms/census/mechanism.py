@@ -191,8 +191,8 @@ class CensusRun:
         self._facts.check_counts()
         if (reason := self._facts.contradiction) and not self.release.spec.test_data:
             remedy = (
-                "If some of it is missing, remove its own row, or set `top_level` to a level that you have in "
-                'full. If these are not 2020\'s counts, say `"test_data": true`.'
+                "If some of it is missing, remove its own row, or set `top_level` to a level that you have "
+                'in full. If these are not 2020\'s counts, say `"test_data": true`.'
             )
             raise InputError.at("counts", f"{reason} {remedy}")
         return []

@@ -14,7 +14,7 @@ from dpvar.spec.release import ROOT
 CENSUS_LEVELS = (ROOT, *LEVELS)
 _NATION_POPULATION = sum(POPULATIONS[state] for state in NATION)
 STATES_DIFFER = 1.5
-"""No state's share of adults, of children or of a sex, nor its homes per person, is this far from the nation's."""
+"""No state's homes per person, or share of adults, children or a sex, is this far from the nation's."""
 
 
 def lacking(frame: Frame, totals: Floats, top_level: str | None, everyone: bool) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ import { Busy, FileLink } from "../parts";
 import { Failure, Warnings } from "../problems";
 import type { Shown } from "../results/Results";
 import { recallPlanNotes } from "../uploads";
-import { isPlan, type Plan, readPlan } from "./plan";
+import { IN_PART, isPlan, type Plan, readPlan } from "./plan";
 import { PlanDrop } from "./PlanDrop";
 import { Summary } from "./Summary";
 
@@ -26,8 +26,8 @@ export function Districts({ job, spec }: Shown) {
     const areas = (first ?? own)?.areas;
     if (!areas) return undefined;
     const request: types.DistrictsRequest = {
-      plan: { areas },
-      other_plan: second && { areas: second.areas },
+      plan: { areas, left_out: first?.left_out ?? Number(own?.name.endsWith(IN_PART)) },
+      other_plan: second && { areas: second.areas, left_out: second.left_out },
     };
     const summary = await client.summarizeDistricts(job.id, request, { signal });
     const notes = [

@@ -8,7 +8,7 @@ import { Facts, Scroll } from "../parts";
 import { Flags } from "../results/RowTable";
 import { counted, LOCALE, margin, number, percent } from "../words";
 
-const COUNTS = ["population", "ideal_population"];
+const COUNTS = ["population", "voting_age_population", "ideal_population"];
 
 export function Summary({ summary, compared }: { summary: types.DistrictsReply; compared: boolean }) {
   const [chosen, setChosen] = useState("plan");
@@ -17,7 +17,8 @@ export function Summary({ summary, compared }: { summary: types.DistrictsReply; 
   const index = new Map(rows.map((row) => [JSON.stringify([row.query, row.geography, row.cell.group]), row]));
   const find = (query: string, district: string, group?: string) =>
     index.get(JSON.stringify([query, district, group]));
-  const districts = rows.filter(({ query }) => query === "population");
+  const everyone = rows.some(({ query }) => query === "population");
+  const districts = rows.filter(({ query }) => query === (everyone ? "population" : "voting_age_population"));
   const shareQuery = summary.estimates.some(({ query }) => query === "voting_age_share")
     ? "voting_age_share"
     : "population_share";
@@ -88,7 +89,7 @@ export function Summary({ summary, compared }: { summary: types.DistrictsReply; 
           <thead>
             <tr>
               <th scope="col">District</th>
-              {["Population", "Deviation from the ideal", ...groups.map(groupLabel)].map((heading) => (
+              {[everyone ? "Population" : "Adults", "Deviation from the ideal", ...groups.map(groupLabel)].map((heading) => (
                 <th scope="col" class="figure">
                   {heading}
                 </th>

@@ -14,6 +14,9 @@ export interface Plan {
 /** Whether a query's areas are a plan's districts. Its name says so, since other areas need not add up to a whole. */
 export const isPlan = ({ name, areas }: types.Query): boolean => Boolean(areas) && /district/i.test(name);
 
+/** Ends the name of a query whose plan has districts beyond the release. A job keeps only the others. */
+export const IN_PART = " (part of a plan)";
+
 export async function readPlan(
   releaseId: string,
   { file, geography, area }: Plan,

@@ -3,7 +3,7 @@
 import type { types } from "dpvar-client";
 import { address, type Params } from "../address";
 import { briefClient } from "../api";
-import { type Plan, readPlan } from "../districts/plan";
+import { IN_PART, type Plan, readPlan } from "../districts/plan";
 import { levelWord, type Table } from "../labels";
 import { refusal } from "../problems";
 import { thresholdParam } from "../results/threshold";
@@ -45,6 +45,7 @@ export async function submit(
           "Drop the plan's assignment file, or choose another kind of area.",
         );
       query.areas = (districts ??= await readPlan(releaseId, plan)).areas;
+      if (districts.left_out) query.name += IN_PART;
     }
     query.within &&= await Promise.all(
       query.within.map((text) => idOf(text, releaseId, query.level!, table, `queries[${i}].within`)),
