@@ -65,7 +65,7 @@ def download(counts, leaves, attributes=(), levels=LEVELS, columns=(), mechanism
     matrix.eliminate_zeros()
     spec = {"levels": levels, "attributes": [{"name": axis.name} for axis in axes], "mechanism": mechanism}
     return assemble(
-        parse(ReleaseSpec, spec | fields),
+        parse(ReleaseSpec, spec | {"test_data": True} | fields),
         schema,
         Tree.from_leaves(pa.table({level: listed[level].tolist() for level in levels})),
         Histograms.from_matrix(matrix),

@@ -32,7 +32,10 @@ def make_release(mechanism, counts, leaves=None, levels=None, attributes=None, c
         }
     axes = [{"name": name, "categories": list(labels)} for name, labels in attributes.items()]
     return assemble(
-        parse(ReleaseSpec, {"levels": levels, "attributes": axes, "mechanism": mechanism, **spec}),
+        parse(
+            ReleaseSpec,
+            {"levels": levels, "attributes": axes, "mechanism": mechanism, "test_data": True, **spec},
+        ),
         Schema(tuple(Attribute(name, tuple(labels)) for name, labels in attributes.items())),
         Tree.from_leaves(pa.table({level: [code[i] for code in codes] for i, level in enumerate(levels)})),
         Histograms.from_matrix(counts.reshape(len(counts), -1)),

@@ -1,5 +1,7 @@
 """Errors from the linear part of the mechanism, with no replicates."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dpvar.arrays import Floats
@@ -39,7 +41,7 @@ def check_closed_form(query: CompiledQuery, release: Release) -> None:
 
 class ClosedForm(ErrorSource):
     def __init__(self, release: Release, mechanism: Mechanism) -> None:
-        super().__init__(release, mechanism, [] if mechanism.linear else [_LINEAR_PART])
+        super().__init__(release, mechanism, [] if mechanism.linear else [_LINEAR_PART, *_too_rough(release)])
 
     def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
         return self._evidence
@@ -61,3 +63,25 @@ class ClosedForm(ErrorSource):
         return Evidence(
             estimate, estimate.std_error, gaussian=exact and mechanism.traits.gaussian, linear=linear
         )
+
+
+def _too_rough(release: Release) -> list[Doubt]:
+    """Most of a census histogram's cells are empty, so non-negativity shapes nearly every error.
+
+    Only a total is fitted before the detail, and only on the spine. Occupancy has two cells, and no detail.
+    """
+    if not (release.census and release.mechanism.nonnegative):
+        return []
+    tree, preset = release.tree, release.census.preset
+    on_spine = tree.at_levels("root", "state", "county", "tract")
+    held = [nodes & release.whole(depth) & (not preset.universe) for depth, nodes in enumerate(on_spine)]
+    text = (
+        "For the 2020 census, a closed form holds only for the totals of whole counties and tracts. Other "
+        'rows would be up to five times off, and have no errors. Use the "bootstrap" method for them.'
+    )
+    doubts = [Doubt("no_closed_form", text, Flag.ERROR_UNKNOWN, [~nodes for nodes in held])]
+    if preset.name != "census-2020-pl94-units":
+        doubts.append(
+            replace(doubts[0], geographies=held, answers=lambda w: (w == 1).sum(axis=1) < w.shape[1])
+        )
+    return doubts

@@ -2,6 +2,10 @@
 
 If m is the true answer plus independent noise of variance v, then (value - m)^2 - v is unbiased for the
 squared error of the released value. One such figure is very noisy, so it is averaged over a group of rows.
+
+Non-negativity damps the errors of counts near zero, which then drag down their group's mean. So in a group
+that has any, a row's interval takes the largest of three errors: the group's, that of the group's rows of its
+own size, and the closed form's.
 """
 
 import math
@@ -17,6 +21,7 @@ from dpvar.arrays import Floats, Ints
 from dpvar.errors import InputError, Problem, suggestion
 from dpvar.estimates.certainty import answer_certainty, mark_certain
 from dpvar.estimates.evidence import Evidence
+from dpvar.estimates.linear import Linearised
 from dpvar.estimates.rows import REMEASUREMENT_FOOTNOTE, Estimate
 from dpvar.estimates.source import ErrorSource, Estimator
 from dpvar.estimates.withheld import mark_withheld
@@ -32,6 +37,8 @@ from dpvar.spec.remeasurement import FreshAnswer, Remeasurement
 from dpvar.spec.reporting import Reporting
 
 _GEOGRAPHY = "geography"
+_SIZES = (2, 10)
+"""In closed-form standard errors: where counts stop being near zero, and where they are clear of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +48,20 @@ class _Fresh:
     rows: Ints
     values: Floats
     variances: Floats
+
+
+class _Means:
+    def __init__(self, keys: Ints, values: Floats) -> None:
+        self._keys, positions = np.unique(keys, return_inverse=True)
+        self._means = np.append(np.bincount(positions, values) / np.bincount(positions), np.nan)
+
+    def of(self, keys: Ints) -> Floats:
+        """NaN for a key that had no value."""
+        return self._means[np.where(np.isin(keys, self._keys), np.searchsorted(self._keys, keys), -1)]
+
+
+def _with_size(groups: Ints, sizes: Ints | int) -> Ints:
+    return groups * (len(_SIZES) + 1) + sizes
 
 
 class Remeasured(ErrorSource):
@@ -57,18 +78,33 @@ class Remeasured(ErrorSource):
         self._fresh = {query.name: _matched(spec, query, release) for query in queries}
 
     def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
-        return partial(self._evidence, *self._group_means(query))
+        return partial(self._evidence, *self._squared_errors(query))
 
-    def _evidence(self, known: Ints, means: Floats, piece: Piece, released: Floats) -> Evidence:
+    def _evidence(self, by_group: _Means, by_size: _Means, piece: Piece, released: Floats) -> Evidence:
         """Every noisy row of a group gets the group's mean squared error."""
-        estimate = self._plain(piece, released)
-        groups, noisy = self._groups(piece.query, _row_numbers(piece)), ~estimate.has(CERTAIN)
-        measured = noisy & np.isin(groups, known)
-        estimate.mse[measured] = means[np.searchsorted(known, groups[measured])]
+        estimate, groups = self._plain(piece, released), self._groups(piece.query, _row_numbers(piece))
+        noisy, mse = ~estimate.has(CERTAIN), by_group.of(groups)
+        measured = noisy & ~np.isnan(mse)
+        estimate.mse[measured] = mse[measured]
         estimate.flag(Flag.REMEASURED, measured)
         estimate.flag(Flag.NOT_REMEASURED, noisy & ~measured)
         estimate.flag(Flag.NEGATIVE_MSE, measured & (estimate.mse <= 0))
-        return Evidence(estimate, np.where(estimate.has(Flag.NEGATIVE_MSE), np.nan, estimate.rmse))
+        scale = np.where(estimate.has(Flag.NEGATIVE_MSE), np.nan, estimate.rmse)
+        sizes, linear = self._sizes(piece, released)
+        damped = (sizes == 0) | ~np.isnan(by_size.of(_with_size(groups, 0)))
+        least = np.sqrt(np.fmax(by_size.of(_with_size(groups, sizes)), linear**2))
+        wider = measured & damped & (least > scale)
+        estimate.flag(Flag.WIDENED, wider)
+        return Evidence(estimate, np.where(wider, least, scale))
+
+    def _sizes(self, piece: Piece, released: Floats) -> tuple[Ints, Floats]:
+        """Each row's class among `_SIZES`, and its closed-form standard error where that is needed."""
+        if not self.mechanism.traits.nonnegative:
+            return np.full(piece.rows, len(_SIZES)), np.full(piece.rows, np.nan)
+        linear = Linearised(self.release, self.mechanism, piece, released)
+        error = linear.error(np.ones(piece.rows, bool))[0]
+        nearest = np.minimum(*linear.margins)
+        return np.asarray(sum(~(nearest < size * error) for size in _SIZES)), error
 
     def _plain(self, piece: Piece, released: Floats) -> Estimate:
         tabulation = piece.tabulation
@@ -77,22 +113,27 @@ class Remeasured(ErrorSource):
         mark_certain(estimate, self.mechanism, piece, kinds)
         return estimate
 
-    def _group_means(self, query: CompiledQuery) -> tuple[Ints, Floats]:
-        """Certain rows would dilute a group's error, and a withheld cell's absence is not noise."""
+    def _squared_errors(self, query: CompiledQuery) -> tuple[_Means, _Means]:
+        """By group, and by group and size.
+
+        Certain rows would dilute a group's error, and a withheld cell's absence is not noise.
+        """
         fresh = self._fresh[query.name]
-        values = np.full(len(fresh.rows), np.nan)
+        values, sizes = np.full(len(fresh.rows), np.nan), np.zeros(len(fresh.rows), np.int64)
         for piece in query.pieces(1):
             numbers = _row_numbers(piece)
             span = slice(*np.searchsorted(fresh.rows, [numbers[0], numbers[-1] + 1]))
             if span.start < span.stop:
-                estimate = self._plain(piece, piece.tabulation.released(self.release))
+                released = piece.tabulation.released(self.release)
+                estimate = self._plain(piece, released)
                 mark_withheld(estimate, self.release, self.mechanism, piece)
                 usable = np.where(estimate.has(CERTAIN | Flag.PARTLY_SUPPRESSED), np.nan, estimate.value)
                 values[span] = usable[fresh.rows[span] - numbers[0]]
+                sizes[span] = self._sizes(piece, released)[0][fresh.rows[span] - numbers[0]]
         used = ~np.isnan(values)
         errors = ((values - fresh.values) ** 2 - fresh.variances)[used]
-        groups, positions = np.unique(self._groups(query, fresh.rows[used]), return_inverse=True)
-        return groups, np.bincount(positions, errors, len(groups)) / np.bincount(positions, None, len(groups))
+        groups = self._groups(query, fresh.rows[used])
+        return _Means(groups, errors), _Means(_with_size(groups, sizes[used]), errors)
 
     def _groups(self, query: CompiledQuery, rows: Ints) -> Ints:
         """A number for each row's group. A name that does not apply to this query does not split it."""

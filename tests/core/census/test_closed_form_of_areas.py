@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 
+from dpvar.estimates.linear import Linearised
+from dpvar.mechanisms import build_mechanism
+from dpvar.queries.compiled import compile_query
+from dpvar.spec.base import parse
+from dpvar.spec.query import Query
 from tests.downloads import PL94
-from tests.jobs import column, run
 from tests.releases import make_release
 
 BLOCKS = [f"39/059/{tract}00/1/{1000 + block}" for tract in range(9771, 9777) for block in range(5)]
@@ -20,9 +24,12 @@ def test_an_areas_variance_does_not_depend_on_the_areas_beside_it():
     areas = [{"name": str(i), "members": BLOCKS[max(5 * i - 2, 0) : 5 * i + 3]} for i in range(5)]
     areas.append({"name": "tract", "members": BLOCKS[25:]})
 
+    mechanism = build_mechanism(release)
+
     def variances(**where):
-        share = {"name": "share", "by": ["voting_age"], "share_of": {}}
-        return column(run(release, [share | where], method="closed_form"), "variance")
+        asked = parse(Query, {"name": "share", "by": ["voting_age"], "share_of": {}, **where})
+        [piece] = compile_query(asked, release, mechanism, "q").pieces(1)
+        return Linearised(release, mechanism, piece, piece.tabulation.released(release)).variance()
 
     together = variances(areas=areas)
     assert together == pytest.approx(np.concatenate([variances(areas=[one]) for one in areas]), rel=1e-9)

@@ -194,8 +194,10 @@ def test_without_limits_the_closed_form_on_the_spine_is_the_replicates_variance(
 
 def test_the_closed_form_of_a_block_group_is_near_its_bootstrap():
     release, query = blocks(top_level="county"), [{"name": "total", "level": "block_group"}]
-    closed = rows_of(release, query, None, method="closed_form")
-    assert pooled(closed["std_error"]) == pytest.approx(pooled(rows_of(release, query, 40)["rmse"]), rel=0.4)
+    variances = build_mechanism(release).variance(
+        4, np.arange(release.tree.size(4)), release.schema.margin([]).matrix()
+    )
+    assert np.sqrt(variances.mean()) == pytest.approx(pooled(rows_of(release, query, 40)["rmse"]), rel=0.4)
 
 
 def test_a_simulated_release_has_the_uploads_shape_and_stays_as_whole():
