@@ -54,6 +54,8 @@ class ComparisonAnswer(TypedDict):
     """The value on the right."""
     difference: float | None
     """`left` less `right`."""
+    moe: float | None
+    """The margin of error of the difference."""
     std_error: float | None
     """The standard error of the difference."""
     rmse: float | None
@@ -85,6 +87,10 @@ class ComparisonAnswer(TypedDict):
             "modelled",
             "open_category",
             "bias_dominates",
+            "widened",
+            "overstated",
+            "error_unknown",
+            "outside_interval",
         ]
     ]
     """The operands' flags. `invariant` is here only if both sides are exact."""
@@ -224,7 +230,7 @@ class Grading(TypedDict):
     small_count: NotRequired[float]
     """Noisy counts and denominators below this are flagged."""
     high: NotRequired[float]
-    """The largest relative error, rmse / value, that is graded `high`."""
+    """The largest relative error that is graded `high`: the standard error that `moe` implies / value."""
     medium: NotRequired[float]
     """The largest relative error that is graded `medium`. Anything above is `low`."""
 
@@ -379,7 +385,7 @@ class Majority(TypedDict):
     surely: list[str]
     """The whole interval of its share is above the threshold."""
     possibly: list[str]
-    """The interval reaches both sides of the threshold, or there is none."""
+    """The interval reaches both sides of the threshold, there is none, or the district is cut off."""
     not_majority: list[str]
     """None of the interval is above the threshold."""
 
@@ -648,6 +654,10 @@ class RaisedDoubt(TypedDict):
             "modelled",
             "open_category",
             "bias_dominates",
+            "widened",
+            "overstated",
+            "error_unknown",
+            "outside_interval",
         ]
     ]
     """Those that its rows have because of it."""
@@ -714,6 +724,8 @@ class Row(TypedDict):
     """The category of each of the query's `by`."""
     value: float | None
     """The answer in the release."""
+    moe: float | None
+    """The margin of error: the larger of the interval's two reaches from `value`."""
     variance: float | None
     """The variance of the privacy noise in `value`."""
     std_error: float | None
@@ -742,7 +754,7 @@ class Row(TypedDict):
     )
     """How the interval was made."""
     reliability: Literal["high", "medium", "low"] | None
-    """A grade from the relative error, rmse / value."""
+    """A grade from the interval: the standard error that `moe` implies, over `value`."""
     undefined_replicates: int
     """How many replicates had a zero denominator, and were left out."""
     flags: list[
@@ -766,6 +778,10 @@ class Row(TypedDict):
             "modelled",
             "open_category",
             "bias_dominates",
+            "widened",
+            "overstated",
+            "error_unknown",
+            "outside_interval",
         ]
     ]
     """What a reader must know about the row."""
@@ -891,7 +907,7 @@ class StudyCoverage(TypedDict):
 
 
 class StudyError(TypedDict):
-    """The true error of a group of rows, from the Monte Carlo runs."""
+    """The true error of a group of rows as they are published, with what a threshold withholds as zero."""
 
     level: str | None
     """The level of the rows, or null for all levels together."""
@@ -1133,6 +1149,8 @@ class AreasReply(TypedDict):
 
     areas: list[Area]
     """Ready to be a query's `areas`."""
+    left_out: int
+    """How many more the file has, which are not wholly in the release. Give this to a plan too."""
     warnings: list[str]
     """What the file leaves out."""
 
@@ -1212,6 +1230,12 @@ class CovarianceReply(TypedDict):
 class DistrictFiles(TypedDict):
     """What to summarise, for plans that come as assignment files."""
 
+    confidence: NotRequired[float | None]
+    """The share of intervals that should hold the true value; the job's if left out."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"] | None]
+    """The kind of interval; the job's if left out."""
+    grading: NotRequired[Grading | None]
+    """The thresholds behind `small_count` and `reliability`; the job's if left out."""
     groups: NotRequired[
         list[
             Literal[
@@ -1251,8 +1275,6 @@ class DistrictFiles(TypedDict):
     """A group is a district's majority if its share is above this."""
     ideal_population: NotRequired[float | None]
     """For a release that holds only part of the plan. Default: the mean of the districts."""
-    confidence: NotRequired[float]
-    """The share of intervals that should hold the true value."""
     columns: NotRequired[AssignmentSpec]
     """Which of the files' columns hold what."""
 
@@ -1365,6 +1387,8 @@ class Plan(TypedDict):
     """The districts, as an assignment file gives them."""
     areas_from: NotRequired[str | None]
     """In place of `areas`: a column of the geography list."""
+    left_out: NotRequired[int]
+    """How many more districts the plan has. With any, deviations need `ideal_population`."""
 
 
 class Preset(TypedDict):
@@ -1496,6 +1520,8 @@ class ReleaseSpec(TypedDict):
     """The axes of the histogram."""
     top_level: NotRequired[str | None]
     """For part of a larger release: the highest level whose nodes are covered in full. Default `root`."""
+    test_data: NotRequired[bool]
+    """Whether the counts are made up or of another year, so that states need not have their 2020 totals."""
     duplicates: NotRequired[Literal["error", "add"]]
     """Whether two rows for one cell are refused or added up."""
     reading: NotRequired[Reading]
@@ -1613,15 +1639,25 @@ class Comparison(TypedDict):
 class ComparisonsRequest(TypedDict):
     """Questions to answer with yes, no or unclear."""
 
+    confidence: NotRequired[float | None]
+    """The share of intervals that should hold the true value; the job's if left out."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"] | None]
+    """The kind of interval; the job's if left out."""
+    grading: NotRequired[Grading | None]
+    """The thresholds behind `small_count` and `reliability`; the job's if left out."""
     comparisons: list[Comparison]
     """The questions."""
-    confidence: NotRequired[float]
-    """That of the two-sided interval of each difference, taken by itself."""
 
 
 class DistrictsRequest(TypedDict):
     """A plan to summarise, and perhaps another to set against it."""
 
+    confidence: NotRequired[float | None]
+    """The share of intervals that should hold the true value; the job's if left out."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"] | None]
+    """The kind of interval; the job's if left out."""
+    grading: NotRequired[Grading | None]
+    """The thresholds behind `small_count` and `reliability`; the job's if left out."""
     groups: NotRequired[
         list[
             Literal[
@@ -1661,8 +1697,6 @@ class DistrictsRequest(TypedDict):
     """A group is a district's majority if its share is above this."""
     ideal_population: NotRequired[float | None]
     """For a release that holds only part of the plan. Default: the mean of the districts."""
-    confidence: NotRequired[float]
-    """The share of intervals that should hold the true value."""
     plan: Plan
     """The plan."""
     other_plan: NotRequired[Plan | None]
@@ -1952,11 +1986,11 @@ class JobSpec(TypedDict):
 class QueriesRequest(TypedDict):
     """Queries on a job's kept replicates."""
 
-    confidence: NotRequired[float]
-    """The share of intervals that should hold the true value."""
-    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
-    """The kind of interval. Each row names the one that was used."""
-    grading: NotRequired[Grading]
-    """The thresholds behind `small_count` and `reliability`."""
+    confidence: NotRequired[float | None]
+    """The share of intervals that should hold the true value; the job's if left out."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"] | None]
+    """The kind of interval; the job's if left out."""
+    grading: NotRequired[Grading | None]
+    """The thresholds behind `small_count` and `reliability`; the job's if left out."""
     queries: list[Query]
     """What to estimate."""

@@ -660,6 +660,11 @@ export interface components {
              */
             areas: components["schemas"]["Area"][];
             /**
+             * Left Out
+             * @description How many more the file has, which are not wholly in the release. Give this to a plan too.
+             */
+            left_out: number;
+            /**
              * Warnings
              * @description What the file leaves out.
              */
@@ -835,6 +840,11 @@ export interface components {
              */
             difference: number | null;
             /**
+             * Moe
+             * @description The margin of error of the difference.
+             */
+            moe: number | null;
+            /**
              * Std Error
              * @description The standard error of the difference.
              */
@@ -863,7 +873,7 @@ export interface components {
              * Flags
              * @description The operands' flags. `invariant` is here only if both sides are exact.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval")[];
             /**
              * Level
              * @description Under `each_row`: the level of the row on the left.
@@ -924,16 +934,22 @@ export interface components {
          */
         ComparisonsRequest: {
             /**
+             * Confidence
+             * @description The share of intervals that should hold the true value; the job's if left out.
+             */
+            confidence?: number | null;
+            /**
+             * Interval
+             * @description The kind of interval; the job's if left out.
+             */
+            interval?: ("auto" | "census" | "calibrated" | "normal" | "percentile") | null;
+            /** @description The thresholds behind `small_count` and `reliability`; the job's if left out. */
+            grading?: components["schemas"]["Grading"] | null;
+            /**
              * Comparisons
              * @description The questions.
              */
             comparisons: components["schemas"]["Comparison"][];
-            /**
-             * Confidence
-             * @description That of the two-sided interval of each difference, taken by itself.
-             * @default 0.9
-             */
-            confidence?: number;
         };
         /**
          * Condition
@@ -1047,6 +1063,18 @@ export interface components {
          */
         DistrictFiles: {
             /**
+             * Confidence
+             * @description The share of intervals that should hold the true value; the job's if left out.
+             */
+            confidence?: number | null;
+            /**
+             * Interval
+             * @description The kind of interval; the job's if left out.
+             */
+            interval?: ("auto" | "census" | "calibrated" | "normal" | "percentile") | null;
+            /** @description The thresholds behind `small_count` and `reliability`; the job's if left out. */
+            grading?: components["schemas"]["Grading"] | null;
+            /**
              * Groups
              * @description Whose shares to give. Default: minority, Hispanic and the main races, where the release has them.
              */
@@ -1067,12 +1095,6 @@ export interface components {
              * @description For a release that holds only part of the plan. Default: the mean of the districts.
              */
             ideal_population?: number | null;
-            /**
-             * Confidence
-             * @description The share of intervals that should hold the true value.
-             * @default 0.9
-             */
-            confidence?: number;
             /**
              * @description Which of the files' columns hold what.
              * @default {}
@@ -1116,6 +1138,18 @@ export interface components {
          */
         DistrictsRequest: {
             /**
+             * Confidence
+             * @description The share of intervals that should hold the true value; the job's if left out.
+             */
+            confidence?: number | null;
+            /**
+             * Interval
+             * @description The kind of interval; the job's if left out.
+             */
+            interval?: ("auto" | "census" | "calibrated" | "normal" | "percentile") | null;
+            /** @description The thresholds behind `small_count` and `reliability`; the job's if left out. */
+            grading?: components["schemas"]["Grading"] | null;
+            /**
              * Groups
              * @description Whose shares to give. Default: minority, Hispanic and the main races, where the release has them.
              */
@@ -1136,12 +1170,6 @@ export interface components {
              * @description For a release that holds only part of the plan. Default: the mean of the districts.
              */
             ideal_population?: number | null;
-            /**
-             * Confidence
-             * @description The share of intervals that should hold the true value.
-             * @default 0.9
-             */
-            confidence?: number;
             /** @description The plan. */
             plan: components["schemas"]["Plan"];
             /** @description A second plan. The differences are `plan` less this one. */
@@ -1304,7 +1332,7 @@ export interface components {
             small_count?: number;
             /**
              * High
-             * @description The largest relative error, rmse / value, that is graded `high`.
+             * @description The largest relative error that is graded `high`: the standard error that `moe` implies / value.
              * @default 0.12
              */
             high?: number;
@@ -1919,7 +1947,7 @@ export interface components {
             surely: string[];
             /**
              * Possibly
-             * @description The interval reaches both sides of the threshold, or there is none.
+             * @description The interval reaches both sides of the threshold, there is none, or the district is cut off.
              */
             possibly: string[];
             /**
@@ -2199,6 +2227,12 @@ export interface components {
              * @description In place of `areas`: a column of the geography list.
              */
             areas_from?: string | null;
+            /**
+             * Left Out
+             * @description How many more districts the plan has. With any, deviations need `ideal_population`.
+             * @default 0
+             */
+            left_out?: number;
         };
         /**
          * PrecisionOutcome
@@ -2453,26 +2487,16 @@ export interface components {
         QueriesRequest: {
             /**
              * Confidence
-             * @description The share of intervals that should hold the true value.
-             * @default 0.9
+             * @description The share of intervals that should hold the true value; the job's if left out.
              */
-            confidence?: number;
+            confidence?: number | null;
             /**
              * Interval
-             * @description The kind of interval. Each row names the one that was used.
-             * @default auto
-             * @enum {string}
+             * @description The kind of interval; the job's if left out.
              */
-            interval?: "auto" | "census" | "calibrated" | "normal" | "percentile";
-            /**
-             * @description The thresholds behind `small_count` and `reliability`.
-             * @default {
-             *       "small_count": 10,
-             *       "high": 0.12,
-             *       "medium": 0.4
-             *     }
-             */
-            grading?: components["schemas"]["Grading"];
+            interval?: ("auto" | "census" | "calibrated" | "normal" | "percentile") | null;
+            /** @description The thresholds behind `small_count` and `reliability`; the job's if left out. */
+            grading?: components["schemas"]["Grading"] | null;
             /**
              * Queries
              * @description What to estimate.
@@ -2594,7 +2618,7 @@ export interface components {
              * Flags
              * @description Those that its rows have because of it.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval")[];
             /**
              * Queries
              * @description The queries that it concerns; null for all.
@@ -2836,6 +2860,12 @@ export interface components {
              */
             top_level?: string | null;
             /**
+             * Test Data
+             * @description Whether the counts are made up or of another year, so that states need not have their 2020 totals.
+             * @default false
+             */
+            test_data?: boolean;
+            /**
              * Duplicates
              * @description Whether two rows for one cell are refused or added up.
              * @default error
@@ -2925,6 +2955,11 @@ export interface components {
              */
             value: number | null;
             /**
+             * Moe
+             * @description The margin of error: the larger of the interval's two reaches from `value`.
+             */
+            moe: number | null;
+            /**
              * Variance
              * @description The variance of the privacy noise in `value`.
              */
@@ -2981,7 +3016,7 @@ export interface components {
             interval: ("census" | "calibrated" | "normal" | "percentile" | "closed_form" | "threshold" | "bounds" | "bias_range") | null;
             /**
              * Reliability
-             * @description A grade from the relative error, rmse / value.
+             * @description A grade from the interval: the standard error that `moe` implies, over `value`.
              */
             reliability: ("high" | "medium" | "low") | null;
             /**
@@ -2993,7 +3028,7 @@ export interface components {
              * Flags
              * @description What a reader must know about the row.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval")[];
             /**
              * Geoid
              * @description The geography's GEOID, without a prefix such as 1400000US, where the release gives one.
@@ -3395,7 +3430,7 @@ export interface components {
         };
         /**
          * StudyError
-         * @description The true error of a group of rows, from the Monte Carlo runs.
+         * @description The true error of a group of rows as they are published, with what a threshold withholds as zero.
          */
         StudyError: {
             /**
@@ -6602,7 +6637,7 @@ export interface operations {
                  *       ]
                  *     }
                  */
-                "application/json": components["schemas"]["RowsRequest"];
+                "application/json": components["schemas"]["QueriesRequest"];
             };
         };
         responses: {

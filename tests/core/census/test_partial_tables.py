@@ -1,4 +1,4 @@
-"""Tables that count only some people or some housing, and totals that contradict the census."""
+"""Tables that count only some people or some housing."""
 
 import numpy as np
 import pytest
@@ -105,16 +105,3 @@ def test_no_interval_of_tenure_passes_the_exact_number_of_units():
 def test_a_countys_count_of_some_ages_is_modelled_however_it_was_downloaded():
     assert is_modelled(make_release(ELDERS, [6000], ["39/059"]), 2)
     assert not is_modelled(make_release(DHC, [40_000], ["39/059"]), 2)
-
-
-def test_a_states_own_row_that_is_not_its_2020_total_gets_a_warning():
-    def warned(counts, leaves, levels, **columns):
-        warnings = summarize(make_release(PL94, counts, leaves, levels, columns=columns)).warnings
-        return any("the 2020 census counted 989,948" in warning for warning in warnings)
-
-    counties = [181_851, 570_719], ["10/001", "10/003"], LEVELS[:2]
-    assert warned([897_934], ["10"], ["state"])
-    assert warned(*counties, state_total=[752_570] * 2)
-    assert not warned([989_948], ["10"], ["state"])
-    assert not warned(*counties, state_total=[989_948] * 2)
-    assert not warned(*counties)

@@ -110,9 +110,11 @@ def test_a_share_for_one_level_leaves_the_others_as_they_were():
     assert changed == pytest.approx(usual | {"county": usual["county"] * (447 / 4099 / 0.5) ** 0.5})
 
 
-def test_the_1940_preset_starts_a_partial_upload_at_its_deepest_single_node():
-    release = census(["1/1/1", "1/1/2"], mechanism=OF_1940, levels=["state", "county", "district"])
-    assert summarize(release).top_level == "county"
+def test_the_1940_preset_does_not_guess_what_is_whole():
+    upload = {"mechanism": OF_1940, "levels": ["state", "county", "district"]}
+    with pytest.raises(InputError, match="top_level: this is not the whole nation"):
+        census(["1/1/1", "1/1/2"], **upload)
+    release = census(["1/1/1", "1/1/2"], **upload, top_level="county")
     assert any("each county in full" in warning for warning in release.warnings)
 
 
@@ -183,11 +185,10 @@ def test_only_the_warnings_that_apply_are_given():
 
     blocks, columns = ["17/1/1/1/1000", "17/1/1/1/1001"], {"housing_units": [9, 9], "place": ["", "7"]}
     assert warnings(blocks, FULL, columns=columns, top_level="county").count("state 17") == 1
-    assert "the 2020 census counted 12,812,508" in warnings(["17/1", "17/2"], FULL, top_level="state")
     assert "PLACE and COUSUB" in warnings(blocks, FULL)
     assert "Add P2, P3 and P4" in warnings(["17/1", "17/2"])
     assert "Download blocks" in warnings(["17/1/1/1", "17/1/1/2"], FULL)
-    assert "tribal areas of Oklahoma" in warnings(["40/1", "40/2"], FULL)
+    assert "does not mark tribal areas" in warnings(["40/1", "40/2"], FULL)
     assert not warnings(["17"], FULL, count=12_812_508)
 
 

@@ -68,3 +68,17 @@ def test_an_answer_that_matches_no_row_is_refused(changes, message):
     good = {"geography": "01", "cell": {"a": "a0"}, "value": 1, "variance": 1}
     with pytest.raises(InputError, match=message):
         remeasure(tracts(CLAMPED)[0], {"level": "state", "by": ["a"]}, [good | change for change in changes])
+
+
+def test_large_counts_are_covered_in_a_group_that_is_mostly_zeros():
+    truth = np.where(np.arange(4000) % 20, 0.0, 200)
+    leaves = [f"{i:04}" for i in range(4000)]
+    release = simulate(make_release(topdown([], scale=8), truth, leaves), 1)
+    fresh = truth + np.random.default_rng(2).normal(0, 1, 4000)
+    answers = [
+        {"geography": leaf, "value": value} for leaf, value in zip(leaves, fresh.tolist(), strict=True)
+    ]
+    large = remeasure(release, {"level": "place"}, answers, variance=1)[::20]
+    assert np.mean([abs(row["value"] - 200) <= 2.015 * row["rmse"] for row in large]) < 0.7
+    assert np.mean([row["lower"] <= 200 <= row["upper"] for row in large]) >= 0.87
+    assert all("widened" in row["flags"] for row in large)

@@ -114,8 +114,9 @@ class SpineRun:
         total = self._total_measurement
         if total is None:
             return np.zeros(0, np.int64), np.zeros((2, 0))
-        firsts = np.flatnonzero(np.diff(self._states) == 0)
         variances = self.design.noise[STATE].variances()[:, total]
+        # With no noise, nobody moves between them.
+        firsts = np.flatnonzero((np.diff(self._states) == 0) & variances.all())
         return firsts, variances[self.classes[STATE][[firsts, firsts + 1]]]
 
     @property

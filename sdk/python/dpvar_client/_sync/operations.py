@@ -231,7 +231,7 @@ class Operations:
         params, path = {"format": format or _format(file, DistrictsFormat)}, job_path(job_id, "districts")
         return self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
 
-    def get_covariance(self, job_id: str, request: t.RowsRequest) -> t.CovarianceReply:
+    def get_covariance(self, job_id: str, request: t.QueriesRequest) -> t.CovarianceReply:
         """Some rows, and the covariance matrix of their errors."""
         reply = self._session.json("POST", job_path(job_id, "covariance"), body=request)
         return cast(t.CovarianceReply, reply)
