@@ -92,7 +92,7 @@ class Remeasured(ErrorSource):
         scale = np.where(estimate.has(Flag.NEGATIVE_MSE), np.nan, estimate.rmse)
         sizes, linear = self._sizes(piece, released)
         damped = (sizes == 0) | ~np.isnan(by_size.of(_with_size(groups, 0)))
-        least = np.sqrt(np.fmax(by_size.of(_with_size(groups, sizes)), linear**2))
+        least = np.fmax(np.sqrt(np.fmax(by_size.of(_with_size(groups, sizes)), 0)), linear)
         wider = measured & damped & (least > scale)
         estimate.flag(Flag.WIDENED, wider)
         return Evidence(estimate, np.where(wider, least, scale))

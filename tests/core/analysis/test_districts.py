@@ -160,4 +160,4 @@ def test_districts_that_may_reach_outside_the_upload_are_flagged_throughout(tmp_
     rows, found = summary_of(keep(tmp_path, release, replicates=10), plan, other_plan=other)
     assert all("incomplete_geography" in row["flags"] for some in rows.values() for row in some)
     assert any("3 of the 3 state house districts" in text for text in found["warnings"])
-    assert any("say nothing of the plan" in text for text in found["warnings"])
+    assert "cut_off_plan" in [doubt.code for doubt in found["doubts"]]

@@ -71,7 +71,7 @@ def test_the_covariance_matrix_and_exported_rows_are_those_of_the_replicates(tmp
     release, counts = tracts(topdown(invariants=[{"level": "state"}]))
     job, request = keep(tmp_path, release), {"queries": [{"name": "q", "level": "county"}]}
     totals = replicates_of(release, 100)[2].sum(axis=2)
-    reply = job.covariance(parse(RowsRequest, request))
+    reply = job.covariance(parse(QueriesRequest, request))
     np.testing.assert_allclose(reply["covariance"], np.cov(totals.T), atol=1e-9)
     assert reply["covariance"][0][1] == pytest.approx(-reply["estimates"]["variance"][0].as_py())
     table = job.row_replicates(parse(RowsRequest, request)).read_all()
@@ -83,7 +83,7 @@ def test_the_covariance_matrix_and_exported_rows_are_those_of_the_replicates(tmp
 def test_a_row_that_is_ever_undefined_has_null_covariances(tmp_path):
     job = keep(tmp_path, make_release(CLAMPED, [[1, 0], [90, 50]]))
     query = {"name": "q", "level": "place", "where": {"a": ["a0"]}, "share_of": {}}
-    reply = job.covariance(parse(RowsRequest, {"queries": [query]}))
+    reply = job.covariance(parse(QueriesRequest, {"queries": [query]}))
     assert reply["covariance"] == [
         [None, None],
         [None, pytest.approx(reply["estimates"]["variance"][1].as_py())],

@@ -99,7 +99,7 @@ def test_a_median_age_and_a_dependency_ratio_need_no_edges_or_recodes():
     rows = rows_of(ages(), queries, 3)
     assert rows["value"].tolist() == pytest.approx([18 + 47 * 500 / 1200] * 2 + [800 / 1200] * 2)
     assert all("modelled" in flags for flags in rows["flags"])
-    assert "3 to 4 times" in " ".join(summarize(ages()).warnings)
+    assert all("widened" in flags for flags in rows["flags"])
 
 
 def test_a_table_of_the_young_alone_is_not_taken_for_everyone():

@@ -58,6 +58,7 @@ def test_the_1940_preset_gives_the_2019_codes_noise():
         {"hhgq": "012", "race": "ab"},
         OF_1940,
         ["state", "county", "ed"],
+        top_level="state",
     )
     scales = {m.name: m.scale for m in summarize(release).measurements if m.level == "ed"}
     assert scales == pytest.approx({"detailed": 80, "hhgq": 8 / 0.225, "other_attributes": 8 / 0.675})
@@ -167,7 +168,7 @@ def test_edits_to_a_2020_presets_echoed_spec_take_effect_or_are_refused():
 
 def test_the_1940_presets_echoed_spec_gives_its_own_numbers():
     leaves, levels = ["1/1/1", "1/1/2"], ["state", "county", "district"]
-    release = census(leaves, mechanism=OF_1940, levels=levels)
+    release = census(leaves, mechanism=OF_1940, levels=levels, top_level="county")
     echo = summarize(release).model_dump(mode="json")
     again = census(leaves, mechanism=echo["mechanism"], levels=levels, top_level=echo["top_level"])
     assert np.array_equal(replicates_of(again, 5)[3], replicates_of(release, 5)[3])

@@ -16,7 +16,7 @@ from dpvar.jobs.results import doubts_in
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms.topdown.mechanism import TopDown
 from dpvar.spec.base import parse
-from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest
+from dpvar.spec.kept import ComparisonsRequest, QueriesRequest
 from tests.jobs import CLAMPED, area, job_spec, keep, run, run_into, topdown, tracts
 from tests.releases import make_release
 
@@ -49,7 +49,7 @@ def test_replies_from_kept_replicates_have_the_warnings_of_their_rows(tmp_path, 
         (TRACTS | {"within": ["02"]}, ["of all"]),
     ):
         assert job.query(parse(QueriesRequest, {"queries": [query]}))["warnings"] == expected
-        assert job.covariance(parse(RowsRequest, {"queries": [query]}))["warnings"] == expected
+        assert job.covariance(parse(QueriesRequest, {"queries": [query]}))["warnings"] == expected
     asked = parse(ComparisonsRequest, {"comparisons": [{"name": "c", "left": first, "right": 3}]})
     assert compare(job, asked, None).warnings == ["of all", "modelled"]
     assert "of all" in json.loads(job.histograms().schema.metadata[b"warnings"])

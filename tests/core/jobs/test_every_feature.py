@@ -14,7 +14,7 @@ from dpvar.errors import InputError
 from dpvar.mechanisms.simulate import simulate
 from dpvar.read.formats.source import Source
 from dpvar.spec.base import parse
-from dpvar.spec.kept import ComparisonsRequest, HistogramImport, RowsRequest
+from dpvar.spec.kept import ComparisonsRequest, HistogramImport, QueriesRequest
 from dpvar.write.tables import write_table
 from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown
 from tests.releases import make_release
@@ -74,9 +74,9 @@ class Case:
         counts = np.random.default_rng(0).integers(5, 60, (6, 2, 2))
         columns = {"housing_units": [40] * 6, "district": "112223"}
         self.name, self.folder = name, folder
-        whole = {"top_level": "state"} if name == "2020" else {}  # Drawing its rest would be slow.
+        whole = {"top_level": "state"} if name in ("1940", "2020") else {}
         if name == "2020":  # A tract that is drawn as one facility has a rare, large error.
-            columns["gq_population"] = [0] * 6
+            columns |= {"gq_population": [0] * 6, "aian_area": [""] * 6}
         self.truth = make_release(MECHANISMS[name], counts, LEAVES, attributes=AXES, columns=columns, **whole)
         self.release = simulate(self.truth, 3)
         self.job = keep(folder / "kept", self.release, replicates=30)
@@ -178,7 +178,7 @@ def test_a_fresh_answer_gives_its_rows_squared_error(case, form):
 @pairwise(4)
 def test_covariances_replicates_and_comparisons_agree_with_the_rows(case, form):
     with case.trying(form, "bootstrap") as query:
-        rows, request = ask(case.job, query), parse(RowsRequest, {"queries": [{"name": "q", **query}]})
+        rows, request = ask(case.job, query), parse(QueriesRequest, {"queries": [{"name": "q", **query}]})
         matrix = np.array(case.job.covariance(request)["covariance"], float)
         np.testing.assert_allclose(matrix.diagonal(), column(rows, "variance"), atol=1e-9)
         table = case.job.row_replicates(request).read_all().to_pandas()
