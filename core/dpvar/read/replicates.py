@@ -34,10 +34,6 @@ _VALUE_COLUMNS = ("count", "value")
 _MAX_DENSE_VALUES = 2**27
 _BYTES_PER_VALUE = 40
 """With the copies that are made on the way to its row, or to its page."""
-_NOT_MODELLED = (
-    "These replicates were imported as Census microdata. If they are the Bureau's own, nothing was drawn or "
-    "modelled for them: pass over the flag `modelled`, and the warnings about dpvar's own reruns."
-)
 _BUREAU_FILE = re.compile(r"PPMF20_([0-9]+)_(PER|UNIT)", re.IGNORECASE)
 _WHOLE = "Noise cannot explain that. Send it, or number the replicates with no gaps, and check `replicates`."
 _FEWER = "Check that the replicates are numbered 1, 2, 3 and so on, or send fewer."
@@ -231,7 +227,7 @@ def _entries(
         consumer=lambda header: tally.add if is_microdata(header) else None,
     )
     table = read_table(source, expected, limits)
-    notes += [*table.warnings, *[_NOT_MODELLED] * (tally.is_census and release.census is not None)]
+    notes += table.warnings
     if is_microdata(table.names):
         return tally.entries(source.name), tally.census_scale
     if spec.columns or spec.where:

@@ -286,60 +286,6 @@ class InspectedLevel(TypedDict):
     """With a 2020 preset: whether the files hold all of each. Null if only `top_level` can say."""
 
 
-class Inspection(TypedDict):
-    """What was recognised in an upload. Nothing is stored."""
-
-    files: list[InspectedFile]
-    """Each table that was read."""
-    layout: str
-    """How the counts are laid out, in words."""
-    evidence: list[str]
-    """Why a Census file was taken for its product, its tables and its kind of geography."""
-    total: float
-    """The sum of all counts."""
-    levels: list[InspectedLevel]
-    """The levels, from the top down."""
-    attributes: list[InspectedAttribute]
-    """The attributes."""
-    geography_columns: list[str]
-    """What is known of each leaf besides its codes, such as `name` and `housing_units`."""
-    groups: list[
-        Literal[
-            "minority",
-            "hispanic",
-            "not_hispanic",
-            "voting_age",
-            "under_18",
-            "two_or_more_races",
-            "white_alone",
-            "black_alone",
-            "aian_alone",
-            "asian_alone",
-            "nhpi_alone",
-            "other_alone",
-            "white_alone_not_hispanic",
-            "black_alone_not_hispanic",
-            "aian_alone_not_hispanic",
-            "asian_alone_not_hispanic",
-            "nhpi_alone_not_hispanic",
-            "other_alone_not_hispanic",
-            "white_alone_or_in_combination",
-            "black_alone_or_in_combination",
-            "aian_alone_or_in_combination",
-            "asian_alone_or_in_combination",
-            "nhpi_alone_or_in_combination",
-            "other_alone_or_in_combination",
-        ]
-    ]
-    """The Census groups that its categories can give."""
-    spec: dict[str, Any]
-    """A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known."""
-    warnings: list[str]
-    """What was guessed, restored or left out."""
-    census: NotRequired[bool]
-    """Whether the files are in one of the Census Bureau's own layouts."""
-
-
 class Invariant(TypedDict):
     """A margin that is published without noise, at a level and at all above it."""
 
@@ -674,13 +620,13 @@ class Reading(TypedDict):
     layout: NotRequired[Literal["auto", "long", "wide", "persons"]]
     """`long`: a row for each cell. `wide`: a column for each category. `persons`: a row for each person."""
     columns: NotRequired[dict[str, str]]
-    """The file's column for a level, an attribute, `count` or `geoid`, where it has another name."""
+    """The file's column for a level, an attribute, `count`, `geoid` or a Census line such as `P2_005N`."""
     decimal: NotRequired[Literal[".", ","] | None]
     """The decimal mark, for files in which numbers such as 1.234 could be read in two ways."""
     encoding: NotRequired[str | None]
     """The text encoding, such as `shift_jis`, where it is not Unicode or Windows-1252."""
     sheet: NotRequired[str | None]
-    """The worksheet that holds the counts, where a workbook has several tables."""
+    """The worksheet or layer that holds the counts, where a workbook or a GeoPackage has several."""
     header: NotRequired[list[HeaderItem] | None]
     """A name for each column of the counts, where the file has no header."""
     product: NotRequired[Literal["pl", "dhc"] | None]
@@ -1336,6 +1282,62 @@ class IndependentSpec(TypedDict):
     """Noisy counts below this were withheld, so an absent cell is unknown and not zero."""
     domain: NotRequired[Literal["all", "listed"]]
     """`all` if every cell got noise; `listed` if only the uploaded keys did."""
+
+
+class Inspection(TypedDict):
+    """What was recognised in an upload. Nothing is stored."""
+
+    files: list[InspectedFile]
+    """Each table that was read."""
+    layout: str
+    """How the counts are laid out, in words."""
+    evidence: list[str]
+    """Why a Census file was taken for its product, its tables and its kind of geography."""
+    total: float
+    """The sum of all counts."""
+    levels: list[InspectedLevel]
+    """The levels, from the top down."""
+    attributes: list[InspectedAttribute]
+    """The attributes."""
+    geography_columns: list[str]
+    """What is known of each leaf besides its codes, such as `name` and `housing_units`."""
+    groups: list[
+        Literal[
+            "minority",
+            "hispanic",
+            "not_hispanic",
+            "voting_age",
+            "under_18",
+            "two_or_more_races",
+            "white_alone",
+            "black_alone",
+            "aian_alone",
+            "asian_alone",
+            "nhpi_alone",
+            "other_alone",
+            "white_alone_not_hispanic",
+            "black_alone_not_hispanic",
+            "aian_alone_not_hispanic",
+            "asian_alone_not_hispanic",
+            "nhpi_alone_not_hispanic",
+            "other_alone_not_hispanic",
+            "white_alone_or_in_combination",
+            "black_alone_or_in_combination",
+            "aian_alone_or_in_combination",
+            "asian_alone_or_in_combination",
+            "nhpi_alone_or_in_combination",
+            "other_alone_or_in_combination",
+        ]
+    ]
+    """The Census groups that its categories can give."""
+    spec: dict[str, Any]
+    """A draft of the release's spec, to check and edit. It lacks `mechanism` until that is known."""
+    warnings: list[str]
+    """What was guessed, restored or left out."""
+    census: NotRequired[bool]
+    """Whether the files are in one of the Census Bureau's own layouts."""
+    doubts: NotRequired[list[RaisedDoubt]]
+    """The warnings, each with a code. `no_mechanism` and `not_2020` say why the draft has no preset."""
 
 
 class JobResult(TypedDict):

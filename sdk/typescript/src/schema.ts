@@ -1632,6 +1632,12 @@ export interface components {
              * @default false
              */
             census?: boolean;
+            /**
+             * Doubts
+             * @description The warnings, each with a code. `no_mechanism` and `not_2020` say why the draft has no preset.
+             * @default []
+             */
+            doubts?: components["schemas"]["RaisedDoubt"][];
         };
         /**
          * Invariant
@@ -2655,7 +2661,7 @@ export interface components {
             layout?: "auto" | "long" | "wide" | "persons";
             /**
              * Columns
-             * @description The file's column for a level, an attribute, `count` or `geoid`, where it has another name.
+             * @description The file's column for a level, an attribute, `count`, `geoid` or a Census line such as `P2_005N`.
              * @default {}
              */
             columns?: {
@@ -2673,7 +2679,7 @@ export interface components {
             encoding?: string | null;
             /**
              * Sheet
-             * @description The worksheet that holds the counts, where a workbook has several tables.
+             * @description The worksheet or layer that holds the counts, where a workbook or a GeoPackage has several.
              */
             sheet?: string | null;
             /**
