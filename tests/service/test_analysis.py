@@ -55,7 +55,7 @@ def job(server):
 
 @pytest.fixture(scope="module")
 def replicates():
-    return dpvar.bootstrap(JOB | {"confidence": 0.9}, COUNTS, PLACES)
+    return dpvar.bootstrap(JOB, COUNTS, PLACES)
 
 
 def test_python_gives_the_services_replies(server, job, replicates):
@@ -93,7 +93,7 @@ def test_the_command_gives_them_too_and_saves_its_replicates(replicates, tmp_pat
     assert stack.dpvar("districts", job, plan, *run, "-o", tmp_path / "plan.html").returncode == 0
     assert "Where each group is the majority" in (tmp_path / "plan.html").read_text()
     done = stack.dpvar("districts", kept, plan, tmp_path / "other", "--spec", spec)
-    wanted = replicates.districts(PLAN, OTHER, groups=["hispanic"]).table["upper"].to_pylist()
+    wanted = replicates.districts(PLAN, OTHER, groups=["hispanic"], confidence=0.9).table["upper"].to_pylist()
     assert pd.read_csv(io.StringIO(done.stdout))["upper"].tolist() == pytest.approx(wanted)
     assert "other_plan, hispanic: " in done.stderr
 

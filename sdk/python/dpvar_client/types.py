@@ -46,8 +46,8 @@ class ComparisonAnswer(TypedDict):
 
     name: str
     """The comparison's name."""
-    answer: Literal["yes", "no", "unclear"]
-    """`yes` if the whole interval is above zero, and `no` if none of it is."""
+    answer: Literal["yes", "no", "unclear"] | None
+    """`yes` if the whole interval is above zero, and `no` if none of it is. Null for a share of nobody."""
     left: float | None
     """The value on the left."""
     right: float | None

@@ -820,10 +820,9 @@ export interface components {
             name: string;
             /**
              * Answer
-             * @description `yes` if the whole interval is above zero, and `no` if none of it is.
-             * @enum {string}
+             * @description `yes` if the whole interval is above zero, and `no` if none of it is. Null for a share of nobody.
              */
-            answer: "yes" | "no" | "unclear";
+            answer: ("yes" | "no" | "unclear") | null;
             /**
              * Left
              * @description The value on the left.
