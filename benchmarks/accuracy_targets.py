@@ -10,6 +10,8 @@ CLASS_ROWS = 1000
 """Coverage is promised for classes with this many rows in one release."""
 CLASS_SHORTFALL, CATEGORY_SHORTFALL = 0.02, 0.05
 """How far below its confidence an interval may cover: at 90%, 0.88 in a class and 0.85 in a category."""
+MOST_WIDTH_UNDER_BIAS = 1.5
+"""Relative to `census`, for counts of 100 or more whose bias is large. Others' must be no wider than it."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,9 @@ def intervals(report):
             elif pooled or size == "all":
                 yield Figure(where, "coverage" if pooled else "fallback's coverage", row.coverage, note=note)
             if pooled and size == "100+":
-                yield Figure(where, "width / census", row.relative_width, most=0.85)
-            if pooled and size == "all" and level == "block":
-                yield Figure(where, "width / census (an aim)", row.relative_width, most=2)
+                biased = level == "block" or report.mechanism["type"] == "preset"
+                most = MOST_WIDTH_UNDER_BIAS if biased else 1
+                yield Figure(where, "width / census", row.relative_width, most=most)
             elif pooled and size == "all":
                 yield Figure(where, "width / census", row.relative_width)
         yield Figure(

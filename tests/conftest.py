@@ -21,7 +21,7 @@ def common_stack(tmp_path_factory):
 
 
 def _fail_skips_under_ci(report):
-    if report.skipped and os.environ.get("CI"):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure under CI: {report.longrepr}"
     return report

@@ -13,6 +13,8 @@ from tests.real_run import guernsey, guernsey_misses
 from tests.shared import shared
 from tests.speed import first_quick
 
+HISPANIC_FROM_P2 = ("county hispanic", "P2")
+
 
 def estimate(job, name):
     return dpvar.estimate(job, shared(f"data/{name}.csv.gz"), shared(f"data/{name}.geo.csv.gz"), workers=1)
@@ -83,13 +85,23 @@ def test_errors_match_the_bureaus_real_run_for_guernsey_county(tables, leaves):
     assert not list(guernsey_misses(found, tables)), found
 
 
-@pytest.mark.slow
-def test_one_published_count_has_one_error_from_any_download():
+@pytest.fixture(scope="module")
+def download_ratios():
+    """Each count's error from a partial download, over that from P1 to P4."""
     found = illinois(12, counties=[f"{code:03}" for code in range(33, 204, 2)])
-    ratios = found.drop(columns="P1 to P4").div(found["P1 to P4"], axis=0).stack().dropna()
-    assert len(ratios) == 28
-    assert ratios.pop(("county hispanic", "P2")) == pytest.approx(1.16, abs=0.05)  # A miss: see accuracy.md.
-    assert ratios.between(0.85, 1.15).all(), ratios
+    return found.drop(columns="P1 to P4").div(found["P1 to P4"], axis=0).stack().dropna()
+
+
+@pytest.mark.slow
+def test_one_published_count_has_one_error_from_any_download(download_ratios):
+    assert len(download_ratios) == 28
+    assert download_ratios.drop(HISPANIC_FROM_P2).between(0.85, 1.15).all(), download_ratios
+
+
+@pytest.mark.slow
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="the drawn races overstate the bias")
+def test_a_small_countys_hispanic_people_have_that_error_from_p2_too(download_ratios):
+    assert 0.85 <= download_ratios[HISPANIC_FROM_P2] <= 1.15
 
 
 @pytest.mark.slow

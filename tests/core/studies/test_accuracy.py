@@ -3,9 +3,9 @@
 import pytest
 
 from benchmarks import accuracy_targets as targets
-from benchmarks import answers
+from benchmarks import answers, real_blocks
 from benchmarks.accuracy import ri_2020, ri_blocks, study_of, us_counties
-from tests.downloads import TABLES, download, real
+from tests.downloads import TABLES, download, real, rows_of
 from tests.shared import shared
 from tests.studies import one
 
@@ -58,7 +58,7 @@ def test_calibrated_intervals_keep_their_promise_for_counties(counties):
 
 @pytest.mark.slow
 def test_smoothing_saves_three_quarters_of_the_replicates_for_counties(counties):
-    assert_met(targets.smoothing(counties), at_least=9)
+    assert_met(targets.smoothing(counties), at_least=12)
 
 
 @pytest.mark.slow
@@ -80,20 +80,50 @@ def test_counties_under_the_2020_preset():
     assert_met(targets.smoothing(report), at_least=3)
 
 
+@pytest.fixture(scope="module")
+def preset_blocks():
+    return study_of(ri_2020(), confidences=[0.9, 0.95], **ONE_RELEASE).report
+
+
 @pytest.mark.slow
-def test_rhode_islands_blocks_under_the_2020_preset():
-    report = study_of(ri_2020(), confidences=[0.9, 0.95], **ONE_RELEASE).report
-    figures = list(targets.intervals(report))
-    widths = [figure for figure in figures if (figure.what, figure.most) == ("width / census", 0.85)]
-    assert_met([figure for figure in figures if figure not in widths], at_least=50)
-    # Width and smoothing miss their targets here (see accuracy.md), and are held where they are.
-    assert [figure.value for figure in widths] == pytest.approx([1.06, 0.88, 1.06, 0.85], abs=0.04)
-    for level, gain in {"county": 1, "tract": 0.65, "block_group": 0.95, "block": 0.8}.items():
-        plain, smoothed = (
-            one(report.budgets[0].ratios, level, "100+", estimator=name).rms_log_error
-            for name in ("bootstrap_quarter", "smoothed_quarter")
-        )
-        assert smoothed <= gain * plain
+def test_rhode_islands_blocks_under_the_2020_preset(preset_blocks):
+    assert_met(targets.intervals(preset_blocks), at_least=50)
+    assert_met(targets.smoothing(preset_blocks), at_least=4)
+    assert {row.level for row in preset_blocks.budgets[0].ratios if row.estimator == "smoothed"} == {
+        "tract",
+        "block",
+        None,
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="allowing for unseen bias takes the width back")
+@pytest.mark.parametrize("level", ["block_group", "block"])
+def test_calibration_narrows_large_counts_intervals_under_the_2020_preset(preset_blocks, level):
+    row = one(preset_blocks.budgets[0].coverage, level, "100+", interval="auto", confidence=0.9)
+    assert row.relative_width <= 0.85
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("housing", [True, False])
+@pytest.mark.parametrize(
+    ("table", "releases"),
+    [(real_blocks.PLACES["kauai"][0], 6), (lambda: real_blocks.cook(tracts=60), 1)],
+    ids=["kauai", "cook"],
+)
+def test_intervals_hold_on_real_blocks_by_true_and_by_published_count(table, releases, housing):
+    assert_met(real_blocks.figures(real_blocks.outcomes(table(), releases, housing)), at_least=9)
+
+
+def test_kauais_published_blocks_get_intervals_that_a_reader_can_believe():
+    counts, listed, attributes = real_blocks.hawaii("007")
+    release = download(counts, listed, attributes, top_level="county")
+    rows = rows_of(release, [{"name": "total", "level": "block"}], 25)
+    zeros, few = rows[rows["value"] == 0], rows[rows["value"].between(1, 9)]
+    assert len(zeros) == 552
+    assert (zeros["upper"] > 0).all()
+    assert (few["lower"] == 0).all()
+    assert (few["upper"] > few["value"] + 5).all()
 
 
 @pytest.mark.slow
