@@ -29,6 +29,7 @@ from dpvar.queries.areas import merged
 from dpvar.queries.cells import Cells
 from dpvar.queries.compiled import CompiledQuery, check_rows, compile_query
 from dpvar.queries.groups import available_groups
+from dpvar.queries.labels import plain_form
 from dpvar.queries.places import AREA
 from dpvar.queries.selection import selected_margin
 from dpvar.queries.statistics import Change, Linear, Ratio, Statistic
@@ -55,6 +56,7 @@ _DEFAULT_GROUPS: tuple[GroupName, ...] = (
 _STAND_INS = ("_alone_or_in_combination", "_alone", "_alone_not_hispanic")
 """In the order that they are tried, for a release that does not show combinations of races."""
 _SLACK = 1e-3
+_FAR_SMALLER = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,11 +210,13 @@ class _Summarizer:
                 "ideal_population": _Figures(_blanked(ideal, no_ideal), False),
                 "overall_deviation": _Figures(_blanked(Compared(overall), in_part), False),
             }
-            for district in list(compress(districts, people.value <= 0))[:1]:
+            for district in list(compress(districts, people.value <= _FAR_SMALLER * np.median(people.value)))[
+                :1
+            ]:
                 self._warn(
                     "empty_district",
-                    f'{name}: nobody lives in "{district}", and it counts as a district in the deviations. '
-                    "If it stands for water or unassigned land, take it out.",
+                    f'{name}: few people or none live in "{district}", and it counts as a district in the '
+                    "deviations. If it stands for water or unassigned land, take it out.",
                 )
         if shares:
             counted = plans.majority_districts(
@@ -305,13 +309,15 @@ class _Summarizer:
         right: dict[str, _Figures],
     ) -> Iterator[pa.Table]:
         """`ours` and `theirs` give each district's position in its plan."""
-        names = [name for name in ours if name in theirs]
+        alike = {plain_form(name): position for name, position in theirs.items()}
+        matched = {name: alike[form] for name in ours if (form := plain_form(name)) in alike} | theirs
+        names = [name for name in ours if name in matched]
         if alone := len(ours) + len(theirs) - 2 * len(names):
             self._warn(
                 "unmatched_districts",
                 f"Districts are compared by name, and {alone:,} have no namesake in the other plan.",
             )
-        places = [np.array([positions[name] for name in names], np.int64) for positions in (ours, theirs)]
+        places = [np.array([positions[name] for name in names], np.int64) for positions in (ours, matched)]
         gaps = {}
         for query, some in left.items():
             if names or not some.of_districts:

@@ -59,7 +59,9 @@ async function send(source: Source, batch: Waiting[]): Promise<void> {
       rows: [] as types.Row[],
       footnote: reply.footnote,
       warnings: [
-        ...new Set(reply.doubts.filter(({ queries }) => queries?.includes(String(i)) ?? true).map(({ text }) => text)),
+        ...new Set(
+          reply.doubts.filter(({ queries }) => queries?.includes(String(i)) ?? true).map(({ text }) => text),
+        ),
       ],
     }));
     for (const row of reply.estimates) answers[Number(row.query)]?.rows.push(row);

@@ -89,7 +89,11 @@ export function Summary({ summary, compared }: { summary: types.DistrictsReply; 
           <thead>
             <tr>
               <th scope="col">District</th>
-              {[everyone ? "Population" : "Adults", "Deviation from the ideal", ...groups.map(groupLabel)].map((heading) => (
+              {[
+                everyone ? "Population" : "Adults",
+                "Deviation from the ideal",
+                ...groups.map(groupLabel),
+              ].map((heading) => (
                 <th scope="col" class="figure">
                   {heading}
                 </th>

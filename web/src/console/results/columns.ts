@@ -27,7 +27,7 @@ export interface Sort {
   descending: boolean;
 }
 
-export type Answer = types.ComparisonAnswer["answer"];
+export type Answer = NonNullable<types.ComparisonAnswer["answer"]>;
 
 export interface Row extends types.Row {
   /** In the whole result. */
@@ -129,7 +129,7 @@ export class Columns {
   }
 
   /** The answers of one query's rows, in their order. They replace any others. */
-  answer(query: string, threshold: number | null, answers: Answer[]): void {
+  answer(query: string, threshold: number | null, answers: (Answer | null)[]): void {
     const column = new Texts(this.rows);
     if (threshold !== null)
       this.#matching(query, "").forEach((row, i) => column.set(row, answers[i] ?? null));
@@ -180,8 +180,7 @@ export class Columns {
     const key = JSON.stringify([query, search, sort]);
     if (this.#arranged?.key !== key) {
       const positions = this.#matching(query, search);
-      const sortable =
-        sort && (this.#numbers.has(sort.column) || this.#texts.has(sort.column));
+      const sortable = sort && (this.#numbers.has(sort.column) || this.#texts.has(sort.column));
       this.#arranged = { key, positions: sortable ? this.#sorted(positions, sort) : positions };
     }
     return this.#arranged.positions;

@@ -14,7 +14,7 @@ import type { Shown } from "./Results";
 export interface Tested {
   query: string;
   threshold: number | null;
-  answers: Answer[];
+  answers: (Answer | null)[];
 }
 
 /** Where a query's threshold is kept in the address. That of a share is in percent. */

@@ -55,7 +55,7 @@ const tasks = {
   }: {
     query: string;
     threshold: number | null;
-    answers: Answer[];
+    answers: (Answer | null)[];
   }) {
     columns!.answer(query, threshold, answers);
   },
