@@ -60,6 +60,7 @@ def real_release(name, mechanism=PRESET_2020, **fields):
         "levels": levels,
         "attributes": [{"name": a} for a in attributes],
         "mechanism": mechanism,
+        "test_data": True,
         **fields,
     }
     counts, geographies = (SHARED / "data" / f"{name}{kind}.csv.gz" for kind in ("", ".geo"))
