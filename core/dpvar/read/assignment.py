@@ -1,6 +1,7 @@
 """Block assignment files, as redistricting tools write them: a geography and its district on each row."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,27 +9,27 @@ import pyarrow.compute as pc
 from natsort import natsorted
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.arrays import Bools, Floats, Ints
+from dpvar.census.geography import AREA_KINDS
 from dpvar.errors import InputError, suggestion
+from dpvar.keys import column_key
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import Membership, checked_membership
 from dpvar.queries.labels import lookalikes, plain_form
 from dpvar.queries.names import UNKNOWN, geography_names
-from dpvar.read.census.assignments import AREA_COLUMNS, PART_COLUMNS, is_of_voting_districts, qualified_areas
+from dpvar.read.census.details import area_geoids
+from dpvar.read.census.kinds import CODE_COLUMNS, GEOID_WIDTHS
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.source import Source
-from dpvar.read.tables.column import Column, as_mask, matches
+from dpvar.read.tables import Column, Sheet, as_mask, listing, matches
 from dpvar.read.tables.plain import number_column, read_table
-from dpvar.read.tables.sheet import Sheet, listing
 from dpvar.release.model import Release
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.query import Area, Member
 
 _KNOWN_NAMES = {
-    "geography": re.compile(
-        r"geography|geo_?(id|code)_?\d*|(tab)?block_?(id|code)?_?\d*|id|geoid_tabblock_20"
-    ),
+    "geography": re.compile(r"geography|geo_?(id|code)(_tabblock)?_?\d*|(tab)?block_?(id|code)?_?\d*|id"),
     "area": re.compile(r"area|assignment|district(_?(id|name|number|no))?|dist|cdfp|cd\d*|sld[ul](st)?|ward"),
     "weight": re.compile(r"weight|wt|afact|fraction"),
 }
@@ -38,6 +39,10 @@ _SLACK = 1e-3
 """Weights are rounded in files, so those of one geography may add up to a little more or less than 1."""
 _FAR_SMALLER = 0.5
 """Of the median district. Lawful plans differ by a tenth or so."""
+AREA_COLUMNS = {column_key(name): level for level in AREA_KINDS for name in CODE_COLUMNS[level]}
+AREA_COLUMNS["precinct"] = "voting_district"
+PART_COLUMNS = ("statefp", "countyfp", "tractce", "blockce", "comptyp", "comptype")
+"""These only repeat or refine what the other columns say."""
 
 
 class AreasReply(BaseModel):
@@ -72,9 +77,8 @@ def read_assignment(
     codes, notes = _without_unassigned(table, codes, ids, release)
     warnings += notes
     if (blank := matches(codes, "^$")).any():
-        warnings.append(
-            f"{table.place(int(blank.argmax()))}: {blank.sum():,} rows like this one are in no area."
-        )
+        place = table.place(int(blank.argmax()))
+        warnings.append(f"{place}: {blank.sum():,} rows like this one are in no area.")
     if blank.all():
         message = f'no row has a value in "{area}". Name the column of districts as `area`.'
         raise InputError.at(source.name, message)
@@ -96,9 +100,7 @@ def read_assignment(
         name if share == 1 else Member(geography=name, weight=share)
         for name, share in zip(names, weights.tolist(), strict=True)
     ]
-    groups = np.split(
-        np.argsort(owners, kind="stable"), offsets(np.bincount(owners, minlength=len(titles)))[1:-1]
-    )
+    groups = np.split(np.argsort(owners, kind="stable"), np.bincount(owners, None, len(titles)).cumsum()[:-1])
     areas = [
         parse(Area, {"name": label, "members": [members[i] for i in rows]}, table.place(int(rows[0])))
         for label, rows, whole in zip(titles, groups, is_whole, strict=True)
@@ -175,9 +177,8 @@ def _columns(
     by_codes = "geography" not in given and len(levels) > 1 and set(levels) <= set(names)
     free = [name for name in names if name not in given.values() and not (by_codes and name in levels)]
     for role, pattern in _KNOWN_NAMES.items():
-        found = [
-            name for name in free if pattern.fullmatch(name) or (role == "geography" and name in levels[-1:])
-        ]
+        own = levels[-1:] if role == "geography" else []
+        found = [name for name in free if pattern.fullmatch(name) or name in own]
         if role not in given and not (by_codes and role == "geography") and len(found) == 1:
             given[role] = found[0]
             free.remove(found[0])
@@ -233,3 +234,39 @@ def _coverage(table: Sheet, release: Release, membership: Membership) -> list[st
         return []
     first = tree.ids[-1][left[0]].as_py()
     return [f'{len(left):,} of {len(shares):,} geographies, such as "{first}", are not wholly assigned.']
+
+
+def is_of_voting_districts(columns: Sequence[str], area: str | None) -> bool:
+    """Of the Bureau's files that say only DISTRICT, theirs alone has the county too."""
+    return area == "district" and {"blockid", "countyfp"} <= set(columns)
+
+
+def qualified_areas(
+    columns: Sequence[str], area: str, codes: pa.StringArray, geoids: pa.StringArray, separator: str
+) -> tuple[pa.StringArray, list[str]]:
+    """Each row's area, led by its county or state if a code comes up in two. The code for none is blank.
+
+    A warning comes along where that is a guess.
+    """
+    level = AREA_COLUMNS.get(area)
+    if is_of_voting_districts(columns, area):
+        level = "voting_district"
+    elif area == "district" and "blockid" in columns and separator == "|":
+        level = "congressional_district"  # Or any other kind of district: all restart in each state.
+    digits = pc.replace_substring_regex(geoids, r"^\w{7}US|/", "")
+    if level is None or not matches(digits, r"^\d{11,15}$").any():
+        return codes, []
+    kind, is_guess = AREA_KINDS[level], area in ("district", "precinct") and separator != "|"
+    whole = area_geoids(level, Column.of(codes), Column.of(digits)).text()
+    plain = pc.if_else(pc.equal(whole, ""), "", codes) if not is_guess else codes
+    if kind.scope < 2:
+        plain = pc.if_else(matches(codes, "^(9{4,5}|Z{2,})?$"), "", codes)
+        scope = pc.utf8_slice_codeunits(digits, 0, GEOID_WIDTHS[kind.scope])
+        whole = pc.if_else(pc.equal(plain, ""), "", pc.binary_join_element_wise(scope, codes, ""))
+    # Where no code comes up in two counties or states, the file's own names serve.
+    areas, names = (len(pc.filter(own, pc.not_equal(whole, "")).unique()) for own in (whole, codes))
+    if areas <= names or (kind.scope < 2 and not matches(digits, r"\d{15}").any()):
+        return plain, []
+    note = f'The codes of "{area}" were taken for {kind.plural}, which restart in each county.'
+    remedy = "If they do not, give the file only two columns, `geoid` and `area`."
+    return whole, [f"{note} {remedy}"] * (is_guess and kind.scope == 2)

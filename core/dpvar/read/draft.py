@@ -1,6 +1,5 @@
 """A guess at the spec of a table that comes without one. It is shown to the user, and never run unseen."""
 
-import contextlib
 import math
 import re
 from typing import Any
@@ -11,41 +10,21 @@ from dpvar.keys import column_key
 from dpvar.limits import Limits
 from dpvar.read.census import geoid, long
 from dpvar.read.census.kinds import CODE_COLUMNS, KINDS, filled_column, levels_of
-from dpvar.read.measures import (
-    CODE,
-    COORDINATE,
-    choose_counts,
-    could_count,
-    guessed_lines,
-    is_numeric,
-    may_overlap,
-)
+from dpvar.read.measures import CODE, COORDINATE, choose_counts, guessed_lines, is_numeric, may_overlap
 from dpvar.read.places import geoid_column
-from dpvar.read.tables.column import matches
-from dpvar.read.tables.findings import Findings
+from dpvar.read.tables import Findings, Sheet, column_for, listing, matches, quoted
 from dpvar.read.tables.layouts import DETAILS
-from dpvar.read.tables.places import column_for
-from dpvar.read.tables.sheet import Sheet, listing, quoted
 from dpvar.spec.release import RESERVED_NAMES, TableSpec
 
 # From the largest to the smallest.
 _LEVEL_NAMES = (
     *("country", "nation", "region", "division", "state", "province", "prefecture", "department", "county"),
-    *(
-        "county_subdivision",
-        "district",
-        "municipality",
-        "commune",
-        "city",
-        "town",
-        "place",
-        "village",
-        "ward",
-    ),
-    *("neighborhood", "neighbourhood", "precinct", "voting_district", "tract", "block_group", "block", "zip"),
-    *("zip_code", "postcode", "school", "campus", "geography", "area"),
+    *("county_subdivision", "district", "municipality", "commune", "city", "town", "place", "village"),
+    *("ward", "neighborhood", "neighbourhood", "precinct", "voting_district", "tract", "block_group"),
+    *("block", "zip", "zip_code", "postcode", "school", "campus", "geography", "area"),
 )
 _MOST_CATEGORIES = 1000
+_CHECK_THEM = "The draft's levels and attributes were guessed from the columns. Check them."
 _SHARED_NAMES = 1.25
 """A column still nests in another if a few of its names, such as Lincoln School, come up under two."""
 
@@ -73,7 +52,7 @@ def draft_fields(
     sheet: Sheet, spec: TableSpec, for_census: bool, limits: Limits, findings: Findings
 ) -> dict[str, Any]:
     """`levels`, `attributes` and `reading`: as `spec` gives them, or else guessed from the columns."""
-    renamed, given, levels = dict(spec.reading.columns), spec.model_fields_set, spec.levels
+    renamed, given, layout = dict(spec.reading.columns), spec.model_fields_set, spec.reading.layout
 
     def named(column: str) -> str:
         """The spec's name for a column."""
@@ -82,15 +61,18 @@ def draft_fields(
             renamed[name := f"{name}_code"] = column
         return name
 
-    from_geoids = [] if "levels" in given else _census_levels(sheet, spec, renamed, for_census, findings)
+    code, count, levels = geoid_column(sheet, spec), column_for(sheet, spec, "count"), spec.levels
+    from_geoids = _geoid_levels(sheet, code, for_census, findings) if code and "levels" not in given else []
     if "levels" not in given:
         levels = from_geoids or _named_levels(sheet, renamed)
-        levels = levels or [named(column) for column in filter(None, [geoid_column(sheet, spec)])]
+        levels = levels or [named(column) for column in [code or sheet.find("name")] if column]
     keys = [column for name in levels if (column := sheet.find(renamed.get(name, name)))]
-    keys += [column] if (column := geoid_column(sheet, spec)) else []
-    count, layout = column_for(sheet, spec, "count"), spec.reading.layout
-    is_open = count is None and layout == "auto" and "attributes" not in given
-    if for_census and is_open and _has_codes(sheet, levels, from_geoids) and (lines := _lines(sheet, keys)):
+    if code and from_geoids and len(keys) == len(levels) and not all(_is_digits(sheet, key) for key in keys):
+        renamed["geoid"] = code  # Beside GEOIDs, columns such as `county` often hold names.
+    keys += [code] if code else []
+    is_open = for_census and not count and layout == "auto" and "attributes" not in given
+    has_codes = from_geoids or (levels[:1] == ["state"] and all(_is_digits(sheet, key) for key in keys))
+    if is_open and has_codes and (lines := guessed_lines(sheet, keys)):
         taken = ", ".join(f"{quoted(column)} for {line}" for line, column in lines.items())
         findings.guess(f"These were taken for lines of the census's redistricting file: {taken}.")
         return {"levels": levels, "reading": {**spec.reading.model_dump(), "columns": lines, "product": "pl"}}
@@ -98,18 +80,8 @@ def draft_fields(
     ignored = {*keys, count, *map(sheet.find, DETAILS), *["column_1"] * (not spec.reading.header)}
     others = [name for name in sheet.names if name not in ignored and not sheet[name].blanks().all()]
     rest, counts = [name for name in others if not COORDINATE.search(column_key(name))], list[str]()
-    if not keys and (name := sheet.find("name")) and "levels" not in given:
-        levels, keys = ["name"], [name]
-    if count is None and layout != "persons" and not any(axis.categories for axis in spec.attributes):
-        numeric = [name for name in rest if is_numeric(sheet, name)]
-        labels = [name for name in rest if name not in numeric]
-        # Numbers such as grades may tell the rows apart. A serial number does so in a file of persons too.
-        axes = [name for name in numeric if not could_count(name) and len(sheet[name].values) < sheet.rows]
-        axes += [name for name in numeric if not keys and not labels and CODE.search(column_key(name))]
-        axes = axes if sheet.groups([*keys, *labels]) < sheet.rows else []
-        counts = choose_counts(sheet, [*keys, *labels, *axes], numeric, layout == "wide", for_census)
-        is_table = sheet.groups([*keys, *labels, *axes]) == sheet.rows
-        rest = [name for name in rest if name not in counts and (name in (*labels, *axes) or not is_table)]
+    if not count and layout != "persons" and not any(axis.categories for axis in spec.attributes):
+        counts, rest = choose_counts(sheet, keys, rest, layout == "wide", for_census)
     if len(counts) > 1 or (counts and layout == "wide"):
         layout = "wide"
         findings.guess(f"The columns {listing(counts)} were taken for categories that do not overlap.")
@@ -117,47 +89,36 @@ def draft_fields(
         renamed["count"] = counts[0]
         findings.guess(f"The column {quoted(counts[0])} was taken for the count.")
 
-    attributes = [axis.model_dump(exclude_none=True) for axis in spec.attributes]
-    fields: dict[str, Any] = {}
+    fields: dict[str, Any] = {"attributes": [axis.model_dump(exclude_none=True) for axis in spec.attributes]}
     if "attributes" not in given:
-        rest = rest if layout == "persons" else _without_serial_numbers(sheet, keys, rest)
-        if not ("levels" in given or from_geoids or layout == "persons"):
-            above, below = _nesting(sheet, keys, rest)
+        rest = _describing(sheet, keys, rest, layout == "persons")
+        may_nest = "levels" not in given and layout != "persons"
+        above, below = _nesting(sheet, keys, rest) if may_nest else ([], [])
+        if below or (above and not from_geoids):
+            levels = [named(code)] if code and from_geoids else levels
             levels, keys = [*map(named, above), *levels, *map(named, below)], [*above, *keys, *below]
-            if above or below:
-                findings.guess(
-                    f"These were taken for geographies, each within the one before: {listing(keys)}."
-                )
-        rest = _attribute_columns(
-            sheet, keys, [name for name in rest if name not in keys], layout == "persons"
-        )
-        if math.prod(len(sheet[name].values) for name in rest) > limits.max_cells:
-            rest = _affordable(sheet, rest, limits.max_cells)
-            if layout != "persons" and sheet.groups([*keys, *rest]) < sheet.rows:
-                fields["duplicates"] = "add"
-                findings.guess("Rows that differ only in columns that were left out are added up.")
-        attributes = [{"name": named(column)} for column in rest]
-        attributes += [{"name": "category", "categories": counts}] * (layout == "wide" and bool(counts))
+            findings.guess(f"These were taken for geographies, each within the one before: {listing(keys)}.")
+        apart, rest = sheet.groups([*keys, *rest]), _attribute_columns(sheet, keys, rest, limits.max_cells)
+        if layout != "persons" and sheet.groups([*keys, *rest]) < apart:
+            fields["duplicates"] = "add"
+            findings.guess("Rows that differ only in columns that were left out are added up.")
+        fields["attributes"] = [{"name": named(column)} for column in rest]
+        if layout == "wide" and counts:
+            fields["attributes"].append({"name": "category", "categories": counts})
         if left_out := [name for name in others if name not in (*keys, *rest, *counts)]:
             findings.guess(f"These columns were left out: {listing(left_out)}.")
     if not {"levels", "attributes"} <= given:
-        findings.doubt(
-            "guessed_axes", "The draft's levels and attributes were guessed from the columns. Check them."
-        )
+        findings.doubt("guessed_axes", _CHECK_THEM)
     reading = {**spec.reading.model_dump(), "layout": layout, "columns": renamed}
-    return fields | {"levels": levels, "attributes": attributes, "reading": reading}
+    return {"levels": levels, **fields, "reading": reading}
 
 
-def _census_levels(
-    sheet: Sheet, spec: TableSpec, renamed: dict[str, str], for_census: bool, findings: Findings
-) -> list[str]:
-    """The levels that the Bureau's codes in the sheet have, if it has any. `renamed` gets their columns."""
-    if (name := geoid_column(sheet, spec)) is None or not sheet.rows:
-        for level in ("aian_area", "zcta") if not sheet.find("block", "tract") else ():
-            if name := sheet.find(*CODE_COLUMNS[level]):
-                renamed |= {level: name} if sheet.find(level) != name else {}
-                return [level]
-        return []
+def _is_digits(sheet: Sheet, name: str) -> bool:
+    return bool(matches(sheet[name].values, r"^\d+$").all())
+
+
+def _geoid_levels(sheet: Sheet, name: str, for_census: bool, findings: Findings) -> list[str]:
+    """The levels that a column's GEOIDs have, if they are the Bureau's."""
     own = Findings()
     try:
         kinds = geoid.read_geoids(sheet, name, sheet[name], None, own).kinds
@@ -169,59 +130,30 @@ def _census_levels(
         findings.guess(f"The column {quoted(name)} was not split into levels: {error.problems[0].message}")
         return []
     findings.explain(*own.evidence)
-    for guess in own.guesses:
-        findings.guess(guess)
-    columns = [column for level in levels if (column := sheet.find(level))]
-    # Beside GEOIDs, columns such as `county` often hold names.
-    if len(columns) == len(levels) and not all(matches(sheet[c].values, r"^\d+$").all() for c in columns):
-        renamed["geoid"] = name
+    findings.guess(*own.guesses)
     return list(levels)
 
 
 def _named_levels(sheet: Sheet, renamed: dict[str, str]) -> list[str]:
-    """The levels that columns are named for, by their codes where there are both codes and names."""
+    """The levels that columns are named for, by their codes if they have both. `renamed` gets the columns."""
     found: dict[str, str] = {}
-    for level in _LEVEL_NAMES:
-        spellings = [
-            *CODE_COLUMNS.get(level, [level]),
-            *(f"{level}_{end}" for end in ("id", "code", "fips", "name")),
-        ]
-        column = (
-            filled_column(sheet, renamed.get(level, level))
-            if level in renamed
-            else filled_column(sheet, *spellings)
-        )
-        if column and column not in found.values() and (level in renamed or column not in renamed.values()):
+    for level in (*_LEVEL_NAMES, "aian_area", "zcta"):
+        ends = (f"{level}_{end}" for end in ("id", "code", "fips", "name"))
+        column = filled_column(sheet, *CODE_COLUMNS.get(level, [level]), *ends)
+        if column and column not in (*found.values(), *renamed.values()):
             found[f"{level}_code" if level in RESERVED_NAMES else level] = column
-    if "tract" in found:  # Towns and precincts cut across tracts.
-        found = (
-            {level: column for level, column in found.items() if level in LEVELS}
-            if "county" in found
-            else found
-        )
-    renamed |= {level: column for level, column in found.items() if sheet.find(level) != column}
-    return list(found)
+    # Towns and precincts cut across tracts, and ZIP areas across everything.
+    kept = LEVELS if {"county", "tract"} <= found.keys() else [*found.keys() & {"aian_area", "zcta"}] or found
+    renamed |= {level: found[level] for level in found if level in kept and sheet.find(level) != found[level]}
+    return [level for level in found if level in kept]
 
 
-def _has_codes(sheet: Sheet, levels: list[str], from_geoids: list[str]) -> bool:
-    """Whether the Bureau's codes say where each row is."""
-    if from_geoids or not levels or levels[-1] not in KINDS or tuple(levels) != levels_of(levels[-1]):
-        return bool(from_geoids)
-    columns = (filled_column(sheet, *CODE_COLUMNS[level]) for level in levels)
-    return all(column and matches(sheet[column].values, r"^\d+$").all() for column in columns)
-
-
-def _lines(sheet: Sheet, keys: list[str]) -> dict[str, str]:
-    if long.is_long(sheet):
-        with contextlib.suppress(InputError):
-            sheet = long.widened(sheet, Findings())
-    return guessed_lines(sheet) if sheet.groups(keys) == sheet.rows else {}
-
-
-def _without_serial_numbers(sheet: Sheet, keys: list[str], rest: list[str]) -> list[str]:
-    """Without the columns that differ in every row, if the others tell the rows apart."""
-    others = [name for name in rest if len(sheet[name].values) < sheet.rows]
-    return others if (keys or others) and sheet.groups([*keys, *others]) == sheet.rows else rest
+def _describing(sheet: Sheet, keys: list[str], rest: list[str], of_persons: bool) -> list[str]:
+    """Without the columns that identify a person, or that number rows which the others tell apart."""
+    most = min(_MOST_CATEGORIES, max(sheet.rows // 2, 10)) if of_persons else sheet.rows - 1
+    others = [name for name in rest if len(sheet[name].values) <= most]
+    are_enough = (keys or others) and sheet.groups([*keys, *others]) == sheet.rows
+    return others if of_persons or are_enough else rest
 
 
 def _nesting(sheet: Sheet, keys: list[str], rest: list[str]) -> tuple[list[str], list[str]]:
@@ -237,9 +169,7 @@ def _nesting(sheet: Sheet, keys: list[str], rest: list[str]) -> tuple[list[str],
     rest = sorted(rest, key=lambda name: len(sheet[name].values))
     above = [name for name in rest if keys and nests(keys[:1], [name])][-1:]
     if not keys:
-        codes = [
-            name for name in rest if CODE.search(column_key(name)) and len(sheet[name].values) == sheet.rows
-        ]
+        codes = [name for name in rest if CODE.search(column_key(name)) and len(rest) == 1]
         above = [name for name in rest if any(nests([other], [name]) for other in rest)][:1] or codes[:1]
     below: list[str] = []
     for name in rest:
@@ -247,30 +177,17 @@ def _nesting(sheet: Sheet, keys: list[str], rest: list[str]) -> tuple[list[str],
     return above, below
 
 
-def _attribute_columns(sheet: Sheet, keys: list[str], rest: list[str], of_persons: bool) -> list[str]:
-    """Without the columns that identify a person, or that say nothing that the others do not."""
-    if of_persons:
-        most = min(_MOST_CATEGORIES, max(sheet.rows // 2, 10))
-        return [name for name in rest if len(sheet[name].values) <= most]
-    places, kept = sheet.groups(keys), list[str]()
-    for name in sorted(rest, key=lambda name: -len(sheet[name].values)):
-        repeats = any(sheet.groups([other, name]) == len(sheet[other].values) for other in kept)
-        if not repeats and (sheet.groups([*keys, name]) > places or not (keys or kept)):
-            kept.append(name)
+def _attribute_columns(sheet: Sheet, keys: list[str], rest: list[str], most_cells: int) -> list[str]:
+    """As many columns as fit in a schema, the smallest first, but none that follows from another."""
+    kept, size = list[str](), {name: len(sheet[name].values) for name in rest}
+    for name in sorted(rest, key=size.__getitem__):
+        finer = [other for other in kept if sheet.groups([other, name]) > size[name]] + [name]
+        is_new = sheet.groups([*keys, name]) > sheet.groups(keys)
+        if is_new and math.prod(map(size.__getitem__, finer)) <= most_cells:
+            kept = finer
     subject = sheet.find(*long.SUBJECTS)
     if subject and subject in kept and may_overlap(found := sheet[subject].values.to_pylist()):
-        message = (
-            f"{quoted(subject)} holds {listing(found)}, which may count the same people. Keep the rows of one"
-        )
-        raise InputError.at(sheet.name, f"{message}; or if they do not overlap, list it in `attributes`.")
+        message = f"{quoted(subject)} holds {listing(found)}, which may count the same people."
+        remedy = "Keep the rows of one; or if they do not overlap, list the column in `attributes`."
+        raise InputError.at(sheet.name, f"{message} {remedy}")
     return [name for name in rest if name in kept]
-
-
-def _affordable(sheet: Sheet, names: list[str], most_cells: int) -> list[str]:
-    """As many columns as fit in a schema, the smallest first, but none that only repeats the others."""
-    kept: list[str] = []
-    for name in sorted(names, key=lambda name: len(sheet[name].values)):
-        fits = math.prod(len(sheet[own].values) for own in (*kept, name)) <= most_cells
-        if fits and sheet.groups([*kept, name]) > sheet.groups(kept):
-            kept.append(name)
-    return [name for name in names if name in kept]

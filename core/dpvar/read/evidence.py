@@ -13,23 +13,24 @@ from dpvar.keys import column_key
 from dpvar.read.census.kinds import KINDS, levels_of
 from dpvar.read.census.products import TENURE_PRESET, UNITS_PRESET
 from dpvar.read.census.reader import Recognised
-from dpvar.read.table import Table
-from dpvar.read.tables.column import matches
-from dpvar.read.tables.sheet import Sheet, quoted
+from dpvar.read.release import Table
+from dpvar.read.tables import Sheet, matches, quoted
 from dpvar.spec.release import ReleaseSpec
 
 _YEAR = r"(?<!\d)(?:19[5-9]|20[0-4])\d(?!\d|-\d\d-\d\d)"
 _NOT_COUNTED = r"(^|_)(acs|est|estimate[sd]?|proj|project(ed|ions?)|adj|adjusted|cvap|demonstration)(_|\d|$)"
+_DATED = "(census_|data_)?(year|yr)|vintage"
 _MARGIN = r"(^|_)(moe|margins?_of_error|se|std_?err(or)?|standard_error)(_|\d|$)"
 _EARLIER_CODES = r"(geo_?id|blockid|tractce|blockce|vtdst|zcta5ce|zcta5?)_?(20)?[01]0"
 _STATE_CODES = {name.casefold(): code for code, name in STATES.items()} | {code: code for code in STATES}
+_OF_HOMES = (UNITS_PRESET, TENURE_PRESET)
 _NEARLY_ALL = 0.8
 """No state grew by a quarter from 2010 to 2020, so a whole state of 2010 is above this share."""
 
 
 def how_to_vouch(preset: str) -> str:
     """The remedy for a table that may be of the 2020 census, but does not show it."""
-    what = "housing units" if preset in (UNITS_PRESET, TENURE_PRESET) else "people"
+    what = "housing units" if preset in _OF_HOMES else "people"
     return (
         f"If you know that these are its counts of {what}, unchanged, vouch for them: add "
         f'"mechanism": {{"type": "preset", "name": "{preset}"}} to the release.'
@@ -52,10 +53,7 @@ def signs_in_words(sheet: Sheet, counted: list[str]) -> Iterator[str]:
             yield f"{quoted(name)} holds margins of error, and the census's tables have none."
         if re.fullmatch(_EARLIER_CODES, key) and not sheet.find("GEOID20"):
             yield f"{quoted(name)} holds the codes of an earlier census."
-        if (
-            re.fullmatch("(census_|data_)?(year|yr)|vintage", key)
-            and not matches(values, r"^(2020(\.0)?)?$").all()
-        ):
+        if re.fullmatch(_DATED, key) and not matches(values, r"^(2020(\.0)?)?$").all():
             yield f"{quoted(name)} is not 2020 throughout."
 
 
@@ -83,12 +81,8 @@ def evidence_for(found: Recognised, table: Table) -> str | None:
         return "Its columns are named as the Bureau, or one who republishes its tables, names them."
     states, levels = _states(table), table.tree.levels[1:]
     are_known = levels and levels[-1] in KINDS and set(levels) <= set(levels_of(levels[-1]))
-    if (
-        are_known
-        and len(states) == table.tree.size(1)
-        and all(total == POPULATIONS[state] for state, total, _ in states)
-        and all(map(could_be_county, _counties(table)))
-    ):
+    whole = sum(total == POPULATIONS[state] for state, total, _ in states)
+    if are_known and whole == table.tree.size(1) and all(map(could_be_county, _counties(table))):
         return "It is of the 2020 census: each of its states adds up to the published population."
     return None
 
@@ -105,12 +99,7 @@ def _states(table: Table) -> list[tuple[str, float, float | None]]:
     """Each state's code, the sum of its rows, and the total in its own row; if the table counts everyone."""
     preset = table.spec.mechanism.preset if isinstance(table.spec, ReleaseSpec) else None
     tree = table.tree
-    if (
-        not preset
-        or preset.universe
-        or preset.name in (UNITS_PRESET, TENURE_PRESET)
-        or "state" not in tree.levels[1:2]
-    ):
+    if not preset or preset.universe or preset.name in _OF_HOMES or "state" not in tree.levels[1:2]:
         return []
     firsts = tree.descendant_starts(1, tree.leaf_depth)[:-1]
     totals = np.add.reduceat(table.leaves.totals(), firsts)

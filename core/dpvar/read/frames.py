@@ -46,9 +46,7 @@ def as_json(request: Any, place: str) -> Any:
     if isinstance(request, Mapping):
         return {key: as_json(value, f"{place}.{key}".lstrip(".")) for key, value in request.items()}
     if isinstance(request, list | tuple):
-        return [
-            one if isinstance(one, str) else as_json(one, f"{place}[{i}]") for i, one in enumerate(request)
-        ]
+        return [v if isinstance(v, str) else as_json(v, f"{place}[{i}]") for i, v in enumerate(request)]
     if isinstance(request, np.generic) or getattr(request, "ndim", None) == 1:
         return request.tolist()
     return as_table(request, place).to_pylist() if is_frame(request) else request

@@ -17,9 +17,8 @@ from dpvar.read.census.reader import Recognised, named_preset, recognise
 from dpvar.read.draft import draft_fields, missing_header
 from dpvar.read.evidence import evidence_for, how_to_vouch, signs_in_counts, signs_in_words
 from dpvar.read.formats.source import Source
-from dpvar.read.release import assemble_table
-from dpvar.read.table import Table, tabulate
-from dpvar.read.tables.findings import Findings
+from dpvar.read.release import Table, assemble_table, tabulate
+from dpvar.read.tables import Findings
 from dpvar.read.upload import Upload, read_upload
 from dpvar.release.doubts import release_doubts
 from dpvar.release.model import Release
@@ -130,9 +129,7 @@ def inspect_files(
         for_census = year == 2020 if is_open else named_preset(partial) is not None
         guessed = draft_fields(found.sheet, partial, for_census, limits, findings)
     try:
-        checked = (
-            _with_preset(upload, given | guessed, limits, findings) if is_open and year == 2020 else None
-        )
+        checked = is_open and year == 2020 and _with_preset(upload, given | guessed, limits, findings)
         table, release = checked or _checked_table(upload, given | guessed, limits, findings)
     except InputError as error:
         if not guessed:
@@ -171,9 +168,8 @@ def inspect_files(
 def _checked_table(
     upload: Upload, given: dict[str, Any], limits: Limits, findings: Findings
 ) -> tuple[Table, Release | None]:
-    table = tabulate(
-        upload, parse(ReleaseSpec if "mechanism" in given else TableSpec, given), limits, findings
-    )
+    spec = parse(ReleaseSpec if "mechanism" in given else TableSpec, given)
+    table = tabulate(upload, spec, limits, findings)
     if not isinstance(table.spec, ReleaseSpec):
         return table, None
     return table, assemble_table(table, findings)
@@ -232,25 +228,21 @@ def _about_the_mechanism(found: Recognised | None, year: int | None) -> str:
 
 
 def _attribute_totals(table: Table) -> list[InspectedAttribute]:
-    by_cell = np.bincount(table.leaves.cells, table.leaves.values, table.schema.size).reshape(
-        table.schema.shape
-    )
+    schema, leaves = table.schema, table.leaves
+    by_cell = np.bincount(leaves.cells, leaves.values, schema.size).reshape(schema.shape)
     attributes = []
     for i, axis in enumerate(table.schema.attributes):
         totals = np.moveaxis(by_cell, i, 0).reshape(len(axis.categories), -1).sum(axis=1)
-        attributes.append(
-            InspectedAttribute(name=axis.name, totals=dict(zip(axis.categories, totals, strict=True)))
-        )
+        by_category = dict(zip(axis.categories, totals, strict=True))
+        attributes.append(InspectedAttribute(name=axis.name, totals=by_category))
     return attributes
 
 
 def _draft(table: Table, guesses: list[str]) -> dict[str, Any]:
     draft = table.spec.model_dump(mode="json", exclude_defaults=True, exclude={"counts", "geographies"})
     if guesses:
-        draft["reading"] = draft.get("reading", {}) | {
-            "guesses": list(dict.fromkeys([*(table.spec.reading.guesses or ()), *guesses]))
-        }
-    attributes = [
-        {"name": axis.name, "categories": list(axis.categories)} for axis in table.schema.attributes
-    ]
+        draft.setdefault("reading", {})["guesses"] = [
+            *dict.fromkeys((table.spec.reading.guesses or []) + guesses)
+        ]
+    attributes = [{"name": own.name, "categories": list(own.categories)} for own in table.schema.attributes]
     return {"levels": list(table.tree.levels[1:])} | draft | {"attributes": attributes}

@@ -1,5 +1,6 @@
 """Which of a table's columns hold counts, for a draft."""
 
+import contextlib
 import json
 import re
 from collections.abc import Sequence
@@ -9,40 +10,28 @@ import numpy as np
 from dpvar.arrays import Floats
 from dpvar.errors import InputError
 from dpvar.keys import column_key
-from dpvar.read.tables.column import matches
-from dpvar.read.tables.findings import Findings
+from dpvar.read.census import long
+from dpvar.read.tables import Findings, Sheet, listing, matches
 from dpvar.read.tables.layouts import COUNT_NAMES, check_subtotals
 from dpvar.read.tables.numbers import read_numbers
-from dpvar.read.tables.sheet import Sheet, listing
 
-COORDINATE = re.compile(
-    r"(^|_)(lat|latitude|lon|lng|longitude)(_|$)|^intptl|^(point_)?[xy](_?coord)?$|^long$"
-)
-CODE = re.compile(
-    r"(^|_)(o?f?id|code|fips|objectid|logrecno|sumlev)(_|$)|^uace|(fp|ce|ns)\d\d$|^(state|county|place)(fp|ns)$"
-)
+COORDINATE = re.compile(r"(^|_)(lat(itude)?|lon|lng|longitude)(_|$)|^intptl|^(point_)?[xy](_?coord)?$|^long$")
+CODE = re.compile(r"(^|_)(f?id|code|fips|objectid|logrecno|sumlev|(state|county|place)(fp|ns))(_|$)|^uace")
 _POPULATION = re.compile(
     r"(census_?)?(20(20)?_?)?(tot(al)?_?)?(pop(ulation)?|persons|people)(_?tot(al)?)?(_?(20)?20)?(_census)?|total"
 )
 _COUNT = re.compile(r"(^|_)(counts?|num|total|pop|population|visits|cases)(_|$)|views$")
 _NO_COUNT = re.compile(
     r"(^|_)(year|date|area|pct|percent|perc|prop|share|rate|ratio|median|mean|avg|density|moe|rank|index|shape"
-    r"|sqmi)(_|$)|^(aland|awater|arealand|areawatr)|^(age|grade|sex|race|income|score|month|week|day|hour)$"
+    r"|sqmi)(_|$)|^(aland|awater|arealand|areawatr)|(fp|ce|ns)\d\d$"
+    r"|^(age|grade|sex|race|income|score|month|week|day|hour)$"
 )
 # Words that show two columns to count the same people, or different things, unless all names have the same.
 _APART = r"(?<![a-z])(pop|population|tot|total|all|any|c?vap|adults|households?|hh|housing|units)(?![a-z])"
 _ONE_PERSON = re.compile(r"(person|respondent|patient|user|record|serial)(_?(id|no|number))?")
-_GROUPS = {
-    "hisp|hispanic|latino|hispanic_or_latino": 0,
-    "white": 3,
-    "black|african_american|black_or_african_american": 4,
-    "aian|native|american_indian|native_american": 5,
-    "asian": 6,
-    "nhpi|pacific|pacific_islander": 7,
-    "other|other_race|some_other_race": 8,
-    "two|two_or_more|two_or_more_races|multi|multiracial": 9,
-}
-"""Each with its line of P1, which has none for Hispanic people."""
+_RACES = ("white", "black|african_american", "aian|native|american_indian", "asian", "nhpi|pacific_islander")
+_GROUPS = {0: "hisp|hispanic|latino"} | dict(enumerate((*_RACES, "other", "two|two_or_more|multiracial"), 3))
+"""By their lines of P1, which has none for Hispanic people."""
 
 
 def is_numeric(sheet: Sheet, name: str, *, codes_too: bool = False) -> bool:
@@ -52,31 +41,37 @@ def is_numeric(sheet: Sheet, name: str, *, codes_too: bool = False) -> bool:
     return bool(2 * mostly > sheet.rows and (codes_too or not matches(column.values, r"^0\d").any()))
 
 
-def could_count(name: str) -> bool:
+def _could_count(name: str) -> bool:
     key = column_key(name)
-    return key.endswith("_count") or not any(kind.search(key) for kind in (COORDINATE, CODE, _NO_COUNT))
+    return key.endswith("_count") or not (CODE.search(key) or _NO_COUNT.search(key))
 
 
 def choose_counts(
-    sheet: Sheet, keys: list[str], numeric: list[str], is_wide: bool, for_census: bool
-) -> list[str]:
-    """The column of counts, or those of a wide table's categories. `keys` are all that say what a row is."""
-    possible = list(filter(could_count, numeric))
+    sheet: Sheet, keys: list[str], rest: list[str], is_wide: bool, for_census: bool
+) -> tuple[list[str], list[str]]:
+    """The column of counts, or those of a wide table's categories; and the others that say what a row is."""
+    numeric = [name for name in rest if is_numeric(sheet, name)]
+    possible, labels = list(filter(_could_count, numeric)), [name for name in rest if name not in numeric]
+    # Numbers such as grades may tell the rows apart. A serial number would do so in a file of persons too.
+    for name in numeric if sheet.groups([*keys, *labels]) < sheet.rows else ():
+        is_serial = len(sheet[name].values) == sheet.rows and len(keys) + len(rest) > 2
+        labels += [name] * (name not in possible and not is_serial)
+    of_persons = any(_ONE_PERSON.fullmatch(column_key(name)) for name in labels)
+    is_table = sheet.groups([*keys, *labels]) == sheet.rows and not of_persons
+    counts = _counts(sheet, possible, is_table, is_wide, for_census)
+    return counts, [name for name in rest if name not in counts and (name in labels or not is_table)]
+
+
+def _counts(sheet: Sheet, possible: list[str], is_table: bool, is_wide: bool, for_census: bool) -> list[str]:
     totals = [name for name in possible if _POPULATION.fullmatch(column_key(name))]
-    named = [name for name in map(sheet.find, COUNT_NAMES) if name in possible and name not in totals]
-    if named and not is_wide:
-        return [
-            min(named + totals, key=lambda name: (*COUNT_NAMES, column_key(name)).index(column_key(name)))
-        ]
+    named = [name for name in map(sheet.find, COUNT_NAMES) if name in possible]
+    if set(named) - set(totals) and not is_wide:
+        return [named[0]]
     numbers = {name: _numbers(sheet, name) for name in possible}
-    parts = [name for name in possible if name not in totals[:1]]
-    if any(not np.any(own % 1 > 0) for own in numbers.values()):
-        parts = [name for name in parts if not np.any(numbers[name] % 1 > 0)]
+    whole = [name for name in possible if not np.any(numbers[name] % 1 > 0)] or possible
+    parts = [name for name in whole if name not in totals[:1]]
     if is_wide:
         return parts or possible
-    is_table = sheet.groups(keys) == sheet.rows and not any(
-        _ONE_PERSON.fullmatch(column_key(k)) for k in keys
-    )
     if totals:
         # A total that got noise of its own is near the sum of its parts, and seldom equal to it.
         adds_up = np.allclose(sum(numbers[name] for name in parts), numbers[totals[0]], 0.01, 0)
@@ -84,28 +79,18 @@ def choose_counts(
     if len(likely := [name for name in parts if _COUNT.search(column_key(name))]) == 1:
         return likely
     if not (is_table and parts):
-        raise no_reading(sheet, f"none of the columns {listing(sheet.names, 12)} looks like counts", parts)
-    # Without names, only the usual order tells a count from a code.
-    if all(name.startswith("column_") for name in parts):
-        return parts[-1:]
-    if may_overlap(parts):
-        raise no_reading(
-            sheet, f"the columns {listing(parts)} may count the same people, so were not added up", parts
-        )
-    check_subtotals(sheet, parts, np.array([numbers[name] for name in parts]))
-    return parts
-
-
-def no_reading(sheet: Sheet, seen: str, candidates: Sequence[str]) -> InputError:
-    count = json.dumps(
-        {"reading": {"columns": {"count": next(iter(candidates), "COLUMN")}}}, ensure_ascii=False
-    )
-    other = 'If each row is one person, set `reading.layout` to "persons" instead.'
-    if len(candidates) > 1:
-        other = (
-            'If each column is a category and they do not overlap, set `reading.layout` to "wide" instead.'
-        )
-    return InputError.at(sheet.name, f"{seen}. Name the column of counts in a spec, as in {count}. {other}")
+        seen = f"none of the columns {listing(sheet.names, 12)} looks like counts."
+        otherwise = 'If each row is one person, set `reading.layout` to "persons" instead.'
+    elif all(name.startswith("column_") for name in parts):
+        return parts[-1:]  # Without names, only the usual order tells a count from a code.
+    elif may_overlap(parts):
+        seen = f"the columns {listing(parts)} may count the same people, so they were not added up."
+        otherwise = 'If they are categories that do not overlap, set `reading.layout` to "wide" instead.'
+    else:
+        check_subtotals(sheet, parts, np.array([numbers[name] for name in parts]))
+        return parts
+    example = json.dumps({"reading": {"columns": {"count": [*parts, "COLUMN"][0]}}}, ensure_ascii=False)
+    raise InputError.at(sheet.name, f"{seen} Name the column of counts in a spec: {example}. {otherwise}")
 
 
 def may_overlap(names: Sequence[str]) -> bool:
@@ -122,32 +107,31 @@ def may_overlap(names: Sequence[str]) -> bool:
     return bool(len(years) > 1 or len(subjects) > 1 or mixes_origin or len(ends) > 1)
 
 
-def guessed_lines(sheet: Sheet) -> dict[str, str]:
+def guessed_lines(sheet: Sheet, keys: list[str]) -> dict[str, str]:
     """The lines of the redistricting file that columns with plain names stand for, if their counts allow."""
-    numeric = {column_key(name): name for name in sheet.names if is_numeric(sheet, name)}
+    with contextlib.suppress(InputError):
+        sheet = long.widened(sheet, Findings()) if long.is_long(sheet) else sheet
+    numeric = [name for name in sheet.names if is_numeric(sheet, name) and sheet.groups(keys) == sheet.rows]
 
-    def column(pattern: str) -> str | None:
+    def column(pattern: str) -> str:
         whole = rf"((pop|nh|non_hispanic)_)?({pattern})(_(alone|pop|nh|units))*"
-        return next((name for key, name in numeric.items() if re.fullmatch(whole, key)), None)
+        return next((name for name in numeric if re.fullmatch(whole, column_key(name))), "")
 
-    total, housing = column(f"{_POPULATION.pattern}|summary_value"), [column("occupied"), column("vacant")]
-    homes = dict(zip(("H1_002N", "H1_003N"), filter(None, housing), strict=False)) if all(housing) else {}
-    if homes and (not total or np.array_equal(_sum(sheet, homes), _numbers(sheet, total))):
+    def rest(lines: dict[str, str]) -> Floats:
+        return _numbers(sheet, total) - sum(_numbers(sheet, name) for name in lines.values())
+
+    total = column(f"{_POPULATION.pattern}|summary_value")
+    homes = {"H1_002N": column("occupied"), "H1_003N": column("vacant")}
+    if all(homes.values()) and not (total and rest(homes).any()):
         return homes
-    groups = {line: name for pattern, line in _GROUPS.items() if (name := column(pattern))}
-    ways = [{f"P2_{line + 2:03}N": name for line, name in groups.items()}] * (0 in groups)
-    ways.append({f"P1_{line:03}N": name for line, name in groups.items() if line})
-    for lines in ways if total else ():
-        rest = _numbers(sheet, total or "") - _sum(sheet, lines)
-        has_all = len(lines) == len(_GROUPS) - ("P2_002N" not in lines)
-        if lines and np.all(rest == 0 if has_all else rest >= 0):
-            return {"P1_001N": total or "", **lines}
+    groups = {line: name for line, pattern in _GROUPS.items() if total and (name := column(pattern))}
+    by_origin = {f"P2_{line + 2:03}N": name for line, name in groups.items() if 0 in groups}
+    by_race = {f"P1_{line:03}N": name for line, name in groups.items() if line}
+    for lines, most in ((by_origin, len(_GROUPS)), (by_race, len(_GROUPS) - 1)):
+        if lines and np.all(rest(lines) == 0 if len(lines) == most else rest(lines) >= 0):
+            return {"P1_001N": total, **lines}
     return {}
 
 
 def _numbers(sheet: Sheet, name: str) -> Floats:
     return read_numbers(sheet, name, Findings(), whole=True)
-
-
-def _sum(sheet: Sheet, lines: dict[str, str]) -> Floats:
-    return sum((_numbers(sheet, name) for name in lines.values()), np.zeros(sheet.rows))

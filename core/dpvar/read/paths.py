@@ -12,9 +12,10 @@ from dpvar.errors import InputError
 from dpvar.limits import Limits
 from dpvar.read import read_release
 from dpvar.read.formats.json_text import read_json
-from dpvar.read.formats.source import Source, scratch_file, scratch_folder
+from dpvar.read.formats.source import Source, scratch_file
 from dpvar.read.frames import Frame, as_json, as_table, is_frame
 from dpvar.release.model import Release
+from dpvar.scratch import scratch_folder
 from dpvar.spec.base import parse
 from dpvar.spec.submission import Submission
 
@@ -42,14 +43,12 @@ def read_submission(
         raise InputError.at("release_id", "only a server stores releases. Give `release` inline.")
     given = [] if counts is None else counts if isinstance(counts, list | tuple) else [counts]
     with scratch_folder() as scratch:
-        sources = [
-            table_source(one, "counts" + f"[{i}]" * (len(given) > 1), scratch) for i, one in enumerate(given)
-        ]
+        places = [f"counts[{i}]" for i in range(len(given))] if len(given) > 1 else ["counts"]
+        sources = [table_source(one, place, scratch) for one, place in zip(given, places, strict=False)]
         listed = None if geographies is None else table_source(geographies, "geographies", scratch)
         release = read_release(spec.release, sources, listed, limits=limits, truth=spec.holds_truth)
-    return spec.model_copy(update={"release": None}), replace(
-        release, warnings=(*warnings, *release.warnings)
-    )
+    release = replace(release, warnings=(*warnings, *release.warnings))
+    return spec.model_copy(update={"release": None}), release
 
 
 def table_source(table: object, place: str, scratch: Path) -> Source:

@@ -15,12 +15,12 @@ from dpvar.read.formats.read import read_sheets
 from dpvar.read.formats.records import from_records
 from dpvar.read.formats.source import Source, check_size
 from dpvar.read.places import geoid_column, read_places
+from dpvar.read.tables import Findings, Sheet
 from dpvar.read.tables.categories import check_cells
 from dpvar.read.tables.entries import Entries
-from dpvar.read.tables.findings import Findings, check_limit
+from dpvar.read.tables.findings import check_limit
 from dpvar.read.tables.layouts import read_layout
 from dpvar.read.tables.rules import CountRules
-from dpvar.read.tables.sheet import Sheet
 from dpvar.spec.release import TableSpec
 
 INLINE = "inline rows"
@@ -56,9 +56,7 @@ def read_upload(
     def sheets(part: str, files: Sequence[Source], expected: Expected) -> list[Sheet]:
         if (rows := getattr(spec, part)) is not None:
             if files:
-                raise InputError.at(
-                    part, "these are given both in the spec and as a file. Remove one of the two."
-                )
+                raise InputError.at(part, "these are given both in the spec and as a file. Remove one.")
             return [from_records(part, rows, Expected(names, decimal=spec.reading.decimal), limits, INLINE)]
         found = read_sheets(files, expected, limits) if files else []
         rows = sum(sheet.rows for sheet in found)
@@ -77,7 +75,7 @@ def read_entries(
         return None
     found = recognise(upload.counts, upload.geographies, spec, findings)
     if preset:
-        found.check_made_by(preset, findings)
+        found.check_made_by(preset)
     if found.identity and found.identity.product is ACS and (found.read or geoid_column(found.sheet, spec)):
         findings.warn(f"These are estimates from {ACS.name}. {ACS.about}")
     if found.read:

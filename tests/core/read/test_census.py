@@ -318,12 +318,11 @@ def test_a_total_among_other_variables_is_not_counted_twice(tmp_path):
     assert read(tmp_path, reply, spec=BARE, attributes=attributes).counts[0].values.tolist() == [4, 5]
 
 
-def test_the_column_names_of_2010_are_read_under_the_preset_as_a_demonstration_release(tmp_path):
+def test_the_column_names_of_2010_are_read_under_the_preset_only_on_the_users_word(tmp_path):
     old, spec = "GEOID,P001001\n01001,5\n", {"mechanism": PRESET}
     assert "2010 census" in problems(tmp_path, {"DECENNIALPL2010.P1.csv": old}, spec=spec)[0]
-    assert warned(release := read(tmp_path, old, spec=spec), "only for a demonstration release")
-    assert counts_of(release) == {("01/001",): 5}
-    assert not warned(read(tmp_path, old, spec=spec, reading={"product": "pl"}), "demonstration")
+    assert 'set `reading.product` to "pl"' in problems(tmp_path, old, spec=spec)[0]
+    assert counts_of(read(tmp_path, old, spec=spec, reading={"product": "pl"})) == {("01/001",): 5}
     assert counts_of(read(tmp_path, old, spec=spec, options={"truth": True})) == {("01/001",): 5}
 
 

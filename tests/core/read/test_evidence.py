@@ -12,7 +12,7 @@ import dpvar
 from dpvar.errors import InputError
 from dpvar.read import inspect_files
 from dpvar.read.paths import source
-from tests.core.read.files import FREE, delimited, parquet, records, saved, workbook
+from tests.core.read.files import FREE, PRESET, delimited, parquet, records, saved, workbook
 
 CASES = Path(__file__).parent / "cases"
 TRACT = ["state", "county", "tract"]
@@ -258,3 +258,9 @@ def test_no_table_of_another_product_year_or_geography_gets_the_preset(tmp_path_
 @given(tables_of_2020())
 def test_the_same_tables_get_it_when_nothing_is_against_them(tmp_path_factory, table):
     assert drafted_preset(tmp_path_factory.mktemp("table"), table) == "pl94"
+
+
+def test_a_table_of_one_number_runs_the_default_queries():
+    spec = inspected(path := case("crash-with*/*")).spec | {"mechanism": PRESET}
+    [row] = dpvar.estimate({"release": spec, "replicates": 4, "seed": 1}, path).rows()
+    assert row["value"] == 5200

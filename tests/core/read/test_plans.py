@@ -34,3 +34,8 @@ def test_the_unassigned_are_no_district(kept, tmp_path, none):
 
 def test_districts_may_be_numbered_from_zero(kept, tmp_path):
     assert ideal(summary(kept, tmp_path, PLAN.replace(",2\n", ",0\n"))) == 807 / 2
+
+
+def test_districts_1_and_01_of_two_plans_match(kept, tmp_path):
+    found = summary(kept, tmp_path, PLAN, PLAN.replace(",1\n", ",01\n").replace(",2\n", ",02\n"))
+    assert not any("namesake" in warning for warning in found.warnings)

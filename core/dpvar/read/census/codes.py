@@ -12,9 +12,7 @@ from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.read.census import geoid
 from dpvar.read.census.kinds import CODE_COLUMNS, CODE_WIDTHS, KINDS, SEND_BLOCKS, filled_column, levels_of
-from dpvar.read.tables.column import Column, matches, positions
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.sheet import Sheet, quoted
+from dpvar.read.tables import Column, Findings, Sheet, matches, positions, quoted
 
 # How the Census API names the areas that are not read by themselves.
 _UNREAD = re.compile(
@@ -52,9 +50,7 @@ def padded_codes(sheet: Sheet, level: str, name: str, rows: Ints, findings: Find
     rule = f"is not the code of a {level}, which has {width} digits. {remedy}"
     findings.add_rows(sheet, bad, name, lambda row: f"{quoted(sheet[name][row])} {rule}")
     if not len(bad) and not matches(digits, rf"^.{{{width}}}$").all():
-        findings.warn(
-            f"{sheet.name}, column {quoted(name)}: lost leading zeros were restored, to {width} digits."
-        )
+        findings.warn(f"{sheet.name}, column {quoted(name)}: lost leading zeros were restored.")
     return pc.utf8_lpad(digits, width, "0").take(texts.index)
 
 
@@ -72,13 +68,11 @@ def _from_codes(sheet: Sheet, findings: Findings) -> tuple[str, geoid.Geoids]:
         else:
             columns = {}
     if not columns:
-        raise InputError.at(
-            sheet.name, f"{sheet.lacks('GEOID')} Add it, or a column for each level from state down."
-        )
+        remedy = "Add it, or a column for each level from state down."
+        raise InputError.at(sheet.name, f"{sheet.lacks('GEOID')} {remedy}")
     findings.check()
-    return columns.get(KINDS[kinds.max()], next(iter(columns.values()))), geoid.Geoids(
-        Column.of(digits), kinds
-    )
+    name = columns.get(KINDS[kinds.max()], next(iter(columns.values())))
+    return name, geoid.Geoids(Column.of(digits), kinds)
 
 
 def _row_kinds(sheet: Sheet, columns: dict[str, str]) -> Ints:

@@ -73,17 +73,10 @@ _ALARM_GROUPS = "hisp white black aian asian nhpi other two"
 _ALARM = {"pop": ("P1", 1), "vap": ("P3", 1)} | _by_origin("pop_{}", 2, _ALARM_GROUPS)
 _HUB_AGES = "u5 5_9 10_14 15_17 18_19 20 21 22_24 25_29 30_34 35_39 40_44 45_49 50_54 55_59 60_61 62_64 65_66"
 _HUB_AGES += " 67_69 70_74 75_79 80_84 85_o"
-_HUB = {
-    "tot_pop": ("P1", 1),
-    "urban": ("P2", 2),
-    "rural": ("P2", 3),
-    "male": ("P12", 2),
-    "female": ("P12", 26),
-} | {
-    f"{age}_{sex}": ("P12", line)
-    for sex, first in (("m", 3), ("f", 27))
-    for line, age in enumerate(_HUB_AGES.split(), first)
-}
+_HUB = {"tot_pop": ("P1", 1), "urban": ("P2", 2), "rural": ("P2", 3)}
+for _sex, _total in (("male", 2), ("female", 26)):
+    _names = (_sex, *(f"{age}_{_sex[0]}" for age in _HUB_AGES.split()))
+    _HUB |= {name: ("P12", line) for line, name in enumerate(_names, _total)}
 # These names are too plain to mean anything, except beside the others that are listed with them.
 _LAYOUTS = [
     *(
@@ -97,11 +90,7 @@ _LAYOUTS = [
 ]
 _OF_2010 = {"pop10": "P1", "t_10_cens_total": "P1", "total_2010_total": "P1", "housing10": "H1"}
 
-RACE_LINES = dict(
-    zip(
-        RACES, (*range(3, 9), *range(11, 26), *range(27, 47), *range(48, 63), *range(64, 70), 71), strict=True
-    )
-)
+RACE_LINES = dict(zip(RACES, (line for line in range(1, 72) if line not in products.RACE_SUMS), strict=True))
 """As P1 and P3 of the redistricting file number them."""
 
 _RACE_NAMES = (

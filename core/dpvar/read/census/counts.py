@@ -8,20 +8,16 @@ import numpy as np
 from dpvar.arrays import Floats, Ints
 from dpvar.census.vocabulary import LEVELS, URBAN_RURAL
 from dpvar.errors import InputError
-from dpvar.read.census.axes import asked_levels, chosen_attributes
 from dpvar.read.census.columns import variables
-from dpvar.read.census.crossings import Crossing, by_partition, by_race
+from dpvar.read.census.crossings import Crossing, asked_levels, by_partition, by_race, chosen_attributes
 from dpvar.read.census.details import added_up
 from dpvar.read.census.geography import CensusGeography, census_geography
 from dpvar.read.census.identity import Identity
 from dpvar.read.census.lines import Counts, Lines, group_of, people, race_columns, race_lines
 from dpvar.read.census.products import DHC, TABLES, UNITS, Table
-from dpvar.read.tables.column import Column
+from dpvar.read.tables import Column, Findings, Places, Sheet, listing
 from dpvar.read.tables.entries import Entries
-from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.layouts import check_subtotals
-from dpvar.read.tables.places import Places
-from dpvar.read.tables.sheet import Sheet, listing
 from dpvar.spec.release import TableSpec
 
 _PARTS = ("urban", "rural")
@@ -62,9 +58,8 @@ def read_partition(
         message = f"the lines {listing(list(own))} do not make a table."
         raise InputError.at(whole.name, f"{message} {table.about or 'Send all of its lines.'}")
     levels, counted = asked_levels(spec), lines.terms(np.sum([group for _, group in crossing.cells], axis=0))
-    geography = census_geography(
-        whole, levels and [own for own in levels if own != URBAN_RURAL], findings, counted
-    )
+    above = levels and [level for level in levels if level != URBAN_RURAL]
+    geography = census_geography(whole, above, findings, counted)
     counts = Counts(geography.places.sheet, findings, spec.reading.decimal)
     for key in list(geography.details) if (identity.product, name) == (DHC, "P5") else ():
         if key.endswith("_population"):
@@ -91,9 +86,7 @@ def read_variables(sheet: Sheet, identity: Identity, spec: TableSpec, findings: 
         if len(identity.tables) > 1 or (
             len(names) > 1 and 1 in (own.line for own in identity.variables.values())
         ):
-            message = (
-                f"this is from {identity}. A total or a second table holds people who would be counted twice."
-            )
+            message = f"this is from {identity}. With a total or two tables, people would be counted twice."
             example = '"attributes": [{"name": "group", "categories": [...]}]'
             raise InputError.at(sheet.name, f"{message} List variables that do not overlap, as in {example}.")
         check_subtotals(sheet, names, np.array([counts.read(name) for name in names]))
@@ -101,10 +94,8 @@ def read_variables(sheet: Sheet, identity: Identity, spec: TableSpec, findings: 
             f"The variables {listing(labels)} were read as categories that do not overlap. "
             "If one is a subtotal of others, list the rest as the attribute's `categories`."
         )
-    cells = [
-        ({axis: label}, name, np.arange(rows), counts.read(name))
-        for label, name in zip(labels, names, strict=True)
-    ]
+    every = np.arange(rows)
+    cells = [({axis: own}, name, every, counts.read(name)) for own, name in zip(labels, names, strict=True)]
     return _entries(identity, geography, cells, {axis: labels}, {}, spec)
 
 
@@ -137,10 +128,8 @@ def _entries(
     spec: TableSpec,
 ) -> Entries:
     labels, columns, rows, values = zip(*cells, strict=True)
-    attributes, cell = (
-        chosen_attributes(spec, held),
-        np.repeat(np.arange(len(rows), dtype=np.int16), list(map(len, rows))),
-    )
+    attributes = chosen_attributes(spec, held)
+    cell = np.repeat(np.arange(len(rows), dtype=np.int16), list(map(len, rows)))
     return Entries(
         str(identity),
         geography.places,
@@ -158,13 +147,11 @@ def _entries(
 
 def _wholes(sheet: Sheet, table: Table, total: str | None) -> dict[str, str]:
     """The column of all people, or all housing units, if the file has one."""
-    key, header, like = (
-        ("housing_units", "HU100", "H1") if UNITS in table.universe else ("population", "POP100", "P1")
-    )
+    is_of_homes = UNITS in table.universe
+    key, header, like = ("housing_units", "HU100", "H1") if is_of_homes else ("population", "POP100", "P1")
     same = {name for (p, name), t in TABLES.items() if p is DHC and t.universe == TABLES[DHC, like].universe}
-    firsts = (
-        n for n, v in variables(sheet.names).items() if v.line == 1 and v.table in same - {"P3", "P4", "P5"}
-    )
+    same -= {"P3", "P4", "P5"}  # The redistricting file's count only some.
+    firsts = (name for name, own in variables(sheet.names).items() if own.line == 1 and own.table in same)
     column = (not table.confined and total) or next(firsts, None) or sheet.find(header)
     return {key: column} if column else {}
 
@@ -184,14 +171,10 @@ def _split_by_urban(geography: CensusGeography, cells: list[_Cell]) -> tuple[Cen
         )
         raise InputError.at(places.sheet.name, message)
     part, rows = np.divmod(each := np.arange(2 * size), size)
-    levels, columns, parents = (
-        (*places.levels, URBAN_RURAL),
-        (*places.columns, places.columns[-1]),
-        places.of_row[rows],
-    )
-    parts = Places(places.sheet.take(rows), levels, columns, (), each, each).recoded(
-        [*(code.take(parents) for code in places.codes), Column.of(_PARTS).take(part)]
-    )
+    levels, columns = (*places.levels, URBAN_RURAL), (*places.columns, places.columns[-1])
+    parents = places.of_row[rows]
+    codes = [*(code.take(parents) for code in places.codes), Column.of(_PARTS).take(part)]
+    parts = Places(places.sheet.take(rows), levels, columns, (), each, each).recoded(codes)
     inherited = {key: column for key, column in details.items() if key.endswith(("_name", "_total"))}
     inherited[f"{level}_total"] = added_up(places, np.add(*counts, dtype=float))
     inherited |= {f"{level}_name": details["name"]} if "name" in details else {}

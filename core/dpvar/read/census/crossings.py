@@ -1,7 +1,7 @@
-"""The ways to count no one twice from the lines that a file has, and the choice among them."""
+"""The ways to count no one twice from the lines that a file has, and which of them the spec asks for."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from dpvar.arrays import Ints
 from dpvar.census.vocabulary import COMBINED, HISPANIC, REMAINDER, SINGLE_RACES, URBAN_RURAL, VOTING_AGE
-from dpvar.read.census.axes import asked_attributes
+from dpvar.errors import InputError
 from dpvar.read.census.columns import RACE_LINES
 from dpvar.read.census.lines import BOTH, FIRST, SECOND, Lines, group_of, people
 from dpvar.read.census.products import Table
-from dpvar.spec.release import TableSpec
+from dpvar.read.tables import listing, quoted
+from dpvar.spec.release import AttributeSpec, TableSpec
 
 Cells = list[tuple[Mapping[str, str], Ints]]
 """Groups that do not overlap, each with its category of every attribute."""
@@ -104,9 +105,7 @@ def by_race(lines: Lines, spec: TableSpec) -> Crossing | None:
         if (way := _crossing(lines, cells, spec, True)) and not (
             "hispanic" in way.universe and "race" in way.attributes
         ):
-            adults = (
-                {"voting_age": [VOTING_AGE[1]]} if way.attributes.get("voting_age") == [VOTING_AGE[1]] else {}
-            )
+            adults = {axis: own for axis, own in way.attributes.items() if own == [VOTING_AGE[1]]}
             ways.append(Crossing(way.cells, adults | way.universe))
     if not ways or (asked := _asked_for(ways, spec)):
         return asked if ways else None
@@ -129,9 +128,7 @@ def by_partition(lines: Lines, table: Table, total: str | None, spec: TableSpec)
         cells: Cells = [(labels, group_of(table, line)) for line, labels in partition.items()]
         way = _crossing(lines, cells, spec, len(cells[0][0]) == 1 and not table.confined)
         ways += [way] if way and URBAN_RURAL not in way.universe else []
-    ranked = sorted(
-        ways, key=lambda way: (-len(way.shown(lines) - {total}), bool(way.universe), way.has_remainder)
-    )
+    ranked = sorted(ways, key=lambda way: (-len(way.shown(lines) - {total}), bool(way.universe)))
     return _asked_for(ranked, spec) or next(iter(ranked), None)
 
 
@@ -141,18 +138,36 @@ def _asked_for(ways: list[Crossing], spec: TableSpec) -> Crossing | None:
 
     def fit(way: Crossing) -> tuple[bool, bool, int, bool]:
         held = way.attributes
-        are_listed = all(
-            set(held[own.name]) <= set(own.categories or held[own.name]) for own in spec.attributes
-        )
-        return (
-            are_listed,
-            not way.universe,
-            math.prod(len(held[name]) for name in asked or ()),
-            not way.has_remainder,
-        )
+        are_listed = all({*held[own.name]} <= {*own.categories} for own in spec.attributes if own.categories)
+        size = math.prod(len(held[own.name]) for own in spec.attributes)
+        return are_listed, not way.universe, size, not way.has_remainder
 
-    return max(
-        (way for way in ways if asked is not None and set(asked) <= set(way.attributes)),
-        key=fit,
-        default=None,
+    having = [way for way in ways if asked is not None and set(asked) <= set(way.attributes)]
+    return max(having, key=fit, default=None)
+
+
+def asked_levels(spec: TableSpec) -> list[str] | None:
+    """The spec's levels, or None to take the file's."""
+    return spec.levels if spec.levels or "levels" in spec.model_fields_set else None
+
+
+def asked_attributes(spec: TableSpec) -> list[str] | None:
+    """The names of the spec's attributes, or None to take the file's."""
+    given = spec.attributes or "attributes" in spec.model_fields_set
+    return [axis.name for axis in spec.attributes] if given else None
+
+
+def chosen_attributes(spec: TableSpec, held: Mapping[str, Sequence[str]]) -> tuple[AttributeSpec, ...]:
+    """The attributes to read, each with its categories. The others are added up."""
+    declared = {axis.name: axis.categories for axis in spec.attributes}
+    for i, name in enumerate(declared):
+        if name not in held:
+            message = (
+                f"this Census file has no attribute {quoted(name)}. It has {listing([*held]) or 'none'}."
+            )
+            raise InputError.at(f"attributes[{i}].name", f"{message} Use those, or leave `attributes` out.")
+    names = asked_attributes(spec)
+    return tuple(
+        AttributeSpec(name=name, categories=declared.get(name) or list(held[name]))
+        for name in (held if names is None else names)
     )

@@ -19,23 +19,14 @@ from dpvar.read.census.kinds import (
     NAME_COLUMNS,
     filled_column,
     levels_of,
+    name_parts,
 )
 from dpvar.read.census.lines import Counts, Terms, census_counts
-from dpvar.read.census.named import name_parts
 from dpvar.read.census.products import PL, TABLES
-from dpvar.read.tables.column import Column, matches, positions
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.places import Places
-from dpvar.read.tables.sheet import Sheet
+from dpvar.read.tables import Column, Findings, Places, Sheet, matches, positions
 
-_UNIT_LINES = {
-    "housing_units": ("H1", 1),
-    "gq_population": ("P5", 1),
-    **{
-        f"{kind}_population": ("P5", line)
-        for kind, line in zip(HHGQ[1:], (3, 4, 5, 6, 8, 9, 10), strict=True)
-    },
-}
+_QUARTERS = zip(("gq", *HHGQ[1:]), (1, 3, 4, 5, 6, 8, 9, 10), strict=True)
+_UNIT_LINES = {"housing_units": ("H1", 1)} | {f"{kind}_population": ("P5", line) for kind, line in _QUARTERS}
 _TOO_FEW = "this is less than the sum of the geographies within it. Are the rows from one release?"
 
 
@@ -45,14 +36,12 @@ def unit_counts(places: Places, findings: Findings) -> dict[str, Column]:
     found = variables(sheet.names)
     # In DHC and in 2010, P5 is a longer table, of everyone by race.
     is_of_races = any(
-        v.table == "P5" and (v.is_earlier or v.line > TABLES[PL, "P5"].lines) for v in found.values()
+        v.is_earlier or v.line > TABLES[PL, "P5"].lines for v in found.values() if v.table == "P5"
     )
     lines = redistricting_lines(found, "H1", *["P5"] * (not is_of_races))
     names = {key: lines.get(line) for key, line in _UNIT_LINES.items()}
     names["housing_units"] = names["housing_units"] or sheet.find("housing_units")
-    return {
-        key: added_up(places, census_counts(sheet, name, findings)) for key, name in names.items() if name
-    }
+    return {key: added_up(places, census_counts(sheet, own, findings)) for key, own in names.items() if own}
 
 
 def added_up(places: Places, counts: Floats) -> Column:
@@ -76,9 +65,8 @@ def area_geoids(level: str, codes: Column, blocks: Column) -> Column:
     own = pc.if_else(is_code, pc.utf8_lpad(bare, kind.width, "0"), bare)
     is_none = codes.blanks() | matches(own, "^(9+|Z+)$")
     scope = pc.utf8_slice_codeunits(blocks.text(), 0, GEOID_WIDTHS[kind.scope])
-    whole = pc.binary_join_element_wise(
-        pc.if_else(is_code[codes.index], scope, ""), own.take(codes.index), ""
-    )
+    scope = pc.if_else(is_code[codes.index], scope, "")
+    whole = pc.binary_join_element_wise(scope, own.take(codes.index), "")
     return Column.of(pc.if_else(is_none[codes.index], "", whole))
 
 
@@ -93,9 +81,7 @@ def listed_block_details(places: Places, findings: Findings) -> dict[str, Column
     if places.levels != LEVELS or not matches(places.codes[-1].values, r"^\d{4}$").all():
         return {}
     codes = zip(LEVELS, places.codes, strict=True)
-    blocks = joined(
-        pa.table({level: pc.utf8_lpad(code.text(), CODE_WIDTHS[level], "0") for level, code in codes})
-    )
+    blocks = joined(pa.table({level: pc.utf8_lpad(c.text(), CODE_WIDTHS[level], "0") for level, c in codes}))
     found = block_areas(places.sheet, Column.of(blocks).take(places.of_row))
     if not places.sheet.find("housing_units", "gq_population"):
         found |= {key: column.take(places.of_row) for key, column in unit_counts(places, findings).items()}

@@ -1,23 +1,37 @@
 """The geographies of a Census table: one summary level of them, and what the file says of each."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dpvar.arrays import Ints
+from dpvar.census.geography import ISLAND_AREAS, STATES
+from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
 from dpvar.read.census import details, geoid
 from dpvar.read.census.codes import row_geoids
 from dpvar.read.census.columns import variables
-from dpvar.read.census.kinds import CODE_COLUMNS, KINDS, NAME_COLUMNS, filled_column, levels_of, plural
+from dpvar.read.census.kinds import (
+    CODE_COLUMNS,
+    KINDS,
+    NAME_COLUMNS,
+    NAME_PATTERNS,
+    UNREAD_NAMES,
+    filled_column,
+    levels_of,
+    name_parts,
+    plural,
+    unread_areas,
+)
 from dpvar.read.census.lines import Terms, people, race_lines
-from dpvar.read.census.named import read_names
-from dpvar.read.tables.column import Column
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.places import Places
-from dpvar.read.tables.sheet import Sheet
+from dpvar.read.tables import Column, Findings, Places, Sheet, matches, quoted
+
+_STATE_CODES = {name: code for code, name in (STATES | ISLAND_AREAS).items()}
+# Cities that are in no county, and stand for one.
+_INDEPENDENT = r"^(.* city, Virginia|(Baltimore|St\. Louis) city, M.*|Carson City,|District of Columbia,)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +50,7 @@ def is_census_geography(sheet: Sheet) -> bool:
 def without_labels(sheet: Sheet) -> Sheet:
     """With the second header row of data.census.gov or NHGIS as the sheet's labels."""
     if not sheet.find("Label (Grouping)", "Label") and any("!!" in name for name in sheet.names[:5]):
-        message = (
-            "this is a table of data.census.gov without its first row, whose codes say which table it is."
-        )
+        message = "this is from data.census.gov, but without its first row, which says what table it is."
         raise InputError.at(sheet.name, f"{message} Send the download as it came, with GEO_ID and NAME.")
     firsts = {name: column[0] for name, column in zip(sheet.names, sheet.columns, strict=True) if sheet.rows}
     ids = (label.lower() for name, label in firsts.items() if loose_key(name) in ("geoid", "gisjoin"))
@@ -111,11 +123,47 @@ def _by_name(whole: Sheet, label: str, levels: Sequence[str] | None, findings: F
     findings.add_repeats(sheet, label, sheet[label], "Keep one of the rows.")
     findings.check()
     each_row = np.arange(sheet.rows)
-    places = Places(sheet, tuple(levels), (label,) * len(levels), (), each_row, each_row).recoded(
-        [Column.of([codes[row][KINDS[level]] for row in chosen]) for level in geoid.level_kinds(levels)]
-    )
-    findings.warn(
-        f"{sheet.name} has no GEOIDs, so names stand for some codes. The table's ZIP download has them."
-    )
+    own = [Column.of([codes[row][KINDS[level]] for row in chosen]) for level in geoid.level_kinds(levels)]
+    places = Places(sheet, tuple(levels), (label,) * len(levels), (), each_row, each_row).recoded(own)
+    findings.warn(f"{sheet.name} has no GEOIDs, so names stand for some codes. Its ZIP download has them.")
     named = {"name": sheet[label].take(places.firsts)} if len(places) == sheet.rows else {}
     return CensusGeography(places, named | details.unit_counts(places, findings))
+
+
+def read_names(sheet: Sheet, column: str, findings: Findings) -> tuple[Ints, list[dict[str, str]]]:
+    """Each row's kind, and its code at each level. A name stands for any code that it does not give."""
+    names = sheet[column].text().to_pylist()
+    if (unread := matches(sheet[column].text(), UNREAD_NAMES)).all():
+        raise unread_areas(sheet, names[0])
+    has_counties = any(re.search(NAME_PATTERNS["county"], name) for name in names)
+    found = [_codes(name, has_counties) for name in names]
+    message = "does not say where it is. Download the table as ZIP instead, which has GEOIDs."
+    unknown = np.flatnonzero(~unread & [codes is None for codes in found])
+    findings.add_rows(sheet, unknown, column, lambda row: f"{quoted(names[row])} {message}")
+    findings.check()
+    codes = [own or {} for own in found]
+    return np.where(unread, geoid.OTHER_AREA, [KINDS.index([KINDS[0], *own][-1]) for own in codes]), codes
+
+
+def _codes(name: str, has_counties: bool) -> dict[str, str] | None:
+    parts = name_parts(name.replace("/", "-"))
+    if name == "United States":
+        return {}
+    if name in _STATE_CODES:
+        return {"state": _STATE_CODES[name]}
+    is_city = has_counties and re.match(_INDEPENDENT, ", ".join(parts))
+    for kind, pattern in NAME_PATTERNS.items():
+        levels = levels_of(kind)
+        if len(levels) == 1 and re.search(pattern, name) and parts[-1] not in _STATE_CODES:
+            return {kind: re.sub(r"^ZCTA5? ?", "", parts[0])}
+        if (re.search(pattern, name) or (kind == "county" and is_city)) and len(parts) == len(levels):
+            if parts[-1] not in _STATE_CODES:
+                return None
+            codes = dict(zip(levels, [_STATE_CODES[parts[-1]], *parts[-2::-1]], strict=True))
+            return codes | {level: _number(level, codes[level]) for level in LEVELS[2:] if level in codes}
+    return None
+
+
+def _number(level: str, name: str) -> str:
+    whole, _, suffix = name.rpartition(" ")[2].partition(".")
+    return f"{whole:0>4}{suffix:0<2}" if level == "tract" else whole

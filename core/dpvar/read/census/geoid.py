@@ -23,11 +23,9 @@ from dpvar.read.census.kinds import (
     levels_of,
     plural,
 )
-from dpvar.read.tables.codes import ROUNDED, SCIENTIFIC, plain_digits
-from dpvar.read.tables.column import Column, as_mask, distinct_rows, matches, positions
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.places import Places
-from dpvar.read.tables.sheet import Sheet, listing, quoted
+from dpvar.read.tables import Column, Findings, Places, Sheet, listing, matches, quoted
+from dpvar.read.tables.column import as_mask, distinct_rows, positions
+from dpvar.read.tables.places import ROUNDED, SCIENTIFIC, plain_digits
 
 # Those that have a prefix come first, since it says what a row is.
 GEOID_COLUMNS = (
@@ -56,11 +54,8 @@ class Geoids:
 def find_column(sheet: Sheet) -> str | None:
     """The column of GEOIDs. Of GEO_ID and GEOID, which must agree, the one with prefixes."""
     for key in GEOID_COLUMNS:
-        alike = [
-            name
-            for name in sheet.names
-            if loose_key(name) == key and (not sheet.rows or not sheet[name].blanks().all())
-        ]
+        named = (name for name in sheet.names if loose_key(name) == key)
+        alike = [name for name in named if not sheet.rows or not sheet[name].blanks().all()]
         if not alike:
             continue
         first, *others = sorted(alike, key=lambda name: not matches(sheet[name].values, "US").any())
@@ -77,9 +72,7 @@ def find_column(sheet: Sheet) -> str | None:
     for level in LEVELS[:0:-1] if sheet.rows and not sheet.find(*CODE_COLUMNS["state"]) else ():
         if name := sheet.find(level):
             width, values = GEOID_WIDTHS[KINDS.index(level)], sheet[name].values
-            is_whole = (
-                matches(values, rf"^\d{{{width}}}$").any() and matches(values, rf"^\d{{{width - 1}}}").all()
-            )
+            is_whole = matches(values, rf"^\d{{{width}}}$").any() and matches(values, r"^\d{4}").all()
             return name if is_whole else None
     return None
 
@@ -101,9 +94,7 @@ def level_kinds(levels: Sequence[str]) -> list[int]:
     if kinds != sorted(set(kinds)) or not all(KINDS[kind] in path for kind in kinds):
         known = path if kinds[-1] > len(LEVELS) else LEVELS
         message = f"a GEOID splits into {listing(known)}, but got {listing(levels)}."
-        raise InputError.at(
-            "levels", f"{message} Use those names in that order, or give each level a column."
-        )
+        raise InputError.at("levels", f"{message} Use those in that order, or give each level a column.")
     return kinds
 
 
@@ -177,7 +168,7 @@ def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findi
         for width in np.unique(widths[short]).tolist():
             digits = pc.if_else(short & (widths == width), pc.utf8_lpad(digits, width, "0"), digits)
     findings.add_rows(
-        sheet, texts.rows_where(kinds == DAMAGED), name, lambda row: _damage(sheet[name][row], area)
+        sheet, texts.rows_where(kinds == DAMAGED), name, lambda i: _damage(sheet[name][i], area)
     )
     return Geoids(texts.replaced(digits), kinds[texts.index])
 
@@ -194,15 +185,12 @@ def _short_block_groups(
         tracts = pc.utf8_slice_codeunits(digits.filter(lengths >= 12), 0, 11)
         return eleven & (positions(digits, tracts) < 0)
     if level is None and (label := sheet.find("NAME")):
-        level = next(
-            (kind for kind in LEVELS[2:4] if matches(sheet[label].values, NAME_PATTERNS[kind]).all()), None
-        )
+        names = sheet[label].values
+        level = next((kind for kind in LEVELS[2:4] if matches(names, NAME_PATTERNS[kind]).all()), None)
     if level is None and not all(could_be_county(code[:5]) for code in codes):
         level = "block_group"
     if level is None:
-        message = (
-            f"GEOIDs such as {quoted(codes[0])} could be tracts, or block groups that lost a leading zero."
-        )
+        message = f"GEOIDs like {quoted(codes[0])} could be tracts, or block groups that lost a leading zero."
         raise InputError.at(sheet.name, f'{message} End `levels` with "tract" or with "block_group".')
     return eleven if level == "block_group" else none
 
@@ -217,9 +205,7 @@ def _damage(text: str, area: str | None) -> str:
         )
     what = "a state, county, tract, block group or block, which has 2, 5, 11, 12 or 15 digits"
     if area:
-        what = (
-            f"the {plural(area)} in the other rows, which have {GEOID_WIDTHS[KINDS.index(area)]} characters"
-        )
+        what = f"the other {plural(area)}, which have {GEOID_WIDTHS[KINDS.index(area)]} characters"
     remedy = "Correct it, or remove the row if it is a total, a note or of another kind."
     return f"{quoted(text)} is not a GEOID of {what}. {remedy}"
 
@@ -229,15 +215,11 @@ def chosen_kind(sheet: Sheet, kinds: Ints, levels: Sequence[str] | None) -> int:
     rows = np.bincount(kinds[kinds >= 0], minlength=len(KINDS))
     present = [KINDS[kind] for kind in np.flatnonzero(rows)]
     if not present:
-        message = (
-            f"no row is for a kind of geography that is read by itself: {', '.join(map(plural, KINDS[1:]))}."
-        )
+        message = f"no row is of a kind that is read by itself: {', '.join(map(plural, KINDS[1:]))}."
         raise InputError.at(sheet.name, f"{message} {SEND_BLOCKS}")
     spine = [kind for kind in present if kind not in AREA_KINDS]
     if not levels:
-        within = [
-            kind for kind in present if kind in AREA_KINDS and set(spine) <= {KINDS[0], *levels_of(kind)}
-        ]
+        within = [kind for kind in present if kind in AREA_KINDS and {*spine} <= {KINDS[0], *levels_of(kind)}]
         return KINDS.index(max(within, key=lambda kind: rows[KINDS.index(kind)]) if within else spine[-1])
     wanted = KINDS[level_kinds(levels)[-1]]
     # Places do not fill their state, so only the levels of the spine are added up.

@@ -13,10 +13,8 @@ from dpvar.errors import InputError
 from dpvar.read.census import products
 from dpvar.read.census.columns import PERSON_TABLES, Variable, line_of
 from dpvar.read.census.products import ACS, DHC, EARLIER, PL, TABLES, Product
-from dpvar.read.tables.column import matches
-from dpvar.read.tables.findings import Findings
+from dpvar.read.tables import Findings, Sheet, listing, matches, quoted
 from dpvar.read.tables.numbers import read_numbers
-from dpvar.read.tables.sheet import Sheet, listing, quoted
 
 _DECLARED = {"pl": PL, "dhc": DHC}
 _SURELY_A_CHILD = 1000
@@ -31,12 +29,9 @@ _FILE_NAMES = {
     r"DECENNIAL(DHC|CD11\d|SF1)\d{4}|_ds25[89]_2020": DHC,
     r"DECENNIALDP2020": products.PROFILE,
     r"DECENNIAL(DDHC[AB]|SDHC)2020": products.DETAILED_DHC,
-    r"ACS[A-Z]{2,3}[135]Y\d{4}": ACS,
-}
-_TITLES = {
+    r"ACS[A-Z]{2,3}[135]Y\d{4}|american community survey": ACS,
     r"estimates? base|population estimate|annual estimates|intercensal": products.ESTIMATES,
     r"\b(co|sub|nst|cbsa)-\w*est20": products.ESTIMATES,
-    r"american community survey": ACS,
 }
 
 
@@ -46,8 +41,6 @@ class _Clue:
     reason: str
     is_firm: bool = True
     """Whether it stands against `reading.product`."""
-    is_naming: bool = False
-    """Whether it is only how the columns are named."""
 
 
 @dataclass(frozen=True)
@@ -58,8 +51,6 @@ class Identity:
     is_earlier: bool = False
     """Whether the census is that of 2010 or before, whose tables are numbered as `product`'s are."""
     reason: str = ""
-    may_be_demonstration: bool = False
-    """Whether only its columns' names date it, as they do a demonstration release made from 2010's census."""
 
     @property
     def tables(self) -> list[str]:
@@ -76,10 +67,6 @@ class Identity:
     def preset(self) -> str | None:
         return next((table.preset for table in self.known.values()), None)
 
-    @property
-    def how_to_declare(self) -> str:
-        return f'set `reading.product` to "{"dhc" if self.product is DHC else "pl"}"'
-
     def __str__(self) -> str:
         source = (EARLIER if self.is_earlier else self.product).name
         tables = ", ".join(products.describe(self.product, table) for table in self.tables[:6])
@@ -89,7 +76,8 @@ class Identity:
         first = TABLES.get((self.product, next(iter(self.tables), "")))
         about = (first and first.about) or self.product.about
         if self.is_earlier:
-            about = f"{EARLIER.about} If they did go through the 2020 mechanism, {self.how_to_declare}."
+            declare = f'set `reading.product` to "{"dhc" if self.product is DHC else "pl"}"'
+            about = f"{EARLIER.about} If they did go through the 2020 mechanism, {declare}."
         elif self.preset:
             about = f"Use the preset {self.preset}, and let dpvar read the table's lines."
         found = f"this is from {self}" + (f", since {self.reason}" if self.reason else "")
@@ -111,15 +99,12 @@ def identify(
         own = {name: variable for name, variable in found.items() if variable.table in (*PERSON_TABLES, "P5")}
     clues = [*_in_columns(sheet, own), *_in_labels(sheet, own), *_in_the_rest(sheet, own)]
     if declared:
-        clues = [
-            *(clue for clue in clues if clue.is_firm),
-            _Clue(_DECLARED[declared], "`reading.product` says so"),
-        ]
+        clues = [clue for clue in clues if clue.is_firm]
+        clues.append(_Clue(_DECLARED[declared], "`reading.product` says so"))
     earlier = [clue for clue in clues if clue.product is EARLIER]
     # The other products take the names of their columns from these two.
-    clues = [clue for clue in clues if clue.product not in (PL, DHC, EARLIER)] or [
-        clue for clue in clues if clue.product is not EARLIER
-    ]
+    clues = [clue for clue in clues if clue.product is not EARLIER]
+    clues = [clue for clue in clues if clue.product not in (PL, DHC)] or clues
     if other := next((clue for clue in clues if clue.product is not clues[0].product), None):
         message = (
             f"this is from {clues[0].product.name}, since {clues[0].reason}; but from {other.product.name}, "
@@ -131,7 +116,7 @@ def identify(
     if not clues and not earlier:
         return None
     product, reason = clues[0].product if clues else PL, [*earlier, *clues][0].reason
-    identity = Identity(product, own, bool(earlier), reason, all(clue.is_naming for clue in earlier))
+    identity = Identity(product, own, bool(earlier), reason)
     for agreeing in (earlier, clues):
         if reasons := "; ".join(clue.reason for clue in agreeing if clue.reason):
             findings.explain(f"It is from {agreeing[0].product.name}: {reasons}.")
@@ -141,18 +126,15 @@ def identify(
 def _in_columns(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
     seen = set[Product]()
     for name, variable in own.items():
-        having = [
-            p
-            for p in (PL, DHC)
-            if (p, variable.table) in TABLES and variable.line <= TABLES[p, variable.table].lines
-        ]
+        tables = {product: TABLES.get((product, variable.table)) for product in (PL, DHC)}
+        having = [product for product, table in tables.items() if table and variable.line <= table.lines]
         product = variable.product or (having[0] if len(having) == 1 else None if having else DHC)
         if product and product not in seen:
             seen.add(product)
             yield _Clue(product, f"it has the variable {quoted(name)}")
     if own and all(variable.is_earlier for variable in own.values()):
         reason = f"{quoted(next(iter(own)))} is named as their variables are"
-        yield _Clue(EARLIER, reason, is_firm=False, is_naming=True)
+        yield _Clue(EARLIER, reason, is_firm=False)
 
 
 def _in_labels(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
@@ -174,11 +156,8 @@ def _in_labels(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
 
 def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
     for pattern, product in _FILE_NAMES.items():
-        if match := re.search(pattern, sheet.file_name, re.IGNORECASE):
-            yield _Clue(product, f"the file's name has {quoted(match[0])}", is_firm=False)
-    for pattern, product in _TITLES.items() if not own else ():
-        if match := re.search(pattern, " ".join([sheet.file_name, sheet.title, *sheet.names]), re.IGNORECASE):
-            yield _Clue(product, f"its name or its headings have {quoted(match[0])}", is_firm=False)
+        if match := re.search(pattern, f"{sheet.file_name} {sheet.title}", re.IGNORECASE):
+            yield _Clue(product, f"the file's name or title has {quoted(match[0])}", is_firm=False)
     if sheet.format.startswith("legacy") or _holds(sheet, "FILEID", "^PLST$"):
         yield _Clue(PL, "its rows start with PLST")
     pairs = [f"{name[:-1]}M" for name in sheet.names if name.endswith("E") and f"{name[:-1]}M" in sheet.names]
@@ -191,12 +170,10 @@ def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
     elif (own or "GISJOIN" in sheet.names) and _holds(sheet, "YEAR", r"^(1\d\d|20[01])0$"):
         yield _Clue(EARLIER, "its YEAR says so", is_firm=False)
     if (name := sheet.find("GEOID10", "BLOCKID10")) and not sheet.find("GEOID20", "GEOID"):
-        yield _Clue(EARLIER, f"its geographies are in {quoted(name)}", is_firm=False, is_naming=True)
+        yield _Clue(EARLIER, f"its geographies are in {quoted(name)}", is_firm=False)
     islands = "|".join(ISLAND_AREAS)
-    if own and (
-        _holds(sheet, "GEO_ID", f"^(04|05|14|15|16)00000US({islands})")
-        or _holds(sheet, "state", f"^({islands})$")
-    ):
+    prefixed = _holds(sheet, "GEO_ID", f"^(04|05|14|15|16)00000US({islands})")
+    if own and (prefixed or _holds(sheet, "state", f"^({islands})$")):
         yield _Clue(products.ISLAND_AREAS, "its state codes are theirs")
 
 
@@ -211,10 +188,7 @@ def _undecided(
     """Between the redistricting file and DHC, where the names of the columns are those of both."""
     if all(variable.line == 1 and variable.table in ("P1", "P2", "H1") for variable in own.values()):
         return _Clue(PL, "")  # The two agree on these.
-    counts = {
-        (variable.table, variable.line): read_numbers(sheet, name, Findings(), whole=True)
-        for name, variable in own.items()
-    }
+    counts = {(v.table, v.line): read_numbers(sheet, name, Findings(), whole=True) for name, v in own.items()}
     possible = [product for product in (PL, DHC) if _adds_up(product, counts)]
     if len(possible) == 1:
         return _Clue(possible[0], "its lines add up as that product's do, and not as the other's")
@@ -230,11 +204,9 @@ def _undecided(
         return clue
     tables = list(dict.fromkeys(table for table, _ in counts))
     pl, dhc = (", ".join(products.describe(product, table) for table in tables) for product in (PL, DHC))
-    if all(line == 1 for _, line in counts):
-        findings.guess(
-            f"{listing(list(own))} was taken to be from {pl} of the redistricting file. "
-            f'If it is from {dhc} of DHC, set `reading.product` to "dhc".'
-        )
+    if all(line == 1 for _, line in counts):  # One preset made both totals.
+        remedy = f'If it is from {dhc} of DHC, set `reading.product` to "dhc".'
+        findings.guess(f"{listing(list(own))} was taken to be from {pl} of the redistricting file. {remedy}")
         return _Clue(PL, "")
     message = (
         f"{listing(list(own))} could be from {pl} of {PL.name}, or from {dhc} of {DHC.name}. "
@@ -269,10 +241,7 @@ def _adds_up(product: Product, counts: dict[tuple[str, int], Floats]) -> bool:
     def least(table: str, line: int) -> tuple[Floats | float, bool]:
         """The least that a line's parts can add up to, and whether that is exact."""
         parts = TABLES[product, table].sums.get(line)
-        found = [
-            (counts[table, part], True) if (table, part) in counts else least(table, part)
-            for part in parts or ()
-        ]
+        found = [(counts[table, n], True) if (table, n) in counts else least(table, n) for n in parts or ()]
         return sum(value for value, _ in found), parts is not None and all(exact for _, exact in found)
 
     for (table, line), stated in counts.items():
@@ -285,8 +254,5 @@ def _adds_up(product: Product, counts: dict[tuple[str, int], Floats]) -> bool:
 
 def _totals_of_everyone(product: Product, counts: dict[tuple[str, int], Floats]) -> Sequence[Floats]:
     universe = TABLES[product, "P1"].universe
-    return [
-        total
-        for (table, line), total in counts.items()
-        if line == 1 and TABLES[product, table].universe == universe
-    ]
+    totals = {table: total for (table, line), total in counts.items() if line == 1}
+    return [total for table, total in totals.items() if TABLES[product, table].universe == universe]

@@ -11,9 +11,7 @@ from dpvar.census.geography import AREA_KINDS, ISLAND_AREAS, STATES, could_be_co
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
-from dpvar.read.tables.column import Column, as_mask, matches
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.sheet import Sheet, quoted
+from dpvar.read.tables import Column, Findings, Sheet, as_mask, matches, quoted
 
 KINDS = ("nation", *LEVELS, *AREA_KINDS)
 CODE_WIDTHS = dict(zip(LEVELS, (2, 3, 6, 1, 4), strict=True)) | {k: v.width for k, v in AREA_KINDS.items()}
@@ -99,10 +97,13 @@ SEND_BLOCKS = "Send their blocks, and ask for them as `areas`."
 
 def unread_areas(sheet: Sheet, example: str) -> InputError:
     kinds = "such as metropolitan areas and parts of places"
-    return InputError.at(
-        sheet.name,
-        f"rows like {quoted(example)} are of a kind that is not read by itself, {kinds}. {SEND_BLOCKS}",
-    )
+    message = f"rows like {quoted(example)} are of a kind that is not read by itself, {kinds}."
+    return InputError.at(sheet.name, f"{message} {SEND_BLOCKS}")
+
+
+def name_parts(name: str) -> list[str]:
+    """A geography's own name, and then each ancestor's."""
+    return name.split("; " if "; " in name else ", ")
 
 
 def plural(kind: str) -> str:
@@ -117,9 +118,7 @@ def levels_of(kind: str) -> tuple[str, ...]:
 
 def filled_column(sheet: Sheet, *names: str) -> str | None:
     """The first of these columns that is not blank throughout."""
-    return next(
-        (found for name in names if (found := sheet.find(name)) and not sheet[found].blanks().all()), None
-    )
+    return next((name for name in map(sheet.find, names) if name and not sheet[name].blanks().all()), None)
 
 
 def kind_of_codes(
@@ -218,28 +217,21 @@ def _without_evidence(
     sheet: Sheet, example: str, valid: list[str], level: str | None, findings: Findings
 ) -> str:
     """The kind, where only the codes themselves and the file's name can tell. The guess is never silent."""
-    hinted = [
-        kind for kind in valid if re.search(_FILE_NAMES.get(kind, "$^"), sheet.file_name, re.IGNORECASE)
-    ]
+    hinted = [kind for kind in valid if re.search(_FILE_NAMES.get(kind, "$^"), sheet.file_name.lower())]
     # Dave's Redistricting publishes no tracts.
     if "voting_district" in valid and any(
         re.search("20cens|2020total", loose_key(name)) for name in sheet.names
     ):
         hinted = ["voting_district"]
     # Any four or five digits pass for a tribal area or a ZIP area, so it says nothing that they do.
-    likely = (
-        hinted or [kind for kind in valid if kind in LEVELS] or [k for k in valid if AREA_KINDS[k].scope == 2]
-    )
+    likely = hinted or [kind for kind in valid if kind in LEVELS]
+    likely = likely or [kind for kind in valid if AREA_KINDS[kind].scope == 2]
     if not valid:
         return LEVELS[0]  # The reader names the rows that are wrong.
     if len(likely) != 1 or level is not None:
         options = "; ".join(f"{plural(kind)}, with {_levels_option(kind)}" for kind in valid)
-        message = (
-            f"GEOIDs such as {quoted(example)} are of no county or tract, and nothing says what they are."
-        )
-        raise InputError.at(
-            sheet.name, f"{message} Say which they are: {options}. For any other kind: {SEND_BLOCKS}"
-        )
+        message = f"GEOIDs like {quoted(example)} are of no county or tract, and nothing says what they are."
+        raise InputError.at(sheet.name, f"{message} Say which: {options}. For other kinds: {SEND_BLOCKS}")
     # Districts and ZIP areas have no FIPS codes.
     if (others := [kind for kind in valid if kind != likely[0]]) and not sheet.find("fips"):
         findings.guess(

@@ -12,9 +12,9 @@ import numpy as np
 from dpvar.arrays import Floats, Ints
 from dpvar.read.census.columns import PERSON_TABLES, RACE_LINES, redistricting_lines, variables
 from dpvar.read.census.products import DHC_RACE_TABLES, PL, TABLES, Table
-from dpvar.read.tables.findings import Findings
+from dpvar.read.tables import Findings, Sheet
 from dpvar.read.tables.numbers import read_numbers
-from dpvar.read.tables.sheet import Sheet
+from dpvar.spec.base import MAX_PROBLEMS
 
 Terms = dict[str, int]
 """Columns to add up, each with its sign."""
@@ -42,11 +42,8 @@ class Lines:
         names, matrix, inverse = self._basis
         signs = np.rint(group @ inverse)
         is_exact = np.array_equal(signs @ matrix, group)
-        return (
-            {names[i]: int(signs[i]) for i in np.argsort(-signs, kind="stable") if signs[i]}
-            if is_exact
-            else None
-        )
+        terms = {names[i]: int(signs[i]) for i in np.argsort(-signs, kind="stable") if signs[i]}
+        return terms if is_exact else None
 
     @cached_property
     def _by_group(self) -> dict[bytes, Terms]:
@@ -65,7 +62,7 @@ class Lines:
 def group_of(table: Table, line: int) -> Ints:
     """A line's group, where the finest cells are the table's lines that are no sums."""
     if line not in table.sums:
-        return (np.arange(table.lines + 1) == line).astype(np.int64)
+        return np.bincount([line], minlength=table.lines + 1)
     return sum((group_of(table, part) for part in table.sums[line]), np.zeros(table.lines + 1, np.int64))
 
 
@@ -78,9 +75,8 @@ def people(age: Ints = BOTH, origin: Ints = BOTH, race_line: int = 1) -> Ints:
 def race_columns(names: tuple[str, ...]) -> dict[tuple[int, int], str]:
     """The column for each line of P1 to P4, by the table's number and its own."""
     found = variables(names)
-    lines = {
-        (int(table[1]), n): name for (table, n), name in redistricting_lines(found, *PERSON_TABLES).items()
-    }
+    own = redistricting_lines(found, *PERSON_TABLES)
+    lines = {(int(table[1]), line): name for (table, line), name in own.items()}
     repeated = {
         (DHC_RACE_TABLES.index(variable.table) + 1, variable.line): name
         for name, variable in found.items()
@@ -131,23 +127,17 @@ class Counts:
     def total(self, terms: Terms) -> Floats:
         counts = sum((sign * self.read(name) for name, sign in terms.items()), np.zeros(self.sheet.rows))
         remedy = "The tables disagree: are they from one release, and unedited?"
-        self.findings.add_rows(
-            self.sheet,
-            np.flatnonzero(counts < 0),
-            next(iter(terms), None),
-            lambda row: f"{_formula(terms)} is a count, but comes to {counts[row]:.0f}. {remedy}",
-        )
+        for row in np.flatnonzero(counts < 0)[:MAX_PROBLEMS].tolist():
+            message = f"{_formula(terms)} is a count, but comes to {counts[row]:.0f}. {remedy}"
+            self.findings.add(self.sheet, row, next(iter(terms)), message)
         return counts
 
     def check(self, name: str, terms: Terms) -> None:
         """Check a line that the file states against its parts."""
         stated, added, remedy = self.read(name), self.total(terms), "Correct them from the original."
-        self.findings.add_rows(
-            self.sheet,
-            np.flatnonzero(np.abs(stated - added) > 0),
-            name,
-            lambda row: f"this is {stated[row]:.0f}, but {_formula(terms)} is {added[row]:.0f}. {remedy}",
-        )
+        for row in np.flatnonzero(np.abs(stated - added) > 0)[:MAX_PROBLEMS].tolist():
+            message = f"this is {stated[row]:.0f}, but {_formula(terms)} is {added[row]:.0f}. {remedy}"
+            self.findings.add(self.sheet, row, name, message)
 
 
 def _formula(terms: Terms) -> str:

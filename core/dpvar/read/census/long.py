@@ -10,10 +10,10 @@ from dpvar.read.census import geoid
 from dpvar.read.census.columns import PERSON_TABLES, Variable, line_of, variables
 from dpvar.read.census.kinds import CODE_COLUMNS, filled_column
 from dpvar.read.census.products import DHC, PL, TABLES
-from dpvar.read.tables.column import Column, distinct_rows, matches
-from dpvar.read.tables.findings import IS_TOTAL, Findings
+from dpvar.read.tables import Column, Findings, Sheet, distinct_rows, matches, quoted
+from dpvar.read.tables.findings import IS_TOTAL
 from dpvar.read.tables.places import TOTAL
-from dpvar.read.tables.sheet import Origin, Sheet, quoted
+from dpvar.read.tables.sheet import Origin
 
 _LABELS = "Label (Grouping)"
 SUBJECTS = ("variable", "measure", "indicator")
@@ -22,14 +22,9 @@ _USE_THE_ZIP = "Download the table as ZIP instead, and send that."
 
 def _subject(sheet: Sheet) -> str | None:
     """The column that says which line each row is."""
-    return sheet.find(*SUBJECTS) or next(
-        (
-            name
-            for name in sheet.names[:20]
-            if sheet.rows > 1 and re.fullmatch(r"[A-Z]+\d+[A-Z]?_\d{3}N?", sheet[name][0])
-        ),
-        None,
-    )
+    firsts = {name: sheet[name][0] for name in sheet.names[:20] if sheet.rows > 1}
+    coded = (name for name, first in firsts.items() if re.fullmatch(r"[A-Z]+\d+[A-Z]?_\d{3}N?", first))
+    return sheet.find(*SUBJECTS) or next(coded, None)
 
 
 def long_variables(sheet: Sheet) -> dict[str, Variable]:
@@ -65,16 +60,12 @@ def widened(sheet: Sheet, findings: Findings) -> Sheet:
     variable, value, place = _subject(sheet) or "", _value(sheet) or "", _where(sheet)[-1]
     keys, lines = [sheet[name] for name in (*_where(sheet), sheet.find("POPGROUP")) if name], sheet[variable]
     findings.add_values(sheet, place, matches(sheet[place].values, TOTAL), IS_TOTAL)
-    findings.add_values(
-        sheet, variable, lines.blanks(), "names no variable. Remove the row if it is a total or a note."
-    )
+    findings.add_values(sheet, variable, lines.blanks(), "names no variable. If it is a total, remove it.")
     findings.check()
     firsts, geography = distinct_rows(keys, sheet.rows)
     kept, pair = distinct_rows([*keys, lines], sheet.rows)
     repeats = np.flatnonzero(kept[pair] != np.arange(sheet.rows))
-    findings.add_rows(
-        sheet, repeats, variable, lambda row: f"{lines[row]} is given twice here. Keep one row."
-    )
+    findings.add_rows(sheet, repeats, variable, lambda row: f"{lines[row]} is given twice here. Keep one.")
     incomplete = np.sort(firsts[np.bincount(geography[kept], minlength=len(firsts)) < len(lines.values)])
     message = "this geography lacks variables that others have. Is the file truncated? Download it again."
     findings.add_rows(sheet, incomplete, place, lambda _: message)
@@ -84,15 +75,10 @@ def widened(sheet: Sheet, findings: Findings) -> Sheet:
     rows[lines.index, geography] = np.arange(sheet.rows)
     names = lines.values.to_pylist()
     described = [name for name in sheet.names if name not in (variable, value, *names)]
+    columns = (*(sheet[name].take(firsts) for name in described), *(sheet[value].take(own) for own in rows))
+    lent = {name: sheet.origin.take(own) for name, own in zip(names, rows, strict=True)}
     return replace(
-        sheet,
-        names=(*described, *names),
-        columns=(
-            *(sheet[name].take(firsts) for name in described),
-            *(sheet[value].take(own) for own in rows),
-        ),
-        origin=sheet.origin.take(firsts),
-        lent={name: sheet.origin.take(own) for name, own in zip(names, rows, strict=True)},
+        sheet, names=(*described, *names), columns=columns, origin=sheet.origin.take(firsts), lent=lent
     )
 
 

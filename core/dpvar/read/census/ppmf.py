@@ -11,15 +11,12 @@ from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
 from dpvar.read.census import geoid
-from dpvar.read.census.axes import asked_levels, chosen_attributes
 from dpvar.read.census.codes import padded_codes
+from dpvar.read.census.crossings import asked_levels, chosen_attributes
 from dpvar.read.census.kinds import CODE_COLUMNS
-from dpvar.read.tables.column import Column, positions
+from dpvar.read.tables import Column, Findings, Places, Sheet, listing, positions
 from dpvar.read.tables.entries import Entries
-from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.layouts import COUNT_NAMES
-from dpvar.read.tables.places import Places
-from dpvar.read.tables.sheet import Sheet, listing
 from dpvar.spec.release import TableSpec
 
 # For each attribute: its column, its categories, and the code of the first.
@@ -87,17 +84,11 @@ def _blocks(sheet: Sheet, levels: list[str] | None, findings: Findings) -> Place
     own = [[name for name in CODE_COLUMNS[level] if name.startswith("TAB")] for level in _LEVELS]
     columns = [sheet.find(*names) or sheet.require(names[0]) for names in own]
     blocks = Places.of_columns(sheet, _LEVELS, columns)
-    codes = [
-        padded_codes(sheet, level, name, blocks.firsts, findings)
-        for level, name in zip(_LEVELS, columns, strict=True)
-    ]
+    codes = [padded_codes(sheet, *own, blocks.firsts, findings) for own in zip(_LEVELS, columns, strict=True)]
     levels = list(LEVELS) if levels is None else levels
     if levels and (geoid.kind_of(levels[-1]) or 0) > len(LEVELS):
-        raise InputError.at(
-            "levels", f"microdata says nothing of the level {levels[-1]}. Leave `levels` out."
-        )
+        raise InputError.at("levels", f"microdata has no level {levels[-1]}. Leave `levels` out.")
     geoids = Column.of(pc.binary_join_element_wise(*codes, ""))
     named = tuple(columns[min(depth, len(columns)) - 1] for depth in geoid.level_kinds(levels))
-    return replace(blocks, levels=tuple(levels), columns=named, from_geoids=True).recoded(
-        geoid.split(geoids, levels)
-    )
+    places = replace(blocks, levels=tuple(levels), columns=named, from_geoids=True)
+    return places.recoded(geoid.split(geoids, levels))

@@ -7,37 +7,19 @@ from functools import partial
 from dpvar.census.vocabulary import COMBINED, URBAN_RURAL
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
-from dpvar.read.census import geoid, long, ppmf, segments
+from dpvar.read.census import geoid, long, ppmf, products, segments
 from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
 from dpvar.read.census.counts import read_partition, read_races, read_variables
 from dpvar.read.census.identity import Identity, identify
 from dpvar.read.census.lines import race_columns
-from dpvar.read.census.products import (
-    AGE_PRESET,
-    DHC,
-    DHC_RACE_TABLES,
-    PERSONS_PRESET,
-    PL,
-    PRESETS,
-    TABLES,
-    Table,
-)
+from dpvar.read.census.products import AGE_PRESET, DHC, DHC_RACE_TABLES, PERSONS_PRESET, PL, PRESETS, TABLES
+from dpvar.read.tables import Findings, Sheet, column_for, listing
 from dpvar.read.tables.entries import Entries
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.places import column_for
-from dpvar.read.tables.sheet import Sheet, listing, stack
+from dpvar.read.tables.sheet import stack
 from dpvar.spec.release import CENSUS_LINE, ReleaseSpec, TableSpec
 
-HEADER_HINTS = (
-    *geoid.GEOID_COLUMNS,
-    *ppmf.COLUMNS,
-    "SUMLEV",
-    "P0010001",
-    "P001001",
-    "P1_001N",
-    "P2_001N",
-    "Label (Grouping)",
-)
+_TOTALS = ("P0010001", "P001001", "P1_001N", "P2_001N")
+HEADER_HINTS = (*geoid.GEOID_COLUMNS, *ppmf.COLUMNS, *_TOTALS, "SUMLEV", "Label (Grouping)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,21 +46,11 @@ class Recognised:
             any(variable.line > 1 for variable in identity.variables.values())
             or any(table.confined for table in identity.known.values())
         )
-        return (
-            identity.refusal(preset) if identity.is_earlier or identity.preset != preset or is_part else None
-        )
+        is_other = identity.is_earlier or identity.preset != preset
+        return identity.refusal(preset) if is_other or is_part else None
 
-    def check_made_by(self, preset: str, declared: Findings | None = None) -> None:
-        """`declared` takes the warnings if the user named the preset, and so vouches for a demonstration."""
-        identity = self.identity
-        if declared and identity and identity.is_earlier and identity.may_be_demonstration:
-            declared.warn(
-                f"These look like counts of 2010, since {identity.reason}. The published counts of 2010 have "
-                "no such noise, so the error bars hold only for a demonstration release. If this is one, "
-                f"{identity.how_to_declare}."
-            )
-            replace(self, identity=replace(identity, is_earlier=False)).check_made_by(preset)
-        elif reason := self.not_made_by(preset):
+    def check_made_by(self, preset: str) -> None:
+        if reason := self.not_made_by(preset):
             raise InputError.at(self.sheet.name, reason)
 
 
@@ -110,16 +82,11 @@ def recognise(
         own = {sheet.require(column): line for column, line in lines.items()}
         sheets = [replace(sheet, names=tuple(own.get(name, name) for name in sheet.names))]
     sheets = [long.with_summary_line(sheet, findings) for sheet in sheets]
-    if any(sheet.format.startswith("legacy") for sheet in sheets) and not any(
-        sheet.find("SUMLEV") for sheet in sheets
-    ):
+    if all(sheet.format.startswith("legacy segment") for sheet in sheets):
         sheets += [sheet for sheet in geographies if sheet.format.startswith("legacy")]
     has_variables = any(_variables(sheet, spec) for sheet in sheets)
-    sheet = (
-        segments.side_by_side(sheets, next(reversed(spec.levels), None), findings)
-        if has_variables
-        else stack(sheets)
-    )
+    level = next(reversed(spec.levels), None)
+    sheet = segments.side_by_side(sheets, level, findings) if has_variables else stack(sheets)
     found = _variables(sheet, spec)
     if asked & {"hispanic", COMBINED} and {variable.table for variable in found.values()} <= {"P1", "P2"}:
         product = product or "pl"  # DHC's P2 has no origin.
@@ -140,11 +107,7 @@ def recognise(
         read = partial(read_partition, sheet, identity, tables[0])
     else:
         return Recognised(sheet, identity, partial(read_variables, sheet, identity), not lines)
-    if unread := [
-        name
-        for name, variable in found.items()
-        if variable.table not in tables and not _describes(variable, identity)
-    ]:
+    if unread := [name for name, v in found.items() if v.table not in tables and not _describes(v, identity)]:
         findings.warn(
             f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}. "
             "Choose a table with the preset, or with `attributes`."
@@ -167,7 +130,7 @@ def _lists_variables(spec: TableSpec) -> bool:
     return bool(variables(declared)) if declared else is_own and URBAN_RURAL not in spec.levels
 
 
-def _has(table: Table, spec: TableSpec) -> bool:
+def _has(table: products.Table, spec: TableSpec) -> bool:
     """Whether a table has what the spec asks for."""
     asked = {axis.name for axis in spec.attributes} | ({URBAN_RURAL} & set(spec.levels))
     return any(asked <= set(labels) for lines in table.partitions for labels in lines.values())
@@ -202,9 +165,7 @@ def _wanted(found: dict[str, Variable], spec: TableSpec) -> dict[str, Variable]:
 def _variables(sheet: Sheet, spec: TableSpec) -> dict[str, Variable]:
     """The sheet's variables, unless others named them and the spec reads them as its own categories."""
     found = variables(sheet.names)
-    declared = {
-        sheet.find(category) for axis in spec.attributes for category in (axis.categories or ())[:1000]
-    }
+    declared = {sheet.find(own) for axis in spec.attributes for own in (axis.categories or ())[:1000]}
     return {} if any(variable.is_renamed and name in declared for name, variable in found.items()) else found
 
 

@@ -15,9 +15,8 @@ from dpvar.read.census.codes import row_geoids
 from dpvar.read.census.geography import only_names
 from dpvar.read.census.kinds import KINDS
 from dpvar.read.census.lines import race_columns
-from dpvar.read.tables.column import Column, as_mask, positions
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.sheet import Sheet, quoted, stack
+from dpvar.read.tables import Column, Findings, Sheet, as_mask, positions, quoted
+from dpvar.read.tables.sheet import stack
 
 
 def _lines(table: str, count: int) -> list[str]:
@@ -61,9 +60,7 @@ def name_legacy(sheet: Sheet) -> Sheet:
         kind = f"segment {segment}"
         names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(_SEGMENTS[segment], _KEY_FIELDS))}
     else:
-        message = (
-            f"its rows have {len(fields)} fields, but those of the 2020 legacy files have 97, 149, 152 or 15."
-        )
+        message = f"its rows have {len(fields)} fields, but 2020's legacy files have 97, 149, 152 or 15."
         raise InputError.at(sheet.name, f"{message} If the file is truncated, download it again.")
     columns = tuple(sheet[fields[i]] for i in names)
     return replace(sheet, format=f"legacy {kind}", names=tuple(names.values()), columns=columns)
@@ -101,9 +98,8 @@ def _keys(sheet: Sheet, by_record: bool, level: str | None, findings: Findings) 
     else:
         name, geoids = row_geoids(sheet, level, findings)
         # A prefix may be in one file alone. What it says is kept, since a county and a district share codes.
-        read = pc.binary_join_element_wise(
-            pa.array(KINDS).take(geoids.kinds.clip(0)), geoids.digits.text(), " "
-        )
+        kinds = pa.array(KINDS).take(geoids.kinds.clip(0))
+        read = pc.binary_join_element_wise(kinds, geoids.digits.text(), " ")
         keys = Column.of(pc.if_else(geoids.kinds >= 0, read, sheet[name].text()))
     findings.add_repeats(sheet, None, keys, "Send each row once.")
     return keys
@@ -112,12 +108,8 @@ def _keys(sheet: Sheet, by_record: bool, level: str | None, findings: Findings) 
 def _rows_among(sheet: Sheet, keys: Column, other: Sheet, other_keys: Column, findings: Findings) -> Ints:
     rows = positions(keys.text(), other_keys.text())
     remedy = "If that file is truncated, or is for other geographies, download it again."
-    findings.add_rows(
-        sheet,
-        np.flatnonzero(rows < 0),
-        None,
-        lambda row: f"{quoted(keys[row])} is not in {other.name}. {remedy}",
-    )
+    absent = np.flatnonzero(rows < 0)
+    findings.add_rows(sheet, absent, None, lambda i: f"{quoted(keys[i])} is not in {other.name}. {remedy}")
     return rows
 
 

@@ -15,9 +15,9 @@ from dpvar.effort import check_memory
 from dpvar.errors import InputError, LimitError
 from dpvar.limits import Limits
 from dpvar.read.formats.header import Expected
-from dpvar.read.tables.column import Column, as_mask
+from dpvar.read.tables import Column, Sheet, as_mask
 from dpvar.read.tables.findings import check_limit
-from dpvar.read.tables.sheet import Origin, Sheet
+from dpvar.read.tables.sheet import Origin
 
 _BYTES_PER_ROW, _BYTES_PER_FIELD = 40, 4
 _BATCH_FIELDS = 200_000

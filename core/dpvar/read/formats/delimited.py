@@ -23,9 +23,7 @@ from dpvar.read.formats.builder import SheetBuilder, check_density, empty_file, 
 from dpvar.read.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.read.formats.json_text import check_document_size
 from dpvar.read.formats.source import BLOCK, Source, scratch_file
-from dpvar.read.tables.column import Column, matches
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.sheet import Sheet, quoted
+from dpvar.read.tables import Column, Findings, Sheet, matches, quoted
 from dpvar.spec.base import MAX_PROBLEMS
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -33,9 +31,7 @@ _LONGEST_LINE = 4 * BLOCK
 _NARROW = 16
 _TYPED_BY_HAND = 2**16
 _TOO_LONG = "a row or a field is far too long. Is a quotation mark left open, or is this not a table?"
-_UNCLOSED = (
-    "a quotation mark is never closed, so later rows were taken for part of this one. Close or remove it."
-)
+_UNCLOSED = "a quotation mark is never closed, so later rows ran into this one. Close or remove it."
 _R_VECTOR = rb"(?:list\()*c\([-+\d\s.,eNA]*\)+"
 _R_GEOMETRY = re.compile(rb"(?<=[,;\t])%s(?:,\s+%s)*" % (_R_VECTOR, _R_VECTOR))
 
@@ -48,6 +44,7 @@ class _Dialect:
     header: Header
     fields: int
     """In the usual row, which may end in empty columns."""
+    lines_above_data: int
     padded: bool
     """Whether spaces after a separator must be skipped, which Arrow cannot do."""
 
@@ -65,10 +62,8 @@ def without_r_geometry(source: Source, limits: Limits, scratch: Path) -> Source:
 def read_delimited(source: Source, expected: Expected, limits: Limits) -> Sheet:
     """A sheet from a file in UTF-8."""
     dialect = _sniff(source, expected)
-    names, above = (
-        (dialect.header.names + [""] * dialect.fields)[: dialect.fields],
-        dialect.header.rows_above_data,
-    )
+    names = (dialect.header.names + [""] * dialect.fields)[: dialect.fields]
+    above = dialect.header.rows_above_data
     format = f"text with {_SEPARATORS[dialect.separator]}"
     builder = SheetBuilder(source.name, format, names, above + 1, expected, limits)
     if dialect.fields > _NARROW:
@@ -93,10 +88,12 @@ def _sniff(source: Source, expected: Expected) -> _Dialect:
     declared = re.match(r'"?sep=([,;\t|])"?\s*$', lines[0], re.IGNORECASE) if lines else None
     ranked, failure = [], empty_file(source.name)
     for separator in [declared[1]] if declared else _SEPARATORS:
-        sample: list[list[str]] = []
+        sample, ends = list[list[str]](), [0]
         try:
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-            sample.extend(itertools.islice(reader, SAMPLE_ROWS))
+            for row in itertools.islice(reader, SAMPLE_ROWS):
+                sample.append(row)
+                ends.append(reader.line_num)
         except csv.Error:
             failure = InputError.at(f"{source.name}, row {len(sample) + 1}", _TOO_LONG)
         if declared:
@@ -111,7 +108,8 @@ def _sniff(source: Source, expected: Expected) -> _Dialect:
         if separator == " " and (any(mark in head for mark in ",;\t|") or not _codes_lead(sample, expected)):
             continue
         spaced = separator == " " or f'{separator} "' in head
-        dialect = _Dialect(separator, header, max(fields, len(header.names)), spaced)
+        above = ends[header.rows_above_data]
+        dialect = _Dialect(separator, header, max(fields, len(header.names)), above, spaced)
         ranked.append(((header.score > 1 and header.score, *rank, len(header.names), fields), dialect))
     if not ranked:
         raise failure
@@ -128,14 +126,13 @@ def _read_regular_rows(source: Source, dialect: _Dialect, builder: SheetBuilder)
     names = [str(i) for i in range(dialect.fields)]
     needed = [names[i] for i in builder.needed]
     reading = pyarrow.csv.ReadOptions(column_names=names, block_size=_LONGEST_LINE, use_threads=False)
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=dialect.separator, newlines_in_values=True, ignore_empty_lines=False
-    )
+    reading.skip_rows = dialect.lines_above_data
+    parsing = pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False)
+    parsing.delimiter = dialect.separator
     types = dict.fromkeys(needed, pa.dictionary(pa.int32(), pa.string()))
     converting = pyarrow.csv.ConvertOptions(column_types=types, include_columns=needed)
     # Arrow closes the file itself, once its thread that reads ahead has let go of it.
     file = pa.OSFile(str(source.path))
-    file.seek(_start_of_data(source, dialect))
     try:
         for batch in pyarrow.csv.open_csv(file, reading, parsing, converting):
             builder.add([Column.from_arrow(column) for column in batch.columns], batch.num_rows)
@@ -150,24 +147,6 @@ def _lines(source: Source) -> Iterator[str]:
             if len(line) == _LONGEST_LINE:
                 raise csv.Error
             yield line
-
-
-def _start_of_data(source: Source, dialect: _Dialect) -> int:
-    """The byte at which the first row beneath the header starts."""
-    start = 3 if source.head(3) == "\ufeff".encode() else 0
-
-    def counted() -> Iterator[str]:
-        nonlocal start
-        for line in _lines(source):
-            start += len(line.encode())
-            yield line
-
-    reader = csv.reader(counted(), delimiter=dialect.separator, skipinitialspace=True)
-    try:
-        list(itertools.islice(reader, dialect.header.rows_above_data))
-    except csv.Error:
-        raise InputError.at(source.name, _TOO_LONG) from None
-    return start
 
 
 def _remaining_rows(source: Source, dialect: _Dialect, skip: int) -> Iterator[list[str]]:
@@ -229,9 +208,8 @@ def _check_fields(sheet: Sheet, dialect: _Dialect) -> None:
             rows = column.rows_where(~column.blanks())
             findings.add_rows(sheet, rows, None, lambda _: _too_many_fields(dialect))
         elif matches(column.values, r"[\r\n]").any():
-            findings.add_rows(
-                sheet, column.rows_where(matches(column.values, swallowed)), name, lambda _: _UNCLOSED
-            )
+            rows = column.rows_where(matches(column.values, swallowed))
+            findings.add_rows(sheet, rows, name, lambda _: _UNCLOSED)
     findings.check()
 
 

@@ -18,9 +18,7 @@ def encoding_of(data: bytes, name: str, warnings: list[str]) -> str:
         data, max_bytes=TELLING_BYTES, include_encodings=_USUAL.split(), compat_names=False
     )
     if found["encoding"] == "cp1252":
-        message = (
-            "this is not UTF-8, and was read as Windows-1252. If its names look wrong, save it as UTF-8."
-        )
+        message = "this is not UTF-8, and was read as Windows-1252. If names look wrong, save it as UTF-8."
         warnings.append(f"{name}: {message}")
     return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 

@@ -14,7 +14,7 @@ from dpvar.read.formats.builder import SheetBuilder, check_density
 from dpvar.read.formats.encoding import TELLING_BYTES, encoding_of, not_text
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.source import Source, reporting_damage
-from dpvar.read.tables.sheet import Sheet, listing, quoted
+from dpvar.read.tables import Sheet, listing, quoted
 
 # Views and virtual tables are programs, which could run without end or open other files. They have no page.
 _STORED_TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name"

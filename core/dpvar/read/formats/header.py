@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from dpvar.keys import loose_key
-from dpvar.read.tables.sheet import Sheet
+from dpvar.read.tables import Sheet
 
 SAMPLE_ROWS = 100
 

@@ -11,9 +11,10 @@ from dpvar.effort import check_memory
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.read.formats.encoding import encoding_of
-from dpvar.read.formats.source import Source, check_size, scratch_folder, unpack
+from dpvar.read.formats.source import Source, check_size, unpack
+from dpvar.read.tables import quoted
 from dpvar.read.tables.findings import check_limit
-from dpvar.read.tables.sheet import quoted
+from dpvar.scratch import scratch_folder
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")

@@ -8,9 +8,8 @@ from dpvar.limits import Limits
 from dpvar.read.formats.builder import SheetBuilder
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.source import Source, check_expansion, reporting_damage
-from dpvar.read.tables.column import Column
+from dpvar.read.tables import Column, Sheet
 from dpvar.read.tables.findings import check_limit
-from dpvar.read.tables.sheet import Sheet
 
 _BATCH_ROWS = 2**18
 
@@ -21,9 +20,8 @@ def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
         check_limit(limits, "max_rows", metadata.num_rows, source.name, "rows", "Add them up into counts")
         size = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
         # A run of equal values takes next to no bytes in the file, but at least one each in memory.
-        check_expansion(
-            source.name, source.size(), max(size, metadata.num_rows * metadata.num_columns), limits
-        )
+        size = max(size, metadata.num_rows * metadata.num_columns)
+        check_expansion(source.name, source.size(), size, limits)
         schema = metadata.schema.to_arrow_schema()
         # Text stays in its dictionary, or one long value in many rows would fill the memory.
         texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]

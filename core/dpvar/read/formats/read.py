@@ -12,9 +12,10 @@ from dpvar.read.formats.gis import read_dbase, read_geopackage
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.parquet import read_parquet
 from dpvar.read.formats.records import read_json_table
-from dpvar.read.formats.source import Source, is_workbook, scratch_folder, unpack
+from dpvar.read.formats.source import Source, is_workbook, unpack
 from dpvar.read.formats.workbook import read_workbook
-from dpvar.read.tables.sheet import Sheet
+from dpvar.read.tables import Sheet
+from dpvar.scratch import scratch_folder
 
 # Not any bracket: a CSV file's title or first column may be written as [name].
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*((//[^\n]*|```json\w*)\s*)*(\{\s*["}]|\[\s*([\[\]{"]|$))')

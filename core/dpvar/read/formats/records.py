@@ -11,11 +11,9 @@ from dpvar.read.formats.builder import SheetBuilder, check_density
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.json_text import check_document_size, json_values
 from dpvar.read.formats.source import Source
-from dpvar.read.tables.sheet import Sheet
+from dpvar.read.tables import Sheet
 
-_SHAPES = (
-    "Use an array of objects, an object on each line, or an array of arrays that starts with the header."
-)
+_SHAPES = "Use an array of objects, an object on each line, or an array of arrays under a header."
 _OF_A_FEATURE = {"type", "id", "properties", "attributes", "geometry", "geometry_name", "bbox", "centroid"}
 
 
@@ -30,9 +28,8 @@ def from_records(
     if not records:
         keys = list(dict.fromkeys(expected.columns))
     check_density(name, len(records), len(keys), 2 * sum(map(len, records)))
-    return _built(
-        name, keys, ([record.get(key) for key in keys] for record in records), expected, limits, format, 1
-    )
+    rows = ([record.get(key) for key in keys] for record in records)
+    return _built(name, keys, rows, expected, limits, format, 1)
 
 
 def _built(
@@ -104,9 +101,7 @@ def _rows_of(document: Any, name: str) -> list[Any]:
         return tables[0]
     if lists and len(lists) == len(document):
         if len(set(map(len, lists))) > 1:
-            raise InputError.at(
-                name, "the columns' arrays differ in length. Give each a value for every row."
-            )
+            raise InputError.at(name, "the columns' arrays differ in length. Give each a value for each row.")
         return [list(document), *map(list, zip(*lists, strict=True))]
     if document and all(isinstance(column, dict) for column in document.values()):
         index = dict.fromkeys(key for column in document.values() for key in column)

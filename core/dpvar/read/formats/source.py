@@ -16,6 +16,7 @@ from typing import IO
 from dpvar.errors import InputError, LimitError
 from dpvar.limits import Limits
 from dpvar.read.tables.findings import check_limit
+from dpvar.scratch import scratch_folder as scratch_folder
 
 BLOCK = 2**20
 
@@ -101,12 +102,6 @@ def check_size(sources: list[Source], limits: Limits) -> None:
         check_limit(limits, "max_bytes", size, sources[0].name, "bytes", "Compress the file")
 
 
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="dpvar-") as folder:
-        yield Path(folder)
-
-
 def scratch_file(scratch: Path) -> Path:
     return Path(tempfile.mkdtemp(dir=scratch)) / "content"
 
@@ -147,9 +142,7 @@ def unpack(sources: Sequence[Source], limits: Limits, scratch: Path) -> list[Sou
                         check_expansion(file.name, packed, expanded := expanded + len(block), limits)
                         out.write(block)
     _check_members(sources[0], len(plain))
-    return [
-        replace(file, code_page=pages.get(f"{_own_name(file)[:-4]}.cpg", file.code_page)) for file in plain
-    ]
+    return [replace(own, code_page=pages.get(f"{_own_name(own)[:-4]}.cpg", own.code_page)) for own in plain]
 
 
 def _own_name(source: Source) -> str:

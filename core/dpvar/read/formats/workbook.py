@@ -15,7 +15,7 @@ from dpvar.read.formats.builder import SheetBuilder, check_density, empty_file
 from dpvar.read.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.read.formats.json_text import check_document_size
 from dpvar.read.formats.source import Source, reporting_damage
-from dpvar.read.tables.sheet import Sheet, listing
+from dpvar.read.tables import Sheet, listing
 
 WORKSHEET_ROWS = 1_048_576
 

@@ -13,11 +13,10 @@ from dpvar.arrays import Ints
 from dpvar.errors import InputError, suggestion
 from dpvar.limits import Limits
 from dpvar.read.formats.builder import clean
-from dpvar.read.tables.column import Column, matches, positions
+from dpvar.read.tables import Column, Findings, listing, matches, positions, quoted
 from dpvar.read.tables.entries import Entries
-from dpvar.read.tables.findings import IS_TOTAL, Findings, check_limit
+from dpvar.read.tables.findings import IS_TOTAL, check_limit
 from dpvar.read.tables.places import TOTAL
-from dpvar.read.tables.sheet import listing, quoted
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import MAX_PROBLEMS
 
@@ -25,6 +24,8 @@ _MONTHS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _DATE = rf"^(\d\d?-({_MONTHS})|({_MONTHS})-\d\d|\d{{4}}-\d\d-\d\d|\d\d?/\d\d?/\d{{4}})$"
 _SLIPS = r"\s|\x1b\[[\d;]*m|</?[a-z]+/?>|&nbsp;|\*\*|(?<=[^\W\d])\.$"
 _RANGE = r"^\d{1,3}-\d{1,3}$"
+_EVERYONE = r"(?i)^(all( (ages|races|persons|people))?|both sexes)$"
+_FIRST_LINE = r"(?i)^([A-Z]{1,3}\d{1,5}[A-Z]?_001[EN]?|P00\d0?001)$"
 _WAS_A_RANGE = "looks like a range, such as 5-9, that a spreadsheet turned into a date. Restore it as text."
 _TO_KEEP = "If it is a category, list the attribute's `categories`."
 
@@ -85,12 +86,8 @@ def _inferred(entries: Entries, axis: int, findings: Findings) -> list[str]:
         r"^#(N/A|REF!|VALUE!|NAME\?|DIV/0!)$": f"is a spreadsheet's error. Give the category. {_TO_KEEP}",
     }
     if len(labels.values) > 1:
-        rules[TOTAL] = rules[r"(?i)^(all( (ages|races|persons|people))?|both sexes)$"] = (
-            f"{IS_TOTAL} {_TO_KEEP}"
-        )
-        rules[r"(?i)^([A-Z]{1,3}\d{1,5}[A-Z]?_001[EN]?|P00\d0?001)$"] = (
-            f"is a Census total, and {IS_TOTAL} {_TO_KEEP}"
-        )
+        rules[TOTAL] = rules[_EVERYONE] = f"{IS_TOTAL} {_TO_KEEP}"
+        rules[_FIRST_LINE] = f"is a Census total, and {IS_TOTAL} {_TO_KEEP}"
     if matches(labels.values, _RANGE).any():
         rules[_DATE] = _WAS_A_RANGE
     for pattern, message in rules.items():
@@ -132,9 +129,7 @@ def _positions(entries: Entries, axis: int, categories: list[str], findings: Fin
     for i in np.flatnonzero((found < 0) & matches(labels.values, r"^(0|[1-9]\d*)(\.0+)?$")).tolist():
         found[i] = by_number.get(labels.values[i].as_py().split(".")[0].lstrip("0"), -1)
         if found[i] >= 0:
-            findings.warn(
-                f'Categories of {name} were matched as numbers, so that "1" and "1.0" stand for "01".'
-            )
+            findings.warn(f'Categories of {name} were matched as numbers, so that "1" stands for "01".')
     unknown = labels.rows_where(found < 0)[:MAX_PROBLEMS]
     messages = {label: _unknown(label, name, categories) for label in {labels[entry] for entry in unknown}}
     _flag(entries, axis, unknown, messages, findings)
@@ -145,9 +140,7 @@ def _unknown(label: str, name: str, categories: list[str]) -> str:
     if re.search(TOTAL, label):
         return IS_TOTAL
     if not label:
-        return (
-            f"is blank, and not a category of {name}. Give the category, or remove the row if it is a total."
-        )
+        return f"is blank, and not a category of {name}. Give one, or remove the row if it is a total."
     if re.search(_DATE, label) and any(re.search(_RANGE, category) for category in categories):
         return _WAS_A_RANGE
     alike = [category for category in categories[:10_000] if likeness(category) == likeness(label)]

@@ -25,10 +25,10 @@ class Findings:
     def warn(self, *warnings: str) -> None:
         self.warnings += [warning for warning in warnings if warning not in self.warnings]
 
-    def guess(self, warning: str) -> None:
+    def guess(self, *warnings: str) -> None:
         """Warn of a guess that a draft will state as fact, so that the draft can carry the warning."""
-        self.warn(warning)
-        self.guesses += [warning] * (warning not in self.guesses)
+        self.warn(*warnings)
+        self.guesses += [warning for warning in warnings if warning not in self.guesses]
 
     def doubt(self, code: str, warning: str) -> None:
         """Warn of something that a program may want to tell from the other warnings."""

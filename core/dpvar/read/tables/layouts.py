@@ -4,19 +4,18 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.errors import InputError
 from dpvar.keys import column_key
-from dpvar.read.tables.column import Column
+from dpvar.read.tables import Column, Findings, Places, Sheet, column_for, listing, quoted
 from dpvar.read.tables.entries import Entries
-from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.numbers import decimal_mark, read_numbers
-from dpvar.read.tables.places import TOTAL, Places, column_for, missing_columns
+from dpvar.read.tables.places import TOTAL, missing_columns
 from dpvar.read.tables.rules import CountRules
-from dpvar.read.tables.sheet import Sheet, listing, quoted
 from dpvar.spec.release import AttributeSpec, TableSpec
 
 COUNT_NAMES = (
@@ -114,14 +113,8 @@ def _wide_numbers(
 ) -> Floats:
     """The counts, of shape (columns, rows). All the columns together decide on the decimal mark."""
     decimal = spec.reading.decimal or decimal_mark(sheet, joined, rules.integer, findings)
-    return np.array(
-        [
-            read_numbers(
-                sheet, name, findings, whole=rules.integer, decimal=decimal, blanks=rules.presence_matters
-            )
-            for name in names
-        ]
-    )
+    read = partial(read_numbers, whole=rules.integer, decimal=decimal, blanks=rules.presence_matters)
+    return np.array([read(sheet, name, findings) for name in names])
 
 
 def _wide_cells(
@@ -135,9 +128,7 @@ def _wide_cells(
             if not re.search(rf"{TOTAL}|\btotal\b", column_key(name).replace("_", " ")) and name != "column_1"
         }
         if not cells:
-            raise InputError.at(
-                sheet.name, f"no column is left for the categories of {spread[0].name}. Add them."
-            )
+            raise InputError.at(sheet.name, f"no column is left for {spread[0].name}. Add its categories.")
     elif not spread or any(axis.categories is None for axis in spread):
         raise InputError.at(
             "attributes",
@@ -169,14 +160,9 @@ def check_subtotals(sheet: Sheet, names: list[str], values: Floats) -> None:
         telling = np.count_nonzero(sample[start:end], axis=0) > 2
         if end > middle and (telling.sum() >= 3 or (telling.sum() == 2 and sample[start:end].sum() > 2000)):
             first, second = sorted((names[start:middle], names[middle:end]), key=len)
-            message = (
-                f"the column {listing(first)} is" if len(first) == 1 else f"the columns {listing(first)} make"
-            )
+            message = f"{listing(first)} {'is' if len(first) == 1 else 'make'} the sum of {listing(second)}"
             remedy = "List the `categories` to read, or name one column as the count in `reading.columns`."
-            raise InputError.at(
-                sheet.name,
-                f"{message} the sum of {listing(second)}, so people would be counted twice. {remedy}",
-            )
+            raise InputError.at(sheet.name, f"{message}, so people would be counted twice. {remedy}")
 
 
 def _constant_details(places: Places, columns: dict[str, str]) -> dict[str, Column]:

@@ -8,9 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats
-from dpvar.read.tables.column import Column, matches
-from dpvar.read.tables.findings import Findings
-from dpvar.read.tables.sheet import Sheet, quoted
+from dpvar.read.tables import Column, Findings, Sheet, matches, quoted
 
 LARGEST = 2.0**53
 
@@ -49,9 +47,8 @@ def read_numbers(
     mark = decimal or decimal_mark(sheet, sheet[name], whole, findings)
     if mark is None:
         remedy = 'Remove the thousands separators, or set `reading.decimal` to "." or ",".'
-        findings.add_values(
-            sheet, name, two_ways, f"could hold a decimal mark or a thousands separator. {remedy}"
-        )
+        message = f"could hold a decimal mark or a thousands separator. {remedy}"
+        findings.add_values(sheet, name, two_ways, message)
     usable = valid[mark] if mark else valid["."] & ~two_ways
     mark = mark or "."
     bare = pc.replace_substring_regex(pc.if_else(usable, texts, "nan"), f"[{_OTHER[mark]} '_]|^\\+", "")
@@ -59,9 +56,8 @@ def read_numbers(
 
     clash = f'does not use "{mark}" as its decimal mark, as the column does. Write its numbers in one way.'
     findings.add_values(sheet, name, valid[_OTHER[mark]] & ~valid[mark], clash)
-    findings.add_values(
-        sheet, name, ~(valid["."] | valid[","] | (sheet[name].blanks() & blanks)), _not_a_number
-    )
+    is_fine = valid["."] | valid[","] | (sheet[name].blanks() & blanks)
+    findings.add_values(sheet, name, ~is_fine, _not_a_number)
     sentinel, huge = np.isin(numbers, _SENTINELS), np.abs(numbers) >= LARGEST
     code = "is the Census Bureau's code for a missing value. Replace it with the count, or remove the row."
     findings.add_values(sheet, name, sentinel, code)

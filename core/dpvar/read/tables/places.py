@@ -12,13 +12,17 @@ import pyarrow.compute as pc
 from dpvar.arrays import Bools, Ints
 from dpvar.errors import InputError, Problem
 from dpvar.keys import loose_key
-from dpvar.read.tables.codes import ROUNDED, SCIENTIFIC
 from dpvar.read.tables.column import Column, distinct_rows, matches
 from dpvar.read.tables.findings import IS_TOTAL, Findings
 from dpvar.read.tables.sheet import Sheet, quoted
 from dpvar.spec.release import ROOT, TableSpec
 
 TOTAL = r"(?i)^((grand|sub)[ -]?)?totals?:?$|^(totale|gesamt|insgesamt|summe|totaal)$"
+SCIENTIFIC = r"^\d([.,]\d+)?[eE]\+\d+$"
+ROUNDED = (
+    "is a code that a spreadsheet turned into a number, losing digits. "
+    "Open the original with this column as text, or send the original."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,12 +72,8 @@ class Places:
     def flag(self, findings: Findings, level: int, chosen: Bools, message: str) -> None:
         """Note the first row of each chosen place. The message follows the code at that level."""
         code = self.codes[level]
-        findings.add_rows(
-            self.sheet,
-            np.sort(self.firsts[chosen]),
-            self.columns[level],
-            lambda row: f"{quoted(code[self.of_row[row]])} {message}",
-        )
+        rows, column = np.sort(self.firsts[chosen]), self.columns[level]
+        findings.add_rows(self.sheet, rows, column, lambda i: f"{quoted(code[self.of_row[i]])} {message}")
 
 
 def column_for(sheet: Sheet, spec: TableSpec, name: str) -> str | None:
@@ -126,3 +126,18 @@ def check_blank_codes(places: Places, findings: Findings) -> None:
                 f"{places.sheet.place(int(places.firsts[blank].min()), places.columns[i])}: a blank code was "
                 f"taken for the only {places.levels[i]} of its {places.levels[i - 1]}."
             )
+
+
+def plain_digits(texts: pa.StringArray) -> pa.StringArray:
+    """Long whole numbers, such as GEOIDs, without the formats that numbers get, if those lost no digit."""
+    formatted = r"^(\d{9,}[.,]0+|\d{1,3}(,\d{3}){3,}|\d{1,3}([. ]\d{3}){4,}|\d[.,]\d{9,}[eE]\+\d\d)$"
+    if not (chosen := matches(texts, formatted)).any():
+        return texts
+
+    def plain(text: str) -> str:
+        mantissa, _, exponent = text.upper().partition("E+")
+        digits = re.sub(r"\D", "", re.sub(r"^(\d{9,})[.,]0+$", r"\1", mantissa))
+        return digits if not exponent or len(digits) == int(exponent) + 1 else text
+
+    plains = pa.array(map(plain, texts.filter(chosen).to_pylist()))
+    return pc.replace_with_mask(texts, pa.array(chosen), plains)

@@ -10,10 +10,10 @@ from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.read import read_sheets
 from dpvar.read.formats.source import Source, check_size
-from dpvar.read.tables.codes import plain_digits
-from dpvar.read.tables.findings import Findings
+from dpvar.read.tables import Findings, Sheet, listing
 from dpvar.read.tables.numbers import read_numbers
-from dpvar.read.tables.sheet import Sheet, keyed_names, listing
+from dpvar.read.tables.places import plain_digits
+from dpvar.read.tables.sheet import keyed_names
 
 
 def read_table(source: Source, expected: Expected, limits: Limits = DEFAULT_LIMITS) -> Sheet:
