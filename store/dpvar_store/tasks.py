@@ -7,6 +7,7 @@ paused, or whose job was cancelled, cannot disturb what happened meanwhile.
 import secrets
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,14 @@ class Tasks:
         with self._database.write() as connection:
             renewal = tasks.update().where(_held(lease)).values(due_at=Now() + seconds, progress=progress)
             return bool(connection.execute(renewal).rowcount)
+
+    def shorten(self, lease: Lease, replicates: int) -> Lease:
+        """Keeps a chunk's first replicates, and queues the rest as a chunk of their own."""
+        kept, rest = lease.replicates[:replicates], lease.replicates[replicates:]
+        with self._database.write_for(lease.tenant) as connection:
+            if connection.execute(tasks.update().where(_held(lease)).values(stop=kept.stop)).rowcount:
+                lifecycle.add_chunks(connection, lease.job_id, [rest])
+        return replace(lease, replicates=kept)
 
     def finish_chunk(self, lease: Lease, diagnostics: Mapping[str, int], seconds: float) -> bool:
         """Call it once the chunk's file is stored."""

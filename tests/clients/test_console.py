@@ -143,12 +143,15 @@ def test_a_server_with_keys_asks_for_one(page, keyed_server):
     page.get_by_label("API key").fill("wrong")
     button(page, "Sign in").click()
     expect(page.get_by_role("alert")).to_contain_text("unknown, revoked or expired")
+    expect(page.get_by_text("Keys of one tenant share their counts and jobs")).to_be_visible()
     check_screen(page, "sign-in")
     page.get_by_label("API key").fill(keyed_server.key)
     button(page, "Sign in").click()
     assert [row["County"] for row in table(page)] == ["north", "south"]
     assert len(pd.read_csv(download(page, "CSV"))) == keyed_server.job["result"]["rows"]
     assert keyed_server.key not in page.content()
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    expect(page.get_by_text("These belong to the tenant default, and are shared")).to_be_visible()
 
 
 def test_a_million_rows_are_searched_and_sorted_while_the_page_keeps_drawing(page, tmp_path):

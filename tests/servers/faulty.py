@@ -14,7 +14,7 @@ from celery import Celery
 
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar_service.cli import main
-from dpvar_worker import kinds
+from dpvar_worker import kinds, runner
 
 COUNT = 8675309
 FAULTS = Path(os.environ["TEST_FAULTS"])
@@ -74,6 +74,7 @@ def send_task(*arguments, send=Celery.send_task, **options):
 plan = kinds.PLANNERS[kinds.ESTIMATE]
 kinds.PLANNERS[kinds.ESTIMATE] = lambda spec, *rest: Faulty(plan(spec, *rest), spec["seed"])
 BootstrapJob.chunks = tens
+runner.LONGEST_CHUNK_SECONDS = float("inf")
 Celery.send_task = send_task
 
 if __name__ == "__main__":

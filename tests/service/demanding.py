@@ -9,6 +9,9 @@ import json
 from dataclasses import dataclass
 from itertools import product
 
+from dpvar.census.geography import AREA_KINDS
+from dpvar.census.states import POPULATIONS
+from dpvar.census.vocabulary import LEVELS
 from dpvar_service.document import document
 
 MAX_BYTES = 2**16
@@ -20,6 +23,12 @@ OPERATIONS = {
 }
 SHAPES = [(2,), (7, 2), (63, 2, 2), (2,) * 11, (50, 50), (10,) * 6, (2,) * 23, (1500,), (200, 200, 200)]
 NOISES = [{"noise": "geometric", "epsilon": 1}, {"noise": "gaussian", "rho": 0.1}]
+PRESETS = {
+    "census-2020-pl94": ("race", ["white", "black"]),
+    "census-2020-dhc": ("sex", ["male", "female"]),
+    "census-2020-pl94-units": ("occupancy", ["occupied", "vacant"]),
+    "census-2020-dhc-units": ("occupancy", ["occupied", "vacant"]),
+}
 
 
 @dataclass
@@ -46,6 +55,46 @@ class Table:
             "mechanism": {"neighbors": "bounded", **rng.choice(NOISES), **mechanism},
             "counts": [self.row(rng, leaf) for leaf in self.leaves],
         }
+
+
+class CensusTable(Table):
+    """Under a 2020 preset, where a few rows can stand for a great many blocks."""
+
+    def __init__(self, rng):
+        self.preset, attribute = rng.choice(list(PRESETS.items()))
+        self.attributes = dict([attribute])
+        kinds = [LEVELS[:depth] for depth in range(1, 6)] + [kind.levels for kind in AREA_KINDS.values()]
+        self.levels = list(rng.choice([*kinds, *[LEVELS, LEVELS[:4]] * 3]))
+        scattered = rng.choice([1, 60, 1000])
+
+        def code(level, i):
+            if level in AREA_KINDS:
+                return str(1 + i).zfill(AREA_KINDS[level].width)[-AREA_KINDS[level].width :]
+            state, county = (
+                sorted(POPULATIONS)[i // 60 if scattered > 60 else 4],
+                1 + 2 * (i % scattered % 60),
+            )
+            codes = {"state": state, "county": f"{county:03}", "tract": f"{100 + i:06}"}
+            return (codes | {"block_group": self.block[0], "block": self.block})[level]
+
+        self.block = rng.choice(["1000", "9999"])
+        count = rng.choice([1, 1, 10, 300])
+        self.leaves = sorted({tuple(code(level, i) for level in self.levels) for i in range(count)})
+        self.size = 10 ** rng.uniform(0, rng.choice([4, 7, 7, 15]))
+
+    def row(self, rng, leaf):
+        return super().row(rng, leaf) | {"count": round(self.size * rng.random())}
+
+    def release(self, rng, _=None):
+        rows = [self.row(rng, leaf) for leaf in self.leaves]
+        mechanism = {"type": "preset", "name": self.preset, "nonnegative": rng.random() < 0.9}
+        fields = {"attributes": [{"name": name} for name in self.attributes], "mechanism": mechanism}
+        if len(rows) <= 10 and rng.random() < 0.3:
+            column = {rng.choice(["tract_total", "county_total", "housing_units"]): round(10 * self.size)}
+            fields["geographies"] = [
+                dict(zip(self.levels, leaf, strict=True)) | column for leaf in self.leaves
+            ]
+        return {"levels": self.levels, "counts": rows, **fields}
 
 
 class Demands:
@@ -137,6 +186,9 @@ class Demands:
 
     def release(self):
         rng = self.rng
+        if rng.random() < 0.3:
+            self.table = CensusTable(rng)
+            return self.table.release(rng)
         self.table = Table(rng.choice(SHAPES), rng.choice([(1,), (3, 4), (150,), (2, 2, 2, 2, 2)]))
         margins = self.repeated(lambda: {"name": "", "by": self.some_attributes()}, 63)
         topdown = {
@@ -161,8 +213,9 @@ class Demands:
         level, ids = {"level": table.levels[depth - 1]}, table.ids(depth)
         areas = self.repeated(lambda: {"name": "", "members": [rng.choice(ids)]}, 10_000)
         places = rng.choice([{}, level, level | {"geographies": [rng.choice(ids)]}, {"areas": areas}])
-        terms = self.repeated(lambda: {"weight": 2, "where": {"a0": ["0"]}}, 1000)
-        quantile = {"by": [a for a in by if a != "a0"], "quantile": {"attribute": "a0", "probability": 0.5}}
+        axis, categories = next(iter(table.attributes.items()))
+        terms = self.repeated(lambda: {"weight": 2, "where": {axis: categories[:1]}}, 1000)
+        quantile = {"by": [a for a in by if a != axis], "quantile": {"attribute": axis, "probability": 0.5}}
         statistics = [
             {"share_of": {}},
             {"ratio_to": {"by": []}},

@@ -1,9 +1,11 @@
 """The deployment files, against their schemas and against the command that they run."""
 
+import json
 import re
 import shlex
 import subprocess
 import sys
+import tomllib
 
 import kubernetes_validate
 import pytest
@@ -11,6 +13,7 @@ import typer.main
 import yaml
 
 from dpvar.limits import Limits
+from dpvar.version import __version__
 from dpvar_service.cli import app
 from dpvar_service.document import document
 from dpvar_service.settings import ServiceSettings
@@ -55,6 +58,17 @@ def test_the_systemd_units_are_valid(name, tmp_path):
     command = [binary("systemd-analyze", "apt-get install systemd"), "verify", tmp_path / name]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, name in done.stderr) == (0, False), done.stderr
+
+
+def test_the_clients_and_the_image_have_dpvars_version():
+    lock = json.loads((ROOT / "sdk/typescript/package-lock.json").read_text())
+    versions = {
+        tomllib.loads((ROOT / "sdk/python/pyproject.toml").read_text())["project"]["version"],
+        json.loads((ROOT / "sdk/typescript/package.json").read_text())["version"],
+        *(lock["version"], lock["packages"][""]["version"]),
+        yaml.safe_load((DEPLOY / "kubernetes/kustomization.yaml").read_text())["images"][0]["newTag"],
+    }
+    assert versions == {__version__}, "Run: make clients"
 
 
 def test_the_operations_page_has_every_setting_and_the_files_use_no_other():

@@ -6,6 +6,7 @@ For a longer search, set DPVAR_TEST_REQUESTS to the number of requests for each 
 import io
 import os
 import random
+import re
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +15,7 @@ from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 from tests.servers.stack import Stack
-from tests.service.demanding import MAX_BYTES, OPERATIONS, Demands, Table
+from tests.service.demanding import MAX_BYTES, OPERATIONS, CensusTable, Demands, Table
 
 pytestmark = pytest.mark.slow
 
@@ -77,6 +78,16 @@ def send(stack, path, **body):
     request = stack.api.build_request("POST", path, **body)
     assert len(request.read()) < MAX_BYTES
     return outcome(stack, request)
+
+
+@settings(max_examples=4 * REQUESTS, phases=[Phase.generate])
+@given(seed=st.integers(0, 2**32))
+def test_a_2020_job_with_counts_of_any_size_runs_or_is_clearly_refused(stack, seed):
+    rng = random.Random(seed)
+    table, method = CensusTable(rng), rng.choice([{"replicates": 2}, {"method": "closed_form"}])
+    job = {"release": table.release(rng), "queries": [{"name": "q", "level": table.levels[-1]}], **method}
+    reply = send(stack, "/v1/jobs", json=job)
+    assert reply.is_success or re.search("nearly so many|this would take", reply.json()["detail"]), reply.text
 
 
 def test_a_hierarchical_strategy_on_eleven_binary_attributes_is_stored(stack):

@@ -29,10 +29,11 @@ from dpvar_store.layout import chunk_file, chunks_folder
 from dpvar_store.records import Failure, JobRecord, Json, Lease
 from dpvar_store.store import Store
 from dpvar_worker.heartbeat import Heartbeat, StoppedError
-from dpvar_worker.kinds import PLANNERS
+from dpvar_worker.kinds import PLANNERS, STUDY
 from dpvar_worker.logs import cause_of, logger
 from dpvar_worker.settings import WorkerSettings
 
+LONGEST_CHUNK_SECONDS = 4.0
 _OUTAGE_DELAY_SECONDS = 3
 log = logger("dpvar.worker")
 
@@ -91,10 +92,26 @@ class Runner:
         path = scratch / "chunk"
         diagnostics = self._inherit(lease, job, path)
         if diagnostics is None:
+            lease = self._sized(lease)
             diagnostics = asdict(computation.run_chunk(lease.replicates, path, pulse))
         pulse(len(lease.replicates))
         self.store.checked.put_file(path, chunk_file(job.id, lease.engine_version, lease.replicates))
         self.store.tasks.finish_chunk(lease, diagnostics, time.monotonic() - began)
+
+    def _sized(self, lease: Lease) -> Lease:
+        """Cuts a chunk that is long at the job's measured pace, so that other jobs get their turn.
+
+        A study's replicates differ too much for one pace, and its chunks follow its trials.
+        """
+        job = self.store.jobs.get(lease.tenant, lease.job_id)
+        each = job.work_seconds / job.finished_replicates if job.finished_replicates else 0
+        if (
+            job.kind == STUDY
+            or len(lease.replicates) == 1
+            or each * len(lease.replicates) <= LONGEST_CHUNK_SECONDS
+        ):
+            return lease
+        return self.store.tasks.shorten(lease, max(int(LONGEST_CHUNK_SECONDS / 2 / each), 1))
 
     def _inherit(self, lease: Lease, job: JobRecord, path: Path) -> Json | None:
         """Copies the chunk from the job that this one extends, if that has it from this version."""

@@ -149,7 +149,8 @@ class Replicates:
 
         The table is a `pyarrow.Table`, with a row for each leaf and cell, and its `count`. With `columns`, it
         has a row for each leaf, and a column for each of those selections. `options` may hold a query's
-        `level`, `within`, `areas` or `by`, to choose other rows.
+        `level`, `within`, `areas` or `by`, to choose other rows. They may also hold `bounds`, the least and
+        the greatest that the answer can be, for every key or by key.
         """
         asking = _parsed(Asking, {name: options.pop(name) for name in Asking.model_fields if name in options})
         reporting = asking.over(self._job.reporting)

@@ -18,7 +18,7 @@ from dpvar.estimates.pools import Pools
 from dpvar.estimates.precision import FIRST_REPLICATES, PrecisionTally
 from dpvar.estimates.result import Result, answer
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
-from dpvar.jobs.cost import estimating_seconds, held_bytes
+from dpvar.jobs.cost import job_needs
 from dpvar.jobs.results import with_doubts, write_result
 from dpvar.mechanisms.interface import Block, Diagnostics, Mechanism, Needed
 from dpvar.mechanisms.keys import job_key
@@ -41,7 +41,6 @@ _SECONDS_PER_ANSWER = 6e-8
 _SECONDS_PER_POOLED = 5e-8
 _SECONDS_PER_KEPT_ENTRY = 1e-7
 _BYTES_PER_ROW = 50
-_WORKING_BYTES = 400 * 2**20
 
 
 class BootstrapJob:
@@ -88,7 +87,7 @@ class BootstrapJob:
         source = self._source([], self._cap if self._spec.precision else self.total)
         return tuple(warnings_of(answer(source, self._queries, self._spec).foreseen()))
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
         """Under `precision`, the cost of running up to the cap."""
         replicates = self.total if self._spec.precision is None else self._cap
@@ -97,11 +96,10 @@ class BootstrapJob:
         width = 2 if self._mechanism.traits.integer else 8
         # While they are being regrouped, kept replicates are on disk twice.
         stored = 2 * (2 + width) * self._kept_entries or width * sum(t.size for t in self._tabulations)
+        seconds, memory = job_needs(self._spec, self._queries, self._release, self._mechanism)
         return Cost(
-            cpu_seconds=replicates * self._seconds
-            + estimating_seconds(self._queries, self._release, self._mechanism)
-            + replicates * pooled * _SECONDS_PER_POOLED,
-            memory_bytes=_WORKING_BYTES + 32 * self._answers + held_bytes(self._queries, self._release),
+            cpu_seconds=seconds + replicates * (self._seconds + pooled * _SECONDS_PER_POOLED),
+            memory_bytes=memory + 32 * self._answers,
             disk_bytes=replicates * stored + rows * _BYTES_PER_ROW,
             rows=rows,
         )

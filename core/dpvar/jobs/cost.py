@@ -9,6 +9,9 @@ import numpy as np
 
 from dpvar.errors import LimitError
 from dpvar.estimates.linear import too_dear
+from dpvar.estimates.smoothing import LEAST_REPLICATES
+from dpvar.mechanisms.census.cost import Workload
+from dpvar.mechanisms.census.mechanism import CensusRun
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.mechanisms.topdown.linear import MAX_WORK
 from dpvar.queries.compiled import CompiledQuery
@@ -16,7 +19,9 @@ from dpvar.queries.memory import query_bytes
 from dpvar.queries.places import AREA
 from dpvar.queries.statistics import Ratio
 from dpvar.release.model import Release
+from dpvar.spec.job import JobSpec
 
+_WORKING_BYTES = 400 * 2**20
 _SECONDS_PER_QUERY = 3e-3
 _SECONDS_PER_CELL = 5e-8
 _SECONDS_PER_ROW = 1e-6
@@ -64,13 +69,30 @@ def check_closed_form_size(query: CompiledQuery, release: Release, mechanism: Me
     if not mechanism.traits.cellwise and (size := len(piece.cells) * release.schema.size) > MAX_WORK:
         message = f"a closed form takes up to {MAX_WORK:,} answers x cells, and this has {size:,}."
         raise LimitError.at(query.place, f"{message} Ask for fewer cells, or use the bootstrap.")
-    # One answer meets every limit that lies in the mechanism itself.
-    for depth, terms in query.places.terms.items():
+    # One answer meets every limit of the mechanism's own. But a 2020 preset would draw its whole table.
+    for depth, terms in () if release.census else query.places.terms.items():
         mechanism.variance(depth, terms.nodes[:1], query.cells.weights[:1])
 
 
-def held_bytes(queries: Sequence[CompiledQuery], release: Release) -> int:
-    return release_bytes(release) + sum(query_bytes(query.places, query.cells) for query in queries)
+def job_needs(
+    spec: JobSpec, queries: Sequence[CompiledQuery], release: Release, mechanism: Mechanism
+) -> tuple[float, int]:
+    """CPU seconds and bytes of memory, apart from those that go with each replicate or its answers."""
+    seconds = estimating_seconds(queries, release, mechanism, exact=spec.method == "closed_form")
+    held = release_bytes(release) + sum(query_bytes(query.places, query.cells) for query in queries)
+    if isinstance(mechanism, CensusRun):
+        work, reruns = (
+            Workload(release, mechanism.production, mechanism.completion),
+            spec.method == "bootstrap",
+        )
+        solves = spec.automatic or not reruns or not all(query.cells.statistic.additive for query in queries)
+        answers = sum(query.cells.weights.shape[0] for query in queries)
+        # With too few replicates for pools, the closed form serves only the odd row that never varied.
+        is_odd = reruns and (spec.replicates or LEAST_REPLICATES) < LEAST_REPLICATES
+        chance = solves * (min(sum(query.rows for query in queries) / 50, 1) if is_odd else 1)
+        seconds += work.setup_seconds + chance * work.closed_form_seconds(answers)
+        held += work.memory_bytes(replicates=reruns, closed_form=solves)
+    return seconds, _WORKING_BYTES + held
 
 
 def release_bytes(release: Release) -> int:

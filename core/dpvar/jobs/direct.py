@@ -14,7 +14,6 @@ from dpvar.queries.compiled import CompiledQuery
 from dpvar.spec.reporting import Reporting
 
 _BYTES_PER_ROW = 20
-_WORKING_BYTES = 300 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +23,9 @@ class DirectJob:
     source: ErrorSource
     queries: Sequence[CompiledQuery]
     reporting: Reporting
-    total: int = 0
     seconds: float = 0
-    held_bytes: int = 0
-    """Those of the release and the queries."""
+    memory_bytes: int = 0
+    total: int = 0
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -36,7 +34,7 @@ class DirectJob:
     @property
     def cost(self) -> Cost:
         rows = sum(query.rows for query in self.queries)
-        return Cost(self.seconds, _WORKING_BYTES + self.held_bytes, rows * _BYTES_PER_ROW, rows)
+        return Cost(self.seconds, self.memory_bytes, rows * _BYTES_PER_ROW, rows)
 
     def chunks(self, replicates: range) -> list[range]:
         return []

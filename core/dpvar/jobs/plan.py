@@ -6,7 +6,7 @@ from dpvar.estimates.remeasurement import Remeasured
 from dpvar.estimates.source import ErrorSource
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.jobs.computation import Computation
-from dpvar.jobs.cost import check_closed_form_size, estimating_seconds, held_bytes
+from dpvar.jobs.cost import check_closed_form_size, job_needs
 from dpvar.jobs.direct import DirectJob
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
@@ -28,8 +28,7 @@ def plan_job(spec: JobSpec, release: Release, *, limits: Limits = DEFAULT_LIMITS
     queries = compile_queries(spec.queries, release, mechanism, limits.max_result_rows)
 
     def direct(source: ErrorSource) -> DirectJob:
-        seconds = estimating_seconds(queries, release, mechanism, exact=spec.method == "closed_form")
-        return DirectJob(source, queries, spec, seconds=seconds, held_bytes=held_bytes(queries, release))
+        return DirectJob(source, queries, spec, *job_needs(spec, queries, release, mechanism))
 
     if spec.remeasurement is not None:
         return direct(Remeasured(spec.remeasurement, queries, release, mechanism))

@@ -11,6 +11,7 @@ from typing import TypeAlias
 
 from dpvar.allocator import reuse_freed_memory
 from dpvar.assembly import open_release
+from dpvar.effort import check_memory
 from dpvar.errors import InputError
 from dpvar.jobs.computation import Chunk, Computation, Finished, NeedsMore
 from dpvar.mechanisms.interface import Diagnostics
@@ -34,6 +35,8 @@ def run_locally(
     if workers < 1:
         raise InputError.at("workers", f"this must be 1 or more, but got {workers}. Correct the value.")
     computation = planner(release)
+    remedy = "Ask for fewer geographies at once."
+    check_memory(computation.cost.memory_bytes, "job", "each process of this job", remedy)
     report = progress or (lambda done, total: None)
     chunks: list[Chunk] = []
     tallies: list[Diagnostics] = []

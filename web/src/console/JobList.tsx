@@ -2,7 +2,7 @@
 
 import type { types } from "dpvar-client";
 import { useEffect, useState } from "preact/hooks";
-import { client } from "./api";
+import { client, hasKey, tenant } from "./api";
 import { DeleteJob } from "./DeleteJob";
 import { useLoaded } from "./loading";
 import { Busy, Button, Status } from "./parts";
@@ -52,6 +52,7 @@ export function JobList() {
     },
     [wanted, refreshes],
   );
+  const { value: owner } = useLoaded(tenant, [!jobs]);
   useEffect(() => {
     if (!jobs?.some((job) => !job.finished_at)) return;
     const timer = setTimeout(refresh, REFRESH_MILLISECONDS);
@@ -62,6 +63,12 @@ export function JobList() {
     <>
       <div class="intro">
         <h1>Jobs and studies</h1>
+        {owner && (
+          <p>
+            These belong to the tenant <strong>{owner}</strong>, and are shared with{" "}
+            {hasKey() ? "everyone who has one of its keys" : "everyone on this machine, until it has keys"}.
+          </p>
+        )}
       </div>
       <section class="card">
         <Failure error={error} title="The jobs could not be listed" />

@@ -1,6 +1,6 @@
 /** The server that served this page, and what the page knows of the connection to it. */
 
-import { Client } from "dpvar-client";
+import { Client, type types } from "dpvar-client";
 
 export const SERVER = new URL(".", location.href).href.replace(/\/$/, "");
 
@@ -43,6 +43,12 @@ async function send(url: RequestInfo | URL, init?: RequestInit): Promise<Respons
     if (!init?.signal?.aborted) connection.dispatchEvent(new Event("lost"));
     throw error;
   }
+}
+
+/** Whose jobs the key reaches. */
+export async function tenant(signal: AbortSignal): Promise<string | undefined> {
+  const reply = await send(`${SERVER}/v1/jobs?limit=1`, { signal });
+  return reply.ok ? ((await reply.json()) as types.JobList).tenant : undefined;
 }
 
 async function unreadable(form: FormData): Promise<File | undefined> {

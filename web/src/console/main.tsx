@@ -133,6 +133,10 @@ function SignIn({ onDone }: { onDone: () => void }) {
         This server needs an API key, which its operator makes with <code>dpvar keys create</code>. It is
         forgotten when you close this tab.
       </p>
+      <p class="quiet">
+        Keys of one tenant share their counts and jobs, and so do all keys that were made with no{" "}
+        <code>--tenant</code>. For work that others must not see, ask for a tenant of your own.
+      </p>
       <label class="field">
         <span>API key</span>
         <input

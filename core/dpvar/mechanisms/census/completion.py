@@ -79,12 +79,16 @@ class Completion:
         """About how many live in each leaf."""
         self._parents: dict[int, Lists] = {}
 
-    def regions(self) -> Iterator[tuple[slice, "Completion"]]:
-        """Runs of whole states, and their leaves. Completing one at a time bounds a nation's memory."""
+    def region_states(self) -> list[slice]:
         frame = self.frame
         pieces = self.people / PEOPLE_PER_BLOCK if frame.depth == BLOCK_GROUP else np.ones(len(frame))
         runs = batches(frame.sums(STATE, pieces).astype(np.int64), REGION_PIECES)
-        if frame.is_areas or len(runs) == 1:
+        return [slice(0, len(frame.states))] if frame.is_areas else runs
+
+    def regions(self) -> Iterator[tuple[slice, "Completion"]]:
+        """Runs of whole states, and their leaves. Completing one at a time bounds a nation's memory."""
+        frame, runs = self.frame, self.region_states()
+        if len(runs) == 1:
             yield slice(0, len(frame)), self
             return
         firsts = np.append(frame.firsts(STATE), len(frame)).tolist()

@@ -9,6 +9,7 @@ from dpvar.arrays import Bools, Ints
 from dpvar.census.geography import ISLAND_AREAS
 from dpvar.census.vocabulary import HHGQ
 from dpvar.errors import InputError, Problem
+from dpvar.mechanisms.census.ceilings import check_ceilings
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
 from dpvar.mechanisms.census.production import Production
@@ -70,6 +71,7 @@ class RowFacts:
         if problems:
             raise InputError(*problems)
         self._frame.check_units()
+        check_ceilings(self._release, self._frame)
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
