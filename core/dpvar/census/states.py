@@ -29,6 +29,7 @@ _STATES = {
 POPULATIONS = {state: facts[0] for state, facts in _STATES.items()}
 """These were published without noise."""
 COUNTIES = {state: facts[1] for state, facts in _STATES.items()}
+MEAN_COUNTIES = {state: POPULATIONS[state] / counties for state, counties in COUNTIES.items()}
 WHITE_PERCENTS = {state: facts[2] for state, facts in _STATES.items()}
 NATION = frozenset(_STATES) - {PUERTO_RICO}
 

@@ -8,65 +8,41 @@ groups of its own there. Any other shares them with its neighbours, and its erro
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints, sums_by
-from dpvar.census.states import COUNTIES, POPULATIONS, STRONG_MCD
+from dpvar.census.states import MEAN_COUNTIES, STRONG_MCD
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import BLOCK, COUNTY, STATE, TRACT
-from dpvar.mechanisms.census.pieces import (
-    PEOPLE_PER_COUNTY,
-    PEOPLE_PER_TRACT,
-    Pieces,
-    block_numbers,
-    blocks_of,
-    divided,
-    ranks,
-)
-from dpvar.mechanisms.census.surroundings import MINGLING, MOST_SIBLINGS, OUTSIDE, TRACT_SPREAD, Surroundings
+from dpvar.mechanisms.census.pieces import Pieces, block_numbers, blocks_of, divided, ranks
+from dpvar.mechanisms.census.surroundings import OUTSIDE, Surroundings
 
-# Fitted to the Bureau's measured errors of places, subdivisions, school districts and tribal areas.
-_CROSSING = {
-    "place": 0.15,
-    "county_subdivision": 0.1,
-    "unified_school_district": 0.3,
-    "elementary_school_district": 0.8,
-    "secondary_school_district": 0.25,
-}
-"""How much of a kind's boundary cuts tracts. All of it would cut 4 sqrt(n) tracts around a square of n."""
-_OTHERS_CROSSING = 0.25
-_RURAL = 0.45
-"""A town or township under `_SMALL_PLACE` people has more blocks, by this power of how much smaller it is."""
-_MOST_RURAL = 3.5
-_ONE_TRACT = 300
-"""A smaller part of a tribal area is a single tract, which passes its share of the budget up."""
-_SMALL_PLACE = 10_000
-_STRAYS = {"place": (1.6, 1_500), "county_subdivision": (0.15, 100)}
-"""How many of a small town's blocks fall outside its optimised block groups, and the size under which fewer
-do. They stand for the towns that the spine does not follow, which a table cannot tell from the others."""
-_PEOPLE_PER_TRIBAL_PART = 15_000
-
-_LEAST_SIBLINGS = 2
-_LEAST_REST = 2 * PEOPLE_PER_TRACT
+_LEAST_REST = 2 * const.PEOPLE_PER_TRACT
 
 
 class AreaSurroundings(Surroundings):
     def draw(self, rng: np.random.Generator) -> Pieces:
         if self.frame.level == "aian_area":
-            times = 1 + rng.poisson(self.people / _PEOPLE_PER_TRIBAL_PART)
-            parts = divided(rng, self.leaves, times, TRACT_SPREAD)
+            times = 1 + rng.poisson(self.people / const.PEOPLE_PER_TRIBAL_PART)
+            parts = divided(rng, self.leaves, times, const.TRACT_SPREAD)
             return self.within_states(
                 rng,
                 parts.but(
-                    county=np.arange(len(parts)), floor=np.where(parts.people < _ONE_TRACT, TRACT, COUNTY)
+                    county=np.arange(len(parts)),
+                    floor=np.where(parts.people < const.ONE_TRACT, TRACT, COUNTY),
                 ),
             )
         followed = self._followed()
         around = (
-            4 * _CROSSING.get(self.frame.level, _OTHERS_CROSSING) * np.sqrt(self.people / PEOPLE_PER_TRACT)
+            4
+            * const.CROSSING.get(self.frame.level, const.OTHERS_CROSSING)
+            * np.sqrt(self.people / const.PEOPLE_PER_TRACT)
         )
-        edges = 1 + rng.poisson(around * np.minimum(self.people / _SMALL_PLACE, 1))
-        inner = np.maximum(np.rint(self.people / PEOPLE_PER_TRACT - edges / 2), 0).astype(np.int64)
+        edges = 1 + rng.poisson(around * np.minimum(self.people / const.SMALL_PLACE, 1))
+        inner = np.maximum(np.rint(self.people / const.PEOPLE_PER_TRACT - edges / 2), 0).astype(np.int64)
         edge_people = self.people * (edges / 2) / (inner + edges / 2)
         areas = self.leaves.but(place=np.where(followed, 1 + self.leaves.leaf, 0))
-        tracts = divided(rng, areas.but(people=self.people - edge_people, floor=TRACT), inner, TRACT_SPREAD)
-        fragments = divided(rng, areas.but(people=edge_people), edges, TRACT_SPREAD)
+        tracts = divided(
+            rng, areas.but(people=self.people - edge_people, floor=TRACT), inner, const.TRACT_SPREAD
+        )
+        fragments = divided(rng, areas.but(people=edge_people), edges, const.TRACT_SPREAD)
         if self.frame.depth < COUNTY:
             tracts, fragments = self._in_counties(rng, tracts, fragments)
         rest = self._rest(rng, Pieces.joined([tracts, fragments]))
@@ -77,8 +53,8 @@ class AreaSurroundings(Surroundings):
 
     def _rurality(self) -> Floats:
         """How many times the usual number of blocks each area has."""
-        power = _RURAL * (self.frame.level in ("place", "county_subdivision"))
-        return np.clip((_SMALL_PLACE / (self.people + 1)) ** power, 1, _MOST_RURAL)
+        power = const.RURAL * (self.frame.level in ("place", "county_subdivision"))
+        return np.clip((const.SMALL_PLACE / (self.people + 1)) ** power, 1, const.MOST_RURAL)
 
     def _followed(self) -> Bools:
         """Where the upload cannot tell, an area is not, which gives the larger error."""
@@ -87,12 +63,12 @@ class AreaSurroundings(Surroundings):
         return self.frame.in_states(STRONG_MCD) & (self.frame.level == "county_subdivision")
 
     def _with_strays(self, rng: np.random.Generator, pieces: Pieces) -> Pieces:
-        most, size = _STRAYS.get(self.frame.level, (0, 1))
+        most, size = const.STRAYS.get(self.frame.level, (0, 1))
         wanted = most * np.minimum(self.people / size, 1)
         own = (pieces.leaf >= 0) & (pieces.floor == BLOCK)
         chances = (
             wanted
-            * (self.people < _SMALL_PLACE)
+            * (self.people < const.SMALL_PLACE)
             / np.maximum(np.bincount(pieces.leaf[own], minlength=len(wanted)), 1)
         )
         strays = own & (rng.random(len(pieces)) < chances[pieces.leaf])
@@ -103,8 +79,8 @@ class AreaSurroundings(Surroundings):
     ) -> tuple[Pieces, Pieces]:
         """Lays each state's areas end to end, and cuts the line into counties. Shared edges reach further."""
         frame, states = self.frame, self.frame.labels[STATE]
-        typical = [POPULATIONS[s] / COUNTIES[s] if s in COUNTIES else PEOPLE_PER_COUNTY for s in frame.states]
-        county, length = np.array(typical)[states], frame.sums(STATE, self.people)[states] + 1
+        county = frame.by_state(MEAN_COUNTIES, const.PEOPLE_PER_COUNTY)
+        length = frame.sums(STATE, self.people)[states] + 1
         middles = _middles(rng, states, self.people)
         leaf = fragments.leaf
         reach = np.maximum(county, self.people)[leaf] * (fragments.place == 0)
@@ -123,12 +99,18 @@ class AreaSurroundings(Surroundings):
             lacking = self.lacking["county"][inside.county[firsts]]
         else:
             lacking = np.where(self.lacking["state"][inside.state[firsts]] == 0, 0, np.nan)
-        room = np.nan_to_num(self.room(inside) / (frame.sums(STATE, self.people) + 1), nan=MOST_SIBLINGS)
-        most = np.clip(room, _LEAST_SIBLINGS, MOST_SIBLINGS)[inside.state[firsts]]
+        room = np.nan_to_num(
+            self.room(inside) / (frame.sums(STATE, self.people) + 1), nan=const.MOST_SIBLINGS
+        )
+        most = np.clip(room, const.LEAST_SIBLINGS, const.MOST_SIBLINGS)[inside.state[firsts]]
         drawn = np.maximum(held * ((1 + most) ** rng.random(len(held)) - 1), _LEAST_REST)
-        people = np.where(np.isnan(lacking), drawn, np.minimum(lacking, MOST_SIBLINGS * held + _LEAST_REST))
+        people = np.where(
+            np.isnan(lacking), drawn, np.minimum(lacking, const.MOST_SIBLINGS * held + _LEAST_REST)
+        )
         rest = self.outside(beside, TRACT).but(people=people, county=inside.county[firsts], place=0)
-        return divided(rng, rest, np.ceil(2 * people / PEOPLE_PER_TRACT).astype(np.int64), TRACT_SPREAD)
+        return divided(
+            rng, rest, np.ceil(2 * people / const.PEOPLE_PER_TRACT).astype(np.int64), const.TRACT_SPREAD
+        )
 
 
 def _middles(rng: np.random.Generator, groups: Ints, sizes: Floats) -> Floats:
@@ -147,10 +129,10 @@ def _packed(rng: np.random.Generator, fragments: Pieces, rurality: Floats) -> Pi
     counties = np.unique(
         fragments.county * (fragments.state.max() + 1) + fragments.state, return_inverse=True
     )[1]
-    middles = _middles(rng, counties, fragments.people) / PEOPLE_PER_TRACT
+    middles = _middles(rng, counties, fragments.people) / const.PEOPLE_PER_TRACT
     keys = counties * (int(middles.max()) + 1) + middles.astype(np.int64)
     _, firsts, tracts = np.unique(keys, True, True)
-    extents = fragments.people / PEOPLE_PER_TRACT
+    extents = fragments.people / const.PEOPLE_PER_TRACT
     fragments = fragments.but(tract=tracts, order=middles - extents / 2)
     neighbours = np.full(len(firsts), -1)
     np.maximum.at(neighbours, tracts, fragments.leaf)
@@ -162,5 +144,5 @@ def _packed(rng: np.random.Generator, fragments: Pieces, rurality: Floats) -> Pi
     blocks = blocks_of(
         rng, cut, block_numbers(rng, cut.people * rurality[cut.like]), extents[touched[tracts]]
     )
-    blocks = blocks.but(order=blocks.order + rng.normal(0, MINGLING, len(blocks)))
+    blocks = blocks.but(order=blocks.order + rng.normal(0, const.MINGLING, len(blocks)))
     return Pieces.joined([whole, blocks])

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints, batches, sums_by
-from dpvar.mechanisms.census import rates
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.areas import AreaSurroundings
 from dpvar.mechanisms.census.diversity import Diversity, mixes
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT
-from dpvar.mechanisms.census.pieces import PEOPLE_PER_BLOCK, PEOPLE_PER_TRACT, TYPICAL_PEOPLE, Pieces
+from dpvar.mechanisms.census.pieces import TYPICAL_PEOPLE, Pieces
 from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.quarters import Quarters, facilities, residents_of
 from dpvar.mechanisms.census.shares import Entries, Lists
@@ -27,10 +27,6 @@ from dpvar.spec.release import ROOT
 
 REGION_PIECES = 300_000
 """About the most blocks that are completed at once, unless one state has more."""
-HOUSED_BUT_EMPTY = 0.05
-"""The chance that a block with no people has housing, where the upload does not say."""
-_STRANGERS = 0.1
-"""The share of a drawn sibling that is made at national rates, so that its parent has rare groups too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +47,8 @@ class Completion:
         self.frame = frame = upload.frame
         self.cell_map = production.cell_map(upload.schema, universe)
         self._rates, flat = production.rates, production.rates.reshape(-1)
-        self._per_record = rates.PEOPLE_PER_UNIT if production.counts == "housing units" else 1.0
-        self._household = rates.PEOPLE_PER_HOUSEHOLD if production.counts == "people" else 1.0
+        self._per_record = const.PEOPLE_PER_UNIT if production.counts == "housing units" else 1.0
+        self._household = const.PEOPLE_PER_HOUSEHOLD if production.counts == "people" else 1.0
         # Numbered by the run's cells, so that the order in which a spec lists categories changes no draw.
         shown = list(dict.fromkeys(self.cell_map[(flat > 0) & (self.cell_map >= 0)].tolist()))
         self._outside, self._anyone, self._width = len(shown), len(shown) + 1, len(shown) + 2
@@ -81,7 +77,7 @@ class Completion:
 
     def region_states(self) -> list[slice]:
         frame = self.frame
-        pieces = self.people / PEOPLE_PER_BLOCK if frame.depth == BLOCK_GROUP else np.ones(len(frame))
+        pieces = self.people / const.PEOPLE_PER_BLOCK if frame.depth == BLOCK_GROUP else np.ones(len(frame))
         runs = batches(frame.sums(STATE, pieces).astype(np.int64), REGION_PIECES)
         return [slice(0, len(frame.states))] if frame.is_areas else runs
 
@@ -129,7 +125,11 @@ class Completion:
         frame = self.frame
         labels = [frame.labels[min(depth, frame.depth)] for depth in (STATE, COUNTY, TRACT)]
         beside = np.arange(len(frame)) if frame.is_areas else labels[-1]
-        return {COUNTY: (labels[0], _STRANGERS), TRACT: (labels[1], _STRANGERS), BLOCK: (beside, 1e-9)}
+        return {
+            COUNTY: (labels[0], const.STRANGERS),
+            TRACT: (labels[1], const.STRANGERS),
+            BLOCK: (beside, 1e-9),
+        }
 
     def draw(self, rng: np.random.Generator) -> Completed:
         pieces, leaves = self._surroundings.draw(rng), len(self.frame)
@@ -150,8 +150,10 @@ class Completion:
         frame = self.frame
         if has_counts and self.share == 1:
             return np.zeros(len(frame))
-        typical = np.full(len(frame), TYPICAL_PEOPLE.get(frame.level, PEOPLE_PER_TRACT) / self._per_record)
-        typical = np.where(np.isnan(self._housing), typical, self._housing * rates.PEOPLE_PER_UNIT)
+        typical = np.full(
+            len(frame), TYPICAL_PEOPLE.get(frame.level, const.PEOPLE_PER_TRACT) / self._per_record
+        )
+        typical = np.where(np.isnan(self._housing), typical, self._housing * const.PEOPLE_PER_UNIT)
         # A few people say little about how many others a small geography has.
         by_ratio = has_counts and (self.share > 0.2 or (frame.depth <= COUNTY and not frame.is_areas))
         guessed = typical * (1 - self.share * has_counts)
@@ -159,7 +161,7 @@ class Completion:
             guessed = counted * (1 / self.share - 1)
         elif by_ratio:
             # Nor does a zero of a minority, or of some kinds of housing, make a geography empty.
-            least = PEOPLE_PER_BLOCK / self._per_record * (1 - self.share) * (self._per_record != 1)
+            least = const.PEOPLE_PER_BLOCK / self._per_record * (1 - self.share) * (self._per_record != 1)
             guessed = np.where(counted > 0, np.maximum(counted * (1 / self.share - 1), least), guessed)
         if has_counts and self._per_record == 1:
             guessed = np.fmax(guessed, residents_of(frame) - counted)
@@ -250,5 +252,5 @@ class Completion:
             return occupied
         own = np.maximum(pieces.leaf, 0)
         units = np.where(pieces.leaf >= 0, self._housing[own], 1)
-        guessed = rng.random(len(pieces)) < HOUSED_BUT_EMPTY if self.frame.depth == BLOCK else True
+        guessed = rng.random(len(pieces)) < const.HOUSED_BUT_EMPTY if self.frame.depth == BLOCK else True
         return np.asarray(occupied | np.where(np.isnan(units), guessed, units > 0))

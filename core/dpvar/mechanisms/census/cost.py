@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from dpvar.arrays import Floats, sums_by
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.extent import Families, extent
 from dpvar.mechanisms.census.frame import BLOCK_GROUP, STATE
 from dpvar.mechanisms.census.production import Production
-from dpvar.mechanisms.census.rates import PEOPLE_PER_UNIT
 from dpvar.mechanisms.interface import Needed, Solver
 from dpvar.mechanisms.topdown.mechanism import HIGHS_EFFORT
 from dpvar.release.model import Release
@@ -96,7 +96,7 @@ class Workload:
     @cached_property
     def _levels(self) -> list[Families]:
         assert self.release.census
-        each = (1 if self.production.counts == "people" else PEOPLE_PER_UNIT) / self.completion.share
+        each = (1 if self.production.counts == "people" else const.PEOPLE_PER_UNIT) / self.completion.share
         lacking = {level: gaps * each for level, gaps in self.release.census.lacking.items()}
         return extent(self.completion.frame, self.completion.people, lacking)
 
@@ -136,7 +136,7 @@ class Workload:
         """Filled cells against log(1 + people), for households at national rates, or as the upload is."""
         sizes, rates = np.linspace(0, 24, 49), self.production.rates.reshape(-1) / self.production.rates.sum()
         shares = np.concatenate([sums_by(stage.of_cell, rates) for stage in self.production.stages])
-        filled = -np.expm1(-np.outer(np.expm1(sizes) / PEOPLE_PER_UNIT, shares)).sum(axis=1)
+        filled = -np.expm1(-np.outer(np.expm1(sizes) / const.PEOPLE_PER_UNIT, shares)).sum(axis=1)
         usual = np.interp(np.log1p(self.completion.people), sizes, filled).sum() + 1
         return sizes, np.minimum(filled * max(len(self.release.counts[-1].cells) / usual, 1), len(shares))
 

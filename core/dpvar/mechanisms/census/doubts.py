@@ -1,6 +1,5 @@
 """Where a 2020 replicate rests on something that was drawn, and what that does to its rows."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,14 +11,13 @@ from dpvar.census.states import STRONG_MCD, WITH_TRIBAL_AREAS
 from dpvar.census.vocabulary import HHGQ, URBAN_RURAL
 from dpvar.doubts import Doubt
 from dpvar.flags import Flag
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
 from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.rows import RowFacts
 from dpvar.release.model import Release
 
-TWO_PARTS = math.sqrt(2)
-DETAILED_ROUNDING = 1.4
 _WORDS = {"hispanic": "Hispanic origin", "voting_age": "voting age"}
 
 
@@ -201,7 +199,7 @@ class _Doubts:
             "partly in one got noise twice, and has errors about 40% larger than shown. Intervals flagged "
             "`widened` allow for that. For narrower ones, download blocks with the column AIANHH."
         )
-        yield Doubt("unmarked_tribal_areas", text, Flag.WIDENED, marks, widening=TWO_PARTS)
+        yield Doubt("unmarked_tribal_areas", text, Flag.WIDENED, marks, widening=const.TWO_PARTS)
 
     def towns(self) -> Iterator[Doubt]:
         frame, tree = self._frame, self._tree
@@ -239,7 +237,7 @@ class _Doubts:
             "detailed table, which adds about a third. The intervals flagged `widened` allow for that."
         )
         flags, large = Flag.MODELLED | Flag.WIDENED, at("root", "state", "county", "place")
-        yield Doubt("reduced_table", text, flags, large, self._not_everyone, widening=DETAILED_ROUNDING)
+        yield Doubt("reduced_table", text, flags, large, self._not_everyone, widening=const.DETAILED_ROUNDING)
         text = (
             "The errors of blocks and block groups depend on race, which this table does not show, so "
             "national rates stand in. They can be off by about 30% either way."

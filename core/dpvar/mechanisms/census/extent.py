@@ -10,14 +10,8 @@ import numpy as np
 
 from dpvar.arrays import Floats, Ints, sums_by
 from dpvar.census.states import COUNTIES, POPULATIONS
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT, Frame
-from dpvar.mechanisms.census.pieces import (
-    PEOPLE_PER_BLOCK,
-    PEOPLE_PER_BLOCK_GROUP,
-    PEOPLE_PER_COUNTY,
-    PEOPLE_PER_TRACT,
-)
-from dpvar.mechanisms.census.surroundings import MOST_SIBLINGS
 
 Lacking = Mapping[str, Floats]
 
@@ -38,7 +32,7 @@ class Families:
 def extent(frame: Frame, people: Floats, lacking: Lacking) -> list[Families]:
     """The families of states, then of counties, and so on down. `lacking` is in people, as the leaves are."""
     if frame.level == "aian_area":
-        parts = np.ceil(people / PEOPLE_PER_COUNTY * 7 + 0.5).astype(np.int64)
+        parts = np.ceil(people / const.PEOPLE_PER_COUNTY * 7 + 0.5).astype(np.int64)
         states, counties, below = np.repeat(frame.labels[STATE], parts), np.repeat(people / parts, parts), []
     elif frame.depth >= TRACT:
         states, below = frame.labels[STATE][frame.firsts(COUNTY)], _around_tracts(frame, people, lacking)
@@ -50,8 +44,8 @@ def extent(frame: Frame, people: Floats, lacking: Lacking) -> list[Families]:
         states, counties, below = frame.labels[STATE], people, []
     present = np.bincount(states)
     known = np.array([COUNTIES.get(state, np.inf) for state in frame.states])
-    added = np.clip(known - present, 1, MOST_SIBLINGS * present) * (lacking["state"] != 0)
-    in_states = sums_by(states, counties) + added * PEOPLE_PER_COUNTY
+    added = np.clip(known - present, 1, const.MOST_SIBLINGS * present) * (lacking["state"] != 0)
+    in_states = sums_by(states, counties) + added * const.PEOPLE_PER_COUNTY
     nation = Families.each(np.array([len(present)]), in_states.sum(keepdims=True))
     return [nation] if frame.level == "state" else [nation, Families.each(present + added, in_states), *below]
 
@@ -59,7 +53,7 @@ def extent(frame: Frame, people: Floats, lacking: Lacking) -> list[Families]:
 def _around_tracts(frame: Frame, people: Floats, lacking: Lacking) -> list[Families]:
     held, below = frame.sums(TRACT, people), []
     if frame.level != "tract":
-        blocks = frame.sums(TRACT, 1 + people / PEOPLE_PER_BLOCK * (frame.level != "block"))
+        blocks = frame.sums(TRACT, 1 + people / const.PEOPLE_PER_BLOCK * (frame.level != "block"))
         if frame.depth > TRACT and lacking["tract"].any():
             more_people, more_blocks = _rest_of_tracts(frame, people, lacking["tract"])
             held, blocks = held + more_people, blocks + more_blocks
@@ -67,9 +61,9 @@ def _around_tracts(frame: Frame, people: Floats, lacking: Lacking) -> list[Famil
     of_tracts = frame.labels[COUNTY][frame.firsts(TRACT)]
     uploaded, counties = np.bincount(of_tracts), sums_by(of_tracts, held)
     drawn = _growth(_room(frame, frame.labels[STATE][frame.firsts(COUNTY)], counties)) * uploaded
-    stated = np.minimum(lacking["county"] / PEOPLE_PER_TRACT, MOST_SIBLINGS * uploaded)
+    stated = np.minimum(lacking["county"] / const.PEOPLE_PER_TRACT, const.MOST_SIBLINGS * uploaded)
     rest = np.where(np.isnan(stated), drawn, stated)
-    return [Families.each(uploaded + rest, counties + rest * PEOPLE_PER_TRACT), *below]
+    return [Families.each(uploaded + rest, counties + rest * const.PEOPLE_PER_TRACT), *below]
 
 
 def _rest_of_tracts(frame: Frame, people: Floats, lacking: Floats) -> tuple[Floats, Floats]:
@@ -82,10 +76,10 @@ def _rest_of_tracts(frame: Frame, people: Floats, lacking: Floats) -> tuple[Floa
     skipped *= np.mean(people > 0) if (people == 0).any() else 1 / 3
     in_skipped = skipped * held / np.maximum(frame.sums(TRACT, people > 0), 1)
     others = np.maximum(np.maximum.reduceat(groups, frame.firsts(TRACT)) - np.bincount(tracts), 0)
-    so_far = held + in_skipped + others * PEOPLE_PER_BLOCK_GROUP
-    drawn = np.maximum(PEOPLE_PER_TRACT, so_far + PEOPLE_PER_TRACT / 4) - held
+    so_far = held + in_skipped + others * const.PEOPLE_PER_BLOCK_GROUP
+    drawn = np.maximum(const.PEOPLE_PER_TRACT, so_far + const.PEOPLE_PER_TRACT / 4) - held
     rest = np.where(np.isnan(lacking), drawn, lacking)
-    return rest, skipped * (lacking != 0) + rest * (1 - in_skipped / drawn) / PEOPLE_PER_BLOCK
+    return rest, skipped * (lacking != 0) + rest * (1 - in_skipped / drawn) / const.PEOPLE_PER_BLOCK
 
 
 def _around_areas(frame: Frame, people: Floats, lacking: Lacking) -> tuple[Ints, list[Families]]:
@@ -94,18 +88,22 @@ def _around_areas(frame: Frame, people: Floats, lacking: Lacking) -> tuple[Ints,
     if frame.depth == COUNTY:
         places = frame.labels[COUNTY]
     else:
-        usual = [POPULATIONS[s] / COUNTIES[s] if s in COUNTIES else PEOPLE_PER_COUNTY for s in frame.states]
+        usual = [
+            POPULATIONS[s] / COUNTIES[s] if s in COUNTIES else const.PEOPLE_PER_COUNTY for s in frame.states
+        ]
         places = np.cumsum(people / np.array(usual)[states]).astype(np.int64) + states
     _, firsts, counties = np.unique(places, True, True)
     held, states = sums_by(counties, people), states[firsts]
     gaps = lacking["county"] if frame.depth == COUNTY else np.where(lacking["state"][states] == 0, 0, np.nan)
-    drawn = held * _growth(np.clip(_room(frame, states, held), 2, MOST_SIBLINGS))
-    most = MOST_SIBLINGS * held + 2 * PEOPLE_PER_TRACT
-    total = held + np.where(np.isnan(gaps), np.maximum(drawn, 2 * PEOPLE_PER_TRACT), np.minimum(gaps, most))
-    tracts = total // PEOPLE_PER_TRACT + 1
-    edges = sums_by(counties, 1 + np.sqrt(people / PEOPLE_PER_TRACT))
+    drawn = held * _growth(np.clip(_room(frame, states, held), 2, const.MOST_SIBLINGS))
+    most = const.MOST_SIBLINGS * held + 2 * const.PEOPLE_PER_TRACT
+    total = held + np.where(
+        np.isnan(gaps), np.maximum(drawn, 2 * const.PEOPLE_PER_TRACT), np.minimum(gaps, most)
+    )
+    tracts = total // const.PEOPLE_PER_TRACT + 1
+    edges = sums_by(counties, 1 + np.sqrt(people / const.PEOPLE_PER_TRACT))
     cut = tracts * -np.expm1(-edges / tracts)
-    blocks = total / tracts / PEOPLE_PER_BLOCK + edges / cut
+    blocks = total / tracts / const.PEOPLE_PER_BLOCK + edges / cut
     return states, [Families.each(tracts, total), *_in_groups(cut, blocks, total / tracts)]
 
 
@@ -119,10 +117,10 @@ def _room(frame: Frame, states: Ints, people: Floats) -> Floats:
     """For each county: how many times as many more people its state has than these counties do."""
     published = np.array([POPULATIONS.get(state, 0) for state in frame.states])
     room = published / (sums_by(states, people) + 1) - 1
-    return np.asarray(np.where(room > 0, room, MOST_SIBLINGS)[states])
+    return np.asarray(np.where(room > 0, room, const.MOST_SIBLINGS)[states])
 
 
 def _growth(room: Floats) -> Floats:
     """The mean of (1 + room)^U - 1, cut off at `MOST_SIBLINGS`, for a uniform U."""
-    most = np.minimum(room, MOST_SIBLINGS)
+    most = np.minimum(room, const.MOST_SIBLINGS)
     return np.asarray((most + (1 + most) * np.log((1 + room) / (1 + most))) / np.log1p(room) - 1)

@@ -1,5 +1,6 @@
 """Where an upload's leaves lie in the census's geography, and what its geography list says of them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -127,6 +128,10 @@ class Frame:
     def in_states(self, states: frozenset[str]) -> Bools:
         """Which leaves are in one of these."""
         return np.array([state in states for state in self.states])[self.labels[STATE]]
+
+    def by_state(self, figures: Mapping[str, float], otherwise: float) -> Floats:
+        """Each leaf's state's figure."""
+        return np.array([figures.get(state, otherwise) for state in self.states])[self.labels[STATE]]
 
     @cached_property
     def tribal_areas(self) -> Ints:

@@ -7,24 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from dpvar.arrays import Floats, Ints, offsets, sums_by
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import BLOCK
 
-# Rough national figures for 2020.
-PEOPLE_PER_BLOCK = 53
-PEOPLE_PER_BLOCK_GROUP = 1_400
-PEOPLE_PER_TRACT = 3_900
-PEOPLE_PER_COUNTY = 105_000
 TYPICAL_PEOPLE = {
-    "state": 6_400_000,
-    "county": PEOPLE_PER_COUNTY,
-    "tract": PEOPLE_PER_TRACT,
-    "block_group": PEOPLE_PER_BLOCK_GROUP,
-    "block": PEOPLE_PER_BLOCK,
+    "state": const.PEOPLE_PER_STATE,
+    "county": const.PEOPLE_PER_COUNTY,
+    "tract": const.PEOPLE_PER_TRACT,
+    "block_group": const.PEOPLE_PER_BLOCK_GROUP,
+    "block": const.PEOPLE_PER_BLOCK,
 }
-
-# The standard deviations of logarithms.
-_BLOCK_NUMBER_SPREAD = 0.4
-_BLOCK_SIZE_SPREAD = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +87,12 @@ def divided(rng: np.random.Generator, pieces: Pieces, times: Ints, spread: float
 
 
 def block_numbers(rng: np.random.Generator, people: Floats) -> Ints:
-    expected = people / PEOPLE_PER_BLOCK * rng.lognormal(0, _BLOCK_NUMBER_SPREAD, len(people))
+    expected = people / const.PEOPLE_PER_BLOCK * rng.lognormal(0, const.BLOCK_NUMBER_SPREAD, len(people))
     return np.maximum(np.rint(expected), 1).astype(np.int64)
 
 
 def blocks_of(rng: np.random.Generator, pieces: Pieces, times: Ints, extent: Floats | float = 0.4) -> Pieces:
     """Each piece as that many blocks, whose `order` runs on from its own over `extent`."""
-    blocks = divided(rng, pieces, times, _BLOCK_SIZE_SPREAD)
+    blocks = divided(rng, pieces, times, const.BLOCK_SIZE_SPREAD)
     steps = np.repeat(extent / np.maximum(times, 1), times)
     return replace(blocks, floor=np.full(len(blocks), BLOCK), order=blocks.order + ranks(times) * steps)

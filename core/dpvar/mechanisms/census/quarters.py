@@ -4,18 +4,16 @@ import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints, sums_by
 from dpvar.census.vocabulary import HHGQ
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import Frame
-from dpvar.mechanisms.census.rates import FACILITY_SIZES, HHGQ_SHARES
 from dpvar.mechanisms.census.shares import Entries, Lists
 
 _TYPES = np.arange(1, len(HHGQ))
-_FACILITIES = HHGQ_SHARES[_TYPES] / FACILITY_SIZES[_TYPES]
+_FACILITIES = const.HHGQ_SHARES[_TYPES] / const.FACILITY_SIZES[_TYPES]
 """For each person in the nation."""
-_MEAN_SIZE = HHGQ_SHARES[_TYPES].sum() / _FACILITIES.sum()
+_MEAN_SIZE = const.HHGQ_SHARES[_TYPES].sum() / _FACILITIES.sum()
 _BY_FACILITY = Lists.of(1, 0 * _TYPES, _TYPES, _FACILITIES)
-_BY_RESIDENT = Lists.of(1, 0 * _TYPES, _TYPES, HHGQ_SHARES[_TYPES])
-_LIKELY = 0.5
-"""A type is filled first from the cells that are at least this common in it as in the nation."""
+_BY_RESIDENT = Lists.of(1, 0 * _TYPES, _TYPES, const.HHGQ_SHARES[_TYPES])
 
 
 class Quarters:
@@ -41,7 +39,7 @@ class Quarters:
         units = np.stack([frame.numbers(f"{kind}_units") for kind in HHGQ[1:]], axis=1)
         total = in_shown if shows else frame.numbers("gq_population")
         total = np.where(np.isnan(total) & (frame.numbers("housing_units") == 0), people, total)
-        guessed = units * FACILITY_SIZES[_TYPES]
+        guessed = units * const.FACILITY_SIZES[_TYPES]
         scale = np.where(np.isnan(total), 1, total / np.maximum(guessed.sum(axis=1), 1))
         given = np.where(np.isnan(given), np.ceil(guessed * scale[:, None]), given)
         by_type = np.isfinite(given.sum(axis=1))
@@ -55,7 +53,7 @@ class Quarters:
         total = np.concatenate([self._total, np.full(len(people) - len(self._total), np.nan)])
         unknown, known = np.flatnonzero(np.isnan(total)), np.flatnonzero(total > 0)
         drawn = _BY_FACILITY.share(rng, 1.0 * rng.poisson(people[unknown] * _FACILITIES.sum()), 0 * unknown)
-        drawn = Entries(unknown[drawn.rows], drawn.cells, drawn.values * FACILITY_SIZES[drawn.cells])
+        drawn = Entries(unknown[drawn.rows], drawn.cells, drawn.values * const.FACILITY_SIZES[drawn.cells])
         # Nobody can be moved into a cell of residents, so a drawn row's facilities then bring their own.
         brought = (drawn.rows >= len(self._total)) & self.resident.any()
         wanted = Entries.joined([self._given, drawn.take(~brought), _typed(rng, known, total[known])])
@@ -69,15 +67,15 @@ class Quarters:
         involved = np.zeros(rows, bool)
         involved[wanted.rows] = True
         values, parts = entries.values.copy(), []
-        pool = np.flatnonzero(involved[entries.rows] & self._movable[entries.cells] & (values >= 1))
+        movable = np.flatnonzero(involved[entries.rows] & self._movable[entries.cells] & (values >= 1))
         for kind in (
             np.argsort((self._fit[_TYPES] > 0).sum(axis=1), kind="stable") + 1
         ):  # The choosiest first.
             own = wanted.cells == kind
             short = sums_by(wanted.rows[own], wanted.values[own], rows)
-            candidates = pool[short[entries.rows[pool]] > 0]
+            candidates = movable[short[entries.rows[movable]] > 0]
             fit = self._fit[kind, entries.cells[candidates]]
-            for tier in (candidates[fit >= _LIKELY], candidates[(fit > 0) & (fit < _LIKELY)]):
+            for tier in (candidates[fit >= const.LIKELY], candidates[(fit > 0) & (fit < const.LIKELY)]):
                 taken = _sample(rng, entries.rows[tier], np.floor(values[tier]), short)
                 values[tier] -= taken
                 short = short - sums_by(entries.rows[tier], taken, rows)
@@ -94,7 +92,7 @@ def residents_of(frame: Frame) -> Floats:
 
 
 def facilities(types: Ints, residents: Floats) -> Floats:
-    return np.asarray(np.ceil(np.abs(residents) / FACILITY_SIZES[types]).clip(1))
+    return np.asarray(np.ceil(np.abs(residents) / const.FACILITY_SIZES[types]).clip(1))
 
 
 def _typed(rng: np.random.Generator, rows: Ints, residents: Floats) -> Entries:

@@ -9,11 +9,11 @@ from dpvar.arrays import Bools, Ints
 from dpvar.census.geography import ISLAND_AREAS
 from dpvar.census.vocabulary import HHGQ
 from dpvar.errors import InputError, Problem
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.ceilings import check_ceilings
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
 from dpvar.mechanisms.census.production import Production
-from dpvar.mechanisms.census.rates import PEOPLE_PER_UNIT
 from dpvar.mechanisms.census.wholeness import contradiction
 from dpvar.mechanisms.interface import Certainty
 from dpvar.release.model import Release
@@ -43,7 +43,7 @@ class RowFacts:
         if self._production.counts == "people":
             per_person = share if universe <= {"voting_age", "sex"} else None
         else:
-            per_person = None if universe else 1 / PEOPLE_PER_UNIT
+            per_person = None if universe else 1 / const.PEOPLE_PER_UNIT
         return contradiction(release, self._frame, per_person) if release.has_counts else None
 
     def check_place(self) -> None:

@@ -13,11 +13,11 @@ import numpy as np
 
 from dpvar.arrays import Bools, Ints, sums_by
 from dpvar.census.vocabulary import LEVELS
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT
-from dpvar.mechanisms.census.pieces import PEOPLE_PER_TRACT, Pieces
+from dpvar.mechanisms.census.pieces import Pieces
 
 _FAN_OUT = 13
-_TRACTS_PER_PRIM = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +91,8 @@ def _prims(pieces: Pieces) -> Ints:
     counties = np.unique(pieces.county * (pieces.state.max() + 1) + pieces.state, return_inverse=True)[1]
     own, is_subset = pieces.leaf >= 0, pieces.floor == BLOCK_GROUP
     is_known = sums_by(counties, own * ~is_subset * pieces.place) > 0
-    tracts = sums_by(counties, pieces.people) / PEOPLE_PER_TRACT
-    prims = np.maximum(tracts // _TRACTS_PER_PRIM, 2).astype(np.int64)[counties]
+    tracts = sums_by(counties, pieces.people) / const.PEOPLE_PER_TRACT
+    prims = np.maximum(tracts // const.TRACTS_PER_PRIM, 2).astype(np.int64)[counties]
     drawn = ~(is_known[counties] & (own | (pieces.floor == BLOCK)))
     return np.asarray(np.where(drawn, -1 - (pieces.tract + is_subset * pieces.place) % prims, pieces.place))
 

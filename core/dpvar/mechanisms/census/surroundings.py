@@ -11,33 +11,12 @@ from scipy import special
 
 from dpvar.arrays import Bools, Floats, Ints, sums_by
 from dpvar.census.states import COUNTIES, POPULATIONS, WITH_TRIBAL_AREAS
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT, Frame
-from dpvar.mechanisms.census.pieces import (
-    PEOPLE_PER_BLOCK,
-    PEOPLE_PER_BLOCK_GROUP,
-    PEOPLE_PER_COUNTY,
-    PEOPLE_PER_TRACT,
-    Pieces,
-    block_numbers,
-    blocks_of,
-    divided,
-    ranks,
-    scaled,
-)
+from dpvar.mechanisms.census.pieces import Pieces, block_numbers, blocks_of, divided, ranks, scaled
 
-MOST_SIBLINGS = 8
-"""Drawn for each one uploaded. Any more would raise a standard error by under 6%."""
 OUTSIDE = 1 << 40
 """Labels from here on are of drawn geographies."""
-
-MINGLING = 0.08
-"""How far a block's code strays from those of its area, as a share of a tract. Fitted to school districts."""
-TRACT_SPREAD = 0.45
-_COUNTY_SPREAD = 1.0
-_TRACTS_IN_TWO_PLACES = 0.5
-_TRIBAL_SHARE = 0.02
-_MOST_INHABITED = 0.7
-"""Of the block codes that a list of inhabited blocks skips. Seven in ten of all blocks are inhabited."""
 
 
 class Surroundings:
@@ -88,17 +67,19 @@ class Surroundings:
             order=frame.firsts(frame.depth)[parents] + (0.4 - extents) * ranks(np.bincount(parents))
         )
         blocks = blocks_of(rng, starts, block_numbers(rng, self.people), extents)
-        return blocks.but(order=blocks.order + rng.normal(0, 0.4 * MINGLING, len(blocks)))
+        return blocks.but(order=blocks.order + rng.normal(0, 0.4 * const.MINGLING, len(blocks)))
 
     def _rest_of_tracts(self, rng: np.random.Generator) -> Pieces:
         """Codes that the upload skips are drawn where they fall, and the remainder at the tract's end."""
         frame, lacking, tracts = self.frame, self.lacking["tract"], self.frame.labels[TRACT]
         skipped_blocks, skipped_groups = (skipped * (lacking != 0)[tracts] for skipped in self._skipped())
-        inhabited = (self.people > 0).mean() if (self.people == 0).any() else rng.uniform(0, _MOST_INHABITED)
+        inhabited = (
+            (self.people > 0).mean() if (self.people == 0).any() else rng.uniform(0, const.INHABITED_BLOCKS)
+        )
         blocks = rng.binomial(skipped_blocks, inhabited)
         typical = frame.sums(TRACT, self.people) / np.maximum(frame.sums(TRACT, self.people > 0), 1)
-        before = blocks * np.where(typical > 0, typical, PEOPLE_PER_BLOCK)[tracts]
-        groups = scaled(rng, skipped_groups * PEOPLE_PER_BLOCK_GROUP, TRACT_SPREAD, len(frame))
+        before = blocks * np.where(typical > 0, typical, const.PEOPLE_PER_BLOCK)[tracts]
+        groups = scaled(rng, skipped_groups * const.PEOPLE_PER_BLOCK_GROUP, const.TRACT_SPREAD, len(frame))
         blocks += block_numbers(rng, groups) * (groups > 0)
         before += groups
         gaps = frame.sums(TRACT, before)
@@ -141,16 +122,20 @@ class Surroundings:
         uploaded = np.bincount(frame.labels[COUNTY][frame.firsts(TRACT)])
         states = frame.labels[STATE][firsts]
         room = (
-            self.room(so_far) / PEOPLE_PER_TRACT / np.maximum(sums_by(states, uploaded * (lacking != 0)), 1)
+            self.room(so_far)
+            / const.PEOPLE_PER_TRACT
+            / np.maximum(sums_by(states, uploaded * (lacking != 0)), 1)
         )
         drawn = uploaded * (
-            (1 + np.nan_to_num(room, nan=MOST_SIBLINGS)[states]) ** rng.random(len(firsts)) - 1
+            (1 + np.nan_to_num(room, nan=const.MOST_SIBLINGS)[states]) ** rng.random(len(firsts)) - 1
         )
-        stated = (lacking - held + frame.sums(COUNTY, self.people)) / PEOPLE_PER_TRACT
+        stated = (lacking - held + frame.sums(COUNTY, self.people)) / const.PEOPLE_PER_TRACT
         wanted = np.where(np.isnan(lacking), drawn, stated)
-        times = (np.clip(np.rint(wanted), 1, MOST_SIBLINGS * uploaded) * (lacking != 0)).astype(np.int64)
-        rest = self.outside(firsts, TRACT).but(people=times * PEOPLE_PER_TRACT)
-        return divided(rng, rest, times, TRACT_SPREAD).but(tract=OUTSIDE + ranks(times))
+        times = (np.clip(np.rint(wanted), 1, const.MOST_SIBLINGS * uploaded) * (lacking != 0)).astype(
+            np.int64
+        )
+        rest = self.outside(firsts, TRACT).but(people=times * const.PEOPLE_PER_TRACT)
+        return divided(rng, rest, times, const.TRACT_SPREAD).but(tract=OUTSIDE + ranks(times))
 
     def _rest_of_states(self, rng: np.random.Generator, so_far: Pieces) -> Pieces:
         frame, lacking = self.frame, self.lacking["state"]
@@ -159,13 +144,15 @@ class Surroundings:
         absent = np.array([COUNTIES.get(state, np.inf) for state in frame.states]) - present
         lacks_nothing_yet = sums_by(so_far.state, so_far.leaf < 0) == 0
         absent = np.maximum(absent, lacks_nothing_yet)
-        times = (np.minimum(absent, MOST_SIBLINGS * present) * (lacking != 0)).astype(np.int64)
+        times = (np.minimum(absent, const.MOST_SIBLINGS * present) * (lacking != 0)).astype(np.int64)
         each = self.room(so_far) / np.maximum(absent, 1)
         each = np.where(
-            each > PEOPLE_PER_TRACT, each, np.where(each > 0, PEOPLE_PER_TRACT, PEOPLE_PER_COUNTY)
+            each > const.PEOPLE_PER_TRACT,
+            each,
+            np.where(each > 0, const.PEOPLE_PER_TRACT, const.PEOPLE_PER_COUNTY),
         )
         rest = self.outside(frame.firsts(STATE), COUNTY).but(people=times * each)
-        return divided(rng, rest, times, _COUNTY_SPREAD).but(county=OUTSIDE + ranks(times))
+        return divided(rng, rest, times, const.COUNTY_SPREAD).but(county=OUTSIDE + ranks(times))
 
     def outside(self, beside: Ints, floor: int) -> Pieces:
         """A piece of the rest for each of these leaves, with their labels."""
@@ -180,17 +167,19 @@ class Surroundings:
 
 def with_tract_subsets(rng: np.random.Generator, pieces: Pieces) -> Pieces:
     """Some whole tracts as two parts in different places, which the DHC's spine keeps apart."""
-    is_cut = (pieces.floor == TRACT) & (pieces.leaf >= 0) & (rng.random(len(pieces)) < _TRACTS_IN_TWO_PLACES)
+    is_cut = (
+        (pieces.floor == TRACT) & (pieces.leaf >= 0) & (rng.random(len(pieces)) < const.TRACTS_IN_TWO_PLACES)
+    )
     cut, twice = pieces.take(is_cut), np.full(np.count_nonzero(is_cut), 2)
-    parts = divided(rng, cut, twice, _COUNTY_SPREAD).but(floor=BLOCK_GROUP, place=ranks(twice))
+    parts = divided(rng, cut, twice, const.COUNTY_SPREAD).but(floor=BLOCK_GROUP, place=ranks(twice))
     return Pieces.joined([pieces.take(~is_cut), parts])
 
 
 def _beyond(rng: np.random.Generator, held: Floats) -> tuple[Floats, Floats]:
     """The chance that a tract has more people than it is known to hold, and how many more if it does."""
-    median = PEOPLE_PER_TRACT * np.exp(-(TRACT_SPREAD**2) / 2)
-    tail = special.log_ndtr(-np.log(np.maximum(held, 1) / median) / TRACT_SPREAD)
-    size = median * np.exp(-TRACT_SPREAD * special.ndtri_exp(tail + np.log1p(-rng.random(len(held)))))
+    median = const.PEOPLE_PER_TRACT * np.exp(-(const.TRACT_SPREAD**2) / 2)
+    tail = special.log_ndtr(-np.log(np.maximum(held, 1) / median) / const.TRACT_SPREAD)
+    size = median * np.exp(-const.TRACT_SPREAD * special.ndtri_exp(tail + np.log1p(-rng.random(len(held)))))
     return np.exp(tail), np.maximum(size - held, 1)
 
 
@@ -203,7 +192,7 @@ def _with_tribal_parts(rng: np.random.Generator, pieces: Pieces, states: Ints) -
     first, stop = np.searchsorted(pieces.state[order], [states, states + 1])
     chosen = order[rng.integers(first[first < stop], stop[first < stop])]
     blocks, larger = chosen[pieces.floor[chosen] == BLOCK], chosen[pieces.floor[chosen] < BLOCK]
-    parts = pieces.take(larger).but(people=pieces.people[larger] * _TRIBAL_SHARE, tribal_area=1)
+    parts = pieces.take(larger).but(people=pieces.people[larger] * const.TRIBAL_SHARE, tribal_area=1)
     joined = Pieces.joined([pieces, parts])
     joined.tribal_area[blocks] = 1
     return joined

@@ -7,14 +7,13 @@ from dpvar.census.geography import STATES
 from dpvar.census.states import NATION, POPULATIONS
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import STATE, Frame
 from dpvar.release.model import Release
 from dpvar.spec.release import ROOT
 
 CENSUS_LEVELS = (ROOT, *LEVELS)
 _NATION_POPULATION = sum(POPULATIONS[state] for state in NATION)
-STATES_DIFFER = 1.5
-"""No state's homes per person, or share of adults, children or a sex, is this far from the nation's."""
 
 
 def lacking(frame: Frame, totals: Floats, top_level: str | None, everyone: bool) -> dict[str, Floats]:
@@ -73,7 +72,7 @@ def contradiction(release: Release, frame: Frame, per_person: float | None) -> s
         elif (
             not everyone
             and per_person
-            and not 1 / STATES_DIFFER < total / published / per_person < STATES_DIFFER
+            and not 1 / const.STATES_DIFFER < total / published / per_person < const.STATES_DIFFER
         ):
             found = (
                 f"it has {total:,.0f} in all, where about {published * per_person:,.0f} are to be expected"

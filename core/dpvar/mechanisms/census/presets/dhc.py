@@ -12,6 +12,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from dpvar.census.vocabulary import HHGQ, HISPANIC, MAJOR_HHGQ, RACES, VOTING_AGE
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census import rates
 from dpvar.mechanisms.census.presets.pl94 import PERSONS_SCHEMA, census_topdown, persons_stage
 from dpvar.mechanisms.census.production import Production, Stage, View, codes_of
@@ -53,10 +54,6 @@ _RHOS = (73, 999, 310, 478, 478, 868, 430, 11), (1011, 320, 490, 490, 878, 446, 
 _QUARTERS_RHOS = (292, 3996, 1240, 1912, 1912, 3472, 430, 11), (4045, 1280, 1961, 1961, 3512, 446, 11)
 _SPENT = 49_622
 
-_CELLS_IN_ONE = 8
-"""About how many of the Bureau's filled cells one of ours adds up. Set so that single years of age get the
-error that they get with all 126 races and origins."""
-
 
 def _stage() -> Stage:
     hhgq, _, _, sex, age = np.unravel_index(np.arange(_SCHEMA.size), _SCHEMA.shape)
@@ -82,7 +79,7 @@ def _settings(puerto_rico: bool) -> TopDownSpec:
         "sex": (["sex"], most, 2),
         "sex_by_quarters": (["sex", "quarters"], most, 2),
         "age_by_quarters": (["age10", "quarters"], quarters, 1),
-        "detailed": ([*cell, "age"], most, _CELLS_IN_ONE),
+        "detailed": ([*cell, "age"], most, const.CELLS_IN_ONE),
     }
     return census_topdown(
         rho=_SPENT / 10_000,

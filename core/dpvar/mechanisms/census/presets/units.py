@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from dpvar.census.vocabulary import LEVELS
-from dpvar.mechanisms.census import rates
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.presets.pl94 import census_topdown
 from dpvar.mechanisms.census.production import Production, Stage, View
 from dpvar.mechanisms.census.spine import SPINES
@@ -22,19 +22,8 @@ _OCCUPANCY_SHARES = (
     ("5047/876580", "18746/219145", "94451/262974", "281911/657435", "99/820"),
 )
 
-# Rough national shares of the occupied units, and of the vacant ones.
-_TENURES = {"mortgage": 0.39, "owned_outright": 0.24, "rented_for_pay": 0.35, "no_rent_paid": 0.02}
-_VACANCIES = {
-    "for_rent": 0.27,
-    "rented_not_occupied": 0.03,
-    "for_sale": 0.09,
-    "sold_not_occupied": 0.04,
-    "seasonal": 0.32,
-    "migrant": 0.002,
-    "other": 0.248,
-}
-_STATUSES = (*_TENURES, *_VACANCIES)
-_IS_VACANT = np.array([status in _VACANCIES for status in _STATUSES], np.int64)
+_STATUSES = (*const.TENURES, *const.VACANCIES)
+_IS_VACANT = np.array([status in const.VACANCIES for status in _STATUSES], np.int64)
 # 10,000 times the rho of the query on units, which the first pass fits alone.
 _STATUS_RHOS = (259, 3216, 1380, 973, 973, 1610, 407, 15), (3364, 1457, 1054, 1054, 1687, 484, 15)
 
@@ -53,7 +42,7 @@ def _occupancy(puerto_rico: bool) -> TopDownSpec:
 def _status(puerto_rico: bool) -> TopDownSpec:
     levels, rhos = (ROOT, *SPINES["dhc"].levels)[puerto_rico:], _STATUS_RHOS[puerto_rico]
     spent = 77_005
-    groups = dict(zip(OCCUPANCY, (list(_TENURES), list(_VACANCIES)), strict=True))
+    groups = dict(zip(OCCUPANCY, (list(const.TENURES), list(const.VACANCIES)), strict=True))
     return census_topdown(
         rho=spent / 10_000,
         level_shares={level: f"{rho}/{spent}" for level, rho in zip(levels, rhos, strict=True)},
@@ -71,7 +60,7 @@ def _status_view(categories: tuple[str, ...], coarser: dict[str, tuple[str, ...]
 
 _OCCUPANCY_SCHEMA = Schema((Attribute("occupancy", OCCUPANCY),))
 _STATUS_SCHEMA = Schema((Attribute("status", _STATUSES),))
-_BY_OCCUPANCY = np.array([rates.OCCUPIED, 1 - rates.OCCUPIED])
+_BY_OCCUPANCY = np.array([const.OCCUPIED, 1 - const.OCCUPIED])
 
 OCCUPIED_UNITS = Production(
     name="census-2020-pl94-units",
@@ -100,12 +89,12 @@ TENURE = Production(
     views={
         "occupancy": View(OCCUPANCY, _IS_VACANT, ("status",)),
         "tenure": _status_view(
-            tuple(_TENURES),
+            tuple(const.TENURES),
             {"rented": ("rented_for_pay", "no_rent_paid"), "owned": ("mortgage", "owned_outright")},
             "vacant",
         ),
-        "vacancy": _status_view(tuple(_VACANCIES), {}, "occupied"),
+        "vacancy": _status_view(tuple(const.VACANCIES), {}, "occupied"),
     },
-    rates=(_BY_OCCUPANCY[_IS_VACANT] * [*_TENURES.values(), *_VACANCIES.values()])[None],
+    rates=(_BY_OCCUPANCY[_IS_VACANT] * [*const.TENURES.values(), *const.VACANCIES.values()])[None],
     counts="housing units",
 )

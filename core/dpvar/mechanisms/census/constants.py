@@ -1,0 +1,128 @@
+"""Every number that the 2020 presets assume or were fitted to, under its basis.
+
+They shape what a replicate draws, and never a published count. `python -m benchmarks.fit_census` repeats the
+fits. The Bureau's own settings are in `presets/`, and its published totals in `dpvar.census.states`.
+"""
+
+import math
+
+import numpy as np
+
+# Rough national figures for 2020.
+PEOPLE_PER_BLOCK = 53
+PEOPLE_PER_BLOCK_GROUP = 1_400
+PEOPLE_PER_TRACT = 3_900
+PEOPLE_PER_COUNTY = 105_000
+PEOPLE_PER_STATE = 6_400_000
+PEOPLE_PER_HOUSEHOLD = 2.5
+PEOPLE_PER_UNIT = 2.36
+OCCUPIED = 0.903
+INHABITED_BLOCKS = 0.7
+WHITE_PERCENT = 58  # Not Hispanic.
+TENURES = {"mortgage": 0.39, "owned_outright": 0.24, "rented_for_pay": 0.35, "no_rent_paid": 0.02}
+VACANCIES = {
+    "for_rent": 0.27,
+    "rented_not_occupied": 0.03,
+    "for_sale": 0.09,
+    "sold_not_occupied": 0.04,
+    "seasonal": 0.32,
+    "migrant": 0.002,
+    "other": 0.248,
+}
+# By `hhgq`: its share of the nation, the people in one facility, and the share who are adults.
+HHGQ_SHARES = np.array([975.1, 5.9, 0.3, 4.9, 0.2, 8.4, 1.0, 4.2]) / 1000
+FACILITY_SIZES = np.array([np.inf, 250, 25, 75, 40, 150, 100, 12])
+ADULTS = np.array([0.775, 0.998, 0.15, 1, 0.95, 0.995, 0.998, 0.94])
+# Millions of people, not Hispanic and Hispanic. The other combinations are given by their number of races.
+COMMON_RACES = {
+    "white": (191.7, 12.6),
+    "black": (39.9, 1.2),
+    "aian": (2.3, 1.5),
+    "asian": (19.6, 0.27),
+    "nhpi": (0.62, 0.07),
+    "other": (1.7, 26.2),
+    "white+black": (2.8, 0.25),
+    "white+aian": (3.5, 0.5),
+    "white+asian": (2.6, 0.1),
+    "white+other": (2.3, 17.0),
+    "black+other": (0.3, 0.7),
+}
+RARE_RACES = {2: (1.15, 0.6), 3: (0.85, 0.95), 4: (0.06, 0.13), 5: (0.005, 0.012), 6: (0.001, 0.002)}
+# Millions of people in each five years of age from 0, the last being 100 and over; and the share who are men.
+FIVE_YEARS = (
+    *(18.4, 20.1, 21.6, 22.0, 22.2, 22.2, 22.5, 21.9, 20.4, 19.9, 20.5),
+    *(22.1, 21.3, 18.3, 14.9, 10.0, 6.3, 3.8, 1.9, 0.55, 0.08),
+)
+MEN_BY_AGE = {30: 0.51, 70: 0.47, 100: 0.25}
+
+# Assumed. A spread is the standard deviation of a size's logarithm.
+BLOCK_NUMBER_SPREAD = 0.4
+BLOCK_SIZE_SPREAD = 1.0
+TRACT_SPREAD = 0.45
+COUNTY_SPREAD = 1.0
+HOUSED_BUT_EMPTY = 0.05  # The chance that a block with no people has housing.
+TRACTS_IN_TWO_PLACES = 0.5
+TRACTS_PER_PRIM = 8
+TRIBAL_SHARE = 0.02  # Of the one piece of a state that is drawn as partly tribal.
+STRANGERS = 0.1  # The share of a drawn sibling made at national rates, so that its parent has rare groups.
+SMALL_PLACE = 10_000
+OTHERS_CROSSING = 0.25  # As `CROSSING`, for areas whose error the Bureau did not measure.
+LEAST_SIBLINGS = 2  # How many times its own people the rest of an area's county may have, at the least.
+TELLING = 5 * PEOPLE_PER_TRACT  # A part of a county with fewer people does not show that the county is small.
+LIKELY = 0.5  # Group quarters are filled first from cells at least this common in them as in the nation.
+STATES_DIFFER = 1.5  # No state's homes per person, or share of an age or sex, is this far from the nation's.
+# By type of group quarters: the ages that the Bureau allows, the usual ones, and the share who are male.
+RESIDENTS = (
+    ((15, 104), (20, 59), 0.9),
+    ((0, 25), (13, 18), 0.7),
+    ((20, 104), (70, 104), 0.37),
+    ((0, 104), (20, 69), 0.6),
+    ((16, 65), (18, 22), 0.46),
+    ((17, 65), (18, 27), 0.85),
+    ((0, 104), (20, 69), 0.6),
+)
+UNUSUAL_AGE = 0.02
+
+# Assumed after seeing Guernsey County's and Illinois's errors.
+# The factors on Black and on Hispanic people, in a tract where one or the other are the larger minority.
+LEANS = {"black": (8, 0.5), "hispanic": (0.3, 2)}
+# A rare combination's share goes by the product of its races' weights, not Hispanic and Hispanic.
+RACE_WEIGHTS = {
+    "white": (10, 5),
+    "black": (2, 1),
+    "aian": (2, 2),
+    "asian": (1.5, 0.3),
+    "nhpi": (0.7, 0.1),
+    "other": (1, 10),
+}
+
+# Derived.
+MOST_SIBLINGS = 8  # Drawn for each uploaded. Noise among n siblings keeps sqrt(1 - 1/n): 9 give 94% of it.
+TWO_PARTS = math.sqrt(2)  # The error of a geography that the spine cuts in two, each part with its own noise.
+
+# Fitted to who lives in US counties and in Rhode Island's and Illinois's tracts, and to no error.
+DIVERSITY_SLOPE = 0.4
+DIVERSITY_REFERENCE = 3.3  # A county of this many times its state's mean size is as diverse as the state.
+DIVERSITY_SPREAD = 1.2
+LEANS_BLACK = 0.35  # The share of tracts with more Black than Hispanic people.
+
+# Fitted to the Bureau's measured errors of places, subdivisions, school districts and tribal areas.
+CROSSING = {  # How much of a boundary cuts tracts. All of it would cut 4 sqrt(n) around a square of n.
+    "place": 0.15,
+    "county_subdivision": 0.1,
+    "unified_school_district": 0.3,
+    "elementary_school_district": 0.8,
+    "secondary_school_district": 0.25,
+}
+MINGLING = 0.08  # How far a block's code strays from those of its area, as a share of a tract.
+RURAL = 0.45  # A town under `SMALL_PLACE` people has more blocks, by this power of how much smaller it is.
+MOST_RURAL = 3.5
+# How many of a small town's blocks fall outside its optimised block groups, and the size under which fewer
+# do. They stand for the towns that the spine does not follow, which a table cannot tell from the others.
+STRAYS = {"place": (1.6, 1_500), "county_subdivision": (0.15, 100)}
+ONE_TRACT = 300  # A smaller part of a tribal area is a single tract, which passes its share of the budget up.
+PEOPLE_PER_TRIBAL_PART = 15_000
+
+# For the DHC's persons, whose table is cut down. Each was set from one run on a fuller table.
+CELLS_IN_ONE = 8  # The Bureau's cells in one of ours: single ages get the error that 126 races give them.
+DETAILED_ROUNDING = 1.4  # Rounding 239,400 cells raised the errors of Arizona's counties 1.3 to 1.4 times.
