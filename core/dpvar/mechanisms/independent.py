@@ -85,15 +85,15 @@ class Independent(Leafwise):
         return self.noise.variance * self._noisy_cells(depth, nodes, weights.power(2))
 
     def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
-        return np.array([self.covariance(one, weights, one, weights) for one in sums])
+        squares, cells = weights.power(2), self.release.schema.size
+        listed = self._listed().T if self.listed_only else None
 
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        shared = self.leaf_weights(members) * self.leaf_weights(others)
-        cells = self.release.schema.size
-        by_cell = self._listed().T @ shared if self.listed_only else np.full(cells, shared.sum())
-        return np.asarray(self.noise.variance * (weights.multiply(other_weights) @ by_cell))
+        def by_cell(leaves: Floats) -> Floats:
+            return np.full(cells, leaves.sum()) if listed is None else listed @ leaves
+
+        return self.noise.variance * np.array(
+            [squares @ by_cell(self.leaf_weights(one) ** 2) for one in sums]
+        )
 
     def _listed(self) -> sparse.csr_array:
         listed = self.leaves.matrix(self.release.schema.size)

@@ -123,17 +123,11 @@ class Matrix(Leafwise):
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         sizes = np.diff(self.tree.descendant_starts(depth, self.tree.leaf_depth))[nodes]
-        return np.outer(sizes, self._leaf_covariance(weights, weights))
+        return np.outer(sizes, self._leaf_variance(weights))
 
     def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
-        return np.array([self.covariance(one, weights, one, weights) for one in sums])
+        return np.outer([(self.leaf_weights(one) ** 2).sum() for one in sums], self._leaf_variance(weights))
 
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        shared = float((self.leaf_weights(members) * self.leaf_weights(others)).sum())
-        return shared * self._leaf_covariance(weights, other_weights)
-
-    def _leaf_covariance(self, weights: sparse.csr_array, other_weights: sparse.csr_array) -> Floats:
-        """v w'(A'A)^+ w for each pair of rows."""
-        return np.asarray(self.noise.variance * (weights @ self._inverse).multiply(other_weights).sum(axis=1))
+    def _leaf_variance(self, weights: sparse.csr_array) -> Floats:
+        """v w'(A'A)^+ w for each row."""
+        return np.asarray(self.noise.variance * (weights @ self._inverse).multiply(weights).sum(axis=1))

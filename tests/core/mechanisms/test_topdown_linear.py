@@ -111,9 +111,8 @@ def test_the_closed_form_equals_the_dense_calculation(variant):
     area = {1: (np.array([1]), np.array([1.0])), 2: (np.array([0, 4]), np.array([0.5, 1.0]))}
     other = {0: (np.array([0]), np.array([1.0])), 2: (np.array([1]), np.array([-1.0]))}
     mine, theirs = errors[1][1] + 0.5 * errors[2][0] + errors[2][4], errors[0][0] - errors[2][1]
-    expected = ((WEIGHTS @ mine) * (WEIGHTS[::-1] @ theirs)).sum(axis=-1)
-    found = mechanism.covariance(area, weights, other, sparse.csr_array(WEIGHTS[::-1]))
-    assert found == pytest.approx(expected, abs=1e-8)
+    expected = ((WEIGHTS @ np.stack([mine, theirs])) ** 2).sum(axis=-1)
+    assert mechanism.sum_variances([area, other], weights) == pytest.approx(expected, abs=1e-8)
 
 
 @pytest.mark.parametrize("variant", first_quick(name for name in VARIANTS if name != "margin first"))

@@ -4,9 +4,9 @@ As in `topdown.linear`, a weighted sum of nodes has the error sum of c_n e_n, wh
 n's own fit. With weight w_n on a child, and p the mean of its family's weights by their gains, c_n = w_n - p,
 and p passes to the parent. So a family adds
 
-    sum of w_n w'_n U_n  -  p sum of w'_n U_n  -  p' sum of w_n U_n  +  p p' sum of U_n
+    sum of w_n^2 U_n  -  2 p sum of w_n U_n  +  p^2 sum of U_n
 
-to a covariance, and only the last sum runs over nodes with no weight.
+to a variance, and only the last sum runs over nodes with no weight.
 
 Most of a node's 2,016 cells are empty, and non-negativity keeps nearly all noise out of those. So U_n is the
 lesser of the linear mechanism's variance and 1 / sum of (1 / V_m), over the measurements m that can give the
@@ -41,7 +41,7 @@ _LOCK = threading.Lock()
 
 
 class _Term(NamedTuple):
-    """One depth's part of some covariances."""
+    """One depth's part of some variances."""
 
     depth: int
     nodes: Ints
@@ -68,16 +68,14 @@ class LocalLinear:
         self._spines = [_Spine(run, tree.size(tree.leaf_depth)) for stages in runs for run in stages]
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
-        leaves = self._leaves(depth, nodes)
-        return self._covariances(leaves, leaves, weights)
+        return self._variances(self._leaves(depth, nodes), weights)
 
     def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
         """Together, since most of the work is for each node and answer, whichever sums it is in."""
         step, found = max(BLOCK_ENTRIES * 16 // self._tree.size(self._tree.leaf_depth), 1), []
         for start in range(0, len(sums), step):
             checkpoint()
-            leaves = self._summed(sums[start : start + step])
-            found.append(self._covariances(leaves, leaves, weights))
+            found.append(self._variances(self._summed(sums[start : start + step]), weights))
         return np.concatenate(found)
 
     def _leaves(self, depth: int, nodes: Ints) -> sparse.csr_array:
@@ -100,21 +98,19 @@ class LocalLinear:
             parts.append(owners @ self._leaves(depth, np.concatenate(nodes)))
         return sum(parts[1:], parts[0])
 
-    def _covariances(
-        self, mine: sparse.csr_array, theirs: sparse.csr_array, weights: sparse.csr_array
-    ) -> Floats:
-        """Of each row of `mine` with the same row of `theirs`, of shape (rows, answers)."""
-        found = np.zeros((mine.shape[0], weights.shape[0]))
+    def _variances(self, leaves: sparse.csr_array, weights: sparse.csr_array) -> Floats:
+        """Of each weighted sum of leaves, of shape (sums, answers)."""
+        found = np.zeros((leaves.shape[0], weights.shape[0]))
         for spine in self._spines:
-            terms = spine.terms(mine, theirs)
+            terms = spine.terms(leaves)
             nodes = max((len(used) for _, used, *_ in terms), default=1)
             width = int(
                 np.clip(BLOCK_ENTRIES // max(nodes, spine.run.stage.schema.size), 1, _ANSWERS_AT_ONCE)
             )
             for start in range(0, weights.shape[0], width):
                 own = self._in_stage(weights[start : start + width], spine.run)
-                found[:, start : start + width] += spine.covariances(terms, own) + spine.between_parts(
-                    mine, theirs, own
+                found[:, start : start + width] += spine.variances(terms, own) + spine.between_parts(
+                    leaves, own
                 )
         return found / self._draws
 
@@ -159,25 +155,24 @@ class _Spine:
             weights[depth - 1] = weights[depth] @ self._gains[depth][0]
         return weights
 
-    def terms(self, mine: sparse.csr_array, theirs: sparse.csr_array) -> list[_Term]:
-        run, terms, first = self.run, list[_Term](), self._weights(mine)
-        second = first if theirs is mine else self._weights(theirs)
+    def terms(self, leaves: sparse.csr_array) -> list[_Term]:
+        run, terms, weights = self.run, list[_Term](), self._weights(leaves)
         for depth in run.depths:
-            w, v = first[depth], second[depth]
+            w = weights[depth]
             if depth == run.top:
-                own = sparse.csr_array(w.multiply(v))
+                own = sparse.csr_array(w.multiply(w))
                 terms.append(_Term(depth, used := np.unique(own.indices), own[:, used]))
                 continue
-            p, q, parents = first[depth - 1], second[depth - 1], self._gains[depth][1]
-            own = w.multiply(v) - _by_parent(v, p, parents) - _by_parent(w, q, parents)
-            shared = sparse.csr_array(p.multiply(q))
-            families, starts = np.union1d(p.indices, q.indices), run.child_starts[depth - 1]
+            p = weights[depth - 1]
+            own = w.multiply(w) - 2 * _by_parent(w, p, self._gains[depth][1])
+            shared = sparse.csr_array(p.multiply(p))
+            families, starts = np.unique(p.indices), run.child_starts[depth - 1]
             used = concatenated_ranges(starts[families], starts[families + 1])
             firsts = np.searchsorted(used, starts[families])
             terms.append(_Term(depth, used, sparse.csr_array(own)[:, used], firsts, shared[:, families]))
         return [term for term in terms if len(term.nodes)]
 
-    def covariances(self, terms: list[_Term], weights: Floats) -> Floats | float:
+    def variances(self, terms: list[_Term], weights: Floats) -> Floats | float:
         found: Floats | float = 0.0
         for depth, used, own, firsts, shared in terms:
             variances = np.broadcast_to(_linear(self.run.design, depth, weights), (len(used), len(weights)))
@@ -225,15 +220,13 @@ class _Spine:
                     precision[:, gives] += 1 / (variance * held)
         return 1 / precision
 
-    def between_parts(
-        self, mine: sparse.csr_array, theirs: sparse.csr_array, weights: Floats
-    ) -> Floats | float:
+    def between_parts(self, leaves: sparse.csr_array, weights: Floats) -> Floats | float:
         """What the people who move between a state's two parts add."""
         firsts, variances = self.run.split_states
         if not len(firsts) or self.run.design.constraints.invariants(STATE + 1):
             return 0.0
-        w, v = (self._weights(rows)[STATE] for rows in (mine, theirs))
-        gaps = (w[:, firsts] - w[:, firsts + 1]).multiply(v[:, firsts] - v[:, firsts + 1])
+        w = self._weights(leaves)[STATE]
+        gaps = (w[:, firsts] - w[:, firsts + 1]).power(2)
         mean = weights[:, self.run.design.domain].mean(axis=1)
         return np.outer(gaps @ (variances.prod(axis=0) / variances.sum(axis=0)), mean**2)
 

@@ -35,7 +35,7 @@ class LinearPart:
         self._factors, self._proportional = {}, {}
         self._own_fit = cache(partial(_OwnFit, design))
         self._gains = cache(self._compute_gains)
-        self._recent: LRUCache[bytes, dict[int, Floats]] = LRUCache(16)
+        self._recent: LRUCache[bytes, Callable[[int], Floats]] = LRUCache(16)
         self._lock = threading.Lock()
         for depth, measured in design.measured.items():
             ratios = design.weights(depth)[0] / design.weights(depth)
@@ -53,7 +53,7 @@ class LinearPart:
             starts = self.tree.descendant_starts(depth, self.top)[:-1]
             return np.asarray(np.add.reduceat(self.variance(self.top, roots, weights), starts)[nodes])
         variance, reach = np.zeros((len(nodes), weights.shape[0])), np.ones(len(nodes))
-        own = self._remembered(weights, weights)
+        own = self._remembered(weights)
         for above in range(depth, self.top - 1, -1):
             classes = self.design.noise[above].budget_class
             one_hot = np.eye(classes.max() + 1)
@@ -66,35 +66,22 @@ class LinearPart:
             reach *= gains**2
         return variance
 
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        mine, theirs = self._coefficients(members), self._coefficients(others)
-        covariance, own = np.zeros(weights.shape[0]), self._remembered(weights, other_weights)
-        for depth in mine.keys() & theirs.keys():
-            by_class = np.bincount(self.design.noise[depth].budget_class, mine[depth] * theirs[depth])
-            covariance += by_class @ own(depth)
-        return covariance
+    def sum_variance(self, members: Members, weights: sparse.csr_array) -> Floats:
+        variance, own = np.zeros(weights.shape[0]), self._remembered(weights)
+        for depth, amounts in sorted(self._coefficients(members).items()):
+            variance += np.bincount(self.design.noise[depth].budget_class, amounts**2) @ own(depth)
+        return variance
 
-    def _remembered(self, weights: sparse.csr_array, others: sparse.csr_array) -> Callable[[int], Floats]:
-        """`_own_covariances` by depth. They are the dear part, and the same for every area of a query."""
+    def _remembered(self, weights: sparse.csr_array) -> Callable[[int], Floats]:
+        """`_by_class` by depth. They are the dear part, and the same for every area of a query."""
         checkpoint()
-        key = _digest(weights) + (b"" if others is weights else _digest(others))
         with self._lock:
-            found = self._recent.setdefault(key, {})
+            return self._recent.setdefault(_digest(weights), cache(partial(self._by_class, weights)))
 
-        def at(depth: int) -> Floats:
-            if depth not in found:
-                found[depth] = self._own_covariances(depth, weights, others)
-            return found[depth]
-
-        return at
-
-    def own_variances(self, depth: int, weights: sparse.csr_array) -> Floats:
-        """Each answer's variance in the own fit of a node that took over no share."""
-        return np.asarray(
-            sum((part**2).sum(axis=0) for part in self._own_fit(depth, 0).noise_weights(weights))
-        )
+    def own_variances(self, depth: int, weights: sparse.csr_array, budget_class: int = 0) -> Floats:
+        """Each answer's variance in the own fit of a node. Class 0 took over no share."""
+        parts = self._own_fit(depth, budget_class).noise_weights(weights)
+        return np.asarray(sum((part**2).sum(axis=0) for part in parts))
 
     def _compute_gains(self, depth: int) -> Floats:
         factors = self._factors[depth][self.design.noise[depth].budget_class]
@@ -116,8 +103,8 @@ class LinearPart:
             weights[depth - 1] += inherited
         return weights
 
-    def _own_covariances(self, depth: int, weights: sparse.csr_array, others: sparse.csr_array) -> Floats:
-        """w'U w for each budget class and pair of rows, of shape (classes, answers)."""
+    def _by_class(self, weights: sparse.csr_array, depth: int) -> Floats:
+        """w'U w for each budget class and row, of shape (classes, answers)."""
         answers, cells = weights.shape
         if answers * cells > MAX_WORK:
             message = (
@@ -127,14 +114,8 @@ class LinearPart:
         factors, width = self._factors[depth], max(1, BLOCK_ENTRIES // cells)
         found = np.zeros((len(factors), answers))
         for budget_class in range(1 if self._proportional[depth] else len(factors)):
-            fit = self._own_fit(depth, budget_class)
-            for start in range(0, answers, width):
-                part = slice(start, start + width)
-                mine = fit.noise_weights(weights[part])
-                theirs = mine if others is weights else fit.noise_weights(others[part])
-                found[budget_class, part] = sum(
-                    (a * b).sum(axis=0) for a, b in zip(mine, theirs, strict=True)
-                )
+            for part in (slice(start, start + width) for start in range(0, answers, width)):
+                found[budget_class, part] = self.own_variances(depth, weights[part], budget_class)
         return np.outer(factors, found[0]) if self._proportional[depth] else found
 
 

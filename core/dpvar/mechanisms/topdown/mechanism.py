@@ -222,12 +222,7 @@ class TopDown:
         return self._linear_part.variance(depth, nodes, weights)
 
     def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
-        return np.array([self.covariance(one, weights, one, weights) for one in sums])
-
-    def covariance(
-        self, members: Members, weights: sparse.csr_array, others: Members, other_weights: sparse.csr_array
-    ) -> Floats:
-        return self._linear_part.covariance(members, weights, others, other_weights)
+        return np.array([self._linear_part.sum_variance(one, weights) for one in sums])
 
 
 def _parts(sizes: Ints, replicates: range) -> list[slice]:
