@@ -1,0 +1,74 @@
+"""Every name that the manual shows exists."""
+
+import json
+import pkgutil
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = sorted([ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")])
+# A name that is put together, such as `county_total`, is written out in the tests that expect it.
+SOURCES = ("core", "store", "worker", "service", "sdk/python", "web/src", "benchmarks", "tests")
+NOT_OURS = {"--data-checksums", "dpvar.dump", "pg_restore", "make_gaussian", "make_laplace"}
+
+
+@cache
+def words():
+    files = [path for folder in SOURCES for path in (ROOT / folder).rglob("*") if path != Path(__file__)]
+    texts = (f"{path.stem} {path.read_text()}" for path in files if path.suffix in (".py", ".ts", ".tsx"))
+    return {word for text in texts for word in re.findall(r"--[\w-]+|\w+", text)}
+
+
+@cache
+def routes():
+    paths = json.loads((ROOT / "openapi/openapi.json").read_text())["paths"]
+    return re.compile("|".join(re.sub(r"\{\w+\}", "[^/]+", path) for path in paths))
+
+
+def anchors(page):
+    heads = re.findall(r"^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", head.lower()).replace(" ", "-") for head in heads}
+
+
+def exists(name):
+    if re.fullmatch(r"dpvar(\.\w+)+", name):
+        try:
+            return pkgutil.resolve_name(name) is not None
+        except (AttributeError, ImportError):
+            return False
+    if name.startswith("/v1/"):
+        return bool(routes().fullmatch(name))
+    if name.startswith("DPVAR_") and not name.startswith("DPVAR_TEST_"):
+        return name in words() or name.removeprefix("DPVAR_").lower() in words()
+    if re.fullmatch(r"--[a-z-]+", name):
+        return name in words() or name[2:].replace("-", "_") in words()
+    if re.fullmatch(r"[a-z]+(_[a-z]+)+", name):
+        return name in words()
+    if re.fullmatch(r"[\w/]+\.py", name):
+        return any(ROOT.glob(f"*/**/{name}")) or (ROOT / name).exists()
+    return True
+
+
+def missing(text, page):
+    prose = re.sub(r"(?s)```.*?```", "", text)
+    names = [name for code in re.findall(r"`([^`]+)`", prose) for name in re.split(r"[\s(?=]", code)]
+    found = [name for name in names if name not in NOT_OURS and not exists(name)]
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        linked = page.parent / target if target else page
+        if not linked.exists() or (anchor and anchor not in anchors(linked)):
+            found.append(f"{target}#{anchor}")
+    return sorted(set(found))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_names_and_links_exist(page):
+    assert missing(page.read_text(), page) == []
+
+
+def test_each_kind_of_stale_name_is_found():
+    stale = ["--no-such", "/v1/nothing", "DPVAR_NO_SUCH", "dpvar.nothing", "no/such.py", "no_such_field"]
+    text = " ".join(f"`{name}`" for name in stale) + " [a](docs/api.md#nothing)"
+    assert missing(text, ROOT / "README.md") == sorted([*stale, "docs/api.md#nothing"])
