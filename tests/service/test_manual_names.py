@@ -46,7 +46,7 @@ def exists(name):
     if re.fullmatch(r"--[a-z-]+", name):
         return name in words() or name[2:].replace("-", "_") in words()
     if re.fullmatch(r"[a-z]+(_[a-z]+)+", name):
-        return name in words()
+        return name in words() or name.removeprefix("dpvar_") in words()  # The metrics have a prefix.
     if re.fullmatch(r"[\w/]+\.py", name):
         return any(ROOT.glob(f"*/**/{name}")) or (ROOT / name).exists()
     return True
