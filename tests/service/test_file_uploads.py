@@ -12,7 +12,8 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 
-from tests.core.read.files import CLEAN, COUNTS, HEADER, SPEC, WHOLE, delimited
+from tests.core.read.files import CLEAN, COUNTS, HEADER, PRESET, SPEC, WHOLE, delimited
+from tests.core.read.test_gis import DOWNLOAD
 from tests.core.read.test_properties import mutated
 from tests.core.read.test_variation import VARIANTS
 from tests.servers.stack import COMMON_LIMITS
@@ -122,3 +123,12 @@ def test_the_command_line_goes_from_a_download_to_error_bars(tmp_path):
     command = [*DPVAR, "estimate", tmp_path / "job.json", "--counts", path, "--workers", "1"]
     printed = subprocess.run(command, capture_output=True, check=True, text=True)
     assert sum(float(row["value"]) for row in csv.DictReader(printed.stdout.splitlines())) == 10_588
+
+
+@pytest.mark.slow
+def test_a_folders_notes_are_passed_over_and_top_level_names_a_level_of_the_file(api):
+    files = [*DOWNLOAD.items(), ("README.txt", "One, two\n"), ("README.txt", "Three\n")]
+    parts = [("counts", file) for file in files]
+    parts.append(("spec", ("spec.json", json.dumps({"mechanism": PRESET, "top_level": "county"}))))
+    assert api.post("/v1/inspections", files=parts).json()["total"] == 16
+    assert api.post("/v1/releases", files=parts).json()["top_level"] == "county"

@@ -79,7 +79,7 @@ def _counts(sheet: Sheet, possible: list[str], is_table: bool, is_wide: bool, fo
     if len(likely := [name for name in parts if _COUNT.search(column_key(name))]) == 1:
         return likely
     if not (is_table and parts):
-        seen = f"none of the columns {listing(sheet.names, 12)} looks like counts."
+        seen = f"{'rows repeat, and ' * bool(parts)}none of {listing(sheet.names, 12)} looks like counts."
         otherwise = 'If each row is one person, set `reading.layout` to "persons" instead.'
     elif all(name.startswith("column_") for name in parts):
         return parts[-1:]  # Without names, only the usual order tells a count from a code.
@@ -89,7 +89,8 @@ def _counts(sheet: Sheet, possible: list[str], is_table: bool, is_wide: bool, fo
     else:
         check_subtotals(sheet, parts, np.array([numbers[name] for name in parts]))
         return parts
-    example = json.dumps({"reading": {"columns": {"count": [*parts, "COLUMN"][0]}}}, ensure_ascii=False)
+    spec = {"reading": {"columns": {"count": [*parts, "COLUMN"][0]}}}
+    example = json.dumps(spec if is_table else {**spec, "duplicates": "add"}, ensure_ascii=False)
     raise InputError.at(sheet.name, f"{seen} Name the column of counts in a spec: {example}. {otherwise}")
 
 

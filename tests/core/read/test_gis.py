@@ -33,7 +33,7 @@ from tests.core.read.files import (
 
 TABLE = [HEADER, *ROWS]
 POINT = {"type": "Point", "coordinates": [-81.5, 40.0]}
-FEATURES = [{"type": "Feature", "properties": row, "geometry": POINT} for row in records(TABLE)]
+FEATURES = [{"type": "Feature", "properties": row, "geometry": POINT, "note": 1} for row in records(TABLE)]
 
 
 def with_geometry(shape, first=False):
@@ -49,6 +49,7 @@ VARIANTS = {
     "Esri": json.dumps({"fields": [{}], "features": [{"attributes": row} for row in records(TABLE)]}),
     "GeoParquet": parquet([[*HEADER, "shape"], *([*row, b"\x01\x03\xff\xfe"] for row in ROWS)]),
     "R's points": with_geometry("c(-81.5, 40)"),
+    "R's projected points": with_geometry("c(543210, 4400000)"),
     "R's polygons": with_geometry("list(list(c(-81.5, -81.4, \n40, 40.1), c(1, 2)), list(c(3e-04, 4)))"),
     "R's polygons first": with_geometry("list(c(-81.5, -81.4, 40, 40.1))", first=True),
     "a long outline": with_geometry(f'"POLYGON (({"-81.5 40.1, " * 20_000}))"'),

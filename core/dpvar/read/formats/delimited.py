@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from dpvar.errors import InputError, Problem
 from dpvar.limits import Limits
-from dpvar.read.formats.builder import SheetBuilder, check_density, empty_file, is_note
+from dpvar.read.formats.builder import SheetBuilder, check_density, empty_file, is_geometry, is_note
 from dpvar.read.formats.header import SAMPLE_ROWS, Expected, Header, find_header
 from dpvar.read.formats.json_text import check_document_size
 from dpvar.read.formats.source import BLOCK, Source, scratch_file
@@ -51,7 +51,7 @@ class _Dialect:
 
 def without_r_geometry(source: Source, limits: Limits, scratch: Path) -> Source:
     """R's write.csv() leaves a shape unquoted, commas and all, as in list(c(-81.5, -81.4, 40, 40.1))."""
-    if not re.search(rb"[,;\t](list\()*c\(-?\d+\.\d", source.head(_TYPED_BY_HAND)):
+    if not re.search(rb"[,;\t](list\()*c\(-?\d[\d.e+]*, ", source.head(_TYPED_BY_HAND)):
         return source
     check_document_size(source.size(), source.name, limits)
     copy = replace(source, path=scratch_file(scratch))
@@ -191,10 +191,12 @@ def _irregular(row: list[str], dialect: _Dialect) -> str:
 
 
 def _too_many_fields(dialect: _Dialect) -> str:
-    return (
-        f"the row has more fields than the header's {len(dialect.header.names)}. Put quotation marks "
-        f"around a value that holds {quoted(dialect.separator)}, or name the extra column."
+    remedy = (
+        f"Put a value that holds {quoted(dialect.separator)} in quotation marks, or name the extra column."
     )
+    if any(map(is_geometry, dialect.header.names)):
+        remedy = "Export the table without its geometry, as st_drop_geometry() does in R."
+    return f"the row has more fields than the header's {len(dialect.header.names)}. {remedy}"
 
 
 def _check_fields(sheet: Sheet, dialect: _Dialect) -> None:

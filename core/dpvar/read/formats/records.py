@@ -14,7 +14,6 @@ from dpvar.read.formats.source import Source
 from dpvar.read.tables import Sheet
 
 _SHAPES = "Use an array of objects, an object on each line, or an array of arrays under a header."
-_OF_A_FEATURE = {"type", "id", "properties", "attributes", "geometry", "geometry_name", "bbox", "centroid"}
 
 
 def from_records(
@@ -71,8 +70,9 @@ def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet
 
 def _without_shape(row: Any) -> Any:
     """The fields of a feature of GeoJSON or Esri's JSON. Any other row stays as it is."""
-    is_feature = isinstance(row, dict) and not row.keys() - _OF_A_FEATURE
-    return (row.get("properties") or row.get("attributes") or row) if is_feature else row
+    fields = isinstance(row, dict) and (row.get("properties") or row.get("attributes"))
+    is_feature = isinstance(fields, dict) and (row.get("type") == "Feature" or "attributes" in row)
+    return fields if is_feature else row
 
 
 def _rows_of(document: Any, name: str) -> list[Any]:
