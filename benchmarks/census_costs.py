@@ -63,7 +63,7 @@ def made_up(level, count, people, mechanism=PL94, *, apart=False, **fields):
 def of_1940(states):
     from benchmarks.tables import SPEC_1940, file_1940
 
-    return _read(SPEC_1940, file_1940(states))
+    return _read(SPEC_1940 | {"top_level": "state"}, file_1940(states))
 
 
 def nation():
@@ -117,7 +117,7 @@ CHECKS = {
     "a place of 3.9 million": case(made_up, "place", 1, 3.9e6),
     "3,000 counties with a block each": case(made_up, "block", 3000, 50, apart=True),
     "a place of 15 million, closed form": case(made_up, "place", 1, 1.5e7, job=CLOSED),
-    "a block group of 600,000": case(made_up, "block_group", 1, 6e5, job=SOME),
+    "three block groups of 200,000": case(made_up, "block_group", 3, 2e5, job=SOME),
     "Cook County's blocks, kept": case(real, "cook_il_block_2010", top_level="county", job=KEPT),
     "Cook County's block groups": case(real, "cook_il_block_2010", depth=4, top_level="county"),
     "Perry County's blocks": case(real, "dp_perry_al_ppmf_2010", top_level="county", job={"replicates": 100}),

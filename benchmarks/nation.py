@@ -27,7 +27,12 @@ from tests.servers.stack import Stack
 
 BLOCKS = 5_800_000
 ATTRIBUTES = ["race", "hispanic", "voting_age"]
-SPEC = {"levels": LEVELS, "attributes": [{"name": name} for name in ATTRIBUTES], "mechanism": PRESET_2020}
+SPEC = {
+    "levels": LEVELS,
+    "attributes": [{"name": name} for name in ATTRIBUTES],
+    "mechanism": PRESET_2020,
+    "test_data": True,
+}
 
 
 def models():

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from tests.servers.infrastructure import eventually
 from tests.servers.inside import inside
+from tests.servers.stack import Stack
 
 CASES = [70_101, 70_202, 70_303, 70_404]
 LISTED = [
@@ -101,3 +103,17 @@ def test_a_job_expires_no_sooner_than_its_tokens(server):
     for token in (year, for_good):
         server.api.expect(204, "DELETE", f"{path}/tokens/{token['id']}")
     assert server.api.expect(200, "GET", path)["expires_at"] == tomorrow
+
+
+@pytest.mark.slow
+def test_retention_logs_the_job_that_it_deletes_and_spares_one_with_a_token(tmp_path):
+    with Stack(tmp_path, retention_days=1e-6) as stack:
+        stack.serve(workers=0)
+        shown, plain = (stack.api.submit(JOB)["id"] for _ in range(2))
+        stack.api.expect(201, "POST", f"/v1/jobs/{shown}/tokens", json={"days": 365})
+        for job in (shown, plain):
+            stack.api.expect(200, "POST", f"/v1/jobs/{job}/cancel")
+        eventually(lambda: "DPVAR_RETENTION_DAYS" in stack.log())
+        [line] = [line for line in stack.log().splitlines() if "DPVAR_RETENTION_DAYS" in line]
+        assert json.loads(line)["job_id"] == plain
+        assert [job["id"] for job in stack.api.expect(200, "GET", "/v1/jobs")["jobs"]] == [shown]

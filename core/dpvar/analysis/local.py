@@ -27,13 +27,13 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.queries.compiled import DEFAULT_ROWS, default_queries
 from dpvar.read.assignment import read_assignment
-from dpvar.read.formats.source import Source, scratch_folder
+from dpvar.read.formats.source import Source
 from dpvar.read.frames import as_json
 from dpvar.read.paths import File, Table, read_submission, table_source
 from dpvar.release.model import Release
 from dpvar.reports.record import Described, Record
 from dpvar.reports.wording import described, of_districts
-from dpvar.scratch import new_scratch, remove_scratch
+from dpvar.scratch import new_scratch, remove_scratch, scratch_folder
 from dpvar.spec.base import S, parse
 from dpvar.spec.districts import DistrictFiles, Plan
 from dpvar.spec.job import DEFAULT_REPLICATES, JobSpec

@@ -59,7 +59,10 @@ class Workload:
             stops = 0 if not on_spine else 1 + (tree.levels[depth] != "tract")
             reached[stops:, tree.descendants(depth, nodes, tree.leaf_depth)] = True
         blocks, tracts = reached.mean(axis=1) if len(self.production.stages) == 1 else (1, 1)
-        shares = (_ROOT_WEIGHT, 1, tracts, blocks, blocks)
+        # Blocks are solved only in an optimised block group that straddles leaves.
+        is_coarse = self.completion.frame.level == "block_group" and len(self.production.stages) == 1
+        straddling = min(reached.shape[1] / self._levels[-1].count.sum(), 1) if is_coarse else 1
+        shares = (_ROOT_WEIGHT, 1, tracts, blocks, blocks * straddling)
         solved = sum(
             share * float(level.count @ (own * np.interp(own, *_SLOWDOWN)))
             for share, (level, own) in zip(shares, self._variables, strict=False)
