@@ -106,11 +106,8 @@ def read_assignment(
         for label, rows, whole in zip(titles, groups, is_whole, strict=True)
         if whole
     ]
-    return AreasReply(
-        areas=natsorted(areas, key=lambda area: area.name),
-        left_out=len(titles) - len(areas),
-        warnings=warnings,
-    )
+    areas = natsorted(areas, key=lambda area: area.name)
+    return AreasReply(areas=areas, left_out=len(titles) - len(areas), warnings=warnings)
 
 
 def _without_missing(codes: pa.StringArray) -> pa.StringArray:
@@ -125,7 +122,7 @@ def _without_unassigned(
 ) -> tuple[pa.StringArray, list[str]]:
     """With a blank for ZZ, and for a district 0 far smaller than the rest. Both would lower the ideal."""
     none, zero, warnings = matches(codes, r"(?i)^z{2,}$"), matches(codes, r"^0+(\.0)?$"), []
-    if zero.any() and not (zero | none | matches(codes, "^$")).all():
+    if zero.any():
         depths, nodes = geography_names(release).find(ids.to_pylist())
         people = np.zeros(len(ids))
         for depth in np.unique(depths[nodes >= 0]):
@@ -133,7 +130,7 @@ def _without_unassigned(
             people[here] = release.counts[depth].totals()[nodes[here]]
         others = ~(zero | none | matches(codes, "^$")) & (nodes >= 0)
         sizes = np.bincount(Column.of(codes.filter(others)).index, people[others])
-        if len(sizes) and people[zero].sum() < _FAR_SMALLER * np.median(sizes):
+        if len(sizes) and (nodes[zero] >= 0).all() and people[zero].sum() < _FAR_SMALLER * np.median(sizes):
             none |= zero
             warnings.append(
                 f'{table.place(int(zero.argmax()))}: district "0" has {people[zero].sum():,.0f} people, '

@@ -40,9 +40,8 @@ def missing_header(sheet: Sheet) -> list[str] | None:
     # Years and ages head the columns of wide tables.
     is_axis = numbers and numbers == sorted(set(numbers)) and (len(numbers) > 1 or 1900 < sum(numbers) < 2100)
     starts_with_code = sheet.names[0] in numeric and sheet.names[0].isdigit()
-    if sheet.find(*_LEVEL_NAMES, "name") or (
-        is_axis and max(numbers) < 2100 and not recurs and not starts_with_code
-    ):
+    is_header = is_axis and max(numbers) < 2100 and not recurs and not starts_with_code
+    if is_header or sheet.find(*_LEVEL_NAMES, "name"):
         return None
     names = [f"column_{i + 1}" for i in range(len(sheet.names))]
     return ["geoid", *names[1:]] if starts_with_code and len(sheet.names[0]) >= 10 else names

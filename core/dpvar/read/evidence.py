@@ -15,6 +15,7 @@ from dpvar.read.census.products import TENURE_PRESET, UNITS_PRESET
 from dpvar.read.census.reader import Recognised
 from dpvar.read.release import Table
 from dpvar.read.tables import Sheet, matches, quoted
+from dpvar.read.tables.sheet import LEGACY_HEADER
 from dpvar.spec.release import ReleaseSpec
 
 _YEAR = r"(?<!\d)(?:19[5-9]|20[0-4])\d(?!\d|-\d\d-\d\d)"
@@ -69,7 +70,7 @@ def signs_in_counts(sheet: Sheet, table: Table) -> Iterator[str]:
         is_whole = table.tree.levels[-1] == "state" or (has_all and table.tree.levels[-1] == "county")
         if total > published or is_whole or (has_all and total > _NEARLY_ALL * published):
             stated = total
-        elif sheet.format.startswith("legacy"):
+        elif sheet.format == LEGACY_HEADER:
             continue  # Its layout is of 2020 alone, and a state's row above a few counties is not read.
         if stated not in (None, published):
             yield f"{STATES[state]} has {stated:,.0f} people here, and the 2020 census counted {published:,}."

@@ -241,8 +241,7 @@ def _attribute_totals(table: Table) -> list[InspectedAttribute]:
 def _draft(table: Table, guesses: list[str]) -> dict[str, Any]:
     draft = table.spec.model_dump(mode="json", exclude_defaults=True, exclude={"counts", "geographies"})
     if guesses:
-        draft.setdefault("reading", {})["guesses"] = [
-            *dict.fromkeys((table.spec.reading.guesses or []) + guesses)
-        ]
+        earlier = table.spec.reading.guesses or []
+        draft.setdefault("reading", {})["guesses"] = list(dict.fromkeys(earlier + guesses))
     attributes = [{"name": own.name, "categories": list(own.categories)} for own in table.schema.attributes]
     return {"levels": list(table.tree.levels[1:])} | draft | {"attributes": attributes}

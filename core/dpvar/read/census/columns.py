@@ -111,10 +111,8 @@ def variables(names: Sequence[str]) -> dict[str, Variable]:
     if held - {("H1", 1)} and not any(table in PERSON_TABLES for table, _ in held):
         return found
     present = set(keys.values())
-    for product, lines in [
-        (PL, _RENAMED),
-        *((p, own) for needs, p, own in _LAYOUTS if {*needs.split()} <= present),
-    ]:
+    layouts = [(product, lines) for needs, product, lines in _LAYOUTS if {*needs.split()} <= present]
+    for product, lines in [(PL, _RENAMED), *layouts]:
         for name, key in keys.items():
             # R puts an X before a name that starts with a digit.
             if (line := lines.get(re.sub(r"^x(?=\d)", "", key))) and line not in held:
@@ -134,11 +132,8 @@ def _official(name: str, is_nhgis: bool) -> Variable | None:
         product, table = _NHGIS[name[:3]]
         return Variable(table, int(name[3:]), product, is_renamed=True)
     together = _RUN_TOGETHER.fullmatch(name)
-    if (
-        match := _DECENNIAL.fullmatch(name)
-        or together
-        or _WITHOUT_PUNCTUATION.fullmatch(loose_key(name).upper())
-    ):
+    bare = _WITHOUT_PUNCTUATION.fullmatch(loose_key(name).upper())
+    if match := _DECENNIAL.fullmatch(name) or together or bare:
         table = match["kind"].replace("PL", "P") + match["number"].lstrip("0")
         is_earlier = match is together and len(match["line"]) == 3
         return Variable(table, int(match["line"]), PL if match["kind"] == "PL" else None, is_earlier)
@@ -162,9 +157,8 @@ def redistricting_lines(found: dict[str, Variable], *tables: str) -> dict[tuple[
 def line_of(label: str, by_origin: bool) -> int | None:
     """The line of P1, or `by_origin` of P2, in the redistricting file, that has this label."""
     last = re.sub(r"^population of | alone$", "", label.rpartition("!!")[2].strip(" :").lower())
-    if top := {"total": 1, "hispanic or latino": 2 * by_origin, "not hispanic or latino": 3 * by_origin}.get(
-        last
-    ):
+    tops = {"total": 1} | ({"hispanic or latino": 2, "not hispanic or latino": 3} if by_origin else {})
+    if top := tops.get(last):
         return top
     races = dict(zip(_RACE_NAMES, SINGLE_RACES, strict=True))
     line = _SUBTOTALS.get(last) or RACE_LINES.get("+".join(races.get(race, "?") for race in last.split("; ")))

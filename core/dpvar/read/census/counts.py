@@ -32,11 +32,7 @@ def read_races(whole: Sheet, identity: Identity, spec: TableSpec, findings: Find
     if header and everyone:
         counts.check(header, everyone)
     # Beside tables of adults, the header's POP100 was not chosen, and only says how many the others are.
-    if {table for (table, _), name in race_columns(whole.names).items() if name != header} in (
-        {3},
-        {4},
-        {3, 4},
-    ):
+    if min((table for (table, _), own in race_columns(whole.names).items() if own != header), default=1) > 2:
         lines = race_lines(tuple(name for name in whole.names if name != header))
     if (crossing := by_race(lines, spec)) is None:
         message = "the file's lines of P1 to P4 are subtotals that give no race or origin."
@@ -83,9 +79,8 @@ def read_variables(sheet: Sheet, identity: Identity, spec: TableSpec, findings: 
     names = list(map(sheet.require, declared)) if declared else sorted(identity.variables, key=str.upper)
     labels = declared or [name.upper() for name in names]
     if not declared:
-        if len(identity.tables) > 1 or (
-            len(names) > 1 and 1 in (own.line for own in identity.variables.values())
-        ):
+        has_total = len(names) > 1 and any(own.line == 1 for own in identity.variables.values())
+        if has_total or len(identity.tables) > 1:
             message = f"this is from {identity}. With a total or two tables, people would be counted twice."
             example = '"attributes": [{"name": "group", "categories": [...]}]'
             raise InputError.at(sheet.name, f"{message} List variables that do not overlap, as in {example}.")

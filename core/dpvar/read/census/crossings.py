@@ -102,9 +102,8 @@ def by_race(lines: Lines, spec: TableSpec) -> Crossing | None:
     """Of P1 to P4: the way that shows most, of everyone if any does."""
     ways = []
     for cells in _race_tables():
-        if (way := _crossing(lines, cells, spec, True)) and not (
-            "hispanic" in way.universe and "race" in way.attributes
-        ):
+        way = _crossing(lines, cells, spec, takes_remainder=True)
+        if way and not ("hispanic" in way.universe and "race" in way.attributes):
             adults = {axis: own for axis, own in way.attributes.items() if own == [VOTING_AGE[1]]}
             ways.append(Crossing(way.cells, adults | way.universe))
     if not ways or (asked := _asked_for(ways, spec)):
@@ -162,9 +161,7 @@ def chosen_attributes(spec: TableSpec, held: Mapping[str, Sequence[str]]) -> tup
     declared = {axis.name: axis.categories for axis in spec.attributes}
     for i, name in enumerate(declared):
         if name not in held:
-            message = (
-                f"this Census file has no attribute {quoted(name)}. It has {listing([*held]) or 'none'}."
-            )
+            message = f"this Census file has no attribute {quoted(name)}, but {listing([*held]) or 'none'}."
             raise InputError.at(f"attributes[{i}].name", f"{message} Use those, or leave `attributes` out.")
     names = asked_attributes(spec)
     return tuple(

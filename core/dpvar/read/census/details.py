@@ -35,9 +35,8 @@ def unit_counts(places: Places, findings: Findings) -> dict[str, Column]:
     sheet = places.sheet
     found = variables(sheet.names)
     # In DHC and in 2010, P5 is a longer table, of everyone by race.
-    is_of_races = any(
-        v.is_earlier or v.line > TABLES[PL, "P5"].lines for v in found.values() if v.table == "P5"
-    )
+    of_p5 = (own for own in found.values() if own.table == "P5")
+    is_of_races = any(own.is_earlier or own.line > TABLES[PL, "P5"].lines for own in of_p5)
     lines = redistricting_lines(found, "H1", *["P5"] * (not is_of_races))
     names = {key: lines.get(line) for key, line in _UNIT_LINES.items()}
     names["housing_units"] = names["housing_units"] or sheet.find("housing_units")
@@ -109,11 +108,8 @@ def _names_at(sheet: Sheet, rows: Ints) -> pa.StringArray:
 def area_names(sheet: Sheet, geoids: Geoids, areas: dict[str, Column]) -> dict[str, Column]:
     """For each block, the names of its areas, from their own rows."""
     names = {level: _names_at(sheet, _own_rows(geoids, level, area.values)) for level, area in areas.items()}
-    return {
-        f"{level}_name": areas[level].replaced(found.fill_null(""))
-        for level, found in names.items()
-        if found.null_count < len(found)
-    }
+    known = {level: found.fill_null("") for level, found in names.items() if found.null_count < len(found)}
+    return {f"{level}_name": areas[level].replaced(found) for level, found in known.items()}
 
 
 def ancestor_names(sheet: Sheet, geoids: Geoids, chosen: Ints, levels: Sequence[str]) -> dict[str, Column]:

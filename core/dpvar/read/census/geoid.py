@@ -126,9 +126,8 @@ def joined(codes: pa.Table) -> pa.StringArray:
 def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findings: Findings) -> Geoids:
     """GEOIDs with or without a prefix. `level` is the deepest that is wanted, if that is known."""
     # G and five digits are a ZIP area, or else a state, a zero and a congressional district.
-    if level != "congressional_district" and not filled_column(
-        sheet, *CODE_COLUMNS["congressional_district"]
-    ):
+    district = "congressional_district"
+    if level != district and not filled_column(sheet, *CODE_COLUMNS[district]):
         texts = texts.replaced(pc.replace_substring_regex(texts.values, r"^G(\d{5})$", r"8600000US\1"))
     parts = _parts(texts)
     summary, digits = parts.field("summary"), parts.field("digits")
@@ -167,9 +166,8 @@ def read_geoids(sheet: Sheet, name: str, texts: Column, level: str | None, findi
         )
         for width in np.unique(widths[short]).tolist():
             digits = pc.if_else(short & (widths == width), pc.utf8_lpad(digits, width, "0"), digits)
-    findings.add_rows(
-        sheet, texts.rows_where(kinds == DAMAGED), name, lambda i: _damage(sheet[name][i], area)
-    )
+    damaged = texts.rows_where(kinds == DAMAGED)
+    findings.add_rows(sheet, damaged, name, lambda row: _damage(sheet[name][row], area))
     return Geoids(texts.replaced(digits), kinds[texts.index])
 
 

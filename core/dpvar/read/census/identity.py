@@ -15,6 +15,7 @@ from dpvar.read.census.columns import PERSON_TABLES, Variable, line_of
 from dpvar.read.census.products import ACS, DHC, EARLIER, PL, TABLES, Product
 from dpvar.read.tables import Findings, Sheet, listing, matches, quoted
 from dpvar.read.tables.numbers import read_numbers
+from dpvar.read.tables.sheet import LEGACY_HEADER
 
 _DECLARED = {"pl": PL, "dhc": DHC}
 _SURELY_A_CHILD = 1000
@@ -158,7 +159,7 @@ def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
     for pattern, product in _FILE_NAMES.items():
         if match := re.search(pattern, f"{sheet.file_name} {sheet.title}", re.IGNORECASE):
             yield _Clue(product, f"the file's name or title has {quoted(match[0])}", is_firm=False)
-    if sheet.format.startswith("legacy") or _holds(sheet, "FILEID", "^PLST$"):
+    if sheet.format == LEGACY_HEADER or _holds(sheet, "FILEID", "^PLST$"):
         yield _Clue(PL, "its rows start with PLST")
     pairs = [f"{name[:-1]}M" for name in sheet.names if name.endswith("E") and f"{name[:-1]}M" in sheet.names]
     if not own and (margin := sheet.find("moe", "margin_of_error", *pairs)):

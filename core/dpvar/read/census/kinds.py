@@ -219,9 +219,7 @@ def _without_evidence(
     """The kind, where only the codes themselves and the file's name can tell. The guess is never silent."""
     hinted = [kind for kind in valid if re.search(_FILE_NAMES.get(kind, "$^"), sheet.file_name.lower())]
     # Dave's Redistricting publishes no tracts.
-    if "voting_district" in valid and any(
-        re.search("20cens|2020total", loose_key(name)) for name in sheet.names
-    ):
+    if "voting_district" in valid and re.search("20cens|2020total", loose_key(" ".join(sheet.names))):
         hinted = ["voting_district"]
     # Any four or five digits pass for a tribal area or a ZIP area, so it says nothing that they do.
     likely = hinted or [kind for kind in valid if kind in LEVELS]

@@ -60,6 +60,7 @@ def widened(sheet: Sheet, findings: Findings) -> Sheet:
     variable, value, place = _subject(sheet) or "", _value(sheet) or "", _where(sheet)[-1]
     keys, lines = [sheet[name] for name in (*_where(sheet), sheet.find("POPGROUP")) if name], sheet[variable]
     findings.add_values(sheet, place, matches(sheet[place].values, TOTAL), IS_TOTAL)
+    findings.check()
     findings.add_values(sheet, variable, lines.blanks(), "names no variable. If it is a total, remove it.")
     findings.check()
     firsts, geography = distinct_rows(keys, sheet.rows)
@@ -77,9 +78,8 @@ def widened(sheet: Sheet, findings: Findings) -> Sheet:
     described = [name for name in sheet.names if name not in (variable, value, *names)]
     columns = (*(sheet[name].take(firsts) for name in described), *(sheet[value].take(own) for own in rows))
     lent = {name: sheet.origin.take(own) for name, own in zip(names, rows, strict=True)}
-    return replace(
-        sheet, names=(*described, *names), columns=columns, origin=sheet.origin.take(firsts), lent=lent
-    )
+    origin = sheet.origin.take(firsts)
+    return replace(sheet, names=(*described, *names), columns=columns, origin=origin, lent=lent)
 
 
 def with_summary_line(sheet: Sheet, findings: Findings) -> Sheet:
@@ -117,12 +117,7 @@ def transposed(sheet: Sheet, findings: Findings) -> Sheet:
         # Lines are told by their place, which the Profile's headings and any missing row would shift.
         if table == "DP1" or (known and known.preset and known.lines != len(labels)):
             raise InputError.at(sheet.name, f"this view's rows are not {table}'s lines. {_USE_THE_ZIP}")
-    elif (
-        None in lines
-        or len(set(lines)) < len(lines)
-        or not places
-        or (len(lines) > 1 and not named and lines[1] != 2)
-    ):
+    elif not places or len({*lines} - {None}) < len(lines) or (not named and lines[1:2] not in ([], [2])):
         message = "this is data.census.gov's view of a table other than the redistricting P1 to P4."
         remedy = 'Or give the file its own name, such as "DECENNIALDHC2020.P12.csv".'
         raise InputError.at(sheet.name, f"{message} {_USE_THE_ZIP} {remedy}")

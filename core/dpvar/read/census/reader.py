@@ -15,7 +15,7 @@ from dpvar.read.census.lines import race_columns
 from dpvar.read.census.products import AGE_PRESET, DHC, DHC_RACE_TABLES, PERSONS_PRESET, PL, PRESETS, TABLES
 from dpvar.read.tables import Findings, Sheet, column_for, listing
 from dpvar.read.tables.entries import Entries
-from dpvar.read.tables.sheet import stack
+from dpvar.read.tables.sheet import LEGACY_HEADER, LEGACY_SEGMENT, stack
 from dpvar.spec.release import CENSUS_LINE, ReleaseSpec, TableSpec
 
 _TOTALS = ("P0010001", "P001001", "P1_001N", "P2_001N")
@@ -82,8 +82,8 @@ def recognise(
         own = {sheet.require(column): line for column, line in lines.items()}
         sheets = [replace(sheet, names=tuple(own.get(name, name) for name in sheet.names))]
     sheets = [long.with_summary_line(sheet, findings) for sheet in sheets]
-    if all(sheet.format.startswith("legacy segment") for sheet in sheets):
-        sheets += [sheet for sheet in geographies if sheet.format.startswith("legacy")]
+    if all(sheet.format == LEGACY_SEGMENT for sheet in sheets):
+        sheets += [sheet for sheet in geographies if sheet.format in (LEGACY_HEADER, LEGACY_SEGMENT)]
     has_variables = any(_variables(sheet, spec) for sheet in sheets)
     level = next(reversed(spec.levels), None)
     sheet = segments.side_by_side(sheets, level, findings) if has_variables else stack(sheets)
@@ -96,11 +96,8 @@ def recognise(
     tables = [name for name, table in identity.known.items() if table.preset == identity.preset]
     with_cells = [name for name in tables if identity.known[name].partitions]
     # Beside P1 to P4, P5 only describes the geographies.
-    if (
-        identity.preset == PERSONS_PRESET
-        and race_columns(sheet.names)
-        and (not with_cells or (identity.product is PL and len(tables) > len(with_cells)))
-    ):
+    is_of_races = not with_cells or (identity.product is PL and len(tables) > len(with_cells))
+    if identity.preset == PERSONS_PRESET and is_of_races and race_columns(sheet.names):
         read = partial(read_races, sheet, identity)
     elif with_cells and not _lists_variables(spec):
         tables = [next((name for name in with_cells if _has(identity.known[name], spec)), with_cells[0])]
@@ -174,9 +171,7 @@ def _own_table(sheet: Sheet, spec: TableSpec, findings: Findings) -> Recognised:
     count = column_for(sheet, spec, "count")
     found = long.long_variables(sheet) or variables([count] if count else [])
     # The spec says what the lines of the redistricting file mean, so only other tables tell against it.
-    found = {
-        name: v for name, v in found.items() if v.table not in (*PERSON_TABLES, "P5") or v.product is DHC
-    }
+    found = {n: v for n, v in found.items() if v.table not in (*PERSON_TABLES, "P5") or v.product is DHC}
     identity = identify(sheet, found, None, Findings())
     is_doubtful = identity is not None and not found and (spec.reading.product or identity.is_earlier)
     return Recognised(sheet, None if is_doubtful else identity, None)

@@ -16,7 +16,7 @@ from dpvar.read.census.geography import only_names
 from dpvar.read.census.kinds import KINDS
 from dpvar.read.census.lines import race_columns
 from dpvar.read.tables import Column, Findings, Sheet, as_mask, positions, quoted
-from dpvar.read.tables.sheet import stack
+from dpvar.read.tables.sheet import LEGACY_HEADER, LEGACY_SEGMENT, stack
 
 
 def _lines(table: str, count: int) -> list[str]:
@@ -55,15 +55,15 @@ def name_legacy(sheet: Sheet) -> Sheet:
         return last_filled < count <= len(fields)
 
     if segment not in _SEGMENTS and has_fields(_GEOGRAPHY_FIELDS):
-        kind, names = "geographic header", _GEOGRAPHY
+        kind, names = LEGACY_HEADER, _GEOGRAPHY
     elif segment in _SEGMENTS and has_fields(_KEY_FIELDS + len(_SEGMENTS[segment])):
-        kind = f"segment {segment}"
+        kind = LEGACY_SEGMENT
         names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(_SEGMENTS[segment], _KEY_FIELDS))}
     else:
         message = f"its rows have {len(fields)} fields, but 2020's legacy files have 97, 149, 152 or 15."
         raise InputError.at(sheet.name, f"{message} If the file is truncated, download it again.")
     columns = tuple(sheet[fields[i]] for i in names)
-    return replace(sheet, format=f"legacy {kind}", names=tuple(names.values()), columns=columns)
+    return replace(sheet, format=kind, names=tuple(names.values()), columns=columns)
 
 
 def side_by_side(sheets: Sequence[Sheet], level: str | None, findings: Findings) -> Sheet:
@@ -72,7 +72,7 @@ def side_by_side(sheets: Sequence[Sheet], level: str | None, findings: Findings)
     for sheet in sheets:
         alike.setdefault(frozenset(map(loose_key, sheet.names)), []).append(sheet)
     first, *others = sorted(map(stack, alike.values()), key=lambda sheet: not sheet.find("SUMLEV"))
-    if first.format.startswith("legacy segment"):
+    if first.format == LEGACY_SEGMENT:
         message = "a legacy segment has no geography of its own."
         raise InputError.at(first.name, f"{message} Send the geographic header (xxgeo2020.pl) along with it.")
     if not others:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -50,23 +51,18 @@ def empty_file(name: str) -> InputError:
 
 
 class SheetBuilder:
-    """`first_row` is the number in the file of the first row that will be added."""
+    """`first` is the number in the file of the first row that will be added."""
 
     def __init__(
-        self,
-        name: str,
-        format: str,
-        header: Sequence[str],
-        first_row: int,
-        expected: Expected,
-        limits: Limits,
+        self, name: str, format: str, header: Sequence[Any], first: int, expected: Expected, limits: Limits
     ) -> None:
+        header = [expected.as_text(name).strip() for name in header]
         check_limit(limits, "max_columns", len(header), name, "columns", "Write a row for each cell")
         self._name, self._format, self._header, self._limits = name, format, header, limits
         needs = zip(header, expected.needs(header), strict=True)
         self.needed = [i for i, (column, needed) in enumerate(needs) if needed and not is_geometry(column)]
         self._parts: list[list[Column]] = [[] for _ in self.needed]
-        self._consume, self._first_row = expected.consumer(header), first_row
+        self._consume, self._first_row = expected.consumer(header), first
         self.rows = self._held = 0
 
     def add(self, columns: Sequence[Column], rows: int) -> None:

@@ -191,9 +191,7 @@ def _irregular(row: list[str], dialect: _Dialect) -> str:
 
 
 def _too_many_fields(dialect: _Dialect) -> str:
-    remedy = (
-        f"Put a value that holds {quoted(dialect.separator)} in quotation marks, or name the extra column."
-    )
+    remedy = f"Put a value that holds {quoted(dialect.separator)} in quotation marks, or name its column."
     if any(map(is_geometry, dialect.header.names)):
         remedy = "Export the table without its geometry, as st_drop_geometry() does in R."
     return f"the row has more fields than the header's {len(dialect.header.names)}. {remedy}"

@@ -14,13 +14,11 @@ _USUAL = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-
 
 
 def encoding_of(data: bytes, name: str, warnings: list[str]) -> str:
-    found = chardet.detect(
-        data, max_bytes=TELLING_BYTES, include_encodings=_USUAL.split(), compat_names=False
-    )
-    if found["encoding"] == "cp1252":
+    found = chardet.detect(data, max_bytes=TELLING_BYTES, include_encodings=_USUAL.split())
+    if found["encoding"] == "Windows-1252":
         message = "this is not UTF-8, and was read as Windows-1252. If names look wrong, save it as UTF-8."
         warnings.append(f"{name}: {message}")
-    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
+    return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"]).lower()
 
 
 def not_text(name: str) -> InputError:

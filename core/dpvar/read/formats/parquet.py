@@ -25,7 +25,7 @@ def read_parquet(source: Source, expected: Expected, limits: Limits) -> Sheet:
         schema = metadata.schema.to_arrow_schema()
         # Text stays in its dictionary, or one long value in many rows would fill the memory.
         texts = [field.name for field in schema if field.type in (pa.string(), pa.large_string())]
-        builder = SheetBuilder(source.name, "Parquet", [n.strip() for n in schema.names], 1, expected, limits)
+        builder = SheetBuilder(source.name, "Parquet", schema.names, 1, expected, limits)
         # A name that comes twice cannot choose a column.
         names = [schema.names[i] for i in builder.needed] if len({*schema.names}) == len(schema) else None
         with pq.ParquetFile(source.path, read_dictionary=texts, page_checksum_verification=True) as file:

@@ -27,27 +27,18 @@ def from_records(
     if not records:
         keys = list(dict.fromkeys(expected.columns))
     check_density(name, len(records), len(keys), 2 * sum(map(len, records)))
-    rows = ([record.get(key) for key in keys] for record in records)
-    return _built(name, keys, rows, expected, limits, format, 1)
+    builder = SheetBuilder(name, format, keys, 1, expected, limits)
+    return _filled(builder, name, ([record.get(key) for key in keys] for record in records), expected)
 
 
-def _built(
-    name: str,
-    header: Sequence[object],
-    rows: Iterable[Sequence[object]],
-    expected: Expected,
-    limits: Limits,
-    format: str,
-    first_row: int,
-) -> Sheet:
-    names = [expected.as_text(key).strip() for key in header]
-    builder = SheetBuilder(name, format, names, first_row, expected, limits)
+def _filled(builder: SheetBuilder, name: str, rows: Iterable[Sequence[object]], expected: Expected) -> Sheet:
     try:
-        "".join(map(str, header)).encode()
         builder.add_rows([expected.as_text(value) for value in row] for row in rows)
+        sheet = builder.finish(keep_blank_rows=True)
+        "".join(sheet.names).encode()
     except UnicodeEncodeError:
         raise InputError.at(name, "a value holds half of a character. Send valid Unicode.") from None
-    return builder.finish(keep_blank_rows=True)
+    return sheet
 
 
 def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet:
@@ -65,7 +56,8 @@ def read_json_table(source: Source, expected: Expected, limits: Limits) -> Sheet
         if not isinstance(row, list) or len(row) != len(header):
             message = f"the row is not an array of {len(header)} values, as the header is. Correct it."
             raise InputError.at(f"{source.name}, row {number}", message)
-    return _built(source.name, header, rows[above:], expected, limits, format, above + 1)
+    builder = SheetBuilder(source.name, format, header, above + 1, expected, limits)
+    return _filled(builder, source.name, rows[above:], expected)
 
 
 def _without_shape(row: Any) -> Any:

@@ -29,9 +29,8 @@ def read_workbook(source: Source, expected: Expected, limits: Limits) -> Sheet:
         check_document_size(size, source.name, limits)
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
         worksheet, header = _choose(book.worksheets, source, expected)
-        builder = SheetBuilder(
-            source.name, "xlsx", header.names, header.rows_above_data + 1, expected, limits
-        )
+        first_row = header.rows_above_data + 1
+        builder = SheetBuilder(source.name, "xlsx", header.names, first_row, expected, limits)
         builder.add_rows(_table_rows(worksheet, header, expected, source.name, size))
     sheet = replace(builder.finish(), title=header.title)
     if sheet.rows and sheet.origin(sheet.rows - 1)[1] >= WORKSHEET_ROWS:
@@ -69,9 +68,8 @@ def _table_rows(
 ) -> Iterator[list[str]]:
     """The rows beneath the header, without any notes to their right."""
     width = widest = len(header.names)
-    for count, row in enumerate(
-        itertools.islice(_rows(worksheet, expected), header.rows_above_data, None), 1
-    ):
+    rows = itertools.islice(_rows(worksheet, expected), header.rows_above_data, None)
+    for count, row in enumerate(rows, 1):
         widest = max(widest, len(row))
         check_density(name, count, widest, size)
         yield (row + [""] * width)[:width]

@@ -72,7 +72,8 @@ def _flag(
     for entry in chosen[:MAX_PROBLEMS].tolist():
         message = messages if isinstance(messages, str) else messages[labels[entry]]
         column = entries.label_columns[axis] or entries.value_column(entry)
-        findings.add(entries.places.sheet, entries.row(entry), column, f"{quoted(labels[entry])} {message}")
+        said = f"{quoted(labels[entry])} {message}"
+        findings.add(entries.places.sheet, entries.row(entry), column, said, message is IS_TOTAL)
 
 
 def _inferred(entries: Entries, axis: int, findings: Findings) -> list[str]:

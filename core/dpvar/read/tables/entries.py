@@ -114,11 +114,6 @@ def _note_repeat(entries: Entries, entry: int, first: int, findings: Findings) -
     place = entries.places.of_row[row]
     cell = ["/".join(code[place] for code in entries.places.codes)] * bool(entries.places.codes)
     cell += [labels[entry] for labels in entries.labels if entries.rows is None]
-    findings.add(
-        sheet,
-        row,
-        None,
-        f"this is a duplicate of {earlier}: both are for the cell ({', '.join(cell)[:200] or 'total'}). "
-        "Remove one, name the column in which they differ as an attribute, "
-        'or set `duplicates` to "add" to add them up.',
-    )
+    message = f"this is a duplicate of {earlier}: both are for the cell ({', '.join(cell)[:200] or 'total'})."
+    remedy = 'Remove one, make an attribute of the column in which they differ, or set `duplicates` to "add".'
+    findings.add(sheet, row, None, f"{message} {remedy}")

@@ -20,6 +20,7 @@ class Findings:
         self.guesses: list[str] = []
         self.evidence: list[str] = []
         self.codes: dict[str, str] = {}
+        self._totals: set[tuple[str, int]] = set()
         self._problems: dict[Problem, tuple[str, int]] = {}
 
     def warn(self, *warnings: str) -> None:
@@ -39,14 +40,15 @@ class Findings:
         """Note why a file was taken for what it was."""
         self.evidence += [reason for reason in reasons if reason not in self.evidence]
 
-    def add(self, sheet: Sheet, row: int, column: str | None, message: str) -> None:
+    def add(self, sheet: Sheet, row: int, column: str | None, message: str, is_total: bool = False) -> None:
         """Note a problem, unless its field has one already, or it only follows from another in its row."""
         origin, place = sheet.origin(row), sheet.place(row, column)
         in_row = [problem for problem, other in self._problems.items() if other == origin]
-        if message.endswith(IS_TOTAL):
+        if is_total:
+            self._totals.add(origin)
             for problem in in_row:
                 del self._problems[problem]
-        elif any(p.place == place or column is None or p.message.endswith(IS_TOTAL) for p in in_row):
+        elif origin in self._totals or any(problem.place == place or column is None for problem in in_row):
             return
         self._problems[Problem(place, message)] = origin
 

@@ -24,9 +24,7 @@ def check_spelling(places: Places, findings: Findings) -> None:
         respelled = code.replaced(pa.array([slips.get(value, value) for value in code.values.to_pylist()]))
         merged = distinct_rows([*places.codes[:i], respelled], len(places))[1]
         is_slip = (positions(code.values, pa.array(list(slips))) >= 0)[code.index]
-        message = (
-            "differs from another code only in how it is typed. Spell both alike, or send `geographies`."
-        )
+        message = "differs from another code only in how it is typed. Spell alike, or send `geographies`."
         places.flag(findings, i, is_slip & np.isin(merged, merged[~is_slip]), message)
 
 
@@ -111,9 +109,8 @@ def restore_zeros(
                 example = own[i].values.filter(short)[0].as_py()
                 restored = f'as in "{example.zfill(width)}" for "{example}"'
                 findings.warn(f"{place}: lost leading zeros were restored, {restored}.")
-                own[i] = own[i].replaced(
-                    pc.if_else(short, pc.utf8_lpad(own[i].values, width, "0"), own[i].values)
-                )
+                padded_codes = pc.utf8_lpad(own[i].values, width, "0")
+                own[i] = own[i].replaced(pc.if_else(short, padded_codes, own[i].values))
         # Long codes that are all but equal in length are of a fixed width, as postal codes are.
         looks_short = longest <= usual or (longest >= _LONG and longest - shortest <= 2)
         if not width and not padded and shortest < longest and looks_short:

@@ -91,9 +91,7 @@ def _wide(
     labels = [sheet[name].take(rows) if name else across[axis].take(column) for axis, name in own.items()]
     attributes = list(spec.attributes)
     if inferred:
-        findings.warn(
-            f"The categories of {spread[0].name} were taken from the columns: {listing(list(cells))}."
-        )
+        findings.warn(f"The categories of {spread[0].name} were taken from the columns: {listing([*cells])}.")
         attributes[attributes.index(spread[0])] = AttributeSpec(name=spread[0].name, categories=list(cells))
     return Entries(
         "a column for each category",
@@ -122,10 +120,9 @@ def _wide_cells(
 ) -> dict[str, tuple[str, ...]]:
     """The columns of counts, each with its category of each spread attribute."""
     if len(spread) == 1 and spread[0].categories is None:
+        totals = [name for name in others if re.search(rf"{TOTAL}|(^|_)total(_|$)", column_key(name))]
         cells: dict[str, tuple[str, ...]] = {
-            name: (name,)
-            for name in others
-            if not re.search(rf"{TOTAL}|\btotal\b", column_key(name).replace("_", " ")) and name != "column_1"
+            own: (own,) for own in others if own not in (*totals, "column_1")
         }
         if not cells:
             raise InputError.at(sheet.name, f"no column is left for {spread[0].name}. Add its categories.")
@@ -143,9 +140,7 @@ def _wide_cells(
             message = f"a wide table needs a column for every category, but {sheet.lacks(lacking[0])}"
             raise InputError.at(sheet.name, f"{message} Add {listing(lacking)}, with zeros if need be.")
     if ignored := [name for name in others if name not in cells]:
-        findings.warn(
-            f"{sheet.name}: these columns are not categories, and were ignored: {listing(ignored)}."
-        )
+        findings.warn(f"{sheet.name}: these columns are no categories, and were ignored: {listing(ignored)}.")
     return cells
 
 

@@ -15,6 +15,7 @@ from dpvar.keys import loose_key
 from dpvar.read.tables.column import Column, distinct_rows, matches
 from dpvar.read.tables.findings import IS_TOTAL, Findings
 from dpvar.read.tables.sheet import Sheet, quoted
+from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.release import ROOT, TableSpec
 
 TOTAL = r"(?i)^((grand|sub)[ -]?)?totals?:?$|^(totale|gesamt|insgesamt|summe|totaal)$"
@@ -71,9 +72,9 @@ class Places:
 
     def flag(self, findings: Findings, level: int, chosen: Bools, message: str) -> None:
         """Note the first row of each chosen place. The message follows the code at that level."""
-        code = self.codes[level]
-        rows, column = np.sort(self.firsts[chosen]), self.columns[level]
-        findings.add_rows(self.sheet, rows, column, lambda i: f"{quoted(code[self.of_row[i]])} {message}")
+        for row in np.sort(self.firsts[chosen])[:MAX_PROBLEMS].tolist():
+            code = quoted(self.codes[level][self.of_row[row]])
+            findings.add(self.sheet, row, self.columns[level], f"{code} {message}", message is IS_TOTAL)
 
 
 def column_for(sheet: Sheet, spec: TableSpec, name: str) -> str | None:

@@ -104,10 +104,8 @@ def _sums_of_others(places: Places, sizes: Floats) -> Bools:
     found |= (held > 0) & (held <= sizes) & matches(code.text(), r"\pL")
     # Each level adds up to the whole, so that the largest row is a half, a third or a quarter of them all.
     top = int(sizes.argmax())
-    is_telling = sizes[top] >= _LEAST_TOTAL and (
-        sizes[top] % 100 or found.any() or code[top] in STATES.values()
-    )
-    if len(places) > 4 and is_telling and np.sum(sizes == sizes[top]) == 1:
+    is_telling = sizes[top] % 100 or found.any() or code[top] in STATES.values()
+    if len(places) > 4 and is_telling and sizes[top] >= _LEAST_TOTAL and np.sum(sizes == sizes[top]) == 1:
         found[top] |= sizes.sum() / sizes[top] in (2, 3, 4)
     # Or all through the file, a subtotal stands above or beneath its parts.
     for order in (np.argsort(places.firsts), np.argsort(-places.firsts)):

@@ -3,15 +3,18 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from dpvar.arrays import Ints, offsets
-from dpvar.errors import InputError, suggestion
+from dpvar.errors import InputError
 from dpvar.keys import column_key, loose_key
 from dpvar.read.tables.column import Column, distinct_rows
+
+LEGACY_HEADER, LEGACY_SEGMENT = "legacy geographic header", "legacy segment"
 
 
 def quoted(value: str) -> str:
@@ -112,8 +115,7 @@ class Sheet:
 
     def lacks(self, name: str) -> str:
         """Sentences that say that a column is missing, and what there is."""
-        hint = suggestion(name, self.names)
-        near = f" {hint}" if hint.startswith("Did") else ""
+        near = "".join(f' Did you mean "{own}"?' for own in get_close_matches(name, self.names, n=1))
         if any(name.isdigit() for name in self.names):
             near += " If the file has no header, name its columns in `reading.header`."
         return f'there is no column "{name}". The columns are {listing(self.names, 12)}.{near}'

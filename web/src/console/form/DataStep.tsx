@@ -102,8 +102,6 @@ function Recognised({ found, preset }: Read) {
   const table = inspectedTable(found, preset);
   const leaves = levels.at(-1);
   const noun = !preset || table.partial ? "counted" : countsHousing(table) ? "housing units" : "people";
-  // Each table's subject follows its number, in brackets, which is too much for a heading.
-  const tables = layout.replace(/(?<=\b[A-Z]+\d+[A-Z]?) \([^()]*;[^()]*\)/g, "");
   return (
     <>
       <div class="recognised">
@@ -111,12 +109,12 @@ function Recognised({ found, preset }: Read) {
           {number(total, 10)} {noun}
           {leaves && ` in ${counted(leaves.nodes, levelWords(leaves.name, 1), levelWords(leaves.name))}`}
         </p>
-        <p>{census ? `Recognised as Census Bureau data: ${tables}.` : `Read as a table with ${layout}.`}</p>
+        <p>{census ? `Recognised as Census Bureau data: ${layout}.` : `Read as a table with ${layout}.`}</p>
         {evidence.length > 0 && (
           <details class="more">
             <summary>How dpvar can tell</summary>
             <ul class="quiet">
-              {[...(tables === layout ? [] : [`It holds ${layout}.`]), ...evidence].map((line) => (
+              {evidence.map((line) => (
                 <li>{line}</li>
               ))}
             </ul>
