@@ -16,7 +16,6 @@ from typing import IO
 from dpvar.errors import InputError, LimitError
 from dpvar.limits import Limits
 from dpvar.read.tables.findings import check_limit
-from dpvar.scratch import scratch_folder as scratch_folder
 
 BLOCK = 2**20
 
