@@ -94,7 +94,7 @@ class CensusTable(Table):
             fields["geographies"] = [
                 dict(zip(self.levels, leaf, strict=True)) | column for leaf in self.leaves
             ]
-        return {"levels": self.levels, "counts": rows, **fields}
+        return {"levels": self.levels, "counts": rows, "test_data": True, **fields}
 
 
 class Demands:

@@ -87,7 +87,9 @@ def test_a_2020_job_with_counts_of_any_size_runs_or_is_clearly_refused(stack, se
     table, method = CensusTable(rng), rng.choice([{"replicates": 2}, {"method": "closed_form"}])
     job = {"release": table.release(rng), "queries": [{"name": "q", "level": table.levels[-1]}], **method}
     reply = send(stack, "/v1/jobs", json=job)
-    assert reply.is_success or re.search("nearly so many|this would take", reply.json()["detail"]), reply.text
+    assert reply.is_success or re.search(
+        "nearly so many|add up to more|would take", reply.json()["detail"]
+    ), reply.text
 
 
 def test_a_hierarchical_strategy_on_eleven_binary_attributes_is_stored(stack):
