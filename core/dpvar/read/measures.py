@@ -9,14 +9,17 @@ import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.errors import InputError
-from dpvar.keys import column_key
+from dpvar.keys import column_key, loose_key
 from dpvar.read.census import long
+from dpvar.read.census.geoid import GEOID_COLUMNS
+from dpvar.read.census.kinds import CODE_COLUMNS
 from dpvar.read.tables import Findings, Sheet, listing, matches
 from dpvar.read.tables.layouts import COUNT_NAMES, check_subtotals
 from dpvar.read.tables.numbers import read_numbers
 
 COORDINATE = re.compile(r"(^|_)(lat(itude)?|lon|lng|longitude)(_|$)|^intptl|^(point_)?[xy](_?coord)?$|^long$")
 CODE = re.compile(r"(^|_)(f?id|code|fips|objectid|logrecno|sumlev|(state|county|place)(fp|ns))(_|$)|^uace")
+_CENSUS_CODES = {*GEOID_COLUMNS, *(loose_key(name) for names in CODE_COLUMNS.values() for name in names)}
 _POPULATION = re.compile(
     r"(census_?)?(20(20)?_?)?(tot(al)?_?)?(pop(ulation)?|persons|people)(_?tot(al)?)?(_?(20)?20)?(_census)?|total"
 )
@@ -24,7 +27,7 @@ _COUNT = re.compile(r"(^|_)(counts?|num|total|pop|population|visits|cases)(_|$)|
 _NO_COUNT = re.compile(
     r"(^|_)(year|date|area|pct|percent|perc|prop|share|rate|ratio|median|mean|avg|density|moe|rank|index|shape"
     r"|sqmi)(_|$)|^(aland|awater|arealand|areawatr)|(fp|ce|ns)\d\d$"
-    r"|^(age|grade|sex|race|income|score|month|week|day|hour)$"
+    r"|^(age|grade|sex|race|income|score|month|week|day|hour|(base)?name|lsad|region|division|cbsa|puma)\d*$"
 )
 # Words that show two columns to count the same people, or different things, unless all names have the same.
 _APART = r"(?<![a-z])(pop|population|tot|total|all|any|c?vap|adults|households?|hh|housing|units)(?![a-z])"
@@ -43,7 +46,8 @@ def is_numeric(sheet: Sheet, name: str, *, codes_too: bool = False) -> bool:
 
 def _could_count(name: str) -> bool:
     key = column_key(name)
-    return key.endswith("_count") or not (CODE.search(key) or _NO_COUNT.search(key))
+    is_code = CODE.search(key) or loose_key(name) in _CENSUS_CODES
+    return key.endswith("_count") or not (is_code or _NO_COUNT.search(key))
 
 
 def choose_counts(

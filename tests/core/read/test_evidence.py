@@ -166,6 +166,7 @@ def test_a_column_that_nests_in_another_is_geography(tmp_path, header):
         ("county,measure,value\na,population,9\na,households,4\nb,population,7\n", "may count the same"),
         ("id,county,age\n1,a,30\n2,a,41\n3,b,30\n", "looks like counts"),
         ("person,county,hours\nP1,a,30\nP2,a,41\nP3,b,30\n", "looks like counts"),
+        ("GEOID,TRACTCE,NAME20\n39059977100,977100,9771\n39059977200,977200,9772\n", "looks like counts"),
         ("STATEFP,LATITUDE,LONGITUDE\n39,40.1,-81.5\n44,41.2,-71.4\n", "looks like counts"),
     ],
 )
