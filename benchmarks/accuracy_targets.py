@@ -85,9 +85,8 @@ def intervals(report):
             where, pooled = f"{label}, {confidence:.0%}, {level}, {size}", row.calibrated_share > 0.5
             census = found["census", confidence, level, size]
             if interval not in ("auto", "census") and level == report.levels[-1] and size in ("100+", "all"):
-                yield Figure(
-                    where, f"{interval} coverage", row.coverage, note=f"width x{row.relative_width:.2f}"
-                )
+                note = "no intervals" if row.relative_width is None else f"width x{row.relative_width:.2f}"
+                yield Figure(where, f"{interval} coverage", row.coverage, note=note)
             if interval != "auto":
                 continue
             error = "" if row.coverage_std_error is None else f"+/- {row.coverage_std_error:.3f}, "
