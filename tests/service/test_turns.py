@@ -210,10 +210,10 @@ def test_row_replicates_are_streamed_whole(server):
 def test_an_abandoned_workbook_stops_and_leaves_no_files(server, monkeypatch, tmp_path):
     job, rows, write = server.run({"release": RELEASE, **JOB}), set(), xlsx._rows
 
-    def held(batch, first):
+    def held(batch, first, *style):
         rows.add(first + len(batch))
         server.gate.wait(30)
-        return write(batch, first)
+        return write(batch, first, *style)
 
     monkeypatch.setattr(xlsx, "_rows", held)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
