@@ -1,9 +1,10 @@
 """Fits the fitted constants of `dpvar.mechanisms.census.constants` again, beside the values in use.
 
-    python -m benchmarks.fit_census [people] [areas]
+    python -m benchmarks.fit_census [people] [NAME ...]
 
-`people` is a regression on real counts. `areas` reruns the preset with each constant halved, kept and doubled
-in turn, and gives the misfit to the Bureau's errors: the root mean square of the ratios' logarithms.
+`people` is a regression on real counts. For a constant of the areas, such as ONE_TRACT, the preset is rerun
+with it halved, kept and doubled. That takes a few minutes each, and gives the misfit to the Bureau's errors:
+the root mean square of the ratios' logarithms.
 """
 
 import sys
@@ -81,7 +82,7 @@ def steps(name, key, measure):
     return found
 
 
-def areas():
+def area_fits():
     def of(*names):
         return lambda: misfit(by_size(kind, state, REPLICATES) for kind, state in kinds() if kind in names)
 
@@ -90,10 +91,21 @@ def areas():
     fits |= {(name, None): of(*TOWNS) for name in ("RURAL", "MOST_RURAL")}
     fits |= {("MINGLING", None): of(*(kind for kind in const.CROSSING if kind not in TOWNS))}
     fits |= {(name, None): of("aian_area") for name in ("ONE_TRACT", "PEOPLE_PER_TRIBAL_PART")}
-    return pd.DataFrame({f"{name} {key or ''}": steps(name, key, fit) for (name, key), fit in fits.items()}).T
+    return fits
+
+
+def main(chosen):
+    if "people" in chosen or not chosen:
+        print(people().round(2).to_string(na_rep=""))
+    for (name, key), fit in area_fits().items():
+        if name in chosen or not chosen:
+            print(
+                name,
+                key or "",
+                {step: f"{gap:.3f}" for step, gap in steps(name, key, fit).items()},
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
-    for fit in (people, areas):
-        if fit.__name__ in sys.argv or len(sys.argv) == 1:
-            print(f"== {fit.__name__}\n{fit().round(2).to_string(na_rep='')}", flush=True)
+    main(sys.argv[1:])

@@ -10,6 +10,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# No test, and no process that one starts, may reach the Census Bureau.
+os.environ["DPVAR_CENSUS_URL"] = os.devnull
+
 
 @pytest.fixture(scope="session")
 def common_stack(tmp_path_factory):

@@ -67,7 +67,7 @@ def column(rows, name):
 def keep(folder, release, **fields):
     """Runs a job with `keep_replicates`, and opens it."""
     run_into(folder, job_spec([{"name": "total"}], keep_replicates=True, **fields), release)
-    return KeptJob(folder, release)
+    return KeptJob.open(folder, release)
 
 
 def ask(job, queries, **fields):

@@ -53,7 +53,9 @@ class OpenRecords:
             stored = self._store.jobs.spec(job.tenant, job.id)
             own = Reporting(**{name: stored[name] for name in Reporting.model_fields if name in stored})
             try:
-                return KeptJob(folder, release, self._max_query_work, reporting=own, doubts=outdated(job))
+                return KeptJob.open(
+                    folder, release, max_work=self._max_query_work, reporting=own, doubts=outdated(job)
+                )
             except InputError:
                 # A job that is being deleted looks like one that kept no replicates.
                 self._store.jobs.get(job.tenant, job.id)

@@ -24,7 +24,7 @@ def one_of_each(api):
     releases = [
         examples.RELEASE | {"mechanism": {"type": "independent", "threshold": 2, **noise}},
         examples.RELEASE | {"mechanism": {"type": "matrix", "strategy": "wavelet", **noise}},
-        voters | {"mechanism": {"type": "preset", "name": "census-2020-pl94"}},
+        voters | {"test_data": True, "mechanism": {"type": "preset", "name": "census-2020-pl94"}},
     ]
     jobs = [api.submit({"release": release, "replicates": 5}) for release in releases]
     jobs.append(api.submit({"release": examples.RELEASE, "method": "closed_form"}))

@@ -21,7 +21,7 @@ COMMON_LIMITS = {"max_rows": 40_000, "max_query_work": 1_000_000, "max_job_cpu_s
 def environment(**settings):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DPVAR_", "AWS_"))}
     ours = {f"DPVAR_{name.upper()}": str(value) for name, value in settings.items()}
-    return {**inherited, **S3_ENVIRONMENT, **ours}
+    return {**inherited, **S3_ENVIRONMENT, "DPVAR_CENSUS_URL": os.devnull, **ours}
 
 
 def dpvar(*arguments, env=None):

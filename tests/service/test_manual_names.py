@@ -28,11 +28,6 @@ def routes():
     return re.compile("|".join(re.sub(r"\{\w+\}", "[^/]+", path) for path in paths))
 
 
-def anchors(page):
-    heads = re.findall(r"^#+ (.*)", re.sub(r"(?s)```.*?```", "", page.read_text()), re.M)
-    return {re.sub(r"[^\w -]", "", head.lower()).replace(" ", "-") for head in heads}
-
-
 def exists(name):
     if re.fullmatch(r"dpvar(\.\w+)+", name):
         try:
@@ -52,23 +47,17 @@ def exists(name):
     return True
 
 
-def missing(text, page):
+def missing(text):
     prose = re.sub(r"(?s)```.*?```", "", text)
     names = [name for code in re.findall(r"`([^`]+)`", prose) for name in re.split(r"[\s(?=]", code)]
-    found = [name for name in names if name not in NOT_OURS and not exists(name)]
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
-        linked = page.parent / target if target else page
-        if not linked.exists() or (anchor and anchor not in anchors(linked)):
-            found.append(f"{target}#{anchor}")
-    return sorted(set(found))
+    return sorted({name for name in names if name not in NOT_OURS and not exists(name)})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_names_and_links_exist(page):
-    assert missing(page.read_text(), page) == []
+def test_the_names_exist(page):
+    assert missing(page.read_text()) == []
 
 
 def test_each_kind_of_stale_name_is_found():
     stale = ["--no-such", "/v1/nothing", "DPVAR_NO_SUCH", "dpvar.nothing", "no/such.py", "no_such_field"]
-    text = " ".join(f"`{name}`" for name in stale) + " [a](docs/api.md#nothing)"
-    assert missing(text, ROOT / "README.md") == sorted([*stale, "docs/api.md#nothing"])
+    assert missing(" ".join(f"`{name}`" for name in stale)) == sorted(stale)

@@ -245,6 +245,7 @@ class _Summarizer:
         self._allowance.pay_for_rows(sums, job.kept, job.release, job.mechanism)
         needed = 64 * sums.rows * job.kept.replicates
         check_memory(needed, whole.place, f"{len(whole.places):,} districts", "Ask for fewer groups.")
+        job.source.prepare([sums])
         answers = sums.tabulation.fetched(job.kept.fetch, job.kept.replicates)
         queries = [query(np.array([[row]]), Linear(True)) for row in range(2)]
         if self._groups:

@@ -56,7 +56,9 @@ def import_histograms(
     folder.mkdir(parents=True, exist_ok=True)
     write_kept_leaves(folder / REPLICATES_FILE, release, read.histograms, read.replicates, read.warnings)
     write_pools(folder, release, mechanism, KeptHistograms(folder, release), spec.confidence, lambda: None)
-    return write_result(folder, answer(KeptSource(folder, release, mechanism), queries, spec), lambda _: None)
+    return write_result(
+        folder, answer(KeptSource.open(folder, release, mechanism), queries, spec), lambda _: None
+    )
 
 
 def import_tabulated(

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -35,19 +36,25 @@ class KeptJob:
 
     def __init__(
         self,
-        folder: Path,
-        release: Release,
+        source: KeptSource,
         max_work: int = DEFAULT_MAX_WORK,
         *,
         reporting: Reporting | None = None,
         max_rows: int = sys.maxsize,
-        doubts: Sequence[Doubt] = (),
     ) -> None:
-        """`reporting` is the job's own, and `doubts` are those about the job itself."""
-        self.reporting = reporting or Reporting()
-        self.source = KeptSource(folder, release, build_mechanism(release), doubts)
-        self.release, self.kept, self.mechanism = release, self.source.kept, self.source.mechanism
-        self.input_hash, self.max_rows, self._max_work = input_hash(release), max_rows, max_work
+        """`reporting` is the job's own."""
+        self.source, self.reporting = source, reporting or Reporting()
+        self.release, self.kept, self.mechanism = source.release, source.kept, source.mechanism
+        self.max_rows, self._max_work = max_rows, max_work
+
+    @classmethod
+    def open(cls, folder: Path, release: Release, *, doubts: Sequence[Doubt] = (), **options: Any) -> Self:
+        """`doubts` are those about the job itself."""
+        return cls(KeptSource.open(folder, release, build_mechanism(release), doubts), **options)
+
+    @cached_property
+    def input_hash(self) -> str:
+        return input_hash(self.release)
 
     def query(self, request: QueriesRequest) -> dict[str, Any]:
         """The rows that a job with these queries and this seed would give, as an `EstimatesReply`."""

@@ -52,23 +52,22 @@ _IMPRECISE = Doubt("imprecise", "The job stopped short of its `precision`. Raise
 class Replicates:
     """A release with its replicates in full, which answers new questions at once.
 
-    It comes from `dpvar.bootstrap` or `Replicates.open`. `confidence`, `interval` and `grading` are the
-    job's, unless a method is given its own.
+    It comes from `dpvar.bootstrap`, `dpvar.census_2020` or `Replicates.open`. `confidence`, `interval` and
+    `grading` are the job's, unless a method is given its own.
     """
 
     _folder: StoredFolder
-    _job: KeptJob
-    _run: saved.Run
-    _limits: Limits
+
+    def __init__(self, job: KeptJob, run: saved.Run, limits: Limits) -> None:
+        self._job, self._run, self._limits = job, run, limits
 
     @classmethod
     def _of(cls, folder: Path, release: Release, run: saved.Run, limits: Limits) -> Self:
-        self, release = cls(), replace(release, function=run.function)
-        self._folder, self._run, self._limits = StoredFolder(folder), run, limits
+        release, stored = replace(release, function=run.function), StoredFolder(folder)
         doubts = [_IMPRECISE] if run.precision and not run.precision["met"] else []
-        self._job = KeptJob(
-            folder, release, sys.maxsize, reporting=run.spec, max_rows=limits.max_result_rows, doubts=doubts
-        )
+        options = {"max_work": sys.maxsize, "reporting": run.spec, "max_rows": limits.max_result_rows}
+        self = cls(KeptJob.open(folder, release, doubts=doubts, **options), run, limits)
+        self._folder = stored
         return self
 
     @classmethod

@@ -12,7 +12,7 @@ from dpvar.queries.memory import check_room, query_bytes
 from dpvar.queries.places import AREA
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
-from dpvar.replicates.kept import KeptHistograms
+from dpvar.replicates.kept import Kept
 from dpvar.spec.query import Query
 
 DEFAULT_MAX_WORK = 60_000_000
@@ -44,9 +44,7 @@ class Allowance:
     def pay_for_answers(self, comparisons: int, place: str) -> None:
         self._spend(comparisons * _WORK_PER_COMPARISON, place)
 
-    def pay_for_rows(
-        self, query: CompiledQuery, kept: KeptHistograms, release: Release, mechanism: Mechanism
-    ) -> None:
+    def pay_for_rows(self, query: CompiledQuery, kept: Kept, release: Release, mechanism: Mechanism) -> None:
         self._held_bytes += query_bytes(query.places, query.cells)
         count = kept.replicates
         work = query.rows * (_WORK_PER_ROW + count * query.cells.parts.shape[1]) + query.cells.weights.nnz
@@ -57,7 +55,7 @@ class Allowance:
         work += int(closed_form_seconds(query, release, mechanism) * _WORK_PER_SECOND)
         self._spend(work, query.place)
 
-    def pay_for_pool(self, pool: Tabulation, kept: KeptHistograms, place: str) -> None:
+    def pay_for_pool(self, pool: Tabulation, kept: Kept, place: str) -> None:
         """Once for each pool, since its result is remembered."""
         [(depth, terms)] = pool.places.terms.items()
         same = (id(kept), depth, terms.nodes.tobytes(), pool.shape, pool.weights.indices.tobytes())

@@ -51,10 +51,11 @@ _POSTAL_CODES = (
     "AL AK AZ AR CA CO CT DE DC FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MO MT NE NV NH NJ NM NY NC "
     "ND OH OK OR PA RI SC SD TN TX UT VT VA WA WV WI WY PR"
 )
+POSTAL_CODES = dict(zip(STATES, _POSTAL_CODES.split(), strict=True))
 _NAMES = {
     name.casefold(): code
-    for (code, title), postal in zip(STATES.items(), _POSTAL_CODES.split(), strict=True)
-    for name in (title, postal, f"US-{postal}", f"G{code}", f"G{code}0")
+    for code, postal in POSTAL_CODES.items()
+    for name in (STATES[code], postal, f"US-{postal}", f"G{code}", f"G{code}0")
 }
 
 

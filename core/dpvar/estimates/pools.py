@@ -74,15 +74,24 @@ class Pools:
     """Remembers recent pools' results, for one set of replicates. Threads may share it."""
 
     def __init__(
-        self, release: Release, mechanism: Mechanism, stored: Callable[[Key], Floats | None] = lambda _: None
+        self,
+        release: Release,
+        mechanism: Mechanism,
+        stored: Callable[[Key], Floats | None] = lambda _: None,
+        apart: int = 0,
     ) -> None:
-        """`stored` gives what `in_full` once gave for these replicates, where that was kept."""
+        """`stored` gives what `in_full` once gave for these replicates, where that was kept.
+
+        Beneath the depth `apart`, a pool stays within one of its nodes.
+        """
         self._release, self._mechanism, self._stored = release, mechanism, stored
         self._remembered: LRUCache[Key, tuple[Floats, int]] = LRUCache(
             _REMEMBERED_BYTES, lambda pair: pair[1]
         )
         self._lock = threading.Lock()
-        self._starts = [self._cut(depth) for depth in range(len(release.tree.levels))]
+        self._starts = [
+            self._cut(depth, apart * (depth > apart)) for depth in range(len(release.tree.levels))
+        ]
         self._places: LRUCache[tuple[int, int], Places] = LRUCache(_REMEMBERED_PLACES)
 
     def places(self, depth: int) -> Iterator[Places]:
@@ -150,15 +159,17 @@ class Pools:
         for span in batches(np.full(len(answers), size * _BAND_REPLICATES), _VALUES_AT_ONCE):
             yield from self._results(pool, slice(0, size), answers[span], read, replicates, confidence)
 
-    def _cut(self, depth: int) -> Ints:
+    def _cut(self, depth: int, apart: int) -> Ints:
         """Where each pool starts. Siblings stay together, unless their family alone would fill two pools."""
         tree, cuts = self._release.tree, [0]
-        size, families = tree.size(depth), tree.child_starts[depth - 1] if depth else np.arange(2)
-        while size - cuts[-1] >= 2 * POOL_NODES:
-            least = cuts[-1] + POOL_NODES
-            cut = int(families[np.searchsorted(families, least)])
-            cuts.append(cut if cut - least < POOL_NODES and size - cut >= POOL_NODES else least)
-        return np.array([*cuts, size])
+        families = tree.child_starts[depth - 1] if depth else np.arange(2)
+        for end in tree.descendant_starts(apart, depth)[1:].tolist():
+            while end - cuts[-1] >= 2 * POOL_NODES:
+                least = cuts[-1] + POOL_NODES
+                cut = int(families[np.searchsorted(families, least)])
+                cuts.append(cut if cut - least < POOL_NODES and end - cut >= POOL_NODES else least)
+            cuts.append(end)
+        return np.array(cuts)
 
     def _results(
         self,

@@ -110,6 +110,7 @@ def answer(
     source: ErrorSource, queries: Sequence[CompiledQuery], reporting: Reporting, log: DoubtLog | None = None
 ) -> Result:
     """Several results that make one reply share a `log`."""
+    source.prepare(queries)
     return Result(source, queries, reporting, log or DoubtLog())
 
 

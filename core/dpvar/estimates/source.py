@@ -41,5 +41,9 @@ class ErrorSource(ABC):
         """Those that it has about this query alone."""
         return query.doubts
 
+    def prepare(self, queries: Sequence[CompiledQuery]) -> None:
+        """A source that makes its replicates only when asked does so for all of these together."""
+        return
+
     @abstractmethod
     def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator: ...

@@ -172,7 +172,7 @@ class BootstrapJob:
         write_kept(folder / REPLICATES_FILE, release, files, self._fingerprint, lambda: pulse(0))
         kept = KeptHistograms(folder, release)
         write_pools(folder, release, self._mechanism, kept, self._spec.confidence, lambda: pulse(0))
-        return KeptSource(folder, release, self._mechanism)
+        return KeptSource.open(folder, release, self._mechanism)
 
     def _blocks(self, replicates: range, tally: Diagnostics) -> Iterator[Block]:
         for block in self._mechanism.run(self._key, replicates, self._needed, tally):

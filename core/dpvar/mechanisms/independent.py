@@ -91,9 +91,8 @@ class Independent(Leafwise):
         def by_cell(leaves: Floats) -> Floats:
             return np.full(cells, leaves.sum()) if listed is None else listed @ leaves
 
-        return self.noise.variance * np.array(
-            [squares @ by_cell(self.leaf_weights(one) ** 2) for one in sums]
-        )
+        found = np.array([squares @ by_cell(self.leaf_weights(one) ** 2) for one in sums])
+        return np.asarray(self.noise.variance * found)
 
     def _listed(self) -> sparse.csr_array:
         listed = self.leaves.matrix(self.release.schema.size)

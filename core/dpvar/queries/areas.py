@@ -51,7 +51,7 @@ def listed_areas(areas: Sequence[Area], release: Release, place: str) -> tuple[P
         f'{place_of(i)}: the weight {weights[i]:g} counts "{names[i]}" more than once. Half of it is 0.5.'
         for i in np.flatnonzero(weights > 1)[:1].tolist()
     ]
-    return _places(release, pa.array([area.name for area in areas]), membership), notes(
+    return area_places(release, pa.array([area.name for area in areas]), membership), notes(
         "weight_above_one", warnings
     )
 
@@ -76,7 +76,7 @@ def column_areas(column: str, release: Release, place: str) -> tuple[Places, lis
     blank = len(labels) - len(leaves)
     warning = f'{place}: {blank:,} of {len(labels):,} geographies have a blank "{column}" and are in no area.'
     membership = Membership(owners, depths, leaves, np.ones(len(leaves)))
-    places = _places(release, names, membership)
+    places = area_places(release, names, membership)
     if f"{name}_name" in columns:
         firsts = leaves[np.unique(owners, return_index=True)[1]]
         titles = release.geographies[f"{name}_name"].take(firsts).cast(pa.string()).combine_chunks()
@@ -102,7 +102,7 @@ def unshared(release: Release, left: Places, right: Places, pairs: tuple[Ints, I
     rest = (first - second)[overlap].tocoo()
     sides = 2 * rest.row.astype(np.int64) + (rest.data < 0)
     membership = Membership(sides, np.full(rest.nnz, depth), rest.col, abs(rest.data))
-    return overlap, _places(release, pa.repeat("", 2 * rest.shape[0]), membership)
+    return overlap, area_places(release, pa.repeat("", 2 * rest.shape[0]), membership)
 
 
 def merged(release: Release, places: Places) -> Places:
@@ -111,7 +111,7 @@ def merged(release: Release, places: Places) -> Places:
     weights = places.matrix(release.tree, depth).sum(axis=0).round(12)
     nodes = np.flatnonzero(weights)
     membership = Membership(0 * nodes, 0 * nodes + depth, nodes, weights[nodes])
-    return _places(release, pa.array(["all"]), membership)
+    return area_places(release, pa.array(["all"]), membership)
 
 
 def checked_membership(
@@ -153,7 +153,7 @@ def _overlaps(tree: Tree, membership: Membership) -> Iterator[tuple[int, int]]:
             yield from zip(inner[hit].tolist(), outer[found[hit]].tolist(), strict=True)
 
 
-def _places(release: Release, names: pa.StringArray, membership: Membership) -> Places:
+def area_places(release: Release, names: pa.StringArray, membership: Membership) -> Places:
     """Siblings that are all in an area, with one weight, are replaced by their parent.
 
     The sum is the same. But the mechanism can then stop higher up, and can tell that it is invariant.

@@ -15,6 +15,7 @@ from dpvar.queries.numbers import own_numbers
 from dpvar.queries.places import Places
 from dpvar.queries.selection import selected_margin
 from dpvar.queries.statistics import Change, EventRate, Linear, OrderStatistic, Ratio, Statistic
+from dpvar.queries.variables import variable_weights
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Margin
 from dpvar.spec.query import Base, Quantile, Query
@@ -52,6 +53,8 @@ def query_cells(query: Query, release: Release, places: Places, place: str) -> t
 
 def thresholds(numbers: Numbers, query: Query, release: Release, places: Places, place: str) -> Floats:
     """One of the user's numbers for each row of a query."""
+    if query.variables or query.table:
+        raise InputError.at(place, "your own numbers cannot be set against `variables`. Use `where` instead.")
     builder = _Builder(query, release, places, place)
     others = (query.sum, query.minus, query.share_of, query.ratio_to, query.quantile, query.rate)
     are_counts = all(other is None for other in others)
@@ -89,6 +92,9 @@ class _Builder:
 
     def cells(self) -> Cells:
         query = self.query
+        if query.variables or query.table:
+            axis, weights = variable_weights(query, self.release, self.place)
+            return Cells((axis,), weights, np.arange(weights.shape[0])[:, None], Linear(True))
         if query.quantile is not None:
             return self.quantile(query.quantile)
         if query.rate is not None:

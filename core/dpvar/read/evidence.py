@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.census.geography import EARLIER_COUNTIES, STATES, could_be_county
+from dpvar.census.products import PERSONS_PRESET, TENURE_PRESET, UNITS_PRESET
 from dpvar.census.states import COUNTIES, POPULATIONS
 from dpvar.census.vocabulary import LEVELS
 from dpvar.keys import column_key
 from dpvar.read.census.kinds import KINDS, levels_of
-from dpvar.read.census.products import TENURE_PRESET, UNITS_PRESET
 from dpvar.read.census.reader import Recognised
 from dpvar.read.release import Table
 from dpvar.read.tables import Sheet, matches, quoted
@@ -32,9 +32,11 @@ _NEARLY_ALL = 0.8
 def how_to_vouch(preset: str) -> str:
     """The remedy for a table that may be of the 2020 census, but does not show it."""
     what = "housing units" if preset in _OF_HOMES else "people"
+    checking = "To check its values against the Bureau's and get their margins, run `dpvar annotate` on it. "
     return (
-        f"If you know that these are its counts of {what}, unchanged, vouch for them: add "
-        f'"mechanism": {{"type": "preset", "name": "{preset}"}} to the release.'
+        f"{checking * (preset in (PERSONS_PRESET, UNITS_PRESET))}If you know that these are its counts of "
+        f'{what}, unchanged, vouch for them: add "mechanism": {{"type": "preset", "name": "{preset}"}} to '
+        "the release."
     )
 
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.census.products import PRESETS, TENURE_PRESET, UNITS_PRESET
 from dpvar.census.vocabulary import LEVELS, REMAINDER, URBAN_RURAL
 from dpvar.effort import check_memory, checkpoint
 from dpvar.errors import InputError
@@ -17,7 +18,6 @@ from dpvar.read.census import geoid, ppmf
 from dpvar.read.census.codes import padded_codes
 from dpvar.read.census.kinds import CODE_COLUMNS, CODE_WIDTHS, GEOID_WIDTHS, KINDS, levels_of
 from dpvar.read.census.microdata_codes import CODINGS, QUARTERS_FACILITY, RECORD_TYPE, UNIT_COLUMNS
-from dpvar.read.census.products import PRESETS, TENURE_PRESET, UNITS_PRESET
 from dpvar.read.tables.column import Column, distinct_rows, matches
 from dpvar.read.tables.findings import Findings
 from dpvar.read.tables.sheet import Sheet, listing, quoted

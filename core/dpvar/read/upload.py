@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from dpvar.census.products import ACS
 from dpvar.errors import InputError
 from dpvar.limits import Limits
 from dpvar.read.census import ppmf, segments
 from dpvar.read.census.geography import without_labels
-from dpvar.read.census.products import ACS
 from dpvar.read.census.reader import HEADER_HINTS, recognise
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.read import read_sheets

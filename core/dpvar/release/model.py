@@ -38,7 +38,7 @@ class CountTree:
 
 
 @dataclass(frozen=True, eq=False)
-class CensusTable:
+class CensusMargin:
     """What a release is of the 2020 census: a margin of the table that one of the Bureau's runs made."""
 
     preset: PresetSpec
@@ -75,7 +75,7 @@ class Release(CountTree):
     """What was noted as it was read. Doubts that follow from its content are worked out when needed."""
     is_truth: bool = False
     """Whether it was uploaded as a study's true table, whose counts have no noise."""
-    census: CensusTable | None = None
+    census: CensusMargin | None = None
     function: OwnFunction | None = None
 
     @property

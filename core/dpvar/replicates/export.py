@@ -12,7 +12,7 @@ from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import Piece
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
-from dpvar.replicates.kept import KeptHistograms
+from dpvar.replicates.kept import Kept
 
 FORMULA = (
     "Compute your statistic in the release (replicate 0) as x0, and in each replicate 1..n as xi. An absent "
@@ -22,7 +22,7 @@ FORMULA = (
 _ROWS_IN_A_BATCH = 2**16
 
 
-def histogram_table(release: Release, kept: KeptHistograms, depth: int, nodes: Ints) -> pa.RecordBatchReader:
+def histogram_table(release: Release, kept: Kept, depth: int, nodes: Ints) -> pa.RecordBatchReader:
     """A row for each non-zero cell of each node in each replicate, in the form that an import takes."""
     kept.verify(depth, nodes)
     levels, axes = release.tree.levels[1 : depth + 1], release.schema.attributes

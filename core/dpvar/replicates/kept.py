@@ -1,5 +1,6 @@
 """A finished job's replicates in full: at every level, each geography's histograms side by side."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,10 +10,11 @@ from scipy import sparse
 from dpvar.arrays import Floats, Ints, batches
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError
+from dpvar.mechanisms.interface import Needed
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
-from dpvar.replicates.array_file import ArrayFile, write_arrays
+from dpvar.replicates.array_file import ArrayFile, ArrayWriter, write_arrays
 from dpvar.replicates.chunks import ChunkFiles
 from dpvar.replicates.pages import Page, StoredPage, stored_pages
 from dpvar.stored import StoredFolder
@@ -38,13 +40,28 @@ def write_kept(
     }
     with write_arrays(path, about) as writer:
         for depth in range(len(release.tree.levels)):
-            level = [page for page in pages if page.depth == depth]
-            sizes = np.full(release.tree.size(depth), replicates)
-            for page in level:
-                sizes[page.nodes.start : page.nodes.stop] += page.entries()
-            for span in batches(sizes, _ENTRIES_IN_A_PAGE):
-                Page.pack(_gather(level, span, replicates), replicates).write(writer, depth, span.start, 0)
-                pulse()
+            write_pages(writer, pages, depth, range(release.tree.size(depth)), replicates, pulse)
+
+
+def write_pages(
+    writer: ArrayWriter,
+    pages: Sequence[StoredPage],
+    depth: int,
+    nodes: range,
+    replicates: int,
+    pulse: Callable[[], None],
+) -> None:
+    """Some nodes in all replicates, from pages that hold a few replicates each."""
+    level = [
+        p for p in pages if p.depth == depth and p.nodes.start < nodes.stop and nodes.start < p.nodes.stop
+    ]
+    sizes = np.full(max(page.nodes.stop for page in level), replicates)
+    for page in level:
+        sizes[page.nodes.start : page.nodes.stop] += page.entries()
+    for span in batches(sizes[nodes.start : nodes.stop], _ENTRIES_IN_A_PAGE):
+        own = slice(nodes.start + span.start, nodes.start + span.stop)
+        Page.pack(_gather(level, own, replicates), replicates).write(writer, depth, own.start, 0)
+        pulse()
 
 
 def write_kept_leaves(
@@ -82,8 +99,58 @@ def _gather(pages: Sequence[StoredPage], span: slice, replicates: int) -> Histog
     return Histograms.stack(parts).take(sources)
 
 
-class KeptHistograms:
-    """Reads a job's kept replicates as they are asked for. Threads may share it."""
+class Paged:
+    """A file's pages, each of some nodes in all replicates."""
+
+    def __init__(self, file: ArrayFile) -> None:
+        self.pages: dict[int, list[StoredPage]] = {}
+        for page in stored_pages(file):
+            self.pages.setdefault(page.depth, []).append(page)
+        self._firsts = {d: np.array([page.nodes.start for page in level]) for d, level in self.pages.items()}
+
+    def fetch(self, depth: int, nodes: Ints) -> Histograms:
+        checkpoint()
+        firsts = self._firsts[depth]
+        pages = np.searchsorted(firsts, nodes, side="right") - 1
+        runs = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(pages)) + 1)
+        parts = [self.pages[depth][pages[run[0]]].take(nodes[run] - firsts[pages[run[0]]]) for run in runs]
+        return parts[0] if len(parts) == 1 else Histograms.stack(parts)
+
+
+class Kept(ABC):
+    """Replicates in full, which are read as they are asked for."""
+
+    replicates: int
+    warnings: Sequence[str] = ()
+    """Those of the import that they came from."""
+    imported = False
+    engine: str | None = __version__
+    """The version that made them, which those before 0.3.0 did not record."""
+
+    @abstractmethod
+    def entries(self, depth: int, nodes: Ints) -> Ints:
+        """About how many non-zero cells each node has, over all replicates."""
+
+    @abstractmethod
+    def fetch(self, depth: int, nodes: Ints) -> Histograms:
+        """Rows in the order (node, replicate)."""
+
+    def prepare(self, needed: Needed) -> None:
+        """Says what is about to be fetched, for those that are made only when they are needed."""
+        return
+
+    def verify(self, depth: int, nodes: Ints) -> None:
+        """For a reply that is streamed, and so could not report damage later."""
+        self.prepare({depth: nodes})
+        for span in batches(self.entries(depth, nodes) + self.replicates, _ENTRIES_IN_A_PAGE):
+            self.fetch(depth, nodes[span])
+
+    def answers(self, tabulation: Tabulation, places: slice, answers: Ints, released: Floats) -> Floats:
+        return tabulation.part(places, answers).fetched(self.fetch, self.replicates)
+
+
+class KeptHistograms(Kept):
+    """A job's own. Threads may share it."""
 
     def __init__(self, folder: Path, release: Release) -> None:
         if REPLICATES_FILE not in StoredFolder(folder).names():
@@ -92,35 +159,15 @@ class KeptHistograms:
         file = ArrayFile(folder / REPLICATES_FILE)
         if file.about["release"] != release.content_hash:
             raise InputError.at("job", "these replicates are of another release. Open them with their own.")
-        self.replicates: int = file.about["replicates"][1]
-        self.warnings: list[str] = file.about.get("warnings", [])
-        """Those of the import that they came from."""
-        self.imported: bool = file.about["fingerprint"] is None
-        self.engine: str | None = file.about.get("engine")
-        """The version that made them, which those before 0.3.0 did not record."""
-        self._pages = [
-            [page for page in stored_pages(file) if page.depth == d] for d in range(len(release.tree.levels))
-        ]
-        self._firsts = [np.array([page.nodes.start for page in level]) for level in self._pages]
-        self._entries = [np.concatenate([page.entries() for page in level]) for level in self._pages]
+        self.replicates, self.warnings = file.about["replicates"][1], file.about.get("warnings", [])
+        self.imported, self.engine = file.about["fingerprint"] is None, file.about.get("engine")
+        self._paged = Paged(file)
+        self._entries = {
+            d: np.concatenate([p.entries() for p in level]) for d, level in self._paged.pages.items()
+        }
 
     def entries(self, depth: int, nodes: Ints) -> Ints:
-        """How many non-zero cells each node has, over all replicates."""
         return self._entries[depth][nodes]
 
-    def verify(self, depth: int, nodes: Ints) -> None:
-        """For a reply that is streamed, and so could not report damage later."""
-        for span in batches(self.entries(depth, nodes) + self.replicates, _ENTRIES_IN_A_PAGE):
-            self.fetch(depth, nodes[span])
-
     def fetch(self, depth: int, nodes: Ints) -> Histograms:
-        """Rows in the order (node, replicate)."""
-        checkpoint()
-        firsts = self._firsts[depth]
-        pages = np.searchsorted(firsts, nodes, side="right") - 1
-        runs = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(pages)) + 1)
-        parts = [self._pages[depth][pages[run[0]]].take(nodes[run] - firsts[pages[run[0]]]) for run in runs]
-        return parts[0] if len(parts) == 1 else Histograms.stack(parts)
-
-    def answers(self, tabulation: Tabulation, places: slice, answers: Ints, released: Floats) -> Floats:
-        return tabulation.part(places, answers).fetched(self.fetch, self.replicates)
+        return self._paged.fetch(depth, nodes)

@@ -3,23 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
 from dpvar.doubts import Doubt, notes
 from dpvar.estimates.bootstrap import ReplicateSource
+from dpvar.estimates.pools import Pools
 from dpvar.flags import Flag
 from dpvar.mechanisms.interface import Mechanism
+from dpvar.queries.compiled import CompiledQuery
+from dpvar.queries.tabulation import needed_nodes
 from dpvar.release.model import Release
-from dpvar.replicates.kept import KeptHistograms
+from dpvar.replicates.kept import Kept, KeptHistograms
 from dpvar.replicates.pools import open_pools
 
 
 class KeptSource(ReplicateSource):
     def __init__(
-        self, folder: Path, release: Release, mechanism: Mechanism, own_doubts: Sequence[Doubt] = ()
+        self,
+        kept: Kept,
+        pools: Pools,
+        release: Release,
+        mechanism: Mechanism,
+        own_doubts: Sequence[Doubt] = (),
     ) -> None:
-        self.kept = kept = KeptHistograms(folder, release)
-        pools, doubts = open_pools(folder, release, mechanism), [*own_doubts, *notes("import", kept.warnings)]
+        self.kept, doubts = kept, [*own_doubts, *notes("import", kept.warnings)]
         super().__init__(release, mechanism, kept.replicates, kept.answers, pools, doubts)
+
+    @classmethod
+    def open(
+        cls, folder: Path, release: Release, mechanism: Mechanism, own_doubts: Sequence[Doubt] = ()
+    ) -> Self:
+        kept = KeptHistograms(folder, release)
+        return cls(kept, open_pools(folder, release, mechanism), release, mechanism, own_doubts)
+
+    def prepare(self, queries: Sequence[CompiledQuery]) -> None:
+        self.kept.prepare(needed_nodes(query.tabulation for query in queries))
 
     @property
     def model_doubts(self) -> Sequence[Doubt]:

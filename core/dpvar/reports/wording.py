@@ -79,6 +79,9 @@ def of_districts(record: Record, options: DistrictOptions) -> Record:
 
 
 def _sentence(query: Query) -> str:
+    if query.variables or query.table:
+        lines = f"table {query.table}" if query.table else listing(_some(query.variables or []))
+        return f"The census's {lines}."
     counted = _count(query)
     if query.share_of is not None:
         split = f" of the same {listing(query.share_of.by)}" if query.share_of.by else ""

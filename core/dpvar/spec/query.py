@@ -116,6 +116,10 @@ class Query(Selection):
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: list[Name] = []
     """The attributes or recodes to break the count down by; none for the total."""
+    variables: Annotated[list[Name], Field(min_length=1, max_length=1000)] | None = None
+    """In place of `by`: lines of census tables, such as P2_002N. Each row's `cell` has its `variable`."""
+    table: Name | None = None
+    """In place of `variables`: every line of one table, such as P2."""
     recodes: list[Recode] = []
     """Grouped attributes for this query, beside those of the mechanism."""
     sum: Annotated[list[Term], Field(min_length=1, max_length=1000)] | None = None
@@ -141,11 +145,14 @@ class Query(Selection):
         for alternatives in (
             ("level", "areas", "areas_from"),
             ("areas", "areas_from", "geographies", "within"),
-            ("sum", "minus", "share_of", "ratio_to", "quantile", "rate"),
+            ("variables", "table", "sum", "minus", "share_of", "ratio_to", "quantile", "rate"),
         ):
             given = [field for field in alternatives if getattr(self, field) is not None]
             if len(given) > 1:
                 raise refusal(given[1], f"this cannot go with `{given[0]}`. Remove one of the two.")
+        for field in ("by", "where", "where_not", "groups", "any_of") if self.variables or self.table else ():
+            if getattr(self, field):
+                raise refusal(field, "a census variable says whom it counts. Remove this, or the variables.")
         check_area_names(self.areas)
         return self
 

@@ -39,7 +39,7 @@ def test_a_query_on_kept_replicates_equals_the_same_query_as_a_job(tmp_path, mon
         {"name": "some", "level": "tract", "geographies": ["02/003/000100", "01/001/000300"]},
     ]
     options = {"confidence": 0.95, "interval": "census"}
-    reply = KeptJob(tmp_path, release).query(parse(QueriesRequest, {"queries": queries, **options}))
+    reply = KeptJob.open(tmp_path, release).query(parse(QueriesRequest, {"queries": queries, **options}))
     reply["estimates"] = as_dicts(reply["estimates"])
     assert reply["estimates"] == run(release, queries, replicates=33, **options)
     assert "privacy noise only" in EstimatesReply.model_validate(reply).footnote
@@ -58,13 +58,13 @@ def test_kept_replicates_take_under_four_bytes_for_each_non_zero_leaf_cell(tmp_p
 def test_too_much_work_and_a_job_that_kept_nothing_are_refused_with_the_remedy(tmp_path):
     release, _ = tracts(CLAMPED)
     keep(tmp_path / "kept", release)
-    job = KeptJob(tmp_path / "kept", release, max_work=60_000)
+    job = KeptJob.open(tmp_path / "kept", release, max_work=60_000)
     assert len(ask(job, {"level": "county"})) == 4
     with pytest.raises(LimitError, match="submit a job"):
         ask(job, {"level": "tract", "by": ["a", "b"]})
     run_into(tmp_path / "plain", job_spec(), release)
     with pytest.raises(InputError, match="with `keep_replicates`"):
-        KeptJob(tmp_path / "plain", release)
+        KeptJob.open(tmp_path / "plain", release)
 
 
 def test_the_covariance_matrix_and_exported_rows_are_those_of_the_replicates(tmp_path):

@@ -143,7 +143,7 @@ def test_imported_replicates_take_none_of_the_doubts_about_our_model(tmp_path):
     runs.to_csv(path := tmp_path / "runs.csv", index=False)
     outcome = import_histograms([Source(path.name, path)], release, HistogramImport(), tmp_path / "job")
     assert outcome.warnings == ()
-    row = ask(KeptJob(tmp_path / "job", release), {"level": "tract"}, interval="normal")[0]
+    row = ask(KeptJob.open(tmp_path / "job", release), {"level": "tract"}, interval="normal")[0]
     assert (row["rmse"], row["flags"]) == (3, [])
 
 

@@ -185,7 +185,7 @@ def test_stored_pools_spare_the_reading_and_change_no_number(tmp_path, monkeypat
     wider = ask(job, queries, confidence=0.95)
     assert len(computed) == 4
     monkeypatch.setattr(stored_pools, "__version__", "another")
-    assert ask(KeptJob(tmp_path, release), queries) == rows
+    assert ask(KeptJob.open(tmp_path, release), queries) == rows
     assert len(computed) == 8
     (tmp_path / stored_pools.POOLS_FILE).unlink()
-    assert ask(KeptJob(tmp_path, release), queries, confidence=0.95) == wider != rows
+    assert ask(KeptJob.open(tmp_path, release), queries, confidence=0.95) == wider != rows

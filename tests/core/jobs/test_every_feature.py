@@ -206,7 +206,7 @@ def test_exported_replicates_come_back_as_they_left(case):
     with case.trying("count", "import") as query:
         spec = parse(HistogramImport, {"queries": [{"name": "q", **query}]})
         import_histograms([Source(path.name, path)], case.release, spec, case.folder / "imported")
-        back = ask(KeptJob(case.folder / "imported", case.release), query)
+        back = ask(KeptJob.open(case.folder / "imported", case.release), query)
         for field in ("variance", "bias", "lower", "upper"):
             np.testing.assert_allclose(column(back, field), column(ask(case.job, query), field), atol=1e-9)
 

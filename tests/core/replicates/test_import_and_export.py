@@ -60,7 +60,7 @@ def test_exported_histograms_import_as_the_same_job(file, tmp_path, format):
     import_histograms([file(b"".join(write_table(reader, format)))], release, HistogramImport(), tmp_path)
     assert rows_in(tmp_path) == run(release, replicates=30)
     query = {"level": "county", "by": ["b"], "share_of": {}}
-    assert ask(KeptJob(tmp_path, release), query) == run(release, query, replicates=30)
+    assert ask(KeptJob.open(tmp_path, release), query) == run(release, query, replicates=30)
 
 
 def test_an_export_can_be_of_one_level_and_some_geographies(tmp_path):

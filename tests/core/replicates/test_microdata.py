@@ -43,7 +43,7 @@ def imported(folder, release, files, **spec):
     folder.mkdir(exist_ok=True)
     sources = [saved(folder, f"file{i}", content) for i, content in enumerate(files)]
     import_histograms(sources, release, parse(HistogramImport, spec), folder)
-    return KeptJob(folder, release)
+    return KeptJob.open(folder, release)
 
 
 def first_replicate(job):

@@ -51,8 +51,10 @@ _ON_THE_SPINE = (ROOT, "state", "county", "tract", "block")
 class CensusRun:
     linear = False
 
-    def __init__(self, release: Release, solver: Solver) -> None:
+    def __init__(self, release: Release, solver: Solver, detailed: bool = False) -> None:
+        """If `detailed`, replicates have the cells of the run's last stage, and not the upload's."""
         assert release.census
+        self._detailed = detailed
         self.release, self.preset, self.solver = release, release.census.preset, solver
         self.production = production_of(self.preset)
         spec, depths = release.mechanism, range(len(release.tree.levels))
@@ -102,7 +104,8 @@ class CensusRun:
             for part in territories:
                 solving.pass_on(part, stage)
         solving.share_nation(territories, last)
-        tree, cells, nation = self.release.tree, self.release.schema.size, [_NOTHING]
+        tree, nation = self.release.tree, [_NOTHING]
+        cells = len(self._cell_map) if self._detailed else self.release.schema.size
         for leaves, parts in regions:
             owned = {depth: _owners(tree, leaves, depth, nodes) for depth, nodes in needed.items()}
             found = {depth: [_NOTHING] if depth else nation for depth in needed}
@@ -154,7 +157,7 @@ class CensusRun:
         stage = self.production.stages[-1]
         cells = np.full(stage.schema.size, -1)
         cells[stage.of_cell] = self.completion.cell_map
-        return cells
+        return np.arange(len(cells)) if self._detailed else cells
 
     @cached_property
     def _designs(self) -> dict[bool, list[Design]]:

@@ -80,7 +80,7 @@ class Production:
 
     def completed(self, schema: Schema, declared: Sequence[bool], universe: Where) -> Schema:
         """The upload's schema with every category that got noise. A declared order is kept."""
-        inside, attributes, shown = self._inside(universe), [], dict[str, str]()
+        inside, attributes, shown = self.inside(universe), [], dict[str, str]()
         for i, axis in enumerate(schema.attributes):
             view = self._view(axis.name, f"attributes[{i}].name")
             for name in view.shows:
@@ -96,7 +96,7 @@ class Production:
 
     def cell_map(self, schema: Schema, universe: Where) -> Ints:
         """The upload's cell that each of the run's cells adds to, or -1 outside its universe."""
-        cells, inside = np.zeros(self.schema.size, np.int64), self._inside(universe)
+        cells, inside = np.zeros(self.schema.size, np.int64), self.inside(universe)
         for axis in schema.attributes:
             view = self.views[axis.name]
             owners, numbers = view.parts(axis.categories, axis.name), _numbers(axis.categories)
@@ -106,7 +106,7 @@ class Production:
 
     def counted(self, universe: Where) -> Counted:
         """Whom a table with this universe counts."""
-        inside = self._inside(universe)
+        inside = self.inside(universe)
         if self.counts != "people" or inside.all():
             return self.counts
         adults = self.stages[0].schema.margin((), {"voting_age": ["18_plus"]}).rows[self.stages[0].of_cell]
@@ -134,7 +134,8 @@ class Production:
             raise InputError.at(place, f'{self.name} has no attribute "{name}". {hint}')
         return self.views[name]
 
-    def _inside(self, universe: Where) -> Bools:
+    def inside(self, universe: Where) -> Bools:
+        """Which of the run's cells it keeps."""
         inside = np.ones(self.schema.size, bool)
         for name, categories in universe.items():
             view = self._view(name, "mechanism.universe")

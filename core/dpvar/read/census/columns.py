@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from dpvar.census.vocabulary import RACES, SINGLE_RACES
+from dpvar.census import products
+from dpvar.census.products import ACS, DHC, PL, RACE_LINES, TABLES, Product
+from dpvar.census.vocabulary import SINGLE_RACES
 from dpvar.keys import column_key, loose_key
-from dpvar.read.census import products
-from dpvar.read.census.products import ACS, DHC, PL, TABLES, Product
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,6 @@ _LAYOUTS = [
     ("statefp population latitude longitude", PL, {"population": ("P1", 1)}),
 ]
 _OF_2010 = {"pop10": "P1", "t_10_cens_total": "P1", "total_2010_total": "P1", "housing10": "H1"}
-
-RACE_LINES = dict(zip(RACES, (line for line in range(1, 72) if line not in products.RACE_SUMS), strict=True))
-"""As P1 and P3 of the redistricting file number them."""
 
 _RACE_NAMES = (
     *("white", "black or african american", "american indian and alaska native", "asian"),

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from dpvar.arrays import Floats, Ints
+from dpvar.census.products import DHC, TABLES, UNITS, CensusTable
 from dpvar.census.vocabulary import LEVELS, URBAN_RURAL
 from dpvar.errors import InputError
 from dpvar.read.census.columns import variables
@@ -14,7 +15,6 @@ from dpvar.read.census.details import added_up
 from dpvar.read.census.geography import CensusGeography, census_geography
 from dpvar.read.census.identity import Identity
 from dpvar.read.census.lines import Counts, Lines, group_of, people, race_columns, race_lines
-from dpvar.read.census.products import DHC, TABLES, UNITS, Table
 from dpvar.read.tables import Column, Findings, Places, Sheet, listing
 from dpvar.read.tables.entries import Entries
 from dpvar.read.tables.layouts import check_subtotals
@@ -140,7 +140,7 @@ def _entries(
     )
 
 
-def _wholes(sheet: Sheet, table: Table, total: str | None) -> dict[str, str]:
+def _wholes(sheet: Sheet, table: CensusTable, total: str | None) -> dict[str, str]:
     """The column of all people, or all housing units, if the file has one."""
     is_of_homes = UNITS in table.universe
     key, header, like = ("housing_units", "HU100", "H1") if is_of_homes else ("population", "POP100", "P1")

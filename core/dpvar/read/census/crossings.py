@@ -8,11 +8,10 @@ from functools import cache
 import numpy as np
 
 from dpvar.arrays import Ints
+from dpvar.census.products import RACE_LINES, CensusTable
 from dpvar.census.vocabulary import COMBINED, HISPANIC, REMAINDER, SINGLE_RACES, URBAN_RURAL, VOTING_AGE
 from dpvar.errors import InputError
-from dpvar.read.census.columns import RACE_LINES
 from dpvar.read.census.lines import BOTH, FIRST, SECOND, Lines, group_of, people
-from dpvar.read.census.products import Table
 from dpvar.read.tables import listing, quoted
 from dpvar.spec.release import AttributeSpec, TableSpec
 
@@ -120,7 +119,7 @@ def by_race(lines: Lines, spec: TableSpec) -> Crossing | None:
     return best
 
 
-def by_partition(lines: Lines, table: Table, total: str | None, spec: TableSpec) -> Crossing | None:
+def by_partition(lines: Lines, table: CensusTable, total: str | None, spec: TableSpec) -> Crossing | None:
     """Of any other table: the way that shows most of its lines, apart from the `total`."""
     ways = []
     for partition in (*table.partitions, {1: {}}):

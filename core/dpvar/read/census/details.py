@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Floats, Ints
 from dpvar.census.geography import AREA_KINDS, STATES
+from dpvar.census.products import PL, TABLES
 from dpvar.census.vocabulary import HHGQ, LEVELS
 from dpvar.read.census.columns import redistricting_lines, variables
 from dpvar.read.census.geoid import Geoids, joined
@@ -22,7 +23,6 @@ from dpvar.read.census.kinds import (
     name_parts,
 )
 from dpvar.read.census.lines import Counts, Terms, census_counts
-from dpvar.read.census.products import PL, TABLES
 from dpvar.read.tables import Column, Findings, Places, Sheet, matches, positions
 
 _QUARTERS = zip(("gq", *HHGQ[1:]), (1, 3, 4, 5, 6, 8, 9, 10), strict=True)

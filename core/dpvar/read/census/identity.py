@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpvar.arrays import Floats
+from dpvar.census import products
 from dpvar.census.geography import ISLAND_AREAS
+from dpvar.census.products import ACS, DHC, EARLIER, PL, TABLES, Product
 from dpvar.errors import InputError
-from dpvar.read.census import products
 from dpvar.read.census.columns import PERSON_TABLES, Variable, line_of
-from dpvar.read.census.products import ACS, DHC, EARLIER, PL, TABLES, Product
 from dpvar.read.tables import Findings, Sheet, listing, matches, quoted
 from dpvar.read.tables.numbers import read_numbers
 from dpvar.read.tables.sheet import LEGACY_HEADER
@@ -58,7 +58,7 @@ class Identity:
         return list(dict.fromkeys(variable.table for variable in self.variables.values()))
 
     @property
-    def known(self) -> dict[str, products.Table]:
+    def known(self) -> dict[str, products.CensusTable]:
         """Its tables that have a preset, from the one with the most columns."""
         sizes = Counter(variable.table for variable in self.variables.values())
         found = {name: TABLES.get((self.product, name)) for name, _ in sizes.most_common()}

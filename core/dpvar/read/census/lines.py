@@ -10,8 +10,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from dpvar.arrays import Floats, Ints
-from dpvar.read.census.columns import PERSON_TABLES, RACE_LINES, redistricting_lines, variables
-from dpvar.read.census.products import DHC_RACE_TABLES, PL, TABLES, Table
+from dpvar.census.products import DHC_RACE_TABLES, PL, RACE_LINES, TABLES, CensusTable
+from dpvar.read.census.columns import PERSON_TABLES, redistricting_lines, variables
 from dpvar.read.tables import Findings, Sheet
 from dpvar.read.tables.numbers import read_numbers
 from dpvar.spec.base import MAX_PROBLEMS
@@ -59,7 +59,7 @@ class Lines:
         return {name: terms for name in others if (terms := self._combination(self.groups[name])) is not None}
 
 
-def group_of(table: Table, line: int) -> Ints:
+def group_of(table: CensusTable, line: int) -> Ints:
     """A line's group, where the finest cells are the table's lines that are no sums."""
     if line not in table.sums:
         return np.bincount([line], minlength=table.lines + 1)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from dpvar.census.products import DHC, PL, TABLES
 from dpvar.errors import InputError
 from dpvar.read.census import geoid
 from dpvar.read.census.columns import PERSON_TABLES, Variable, line_of, variables
 from dpvar.read.census.kinds import CODE_COLUMNS, filled_column
-from dpvar.read.census.products import DHC, PL, TABLES
 from dpvar.read.tables import Column, Findings, Sheet, distinct_rows, matches, quoted
 from dpvar.read.tables.findings import IS_TOTAL
 from dpvar.read.tables.places import TOTAL
@@ -20,7 +20,7 @@ SUBJECTS = ("variable", "measure", "indicator")
 _USE_THE_ZIP = "Download the table as ZIP instead, and send that."
 
 
-def _subject(sheet: Sheet) -> str | None:
+def subject_column(sheet: Sheet) -> str | None:
     """The column that says which line each row is."""
     firsts = {name: sheet[name][0] for name in sheet.names[:20] if sheet.rows > 1}
     coded = (name for name, first in firsts.items() if re.fullmatch(r"[A-Z]+\d+[A-Z]?_\d{3}N?", first))
@@ -29,7 +29,7 @@ def _subject(sheet: Sheet) -> str | None:
 
 def long_variables(sheet: Sheet) -> dict[str, Variable]:
     """The Bureau's variables among a sheet's values."""
-    return variables(sheet[name].values[:1000].to_pylist()) if (name := _subject(sheet)) else {}
+    return variables(sheet[name].values[:1000].to_pylist()) if (name := subject_column(sheet)) else {}
 
 
 def _where(sheet: Sheet) -> list[str]:
@@ -38,11 +38,11 @@ def _where(sheet: Sheet) -> list[str]:
     return [name] if (name := geoid.find_column(sheet)) else list(filter(None, codes))
 
 
-def _value(sheet: Sheet) -> str | None:
+def value_column(sheet: Sheet) -> str | None:
     """The column of counts: by its name, or else the only one of numbers that is no code or label."""
     if name := sheet.find("value", "estimate", "count"):
         return name
-    where, lines = _where(sheet), [_subject(sheet) or ""]
+    where, lines = _where(sheet), [subject_column(sheet) or ""]
     numeric = [name for name in sheet.names if matches(sheet[name].values, r"^[\d,]+(\.0)?$").all()]
     numeric = [name for name in numeric if name not in (*where, "column_1", sheet.find("year"))]
     for keys in (where, lines):
@@ -52,12 +52,12 @@ def _value(sheet: Sheet) -> str | None:
 
 
 def is_long(sheet: Sheet) -> bool:
-    return bool(_subject(sheet) and _where(sheet) and _value(sheet))
+    return bool(subject_column(sheet) and _where(sheet) and value_column(sheet))
 
 
 def widened(sheet: Sheet, findings: Findings) -> Sheet:
     """With a row for each geography, and a column for each line."""
-    variable, value, place = _subject(sheet) or "", _value(sheet) or "", _where(sheet)[-1]
+    variable, value, place = subject_column(sheet) or "", value_column(sheet) or "", _where(sheet)[-1]
     keys, lines = [sheet[name] for name in (*_where(sheet), sheet.find("POPGROUP")) if name], sheet[variable]
     findings.add_values(sheet, place, matches(sheet[place].values, TOTAL), IS_TOTAL)
     findings.check()

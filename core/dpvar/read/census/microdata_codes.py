@@ -6,8 +6,8 @@ Source: the writers in the Bureau's production code for the redistricting file a
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dpvar.census.products import VACANCIES
 from dpvar.census.vocabulary import COMBINED, HHGQ, HISPANIC, MAJOR_HHGQ, RACES, VOTING_AGE
-from dpvar.read.census.products import VACANCIES
 
 UNIT_COLUMNS = ("HH_STATUS", "TEN", "VACS")
 RECORD_TYPE, QUARTERS_FACILITY = "RTYPE", "4"

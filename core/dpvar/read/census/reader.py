@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from dpvar.census import products
+from dpvar.census.products import AGE_PRESET, DHC, DHC_RACE_TABLES, PERSONS_PRESET, PL, PRESETS, TABLES
 from dpvar.census.vocabulary import COMBINED, URBAN_RURAL
 from dpvar.errors import InputError
 from dpvar.keys import loose_key
-from dpvar.read.census import geoid, long, ppmf, products, segments
+from dpvar.read.census import geoid, long, ppmf, segments
 from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
 from dpvar.read.census.counts import read_partition, read_races, read_variables
 from dpvar.read.census.identity import Identity, identify
 from dpvar.read.census.lines import race_columns
-from dpvar.read.census.products import AGE_PRESET, DHC, DHC_RACE_TABLES, PERSONS_PRESET, PL, PRESETS, TABLES
 from dpvar.read.tables import Findings, Sheet, column_for, listing
 from dpvar.read.tables.entries import Entries
 from dpvar.read.tables.sheet import LEGACY_HEADER, LEGACY_SEGMENT, stack
@@ -127,7 +128,7 @@ def _lists_variables(spec: TableSpec) -> bool:
     return bool(variables(declared)) if declared else is_own and URBAN_RURAL not in spec.levels
 
 
-def _has(table: products.Table, spec: TableSpec) -> bool:
+def _has(table: products.CensusTable, spec: TableSpec) -> bool:
     """Whether a table has what the spec asks for."""
     asked = {axis.name for axis in spec.attributes} | ({URBAN_RURAL} & set(spec.levels))
     return any(asked <= set(labels) for lines in table.partitions for labels in lines.values())

@@ -24,12 +24,19 @@ def _lines(table: str, count: int) -> list[str]:
 
 
 # The 2020 layout. Of the geographic header, only these fields are read.
-_GEOGRAPHY = {
-    1: "STUSAB", 2: "SUMLEV", 7: "LOGRECNO", 8: "GEOID", 17: "COUSUB", 29: "PLACE", 35: "AIANHH", 62: "CD116",
-    63: "CD118", 67: "SLDU18", 68: "SLDU22", 72: "SLDL18", 73: "SLDL22", 77: "VTD", 79: "ZCTA", 80: "SDELM",
-    81: "SDSEC", 82: "SDUNI", 87: "NAME", 90: "POP100", 91: "HU100",
+_AREAS = {
+    14: "COUNTY", 17: "COUSUB", 20: "SUBMCD", 26: "CONCIT", 29: "PLACE", 32: "TRACT", 33: "BLKGRP",
+    34: "BLOCK", 35: "AIANHH", 36: "AIHHTLI", 40: "AITS", 44: "TTRACT", 45: "TBLKGRP", 46: "ANRC", 49: "CBSA",
+    51: "CSA", 52: "METDIV", 53: "NECTA", 55: "CNECTA", 56: "NECTADIV", 62: "CD116", 63: "CD118",
+    67: "SLDU18", 68: "SLDU22", 72: "SLDL18", 73: "SLDL22", 77: "VTD", 79: "ZCTA", 80: "SDELM", 81: "SDSEC",
+    82: "SDUNI",
 }  # fmt: skip
-_SEGMENTS = {
+AREA_FIELDS = tuple(_AREAS.values())
+_GEOGRAPHY = _AREAS | {
+    1: "STUSAB", 2: "SUMLEV", 4: "GEOCOMP", 7: "LOGRECNO", 8: "GEOID", 9: "GEOCODE", 86: "BASENAME",
+    87: "NAME", 90: "POP100", 91: "HU100", 95: "PARTFLAG",
+}  # fmt: skip
+SEGMENTS = {
     "01": _lines("P001", 71) + _lines("P002", 73),
     "02": _lines("P003", 71) + _lines("P004", 73) + _lines("H001", 3),
     "03": _lines("P005", 10),
@@ -54,11 +61,11 @@ def name_legacy(sheet: Sheet) -> Sheet:
         """Empty columns at the end do not matter."""
         return last_filled < count <= len(fields)
 
-    if segment not in _SEGMENTS and has_fields(_GEOGRAPHY_FIELDS):
+    if segment not in SEGMENTS and has_fields(_GEOGRAPHY_FIELDS):
         kind, names = LEGACY_HEADER, _GEOGRAPHY
-    elif segment in _SEGMENTS and has_fields(_KEY_FIELDS + len(_SEGMENTS[segment])):
+    elif segment in SEGMENTS and has_fields(_KEY_FIELDS + len(SEGMENTS[segment])):
         kind = LEGACY_SEGMENT
-        names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(_SEGMENTS[segment], _KEY_FIELDS))}
+        names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(SEGMENTS[segment], _KEY_FIELDS))}
     else:
         message = f"its rows have {len(fields)} fields, but 2020's legacy files have 97, 149, 152 or 15."
         raise InputError.at(sheet.name, f"{message} If the file is truncated, download it again.")

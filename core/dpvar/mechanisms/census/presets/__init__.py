@@ -11,7 +11,7 @@ from dpvar.mechanisms.census.frame import Frame
 from dpvar.mechanisms.census.presets import census_1940, dhc, pl94, units
 from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.wholeness import lacking
-from dpvar.release.model import CensusTable, Release
+from dpvar.release.model import CensusMargin, Release
 from dpvar.release.schema import Schema
 from dpvar.spec.base import fraction
 from dpvar.spec.preset import PresetName, PresetSpec
@@ -87,7 +87,7 @@ def expanded(release: Release) -> Release:
         _check_constraints(edited, mechanism)
         mechanism = edited
     added = [recode for recode in mechanism.recodes if recode not in own.recodes]
-    census = CensusTable(
+    census = CensusMargin(
         preset,
         production.counted(preset.universe or {}),
         lacking(frame, totals, release.spec.top_level, everyone),

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from dpvar.census.vocabulary import COMBINED, HHGQ, HISPANIC, SINGLE_RACES, URBAN_RURAL
+from dpvar.census.vocabulary import COMBINED, HHGQ, HISPANIC, RACES, SINGLE_RACES, URBAN_RURAL
 
 PERSONS_PRESET, UNITS_PRESET = "census-2020-pl94", "census-2020-pl94-units"
 AGE_PRESET, TENURE_PRESET = "census-2020-dhc", "census-2020-dhc-units"
@@ -49,7 +49,7 @@ Partition = Mapping[int, Mapping[str, str]]
 
 
 @dataclass(frozen=True)
-class Table:
+class CensusTable:
     subject: str
     universe: str
     lines: int
@@ -81,15 +81,15 @@ def _bands(*starts: int) -> list[str]:
 
 def _flat(
     subject: str, universe: str, preset: str, attribute: str, categories: Sequence[str], **confined: list[str]
-) -> Table:
+) -> CensusTable:
     """A total, and then a line for each category."""
     lines = _run(2, attribute, categories)
-    return Table(subject, universe, len(lines) + 1, {1: list(lines)}, preset, [lines], confined)
+    return CensusTable(subject, universe, len(lines) + 1, {1: list(lines)}, preset, [lines], confined)
 
 
-def _urban_and_rural(universe: str, preset: str) -> Table:
+def _urban_and_rural(universe: str, preset: str) -> CensusTable:
     parts = [_run(2, URBAN_RURAL, ("urban", "rural"))]
-    return Table("urban and rural", universe, 4, {1: (2, 3, 4), 4: ()}, preset, parts)
+    return CensusTable("urban and rural", universe, 4, {1: (2, 3, 4), 4: ()}, preset, parts)
 
 
 RACE_SUMS: dict[int, Sequence[int]] = {
@@ -102,6 +102,8 @@ RACE_SUMS: dict[int, Sequence[int]] = {
     63: range(64, 70),
     70: (71,),
 }
+RACE_LINES = dict(zip(RACES, (line for line in range(1, 72) if line not in RACE_SUMS), strict=True))
+"""As P1 and P3 of the redistricting file number them."""
 # A table by origin has two more lines at the top: everyone, and Hispanic people.
 _ORIGIN_SUMS = {1: (2, 3)} | {line + 2: [part + 2 for part in parts] for line, parts in RACE_SUMS.items()}
 _ALL, _ADULTS, UNITS = "everyone", "people aged 18 and over", "housing units"
@@ -123,7 +125,7 @@ VACANCIES = (
 _OCCUPANCY = _flat("occupancy", UNITS, UNITS_PRESET, "occupancy", ("occupied", "vacant"))
 _TALLIES = "It counts a person once for each race. Send P8 and P9, and add up the races in a query."
 _BY_RACE = [
-    Table(subject, universe, lines, sums, PERSONS_PRESET)
+    CensusTable(subject, universe, lines, sums, PERSONS_PRESET)
     for universe in (_ALL, _ADULTS)
     for subject, lines, sums in (("race", 71, RACE_SUMS), (_BY_ORIGIN, 73, _ORIGIN_SUMS))
 ]
@@ -132,7 +134,7 @@ DHC_RACE_TABLES = ("P8", "P9", "P10", "P11")
 
 TABLES = {
     **{(PL, f"P{number}"): table for number, table in enumerate(_BY_RACE, 1)},
-    (PL, "P5"): Table(
+    (PL, "P5"): CensusTable(
         "type of quarters",
         "people in group quarters",
         10,
@@ -145,11 +147,11 @@ TABLES = {
         {"hhgq": ["group_quarters"]},
     ),
     (PL, "H1"): _OCCUPANCY,
-    (DHC, "P1"): Table("total population", _ALL, 1, preset=PERSONS_PRESET),
+    (DHC, "P1"): CensusTable("total population", _ALL, 1, preset=PERSONS_PRESET),
     (DHC, "P2"): _urban_and_rural(_ALL, PERSONS_PRESET),
     (DHC, "P3"): _flat("race", _ALL, PERSONS_PRESET, "race", _RACES),
     (DHC, "P4"): _flat("Hispanic origin", _ALL, PERSONS_PRESET, "hispanic", HISPANIC),
-    (DHC, "P5"): Table(
+    (DHC, "P5"): CensusTable(
         "Hispanic origin by race",
         _ALL,
         17,
@@ -161,10 +163,12 @@ TABLES = {
             {2: {"hispanic": HISPANIC[0]}, 10: {"hispanic": HISPANIC[1]}},
         ],
     ),
-    (DHC, "P6"): Table("races tallied", "each race of each person", 7, about=_TALLIES),
-    (DHC, "P7"): Table("Hispanic origin by races tallied", "each race of each person", 15, about=_TALLIES),
+    (DHC, "P6"): CensusTable("races tallied", "each race of each person", 7, about=_TALLIES),
+    (DHC, "P7"): CensusTable(
+        "Hispanic origin by races tallied", "each race of each person", 15, about=_TALLIES
+    ),
     **{(DHC, name): table for name, table in zip(DHC_RACE_TABLES, _BY_RACE, strict=True)},
-    (DHC, "P12"): Table(
+    (DHC, "P12"): CensusTable(
         "sex by age",
         _ALL,
         49,
@@ -172,8 +176,10 @@ TABLES = {
         AGE_PRESET,
         _by_sex(2, 26, _P12_AGES),
     ),
-    (DHC, "P13"): Table("median age by sex", _ALL, 3, about="Send P12, and ask for the median of `age`."),
-    (DHC, "P14"): Table(
+    (DHC, "P13"): CensusTable(
+        "median age by sex", _ALL, 3, about="Send P12, and ask for the median of `age`."
+    ),
+    (DHC, "P14"): CensusTable(
         "sex by age",
         "people under 20",
         43,
@@ -182,9 +188,9 @@ TABLES = {
         _by_sex(2, 23, [str(age) for age in range(20)]),
         {"age": ["0-19"]},
     ),
-    (DHC, "P18"): Table("sex by age by type of quarters", "people in group quarters", 63),
-    (DHC, "PCT12"): Table("sex by single years of age", _ALL, 209),
-    (DHC, "H1"): Table("total", UNITS, 1, preset=UNITS_PRESET, partitions=[{1: {}}]),
+    (DHC, "P18"): CensusTable("sex by age by type of quarters", "people in group quarters", 63),
+    (DHC, "PCT12"): CensusTable("sex by single years of age", _ALL, 209),
+    (DHC, "H1"): CensusTable("total", UNITS, 1, preset=UNITS_PRESET, partitions=[{1: {}}]),
     (DHC, "H2"): _urban_and_rural(UNITS, UNITS_PRESET),
     (DHC, "H3"): _OCCUPANCY,
     (DHC, "H4"): _flat(
@@ -193,7 +199,7 @@ TABLES = {
     (DHC, "H5"): _flat(
         "vacancy status", f"vacant {UNITS}", TENURE_PRESET, "vacancy", VACANCIES, occupancy=["vacant"]
     ),
-    (PROFILE, "DP1"): Table(
+    (PROFILE, "DP1"): CensusTable(
         "general characteristics",
         _ALL,
         160,
