@@ -11,6 +11,8 @@ from dpvar.version import __version__
 
 if TYPE_CHECKING:
     from dpvar.analysis.local import Replicates, bootstrap
+    from dpvar.by_name.annotated import annotate
+    from dpvar.by_name.census import census_2020
     from dpvar.jobs.local import Estimates, estimate
     from dpvar.limits import Limits
     from dpvar.studies.local import Study, study
@@ -24,7 +26,9 @@ __all__ = [
     "Replicates",
     "Study",
     "__version__",
+    "annotate",
     "bootstrap",
+    "census_2020",
     "estimate",
     "study",
 ]
@@ -35,7 +39,9 @@ _HOMES = {
     "Limits": "limits",
     "Replicates": "analysis.local",
     "Study": "studies.local",
+    "annotate": "by_name.annotated",
     "bootstrap": "analysis.local",
+    "census_2020": "by_name.census",
     "estimate": "jobs.local",
     "study": "studies.local",
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.bureau import publish, small_state
 from tests.servers.stack import ROOT, TOWNS, Stack, dpvar, environment
 from tests.shared import binary, shared
 
@@ -48,10 +49,22 @@ def folder(tmp_path):
 @pytest.mark.slow
 def test_the_readme_goes_from_a_census_download_to_errors(tmp_path):
     shutil.copy(shared("data/formats/DECENNIALPL2020.P1-Data.csv"), tmp_path)
-    for line in commands("README.md", "dpvar "):
+    for line in commands("README.md", ("dpvar inspect", "dpvar estimate")):
         assert line.split(" -o ")[0] in (ROOT / "docs/cli.md").read_text()
         shell(line, tmp_path)
     assert "std_error" in (tmp_path / "errors.csv").read_text().splitlines()[0]
+
+
+@pytest.mark.slow
+def test_the_census_by_name(tmp_path):
+    """On a made-up Wyoming, which has an Oak Park too."""
+    publish(tmp_path, "56", small_state().zip())
+    small_state().table("140").filter(regex="GEO_ID|P1_00").to_csv(tmp_path / "mine.csv", index=False)
+    starts = ("dpvar census", "dpvar annotate", "dpvar cache")
+    for line in dict.fromkeys(commands("README.md", starts) + commands("docs/census.md", starts)):
+        own = line.replace("IL", "WY").replace("Cook", "Alder")
+        shell(own, tmp_path, DPVAR_CENSUS_URL=str(tmp_path), DPVAR_CACHE_DIR=str(tmp_path))
+    assert "P1_002N_moe" in (tmp_path / "margins.csv").read_text()
 
 
 @pytest.mark.slow

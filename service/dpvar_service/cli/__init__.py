@@ -5,11 +5,13 @@ from typing import Annotated
 import typer
 
 from dpvar.version import __version__
-from dpvar_service.cli import districts, estimate, keys, servers, study, tables, verify
+from dpvar_service.cli import census, districts, estimate, keys, servers, study, tables, verify
 from dpvar_service.cli.failures import explained
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in (
+    census.census,
+    census.annotate,
     estimate.estimate,
     districts.districts,
     tables.inspect,
@@ -20,6 +22,7 @@ for command in (
     verify.verify,
 ):
     app.command()(command)
+app.add_typer(census.cache, name="cache")
 app.add_typer(keys.app, name="keys")
 
 

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from dpvar.read import Inspection
 
 _ROWS_SHOWN = 40
+_REPLICATES = "replicates"
 
 
 def say(message: str) -> None:
@@ -29,17 +31,29 @@ def warn(warnings: Iterable[str]) -> None:
 
 
 @contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each step. A notice is said instead, and so is each step when there is no terminal."""
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    console, tasks = Console(stderr=True), dict[str, TaskID]()
+    left = TimeRemainingColumn(elapsed_when_finished=True)
+    with Progress(
+        *columns, left, console=console, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+
+        def report(what: str, done: int, total: int) -> None:
+            if what not in tasks:
+                tasks[what] = bar.add_task(what, total=None, visible=total > 0)
+                if what != _REPLICATES and not (total and console.is_terminal):
+                    say(what)
+            bar.update(tasks[what], completed=done, total=total or None)
+
+        yield report
+
+
+@contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    columns = (
-        TextColumn("replicates"),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(elapsed_when_finished=True),
-    )
-    console = Console(stderr=True)
-    with Progress(*columns, console=console, redirect_stdout=False, disable=not console.is_terminal) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    with progress_bars() as report:
+        yield partial(report, _REPLICATES)
 
 
 def deliver(found: "Estimates", output: Path | None) -> None:

@@ -1,6 +1,7 @@
 """Where a 2020 replicate rests on something that was drawn, and what that does to its rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +19,8 @@ from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.rows import RowFacts
 from dpvar.release.model import Release
 
+_LACKS = ("drawn_", "unmarked_", "unknown_kind")
+_LOOK_UP = " `dpvar annotate` looks up what a file lacks."
 _WORDS = {"hispanic": "Hispanic origin", "voting_age": "voting age"}
 
 
@@ -37,7 +40,10 @@ def census_doubts(
         found.towns,
         found.reduced_table,
     )
-    return [doubt for kind in kinds for doubt in kind() if doubt.marks_any()]
+    doubts = [doubt for kind in kinds for doubt in kind() if doubt.marks_any()]
+    if release.spec.test_data or not production.name.startswith("census-2020-pl94"):
+        return doubts
+    return [replace(one, text=one.text + _LOOK_UP * one.code.startswith(_LACKS)) for one in doubts]
 
 
 class _Doubts:
