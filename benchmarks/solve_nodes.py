@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from dpvar.kernels.lanes import WIDTH
-from dpvar.kernels.problem import Problem
+from dpvar.kernels.problem import NodeProblem
 from dpvar.solvers.layout import Margins, arrange
 from dpvar.solvers.solve import solve
 
@@ -72,7 +72,7 @@ def posed(case):
         for name, limit, tighter in (("lower", lower, np.maximum), ("upper", upper, np.minimum)):
             if constraint.get(name) is not None:
                 limit[span, :k] = tighter(limit[span, :k], table(term, constraint["axes"], constraint[name]))
-    return layout, Problem(k, is_root, parent[cells], rows, starts, weight, noisy, lower, upper), cells
+    return layout, NodeProblem(k, is_root, parent[cells], rows, starts, weight, noisy, lower, upper), cells
 
 
 def solve_case(case, solver="auto", tie_key=0):

@@ -14,7 +14,7 @@ from dpvar.analysis import saved
 from dpvar.analysis.districts import summarize_plans
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.rerun import OwnMechanism, rerun, with_stand_in
-from dpvar.analysis.statistic import Statistic, statistic
+from dpvar.analysis.statistic import OwnStatistic, statistic
 from dpvar.doubts import Doubt
 from dpvar.errors import DamagedError, InputError, suggestion
 from dpvar.estimates.row_tables import as_dicts
@@ -142,7 +142,7 @@ class Replicates:
         return self._estimates(reply, of_districts(self._record(), spec))
 
     def statistic(
-        self, function: Statistic, columns: Mapping[str, Request] | None = None, **options: Any
+        self, function: OwnStatistic, columns: Mapping[str, Request] | None = None, **options: Any
     ) -> Estimates:
         """The errors of `function(table)`, which returns a number, or a dict or Series of them.
 

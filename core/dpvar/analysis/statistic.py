@@ -25,7 +25,7 @@ from dpvar.spec.base import parse
 from dpvar.spec.query import Query
 from dpvar.spec.reporting import Reporting
 
-Statistic: TypeAlias = Callable[[pa.Table], Any]
+OwnStatistic: TypeAlias = Callable[[pa.Table], Any]
 
 _PLACE = "function"
 _BIASED = Doubt(
@@ -38,7 +38,7 @@ _BIASED = Doubt(
 
 def statistic(
     job: KeptJob,
-    function: Statistic,
+    function: OwnStatistic,
     columns: Mapping[str, Mapping[str, Any]] | None,
     options: Mapping[str, Any],
     reporting: Reporting,

@@ -15,7 +15,7 @@ from dpvar.estimates.linear import Linearised
 from dpvar.estimates.moments import moments
 from dpvar.estimates.pools import Pools
 from dpvar.estimates.precision import FIRST_REPLICATES
-from dpvar.estimates.source import ErrorSource, Estimator
+from dpvar.estimates.source import ErrorSource, EvidenceOf
 from dpvar.flags import CERTAIN
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece
@@ -45,7 +45,7 @@ class ReplicateSource(ErrorSource):
     def doubts_about(self, query: CompiledQuery, reporting: Reporting) -> Sequence[Doubt]:
         return [*query.doubts, *self.pools.fallback(query, reporting, self.replicates)]
 
-    def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
+    def estimator(self, query: CompiledQuery, reporting: Reporting) -> EvidenceOf:
         return partial(self._evidence, query, self.pools.tabulation(query, reporting), reporting.confidence)
 
     def _evidence(

@@ -11,7 +11,7 @@ from dpvar.estimates.certainty import answer_certainty, mark_certain
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.linear import Linearised
 from dpvar.estimates.rows import Estimate
-from dpvar.estimates.source import ErrorSource, Estimator
+from dpvar.estimates.source import ErrorSource, EvidenceOf
 from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece
@@ -43,7 +43,7 @@ class ClosedForm(ErrorSource):
     def __init__(self, release: Release, mechanism: Mechanism) -> None:
         super().__init__(release, mechanism, [] if mechanism.linear else [_LINEAR_PART, *_too_rough(release)])
 
-    def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
+    def estimator(self, query: CompiledQuery, reporting: Reporting) -> EvidenceOf:
         return self._evidence
 
     def _evidence(self, piece: Piece, released: Floats) -> Evidence:

@@ -7,7 +7,7 @@ steadily with each of its counts, so their intervals' ends give its own.
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.estimates.evidence import Evidence, Terms
+from dpvar.estimates.evidence import Evidence, Summands
 from dpvar.estimates.grading import grade
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.moments import moments
@@ -58,7 +58,7 @@ def derived(
 
     lower, upper = statistic.term_ends(released, parts(counts.lower), parts(counts.upper))
     undefined = estimate.has(Flag.ZERO_DENOMINATOR)[:, None]
-    terms = Terms(
+    terms = Summands(
         statistic.terms(released), np.where(undefined, np.nan, lower), upper, parts(counts.interval), drawn
     )
     set_intervals(Evidence(estimate, np.full_like(value, np.nan), terms=terms), reporting)

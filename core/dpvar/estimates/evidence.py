@@ -21,7 +21,7 @@ class Operands(NamedTuple):
     """Of the sides' errors. NaN where the difference's own rmse describes it."""
 
 
-class Terms(NamedTuple):
+class Summands(NamedTuple):
     """What some rows are sums of, each with an interval from one count. Arrays have shape (rows, terms)."""
 
     values: Floats
@@ -54,6 +54,6 @@ class Evidence:
     linear: Linearised | None = None
     withheld: Withheld | None = None
     operands: Operands | None = None
-    terms: Terms | None = None
+    terms: Summands | None = None
     bounds: tuple[Floats, Floats] | None = None
     """Ends that follow from other rows' intervals, for a figure that no formula of its own error suits."""

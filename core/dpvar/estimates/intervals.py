@@ -8,38 +8,40 @@ import numpy as np
 from dpvar.arrays import Bools
 from dpvar.estimates import methods
 from dpvar.estimates.evidence import Evidence
-from dpvar.estimates.methods import Ends, Rows
+from dpvar.estimates.methods import Ends, IntervalInput
 from dpvar.estimates.rows import Estimate, IntervalUsed
 from dpvar.flags import CERTAIN, Flag
 from dpvar.spec.reporting import Reporting
 
 
-class Method(NamedTuple):
+class IntervalMethod(NamedTuple):
     name: IntervalUsed | None
     """What the row reports. A comparison reports no name, and a rate or a change that of its counts."""
-    applies: Callable[[Rows], Bools | bool]
-    ends: Callable[[Rows, Bools], Ends]
+    applies: Callable[[IntervalInput], Bools | bool]
+    ends: Callable[[IntervalInput, Bools], Ends]
     """For the marked rows. Those that it leaves as NaN go on to the next method."""
 
 
 METHODS = (
-    Method("bounds", lambda rows: rows.evidence.bounds is not None, methods.bounds),
-    Method(None, lambda rows: rows.evidence.terms is not None, methods.from_terms),
-    Method("threshold", lambda rows: rows.has_withheld_cells, methods.threshold),
-    Method(None, lambda rows: rows.is_irregular_difference, methods.mover),
-    Method("calibrated", lambda rows: rows.has_band, methods.calibrated),
-    Method("closed_form", lambda rows: rows.stuck | rows.may_be_damped, methods.closed_form),
-    Method("bias_range", lambda rows: rows.is_biased_count, methods.bias_range),
-    Method("percentile", lambda rows: ~rows.stuck & (rows.formula == "percentile"), methods.by_formula),
-    Method("normal", lambda rows: ~rows.stuck & (rows.formula == "normal"), methods.by_formula),
-    Method("census", lambda rows: ~rows.stuck & (rows.formula == "census"), methods.by_formula),
+    IntervalMethod("bounds", lambda rows: rows.evidence.bounds is not None, methods.bounds),
+    IntervalMethod(None, lambda rows: rows.evidence.terms is not None, methods.from_terms),
+    IntervalMethod("threshold", lambda rows: rows.has_withheld_cells, methods.threshold),
+    IntervalMethod(None, lambda rows: rows.is_irregular_difference, methods.mover),
+    IntervalMethod("calibrated", lambda rows: rows.has_band, methods.calibrated),
+    IntervalMethod("closed_form", lambda rows: rows.stuck | rows.may_be_damped, methods.closed_form),
+    IntervalMethod("bias_range", lambda rows: rows.is_biased_count, methods.bias_range),
+    IntervalMethod(
+        "percentile", lambda rows: ~rows.stuck & (rows.formula == "percentile"), methods.by_formula
+    ),
+    IntervalMethod("normal", lambda rows: ~rows.stuck & (rows.formula == "normal"), methods.by_formula),
+    IntervalMethod("census", lambda rows: ~rows.stuck & (rows.formula == "census"), methods.by_formula),
 )
 """A row takes the first that applies to it, and has no interval if none does."""
 
 
 def set_intervals(evidence: Evidence, reporting: Reporting) -> None:
     """Fills in the `lower`, `upper` and `interval` of `evidence.estimate`."""
-    rows, estimate = Rows(evidence, reporting), evidence.estimate
+    rows, estimate = IntervalInput(evidence, reporting), evidence.estimate
     unknown = estimate.has(Flag.ERROR_UNKNOWN)
     estimate.set_errors(unknown, np.nan)
     estimate.smoothed_std_error[unknown] = np.nan

@@ -34,7 +34,7 @@ def t_of(confidence: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class IntervalInput:
     """Some rows' evidence, and what was asked for."""
 
     evidence: Evidence
@@ -104,7 +104,7 @@ class Rows:
         return self.noisy & near
 
 
-def by_formula(rows: Rows, chosen: Bools) -> Ends:
+def by_formula(rows: IntervalInput, chosen: Bools) -> Ends:
     return rows.plain
 
 
@@ -144,12 +144,12 @@ def percentile(evidence: Evidence, confidence: float) -> Ends:
     return ends[0], ends[1]
 
 
-def calibrated(rows: Rows, chosen: Bools) -> Ends:
+def calibrated(rows: IntervalInput, chosen: Bools) -> Ends:
     assert rows.evidence.pooled is not None
     return rows.evidence.pooled.lower, rows.evidence.pooled.upper
 
 
-def bias_range(rows: Rows, chosen: Bools) -> Ends:
+def bias_range(rows: IntervalInput, chosen: Bools) -> Ends:
     """x0 - k x bias +/- t x std_error, for every k from 0 to `MOST_BIAS`.
 
     Replicates may show only half of a count's bias. But what they show for a sum of blocks is largely an echo
@@ -161,7 +161,7 @@ def bias_range(rows: Rows, chosen: Bools) -> Ends:
     return whole_people(lower, upper, True)
 
 
-def closed_form(rows: Rows, chosen: Bools) -> Ends:
+def closed_form(rows: IntervalInput, chosen: Bools) -> Ends:
     """The formula's interval, stretched to x0 +/- k x s, where s is the linear part's standard error.
 
     A stuck row is stretched both ways, with k = t, and by at least one person. Where a count in the row is
@@ -190,7 +190,7 @@ def closed_form(rows: Rows, chosen: Bools) -> Ends:
     return np.where(stretched, ends[0], np.nan), ends[1]
 
 
-def threshold(rows: Rows, chosen: Bools) -> Ends:
+def threshold(rows: IntervalInput, chosen: Bools) -> Ends:
     """The published cells' interval, plus each withheld cell anywhere from 0 to threshold + t x sigma."""
     withheld, unknown = rows.evidence.withheld, np.isnan(rows.evidence.estimate.value)
     assert withheld is not None
@@ -199,7 +199,7 @@ def threshold(rows: Rows, chosen: Bools) -> Ends:
     return lower - most * withheld.taken, upper + most * withheld.added
 
 
-def mover(rows: Rows, chosen: Bools) -> Ends:
+def mover(rows: IntervalInput, chosen: Bools) -> Ends:
     """For a - b, from the sides' own intervals (Zou and Donner, Statistics in Medicine 27, 2008).
 
     lower = a - b - sqrt(p^2 + q^2 - 2 r p q), with p = a - lower(a), q = upper(b) - b and correlation r, and
@@ -222,7 +222,7 @@ def mover(rows: Rows, chosen: Bools) -> Ends:
     )
 
 
-def from_terms(rows: Rows, chosen: Bools) -> Ends:
+def from_terms(rows: IntervalInput, chosen: Bools) -> Ends:
     """One term's own ends. For several, Zou and Donner's rule as in `mover`: each end is sqrt(p' R p) away.
 
     p holds the terms' distances to their own ends, and R is the correlation of their counts' replicates. One
@@ -246,7 +246,7 @@ def from_terms(rows: Rows, chosen: Bools) -> Ends:
     return centre - reach(centres - terms.lower), centre + reach(terms.upper - centres)
 
 
-def bounds(rows: Rows, chosen: Bools) -> Ends:
+def bounds(rows: IntervalInput, chosen: Bools) -> Ends:
     assert rows.evidence.bounds is not None
     return rows.evidence.bounds
 

@@ -23,7 +23,7 @@ from dpvar.estimates.certainty import answer_certainty, mark_certain
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.linear import Linearised
 from dpvar.estimates.rows import REMEASUREMENT_FOOTNOTE, Estimate
-from dpvar.estimates.source import ErrorSource, Estimator
+from dpvar.estimates.source import ErrorSource, EvidenceOf
 from dpvar.estimates.withheld import mark_withheld
 from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Mechanism
@@ -77,7 +77,7 @@ class Remeasured(ErrorSource):
         self._group_by = spec.group_by
         self._fresh = {query.name: _matched(spec, query, release) for query in queries}
 
-    def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator:
+    def estimator(self, query: CompiledQuery, reporting: Reporting) -> EvidenceOf:
         return partial(self._evidence, *self._squared_errors(query))
 
     def _evidence(self, by_group: _Means, by_size: _Means, piece: Piece, released: Floats) -> Evidence:

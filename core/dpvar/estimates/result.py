@@ -14,7 +14,7 @@ from dpvar.estimates.derived import derived
 from dpvar.estimates.grading import finish
 from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
 from dpvar.estimates.rows import Estimate
-from dpvar.estimates.source import ErrorSource, Estimator
+from dpvar.estimates.source import ErrorSource, EvidenceOf
 from dpvar.flags import Flag
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.statistics import OfCounts
@@ -90,7 +90,7 @@ class Result:
                     self.log.add(doubt, name)
         return [doubt for doubt in (*self.source.doubts, *own) if doubt.flags or doubt.geographies]
 
-    def _rows(self, piece: Piece, estimator: Estimator, doubts: Sequence[Doubt]) -> Side:
+    def _rows(self, piece: Piece, estimator: EvidenceOf, doubts: Sequence[Doubt]) -> Side:
         release = self.source.release
         if isinstance(piece.statistic, OfCounts):
             counts = self._rows(piece.of_counts, estimator, doubts)

@@ -15,7 +15,7 @@ from dpvar.release.doubts import release_doubts
 from dpvar.release.model import Release
 from dpvar.spec.reporting import Reporting
 
-Estimator: TypeAlias = Callable[[Piece, Floats], Evidence]
+EvidenceOf: TypeAlias = Callable[[Piece, Floats], Evidence]
 """Given a piece and its answers in the release: its rows with their errors, and as yet no intervals."""
 
 
@@ -46,4 +46,4 @@ class ErrorSource(ABC):
         return
 
     @abstractmethod
-    def estimator(self, query: CompiledQuery, reporting: Reporting) -> Estimator: ...
+    def estimator(self, query: CompiledQuery, reporting: Reporting) -> EvidenceOf: ...

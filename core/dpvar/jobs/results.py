@@ -32,7 +32,7 @@ _ROWS_IN_A_GROUP = 2**15
 
 
 @dataclass(frozen=True)
-class Page:
+class RowPage:
     table: pa.Table
     next_cursor: int | None
     """Where the next page starts, or None after the last row."""
@@ -92,7 +92,7 @@ def read_page(
     release: Release | None = None,
     cursor: int = 0,
     limit: int = 1000,
-) -> Page:
+) -> RowPage:
     """Up to `limit` matching rows from `cursor` on. With the `release`, geoids match too."""
     with _opened(stored_file(folder / ESTIMATES_FILE)) as file:
         selection = _Selection(file, queries, geographies, release)
@@ -101,9 +101,9 @@ def read_page(
             if limit:
                 tables.append(selection.read(group, rows[:limit]))
             if len(rows) > limit:
-                return Page(pa.concat_tables(tables), first + int(rows[limit]))
+                return RowPage(pa.concat_tables(tables), first + int(rows[limit]))
             limit -= len(rows)
-        return Page(pa.concat_tables(tables), None)
+        return RowPage(pa.concat_tables(tables), None)
 
 
 def stream(

@@ -13,14 +13,14 @@ import math
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.kernels.descent import Cells, Rows
+from dpvar.kernels.descent import CellTables, RowTables
 from dpvar.kernels.jit import loop
 from dpvar.kernels.lanes import WIDTH, if_above, load, splat, store, total
-from dpvar.kernels.problem import Problem
+from dpvar.kernels.problem import NodeProblem
 
 
 @loop
-def add_up(cells: Cells, rows: Rows, problem: Problem, first_term: int, terms: int) -> None:
+def add_up(cells: CellTables, rows: RowTables, problem: NodeProblem, first_term: int, terms: int) -> None:
     """Recomputes `rows.sums` for a range of terms."""
     for row in range(problem.row_starts[first_term], problem.row_starts[terms]):
         for j in range(0, cells.x.shape[1], WIDTH):
@@ -33,7 +33,7 @@ def add_up(cells: Cells, rows: Rows, problem: Problem, first_term: int, terms: i
 
 
 @loop
-def residual(rows: Rows, problem: Problem, row: int, lower: Floats, upper: Floats) -> float:
+def residual(rows: RowTables, problem: NodeProblem, row: int, lower: Floats, upper: Floats) -> float:
     """How far a constraint's limits must move to agree with its sums and its multipliers."""
     moves, r = 0.0, row - len(problem.noisy)
     for j in range(problem.children):
@@ -49,7 +49,7 @@ def residual(rows: Rows, problem: Problem, row: int, lower: Floats, upper: Float
 
 @loop
 def certify(
-    cells: Cells, rows: Rows, problem: Problem, floor: float, lower: Floats, upper: Floats
+    cells: CellTables, rows: RowTables, problem: NodeProblem, floor: float, lower: Floats, upper: Floats
 ) -> tuple[float, float]:
     """The bound from the duality gap, and the residual. `rows.sums` must be current."""
     gap, moves, curvature = 0.0, 0.0, np.inf

@@ -26,7 +26,7 @@ from dpvar.kernels.lanes import WIDTH, count_above, if_above, load, splat, store
 from dpvar.kernels.limits import shift_to_sum
 
 
-class Cells(NamedTuple):
+class CellTables(NamedTuple):
     """Tables have shape (cells, columns). A variable that is fixed at zero has a step of zero."""
 
     x: Floats
@@ -47,7 +47,7 @@ class Cells(NamedTuple):
     """Scratch space, of shape (1, columns)."""
 
 
-class Rows(NamedTuple):
+class RowTables(NamedTuple):
     """Tables have shape (rows, columns), the constraints' rows after the measurements'."""
 
     pull: Floats
@@ -68,7 +68,14 @@ class Rows(NamedTuple):
 
 @loop
 def sweep(
-    cells: Cells, rows: Rows, parent: Floats, is_root: bool, floor: float, visits: int, full: bool, seed: int
+    cells: CellTables,
+    rows: RowTables,
+    parent: Floats,
+    is_root: bool,
+    floor: float,
+    visits: int,
+    full: bool,
+    seed: int,
 ) -> float:
     """Splits the first `visits` cells of `order` anew, in random order. Returns the sum of squared moves.
 
@@ -135,7 +142,7 @@ def sweep(
 
 
 @loop
-def choose_working_set(cells: Cells, rows: Rows, is_root: bool, floor: float, reach: float) -> int:
+def choose_working_set(cells: CellTables, rows: RowTables, is_root: bool, floor: float, reach: float) -> int:
     """Lists the groups with a child that is positive or within `reach` of it. Returns the cells to visit.
 
     A cell with only one such child has nothing to trade, and waits for the next full sweep.
@@ -161,7 +168,7 @@ def choose_working_set(cells: Cells, rows: Rows, is_root: bool, floor: float, re
 
 
 @loop
-def update_heavy_rows(rows: Rows, heavy: Ints) -> float:
+def update_heavy_rows(rows: RowTables, heavy: Ints) -> float:
     """Takes each pull as the multiplier, whose best sum is target + pull / w. Returns the rows' gap."""
     gap = splat(0.0)
     for row in heavy:
@@ -178,7 +185,7 @@ def update_heavy_rows(rows: Rows, heavy: Ints) -> float:
 
 @loop
 def update_constraint(
-    rows: Rows, row: int, children: int, lower: Floats, upper: Floats, is_root: bool, ones: Floats
+    rows: RowTables, row: int, children: int, lower: Floats, upper: Floats, is_root: bool, ones: Floats
 ) -> float:
     """One ADMM step of a constraint's row. Returns the sum of its residuals.
 

@@ -10,11 +10,18 @@ import numpy as np
 
 from dpvar.arrays import Floats, Ints
 from dpvar.kernels.certificate import add_up, certify, residual
-from dpvar.kernels.descent import Cells, Rows, choose_working_set, sweep, update_constraint, update_heavy_rows
+from dpvar.kernels.descent import (
+    CellTables,
+    RowTables,
+    choose_working_set,
+    sweep,
+    update_constraint,
+    update_heavy_rows,
+)
 from dpvar.kernels.jit import compiled, loop
 from dpvar.kernels.lanes import WIDTH, if_above, load, splat, store
 from dpvar.kernels.limits import hold_totals
-from dpvar.kernels.problem import Layout, Problem
+from dpvar.kernels.problem import Layout, NodeProblem
 
 TOLERANCE = 0.01
 """The most that any cell of a certified answer is from the optimum."""
@@ -34,13 +41,13 @@ _TINY = 1e-12
 
 
 @compiled
-def least_squares(layout: Layout, problem: Problem) -> tuple[Floats, int]:
+def least_squares(layout: Layout, problem: NodeProblem) -> tuple[Floats, int]:
     """The answer, of shape (cells, columns), and the sweeps that it took, or -1 if it is not certified."""
     n, k, columns = len(problem.parent), problem.children, problem.weight.shape[1]
     terms = layout.measurements + layout.constraints
     measured, height = len(problem.noisy), problem.row_starts[terms]
     floor = 0.0 if layout.nonnegative else -np.inf
-    cells = Cells(
+    cells = CellTables(
         np.zeros((n, columns)),
         np.zeros((n, columns)),
         np.zeros((n, columns)),
@@ -54,7 +61,7 @@ def least_squares(layout: Layout, problem: Problem) -> tuple[Floats, int]:
         np.zeros(n, np.int64),
         np.zeros((1, columns)),
     )
-    rows = Rows(
+    rows = RowTables(
         np.zeros((height, columns)),
         np.zeros((height, columns)),
         np.zeros(height),
@@ -123,7 +130,7 @@ def least_squares(layout: Layout, problem: Problem) -> tuple[Floats, int]:
 
 @loop
 def _set_up_cells(
-    layout: Layout, problem: Problem, cells: Cells, sizes: Ints, first: int, upper: Floats
+    layout: Layout, problem: NodeProblem, cells: CellTables, sizes: Ints, first: int, upper: Floats
 ) -> tuple[float, float]:
     """Gathers each cell's own quadratic, and frees its variables.
 
@@ -157,7 +164,7 @@ def _set_up_cells(
 
 @loop
 def _set_up_rows(
-    layout: Layout, problem: Problem, rows: Rows, sizes: Ints, first: int, unit: float, heavy: Ints
+    layout: Layout, problem: NodeProblem, rows: RowTables, sizes: Ints, first: int, unit: float, heavy: Ints
 ) -> int:
     """Starts the measurements' rows, and lists in `heavy` those with a multiplier. Returns their number."""
     count = 0
@@ -195,7 +202,7 @@ def _set_up_rows(
 
 @loop
 def _enforce_broken(
-    problem: Problem, rows: Rows, lower: Floats, upper: Floats, stiffness: float, sizes: Ints
+    problem: NodeProblem, rows: RowTables, lower: Floats, upper: Floats, stiffness: float, sizes: Ints
 ) -> bool:
     """Gives a penalty to each constraint's row that x breaks. Most never bind, and would only damp it."""
     any_new = False
@@ -210,7 +217,7 @@ def _enforce_broken(
 
 
 @loop
-def _double_penalties(problem: Problem, rows: Rows) -> None:
+def _double_penalties(problem: NodeProblem, rows: RowTables) -> None:
     """Stiffens the constraints, whose residuals lag behind the cells' moves. The multipliers stay."""
     for row in range(len(problem.noisy), len(rows.penalty)):
         penalty, rows.penalty[row] = rows.penalty[row], 2 * rows.penalty[row]
@@ -220,7 +227,7 @@ def _double_penalties(problem: Problem, rows: Rows) -> None:
 
 
 @loop
-def _link(layout: Layout, problem: Problem, cells: Cells, rows: Rows) -> None:
+def _link(layout: Layout, problem: NodeProblem, cells: CellTables, rows: RowTables) -> None:
     """Links each cell to its rows that have a penalty, and sets its steps."""
     zero, one = splat(0.0), splat(1.0)
     for i in range(len(cells.x)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.kernels.jit import loop, step
-from dpvar.kernels.problem import Layout, Problem
+from dpvar.kernels.problem import Layout, NodeProblem
 
 _MOST_ROWS = 8
 """`_share_rows` tries every subset of a constraint's rows."""
@@ -51,7 +51,7 @@ def shift_to_sum(centre: Floats, give: Floats, lower: Floats, upper: Floats, wan
 
 
 @step
-def hold_totals(layout: Layout, problem: Problem, row_sums: Floats, lower: Floats, upper: Floats) -> None:
+def hold_totals(layout: Layout, problem: NodeProblem, row_sums: Floats, lower: Floats, upper: Floats) -> None:
     """Fits the first term, the totals, and narrows the first row of `lower` and `upper` to hold them.
 
     The totals are limited only by what each constraint implies for each child. That is a relaxation, so its

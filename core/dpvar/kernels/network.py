@@ -14,7 +14,7 @@ import numpy as np
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.kernels.flow import Network
 from dpvar.kernels.jit import loop, step
-from dpvar.kernels.problem import GRID, Layout, Problem
+from dpvar.kernels.problem import GRID, Layout, NodeProblem
 
 _CLOSED = -1
 
@@ -37,7 +37,7 @@ class _Rows(NamedTuple):
 
 @step
 def rounding_network(
-    layout: Layout, problem: Problem, x: Floats, floors: Floats, ups: Ints, up: Ints, cost: Ints
+    layout: Layout, problem: NodeProblem, x: Floats, floors: Floats, ups: Ints, up: Ints, cost: Ints
 ) -> tuple[Network, Ints]:
     """The network, and each variable's arc or -1. Node 0 is the source, and node 1 + i the parent's cell i.
 
@@ -90,7 +90,7 @@ def _weigh_passes(costs: Ints, cells: int, slopes: Ints) -> None:
 
 
 @loop
-def _add_up(layout: Layout, problem: Problem, x: Floats, floors: Floats, up: Ints, rows: _Rows) -> None:
+def _add_up(layout: Layout, problem: NodeProblem, x: Floats, floors: Floats, up: Ints, rows: _Rows) -> None:
     k, measured, by_margins = problem.children, len(problem.noisy), len(layout.rounding_costs) > 0
     for i in range(len(x)):
         above = -1
@@ -112,7 +112,9 @@ def _add_up(layout: Layout, problem: Problem, x: Floats, floors: Floats, up: Int
 
 
 @loop
-def _link_rows(layout: Layout, problem: Problem, rows: _Rows, slopes: Ints, ends: Ints, numbers: Ints) -> int:
+def _link_rows(
+    layout: Layout, problem: NodeProblem, rows: _Rows, slopes: Ints, ends: Ints, numbers: Ints
+) -> int:
     """Gives a node and an arc to each row that needs them, and returns how many do."""
     n, measured, count = len(problem.parent), len(problem.noisy), 0
     for term in layout.chain:

@@ -8,7 +8,7 @@ from dpvar.arrays import Bools, Floats, Ints, Keys
 from dpvar.kernels.draws import branch, draw, look_up, tail_offset
 from dpvar.kernels.jit import compiled, loop
 from dpvar.kernels.lanes import WIDTH
-from dpvar.kernels.problem import Layout, Problem
+from dpvar.kernels.problem import Layout, NodeProblem
 
 
 class Level(NamedTuple):
@@ -60,7 +60,7 @@ def pose(
     cells: Ints,
     parent: Floats,
     slots: Ints,
-) -> Problem:
+) -> NodeProblem:
     """The problem of the nodes `first` to `first + children - 1`, over `cells`, in the replicate keyed `key`.
 
     `slots` is scratch space with an entry for each cell of the schema. It holds -1 before and after.
@@ -72,7 +72,7 @@ def pose(
     _number_rows(level, cells, slots, rows, row_starts, witness)
     measured = row_starts[layout.measurements]
     constrained = row_starts[layout.measurements + layout.constraints] - measured
-    problem = Problem(
+    problem = NodeProblem(
         children,
         is_root,
         parent,
@@ -120,7 +120,7 @@ def _number_rows(level: Level, cells: Ints, slots: Ints, rows: Ints, row_starts:
 def _add_exact_answers(
     level: Level,
     histograms: tuple[Ints, Ints, Floats],
-    problem: Problem,
+    problem: NodeProblem,
     term: int,
     first: int,
     witness: Ints,
@@ -143,7 +143,7 @@ def _add_exact_answers(
 
 
 @loop
-def _add_noise(level: Level, problem: Problem, key: np.uint64, first: int, witness: Ints) -> None:
+def _add_noise(level: Level, problem: NodeProblem, key: np.uint64, first: int, witness: Ints) -> None:
     """Measurements that share a term are replaced by their weighted mean, which has the same optimum."""
     noisy, weight = problem.noisy, problem.weight
     for j in range(problem.children):
@@ -165,7 +165,7 @@ def _add_noise(level: Level, problem: Problem, key: np.uint64, first: int, witne
 
 @loop
 def _set_limits(
-    level: Level, problem: Problem, term: int, constraint: int, first: int, witness: Ints
+    level: Level, problem: NodeProblem, term: int, constraint: int, first: int, witness: Ints
 ) -> None:
     for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
         r = row - len(problem.noisy)

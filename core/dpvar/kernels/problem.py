@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     """How much the constraints' residuals may add up to."""
 
 
-class Problem(NamedTuple):
+class NodeProblem(NamedTuple):
     children: int
     is_root: bool
     """A root is a single child with no parent to add up to."""

@@ -11,11 +11,13 @@ from dpvar.kernels.draws import below, branch
 from dpvar.kernels.flow import balance
 from dpvar.kernels.jit import compiled, loop, step
 from dpvar.kernels.network import rounding_network
-from dpvar.kernels.problem import GRID, Layout, Problem
+from dpvar.kernels.problem import GRID, Layout, NodeProblem
 
 
 @compiled
-def controlled_rounding(layout: Layout, problem: Problem, x: Floats, key: np.uint64) -> tuple[Floats, bool]:
+def controlled_rounding(
+    layout: Layout, problem: NodeProblem, x: Floats, key: np.uint64
+) -> tuple[Floats, bool]:
     """The rounded table, shaped like `x`, and whether there is one. `key` breaks ties."""
     n, k = len(x), problem.children
     table, fraction = np.zeros(x.shape), np.empty((n, k), np.int64)
@@ -107,7 +109,7 @@ def _largest_first(ranks: Ints, count: int, wanted: int) -> None:
 
 
 @step
-def _within_limits(layout: Layout, problem: Problem, floors: Floats, up: Ints) -> bool:
+def _within_limits(layout: Layout, problem: NodeProblem, floors: Floats, up: Ints) -> bool:
     sums = np.zeros(problem.lower.shape)
     for term in range(layout.measurements, layout.measurements + layout.constraints):
         for i in range(len(floors)):

@@ -13,7 +13,7 @@ from dpvar.census.vocabulary import LEVELS
 from dpvar.keys import column_key
 from dpvar.read.census.kinds import KINDS, levels_of
 from dpvar.read.census.reader import Recognised
-from dpvar.read.release import Table
+from dpvar.read.release import UploadedTable
 from dpvar.read.tables import Sheet, matches, quoted
 from dpvar.read.tables.sheet import LEGACY_HEADER
 from dpvar.spec.release import ReleaseSpec
@@ -60,7 +60,7 @@ def signs_in_words(sheet: Sheet, counted: list[str]) -> Iterator[str]:
             yield f"{quoted(name)} is not 2020 throughout."
 
 
-def signs_in_counts(sheet: Sheet, table: Table) -> Iterator[str]:
+def signs_in_counts(sheet: Sheet, table: UploadedTable) -> Iterator[str]:
     """What tells against 2020 in a table's counties, and in the totals of its states."""
     counties = _counties(table)
     for county in sorted(EARLIER_COUNTIES.intersection(counties)):
@@ -78,7 +78,7 @@ def signs_in_counts(sheet: Sheet, table: Table) -> Iterator[str]:
             yield f"{STATES[state]} has {stated:,.0f} people here, and the 2020 census counted {published:,}."
 
 
-def evidence_for(found: Recognised, table: Table) -> str | None:
+def evidence_for(found: Recognised, table: UploadedTable) -> str | None:
     """What shows a table to be of 2020, given the user's word on the year and no sign against it."""
     if found.is_published:
         return "Its columns are named as the Bureau, or one who republishes its tables, names them."
@@ -90,7 +90,7 @@ def evidence_for(found: Recognised, table: Table) -> str | None:
     return None
 
 
-def _counties(table: Table) -> list[str]:
+def _counties(table: UploadedTable) -> list[str]:
     """Their five digits, where the table has those."""
     if table.tree.levels[1:3] != LEVELS[:2]:
         return []
@@ -98,7 +98,7 @@ def _counties(table: Table) -> list[str]:
     return [code for code in codes if re.fullmatch("[0-9]{5}", code)]
 
 
-def _states(table: Table) -> list[tuple[str, float, float | None]]:
+def _states(table: UploadedTable) -> list[tuple[str, float, float | None]]:
     """Each state's code, the sum of its rows, and the total in its own row; if the table counts everyone."""
     preset = table.spec.mechanism.preset if isinstance(table.spec, ReleaseSpec) else None
     tree = table.tree

@@ -9,15 +9,15 @@ import pyarrow as pa
 from dpvar.errors import InputError
 
 
-class Frame(Protocol):
+class AnyFrame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-def is_frame(given: object) -> TypeGuard[Frame]:
+def is_frame(given: object) -> TypeGuard[AnyFrame]:
     return hasattr(given, "__arrow_c_stream__")
 
 
-def as_table(frame: Frame, place: str) -> pa.Table:
+def as_table(frame: AnyFrame, place: str) -> pa.Table:
     """A pandas index is kept as a column if it has a name. A GeoDataFrame's shapes are left out."""
     try:
         table = pa.table(_without_shapes(frame))

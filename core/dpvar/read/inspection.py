@@ -17,9 +17,9 @@ from dpvar.read.census.reader import Recognised, named_preset, recognise
 from dpvar.read.draft import draft_fields, missing_header
 from dpvar.read.evidence import evidence_for, how_to_vouch, signs_in_counts, signs_in_words
 from dpvar.read.formats.source import Source
-from dpvar.read.release import Table, assemble_table, tabulate
+from dpvar.read.release import UploadedTable, assemble_table, tabulate
 from dpvar.read.tables import Findings
-from dpvar.read.upload import Upload, read_upload
+from dpvar.read.upload import Sheets, read_upload
 from dpvar.release.doubts import release_doubts
 from dpvar.release.model import Release
 from dpvar.spec.base import MAX_PROBLEMS, parse
@@ -166,8 +166,8 @@ def inspect_files(
 
 
 def _checked_table(
-    upload: Upload, given: dict[str, Any], limits: Limits, findings: Findings
-) -> tuple[Table, Release | None]:
+    upload: Sheets, given: dict[str, Any], limits: Limits, findings: Findings
+) -> tuple[UploadedTable, Release | None]:
     spec = parse(ReleaseSpec if "mechanism" in given else TableSpec, given)
     table = tabulate(upload, spec, limits, findings)
     if not isinstance(table.spec, ReleaseSpec):
@@ -184,8 +184,8 @@ def _whole(release: Release | None, depth: int) -> bool | None:
 
 
 def _with_preset(
-    upload: Upload, given: dict[str, Any], limits: Limits, findings: Findings
-) -> tuple[Table, Release] | None:
+    upload: Sheets, given: dict[str, Any], limits: Limits, findings: Findings
+) -> tuple[UploadedTable, Release] | None:
     """The table under its 2020 preset, if there is evidence for that. If not, a warning says why."""
     spec, trial = parse(TableSpec, given), copy.deepcopy(findings)
     found = recognise(upload.counts, upload.geographies, spec, Findings())
@@ -227,7 +227,7 @@ def _about_the_mechanism(found: Recognised | None, year: int | None) -> str:
     return f"{_NO_MECHANISM}, since a file cannot tell how its noise was made. Add it."
 
 
-def _attribute_totals(table: Table) -> list[InspectedAttribute]:
+def _attribute_totals(table: UploadedTable) -> list[InspectedAttribute]:
     schema, leaves = table.schema, table.leaves
     by_cell = np.bincount(leaves.cells, leaves.values, schema.size).reshape(schema.shape)
     attributes = []
@@ -238,7 +238,7 @@ def _attribute_totals(table: Table) -> list[InspectedAttribute]:
     return attributes
 
 
-def _draft(table: Table, guesses: list[str]) -> dict[str, Any]:
+def _draft(table: UploadedTable, guesses: list[str]) -> dict[str, Any]:
     draft = table.spec.model_dump(mode="json", exclude_defaults=True, exclude={"counts", "geographies"})
     if guesses:
         earlier = table.spec.reading.guesses or []

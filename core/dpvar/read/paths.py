@@ -13,14 +13,14 @@ from dpvar.limits import Limits
 from dpvar.read import read_release
 from dpvar.read.formats.json_text import read_json
 from dpvar.read.formats.source import Source, scratch_file
-from dpvar.read.frames import Frame, as_json, as_table, is_frame
+from dpvar.read.frames import AnyFrame, as_json, as_table, is_frame
 from dpvar.release.model import Release
 from dpvar.scratch import scratch_folder
 from dpvar.spec.base import parse
 from dpvar.spec.submission import Submission
 
 File: TypeAlias = str | os.PathLike[str]
-Table: TypeAlias = File | Frame
+Table: TypeAlias = File | AnyFrame
 S = TypeVar("S", bound=Submission)
 
 

@@ -11,7 +11,7 @@ from dpvar.read.census import geoid
 from dpvar.read.census.details import listed_block_details
 from dpvar.read.census.geography import census_geography, is_census_geography
 from dpvar.read.census.kinds import KINDS
-from dpvar.read.tables import Column, Findings, Places, Sheet, column_for, matches, quoted
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, column_for, matches, quoted
 from dpvar.read.tables.numbers import read_numbers
 from dpvar.read.tables.places import ROUNDED, SCIENTIFIC, missing_columns
 from dpvar.read.tables.sheet import keyed_names
@@ -23,12 +23,12 @@ def geoid_column(sheet: Sheet, spec: TableSpec) -> str | None:
     return (named and sheet.find(named)) or geoid.find_column(sheet)
 
 
-def read_places(sheet: Sheet, spec: TableSpec, findings: Findings) -> Places:
+def read_places(sheet: Sheet, spec: TableSpec, findings: Findings) -> SheetPlaces:
     """From a column for each level, or else from one of GEOIDs."""
     columns = [column_for(sheet, spec, level) for level in spec.levels]
     name = geoid_column(sheet, spec)
     if None not in columns and not (spec.levels and "geoid" in spec.reading.columns and name):
-        places = Places.of_columns(sheet, spec.levels, [column for column in columns if column])
+        places = SheetPlaces.of_columns(sheet, spec.levels, [column for column in columns if column])
         return replace(places, other_columns=(name,) if name else ())
     if name is None:
         raise missing_columns(sheet, spec, [a for a, b in zip(spec.levels, columns, strict=True) if not b])
@@ -46,7 +46,7 @@ def read_places(sheet: Sheet, spec: TableSpec, findings: Findings) -> Places:
 class Leaves:
     """`details` are the other columns of the list, with a value for each row of its sheet."""
 
-    places: Places
+    places: SheetPlaces
     details: dict[str, Column]
     repeats_allowed: bool = False
 

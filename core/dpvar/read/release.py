@@ -17,14 +17,14 @@ from dpvar.read.census.kinds import CODE_WIDTHS
 from dpvar.read.census.reader import named_preset
 from dpvar.read.formats.source import Source
 from dpvar.read.places import Leaves, read_leaves
-from dpvar.read.tables import Column, Findings, Places, Sheet, listing, matches
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, listing, matches
 from dpvar.read.tables.categories import read_cells
-from dpvar.read.tables.entries import Entries, leaf_histograms
+from dpvar.read.tables.entries import SheetEntries, leaf_histograms
 from dpvar.read.tables.geographies import check_spelling, locate, restore_zeros
 from dpvar.read.tables.places import check_blank_codes, check_codes
 from dpvar.read.tables.rules import check_totals, check_values, count_rules
 from dpvar.read.tables.sheet import Origin, stack
-from dpvar.read.upload import INLINE, Upload, read_entries, read_upload
+from dpvar.read.upload import INLINE, Sheets, read_entries, read_upload
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Schema
@@ -39,7 +39,7 @@ _AFTER_2020 = (
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class UploadedTable:
     """An upload, understood. `leaves` and `geographies` have a row for each leaf of `tree`."""
 
     spec: TableSpec
@@ -53,8 +53,8 @@ class Table:
 
 
 def tabulate(
-    upload: Upload, spec: TableSpec, limits: Limits, findings: Findings, *, truth: bool = False
-) -> Table:
+    upload: Sheets, spec: TableSpec, limits: Limits, findings: Findings, *, truth: bool = False
+) -> UploadedTable:
     """Raises the first problems of all the files. Without a mechanism in `spec`, any number is a count."""
     mechanism = spec.mechanism if isinstance(spec, ReleaseSpec) else None
     preset = named_preset(spec)
@@ -91,10 +91,10 @@ def tabulate(
     layout = None if entries is None else entries.layout
     tree = Tree.from_leaves(codes)
     tree.depth(spec.top_level or ROOT, "top_level")
-    return Table(spec, layout, schema, tree, histograms, _described(codes, details, from_geoids))
+    return UploadedTable(spec, layout, schema, tree, histograms, _described(codes, details, from_geoids))
 
 
-def _as_found(spec: TableSpec, entries: Entries, findings: Findings) -> TableSpec:
+def _as_found(spec: TableSpec, entries: SheetEntries, findings: Findings) -> TableSpec:
     """The spec, with what a Census file supplies."""
     found: dict[str, object] = {"levels": list(entries.places.levels), "attributes": list(entries.attributes)}
     if entries.universe and isinstance(spec, ReleaseSpec) and (preset := spec.mechanism.preset):
@@ -108,13 +108,17 @@ def _as_found(spec: TableSpec, entries: Entries, findings: Findings) -> TableSpe
 
 
 def _checked_places(
-    entries: Entries | None, listed: Leaves | None, spec: TableSpec, census_preset: bool, findings: Findings
-) -> tuple[Places | None, Places]:
+    entries: SheetEntries | None,
+    listed: Leaves | None,
+    spec: TableSpec,
+    census_preset: bool,
+    findings: Findings,
+) -> tuple[SheetPlaces | None, SheetPlaces]:
     """The places that have counts, and the leaves."""
     tables = [part.places for part in (entries, listed) if part is not None]
     if not spec.levels and listed is None:
         root = Sheet("geographies", INLINE, (), (), Origin.of("geographies", range(1, 2)))
-        return (tables[0] if tables else None), Places.of_columns(root, (), ())
+        return (tables[0] if tables else None), SheetPlaces.of_columns(root, (), ())
     if listed is None and not (tables and len(tables[0])):
         message = "there are no counts to infer the leaves from. List every leaf in `geographies`."
         raise InputError.at("geographies", message)
@@ -182,7 +186,7 @@ def read_release(
     return assemble_table(table, findings, truth=truth)
 
 
-def assemble_table(table: Table, findings: Findings, *, truth: bool = False) -> Release:
+def assemble_table(table: UploadedTable, findings: Findings, *, truth: bool = False) -> Release:
     assert isinstance(table.spec, ReleaseSpec)
     parts = (table.schema, table.tree, table.leaves, table.geographies)
     spec = table.spec.model_copy(update={"test_data": True}) if truth else table.spec

@@ -17,7 +17,7 @@ from dpvar.read.formats.source import Source, check_size
 from dpvar.read.places import geoid_column, read_places
 from dpvar.read.tables import Findings, Sheet
 from dpvar.read.tables.categories import check_cells
-from dpvar.read.tables.entries import Entries
+from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.findings import check_limit
 from dpvar.read.tables.layouts import read_layout
 from dpvar.read.tables.rules import CountRules
@@ -27,7 +27,7 @@ INLINE = "inline rows"
 
 
 @dataclass(frozen=True, eq=False)
-class Upload:
+class Sheets:
     """The sheets of an upload. `counts` is empty for an accuracy preview."""
 
     counts: list[Sheet]
@@ -36,7 +36,7 @@ class Upload:
 
 def read_upload(
     spec: TableSpec, counts: Sequence[Source], geographies: Source | None, limits: Limits
-) -> Upload:
+) -> Sheets:
     check_limit(limits, "max_levels", len(spec.levels), "levels", "levels", "Use fewer")
     check_cells((len(axis.categories or [""]) for axis in spec.attributes), limits)
     listed = [geographies] if geographies else []
@@ -63,12 +63,12 @@ def read_upload(
         check_limit(limits, "max_rows", rows, part, "rows", "Add them up into counts")
         return [segments.name_legacy(s) if segments.is_legacy(s) else without_labels(s) for s in found]
 
-    return Upload(sheets("counts", counts, of_counts), sheets("geographies", listed, expected))
+    return Sheets(sheets("counts", counts, of_counts), sheets("geographies", listed, expected))
 
 
 def read_entries(
-    upload: Upload, spec: TableSpec, preset: str | None, rules: CountRules, findings: Findings
-) -> Entries | None:
+    upload: Sheets, spec: TableSpec, preset: str | None, rules: CountRules, findings: Findings
+) -> SheetEntries | None:
     """`preset` is the 2020 preset that must have made the counts, if there is one."""
     findings.warn(*(warning for sheet in (*upload.counts, *upload.geographies) for warning in sheet.warnings))
     if not upload.counts:

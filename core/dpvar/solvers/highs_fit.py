@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dpvar.arrays import Floats, Ints
-from dpvar.kernels.problem import Layout, Problem
+from dpvar.kernels.problem import Layout, NodeProblem
 from dpvar.solvers.highs import Infeasible, Programme
 from dpvar.solvers.highs_rows import (
     constraint_terms,
@@ -16,7 +16,7 @@ from dpvar.solvers.highs_rows import (
 )
 
 
-def fit(layout: Layout, problem: Problem, kept: Sequence[int] | None = None) -> Floats:
+def fit(layout: Layout, problem: NodeProblem, kept: Sequence[int] | None = None) -> Floats:
     """The optimum, of shape (cells, children). `kept` is for the failsafe: see `require_parent`."""
     try:
         return _fit_passes(layout, problem, kept, 0.0)
@@ -27,7 +27,7 @@ def fit(layout: Layout, problem: Problem, kept: Sequence[int] | None = None) -> 
     return _fit_passes(layout, problem, kept, layout.slack / 2)
 
 
-def _fit_passes(layout: Layout, problem: Problem, kept: Sequence[int] | None, play: float) -> Floats:
+def _fit_passes(layout: Layout, problem: NodeProblem, kept: Sequence[int] | None, play: float) -> Floats:
     held: dict[int, Floats] = {}
     for number in range(layout.passes[-1] + 1):
         terms = np.flatnonzero(layout.passes == number).tolist()
@@ -42,7 +42,11 @@ def _fit_passes(layout: Layout, problem: Problem, kept: Sequence[int] | None, pl
 
 
 def formulate(
-    layout: Layout, problem: Problem, terms: Sequence[int], kept: Sequence[int] | None = None, play: float = 0
+    layout: Layout,
+    problem: NodeProblem,
+    terms: Sequence[int],
+    kept: Sequence[int] | None = None,
+    play: float = 0,
 ) -> tuple[Programme, Ints, Floats, Floats, Floats]:
     """One pass: the programme, the table's variables, and each variable's weight, target and start.
 
@@ -76,7 +80,7 @@ def formulate(
     return programme, on, weight / weight[weight > 0].min(), target, start
 
 
-def _merged(layout: Layout, problem: Problem, last_term: int) -> Problem:
+def _merged(layout: Layout, problem: NodeProblem, last_term: int) -> NodeProblem:
     """An early pass cannot tell apart the cells that share all its rows, so they become one."""
     seen = problem.rows[[*range(last_term + 1), *constraint_terms(layout)]]
     _, first, group = np.unique(seen, axis=1, return_index=True, return_inverse=True)

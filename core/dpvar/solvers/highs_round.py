@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Floats, Ints
-from dpvar.kernels.problem import GRID, Layout, Problem
+from dpvar.kernels.problem import GRID, Layout, NodeProblem
 from dpvar.solvers.highs import Programme
 from dpvar.solvers.highs_rows import require_constraints, require_parent, term_matrix
 
 
 def round_table(
-    layout: Layout, problem: Problem, x: Floats, key: int, kept: Sequence[int] | None = None
+    layout: Layout, problem: NodeProblem, x: Floats, key: int, kept: Sequence[int] | None = None
 ) -> Floats:
     """Rounds `x`, of shape (cells, children). `key` breaks ties, and `kept` is for the failsafe."""
     floors = np.floor(x.ravel() + 0.5 / GRID)
@@ -34,7 +34,7 @@ def round_table(
 
 
 def _margin_costs(
-    programme: Programme, layout: Layout, problem: Problem, up: Ints, remainders: Floats
+    programme: Programme, layout: Layout, problem: NodeProblem, up: Ints, remainders: Floats
 ) -> list[Floats]:
     """The 2020 rounder's objective in each pass: the sum of |Q up - round(Q remainders)| over its margins."""
 

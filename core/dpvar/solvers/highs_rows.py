@@ -9,21 +9,21 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Floats, Ints
-from dpvar.kernels.problem import Layout, Problem
+from dpvar.kernels.problem import Layout, NodeProblem
 from dpvar.solvers.highs import Programme
 
 
-def term_rows(problem: Problem, term: int) -> slice:
+def term_rows(problem: NodeProblem, term: int) -> slice:
     return slice(problem.row_starts[term], problem.row_starts[term + 1])
 
 
-def _margin(problem: Problem, term: int) -> sparse.csr_array:
+def _margin(problem: NodeProblem, term: int) -> sparse.csr_array:
     span, cells = term_rows(problem, term), np.arange(len(problem.parent))
     entries = (np.ones(len(cells)), (problem.rows[term] - span.start, cells))
     return sparse.csr_array(entries, shape=(span.stop - span.start, len(cells)))
 
 
-def term_matrix(problem: Problem, term: int) -> sparse.csr_array:
+def term_matrix(problem: NodeProblem, term: int) -> sparse.csr_array:
     """From a flattened table to a term's sums, flattened from shape (rows, children)."""
     return sparse.kron(_margin(problem, term), sparse.eye_array(problem.children), format="csr")
 
@@ -33,7 +33,7 @@ def constraint_terms(layout: Layout) -> range:
 
 
 def require_constraints(
-    programme: Programme, layout: Layout, problem: Problem, on: Ints, floors: Floats, play: float = 0.0
+    programme: Programme, layout: Layout, problem: NodeProblem, on: Ints, floors: Floats, play: float = 0.0
 ) -> None:
     """Holds the table `floors + v[on]` to each child's constraints, widened by `play`."""
     for term in constraint_terms(layout):
@@ -45,7 +45,7 @@ def require_constraints(
 
 def require_parent(
     programme: Programme,
-    problem: Problem,
+    problem: NodeProblem,
     on: Ints,
     floors: Floats,
     kept: Sequence[int] | None,

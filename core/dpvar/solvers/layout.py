@@ -57,7 +57,7 @@ class Margins:
 
 
 @dataclass(frozen=True)
-class Terms:
+class LevelTerms:
     layout: Layout
     margin: list[int]
     """Each term's margin."""
@@ -78,7 +78,7 @@ def arrange(
     nonnegative: bool = True,
     integer: bool = True,
     slack: float = HOLD,
-) -> Terms:
+) -> LevelTerms:
     """`measurements` are (pass, margin), with the detail in the last pass. No `rounding` means 2019's."""
     measured = sorted(set(measurements), key=lambda term: (term[0], term[1] == margins.detail, term[1]))
     passes = np.unique([number for number, _ in measured], return_inverse=True)[1].astype(np.int64)
@@ -105,4 +105,4 @@ def arrange(
         slack=slack,
     )
     terms = [margin for _, margin in measured] + later
-    return Terms(layout, terms, [measured.index(measurement) for measurement in measurements])
+    return LevelTerms(layout, terms, [measured.index(measurement) for measurement in measurements])

@@ -7,7 +7,7 @@ import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.kernels.least_squares import least_squares
-from dpvar.kernels.problem import Layout, Problem
+from dpvar.kernels.problem import Layout, NodeProblem
 from dpvar.kernels.rounding import controlled_rounding
 from dpvar.solvers.highs import Infeasible
 from dpvar.solvers.highs_fit import fit
@@ -26,7 +26,7 @@ class Solution:
     used_highs: bool
 
 
-def solve(layout: Layout, problem: Problem, tie_key: int, use_kernel: bool = True) -> Solution:
+def solve(layout: Layout, problem: NodeProblem, tie_key: int, use_kernel: bool = True) -> Solution:
     """Raises `Infeasible` if the constraints cannot all be met."""
     k, certified = problem.children, False
     if use_kernel and layout.kernel_fits:
@@ -42,7 +42,7 @@ def solve(layout: Layout, problem: Problem, tie_key: int, use_kernel: bool = Tru
     return Solution(x, round_table(layout, problem, x, tie_key), True)
 
 
-def failsafe(layout: Layout, problem: Problem, tie_key: int, choices: Sequence[Sequence[int]]) -> Floats:
+def failsafe(layout: Layout, problem: NodeProblem, tie_key: int, choices: Sequence[Sequence[int]]) -> Floats:
     """The 2019 mechanism's way out: children that meet their constraints, and nearly add up to the parent.
 
     They keep the parent's sums for the first of the `choices` of terms that can be split. `problem` must
@@ -57,7 +57,7 @@ def failsafe(layout: Layout, problem: Problem, tie_key: int, choices: Sequence[S
     raise Infeasible
 
 
-def _without_residue(layout: Layout, problem: Problem, x: Floats) -> Floats:
+def _without_residue(layout: Layout, problem: NodeProblem, x: Floats) -> Floats:
     """An interior-point answer has no exact zeros, and each would become a parent's cell."""
     if not layout.nonnegative:
         return x

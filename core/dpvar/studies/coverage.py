@@ -7,7 +7,7 @@ import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.spec.study import Measured
-from dpvar.studies.groups import CLASSES, Group, TrueRows
+from dpvar.studies.groups import CLASSES, Stratum, TrueRows
 from dpvar.studies.report import LARGE_CATEGORY_ROWS, StudyCategory, StudyCoverage
 
 _RESIDUE = 1e-9
@@ -51,7 +51,11 @@ def tally(
 
 
 def summarize_coverage(
-    rows: TrueRows, groups: Sequence[Group], measured: Sequence[Measured], by_query: Floats, by_category: Ints
+    rows: TrueRows,
+    groups: Sequence[Stratum],
+    measured: Sequence[Measured],
+    by_query: Floats,
+    by_category: Ints,
 ) -> list[StudyCoverage]:
     """From tallies: `by_query` is stacked by release and then by interval; `by_category` is added up."""
     releases, found = len(by_query), []

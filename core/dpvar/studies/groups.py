@@ -29,7 +29,7 @@ def count_classes(counts: Floats) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class Stratum:
     """Some queries, and a range of classes."""
 
     level: str | None
@@ -129,7 +129,7 @@ class TrueRows:
         axes = query.cells.axes
         return query.name, {a.name: a.categories[category_codes(axes, i, own)[0]] for i, a in enumerate(axes)}
 
-    def level_groups(self) -> list[Group]:
+    def level_groups(self) -> list[Stratum]:
         """The counts at each level, and then at all together."""
         counts = [(i, q.places.level) for i, q in enumerate(self.queries) if q.cells.statistic.is_count]
         return [
@@ -138,10 +138,10 @@ class TrueRows:
             for group in _by_class(level, [i for i, own in counts if level in (own, None)])
         ]
 
-    def query_groups(self, query: int) -> list[Group]:
+    def query_groups(self, query: int) -> list[Stratum]:
         return _by_class(self.queries[query].places.level, [query])
 
 
-def _by_class(level: str | None, queries: list[int]) -> list[Group]:
+def _by_class(level: str | None, queries: list[int]) -> list[Stratum]:
     """Each class, and then the joined ones."""
-    return [Group(level, name, np.array(queries, np.int64), classes) for name, classes in _SPANS.items()]
+    return [Stratum(level, name, np.array(queries, np.int64), classes) for name, classes in _SPANS.items()]

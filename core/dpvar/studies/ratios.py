@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from dpvar.arrays import Floats
-from dpvar.studies.groups import Group, TrueRows
+from dpvar.studies.groups import Stratum, TrueRows
 from dpvar.studies.report import Estimator, StudyError, StudyPoints, StudyRatio
 
 _POINTS = 500
@@ -20,7 +20,7 @@ def ratios_to_truth(
 
 
 def summarize_errors(
-    rows: TrueRows, groups: Sequence[Group], true: Mapping[str, np.ndarray]
+    rows: TrueRows, groups: Sequence[Stratum], true: Mapping[str, np.ndarray]
 ) -> list[StudyError]:
     found = []
     for group in groups:
@@ -47,7 +47,7 @@ def summarize_errors(
 
 
 def summarize_ratios(
-    rows: TrueRows, groups: Sequence[Group], by_estimator: Mapping[Estimator, Floats]
+    rows: TrueRows, groups: Sequence[Stratum], by_estimator: Mapping[Estimator, Floats]
 ) -> list[StudyRatio]:
     found = []
     for estimator, every in by_estimator.items():

@@ -8,7 +8,7 @@ import numpy as np
 from dpvar.release.model import Release
 from dpvar.studies.coverage import summarize_coverage
 from dpvar.studies.findings import Misses, findings, misses
-from dpvar.studies.groups import Group
+from dpvar.studies.groups import Stratum
 from dpvar.studies.ratios import ratios_to_truth, sample_points, summarize_errors, summarize_ratios
 from dpvar.studies.report import (
     NOT_PRIVATE,
@@ -37,7 +37,7 @@ def summarize_budget(setting: Setting, scores: Iterable[Score]) -> tuple[StudyBu
     tallies, last = np.stack(by_query), len(spec.measured)
     ratios = {estimator: ratios_to_truth(estimator, true, first) for estimator in get_args(Estimator)}
 
-    def lists(groups: Sequence[Group]) -> dict[str, Any]:
+    def lists(groups: Sequence[Stratum]) -> dict[str, Any]:
         return {
             "errors": summarize_errors(rows, groups, true),
             "ratios": summarize_ratios(rows, groups, ratios),

@@ -15,8 +15,8 @@ from dpvar.read.census.details import added_up
 from dpvar.read.census.geography import CensusGeography, census_geography
 from dpvar.read.census.identity import Identity
 from dpvar.read.census.lines import Counts, Lines, group_of, people, race_columns, race_lines
-from dpvar.read.tables import Column, Findings, Places, Sheet, listing
-from dpvar.read.tables.entries import Entries
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, listing
+from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.layouts import check_subtotals
 from dpvar.spec.release import TableSpec
 
@@ -25,7 +25,7 @@ _Cell = tuple[Mapping[str, str], str, Ints, Floats]
 """Its categories, a column to blame, and the rows that hold its counts, with those."""
 
 
-def read_races(whole: Sheet, identity: Identity, spec: TableSpec, findings: Findings) -> Entries:
+def read_races(whole: Sheet, identity: Identity, spec: TableSpec, findings: Findings) -> SheetEntries:
     geography = census_geography(whole, asked_levels(spec), findings)
     counts, lines = Counts(geography.places.sheet, findings, spec.reading.decimal), race_lines(whole.names)
     everyone, header = lines.terms(people()), whole.find("POP100")
@@ -45,7 +45,7 @@ def read_races(whole: Sheet, identity: Identity, spec: TableSpec, findings: Find
 
 def read_partition(
     whole: Sheet, identity: Identity, name: str, spec: TableSpec, findings: Findings
-) -> Entries:
+) -> SheetEntries:
     table = identity.known[name]
     own = {column: variable for column, variable in identity.variables.items() if variable.table == name}
     lines = Lines({column: group_of(table, variable.line) for column, variable in own.items()})
@@ -71,7 +71,7 @@ def read_partition(
     return _entries(replace(identity, variables=own), geography, cells, held, universe, spec)
 
 
-def read_variables(sheet: Sheet, identity: Identity, spec: TableSpec, findings: Findings) -> Entries:
+def read_variables(sheet: Sheet, identity: Identity, spec: TableSpec, findings: Findings) -> SheetEntries:
     """Each variable is a category of one attribute. Only the user knows which ones overlap."""
     geography = census_geography(sheet, asked_levels(spec), findings)
     counts, rows = Counts(geography.places.sheet, findings, spec.reading.decimal), geography.places.sheet.rows
@@ -121,11 +121,11 @@ def _entries(
     held: Mapping[str, Sequence[str]],
     universe: dict[str, list[str]],
     spec: TableSpec,
-) -> Entries:
+) -> SheetEntries:
     labels, columns, rows, values = zip(*cells, strict=True)
     attributes = chosen_attributes(spec, held)
     cell = np.repeat(np.arange(len(rows), dtype=np.int16), list(map(len, rows)))
-    return Entries(
+    return SheetEntries(
         str(identity),
         geography.places,
         attributes,
@@ -169,7 +169,7 @@ def _split_by_urban(geography: CensusGeography, cells: list[_Cell]) -> tuple[Cen
     levels, columns = (*places.levels, URBAN_RURAL), (*places.columns, places.columns[-1])
     parents = places.of_row[rows]
     codes = [*(code.take(parents) for code in places.codes), Column.of(_PARTS).take(part)]
-    parts = Places(places.sheet.take(rows), levels, columns, (), each, each).recoded(codes)
+    parts = SheetPlaces(places.sheet.take(rows), levels, columns, (), each, each).recoded(codes)
     inherited = {key: column for key, column in details.items() if key.endswith(("_name", "_total"))}
     inherited[f"{level}_total"] = added_up(places, np.add(*counts, dtype=float))
     inherited |= {f"{level}_name": details["name"]} if "name" in details else {}

@@ -15,13 +15,13 @@ from dpvar.read.census.lines import BOTH, FIRST, SECOND, Lines, group_of, people
 from dpvar.read.tables import listing, quoted
 from dpvar.spec.release import AttributeSpec, TableSpec
 
-Cells = list[tuple[Mapping[str, str], Ints]]
+CrossedCells = list[tuple[Mapping[str, str], Ints]]
 """Groups that do not overlap, each with its category of every attribute."""
 
 
 @dataclass(frozen=True, eq=False)
 class Crossing:
-    cells: Cells
+    cells: CrossedCells
     universe: dict[str, list[str]]
     """The categories that it is confined to, where it does not count everyone in its table."""
 
@@ -40,11 +40,11 @@ class Crossing:
         return {name for name, own in lines.groups.items() if sizes[cells @ own == sizes].sum() == own.sum()}
 
 
-def _categories(cells: Cells) -> dict[str, list[str]]:
+def _categories(cells: CrossedCells) -> dict[str, list[str]]:
     return {axis: list(dict.fromkeys(labels[axis] for labels, _ in cells)) for axis in cells[0][0]}
 
 
-def _crossing(lines: Lines, cells: Cells, spec: TableSpec, takes_remainder: bool) -> Crossing | None:
+def _crossing(lines: Lines, cells: CrossedCells, spec: TableSpec, takes_remainder: bool) -> Crossing | None:
     """Those of a table's cells that the lines give, if they are every crossing of some categories."""
     held = [(labels, group) for labels, group in cells if lines.terms(group)]
     if not held or not cells[0][0]:
@@ -73,7 +73,7 @@ def _crossing(lines: Lines, cells: Cells, spec: TableSpec, takes_remainder: bool
 
 
 @cache
-def _race_tables() -> list[Cells]:
+def _race_tables() -> list[CrossedCells]:
     """The ways in which P1 to P4 divide people, the finest first."""
     origins = list(zip(HISPANIC, (FIRST, SECOND), strict=True))
     races = [RACE_LINES, {race: RACE_LINES[race] for race in SINGLE_RACES} | {"two_or_more": 9}]
@@ -123,7 +123,7 @@ def by_partition(lines: Lines, table: CensusTable, total: str | None, spec: Tabl
     """Of any other table: the way that shows most of its lines, apart from the `total`."""
     ways = []
     for partition in (*table.partitions, {1: {}}):
-        cells: Cells = [(labels, group_of(table, line)) for line, labels in partition.items()]
+        cells: CrossedCells = [(labels, group_of(table, line)) for line, labels in partition.items()]
         way = _crossing(lines, cells, spec, len(cells[0][0]) == 1 and not table.confined)
         ways += [way] if way and URBAN_RURAL not in way.universe else []
     ranked = sorted(ways, key=lambda way: (-len(way.shown(lines) - {total}), bool(way.universe)))

@@ -22,15 +22,15 @@ from dpvar.read.census.kinds import (
     levels_of,
     name_parts,
 )
-from dpvar.read.census.lines import Counts, Terms, census_counts
-from dpvar.read.tables import Column, Findings, Places, Sheet, matches, positions
+from dpvar.read.census.lines import Counts, SignedColumns, census_counts
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, matches, positions
 
 _QUARTERS = zip(("gq", *HHGQ[1:]), (1, 3, 4, 5, 6, 8, 9, 10), strict=True)
 _UNIT_LINES = {"housing_units": ("H1", 1)} | {f"{kind}_population": ("P5", line) for kind, line in _QUARTERS}
 _TOO_FEW = "this is less than the sum of the geographies within it. Are the rows from one release?"
 
 
-def unit_counts(places: Places, findings: Findings) -> dict[str, Column]:
+def unit_counts(places: SheetPlaces, findings: Findings) -> dict[str, Column]:
     """Each place's housing units, and its people in each type of group quarters."""
     sheet = places.sheet
     found = variables(sheet.names)
@@ -43,7 +43,7 @@ def unit_counts(places: Places, findings: Findings) -> dict[str, Column]:
     return {key: added_up(places, census_counts(sheet, own, findings)) for key, own in names.items() if own}
 
 
-def added_up(places: Places, counts: Floats) -> Column:
+def added_up(places: SheetPlaces, counts: Floats) -> Column:
     return _digits(np.bincount(places.of_row, np.nan_to_num(counts), len(places)).astype(np.float64))
 
 
@@ -75,7 +75,7 @@ def block_areas(sheet: Sheet, blocks: Column) -> dict[str, Column]:
     return {level: area_geoids(level, sheet[name], blocks) for level, name in columns.items() if name}
 
 
-def listed_block_details(places: Places, findings: Findings) -> dict[str, Column]:
+def listed_block_details(places: SheetPlaces, findings: Findings) -> dict[str, Column]:
     """For each row of a user's own list of blocks, what columns such as HOUSING20 and COUSUB say."""
     if places.levels != LEVELS or not matches(places.codes[-1].values, r"^\d{4}$").all():
         return {}
@@ -131,7 +131,12 @@ def ancestor_names(sheet: Sheet, geoids: Geoids, chosen: Ints, levels: Sequence[
 
 
 def ancestor_totals(
-    sheet: Sheet, geoids: Geoids, chosen: Ints, levels: Sequence[str], terms: Terms, findings: Findings
+    sheet: Sheet,
+    geoids: Geoids,
+    chosen: Ints,
+    levels: Sequence[str],
+    terms: SignedColumns,
+    findings: Findings,
 ) -> dict[str, Column]:
     """For each chosen row, the total that each of its ancestors' own rows states, or a blank."""
     totals = {}

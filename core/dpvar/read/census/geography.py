@@ -26,8 +26,8 @@ from dpvar.read.census.kinds import (
     plural,
     unread_areas,
 )
-from dpvar.read.census.lines import Terms, people, race_lines
-from dpvar.read.tables import Column, Findings, Places, Sheet, matches, quoted
+from dpvar.read.census.lines import SignedColumns, people, race_lines
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, matches, quoted
 
 _STATE_CODES = {name: code for code, name in (STATES | ISLAND_AREAS).items()}
 # Cities that are in no county, and stand for one.
@@ -36,7 +36,7 @@ _INDEPENDENT = r"^(.* city, Virginia|(Baltimore|St\. Louis) city, M.*|Carson Cit
 
 @dataclass(frozen=True, eq=False)
 class CensusGeography:
-    places: Places
+    places: SheetPlaces
     details: dict[str, Column]
     """With a value for each place."""
 
@@ -66,7 +66,7 @@ def only_names(sheet: Sheet) -> str | None:
 
 
 def census_geography(
-    whole: Sheet, levels: Sequence[str] | None, findings: Findings, total: Terms | None = None
+    whole: Sheet, levels: Sequence[str] | None, findings: Findings, total: SignedColumns | None = None
 ) -> CensusGeography:
     """The rows of one summary level, as places at `levels`; or at the file's own levels if that is None.
 
@@ -124,7 +124,7 @@ def _by_name(whole: Sheet, label: str, levels: Sequence[str] | None, findings: F
     findings.check()
     each_row = np.arange(sheet.rows)
     own = [Column.of([codes[row][KINDS[level]] for row in chosen]) for level in geoid.level_kinds(levels)]
-    places = Places(sheet, tuple(levels), (label,) * len(levels), (), each_row, each_row).recoded(own)
+    places = SheetPlaces(sheet, tuple(levels), (label,) * len(levels), (), each_row, each_row).recoded(own)
     findings.warn(f"{sheet.name} has no GEOIDs, so names stand for some codes. Its ZIP download has them.")
     named = {"name": sheet[label].take(places.firsts)} if len(places) == sheet.rows else {}
     return CensusGeography(places, named | details.unit_counts(places, findings))

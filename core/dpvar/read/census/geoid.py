@@ -23,7 +23,7 @@ from dpvar.read.census.kinds import (
     levels_of,
     plural,
 )
-from dpvar.read.tables import Column, Findings, Places, Sheet, listing, matches, quoted
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, listing, matches, quoted
 from dpvar.read.tables.column import as_mask, distinct_rows, positions
 from dpvar.read.tables.places import ROUNDED, SCIENTIFIC, plain_digits
 
@@ -109,9 +109,9 @@ def split(geoids: Column, levels: Sequence[str]) -> tuple[Column, ...]:
     return tuple(codes)
 
 
-def places_of(sheet: Sheet, levels: Sequence[str], column: str, geoids: Column) -> Places:
+def places_of(sheet: Sheet, levels: Sequence[str], column: str, geoids: Column) -> SheetPlaces:
     firsts, of_row = distinct_rows([geoids], sheet.rows)
-    places = Places(sheet, tuple(levels), (column,) * len(levels), (), firsts, of_row, from_geoids=True)
+    places = SheetPlaces(sheet, tuple(levels), (column,) * len(levels), (), firsts, of_row, from_geoids=True)
     return places.recoded(split(geoids.take(firsts), levels))
 
 

@@ -16,7 +16,7 @@ from dpvar.read.tables import Findings, Sheet
 from dpvar.read.tables.numbers import read_numbers
 from dpvar.spec.base import MAX_PROBLEMS
 
-Terms = dict[str, int]
+SignedColumns = dict[str, int]
 """Columns to add up, each with its sign."""
 BOTH, FIRST, SECOND = np.array([[1, 1], [1, 0], [0, 1]])
 """Of `VOTING_AGE`, or of `HISPANIC`."""
@@ -38,7 +38,7 @@ class Lines:
         matrix = np.array([self.groups[name] for name in names], float).reshape(-1, size)
         return names, matrix, np.linalg.pinv(matrix)
 
-    def _combination(self, group: Ints) -> Terms | None:
+    def _combination(self, group: Ints) -> SignedColumns | None:
         names, matrix, inverse = self._basis
         signs = np.rint(group @ inverse)
         is_exact = np.array_equal(signs @ matrix, group)
@@ -46,14 +46,14 @@ class Lines:
         return terms if is_exact else None
 
     @cached_property
-    def _by_group(self) -> dict[bytes, Terms]:
+    def _by_group(self) -> dict[bytes, SignedColumns]:
         return {group.tobytes(): {name: 1} for name, group in reversed(self.groups.items())}
 
-    def terms(self, group: Ints) -> Terms | None:
+    def terms(self, group: Ints) -> SignedColumns | None:
         """The columns that give a group, or None if none do."""
         return self._by_group.get(group.tobytes()) or (self._combination(group) if self.groups else None)
 
-    def subtotals(self) -> dict[str, Terms]:
+    def subtotals(self) -> dict[str, SignedColumns]:
         """Each line that follows from others, with those."""
         others = (name for name in self.groups if name not in self._basis[0])
         return {name: terms for name in others if (terms := self._combination(self.groups[name])) is not None}
@@ -124,7 +124,7 @@ class Counts:
             self._numbers[name][column.index] = census_counts(self.sheet, name, self.findings, self.decimal)
         return self._numbers[name][column.index]
 
-    def total(self, terms: Terms) -> Floats:
+    def total(self, terms: SignedColumns) -> Floats:
         counts = sum((sign * self.read(name) for name, sign in terms.items()), np.zeros(self.sheet.rows))
         remedy = "The tables disagree: are they from one release, and unedited?"
         for row in np.flatnonzero(counts < 0)[:MAX_PROBLEMS].tolist():
@@ -132,7 +132,7 @@ class Counts:
             self.findings.add(self.sheet, row, next(iter(terms)), message)
         return counts
 
-    def check(self, name: str, terms: Terms) -> None:
+    def check(self, name: str, terms: SignedColumns) -> None:
         """Check a line that the file states against its parts."""
         stated, added, remedy = self.read(name), self.total(terms), "Correct them from the original."
         for row in np.flatnonzero(np.abs(stated - added) > 0)[:MAX_PROBLEMS].tolist():
@@ -140,7 +140,7 @@ class Counts:
             self.findings.add(self.sheet, row, name, message)
 
 
-def _formula(terms: Terms) -> str:
+def _formula(terms: SignedColumns) -> str:
     parts = [f"{'+' if sign > 0 else '-'} {name}" for name, sign in terms.items()]
     shown = parts if len(parts) <= 4 else [*parts[:2], "...", parts[-1]]
     return " ".join(shown).removeprefix("+ ") or "this line's published value"

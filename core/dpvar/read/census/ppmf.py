@@ -14,8 +14,8 @@ from dpvar.read.census import geoid
 from dpvar.read.census.codes import padded_codes
 from dpvar.read.census.crossings import asked_levels, chosen_attributes
 from dpvar.read.census.kinds import CODE_COLUMNS
-from dpvar.read.tables import Column, Findings, Places, Sheet, listing, positions
-from dpvar.read.tables.entries import Entries
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, listing, positions
+from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.layouts import COUNT_NAMES
 from dpvar.spec.release import TableSpec
 
@@ -47,7 +47,7 @@ def needed_columns(names: Sequence[str]) -> list[bool]:
     return [loose_key(name) in _KEYS for name in names] if is_ppmf(names) else [True] * len(names)
 
 
-def read_ppmf(sheet: Sheet, spec: TableSpec, findings: Findings) -> Entries:
+def read_ppmf(sheet: Sheet, spec: TableSpec, findings: Findings) -> SheetEntries:
     if not sheet.find("CENRACE", "CENHISP"):
         raise InputError.at(sheet.name, "this is the PPMF of housing units. Send that of persons.")
     if count := sheet.find(*COUNT_NAMES):
@@ -67,7 +67,7 @@ def read_ppmf(sheet: Sheet, spec: TableSpec, findings: Findings) -> Entries:
     places = _blocks(sheet, asked_levels(spec), findings)
     findings.check()
     layout = "privacy-protected microdata (PPMF)"
-    return Entries(layout, places, attributes, labels, names, None, is_census=True)
+    return SheetEntries(layout, places, attributes, labels, names, None, is_census=True)
 
 
 def _labels(sheet: Sheet, axis: str, findings: Findings) -> Column:
@@ -80,10 +80,10 @@ def _labels(sheet: Sheet, axis: str, findings: Findings) -> Column:
     return sheet[name].replaced(pa.array(categories).take(np.maximum(found, 0)))
 
 
-def _blocks(sheet: Sheet, levels: list[str] | None, findings: Findings) -> Places:
+def _blocks(sheet: Sheet, levels: list[str] | None, findings: Findings) -> SheetPlaces:
     own = [[name for name in CODE_COLUMNS[level] if name.startswith("TAB")] for level in _LEVELS]
     columns = [sheet.find(*names) or sheet.require(names[0]) for names in own]
-    blocks = Places.of_columns(sheet, _LEVELS, columns)
+    blocks = SheetPlaces.of_columns(sheet, _LEVELS, columns)
     codes = [padded_codes(sheet, *own, blocks.firsts, findings) for own in zip(_LEVELS, columns, strict=True)]
     levels = list(LEVELS) if levels is None else levels
     if levels and (geoid.kind_of(levels[-1]) or 0) > len(LEVELS):

@@ -15,7 +15,7 @@ from dpvar.read.census.counts import read_partition, read_races, read_variables
 from dpvar.read.census.identity import Identity, identify
 from dpvar.read.census.lines import race_columns
 from dpvar.read.tables import Findings, Sheet, column_for, listing
-from dpvar.read.tables.entries import Entries
+from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.sheet import LEGACY_HEADER, LEGACY_SEGMENT, stack
 from dpvar.spec.release import CENSUS_LINE, ReleaseSpec, TableSpec
 
@@ -28,7 +28,7 @@ class Recognised:
     sheet: Sheet
     identity: Identity | None
     """None for microdata, and for a table that shows no sign of the Bureau."""
-    read: Callable[[TableSpec, Findings], Entries] | None
+    read: Callable[[TableSpec, Findings], SheetEntries] | None
     """None if the spec must say how to read it."""
     is_published: bool = False
     """Whether its columns have the names that the Bureau gave them, or those of a known republisher."""

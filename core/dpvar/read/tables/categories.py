@@ -14,7 +14,7 @@ from dpvar.errors import InputError, suggestion
 from dpvar.limits import Limits
 from dpvar.read.formats.builder import clean
 from dpvar.read.tables import Column, Findings, listing, matches, positions, quoted
-from dpvar.read.tables.entries import Entries
+from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.findings import IS_TOTAL, check_limit
 from dpvar.read.tables.places import TOTAL
 from dpvar.release.schema import Attribute, Schema
@@ -41,7 +41,7 @@ def check_cells(sizes: Iterable[int], limits: Limits) -> None:
 
 
 def read_cells(
-    entries: Entries, limits: Limits, findings: Findings, *, supplied: bool
+    entries: SheetEntries, limits: Limits, findings: Findings, *, supplied: bool
 ) -> tuple[Schema, Ints]:
     """The schema, and each entry's cell, or -1. `supplied` says that a preset will add missing categories."""
     pairs = list(zip(entries.attributes, entries.labels, strict=True))
@@ -66,7 +66,7 @@ def read_cells(
 
 
 def _flag(
-    entries: Entries, axis: int, chosen: Ints, messages: dict[str, str] | str, findings: Findings
+    entries: SheetEntries, axis: int, chosen: Ints, messages: dict[str, str] | str, findings: Findings
 ) -> None:
     labels = entries.labels[axis]
     for entry in chosen[:MAX_PROBLEMS].tolist():
@@ -76,7 +76,7 @@ def _flag(
         findings.add(entries.places.sheet, entries.row(entry), column, said, message is IS_TOTAL)
 
 
-def _inferred(entries: Entries, axis: int, findings: Findings) -> list[str]:
+def _inferred(entries: SheetEntries, axis: int, findings: Findings) -> list[str]:
     """The labels that occur, unless some look like damage, which a declared list would have caught."""
     labels = entries.labels[axis]
     if not len(labels):
@@ -113,7 +113,7 @@ def misspellings(labels: Column) -> dict[str, str]:
     return {v: usual[likeness(v)] for v in commonest_first if usual.setdefault(likeness(v), v) != v}
 
 
-def _positions(entries: Entries, axis: int, categories: list[str], findings: Findings) -> Ints:
+def _positions(entries: SheetEntries, axis: int, categories: list[str], findings: Findings) -> Ints:
     """Each distinct label's place among the categories, or -1."""
     labels, name = entries.labels[axis], entries.attributes[axis].name
     cleaned = clean(pa.array(categories, pa.string()))

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from dpvar.arrays import Floats, Ints, offsets
-from dpvar.read.tables import Column, Findings, Places
+from dpvar.read.tables import Column, Findings, SheetPlaces
 from dpvar.release.histograms import Histograms
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.release import AttributeSpec
 
 
 @dataclass(frozen=True, eq=False)
-class Entries:
+class SheetEntries:
     """Counts, each with a geography and a category for every attribute, and a way back to its field."""
 
     layout: str
     """What was recognised, for people to read."""
-    places: Places
+    places: SheetPlaces
     attributes: tuple[AttributeSpec, ...]
     labels: tuple[Column, ...]
     """For each attribute, each entry's category."""
@@ -54,7 +54,7 @@ class Entries:
 
 
 def leaf_histograms(
-    entries: Entries,
+    entries: SheetEntries,
     leaf_of_place: Ints,
     cells: Ints,
     shape: tuple[int, int],
@@ -89,7 +89,7 @@ def _run_starts(keys: Ints) -> Ints:
 
 
 def _added(
-    entries: Entries, keys: Ints, values: Floats, add_up: bool, findings: Findings
+    entries: SheetEntries, keys: Ints, values: Floats, add_up: bool, findings: Findings
 ) -> tuple[Ints, Floats]:
     order = np.argsort(keys, kind="stable")
     keys, values = keys[order], values[order]
@@ -107,7 +107,7 @@ def _added(
     return keys[starts], np.add.reduceat(values, starts)
 
 
-def _note_repeat(entries: Entries, entry: int, first: int, findings: Findings) -> None:
+def _note_repeat(entries: SheetEntries, entry: int, first: int, findings: Findings) -> None:
     sheet, row = entries.places.sheet, entries.row(entry)
     file, number = sheet.origin(entries.row(first))
     earlier = f"row {number}" if file == sheet.origin(row)[0] else f"{file}, row {number}"

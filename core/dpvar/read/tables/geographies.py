@@ -9,14 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
-from dpvar.read.tables import Column, Findings, Places, as_mask, distinct_rows, matches, positions, quoted
+from dpvar.read.tables import (
+    Column,
+    Findings,
+    SheetPlaces,
+    as_mask,
+    distinct_rows,
+    matches,
+    positions,
+    quoted,
+)
 from dpvar.read.tables.categories import misspellings
 from dpvar.spec.base import MAX_PROBLEMS
 
 _LONG = 5
 
 
-def check_spelling(places: Places, findings: Findings) -> None:
+def check_spelling(places: SheetPlaces, findings: Findings) -> None:
     """Where no list says otherwise, "Adams" and "ADAMS" under one parent are one place, typed twice."""
     for i, code in enumerate(places.codes):
         if matches(code.values, r"^\d*$").all() or not (slips := misspellings(code)):
@@ -28,7 +37,7 @@ def check_spelling(places: Places, findings: Findings) -> None:
         places.flag(findings, i, is_slip & np.isin(merged, merged[~is_slip]), message)
 
 
-def locate(places: Places, leaves: Places, findings: Findings) -> Ints:
+def locate(places: SheetPlaces, leaves: SheetPlaces, findings: Findings) -> Ints:
     """Each place's number among the leaves, or -1."""
     depth = len(places.levels)
     found = positions(places.ids(depth), leaves.ids(depth))
@@ -48,7 +57,7 @@ def locate(places: Places, leaves: Places, findings: Findings) -> Ints:
     return found
 
 
-def _with_only_children(places: Places, leaves: Places) -> Places:
+def _with_only_children(places: SheetPlaces, leaves: SheetPlaces) -> SheetPlaces:
     """With each blank code replaced by that of its parent's only child in the list, if it has just one."""
     for i in range(1, len(places.levels)):
         code = places.codes[i]
@@ -80,8 +89,8 @@ def _not_listed(level: str, code: str, parent: str, listed: Column) -> str:
 
 
 def restore_zeros(
-    tables: list[Places], usual_widths: Mapping[str, int], is_census: bool, findings: Findings
-) -> list[Places]:
+    tables: list[SheetPlaces], usual_widths: Mapping[str, int], is_census: bool, findings: Findings
+) -> list[SheetPlaces]:
     """Pad the codes of each level whose width is known, and warn where they only look short.
 
     A width is known from the codes that kept their zeros, in any of the tables, or from the

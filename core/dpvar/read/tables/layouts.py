@@ -11,8 +11,8 @@ import numpy as np
 from dpvar.arrays import Floats
 from dpvar.errors import InputError
 from dpvar.keys import column_key
-from dpvar.read.tables import Column, Findings, Places, Sheet, column_for, listing, quoted
-from dpvar.read.tables.entries import Entries
+from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, column_for, listing, quoted
+from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.numbers import decimal_mark, read_numbers
 from dpvar.read.tables.places import TOTAL, missing_columns
 from dpvar.read.tables.rules import CountRules
@@ -29,8 +29,12 @@ _OTHER_LAYOUTS = "For a row for each person, or a column for each category, set 
 
 
 def read_layout(
-    sheet: Sheet, spec: TableSpec, read_places: Callable[[], Places], rules: CountRules, findings: Findings
-) -> Entries:
+    sheet: Sheet,
+    spec: TableSpec,
+    read_places: Callable[[], SheetPlaces],
+    rules: CountRules,
+    findings: Findings,
+) -> SheetEntries:
     layout, count = spec.reading.layout, column_for(sheet, spec, "count")
     lacking = [axis for axis in spec.attributes if column_for(sheet, spec, axis.name) is None]
     if layout == "wide" or (layout == "auto" and not count and _category_columns(sheet, lacking)):
@@ -43,11 +47,11 @@ def read_layout(
     labels = tuple(sheet[name] for name in names)
     if count is not None and layout != "persons":
         values = read_numbers(sheet, count, findings, whole=rules.integer, decimal=spec.reading.decimal)
-        return Entries("a row for each cell", places, attributes, labels, names, values, count)
+        return SheetEntries("a row for each cell", places, attributes, labels, names, values, count)
     if count is not None:
         message = f"there is a column {quoted(count)}, which a row for each person would ignore."
         raise InputError.at(sheet.name, f'{message} Remove it, or set `reading.layout` to "long".')
-    return Entries("a row for each person", places, attributes, labels, names, None)
+    return SheetEntries("a row for each person", places, attributes, labels, names, None)
 
 
 def _category_columns(sheet: Sheet, axes: Sequence[AttributeSpec]) -> dict[str, tuple[str, ...]]:
@@ -69,8 +73,8 @@ def _category_columns(sheet: Sheet, axes: Sequence[AttributeSpec]) -> dict[str, 
 
 
 def _wide(
-    places: Places, spec: TableSpec, spread: list[AttributeSpec], rules: CountRules, findings: Findings
-) -> Entries:
+    places: SheetPlaces, spec: TableSpec, spread: list[AttributeSpec], rules: CountRules, findings: Findings
+) -> SheetEntries:
     """`spread` are the attributes that run across the columns."""
     sheet = places.sheet
     own = {axis.name: column_for(sheet, spec, axis.name) for axis in spec.attributes}
@@ -93,7 +97,7 @@ def _wide(
     if inferred:
         findings.warn(f"The categories of {spread[0].name} were taken from the columns: {listing([*cells])}.")
         attributes[attributes.index(spread[0])] = AttributeSpec(name=spread[0].name, categories=list(cells))
-    return Entries(
+    return SheetEntries(
         "a column for each category",
         places,
         tuple(attributes),
@@ -160,7 +164,7 @@ def check_subtotals(sheet: Sheet, names: list[str], values: Floats) -> None:
             raise InputError.at(sheet.name, f"{message}, so people would be counted twice. {remedy}")
 
 
-def _constant_details(places: Places, columns: dict[str, str]) -> dict[str, Column]:
+def _constant_details(places: SheetPlaces, columns: dict[str, str]) -> dict[str, Column]:
     """Those of the columns that have one value for each place."""
     found = {key: places.sheet[name] for key, name in columns.items()}
     return {

@@ -27,7 +27,7 @@ ROUNDED = (
 
 
 @dataclass(frozen=True, eq=False)
-class Places:
+class SheetPlaces:
     """The distinct geographies of a sheet, sorted by their codes.
 
     `codes` has a column for each level and a row for each place, and `columns` names where each came from.
@@ -88,7 +88,7 @@ def missing_columns(sheet: Sheet, spec: TableSpec, names: Sequence[str], hint: s
     return InputError(*(Problem(sheet.name, f"{lacks} {remedy} {hint}".strip()) for lacks in lacking))
 
 
-def check_codes(places: Places, findings: Findings) -> None:
+def check_codes(places: SheetPlaces, findings: Findings) -> None:
     """Note codes that cannot be codes: totals, headings, and what a spreadsheet has mangled."""
     for i, code in enumerate(places.codes):
         numeric = matches(code.values, r"^\d+$")
@@ -113,7 +113,7 @@ def check_codes(places: Places, findings: Findings) -> None:
             places.flag(findings, i, matches(code.values, pattern)[code.index], message)
 
 
-def check_blank_codes(places: Places, findings: Findings) -> None:
+def check_blank_codes(places: SheetPlaces, findings: Findings) -> None:
     """A blank code is its parent's only child, and so can have no siblings."""
     for i, code in enumerate(places.codes):
         if i and code.blanks().any():

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats
 from dpvar.census.geography import STATES
-from dpvar.read.tables import Findings, Places, distinct_rows, matches, positions
-from dpvar.read.tables.entries import Entries
+from dpvar.read.tables import Findings, SheetPlaces, distinct_rows, matches, positions
+from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.findings import IS_TOTAL
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.mechanism import MechanismSpec
@@ -35,7 +35,7 @@ def count_rules(mechanism: MechanismSpec | None, truth: bool) -> CountRules:
     return CountRules(mechanism.nonnegative, mechanism.integer, threshold, mechanism.presence_matters)
 
 
-def check_values(entries: Entries, rules: CountRules, findings: Findings) -> None:
+def check_values(entries: SheetEntries, rules: CountRules, findings: Findings) -> None:
     """Note counts that the mechanism could not have produced."""
     values = entries.values
     if values is None:
@@ -61,7 +61,7 @@ def check_values(entries: Entries, rules: CountRules, findings: Findings) -> Non
             findings.add(sheet, row, column, f"the count {text} {message}{hint}")
 
 
-def check_totals(entries: Entries, findings: Findings, *, is_listed: bool) -> None:
+def check_totals(entries: SheetEntries, findings: Findings, *, is_listed: bool) -> None:
     """Look for a leaf that is as large as all its siblings together.
 
     With a code such as 000, it is a total. Otherwise it could be a city beside its countryside, so there is
@@ -94,7 +94,7 @@ def check_totals(entries: Entries, findings: Findings, *, is_listed: bool) -> No
         )
 
 
-def _sums_of_others(places: Places, sizes: Floats) -> Bools:
+def _sums_of_others(places: SheetPlaces, sizes: Floats) -> Bools:
     """Which places hold others of the same column, where several levels are told apart by name alone."""
     code, found = places.codes[-1], np.zeros(len(places), np.bool_)
     # "Ashby town, Alder County" is in "Alder County".
