@@ -64,10 +64,7 @@ def main(only_read):
             for step, words in (("cold", [first, "--table", "P2"]), ("warm", [second, "--table", "P4"])):
                 seconds, memory, code = command(folder, *words, "--level", "place")
                 assert code == 0
-                ratio = seconds / peer
-                print(
-                    f"a town in {label}, {step}: {seconds:.1f} s, {memory:.2f} GB, {seconds / peer:.2f} of NumPy"
-                )
+                print(f"{label}, {step}: {seconds:.1f} s, {memory:.2f} GB, {seconds / peer:.2f} of NumPy")
 
 
 if __name__ == "__main__":
