@@ -40,7 +40,7 @@ test("queries and rows come back as they went in", () => {
   const labels = { query: "cells", level: "town", geography: "t10", cell: { origin: "not_hispanic" } };
   const added = { position: 2, place: "t10", answer: null };
   assert.deepEqual(page({ offset: 1, limit: 1 }), {
-    rows: [{ ...labels, value: null, lower: 0, upper: 20, flags: ["suppressed"], ...added }],
+    rows: [{ ...labels, value: null, moe: null, lower: 0, upper: 20, flags: ["suppressed"], ...added }],
     offset: 1,
     threshold: null,
     matches: 4,

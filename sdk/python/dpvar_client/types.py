@@ -572,6 +572,9 @@ class Quantile(TypedDict):
     """In place of `edges`: a number for each category. Labels such as 7, or 0-4 and 5+, need neither."""
 
 
+Variable: TypeAlias = str
+
+
 class RaisedDoubt(TypedDict):
     """Something to know before printing some of the rows."""
 
@@ -1590,6 +1593,10 @@ class RowOperand(TypedDict):
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: NotRequired[list[str]]
     """The attributes or recodes to break the count down by; none for the total."""
+    variables: NotRequired[list[Variable] | None]
+    """In place of `by`: lines of census tables, such as P2_002N. Each row's `cell` has its `variable`."""
+    table: NotRequired[str | None]
+    """In place of `variables`: every line of one table, such as P2."""
     recodes: NotRequired[list[Recode]]
     """Grouped attributes for this query, beside those of the mechanism."""
     sum: NotRequired[list[Term] | None]
@@ -1817,6 +1824,10 @@ class Query(TypedDict):
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: NotRequired[list[str]]
     """The attributes or recodes to break the count down by; none for the total."""
+    variables: NotRequired[list[Variable] | None]
+    """In place of `by`: lines of census tables, such as P2_002N. Each row's `cell` has its `variable`."""
+    table: NotRequired[str | None]
+    """In place of `variables`: every line of one table, such as P2."""
     recodes: NotRequired[list[Recode]]
     """Grouped attributes for this query, beside those of the mechanism."""
     sum: NotRequired[list[Term] | None]

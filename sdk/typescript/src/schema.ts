@@ -2577,6 +2577,16 @@ export interface components {
              */
             by?: string[];
             /**
+             * Variables
+             * @description In place of `by`: lines of census tables, such as P2_002N. Each row's `cell` has its `variable`.
+             */
+            variables?: string[] | null;
+            /**
+             * Table
+             * @description In place of `variables`: every line of one table, such as P2.
+             */
+            table?: string | null;
+            /**
              * Recodes
              * @description Grouped attributes for this query, beside those of the mechanism.
              * @default []
@@ -3114,6 +3124,16 @@ export interface components {
              * @default []
              */
             by?: string[];
+            /**
+             * Variables
+             * @description In place of `by`: lines of census tables, such as P2_002N. Each row's `cell` has its `variable`.
+             */
+            variables?: string[] | null;
+            /**
+             * Table
+             * @description In place of `variables`: every line of one table, such as P2.
+             */
+            table?: string | null;
             /**
              * Recodes
              * @description Grouped attributes for this query, beside those of the mechanism.
