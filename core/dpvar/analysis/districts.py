@@ -1,5 +1,6 @@
 """The summary of a districting plan, and its differences from another."""
 
+import re
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from scipy import sparse
 from dpvar.analysis.differences import Compared, cancel, differences
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import Majority, rows_reply
-from dpvar.arrays import Bools, Ints
+from dpvar.arrays import Bools, Floats, Ints
 from dpvar.doubts import Doubt, DoubtLog, notes
 from dpvar.effort import check_memory
 from dpvar.errors import InputError
@@ -202,21 +203,21 @@ class _Summarizer:
             ideal = self._ideal(whole)
             deviations = plans.deviations(population.side, ideal.side, reporting)
             overall = plans.overall_deviation(population.side, ideal.side, reporting)
-            no_ideal = in_part and self._options.ideal_population is None
+            odd = list(compress(districts, _hardly_districts(districts, people.value)))
+            no_ideal = (in_part or bool(odd)) and self._options.ideal_population is None
             figures = {
                 "population": _Figures(population, True),
                 "deviation": _Figures(_blanked(Compared(deviations), cut | no_ideal), True),
                 **figures,
                 "ideal_population": _Figures(_blanked(ideal, no_ideal), False),
-                "overall_deviation": _Figures(_blanked(Compared(overall), in_part), False),
+                "overall_deviation": _Figures(_blanked(Compared(overall), in_part or bool(odd)), False),
             }
-            for district in list(compress(districts, people.value <= _FAR_SMALLER * np.median(people.value)))[
-                :1
-            ]:
+            if odd:
                 self._warn(
                     "empty_district",
-                    f'{name}: few people or none live in "{district}", and it counts as a district in the '
-                    "deviations. If it stands for water or unassigned land, take it out.",
+                    f'{name}: "{odd[0]}" has far fewer people than the other districts, and would lower the '
+                    "ideal. So there is no overall deviation, and no others but from an `ideal_population` "
+                    "that you give. If it stands for water or unassigned land, take it out.",
                 )
         if shares:
             counted = plans.majority_districts(
@@ -382,6 +383,14 @@ def _counts_adults_only(release: Release, available: Sequence[GroupName]) -> boo
             "job", f"{message} Upload P1 to P4, or ask for the districts as a query's `areas`."
         )
     return counted == "adults" or ("voting_age" in available and "under_18" not in available)
+
+
+def _hardly_districts(names: Sequence[str], people: Floats) -> Bools:
+    """Those that may stand for what a plan leaves unassigned."""
+    is_filler = np.array(
+        [bool(re.fullmatch(r"(?i)z+|0+(\.0)?|9{2,}|-\d+|unassigned|none|n/?a", n)) for n in names]
+    )
+    return np.asarray(people <= np.where(is_filler, 0.5, _FAR_SMALLER) * np.median(people))
 
 
 def _blanked(figures: Compared, rows: Bools | bool) -> Compared:

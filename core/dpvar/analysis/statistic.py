@@ -2,7 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import product
 from tempfile import TemporaryFile
 from typing import Any, TypeAlias
 
@@ -72,6 +73,9 @@ def statistic(
             for i, query in enumerate(queries.values())
             for doubt in _read(answer(job.source, [query], reporting, log), stored[:, i])
         ]
+        for doubt in _widening_above(job, queries.values()):
+            doubts.append(doubt)
+            log.add(doubt, name)
         runs = {"the release": stored[0], **{f"replicate {i}": stored[i] for i in range(1, len(stored))}}
         results = []
         for run, values in (runs | {"the mean of the replicates": stored[1:].mean(axis=0)}).items():
@@ -179,6 +183,20 @@ def _read(result: Result, values: Floats) -> set[Doubt]:
         values[:, start : (start := start + piece.rows)] = draws
         inherited.update(doubts)
     return inherited
+
+
+def _widening_above(job: KeptJob, queries: Iterable[CompiledQuery]) -> Iterator[Doubt]:
+    """A function may add its table's rows up into larger geographies, whose intervals are widened."""
+    tree = job.release.tree
+    for doubt, query in product(job.source.doubts, queries):
+        if doubt.widening > 1 and (marks := doubt.geographies) is not None:
+            is_marked = any(
+                marks[above][tree.ancestors(depth, terms.nodes, above)].any()
+                for depth, terms in query.places.terms.items()
+                for above in range(depth)
+            )
+            if is_marked and (doubt.answers is None or doubt.answers(query.cells.weights).any()):
+                yield doubt
 
 
 def _numbers(result: Any) -> dict[str | None, float]:

@@ -100,7 +100,7 @@ def _sentence(query: Query) -> str:
         standard = query.rate.standard
         how = f", directly standardised by {standard.attribute}" if standard else ""
         return f'The rate of "{query.rate.numerator.column}" per {query.rate.per:,.10g} in {counted}{how}.'
-    return f"{_capital(counted)}."
+    return f"{_capital(counted)}{f', by {listing(query.by)}' if query.by else ''}."
 
 
 def _count(chosen: Selection) -> str:

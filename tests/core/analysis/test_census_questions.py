@@ -141,3 +141,20 @@ def test_a_report_says_what_the_bureau_held_exact(tmp_path, mechanism, attribute
     page = (tmp_path / "r.html").read_text()
     assert exact in page
     assert "block counts by" not in page
+
+
+@pytest.mark.parametrize("name", ["ZZ", "999", "-1"])
+def test_what_is_unassigned_never_lowers_the_ideal(people, name):
+    areas = [{"name": "1", "members": GEOIDS[:3]}, {"name": "2", "members": GEOIDS[3:7]}]
+    plan = [*areas, {"name": name, "members": GEOIDS[7:]}]
+    found = values(people.districts(plan))
+    assert (found["ideal_population"], found["overall_deviation"]) == ([None], [None])
+    assert sorted(values(people.districts(plan, ideal_population=1600))["deviation"]) == [-0.75, -0.25, 0]
+
+
+def test_a_statistic_of_blocks_is_widened_as_their_county_is():
+    oklahoma = table(PL94, "hispanic", {"hispanic": 300, "not_hispanic": 100}, [f"40{g[2:]}" for g in GEOIDS])
+    [own] = oklahoma.statistic(lambda rows: rows["count"].to_numpy().sum()).rows()
+    [county] = oklahoma.statistic(lambda rows: rows["count"].to_numpy().sum(), level="county").rows()
+    assert "widened" in own["flags"]
+    assert own["moe"] == pytest.approx(county["moe"])

@@ -7,7 +7,7 @@ import pytest
 import dpvar
 from dpvar.census.states import NATION, POPULATIONS
 from dpvar.errors import InputError
-from tests.dhc_checks import H1
+from tests.dhc_checks import H1, H4
 from tests.downloads import PL94, rows_of
 from tests.releases import make_release
 
@@ -35,9 +35,14 @@ def test_a_whole_state_must_have_its_published_total_however_it_is_named(state):
         (lambda: counties("44", FIFTH, top_level=None, columns={"state_total": [FIFTH] * 2}), "Rhode Island"),
         (lambda: counties("44", FIFTH, top_level="root"), "Rhode Island"),
         (lambda: counties("Rode Island", RHODE_ISLAND), "no state has that name"),
-        (lambda: counties("44", FIFTH, ADULTS), "where about 8"),
+        (lambda: counties("44", FIFTH, ADULTS), "counted 887,594"),
         (lambda: counties("44", 800_000, ADULTS, columns={"population": [900_000, 60_000]}), "960,000"),
-        (lambda: counties("44", 96_000, H1), "where about 4"),
+        (lambda: counties("44", 363_968, H1), "363,968 in all. The 2020 census counted 483,474"),
+        (lambda: counties("44", 400_000, H4), "counted 441,274"),
+        (
+            lambda: counties("44", 200_000, PL94 | {"universe": {"voting_age": ["under_18"]}}),
+            "2 of its 5 counties",
+        ),
         (
             lambda: make_release(
                 PL94, [989_948, RHODE_ISLAND], ["10", "44"], ["state"], top_level="root", test_data=False
@@ -45,7 +50,18 @@ def test_a_whole_state_must_have_its_published_total_however_it_is_named(state):
             "the nation is said to be whole, but it lacks Alabama",
         ),
     ],
-    ids=["a leaf", "its own row", "the root", "misspelt", "adults", "a column", "homes", "two states"],
+    ids=[
+        "a leaf",
+        "its own row",
+        "the root",
+        "misspelt",
+        "adults",
+        "a column",
+        "homes",
+        "owners",
+        "minors",
+        "two",
+    ],
 )
 def test_every_way_of_calling_it_whole_is_checked(upload, message):
     with pytest.raises(InputError, match=message):

@@ -70,7 +70,7 @@ OTHERS_CROSSING = 0.25  # As `CROSSING`, for areas whose error the Bureau did no
 LEAST_SIBLINGS = 2  # How many times its own people the rest of an area's county may have, at the least.
 TELLING = 5 * PEOPLE_PER_TRACT  # A part of a county with fewer people does not show that the county is small.
 LIKELY = 0.5  # Group quarters are filled first from cells at least this common in them as in the nation.
-STATES_DIFFER = 1.5  # No state's homes per person, or share of an age or sex, is this far from the nation's.
+STATES_DIFFER = 1.5  # No state's share of children, or of a sex, is this far from the nation's.
 # By type of group quarters: the ages that the Bureau allows, the usual ones, and the share who are male.
 RESIDENTS = (
     ((15, 104), (20, 59), 0.9),

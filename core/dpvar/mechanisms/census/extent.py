@@ -12,6 +12,7 @@ from dpvar.arrays import Floats, Ints, sums_by
 from dpvar.census.states import COUNTIES, POPULATIONS
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT, Frame
+from dpvar.spec.release import ROOT
 
 Lacking = Mapping[str, Floats]
 
@@ -31,6 +32,8 @@ class Families:
 
 def extent(frame: Frame, people: Floats, lacking: Lacking) -> list[Families]:
     """The families of states, then of counties, and so on down. `lacking` is in people, as the leaves are."""
+    if frame.level == ROOT and not lacking[ROOT].any():
+        return [Families.each(np.ones(1), people)]
     if frame.level == "aian_area":
         parts = np.ceil(people / const.PEOPLE_PER_COUNTY * 7 + 0.5).astype(np.int64)
         states, counties, below = np.repeat(frame.labels[STATE], parts), np.repeat(people / parts, parts), []

@@ -9,7 +9,6 @@ from dpvar.arrays import Bools, Ints
 from dpvar.census.geography import ISLAND_AREAS
 from dpvar.census.vocabulary import HHGQ
 from dpvar.errors import InputError, Problem
-from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.ceilings import check_ceilings
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
@@ -40,10 +39,9 @@ class RowFacts:
         release, share = self._release, self._completion.share
         assert release.census
         universe = set(release.census.preset.universe or ())
-        if self._production.counts == "people":
-            per_person = share if universe <= {"voting_age", "sex"} else None
-        else:
-            per_person = None if universe else 1 / const.PEOPLE_PER_UNIT
+        per_person = (
+            share if self._production.counts == "people" and universe <= {"voting_age", "sex"} else None
+        )
         return contradiction(release, self._frame, per_person) if release.has_counts else None
 
     def check_place(self) -> None:

@@ -1,15 +1,17 @@
 """Which of an upload's geographies are whole. None is by assumption."""
 
+from functools import partial
+
 import numpy as np
 
 from dpvar.arrays import Floats
 from dpvar.census.geography import STATES
-from dpvar.census.states import NATION, POPULATIONS
+from dpvar.census.states import ADULTS_AND_HOMES, COUNTIES, NATION, POPULATIONS
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.mechanisms.census import constants as const
-from dpvar.mechanisms.census.frame import STATE, Frame
-from dpvar.release.model import Release
+from dpvar.mechanisms.census.frame import COUNTY, STATE, Frame
+from dpvar.release.model import CensusMargin, Release
 from dpvar.spec.release import ROOT
 
 CENSUS_LEVELS = (ROOT, *LEVELS)
@@ -55,29 +57,41 @@ def contradiction(release: Release, frame: Frame, per_person: float | None) -> s
         frame.sums(STATE, release.counts[-1].totals()),
         frame.sums(STATE, frame.numbers("population")),
     )
+    published = partial(_published, release.census)
     missing = NATION - set(frame.states)
     if release.spec.top_level == ROOT and len(frame.states) > 1 and missing:
         return f"the nation is said to be whole, but it lacks {STATES[min(missing)]}."
-    for state, total, people, gap in zip(frame.states, totals, stated, gaps["state"], strict=True):
-        if gap != 0:
-            continue
-        name, published = STATES.get(state), POPULATIONS.get(state, _NATION_POPULATION)
-        if frame.level == ROOT:
-            name = "the nation"
-        elif name is None:
+    counties = np.bincount(frame.labels[STATE][frame.firsts(COUNTY)]) if "county" in frame.levels else None
+    for i in np.flatnonzero(gaps["state"] == 0).tolist():
+        state, total = frame.states[i], totals[i]
+        name = "the nation" if frame.level == ROOT else STATES.get(state)
+        if name is None:
             return f'"{state}" is said to be a whole state, but no state has that name or code.'
-        counted = total if everyone else people
-        if abs(counted - published) > 0.5:
-            found = f"it adds up to {counted:,.0f} people"
-        elif (
-            not everyone
-            and per_person
-            and not 1 / const.STATES_DIFFER < total / published / per_person < const.STATES_DIFFER
+        inside = NATION if frame.level == ROOT else [state]
+        people, own = (sum(figure(one) for one in inside) for figure in (POPULATIONS.__getitem__, published))
+        said = f"{name} is said to be whole, but it"
+        for found, right, what in (
+            (total if everyone else stated[i], people, "people"),
+            (total, own, "in all"),
         ):
-            found = (
-                f"it has {total:,.0f} in all, where about {published * per_person:,.0f} are to be expected"
-            )
-        else:
+            if abs(found - right) > 0.5:
+                return f"{said} adds up to {found:,.0f} {what}. The 2020 census counted {right:,.0f} there."
+        if everyone or not np.isnan(own):
             continue
-        return f"{name} is said to be whole, but {found}. The 2020 census counted {published:,} people there."
+        if counties is not None and not frame.is_areas and counties[i] < COUNTIES[state]:
+            return f"{said} has {counties[i]} of its {COUNTIES[state]} counties."
+        if per_person and not 1 / const.STATES_DIFFER < total / people / per_person < const.STATES_DIFFER:
+            return (
+                f"{said} has {total:,.0f} in all, where about {people * per_person:,.0f} are to be expected."
+            )
     return None
+
+
+def _published(census: CensusMargin, state: str) -> float:
+    """The state's total of those whom a table counts, or NaN if we do not have it."""
+    adults, homes, occupied = ADULTS_AND_HOMES[state]
+    if census.counted != "housing units":
+        return adults if census.counted == "adults" else np.nan
+    kinds = {"occupied": occupied, "vacant": homes - occupied}
+    universe = census.preset.universe or {"occupancy": list(kinds)}
+    return sum(kinds[kind] for kind in universe["occupancy"]) if set(universe) == {"occupancy"} else np.nan
