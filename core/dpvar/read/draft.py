@@ -10,7 +10,8 @@ from dpvar.keys import column_key
 from dpvar.limits import Limits
 from dpvar.read.census import geoid, long
 from dpvar.read.census.kinds import CODE_COLUMNS, KINDS, filled_column, levels_of
-from dpvar.read.measures import CODE, COORDINATE, choose_counts, guessed_lines, is_numeric, may_overlap
+from dpvar.read.measures import CODE, COORDINATE, choose_counts, guessed_lines, is_numeric
+from dpvar.read.overlap import groups_overlap, may_overlap
 from dpvar.read.places import geoid_column
 from dpvar.read.tables import Findings, Sheet, column_for, listing, matches, quoted
 from dpvar.read.tables.layouts import DETAILS
@@ -98,6 +99,7 @@ def draft_fields(
             levels, keys = [*map(named, above), *levels, *map(named, below)], [*above, *keys, *below]
             findings.guess(f"These were taken for geographies, each within the one before: {listing(keys)}.")
         apart, rest = sheet.groups([*keys, *rest]), _attribute_columns(sheet, keys, rest, limits.max_cells)
+        _check_categories(sheet, rest if layout != "persons" else [])
         if layout != "persons" and sheet.groups([*keys, *rest]) < apart:
             fields["duplicates"] = "add"
             findings.guess("Rows that differ only in columns that were left out are added up.")
@@ -184,9 +186,13 @@ def _attribute_columns(sheet: Sheet, keys: list[str], rest: list[str], most_cell
         is_new = sheet.groups([*keys, name]) > sheet.groups(keys)
         if is_new and math.prod(map(size.__getitem__, finer)) <= most_cells:
             kept = finer
-    subject = sheet.find(*long.SUBJECTS)
-    if subject and subject in kept and may_overlap(found := sheet[subject].values.to_pylist()):
-        message = f"{quoted(subject)} holds {listing(found)}, which may count the same people."
-        remedy = "Keep the rows of one; or if they do not overlap, list the column in `attributes`."
-        raise InputError.at(sheet.name, f"{message} {remedy}")
     return [name for name in rest if name in kept]
+
+
+def _check_categories(sheet: Sheet, columns: list[str]) -> None:
+    for name in columns:
+        found = sheet[name].values[:_MOST_CATEGORIES].to_pylist()
+        if may_overlap(found) if name == sheet.find(*long.SUBJECTS) else groups_overlap(found, name):
+            message = f"{quoted(name)} holds {listing(found)}, which may count the same people."
+            remedy = "Keep only rows that do not overlap; or if none do, list the column in `attributes`."
+            raise InputError.at(sheet.name, f"{message} {remedy}")

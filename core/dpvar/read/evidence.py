@@ -19,10 +19,21 @@ from dpvar.read.tables.sheet import LEGACY_HEADER
 from dpvar.spec.release import ReleaseSpec
 
 _YEAR = r"(?<!\d)(?:19[5-9]|20[0-4])\d(?!\d|-\d\d-\d\d)"
-_NOT_COUNTED = r"(^|_)(acs|est|estimate[sd]?|proj|project(ed|ions?)|adj|adjusted|cvap|demonstration)(_|\d|$)"
-_DATED = "(census_|data_)?(year|yr)|vintage"
+_NOT_COUNTED = (
+    r"(^|_)(acs|est|estimate[sd]?|proj|project(ed|ions?)|adj|adjusted|reallocated|cvap|demonstration)(_|\d|$)"
+)
+_SHORT_YEAR = r"(?<![a-z])(?:pl|cb|cen|census|dec|pop|(?:tab)?blocks?|bg|tracts?|vtds?)([01]0)(?!\d)"
+_SUMMARY_FILE = r"(?<![a-z])(sf|summary_file)_?[1-4](?!\d)"
+_DATED = "(census_?|data_?)?(year|yr)|vintage"
+_SOURCE = "(data_?)?(source|src|set)|census|decennial|decade|survey|product|program|release|period"
+_NAMES_A_SOURCE = r"(?i)census(?! (tract|area|block|sub|desig))|decennial|\b(sf ?1|acs\d?)\b"
+_FEW_SOURCES = 20
+_CAMEL_CASE = r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])"
 _MARGIN = r"(^|_)(moe|margins?_of_error|se|std_?err(or)?|standard_error)(_|\d|$)"
-_EARLIER_CODES = r"(geo_?id|blockid|tractce|blockce|vtdst|zcta5ce|zcta5?)_?(20)?[01]0"
+_EARLIER_CODES = (
+    r"(geo_?id|blockid|(tract|blkgrp|block)ce|(state|county|cousub|place)fp|name(lsad)?|vtdst|zcta5?(ce)?)"
+    r"_?(20)?[01]0"
+)
 _STATE_CODES = {name.casefold(): code for code, name in STATES.items()} | {code: code for code in STATES}
 _OF_HOMES = (UNITS_PRESET, TENURE_PRESET)
 _NEARLY_ALL = 0.8
@@ -45,19 +56,32 @@ def signs_in_words(sheet: Sheet, counted: list[str]) -> Iterator[str]:
     labels = [sheet.labels.get(name, "") for name in counted]
     texts = {"the file's name": sheet.file_name, "its title": sheet.title}
     texts |= {"the heading of its counts": " ".join([*counted, *labels])}
-    for where, text in texts.items():
-        if (years := re.findall(_YEAR, text)) and "2020" not in years:
+    for where, text in [*texts.items(), *_sources(sheet, counted)]:
+        words = column_key(f"{text} {re.sub(_CAMEL_CASE, ' ', text)}")
+        years = re.findall(_YEAR, text) + [f"20{year}" for year in re.findall(_SHORT_YEAR, words)]
+        if years and "2020" not in years:
             yield f"{where} has the year {years[0]}."
-        if word := re.search(_NOT_COUNTED, column_key(text)):
+        if re.search(_SUMMARY_FILE, words) and not years:
+            yield f"{where} speaks of a summary file, and the last of those were of 2010."
+        if word := re.search(_NOT_COUNTED, words):
             yield f"{where} has {quoted(word[2])}, which is no word for the census's own counts."
     for name in sheet.names:
         key, values = column_key(name), sheet[name].values
         if re.search(_MARGIN, key) and matches(values, r"\d").any():
             yield f"{quoted(name)} holds margins of error, and the census's tables have none."
-        if re.fullmatch(_EARLIER_CODES, key) and not sheet.find("GEOID20"):
+        if re.fullmatch(_EARLIER_CODES, key) and not sheet.find("GEOID20", "STATEFP20"):
             yield f"{quoted(name)} holds the codes of an earlier census."
         if re.fullmatch(_DATED, key) and not matches(values, r"^(2020(\.0)?)?$").all():
             yield f"{quoted(name)} is not 2020 throughout."
+
+
+def _sources(sheet: Sheet, counted: list[str]) -> Iterator[tuple[str, str]]:
+    """Where a column says what its rows are from, and what it says."""
+    for name in sheet.names:
+        if name not in counted and len(sheet[name].values) <= _FEW_SOURCES:
+            for text in sheet[name].values.to_pylist():
+                if re.fullmatch(_SOURCE, column_key(name)) or re.search(_NAMES_A_SOURCE, text):
+                    yield f"the column {quoted(name)}", text
 
 
 def signs_in_counts(sheet: Sheet, table: UploadedTable) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -17,8 +18,9 @@ from dpvar.read.census.reader import Recognised, named_preset, recognise
 from dpvar.read.draft import draft_fields, missing_header
 from dpvar.read.evidence import evidence_for, how_to_vouch, signs_in_counts, signs_in_words
 from dpvar.read.formats.source import Source
+from dpvar.read.overlap import mixes_counties
 from dpvar.read.release import UploadedTable, assemble_table, tabulate
-from dpvar.read.tables import Findings
+from dpvar.read.tables import Findings, listing
 from dpvar.read.upload import Sheets, read_upload
 from dpvar.release.doubts import release_doubts
 from dpvar.release.model import Release
@@ -27,6 +29,7 @@ from dpvar.spec.release import ReleaseSpec, TableSpec
 from dpvar.spec.selection import GroupName
 
 _NO_MECHANISM = "The draft has no `mechanism`"
+_MOST_NAMES = 10_000
 
 
 class _Report(BaseModel):
@@ -137,6 +140,8 @@ def inspect_files(
         shown = guessed | {"reading": {key: guessed["reading"][key] for key in ("layout", "columns")}}
         remedy = f"this was guessed. If it is wrong, correct it and give it as the spec: {json.dumps(shown)}"
         raise type(error)(*error.problems[: MAX_PROBLEMS - 1], Problem("draft", remedy)) from None
+    if found and guessed and "levels" not in given and not upload.geographies:
+        _check_one_level(found.sheet.name, table)
     if is_open and year != 2020:
         findings.doubt("no_mechanism", _about_the_mechanism(found, year))
     if release is not None:
@@ -175,6 +180,17 @@ def _checked_table(
     return table, assemble_table(table, findings)
 
 
+def _check_one_level(file: str, table: UploadedTable) -> None:
+    levels = list(table.tree.levels[1:])
+    names = [name.rpartition("/")[2] for name in table.tree.ids[-1][:_MOST_NAMES].to_pylist()]
+    if mixes_counties(names):
+        message = f"{listing(names)} are counties and other places, so people may be counted twice."
+        remedy = (
+            f"Keep the rows of one level; or if none overlap, give the spec {json.dumps({'levels': levels})}."
+        )
+        raise InputError.at(file, f"{message} {remedy}")
+
+
 def _whole(release: Release | None, depth: int) -> bool | None:
     if release is None or release.census is None:
         return None
@@ -204,6 +220,12 @@ def _with_preset(
         if found.is_published and not signs:
             raise
         remedy = f"The preset does not fit it: {error.problems[0].message}"
+        if re.fullmatch(r"attributes\[\d+\]\.name", error.problems[0].place):
+            remedy = (
+                f"The preset has no table by {listing([axis.name for axis in spec.attributes])}. If this is "
+                "your own table, leave out the year, and add the `mechanism` that made its noise. If it is "
+                "the census's, send it as the Bureau published it."
+            )
     reason = "nothing shows that this is the 2020 census."
     if signs:
         reason = f"this does not look like the 2020 census: {signs[0]}"

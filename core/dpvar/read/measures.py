@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from dpvar.keys import column_key, loose_key
 from dpvar.read.census import long
 from dpvar.read.census.geoid import GEOID_COLUMNS
 from dpvar.read.census.kinds import CODE_COLUMNS
+from dpvar.read.overlap import may_overlap
 from dpvar.read.tables import Findings, Sheet, listing, matches
 from dpvar.read.tables.layouts import COUNT_NAMES, check_subtotals
 from dpvar.read.tables.numbers import read_numbers
@@ -29,8 +29,6 @@ _NO_COUNT = re.compile(
     r"|sqmi)(_|$)|^(aland|awater|arealand|areawatr)|(fp|ce|ns)\d\d$"
     r"|^(age|grade|sex|race|income|score|month|week|day|hour|(base)?name|lsad|region|division|cbsa|puma)\d*$"
 )
-# Words that show two columns to count the same people, or different things, unless all names have the same.
-_APART = r"(?<![a-z])(pop|population|tot|total|all|any|c?vap|adults|households?|hh|housing|units)(?![a-z])"
 _ONE_PERSON = re.compile(r"(person|respondent|patient|user|record|serial)(_?(id|no|number))?")
 _RACES = ("white", "black|african_american", "aian|native|american_indian", "asian", "nhpi|pacific_islander")
 _GROUPS = {0: "hisp|hispanic|latino"} | dict(enumerate((*_RACES, "other", "two|two_or_more|multiracial"), 3))
@@ -98,20 +96,6 @@ def _counts(sheet: Sheet, possible: list[str], is_table: bool, is_wide: bool, fo
     raise InputError.at(sheet.name, f"{seen} Name the column of counts in a spec: {example}. {otherwise}")
 
 
-def may_overlap(names: Sequence[str]) -> bool:
-    """Whether names of categories show several years, a total, origin beside race, or two open ranges."""
-    keys = [column_key(name.replace("+", " plus")) for name in names]
-
-    def having(pattern: str) -> int:
-        return sum(re.search(pattern, key) is not None for key in keys)
-
-    subjects = {tuple(re.findall(_APART, key)) for key in keys}
-    years = {year for key in keys for year in re.findall(r"(?<!\d)(?:19|20)\d\d(?!\d)", key)}
-    mixes_origin = having("hisp|latin") and having("white|black") and not having("nh|no[nt]_?hisp")
-    ends = {re.sub(r"\D", "", key) for key in keys if re.search("plus|over|older", key)}
-    return bool(len(years) > 1 or len(subjects) > 1 or mixes_origin or len(ends) > 1)
-
-
 def guessed_lines(sheet: Sheet, keys: list[str]) -> dict[str, str]:
     """The lines of the redistricting file that columns with plain names stand for, if their counts allow."""
     with contextlib.suppress(InputError):
@@ -130,12 +114,26 @@ def guessed_lines(sheet: Sheet, keys: list[str]) -> dict[str, str]:
     if all(homes.values()) and not (total and rest(homes).any()):
         return homes
     groups = {line: name for line, pattern in _GROUPS.items() if total and (name := column(pattern))}
-    by_origin = {f"P2_{line + 2:03}N": name for line, name in groups.items() if 0 in groups}
-    by_race = {f"P1_{line:03}N": name for line, name in groups.items() if line}
+    plain = [
+        name for line, name in groups.items() if line and not re.search("nh(?!pi)|non_", column_key(name))
+    ]
+    by_origin = {f"P2_{line + 2:03}N": name for line, name in groups.items()}
+    by_race = {f"P1_{line:03}N": name for line, name in groups.items() if name in plain}
+    readings = []
     for lines, most in ((by_origin, len(_GROUPS)), (by_race, len(_GROUPS) - 1)):
         if lines and np.all(rest(lines) == 0 if len(lines) == most else rest(lines) >= 0):
-            return {"P1_001N": total, **lines}
-    return {}
+            readings.append({"P1_001N": total, **lines})
+            if len(lines) == most:
+                return readings[-1]
+    if len(readings) < 2:
+        return next(iter(readings), {})
+    without, including = (json.dumps({"reading": {"product": "pl", "columns": own}}) for own in readings)
+    message = (
+        f"{listing(plain)} could leave out Hispanic people or include them, and the census has a line for "
+        f"each. If they are left out, give the spec {without}. If they are included, give {including}. "
+        "To check the values against the Bureau's and get their margins, run `dpvar annotate` on the file."
+    )
+    raise InputError.at(sheet.name, message)
 
 
 def _numbers(sheet: Sheet, name: str) -> Floats:

@@ -19,7 +19,12 @@ from dpvar.queries.places import repeated
 from dpvar.read.census import ppmf
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.source import Source
-from dpvar.read.likeness import cannot_be_zero, check_none_is_the_release, check_totals
+from dpvar.read.likeness import (
+    cannot_be_zero,
+    check_none_is_the_release,
+    check_nothing_vanished,
+    check_totals,
+)
 from dpvar.read.microdata import GEOGRAPHY_COLUMNS, NUMBER_COLUMNS, Tally
 from dpvar.read.tables.column import positions
 from dpvar.read.tables.plain import number_column, read_table
@@ -188,6 +193,8 @@ def read_leaf_replicates(
         )
         raise InputError.at("replicates", f"{message} {_WHOLE}")
     check_totals(release, totals, census_scale, source_of)
+    if census_scale is None:
+        check_nothing_vanished(release, matrix, source_of)
     check_none_is_the_release(release, matrix, source_of)
     return LeafReplicates(Histograms.from_matrix(matrix), count, [*dict.fromkeys(notes), *warnings])
 

@@ -90,8 +90,6 @@ def test_a_known_layout_goes_from_its_draft_to_error_bars(name, levels, total, p
     ("name", "total", "preset", "categories"),
     [
         ("housing-total*/*", 6186, "pl94-units", {"vacant": 360}),
-        ("renamed-race*/wide.csv", 12_373, "pl94", {"hispanic": 246, "nh_black": 370}),
-        ("renamed-race*/long.csv", 12_373, "pl94", {"hispanic": 246, "nh_asian": 122}),
         ("json-keyed*/*", 12_373, "pl94", None),
         ("crash-with*/*", 5200, "pl94", None),
     ],
@@ -106,6 +104,120 @@ def test_plain_names_need_the_users_word_and_that_advice_works(name, total, pres
     rows = leaves(spec, case(name))
     assert sum(row["value"] for row in rows) == total
     assert all((row["rmse"] == 0) == (preset == "pl94-units") for row in rows)
+
+
+@pytest.mark.parametrize("name", ["wide.csv", "long.csv"])
+def test_a_plain_race_could_be_either_line_and_the_advice_for_each_works(name):
+    path = case(f"renamed-race*/{name}")
+    for spec in ({}, {"mechanism": PRESET}):
+        with pytest.raises(InputError, match="could leave out Hispanic people or include them") as refusal:
+            inspected(path, **spec)
+    advice = map(json.loads, re.findall(r"\{.*?\}\}\}", str(refusal.value)))
+    without, including = (inspected(path, mechanism=PRESET, **spec).attributes[0].totals for spec in advice)
+    assert (without["hispanic"], without["nh_black"], including["black"]) == (246, 370, 370)
+
+
+@pytest.mark.parametrize(
+    ("header", "counts", "category"),
+    [
+        ("nh_white", "60", "nh_white"),
+        ("hispanic,white_nh", "9,60", "nh_white"),
+        ("hispanic,white", "45,60", "white"),
+        ("hispanic,white,black,aian,asian,nhpi,other,two", "9,60,20,1,4,1,2,3", "nh_white"),
+        ("white,black,aian,asian,nhpi,other,two", "60,29,1,4,1,2,3", "white"),
+    ],
+)
+def test_names_or_sums_can_settle_which_line_a_race_is(tmp_path, header, counts, category):
+    found = inspected(written(tmp_path, f"GEOID,total,{header}\n39059977100,100,{counts}\n"))
+    assert found.attributes[0].totals[category] == 60
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "value", "preset"),
+    [
+        *((name, "note", "", "") for name in ("de_sf1", "de_pl10", "deAdjustedBlocks", "DEPopEst")),
+        *(("counts", column, "10", "") for column in ("STATEFP10", "NAME10")),
+        ("counts", "origin", "2010 Census SF1", ""),
+        ("counts", "Source", "ACS", ""),
+        ("counts", "census", "2010", ""),
+        *((name, "note", "", "pl94") for name in ("de_pl20", "tl_2020_10_tabblock20", "WestBlocks_10")),
+        ("counts", "Source", "2020 Census, downloaded in 2023", "pl94"),
+        ("counts", "NAME", "Block 2010, Census Tract 2010", "pl94"),
+    ],
+)
+def test_signs_of_another_year_are_found_however_they_are_written(tmp_path, name, column, value, preset):
+    rows = [["GEOID", "P0010001", column], ["100010401002010", 31, value]]
+    assert preset_of(inspected(written(tmp_path, rows, f"{name}.csv"))) == preset
+
+
+def test_a_table_that_the_census_lacks_is_not_told_to_rename_its_columns(tmp_path):
+    found = inspected(written(tmp_path, [["District", "School", "Grade", "Students"], *SCHOOLS]))
+    [advice] = [doubt.text for doubt in found.doubts if doubt.code == "no_mechanism"]
+    assert 'no table by "grade"' in advice
+    assert "race" not in advice
+
+
+def test_the_redistricting_files_p5_describes_the_geographies_of_a_table_by_age(tmp_path):
+    def read(*files):
+        paths = [written(tmp_path, f"GEO_ID,{a}\n1400000US17001000100,{b}\n", name) for name, a, b in files]
+        found = inspect_files([source(path) for path in paths], year=2020)
+        assert (found.total, preset_of(found)) == (100, "dhc")
+        is_unread = any("were not read" in warning for warning in found.warnings)
+        return "college_population" in found.geography_columns, is_unread
+
+    ages, quarters = ("P12_001N,P12_002N,P12_026N", "100,40,60"), ("P5_001N,P5_008N", "30,25")
+    assert read(("DECENNIALDHC2020.P12.csv", *ages), ("DECENNIALPL2020.P5.csv", *quarters)) == (True, False)
+    assert read(("merged.csv", *map(",".join, zip(ages, quarters, strict=True)))) == (True, False)
+    # DHC's own P5 counts everyone, by race.
+    assert read(("merged.csv", f"{ages[0]},{quarters[0]}", f"{ages[1]},100,25")) == (False, True)
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+@pytest.mark.parametrize(
+    ("labels", "overlap"),
+    [
+        ("Under 18|Under 5|18 to 64|65 and over", True),
+        ("age_0_17|age_15_24|age_25_64", True),
+        ("18-64|65-74|70+", True),
+        ("Male|Female|Children|Seniors", True),
+        ("Male|Female|Veterans", True),
+        ("White|Black|Under 18", True),
+        ("White|Black|Hispanic", True),
+        ("Under 5 years|5 to 17 years|18 and 19 years|20 years|21 years and over", False),
+        ("Less than $10,000|$10,000 to $14,999|$15,000 or more", False),
+        ("0-10|10-20|over 20", False),
+        ("Under 6 months|6-11 months|1-4 years", False),
+        ("male_0_17|male_18_plus|female_0_17|female_18_plus", False),
+        ("Male|Female|Non-binary|Unknown", False),
+        ("NH White|NH Black|Hispanic", False),
+    ],
+)
+def test_categories_are_added_up_unless_their_names_overlap(tmp_path, labels, overlap, is_long):
+    labels = labels.split("|")
+    sizes = {town: [start + 7**i for i in range(len(labels))] for town, start in (("a", 10), ("b", 23))}
+    wide = [["town", *labels], *([town, *own] for town, own in sizes.items())]
+    long = [[town, *pair] for town, own in sizes.items() for pair in zip(labels, own, strict=True)]
+    path = written(tmp_path, [["town", "group", "count"], *long] if is_long else wide)
+    if overlap:
+        with pytest.raises(InputError, match="may count the same people"):
+            inspected(path, None)
+    else:
+        assert inspected(path, None).total == sum(map(sum, sizes.values()))
+
+
+@pytest.mark.parametrize(("whole", "ending"), [("Delaware", ""), ("The Region", " County")])
+def test_a_whole_is_found_among_its_parts_and_some_of_theirs(tmp_path, whole, ending):
+    counties = {f"Kent{ending}": 181_851, f"New Castle{ending}": 570_719, f"Sussex{ending}": 237_378}
+    rows = [["name", "count"], [whole, 989_948], ["Dover", 39_403], *counties.items(), ["Newark", 30_601]]
+    with pytest.raises(InputError, match=f'"{whole}" is the sum of other rows'):
+        inspected(written(tmp_path, rows), None)
+
+
+def test_counties_beside_towns_need_the_users_word(tmp_path):
+    path = written(tmp_path, "name,count\nKent County,900\nDover,300\nSussex County,800\nLewes,70\n")
+    with pytest.raises(InputError, match="counties and other places"):
+        inspected(path, None)
+    assert inspected(path, None, levels=["name"]).total == 2070
 
 
 def test_a_year_in_the_name_withholds_the_preset():
@@ -161,6 +273,7 @@ def test_a_column_that_nests_in_another_is_geography(tmp_path, header):
     [
         ("county,2018,2019\na,100,101\nb,200,201\n", "may count the same people"),
         ("county,white,black,hispanic\na,70,20,15\nb,60,30,25\n", "may count the same people"),
+        ("county,year,pop\na,2010,9\na,2020,11\nb,2010,7\nb,2020,8\n", "may count the same people"),
         ("county,18_plus,65_plus\na,70,20\nb,60,30\n", "may count the same people"),
         ("county,m,f,old,young\na,10,11,15,6\nb,20,21,30,11\nc,2,3,4,1\n", "counted twice"),
         ("county,measure,value\na,population,9\na,households,4\nb,population,7\n", "may count the same"),

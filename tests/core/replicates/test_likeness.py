@@ -117,6 +117,42 @@ def test_histograms_are_held_to_their_own_mechanisms_noise(tmp_path, scale):
         imported(tmp_path, release, {"all": delimited([header, *rows[:-10]])})
 
 
+def reruns(release, count):
+    return [
+        [seed, *key, int(value)]
+        for seed in range(1, count + 1)
+        for key, value in counts_of(simulate(release, seed)).items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("towns", "cells", "size", "cut", "words"),
+    [
+        (2, 2, 100, 1, "counts 3"),
+        (50, 2, 100, 6, "counts 9,4"),
+        (50, 2, 100, 1, 'has nothing in a cell of "49", where the release has 100'),
+        (50, 25, 9, 25, 'has nothing in "49", where the release has 225'),
+    ],
+)
+def test_histograms_that_lack_their_last_lines_are_refused(tmp_path, towns, cells, size, cut, words):
+    groups = [f"g{i:02}" for i in range(cells)]
+    counts = {(f"{town:02}", group): size for town in range(towns) for group in groups}
+    noise = {"type": "independent", "noise": "geometric", "epsilon": 1, "neighbors": "unbounded"}
+    release = release_of(counts, {"group": groups}, noise, levels=["town"])
+    rows = [["replicate", "town", "group", "count"], *reruns(release, 3)]
+    assert imported(tmp_path, release, {"all": delimited(rows)})["replicates"] == 3
+    with pytest.raises(InputError, match=f"all: replicate 3 {words}"):
+        imported(tmp_path, release, {"all": delimited(rows[:-cut])})
+
+
+def test_cells_that_heavy_noise_empties_are_believed(tmp_path):
+    noise = WHOLE | {"noise": "laplace", "scale": 100}
+    release = release_of({(f"{town:03}",): 150 for town in range(500)}, {}, noise, levels=["town"])
+    rows = [row for row in reruns(release, 2) if row[-1]]
+    assert len(rows) < 950
+    assert imported(tmp_path, release, {"all": delimited([["replicate", "town", "count"], *rows])})["rmse"]
+
+
 def test_a_large_answer_that_a_replicate_lacks_is_refused(tmp_path):
     text = "query,iteration,count\nfew,0,2\nfew,1,3\nall,0,900\nall,1,903\nall,2,898\n"
     assert (

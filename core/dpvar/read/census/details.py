@@ -33,14 +33,26 @@ _TOO_FEW = "this is less than the sum of the geographies within it. Are the rows
 def unit_counts(places: SheetPlaces, findings: Findings) -> dict[str, Column]:
     """Each place's housing units, and its people in each type of group quarters."""
     sheet = places.sheet
-    found = variables(sheet.names)
-    # In DHC and in 2010, P5 is a longer table, of everyone by race.
-    of_p5 = (own for own in found.values() if own.table == "P5")
-    is_of_races = any(own.is_earlier or own.line > TABLES[PL, "P5"].lines for own in of_p5)
-    lines = redistricting_lines(found, "H1", *["P5"] * (not is_of_races))
+    lines = redistricting_lines(variables(sheet.names), "H1") | quarters_lines(sheet)
     names = {key: lines.get(line) for key, line in _UNIT_LINES.items()}
     names["housing_units"] = names["housing_units"] or sheet.find("housing_units")
     return {key: added_up(places, census_counts(sheet, own, findings)) for key, own in names.items() if own}
+
+
+def quarters_lines(sheet: Sheet) -> dict[tuple[str, int], str]:
+    """The columns of P5, if it is of group quarters. In DHC and in 2010 it is longer, and of everyone."""
+    found = variables(sheet.names)
+    lines, of_p5 = redistricting_lines(found, "P5"), (own for own in found.values() if own.table == "P5")
+    if not lines or any(own.is_earlier or own.line > TABLES[PL, "P5"].lines for own in of_p5):
+        return {}
+    of_dhc = [name for name, own in found.items() if own.table[0] == "P" and (PL, own.table) not in TABLES]
+    if not of_dhc:
+        return lines
+    # Beside DHC's tables, a few lines of P5 may be DHC's too, unless their total falls short of everyone.
+    if ("P5", 1) not in lines:
+        return {}
+    total = census_counts(sheet, lines["P5", 1], Findings())
+    return lines if any(np.any(total < census_counts(sheet, name, Findings())) for name in of_dhc) else {}
 
 
 def added_up(places: SheetPlaces, counts: Floats) -> Column:

@@ -156,7 +156,11 @@ def _in_labels(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
 
 
 def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
+    # A file of the redistricting file's P5 or H1 may be joined on, to describe the geographies.
+    is_described = sheet.lent and own and all((PL, variable.table) not in TABLES for variable in own.values())
     for pattern, product in _FILE_NAMES.items():
+        if product is PL and is_described:
+            continue
         if match := re.search(pattern, f"{sheet.file_name} {sheet.title}", re.IGNORECASE):
             yield _Clue(product, f"the file's name or title has {quoted(match[0])}", is_firm=False)
     if sheet.format == LEGACY_HEADER or _holds(sheet, "FILEID", "^PLST$"):

@@ -12,6 +12,7 @@ from dpvar.keys import loose_key
 from dpvar.read.census import geoid, long, ppmf, segments
 from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
 from dpvar.read.census.counts import read_partition, read_races, read_variables
+from dpvar.read.census.details import quarters_lines
 from dpvar.read.census.identity import Identity, identify
 from dpvar.read.census.lines import race_columns
 from dpvar.read.tables import Findings, Sheet, column_for, listing
@@ -105,7 +106,9 @@ def recognise(
         read = partial(read_partition, sheet, identity, tables[0])
     else:
         return Recognised(sheet, identity, partial(read_variables, sheet, identity), not lines)
-    if unread := [name for name, v in found.items() if v.table not in tables and not _describes(v, identity)]:
+    has_quarters = identity.product is PL or (identity.preset == AGE_PRESET and quarters_lines(sheet))
+    used = [*tables, "P5"] if has_quarters else tables
+    if unread := [name for name, v in found.items() if v.table not in used and not _describes(v)]:
         findings.warn(
             f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}. "
             "Choose a table with the preset, or with `attributes`."
@@ -115,10 +118,9 @@ def recognise(
     return Recognised(sheet, identity, read, not (lines or is_plain))
 
 
-def _describes(variable: Variable, identity: Identity) -> bool:
+def _describes(variable: Variable) -> bool:
     """Whether a column is kept with the geographies, if it is not read as counts."""
-    is_population = (variable.table, variable.line) == ("P1", 1)
-    return is_population or variable.table == "H1" or (identity.product, variable.table) == (PL, "P5")
+    return (variable.table, variable.line) == ("P1", 1) or variable.table == "H1"
 
 
 def _lists_variables(spec: TableSpec) -> bool:

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Floats
 from dpvar.census.geography import STATES
-from dpvar.read.tables import Findings, SheetPlaces, distinct_rows, matches, positions
+from dpvar.read.tables import Column, Findings, SheetPlaces, distinct_rows, matches, positions
 from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.findings import IS_TOTAL
 from dpvar.spec.base import MAX_PROBLEMS
@@ -107,6 +107,10 @@ def _sums_of_others(places: SheetPlaces, sizes: Floats) -> Bools:
     is_telling = sizes[top] % 100 or found.any() or code[top] in STATES.values()
     if len(places) > 4 and is_telling and sizes[top] >= _LEAST_TOTAL and np.sum(sizes == sizes[top]) == 1:
         found[top] |= sizes.sum() / sizes[top] in (2, 3, 4)
+        # Where only one level is whole, its rows end in one word, such as County, or are a state's largest.
+        kind = Column.of(pc.replace_substring_regex(code.text(), r"^[^,]* |,.*$", "")).index
+        found[top] |= np.any(np.delete(np.bincount(kind, sizes), kind[top]) == sizes[top])
+        found[top] |= code[top] in STATES.values() and 2 * sizes[top] in np.cumsum(np.sort(sizes)[::-1])
     # Or all through the file, a subtotal stands above or beneath its parts.
     for order in (np.argsort(places.firsts), np.argsort(-places.firsts)):
         sums, heads, start = np.cumsum(sizes[order]), list[int](), 0
