@@ -188,6 +188,8 @@ def small_state(code="56", short=0):
         ("060", "00320002"): "Union township",
     }
     names |= {("320", "25700"): "Alder, ID-WY Metro Area (part)", ("280", "4610"): "Cedar Reservation"}
+    names |= {("060", "00520004"): "Wyoming township", ("060", "00520005"): "Elm, Town of the Hills city"}
+    names |= {("700", "0010003-A"): "CANON"}
     return MadeState(code, blocks, rng.multinomial(sizes, shares / shares.sum()), names)
 
 

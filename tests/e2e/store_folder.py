@@ -28,7 +28,10 @@ def one_of_each(api):
     ]
     jobs = [api.submit({"release": release, "replicates": 5}) for release in releases]
     jobs.append(api.submit({"release": examples.RELEASE, "method": "closed_form"}))
-    files = [("replicates", f"town,age,count\neast,adult,{count}\n".encode()) for count in (1060, 1071)]
+    files = [
+        ("replicates", f"town,age,count\neast,child,310\neast,adult,{count}\n".encode())
+        for count in (1060, 1071)
+    ]
     jobs.append(api.expect(201, "POST", f"/v1/releases/{jobs[-1]['release_id']}/imports", files=files))
     small = {"release": examples.RELEASE, "runs": 8, "replicates": 8, "releases": 1}
     jobs.append(api.expect(202, "POST", "/v1/studies", json=small))

@@ -1,5 +1,6 @@
 """Margins for a table of the user's own, each of whose values is first checked against the Bureau's."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -10,13 +11,13 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.by_name.census import TABLES, Census, lines_named, release_for
-from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, rows_of
+from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, rows_of, summary_level
 from dpvar.by_name.state import Fetching, State, announce, open_state
 from dpvar.census.geography import AREA_KINDS, STATES
 from dpvar.census.products import PL
 from dpvar.census.variables import Line
 from dpvar.doubts import DoubtLog, warnings_of
-from dpvar.errors import InputError
+from dpvar.errors import InputError, Problem
 from dpvar.queries.variables import variable_weights
 from dpvar.read.census import geoid, long
 from dpvar.read.census.codes import row_geoids
@@ -28,6 +29,8 @@ from dpvar.spec.job import JobSpec
 from dpvar.spec.query import Query
 
 ENDINGS = ("moe", "lower", "upper")
+_BY_NAME = "Ask `dpvar census` for an area that crosses a state line."
+_NATIONAL = {"320": "310", "323": "314", "340": "330"}
 _SAMPLE = 2_000
 _LEAST_EVIDENCE = np.log(10_000)
 """A value v matches some line by chance about 15 times in v, so the matches' product must be far more."""
@@ -73,9 +76,12 @@ class _Annotator:
         self._lines = [line for table in TABLES for line in lines_named(table, None)]
         if not sheet.rows:
             raise InputError.at(sheet.name, "the table has a header but no rows. Export it again.")
+        if repeated := [name for name, times in Counter(sheet.names).items() if times > 1]:
+            message = f"several columns are named {listing(repeated)}. Give each its own name."
+            raise InputError.at(sheet.name, message)
         self._place, self._levels, self._codes = _geoids(sheet, level)
         self._series = list(self._candidates())
-        is_national = matches(self._levels, "^(250|310|314|330|860)$")
+        self._is_national = is_national = matches(self._levels, "^(250|310|314|330|860)$")
         own = pc.utf8_slice_codeunits(self._codes, 0, 2)
         self._rows_in = {
             code: as_mask(pc.equal(own, code)) & ~is_national for code in pc.unique(own).to_pylist()
@@ -128,7 +134,8 @@ class _Annotator:
         if len(unknown := np.flatnonzero(~known)):
             texts = listing(list(dict.fromkeys(self._sheet[self._place][row] for row in unknown[:100])))
             found.warnings.append(
-                f"{len(unknown):,} rows are of no 2020 geography within one state: {texts}."
+                f"{len(unknown):,} rows are of no 2020 geography within one state: {texts}. "
+                f"{_BY_NAME * bool(self._is_national[unknown].any())}".strip()
             )
         if others := [one.name for one in self._series if one.line is None and one.values.any()]:
             found.warnings.append(
@@ -142,6 +149,8 @@ class _Annotator:
         """Those of the rows that are in the state; their distinct geographies; and which each row is."""
         rows = rows[self._rows_in[state.code][rows]]
         at = rows_of(state, self._levels.take(rows), self._codes.take(rows))
+        # The state's part of an area is not the area, though their counts may be equal.
+        at[self._is_national[rows] & matches(Listed(state, at.clip(0)).names, r"\(part\)")] = -1
         listed = Listed(state, np.unique(at[at >= 0]))
         listed = listed.where(listed.add_up(*listed.blocks())) if len(listed.rows) else listed
         kept = np.isin(at, listed.rows)
@@ -178,6 +187,9 @@ class _Annotator:
             if len(np.unique(np.concatenate(parts), axis=0)) >= 50:
                 break
         rows, published = np.concatenate(sample), np.concatenate(parts)
+        if self._series and not len(rows):
+            message = "no row is of a 2020 geography that lies in one state. It may be of another year."
+            raise InputError.at(self._sheet.name, f"{message} {_BY_NAME}")
         for one in self._series:
             _, mine, theirs = np.intersect1d(one.rows, rows, return_indices=True)
             one.line = _line_of(one.values[mine], published[theirs], one.stated, self._lines)
@@ -236,7 +248,14 @@ class _Annotator:
 
 def _geoids(sheet: Sheet, level: str | None) -> tuple[str, pa.StringArray, pa.StringArray]:
     """The column that says where a row is, and each row's summary level and GEOID."""
-    name, found = row_geoids(sheet, level, Findings())
+    if level and (code := summary_level(level)) in _NATIONAL and (name := geoid.find_column(sheet)):
+        codes = pc.replace_substring_regex(sheet[name].text(), r"^\w+US", "")
+        return name, pa.repeat(_NATIONAL[code], sheet.rows), codes
+    try:
+        name, found = row_geoids(sheet, level, Findings())
+    except InputError as error:
+        hint = Problem("", "With `annotate`, name the kind of geography as in `--level place`.")
+        raise InputError(*error.problems, *[hint] * bool(geoid.find_column(sheet))) from None
     known = [
         "010",
         *(
@@ -261,5 +280,9 @@ def _line_of(values: Floats, published: Floats, stated: int | None, lines: Seque
         return stated
     best: list[int] = np.flatnonzero(scores == scores.max()).tolist()
     is_one = all(lines[line].parts == lines[best[0]].parts for line in best)
-    evidence = np.log1p(np.unique(values[equal[:, best[0]]])).sum()
-    return best[0] if is_one and scores.max() > 0 and evidence >= _LEAST_EVIDENCE else stated
+    hits, misses = equal[:, best[0]], int((published[:, best[0]] != values).sum())
+    # A sum of several lines equals its largest in many rows, but has another error. So a slip or two is all.
+    fits = misses <= min(max(hits.sum() / 100, 1), hits.sum() / 9)
+    return (
+        best[0] if is_one and fits and np.log1p(np.unique(values[hits])).sum() >= _LEAST_EVIDENCE else stated
+    )

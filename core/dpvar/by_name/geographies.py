@@ -118,6 +118,8 @@ def split_name(text: str, states: Sequence[str]) -> tuple[list[str], list[str]]:
     *parts, last = (part.strip() for part in re.split("[,;]", text))
     postal = re.sub(r"(?i) (metro|micro) (area|division)$| csa$", "", last).split("-")
     if (code := state_code(last)) in STATES and (parts or not last.isdecimal() or len(last) == 2):
+        if states and code not in states:
+            raise InputError.at("state", f'"{text}" names another state. Remove one of the two.')
         return parts or [f"0400000US{code}"], [code]
     if parts and all(one.upper() in POSTAL_CODES.values() for one in postal):  # As a metro area's name ends.
         return [f"{', '.join(parts)}, {last}"], sorted(map(state_code, postal))
@@ -135,10 +137,13 @@ def split_name(text: str, states: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def find(parts: Sequence[str], states: Sequence[State], level: str | None) -> list[Listed]:
     """The one geography that a name stands for: a row, or one in each state that it reaches into."""
-    name, *around = parts
-    found = [_named(state, name, level) for state in states]
-    for outer in around:
-        found = [within(some, _named(some.state, outer, None)) for some in found]
+    found = [
+        _named(state, ", ".join(parts), level) for state in states
+    ]  # A name may have a comma of its own.
+    if parts[1:] and not any(len(some.rows) for some in found):
+        found = [_named(state, parts[0], level) for state in states]
+        for outer in parts[1:]:
+            found = [within(some, _named(some.state, outer, None)) for some in found]
     groups: dict[tuple[str, str], list[Listed]] = {}
     for some in found:
         for i, (code, geoid) in enumerate(
@@ -147,7 +152,7 @@ def find(parts: Sequence[str], states: Sequence[State], level: str | None) -> li
             key = code, geoid[2:] if code in _STATE_PARTS.values() else geoid
             groups.setdefault(key, []).append(some.where(slice(i, i + 1)))
     if not groups:
-        raise InputError.at("name", _unknown(parts, states))
+        raise InputError.at("name", _unknown(parts, states, level))
     first, *others = groups.values()
     # A village and its township may be one and the same.
     if len(others) < _MOST_LISTED and all(_content(other) == _content(first) for other in others):
@@ -167,7 +172,7 @@ def within(some: Listed, outer: Listed) -> Listed:
 
 
 def _named(state: State, name: str, level: str | None) -> Listed:
-    """By GEOID, or else by full name, or else by the name without its kind. Levels keep their usual order."""
+    """By GEOID, or else by its name with or without its kind. Levels keep their usual order."""
     header, wanted = state.header, [summary_level(level)] if level else list(SUMMARY_LEVELS.values())
     if prefixed := _PREFIXED.fullmatch(name):
         rows = rows_of(state, pa.array([prefixed[1]]), pa.array([prefixed[2]]))
@@ -178,9 +183,12 @@ def _named(state: State, name: str, level: str | None) -> Listed:
     first = 0 if re.fullmatch(r"(?i)(block )?\d{4}", name) else header.blocks
     among = first + np.flatnonzero(ranks[first:] >= 0)
     key = _folded(pa.array([name]))[0]
-    for field in ("NAME", "BASENAME") if not len(rows) else ():
-        if len(rows := among[as_mask(pc.equal(_folded(header[field].take(among)), key))]):
-            break
+    if not len(rows):
+        named = [as_mask(pc.equal(_folded(header[field].take(among)), key)) for field in ("NAME", "BASENAME")]
+        rows = among[named[0] | named[1]]
+    # "New York, NY" is not the state, and precincts are often named for their town.
+    if len(others := rows[~matches(header["SUMLEV"].take(rows), "^(040|700)$")]):
+        rows = others
     return Listed(state, rows[np.argsort(ranks[rows], kind="stable")])
 
 
@@ -188,6 +196,7 @@ def _folded(names: pa.StringArray) -> pa.StringArray:
     """Without case, accents, punctuation or "(part)"."""
     bare = pc.replace_substring_regex(pc.utf8_lower(pc.utf8_normalize(names, "NFKD")), r"\(part\)|\pM", "")
     bare = pc.replace_substring_regex(bare, r"\bsaint\b", "st")
+    bare = pc.replace_substring_regex(bare, "^census tract", "tract")
     return pc.replace_substring_regex(
         pc.replace_substring_regex(bare, r"(\d)\.(\d)", r"\1_\2"), r"[^\pL\d_]", ""
     )
@@ -206,8 +215,10 @@ def _described(one: Listed) -> str:
     return f"{name} ({level_name(code).replace('_', ' ')}, {where}{POSTAL_CODES[one.state.code]}): {geoid}"
 
 
-def _unknown(parts: Sequence[str], states: Sequence[State]) -> str:
+def _unknown(parts: Sequence[str], states: Sequence[State], level: str | None) -> str:
     message = f'the 2020 census has no "{", ".join(parts)}" in {" or ".join(STATES[s.code] for s in states)}.'
+    if level:
+        return f"{message[:-1]} at the level {level}. For those in a place, give it as `--within`."
     if re.fullmatch(r"\d{5}", parts[0]):
         return f"{message} If it is a ZIP code: the Bureau's redistricting file does not list ZIP areas."
     header = states[0].header

@@ -51,8 +51,7 @@ def _guarded(column: pa.Array) -> pa.Array:
         return column
     if not pc.any(pc.match_substring_regex(column.unique(), r"^['\s=+\-@]")).as_py():
         return column
-    guarded = pc.replace_substring_regex(column, r"^('*[=+\-@]|[\t\r]|\s+[=+\-@])", r"'\1")
-    return pc.if_else(pc.match_substring_regex(column, r"^[+-]\d+\.\d+$"), column, guarded)  # A coordinate.
+    return pc.replace_substring_regex(column, r"^('*[=+\-@]|[\t\r]|\s+[=+\-@])", r"'\1")
 
 
 def _csv(reader: pa.RecordBatchReader) -> Iterator[bytes]:

@@ -72,6 +72,7 @@ def annotate(
     ],
     state: States = None,
     level: Level = None,
+    sheet: Annotated[str | None, typer.Option(help="Which worksheet, if it has several.")] = None,
     replicates: Replicates = 100,
     seed: Seed = 2020,
     confidence: Confidence = 0.9,
@@ -90,9 +91,9 @@ def annotate(
         from dpvar.read.paths import source
 
         options.check_output(output, FORMATS, file)
-        spec, sheet = run_spec(replicates, seed, confidence=confidence), read_sheet(source(file))
-        found = annotate_sheet(sheet, spec, fetching, states_of(_states(state)), level)
-    write_annotated(output, source(file), sheet, found)
+        spec, table = run_spec(replicates, seed, confidence=confidence), read_sheet(source(file), sheet)
+        found = annotate_sheet(table, spec, fetching, states_of(_states(state)), level)
+    write_annotated(output, source(file), table, found, sheet)
     for name, line in found.lines.items():
         if name != line.name:
             display.say(f"{name} is {line.name}: {line.label}.")
@@ -167,7 +168,8 @@ def _quote(found: "Estimates", lines: Sequence["Line"], confidence: float) -> No
         texts = line.name, line.label, f"{row['value']:,}", margin, ends, row["reliability"] or ""
         table.add_row(*map(Text, texts))
     console = Console(width=None if sys.stdout.isatty() else 130)
-    console.print(Text(f"{rows[0]['geography_name']} (GEOID {rows[0]['geoid']}), 2020 census"))
+    name, level, geoid = (rows[0][field] for field in ("geography_name", "level", "geoid"))
+    console.print(Text(f"{name} ({level.replace('_', ' ')} {geoid}), 2020 census"))
     console.print(table)
     source = f"Margins by dpvar {__version__}, from {found.replicates:,} replicates with seed {found.seed}."
     console.print(Text(f"{source} {found.footnote}"))

@@ -136,3 +136,61 @@ def test_another_year_or_a_survey_is_refused(tmp_path, monkeypatch, capsys, name
 def test_a_table_is_not_annotated_twice():
     with pytest.raises(InputError, match='"P1_001N_moe" already'):
         annotated(annotated(tracts("P1_001N"))[0])
+
+
+def test_a_csv_file_keeps_every_cell_of_its_own(tmp_path, monkeypatch, capsys):
+    odd = [
+        "-",
+        "+1 555 0100",
+        "'=1+1",
+        "0.0000001",
+        "  two  ",
+        "a;\nb",
+        "Doña",
+        "41.885031234567891234",
+        "007",
+    ]
+    rows = [[*row, odd[i % 9]] for i, row in enumerate(tracts("P2_002N").astype(str).to_numpy().tolist())]
+    rows = [["Hispanic residents"], [], ["GEOID", "NAME", "P2_002N", "note"], *rows]
+    with (tmp_path / "in.csv").open("w", encoding="cp1252", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(rows)
+    assert command(monkeypatch, capsys, tmp_path / "in.csv", "-o", tmp_path / "out.csv")[0] == 0
+    with (tmp_path / "out.csv").open(encoding="cp1252", newline="") as file:
+        out = list(csv.reader(file, delimiter=";"))
+    assert [row[:3] + row[6:] for row in out] == rows
+    assert holds(pd.DataFrame(out[3:], columns=out[2]), "P2_002N", "P2_002N")
+
+
+def test_a_workbook_keeps_its_types_and_other_worksheets(tmp_path, monkeypatch, capsys):
+    table = tracts("P2_002N").assign(day=pd.Timestamp("2021-08-12"), urban=True, budget=1500000000.5)
+    with pd.ExcelWriter(tmp_path / "in.xlsx") as book:
+        table.to_excel(book, sheet_name="Interviews", index=False)
+        table.to_excel(book, sheet_name="Tracts", index=False)
+    words = tmp_path / "in.xlsx", "-o", tmp_path / "out.xlsx"
+    assert "`--sheet`" in command(monkeypatch, capsys, *words)[1]
+    assert command(monkeypatch, capsys, *words, "--sheet", "Tracts")[0] == 0
+    before, after = (pd.read_excel(path, sheet_name=None) for path in words[::2])
+    assert after["Interviews"].equals(before["Interviews"])
+    assert after["Tracts"][table.columns].equals(before["Tracts"])
+    assert holds(after["Tracts"], "P2_002N", "P2_002N")
+
+
+def test_columns_of_one_name_are_refused(tmp_path):
+    tracts("P2_005N", "P2_002N").to_csv(tmp_path / "in.csv", index=False, header=["GEOID", "NAME", "n", "n"])
+    with pytest.raises(InputError, match='several columns are named "n"'):
+        annotated(tmp_path / "in.csv")
+
+
+def test_a_sum_of_lines_is_not_taken_for_the_largest():
+    table = tracts("P1_001N", "P1_004N").assign(mixed=[1, "a"] * 6)
+    table["any_black"] = table.pop("P1_004N") + (np.arange(12) < 2)
+    out, said = annotated(table)
+    assert ("any_black_moe" in out, "any_black" in said, list(out["mixed"])) == (False, True, [1, "a"] * 6)
+
+
+def test_a_states_part_of_an_area_is_not_the_area():
+    part, tribe = (small_state().table(level)["P1_001N"][0] for level in ("320", "280"))
+    table = pd.DataFrame({"GEO_ID": ["310M600US25700", "2500000US4610"], "P1_001N": [part, tribe]})
+    out, said = annotated(table, state="WY")
+    assert list(out["P1_001N_moe"].isna()) == [True, False]
+    assert "crosses a state line" in said

@@ -184,7 +184,8 @@ class _Doubts:
         if self._of_people and not told:
             text = (
                 "Your file does not say who lives in group quarters, so they were drawn. That can move the "
-                "error of a count by age by a fifth, in rows flagged `modelled`. Add table P5 to mend that."
+                "error of a count by age by a fifth, in rows flagged `modelled`. Add table P5 of the "
+                "redistricting file to mend that."
             )
             yield Doubt("drawn_quarters", text, Flag.MODELLED, self._tree.at_levels(*levels), self._by_age)
 
