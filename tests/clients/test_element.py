@@ -209,3 +209,17 @@ def test_a_long_page_is_batched_and_a_label_stays_text(page, visit, keyed_server
     page.locator("dpvar-estimate").first.evaluate("e => e.setAttribute('where', 'age=adult')")
     expect(page.locator("[part=note]").first).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
+
+
+def test_a_stand_in_goes_with_its_geography_and_a_range_reads_from_the_left(page, visit):
+    small = """where='{"age": ["senior"], "tenure": ["renter"]}'"""
+    visit(
+        with_script(f"""
+            <dpvar-estimate id="turned" level="town" geography="north/alder">5,277</dpvar-estimate>
+            <script>turned.setAttribute("geography", "nowhere")</script>
+            <p dir="rtl"><dpvar-estimate level="town" geography="south/fen" {small}></dpvar-estimate></p>
+        """)
+    )
+    expect(page.locator("#turned [part=error]")).to_have_text("not available")
+    expect(page.locator("#turned slot")).to_have_count(0)
+    expect(page.locator("[part=interval]")).to_have_css("direction", "ltr")

@@ -16,6 +16,8 @@ class DpvarEstimate extends HTMLElement {
 
   readonly #root = this.attachShadow({ mode: "open" });
   #latest = 0;
+  /** Whether it has been turned to another figure than the one that the page's own text gives. */
+  #turned = false;
 
   constructor() {
     super();
@@ -26,14 +28,17 @@ class DpvarEstimate extends HTMLElement {
     void this.#refresh();
   }
 
-  attributeChangedCallback(_: string, before: string | null, after: string | null): void {
-    if (this.isConnected && before !== after) void this.#refresh();
+  attributeChangedCallback(name: string, before: string | null, after: string | null): void {
+    if (!this.isConnected || before === after) return;
+    this.#turned ||= before !== null && !["note", "lang", "token"].includes(name);
+    void this.#refresh();
   }
 
   async #refresh(): Promise<void> {
     const mine = ++this.#latest;
     // The page's own text stands in only the first time: after that it may be about another query.
-    const standIn = (text: string) => (this.hasAttribute("data-loaded") ? text : make("slot", {}, text));
+    const standIn = (text: string) =>
+      this.#turned || this.hasAttribute("data-loaded") ? text : make("slot", {}, text);
     this.#show("loading", standIn("…"));
     // By then the element has its text, and attributes that were set together make one request.
     await pageParsed;
@@ -79,7 +84,11 @@ class DpvarEstimate extends HTMLElement {
     if (lower !== null) {
       const kind = margin === null ? "range" : "";
       figure.push(
-        make("span", { class: "unbroken" }, make("span", { part: "interval", class: kind }, interval)),
+        make(
+          "span",
+          { class: "unbroken" },
+          make("span", { part: "interval", class: kind, dir: "ltr" }, interval),
+        ),
       );
     }
     const tags = row.flags.map((name, i) =>
