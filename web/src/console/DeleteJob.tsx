@@ -2,7 +2,7 @@
 
 import type { types } from "dpvar-client";
 import { useId, useRef, useState } from "preact/hooks";
-import { briefClient } from "./api";
+import { onceClient } from "./api";
 import { Check } from "./controls";
 import { useAction } from "./loading";
 import { Button } from "./parts";
@@ -11,10 +11,16 @@ import { Failure } from "./problems";
 export function DeleteJob({
   job,
   about,
+  details,
+  inline,
   onDeleted,
 }: {
   job: types.Job;
   about: string;
+  /** What tells it from the jobs beside it. */
+  details?: string;
+  /** Whether its counts came with a job, and so go with their last one. Undefined if that is not known. */
+  inline?: boolean;
   onDeleted: () => void;
 }) {
   const dialog = useRef<HTMLDialogElement>(null);
@@ -22,10 +28,12 @@ export function DeleteJob({
   const [action, heading] = [useAction(), useId()];
 
   async function remove(): Promise<void> {
-    await briefClient.deleteJob(job.id);
-    // The server keeps a release that has other jobs, and has already deleted one that came inline.
+    await onceClient.deleteJob(job.id).catch((error) => {
+      if (error.status !== 404) throw error;
+    });
+    // The server keeps a release that has other jobs.
     if (withCounts) {
-      await briefClient.deleteRelease(job.release_id).catch((error) => {
+      await onceClient.deleteRelease(job.release_id).catch((error) => {
         if (error.status !== 409 && error.status !== 404) throw error;
       });
     }
@@ -41,15 +49,29 @@ export function DeleteJob({
       <dialog ref={dialog} aria-labelledby={heading}>
         <div class="stack">
           <h2 id={heading}>Delete {about}?</h2>
+          {details && <p class="quiet">{details}</p>}
           <p>Its results are deleted for good, and any web page that shows figures from it will lose them.</p>
-          <Check
-            label="Also delete the uploaded counts, unless another job uses them"
-            value={withCounts}
-            onChange={setWithCounts}
-          />
+          {inline === false ? (
+            <Check
+              label="Also delete the uploaded counts, unless another job uses them"
+              value={withCounts}
+              onChange={setWithCounts}
+            />
+          ) : (
+            <p>
+              <strong>
+                {inline
+                  ? "Its counts were sent with a job, so they"
+                  : "If its counts were sent with a job, they"}{" "}
+                are deleted too, unless another job uses them.
+              </strong>
+            </p>
+          )}
           <Failure error={action.error} title="The job was not deleted" />
           <div class="row">
-            <Button onClick={() => dialog.current!.close()}>Keep it</Button>
+            <Button disabled={action.busy} onClick={() => dialog.current!.close()}>
+              Keep it
+            </Button>
             <Button kind="button danger" disabled={action.busy} onClick={() => action.run(remove)}>
               Delete for good
             </Button>

@@ -8,15 +8,21 @@ import { useLoaded } from "./loading";
 import { Busy, Button, Status } from "./parts";
 import { Failure } from "./problems";
 import { ReportLink } from "./Report";
-import { counted, when } from "./words";
+import { counted, mechanismOf, percent, when } from "./words";
 
 const AT_A_TIME = 25;
 const REFRESH_MILLISECONDS = 3000;
+const QUESTIONS_NAMED = 8;
 
-/** Releases' names and jobs' questions, by id. Neither ever changes. */
-const known = new Map<string, string>();
+/** By id. What is shown of them never changes. */
+const releases = new Map<string, types.Release>();
+const specs = new Map<string, Partial<types.JobSpec> & Pick<Partial<types.StudySpec>, "budgets">>();
 
-async function learn(ids: string[], ask: (id: string) => Promise<string>): Promise<void> {
+async function learn<T>(
+  known: Map<string, T>,
+  ids: string[],
+  ask: (id: string) => Promise<T>,
+): Promise<void> {
   const unknown = [...new Set(ids)].filter((id) => !known.has(id));
   // One that was deleted meanwhile, or is damaged, must not hide the others.
   await Promise.allSettled(unknown.map(async (id) => known.set(id, await ask(id))));
@@ -24,15 +30,19 @@ async function learn(ids: string[], ask: (id: string) => Promise<string>): Promi
 
 function questionsOf({ queries }: Partial<types.JobSpec>): string {
   if (!queries) return "Totals and breakdowns at each level";
-  const more = queries.length > 2 ? [`and ${queries.length - 2} more`] : [];
-  return [...queries.slice(0, 2).map(({ name }) => name), ...more].join("; ");
+  const more = queries.length > QUESTIONS_NAMED ? [`and ${queries.length - QUESTIONS_NAMED} more`] : [];
+  return [...queries.slice(0, QUESTIONS_NAMED).map(({ name }) => name), ...more].join("; ");
 }
 
 export function JobList() {
   const [wanted, setWanted] = useState(AT_A_TIME);
   const [refreshes, setRefreshes] = useState(0);
   const refresh = () => setRefreshes((before) => before + 1);
-  const { value: jobs, error } = useLoaded(
+  const {
+    value: jobs,
+    error,
+    busy,
+  } = useLoaded(
     async (signal) => {
       const found: types.Job[] = [];
       for await (const job of client.listJobs({ pageSize: Math.min(wanted + 1, 1000), signal })) {
@@ -40,12 +50,14 @@ export function JobList() {
       }
       await Promise.all([
         learn(
+          releases,
           found.map((job) => job.release_id),
-          async (id) => (await client.getRelease(id, { signal })).name ?? "Unnamed counts",
+          (id) => client.getRelease(id, { signal }),
         ),
         learn(
-          found.filter((job) => job.kind !== "study").map((job) => job.id),
-          async (id) => questionsOf(await client.getJobSpec(id, { signal })),
+          specs,
+          found.map((job) => job.id),
+          async (id) => (await client.getJobSpec(id, { signal })) as Partial<types.JobSpec>,
         ),
       ]);
       return found;
@@ -54,10 +66,12 @@ export function JobList() {
   );
   const { value: owner } = useLoaded(tenant, [!jobs]);
   useEffect(() => {
-    if (!jobs?.some((job) => !job.finished_at)) return;
-    const timer = setTimeout(refresh, REFRESH_MILLISECONDS);
+    if (busy) return;
+    // Jobs are also started and deleted elsewhere, so a list of finished ones is refreshed too, but less often.
+    const running = jobs?.some((job) => !job.finished_at);
+    const timer = setTimeout(refresh, REFRESH_MILLISECONDS * (running ? 1 : 5));
     return () => clearTimeout(timer);
-  }, [jobs]);
+  }, [jobs, error, busy]);
 
   return (
     <>
@@ -96,23 +110,28 @@ export function JobList() {
 }
 
 function Entry({ job, onDeleted }: { job: types.Job; onDeleted: () => void }) {
-  const name = known.get(job.release_id) ?? job.id;
+  const [release, spec] = [releases.get(job.release_id), specs.get(job.id)];
+  const name = release ? (release.name ?? "Unnamed counts") : job.id;
   const isStudy = job.kind === "study";
+  const asked = isStudy ? "A study of the methods' accuracy" : spec && questionsOf(spec);
   const facts = [
     when(job.created_at),
+    release && mechanismOf(release, spec?.budgets),
+    spec?.confidence && `${percent(spec.confidence)} confidence`,
     job.result && !isStudy && counted(job.result.rows, "row"),
     job.progress.total > 0 &&
       counted(job.progress.total, job.kind === "import" ? "imported replicate" : "replicate"),
     job.seed !== null && `seed ${job.seed}`,
     job.pinned && "pinned",
-  ];
+    job.id,
+  ].filter(Boolean);
   return (
     <li class="spread">
       <div>
         <a href={`#/jobs/${job.id}`}>{name}</a>
-        <p>{isStudy ? "A study of the methods' accuracy" : known.get(job.id)}</p>
+        <p>{asked}</p>
         <p class="quiet">
-          <Status job={job} /> {facts.filter(Boolean).join(" · ")}
+          <Status job={job} /> {facts.join(" · ")}
         </p>
       </div>
       <div class="row">
@@ -121,6 +140,8 @@ function Entry({ job, onDeleted }: { job: types.Job; onDeleted: () => void }) {
           <DeleteJob
             job={job}
             about={`the job on ${name} of ${when(job.created_at)}`}
+            details={[asked, ...facts.slice(1)].filter(Boolean).join(" · ")}
+            inline={release?.inline}
             onDeleted={onDeleted}
           />
         )}

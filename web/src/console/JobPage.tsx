@@ -1,7 +1,7 @@
 /** One job: its progress while it runs, and then its results. */
 
-import { JobFailedError, type types } from "dpvar-client";
-import { useState } from "preact/hooks";
+import { ApiError, JobFailedError, type types } from "dpvar-client";
+import { useEffect, useState } from "preact/hooks";
 import { useParams } from "./address";
 import { briefClient, client } from "./api";
 import { Code } from "./Code";
@@ -23,6 +23,8 @@ const FORMATS = [
   ["parquet", "Parquet"],
 ] as const;
 const ROWS_IN_A_SHEET = 1_048_574;
+/** A server that is well answers about once a second. */
+const SILENT_MILLISECONDS = 15_000;
 
 export function JobPage({ id, offline }: { id: string; offline: boolean }) {
   const [job, setJob] = useState<types.Job>();
@@ -40,12 +42,26 @@ export function JobPage({ id, offline }: { id: string; offline: boolean }) {
     [id],
   );
   const trouble = watched.error instanceof JobFailedError ? about.error : (watched.error ?? about.error);
+  const [silent, setSilent] = useState(false);
+  useEffect(() => {
+    setSilent(false);
+    if (!job || job.finished_at) return;
+    const timer = setTimeout(() => setSilent(true), SILENT_MILLISECONDS);
+    return () => clearTimeout(timer);
+  }, [job]);
+  if (job && trouble instanceof ApiError && trouble.status === 404)
+    return (
+      <p class="notice" role="status">
+        This job has been deleted. <a href="#/jobs">See the other jobs</a>.
+      </p>
+    );
   if (!job || !about.value)
     return trouble ? <Failure error={trouble} title="The job could not be shown" /> : <Busy>Loading…</Busy>;
 
   const { spec, release, table } = about.value;
   const hasRows = job.status === "succeeded" && job.kind !== "study";
   const kept = job.kind === "import" || Boolean(spec.keep_replicates);
+  const unheard = !job.finished_at && (offline || silent || Boolean(trouble));
   const shown = { job, spec, table, kept, params, setParams };
   const districts = hasRows && kept && table.levels.length > 0 && <Districts {...shown} />;
   return (
@@ -54,14 +70,14 @@ export function JobPage({ id, offline }: { id: string; offline: boolean }) {
         <div>
           <h1>{release.name ?? "Unnamed counts"}</h1>
           <p class="quiet">
-            <Status job={job} /> {mechanismOf(release, (spec as Partial<types.StudySpec>).budgets)} ·{" "}
-            {when(job.created_at)}
+            {!unheard && <Status job={job} />}{" "}
+            {mechanismOf(release, (spec as Partial<types.StudySpec>).budgets)} · {when(job.created_at)}
           </p>
         </div>
         {hasRows && <Downloads job={job} />}
       </div>
       <Failure error={trouble} title="The job's progress could not be followed" />
-      {!job.finished_at && <Progress job={job} offline={offline} onCancelled={setJob} />}
+      {!job.finished_at && <Progress job={job} unheard={unheard} onCancelled={setJob} />}
       {job.error && <Failure error={new Error(job.error.detail)} title="The job failed" />}
       {job.status === "cancelled" && (
         <p class="notice" role="status">
@@ -91,7 +107,12 @@ export function JobPage({ id, offline }: { id: string; offline: boolean }) {
           {job.pinned ? (
             <p class="quiet">This job is pinned, so it cannot be deleted.</p>
           ) : (
-            <DeleteJob job={job} about="this job" onDeleted={() => location.replace("#/jobs")} />
+            <DeleteJob
+              job={job}
+              about="this job"
+              inline={release.inline}
+              onDeleted={() => location.replace("#/jobs")}
+            />
           )}
         </div>
       </section>
@@ -101,17 +122,19 @@ export function JobPage({ id, offline }: { id: string; offline: boolean }) {
 
 function Progress({
   job,
-  offline,
+  unheard,
   onCancelled,
 }: {
   job: types.Job;
-  offline: boolean;
+  /** The job may have moved on since this record of it. */
+  unheard: boolean;
   onCancelled: (job: types.Job) => void;
 }) {
   const { done, total, eta_seconds } = job.progress;
   const action = useAction();
-  const title =
-    job.status === "queued"
+  const title = unheard
+    ? "Waiting for word from the server"
+    : job.status === "queued"
       ? "Waiting for a worker"
       : done < total
         ? "Repeating the privacy noise"
@@ -123,7 +146,7 @@ function Progress({
           <h2 aria-live="polite">{title}</h2>
           <p class="quiet">
             {number(done)} of {counted(total, "replicate")}
-            {eta_seconds !== null && !offline && `, about ${duration(eta_seconds)} left`}. The job goes on if
+            {eta_seconds !== null && !unheard && `, about ${duration(eta_seconds)} left`}. The job goes on if
             you leave this page.
           </p>
         </div>

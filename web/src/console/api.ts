@@ -16,11 +16,21 @@ export function setKey(key: string | null): void {
   else sessionStorage.removeItem(KEY);
 }
 
+/** Leaves nothing of one person's work in the tab, in storage or in memory, for the next. */
+export function signOut(): void {
+  for (const name of Object.keys(sessionStorage))
+    if (name.startsWith("dpvar.")) sessionStorage.removeItem(name);
+  location.reload();
+}
+
 /** For what only reads. It outlasts any outage, and stops when its page is left. */
 export const client = new Client({ url: SERVER, retryFor: Infinity, fetch: send });
 
 /** For what a button changes. It soon gives up, so that nothing happens long after it was asked for. */
 export const briefClient = new Client({ url: SERVER, retryFor: 10, fetch: send });
+
+/** For what cannot be undone. It is sent once, so that it never happens after the user has thought better of it. */
+export const onceClient = new Client({ url: SERVER, retryFor: 0, fetch: send });
 
 async function send(url: RequestInfo | URL, init?: RequestInit): Promise<Response> {
   const gone = init?.body instanceof FormData && (await unreadable(init.body));
@@ -33,11 +43,13 @@ async function send(url: RequestInfo | URL, init?: RequestInit): Promise<Respons
     );
   }
   const headers = new Headers(init?.headers);
-  if (hasKey()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(KEY)}`);
+  const key = sessionStorage.getItem(KEY);
+  if (key) headers.set("Authorization", `Bearer ${key}`);
   try {
     const reply = await fetch(url, { ...init, headers });
     connection.dispatchEvent(new Event(reply.status > 501 && reply.status < 505 ? "lost" : "found"));
-    if (reply.status === 401) connection.dispatchEvent(new Event("refused"));
+    if (reply.status === 401 && key === sessionStorage.getItem(KEY))
+      connection.dispatchEvent(new Event("refused"));
     return reply;
   } catch (error) {
     if (!init?.signal?.aborted) connection.dispatchEvent(new Event("lost"));

@@ -51,19 +51,28 @@ function withStale(options: Option[], values: string[]): Option[] {
   ];
 }
 
+const NUMBER = String.raw`\s*[+\-]?(\d+\.?\d*|\.\d+)([eE][+\-]?\d+)?\s*`;
+const HOW_TO_WRITE = "Write a number with no commas, such as 0.5 or 5000.";
+
+export const isNumber = (text: string): boolean => new RegExp(`^${NUMBER}$`).test(text);
+
+/** A number is typed as text, since a browser's own field for numbers drops a comma: 0,5 would become 5. */
 export function Input(
   props: Control<string> & { type?: "number" | "search"; required?: boolean; placeholder?: string },
 ) {
   const { label, value, onChange, type = "text", required, placeholder } = props;
-  const { notes, tied, invalid } = useNotes(props);
+  const numeric = type === "number";
+  const unreadable = numeric && value !== "" && !isNumber(value);
+  const hint = unreadable ? <span class="fault">{HOW_TO_WRITE}</span> : props.hint;
+  const { notes, tied, invalid } = useNotes({ ...props, hint });
   return (
     <div class="field">
       <label for={tied.id}>{label}</label>
       <input
         {...{ ...tied, value, required, placeholder }}
-        type={type as "text"}
-        step={type === "number" ? "any" : undefined}
-        aria-invalid={invalid}
+        {...(numeric && { pattern: NUMBER, title: HOW_TO_WRITE })}
+        type={(numeric ? "text" : type) as "text"}
+        aria-invalid={unreadable || invalid}
         onInput={(event) => onChange(event.currentTarget.value)}
       />
       {notes}

@@ -3,7 +3,7 @@
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { route } from "./address";
-import { briefClient, client, connection, hasKey, setKey } from "./api";
+import { briefClient, client, connection, hasKey, setKey, signOut } from "./api";
 import { MoreQuestions } from "./form/MoreQuestions";
 import { NewEstimate } from "./form/NewEstimate";
 import { JobList } from "./JobList";
@@ -52,10 +52,10 @@ function App() {
     document.title = `${onJobs ? (id ? `Job ${id}` : "Jobs") : "New estimate"} · dpvar`;
   }, [visits]);
 
-  function signOut(): void {
-    setKey(null);
-    location.reload();
-  }
+  // The key was revoked or has expired, and someone else may sign in next.
+  useEffect(() => {
+    if (locked && hasKey()) signOut();
+  }, [locked]);
 
   return (
     <>

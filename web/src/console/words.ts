@@ -32,14 +32,21 @@ export function margin(
 ): string {
   if (value === null || lower === null || upper === null) return "–";
   if (lower === value && upper === value) return "± 0";
-  const options = { locale: LOCALE, percent: share };
-  const even = formatEstimate({ value, lower, upper }, options).margin;
-  const sides = formatEstimate({ value: 0, lower: lower - value, upper: upper - value }, options);
-  const signed = (side: string, sign: string) =>
-    side.startsWith("-") ? side.replace("-", "−") : sign + side;
-  const text = even
-    ? `± ${even}`
-    : `${signed(sides.lower!, lower > value ? "+" : "−")} / ${signed(sides.upper!, "+")}`;
+  // The sides are between the figures as they are shown, so that none reaches past an end, such as zero.
+  const shown = formatEstimate({ value, lower, upper }, { locale: LOCALE, percent: share });
+  const read = (text: string | null) => Number(text?.replace(/[,%]/g, ""));
+  const centre = read(shown.value);
+  const digits = /\.(\d+)/.exec(shown.lower!)?.[1]!.length ?? 0;
+  const side = (end: string | null, ifNone: string) => {
+    const gap = read(end) - centre;
+    const size = Math.abs(gap).toLocaleString(LOCALE, {
+      minimumFractionDigits: digits,
+      maximumFractionDigits: digits,
+    });
+    return (gap < 0 ? "−" : gap > 0 ? "+" : ifNone) + size;
+  };
+  const even = shown.margin !== null && (lower < 0 || read(shown.margin) <= centre);
+  const text = even ? `± ${shown.margin}` : `${side(shown.lower, "−")} / ${side(shown.upper, "+")}`;
   return share ? `${text.replaceAll("%", "")} pts` : text;
 }
 

@@ -7,16 +7,26 @@ import { useLoaded, useSettled } from "../loading";
 import { Busy, FileLink } from "../parts";
 import { Failure, Warnings } from "../problems";
 import type { Shown } from "../results/Results";
-import { recallPlanNotes } from "../uploads";
+import { recallPlan, recallPlanNotes, rememberPlan } from "../uploads";
 import { IN_PART, isPlan, type Plan, readPlan } from "./plan";
 import { PlanDrop } from "./PlanDrop";
 import { Summary } from "./Summary";
 
 export const planQuery = ({ queries }: Shown["spec"]) => queries?.find(isPlan);
 
+/** A dropped plan, which outlasts a reload. */
+function usePlan(slot: string) {
+  const [{ plan, lost }, setKept] = useState(() => recallPlan(slot));
+  function set(plan?: Plan): void {
+    setKept({ plan });
+    void rememberPlan(slot, plan);
+  }
+  return [plan, set, lost] as const;
+}
+
 export function Districts({ job, spec }: Shown) {
-  const [plan, setPlan] = useState<Plan>();
-  const [other, setOther] = useState<Plan>();
+  const [plan, setPlan, lost] = usePlan(`${job.id}.first`);
+  const [other, setOther, otherLost] = usePlan(`${job.id}.second`);
   const own = planQuery(spec);
   const files = [useSettled(plan), useSettled(other)];
   const { value, error, busy } = useLoaded(async (signal) => {
@@ -56,6 +66,9 @@ export function Districts({ job, spec }: Shown) {
           </div>
         )}
       </div>
+      {[lost, otherLost].map(
+        (name) => name && <p class="notice warning">This tab could not keep “{name}”. Drop it again.</p>,
+      )}
       {working && <Busy>Summarising the plan…</Busy>}
       <Failure error={error} title="The plan could not be summarised" />
       {shown && <Warnings warnings={shown.notes} about="on the plan" />}

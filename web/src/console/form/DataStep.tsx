@@ -26,7 +26,11 @@ export function DataStep({ upload, onChange, reading, last }: Props) {
   const current = reading.error ? undefined : reading.value;
   // A corrected file keeps the geography list and the options that went with the one before.
   const choose = (counts: File[]) =>
-    onChange(upload && !upload.sample ? { ...upload, counts } : { counts, options: {} });
+    onChange(
+      upload && !upload.sample
+        ? { ...upload, counts, notCensus: false, replaced: last?.found.files[0]?.columns }
+        : { counts, options: {} },
+    );
   if (!upload) {
     return (
       <Drop
@@ -54,7 +58,7 @@ export function DataStep({ upload, onChange, reading, last }: Props) {
         about={
           geographies
             ? `with the geography list ${geographies.name}`
-            : "Drop a corrected file to replace it. Your choices are kept."
+            : "Drop a corrected file to replace it. Your questions are kept."
         }
         choose="Change"
         onFiles={choose}
@@ -87,7 +91,7 @@ export function DataStep({ upload, onChange, reading, last }: Props) {
       {(last || reading.error) && (
         <ReadingOptions
           options={upload.options}
-          onChange={(options) => onChange({ ...upload, options })}
+          onChange={(options) => onChange({ ...upload, options, replaced: undefined })}
           last={last}
           failed={Boolean(reading.error)}
           busy={reading.busy}

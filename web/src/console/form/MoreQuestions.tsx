@@ -15,17 +15,27 @@ import { Submitting } from "./Submitting";
 export function MoreQuestions({ jobId }: { jobId: string }) {
   const { value, error } = useLoaded(async (signal) => {
     const job = await client.getJob(jobId, { signal });
-    return { job, release: await client.getRelease(job.release_id, { signal }) };
+    const spec = (await client.getJobSpec(jobId, { signal })) as Partial<types.JobSpec>;
+    return { job, spec, release: await client.getRelease(job.release_id, { signal }) };
   }, []);
   if (value) return <Questions {...value} />;
   return error ? <Failure error={error} title="The job could not be found" /> : <Busy>Loading…</Busy>;
 }
 
-function Questions({ job, release }: { job: types.Job; release: types.Release }) {
+function Questions({
+  job,
+  spec,
+  release,
+}: {
+  job: types.Job;
+  spec: Partial<types.JobSpec>;
+  release: types.Release;
+}) {
   const table = useMemo(() => storedTable(release), []);
   // With the same seed, a question that is asked again gets the same answer.
   const runs = {
     ...DEFAULT_RUNS,
+    confidence: String(spec.confidence ?? DEFAULT_RUNS.confidence),
     seed: String(job.seed ?? ""),
     replicates: String(job.progress.total || 100),
   };

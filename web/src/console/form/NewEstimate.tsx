@@ -1,7 +1,7 @@
 /** From a file to a submitted job. */
 
 import type { types } from "dpvar-client";
-import { useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { briefClient, client } from "../api";
 import { Check } from "../controls";
 import { inspectedTable } from "../labels";
@@ -25,6 +25,10 @@ export function NewEstimate({ signIns }: { signIns: number }) {
   // Any request would do: it finds out at once whether the server needs a key.
   const reached = useLoaded((signal) => client.listPresets({ signal }), [signIns]);
   const reading = useLoaded(async (signal) => upload && read(upload, signal), [upload, signIns]);
+  useEffect(() => {
+    const amended = !reading.busy && reading.value?.upload;
+    if (amended && amended !== upload) setUpload((now) => (now === upload ? amended : now));
+  }, [reading.value]);
   // The last files that could be read, so that mending a file does not cost the choices made for it.
   const last = useRef<Read>(undefined);
   if (!reading.busy) last.current = reading.value ?? last.current;
@@ -83,12 +87,24 @@ function Step({
   );
 }
 
+/** What the user vouches for, such as that a county is whole, is true of these files, read this way, and of no others. */
+function useAnswer(files: File[], about: string): [string, (text: string) => void] {
+  const [given, setGiven] = useState({ files, about, text: "" });
+  return [
+    given.files === files && given.about === about ? given.text : "",
+    (text) => setGiven({ files, about, text }),
+  ];
+}
+
 function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) => void }) {
   const { upload, found, draft } = read;
   const [mechanism, setMechanism] = useState(upload.sample ? SAMPLE_MECHANISM : BLANK_MECHANISM);
   const [chosen, setChosen] = useState<Partial<Asking>>({});
-  const [checked, setChecked] = useState("");
-  const [answer, setAnswer] = useState({ about: "", whole: "" });
+  const [checked, setChecked] = useAnswer(upload.counts, String(draft.reading?.guesses));
+  const [whole, setWhole] = useAnswer(
+    upload.counts,
+    JSON.stringify(found.levels.map(({ name, nodes }) => [name, nodes])),
+  );
   const stored = useRef<{ upload: Upload; spec: string; id: string }>(undefined);
 
   const given = read.preset || upload.options.mechanism ? draft.mechanism : undefined;
@@ -111,9 +127,6 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
     return upload.sample ? [blank, { ...blank, by: ["age"] }] : [blank];
   }, [table]);
   const asking = { questions: first, runs: DEFAULT_RUNS, ...chosen };
-  // That a county is whole is true of one set of tracts, and says nothing of the next.
-  const about = JSON.stringify(found.levels.map(({ name, nodes }) => [name, nodes]));
-  const whole = answer.about === about ? answer.whole : "";
   const { guesses, ...reading } = draft.reading ?? {};
 
   function releaseSpec(): types.ReleaseSpec {
@@ -127,7 +140,7 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
         [...upload.counts[0]!.name].slice(0, 180).join("") +
         (others ? ` and ${counted(others, "more file")}` : ""),
       ...draft,
-      ...(checked === String(guesses) && { reading }),
+      ...(checked && { reading }),
       ...(top && { top_level: top }),
       mechanism:
         given ??
@@ -176,12 +189,7 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
             {preset && !assumed && trial.busy && <Busy>Checking the counts…</Busy>}
             <Failure error={trial.error} title="The Census Bureau's noise does not fit this table" />
             {preset && assumed && (
-              <Assumptions
-                found={assumed}
-                preset={preset}
-                whole={whole}
-                onWhole={(whole) => setAnswer({ about, whole })}
-              >
+              <Assumptions found={assumed} preset={preset} whole={whole} onWhole={setWhole}>
                 {read.preset && (
                   <Button kind="plain" onClick={() => onUpload({ ...upload, notCensus: true })}>
                     These are not 2020 Census counts
@@ -192,8 +200,8 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
             {!!guesses?.length && (
               <Check
                 label="I have checked what was guessed about the file, so leave that out of the results' notes"
-                value={checked === String(guesses)}
-                onChange={(on) => setChecked(on ? String(guesses) : "")}
+                value={Boolean(checked)}
+                onChange={(on) => setChecked(on ? "yes" : "")}
               />
             )}
           </Step>

@@ -47,6 +47,11 @@ export function QuestionEditor(props: Props) {
           onChange={(json) => onChange({ ...question, json })}
         />
       )}
+      {question.json !== undefined && (
+        <div class="fields">
+          <Threshold {...props} share={/"share_of"\s*:\s*\{/.test(question.json)} />
+        </div>
+      )}
       <div class="row links">
         {question.json !== undefined ? (
           <Button kind="plain" onClick={() => onChange({ ...question, json: undefined })}>
@@ -79,7 +84,7 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
       `level:${name}`,
       `${levelWord(name)} (${number(nodes)})`,
     ]),
-    ...(hasPlan ? [[PLAN, "district of your plan"] as Option] : []),
+    ...(hasPlan || question.place === PLAN ? [[PLAN, "district of your plan"] as Option] : []),
     ...table.columns
       .filter((name) => !NOT_AREAS.test(name))
       .map((name): Option => [`column:${name}`, levelWord(name)]),
@@ -182,13 +187,7 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
             onChange={(within) => set({ within })}
           />
         )}
-        <Input
-          label={question.share ? "Test if it is above, in percent" : "Test if it is above"}
-          type="number"
-          placeholder={question.share ? "Optional: 50 for a majority" : "Optional: a threshold"}
-          value={question.threshold}
-          onChange={(threshold) => set({ threshold })}
-        />
+        <Threshold {...{ question, onChange }} share={question.share} />
         <Input
           label="Name"
           field={at("name")}
@@ -198,6 +197,18 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
         />
       </div>
     </>
+  );
+}
+
+function Threshold({ question, onChange, share }: Pick<Props, "question" | "onChange"> & { share: boolean }) {
+  return (
+    <Input
+      label={share ? "Test if it is above, in percent" : "Test if it is above"}
+      type="number"
+      placeholder={share ? "Optional: 50 for a majority" : "Optional: a threshold"}
+      value={question.threshold}
+      onChange={(threshold) => onChange({ ...question, threshold })}
+    />
   );
 }
 

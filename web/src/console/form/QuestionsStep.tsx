@@ -4,6 +4,7 @@ import { Check, Input, Select } from "../controls";
 import { PlanDrop } from "../districts/PlanDrop";
 import type { Table } from "../labels";
 import { Busy, Button, type Parent } from "../parts";
+import { percent } from "../words";
 import { QuestionEditor } from "./QuestionEditor";
 import { blankQuestion, PLAN } from "./questions";
 import type { Asking, Runs } from "./submit";
@@ -26,11 +27,13 @@ export function QuestionsStep({ asking: { questions, plan, runs }, onChange, tab
 
   function setPlan(next: Asking["plan"]): void {
     const blank = blankQuestion(table);
-    const touched = questions.filter((question) => JSON.stringify(question) !== JSON.stringify(blank));
-    if (!next) {
-      const others = questions.filter(({ place }) => place !== PLAN);
-      onChange({ plan: next, questions: others.length ? others : [blank] });
-    } else onChange({ plan: next, questions: plan ? questions : [{ ...blank, place: PLAN }, ...touched] });
+    const without = (untouched: object) =>
+      questions.filter((question) => JSON.stringify(question) !== JSON.stringify(untouched));
+    const first = { ...blank, place: PLAN };
+    // Questions about a plan that is removed stay, for the next plan or another kind of area.
+    if (!next) onChange({ plan: next, questions: without(first).length ? without(first) : [blank] });
+    else if (plan || questions.some(({ place }) => place === PLAN)) onChange({ plan: next });
+    else onChange({ plan: next, questions: [first, ...without(blank)] });
   }
 
   return (
@@ -74,7 +77,11 @@ export function QuestionsStep({ asking: { questions, plan, runs }, onChange, tab
           <Select
             label="Confidence"
             value={runs.confidence}
-            options={CONFIDENCES}
+            options={
+              CONFIDENCES.some(([level]) => level === runs.confidence)
+                ? CONFIDENCES
+                : [...CONFIDENCES, [runs.confidence, percent(Number(runs.confidence))]]
+            }
             onChange={(confidence) => setRuns({ confidence })}
           />
           <Input

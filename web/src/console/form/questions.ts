@@ -29,7 +29,7 @@ export interface Question {
   by: string[];
   threshold: string;
   name: string;
-  /** Stands in place of all the rest. */
+  /** Stands in place of all the rest, but for the threshold. */
   json?: string;
 }
 
@@ -123,9 +123,16 @@ export function querySpecs(questions: Question[], table: Table): types.Query[] {
     };
     for (const [field, { group, anyOf }] of Object.entries(sides))
       if (group === ANY && !anyOf.length) throw refusal(`queries[${i}].${field}`, "Tick at least one group.");
+    const query = queryOf(question, table);
+    const who = JSON.stringify(selection(question.who));
+    if (query.share_of && !query.by && ["{}", JSON.stringify(query.share_of)].includes(who))
+      throw refusal(
+        `queries[${i}].groups`,
+        "A share needs a part of its whole. Choose a group or some categories, or something to split by.",
+      );
     // The job's page knows a plan by its query's name.
     const own = question.name.trim();
     const name = own && question.place === PLAN && !/district/i.test(own) ? `${own}, by district` : own;
-    return { name: name || distinct(sentence(question, table)), ...queryOf(question, table) };
+    return { name: name || distinct(sentence(question, table)), ...query };
   });
 }

@@ -13,6 +13,8 @@ export interface Upload {
   /** The files look like the Census Bureau's, but the user says that they are not its 2020 counts. */
   notCensus?: boolean;
   sample?: boolean;
+  /** The headings of the file that these have replaced, for which the columns in `options` were chosen. */
+  replaced?: string[];
 }
 
 export interface Read {
@@ -25,7 +27,24 @@ export interface Read {
   refusal?: InputError;
 }
 
+/** The result's `upload` is another one if the columns that were chosen for an earlier file had to go. */
 export async function read(upload: Upload, signal: AbortSignal): Promise<Read> {
+  const { levels, attributes, reading: { columns, ...reading } = {}, ...others } = upload.options;
+  const kept = readAsTold(upload, signal);
+  if (!upload.replaced || !(levels || attributes || columns)) return kept;
+  const headings = (attempt: Promise<Read>) =>
+    attempt.then(
+      ({ found }) => String(found.files[0]?.columns ?? []),
+      () => undefined,
+    );
+  const [before, now] = [String(upload.replaced), await headings(kept)];
+  if (now === before) return kept;
+  const fresh = readAsTold({ ...upload, replaced: undefined, options: { ...others, reading } }, signal);
+  const found = await headings(fresh);
+  return found === undefined || found === before ? kept : fresh;
+}
+
+async function readAsTold(upload: Upload, signal: AbortSignal): Promise<Read> {
   const { options, notCensus } = upload;
   const inspect = async (year?: number) => {
     const found = await client.inspectUpload(upload, { spec: options, year, signal });

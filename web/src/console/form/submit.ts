@@ -9,6 +9,7 @@ import { refusal } from "../problems";
 import { thresholdParam } from "../results/threshold";
 import { rememberPlanNotes } from "../uploads";
 import { numberIn } from "./mechanism";
+import { isCalled } from "./names";
 import { PLAN, type Question, querySpecs } from "./questions";
 
 export interface Runs {
@@ -24,6 +25,8 @@ export interface Asking {
   runs: Runs;
 }
 
+const MOST_SEARCHED = 1000;
+
 export const DEFAULT_RUNS: Runs = { replicates: "100", confidence: "0.9", seed: "", keep: true };
 
 export async function submit(
@@ -37,7 +40,10 @@ export async function submit(
   let districts: types.AreasReply | undefined;
   for (const [i, question] of questions.entries()) {
     const query = queries[i]!;
-    if (question.json !== undefined) continue;
+    if (question.json !== undefined) {
+      params[thresholdParam(query.name)] = question.threshold;
+      continue;
+    }
     if (question.place === PLAN) {
       if (!plan)
         throw refusal(
@@ -74,29 +80,39 @@ async function idOf(
 ): Promise<string> {
   if (!/\p{L}/u.test(text) || /\/|^\d{7}US/.test(text)) return text;
   const levels = table.levels.map(({ name }) => name);
+  const listed = (some: types.Geography[]) =>
+    some
+      .slice(0, 5)
+      .map(({ name, id, geoid, parent_name }) =>
+        `${[name, parent_name].filter(Boolean).join(", ")} (${geoid ?? id})`.trim(),
+      )
+      .join("; ");
+  let near: types.Geography[] = [];
   for (const above of levels.slice(0, levels.indexOf(level) + 1)) {
     const found: types.Geography[] = [];
     for await (const one of briefClient.listGeographies(releaseId, {
       level: above,
       search: text.replaceAll(",", " "),
     })) {
-      if (found.push(one) >= 50) break;
+      if (found.push(one) >= MOST_SEARCHED) break;
     }
     const isExact = ({ name, id }: types.Geography) =>
       [name, id.split("/").at(-1)].some((own) => own?.toLowerCase() === text.toLowerCase());
-    const best = found.some(isExact) ? found.filter(isExact) : found;
-    if (best.length === 1) return best[0]!.id;
+    const best = found.some(isExact)
+      ? found.filter(isExact)
+      : found.filter(({ name }) => name && isCalled(name, text));
+    if (best.length === 1 && (found.length < MOST_SEARCHED || isExact(best[0]!))) return best[0]!.id;
+    if (!near.length) near = found;
     if (best.length) {
-      const listed = best
-        .slice(0, 5)
-        .map(({ name, id, geoid, parent_name }) =>
-          `${[name, parent_name].filter(Boolean).join(", ")} (${geoid ?? id})`.trim(),
-        );
       throw refusal(
         place,
-        `"${text}" could be more than one ${levelWord(above)}: ${listed.join("; ")}. Give the code of the one that you mean.`,
+        `"${text}" could be more than one ${levelWord(above)}: ${listed(best)}. Give the code of the one that you mean.`,
       );
     }
   }
-  throw refusal(place, `No place in this table is called "${text}". Check the spelling, or give its GEOID.`);
+  const hint = near.length ? ` Did you mean ${listed(near)}?` : "";
+  throw refusal(
+    place,
+    `No place in this table is called "${text}".${hint} Check the spelling, or give its GEOID.`,
+  );
 }

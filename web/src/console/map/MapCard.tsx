@@ -22,6 +22,8 @@ interface Props extends Shown {
   summary: QuerySummary;
   share: boolean;
   row?: Row;
+  /** Whether the user chose `row`. Otherwise it is only the first on its page. */
+  picked: boolean;
   threshold: number | null;
   onChoose: (position: number) => void;
 }
@@ -81,6 +83,7 @@ function Drawn({
   summary,
   share,
   row,
+  picked,
   threshold,
   table,
   params,
@@ -89,9 +92,10 @@ function Drawn({
 }: Props & { shapes: Shapes }) {
   const [property, setProperty] = useState<string>();
   const [hovered, setHovered] = useState<Row>();
-  // A search that finds nothing leaves the map as it was.
+  // Only choosing a row changes the category: searching, sorting and paging leave the map as it was.
   const last = useMemo(() => ({ cell: undefined as Row["cell"] | undefined }), [summary]);
-  const cell = (last.cell = row?.cell ?? last.cell ?? (summary.axes.length ? undefined : {}));
+  const cell = (last.cell =
+    (picked ? row?.cell : last.cell) ?? row?.cell ?? (summary.axes.length ? undefined : {}));
   const layer = useLoaded(
     async (signal) =>
       cell && {
@@ -113,7 +117,8 @@ function Drawn({
   const categories = Object.entries(drawn.cell).map(([name, category]) =>
     categoryLabel(table, name, category),
   );
-  const pointed = hovered ?? row;
+  const here = row && drawn.rows.find(({ geography }) => geography === row.geography);
+  const pointed = hovered ?? here;
   return (
     <>
       {joined.joined > 0 && (
@@ -133,7 +138,7 @@ function Drawn({
             shapes={shapes}
             rows={joined.rows}
             classes={colours}
-            chosen={row?.position}
+            chosen={here?.position}
             onChoose={({ position }) => onChoose(position)}
             onHover={setHovered}
             label={`${measureName} of ${counted(mapped.length, "area")}. Arrow keys move the map, and the table has each figure.`}

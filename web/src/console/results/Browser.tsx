@@ -149,6 +149,7 @@ export function Browser({ reader, queries, ...shown }: Shown & { reader: Reader;
           {summary.level !== "root" && (
             <MapCard
               {...{ ...shown, reader, summary, share, row }}
+              picked={String(row?.position) === params.row}
               threshold={page.threshold}
               onChoose={reveal}
             />

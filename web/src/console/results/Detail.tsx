@@ -39,6 +39,9 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
     return values.filter((value) => value !== null);
   }, []);
   const { text, lower, upper } = formatEstimate(row, { locale: LOCALE, percent: share });
+  // Replicates that never varied say nothing of the error's size.
+  const measured = (error: number | null) =>
+    !error && row.flags.includes("never_varied") ? "not known" : errorSize(error, share);
   return (
     <section class="card detail" aria-label="The chosen row">
       <div>
@@ -70,10 +73,10 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
       {!!replicates.value?.length && <Histogram values={replicates.value} row={row} share={share} />}
       <Facts
         facts={[
-          ["Typical error (RMSE)", errorSize(row.rmse, share)],
+          ["Typical error (RMSE)", measured(row.rmse)],
           ["Reliability", row.reliability ?? "not graded"],
-          ["Standard error", errorSize(row.std_error, share)],
-          ["Bias", errorSize(row.bias, share)],
+          ["Standard error", measured(row.std_error)],
+          ["Bias", measured(row.bias)],
         ]}
       />
       {row.interval && lower !== null && <p class="quiet method">{methodOf(row.interval)}</p>}

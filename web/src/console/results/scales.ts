@@ -48,13 +48,16 @@ export interface Bin {
   count: number;
 }
 
-/** Whole values get bins that each hold equally many whole numbers, or the bars would alternate in height. */
-export function bins(values: number[]): Bin[] {
+/**
+ * Whole values get bins that each hold equally many whole numbers, or the bars would alternate in height.
+ * Shares are not whole, even at 0 and 1: they come with `lone`, the width of a bar that stands alone.
+ */
+export function bins(values: number[], lone?: number): Bin[] {
   const low = values.reduce((a, b) => Math.min(a, b));
   const high = values.reduce((a, b) => Math.max(a, b));
   const rough = (high - low) / Math.min(Math.max(2 * Math.sqrt(values.length), 8), 40);
-  const whole = values.every(Number.isInteger);
-  const width = whole ? Math.max(Math.ceil(rough), 1) : rough || Math.abs(low) / 100;
+  const whole = !lone && values.every(Number.isInteger);
+  const width = whole ? Math.max(Math.ceil(rough), 1) : rough || lone || Math.abs(low) / 100;
   const start = whole ? low - 0.5 : low - width / 2;
   const index = (value: number) => Math.floor((value - start) / width);
   const made = Array.from({ length: index(high) + 1 }, (_, i) => ({

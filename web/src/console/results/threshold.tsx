@@ -3,10 +3,11 @@
 import type { types } from "dpvar-client";
 import { useMemo } from "preact/hooks";
 import { client } from "../api";
+import { isNumber } from "../controls";
 import { type Loaded, useLoaded, useSettled } from "../loading";
 import { Busy } from "../parts";
 import { Failure } from "../problems";
-import { number, percent } from "../words";
+import { counted, number, percent } from "../words";
 import type { Answer } from "./columns";
 import type { Reader } from "./reader";
 import type { Shown } from "./Results";
@@ -33,7 +34,7 @@ export function useThreshold(
   return useLoaded(
     async (signal) => {
       const { query: left, typed } = asked;
-      const threshold = typed.trim() ? Number(typed) / (left.share_of ? 100 : 1) : null;
+      const threshold = isNumber(typed) ? Number(typed) / (left.share_of ? 100 : 1) : null;
       const tested: Tested = { query: left.name, threshold, answers: [] };
       await reader.ask("answer", { ...tested, threshold: null }, signal);
       if (threshold === null) return tested;
@@ -44,7 +45,10 @@ export function useThreshold(
         },
         { signal },
       );
-      tested.answers = comparisons.map(({ answer }) => answer);
+      // A row with no figure, such as a share of nobody, is not close to anything.
+      tested.answers = comparisons.map(({ answer, difference }) =>
+        answer === "unclear" && difference === null ? null : answer,
+      );
       await reader.ask("answer", tested, signal);
       return tested;
     },
@@ -63,10 +67,12 @@ export function Tally({
   if (busy) return <Busy>Working…</Busy>;
   if (!value || value.threshold === null || value.query !== query.name) return null;
   const count = (answer: Answer) => number(value.answers.filter((own) => own === answer).length);
+  const blank = value.answers.filter((own) => own === null).length;
   return (
     <p role="status" class="tested">
       Above {thresholdText(value.threshold, Boolean(query.share_of))}: <strong>{count("yes")}</strong> surely,{" "}
       <strong>{count("unclear")}</strong> too close to tell, and <strong>{count("no")}</strong> not.
+      {blank > 0 && ` ${counted(blank, "row has", "rows have")} no figure.`}
     </p>
   );
 }
