@@ -7,8 +7,9 @@ import pytest
 
 import dpvar
 from dpvar.census.vocabulary import LEVELS
+from dpvar.mechanisms import build_mechanism
 from tests.census_checks import cook_areas, cook_coverage, illinois
-from tests.downloads import download, real, rows_of
+from tests.downloads import download, real
 from tests.real_run import guernsey, guernsey_misses
 from tests.shared import shared
 from tests.speed import first_quick
@@ -57,7 +58,10 @@ def test_a_single_countys_total_varies_by_its_own_measurement(name, attributes, 
     job = preset_job(attributes, [{"name": "total", "level": "county"}], 500)
     job["release"] |= {"top_level": "county", "levels": LEVELS[:2], "duplicates": "add"}
     (row,) = dpvar.estimate(job, shared(f"data/{name}.csv.gz")).rows()
-    assert (row["value"], row["flags"]) == (total, [])
+    assert (row["value"], row["flags"]) == (
+        total,
+        ["widened"] * ("perry" in name),
+    )  # Alabama has tribal areas.
     # It has eight drawn siblings, and rounding adds a twelfth.
     assert abs(row["variance"] - 2.168**2 * 8 / 9 - 1 / 12) < 4.9 * row["variance_mcse"] < 2
 
@@ -120,11 +124,7 @@ def test_areas_keep_their_error_without_a_housing_column():
 def test_half_of_a_countys_tracts_get_the_error_that_they_have_in_the_whole():
     counts, listed = real("cook_il_block_2010")
     half = listed.drop_duplicates("tract")[::2]
-    (row,) = rows_of(
-        download(counts, half, (), LEVELS[:3]),
-        [{"name": "sum", "level": "county"}],
-        None,
-        method="closed_form",
-    ).to_dict("records")
+    release = download(counts, half, (), LEVELS[:3])
+    [[variance]] = build_mechanism(release).variance(2, np.array([0]), release.schema.margin(()).matrix())
     # Each of n tracts has a variance of 2.472^2, and half of them are held by the county's total.
-    assert row["std_error"] == pytest.approx(2.472 * np.sqrt(len(half) / 2), rel=0.25)
+    assert np.sqrt(variance) == pytest.approx(2.472 * np.sqrt(len(half) / 2), rel=0.25)

@@ -203,11 +203,12 @@ def test_a_row_without_an_interval_is_a_miss():
 )
 def test_a_budget_gives_what_a_mechanism_written_with_it_gives(mechanism, name):
     queries = [{"name": "a", "level": "tract", "by": ["a", "b"]}, {"name": "ward", **area("01", "02/001")}]
-    changed = study(tracts(mechanism)[0], queries, budgets=[0.3], **SMALL)
-    written = study(tracts(mechanism | {name: 0.3})[0], queries, **SMALL)
+    top = {"top_level": "state"} if mechanism["type"] == "preset" else {}
+    changed = study(tracts(mechanism, **top)[0], queries, budgets=[0.3], **SMALL)
+    written = study(tracts(mechanism | {name: 0.3}, **top)[0], queries, **SMALL)
     assert changed.budget_name == name
     assert changed.levels == ["tract", "area"]
-    assert changed.budgets == written.budgets != study(tracts(mechanism)[0], queries, **SMALL).budgets
+    assert changed.budgets == written.budgets != study(tracts(mechanism, **top)[0], queries, **SMALL).budgets
 
 
 def test_under_a_threshold_withheld_rows_are_covered_and_have_no_ratio():
