@@ -27,7 +27,8 @@ def by_size(kind, state, replicates, each=12):
     sizes = np.geomspace(np.append(tops[0] / 6, tops[:-1]), tops, 2 * each + 1)[1::2].ravel().round()
     parents = [[state, f"{number // 12:03}"][: AREA_KINDS[kind].scope] for number in range(len(sizes))]
     leaves = ["/".join([*above, f"{number:05}"]) for number, above in enumerate(parents)]
-    release = make_release(PL94, sizes, leaves, AREA_KINDS[kind].levels)
+    names = {"name": ["Any city"] * len(sizes)}  # The Bureau measured incorporated places.
+    release = make_release(PL94, sizes, leaves, AREA_KINDS[kind].levels, columns=names)
     rows = rows_of(release, [{"name": kind, "level": kind}], replicates, interval="normal")
     assert all("modelled" in flags for flags in rows["flags"])
     ours = rows["rmse"].groupby(tops[np.searchsorted(tops, rows["value"])]).apply(pooled)
