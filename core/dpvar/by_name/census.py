@@ -64,7 +64,7 @@ def lines_named(table: str | None, variables: Sequence[str] | None) -> list[Line
             message = f"the census by name has the redistricting file's tables {', '.join(TABLES)}, and not"
             remedy = "For age, sex or tenure, download the table and run `dpvar estimate` on it."
             raise InputError.at("table" if table else "variables", f"{message} {parsed[0]}. {remedy}")
-    return [line for _, line in asked_lines(query, (PERSONS_PRESET, UNITS_PRESET), "")]
+    return asked_lines(query, (PERSONS_PRESET, UNITS_PRESET), "")
 
 
 def release_for(line: Line) -> str:

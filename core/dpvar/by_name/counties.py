@@ -49,7 +49,7 @@ class _CountiesJob:
             depth: release.tree.descendants(COUNTY, np.array(counties), depth) for depth in depths
         }
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
         work = Workload(self._release, self._run.production, self._run.completion)
         memory = release_bytes(self._release) + work.memory_bytes(replicates=True, closed_form=False)

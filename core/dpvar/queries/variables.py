@@ -12,8 +12,8 @@ from dpvar.release.schema import Attribute
 from dpvar.spec.query import Query
 
 
-def asked_lines(query: Query, presets: tuple[str, ...], place: str) -> list[tuple[str, Line]]:
-    """Each line that a query names, with the first of these presets that has its table."""
+def asked_lines(query: Query, presets: tuple[str, ...], place: str) -> list[Line]:
+    """Each line that a query names, from the first of these presets that has its table."""
     homes = {table: preset for preset in reversed(presets) for table in tables_of(preset)}
 
     def lines(table: str, field: str) -> list[Line]:
@@ -28,8 +28,7 @@ def asked_lines(query: Query, presets: tuple[str, ...], place: str) -> list[tupl
         )
 
     if query.table is not None:
-        table = query.table.strip().upper()
-        return [(homes[table], line) for line in lines(table, f"{place}.table".lstrip("."))]
+        return list(lines(query.table.strip().upper(), f"{place}.table".lstrip(".")))
     found = []
     for i, name in enumerate(query.variables or ()):
         field = f"{place}.variables[{i}]".lstrip(".")
@@ -40,9 +39,9 @@ def asked_lines(query: Query, presets: tuple[str, ...], place: str) -> list[tupl
             raise InputError.at(
                 field, f"table {table} has the lines 001 to {len(own):03}. Choose one of those."
             )
-        if (homes[table], own[number - 1]) in found:
+        if own[number - 1] in found:
             raise InputError.at(field, f'"{name}" is in the list already. List each variable once.')
-        found.append((homes[table], own[number - 1]))
+        found.append(own[number - 1])
     return found
 
 
@@ -56,7 +55,7 @@ def variable_weights(query: Query, release: Release, place: str) -> tuple[Attrib
     possible = production.rates.reshape(-1) > 0
     cells = production.cell_map(release.schema, preset.universe or {})[possible] + 1  # 0 is outside it.
     whole = np.bincount(cells, minlength=size + 1)
-    lines, rows = [line for _, line in asked_lines(query, (preset.name,), place)], []
+    lines, rows = asked_lines(query, (preset.name,), place), []
     for line in lines:
         counted = np.any([production.inside(part) for part in line.parts], axis=0)[possible]
         held = np.bincount(cells[counted], minlength=size + 1)

@@ -35,7 +35,7 @@ _SLOWDOWN = (1e5, 6e5), (1, 4)
 """Against a family's variables. A large one no longer fits the processor's cache."""
 _ENTRIES_IN_A_NODE = 4
 """What a node costs by itself, beside its filled cells."""
-_LINEARISED_COMPLETIONS = 4
+LINEARISED_COMPLETIONS = 4
 _ROOT_WEIGHT = 10
 _LUCKIEST = 3
 """How many times its mean size one drawn county or tract can well have."""
@@ -159,7 +159,7 @@ class Workload:
 
     @property
     def _draws(self) -> int:
-        return _LINEARISED_COMPLETIONS if self._is_drawn or self.release.top_depth > STATE else 1
+        return LINEARISED_COMPLETIONS if self._is_drawn or self.release.top_depth > STATE else 1
 
     @cached_property
     def _luck(self) -> float:

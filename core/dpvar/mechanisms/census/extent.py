@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpvar.arrays import Floats, Ints, sums_by
-from dpvar.census.states import COUNTIES, POPULATIONS
+from dpvar.census.states import COUNTIES, MEAN_COUNTIES, POPULATIONS
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT, Frame
 from dpvar.spec.release import ROOT
@@ -91,10 +91,8 @@ def _around_areas(frame: Frame, people: Floats, lacking: Lacking) -> tuple[Ints,
     if frame.depth == COUNTY:
         places = frame.labels[COUNTY]
     else:
-        usual = [
-            POPULATIONS[s] / COUNTIES[s] if s in COUNTIES else const.PEOPLE_PER_COUNTY for s in frame.states
-        ]
-        places = np.cumsum(people / np.array(usual)[states]).astype(np.int64) + states
+        usual = frame.by_state(MEAN_COUNTIES, const.PEOPLE_PER_COUNTY)
+        places = np.cumsum(people / usual).astype(np.int64) + states
     _, firsts, counties = np.unique(places, True, True)
     held, states = sums_by(counties, people), states[firsts]
     gaps = lacking["county"] if frame.depth == COUNTY else np.where(lacking["state"][states] == 0, 0, np.nan)

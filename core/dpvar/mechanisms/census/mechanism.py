@@ -17,7 +17,7 @@ from dpvar.census.states import PUERTO_RICO
 from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.mechanisms.census.completion import Completed, Completion
-from dpvar.mechanisms.census.cost import seconds
+from dpvar.mechanisms.census.cost import LINEARISED_COMPLETIONS, seconds
 from dpvar.mechanisms.census.doubts import census_doubts
 from dpvar.mechanisms.census.frame import STATE, Frame
 from dpvar.mechanisms.census.linear import LocalLinear
@@ -44,7 +44,6 @@ from dpvar.release.model import Release
 from dpvar.release.tree import Tree
 from dpvar.spec.release import ROOT
 
-_LINEARISED_COMPLETIONS = 4
 _ON_THE_SPINE = (ROOT, "state", "county", "tract", "block")
 
 
@@ -184,7 +183,7 @@ class CensusRun:
 
     @cached_property
     def _linear(self) -> LocalLinear:
-        draws = _LINEARISED_COMPLETIONS if self._facts.draws_geography else 1
+        draws = LINEARISED_COMPLETIONS if self._facts.draws_geography else 1
         tables = (self.completion.draw(np.random.default_rng(number)) for number in range(draws))
         runs = [stages for table in tables for stages in self._runs(table, self.completion.frame)]
         return LocalLinear(self.release.tree, self.production, self.completion.cell_map, runs, draws)
