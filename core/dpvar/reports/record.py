@@ -1,6 +1,6 @@
 """What a report knows of the job behind its rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -32,3 +32,5 @@ class Record:
     function: str | None = None
     """The name of the publisher's own function, where that was rerun in place of a `mechanism`."""
     subject: str = "Error bars"
+    variables: Sequence[str] = ()
+    """The census's lines among its rows."""
