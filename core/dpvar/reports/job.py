@@ -1,8 +1,8 @@
 """A job's rows as one HTML page."""
 
-import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
@@ -12,13 +12,17 @@ from dpvar.effort import checkpoint
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.flags import WORDING
 from dpvar.reports import methods
+from dpvar.reports.figures import Shown, error_size, in_full
 from dpvar.reports.grids import Grid
+from dpvar.reports.labels import ANSWERS, Labels, attribute_label, group_label, level_label
 from dpvar.reports.pages import render
-from dpvar.reports.plot import Plot, interval_plot
+from dpvar.reports.plot import PLOTTED_ROWS, Plot, interval_plot
 from dpvar.reports.record import Described, Record
-from dpvar.reports.wording import GROUPS
+from dpvar.reports.sources import census_tables
 
-MOST_ROWS = 2000
+MOST_ROWS = 100_000
+"""As many as a job's default queries give, and about 20 MB."""
+_ROWS_AT_ONCE = 2000
 
 _Row = Mapping[str, Any]
 _COUNT = Described("The published count.")
@@ -31,6 +35,7 @@ class _Section:
     description: str
     grid: Grid
     plot: Plot | None
+    tally: str
 
 
 def render_report(
@@ -39,25 +44,35 @@ def render_report(
     warnings: Sequence[str],
     majorities: Sequence[Mapping[str, Any]] = (),
 ) -> str:
-    """The queries share `MOST_ROWS` equally. `majorities` are those of a districting summary."""
+    """Past `MOST_ROWS`, the queries share them equally. `majorities` are those of a districting summary."""
     firsts, total = _first_rows(batches)
     order = [*(name for name in record.queries if name in firsts), *firsts]
-    rows = {name: as_dicts(firsts[name]) for name in dict.fromkeys(order)}
-    every = [row for some in rows.values() for row in some]
-    confidence = f"{100 * every[0]['confidence']:.4g}%" if every else ""
-    flags, intervals = {flag for row in every for flag in row["flags"]}, {row["interval"] for row in every}
-    name = record.release.name
+    rows = {name: firsts[name] for name in dict.fromkeys(order)}
+
+    def distinct(column: str) -> list[Any]:
+        columns = (own[column] for own in rows.values() if column in own.column_names)
+        flat = (pc.list_flatten(own) if column == "flags" else own for own in columns)
+        return list(dict.fromkeys(one for own in flat for one in pc.unique(own).drop_null().to_pylist()))
+
+    confidence = "".join(f"{100 * level:.4g}%" for level in distinct("confidence")[:1])
+    flags, intervals = distinct("flags"), distinct("interval")
+    record = replace(record, variables=distinct("variable") if record.release.preset else ())
+    name, labels = (
+        census_tables(record.release, record.variables) or record.release.name,
+        Labels(record.release),
+    )
     return render(
         "job.html",
         title=f"{record.subject}: {name}" if name else record.subject,
         record=record,
         confidence=confidence,
         rows=total,
-        shown=len(every),
+        shown=sum(map(len, rows.values())),
         warnings=[warning.replace("`", '"') for warning in warnings],
         majorities=_majorities(majorities),
         sections=[
-            _section(name, record.queries.get(name, _COUNT), some, confidence) for name, some in rows.items()
+            _section(name, record.queries.get(name, _COUNT), some, labels, confidence)
+            for name, some in rows.items()
         ],
         terms=_terms(record)
         | {f"Note: {words.label}": words.meaning for flag, words in WORDING.items() if flag in flags},
@@ -85,79 +100,71 @@ def _first_rows(batches: Iterable[pa.RecordBatch]) -> tuple[dict[str, pa.Table],
     return firsts, total
 
 
-def _section(name: str, described: Described, rows: Sequence[_Row], confidence: str) -> _Section:
-    checkpoint()
-    of_districts = described.title is not None
+def _section(name: str, described: Described, rows: pa.Table, labels: Labels, confidence: str) -> _Section:
+    [first], is_percent = as_dicts(rows[:1]), described.is_percent
+    of_districts, threshold = described.title is not None, first.get("tested_threshold")
     axes = [
-        axis
-        for axis in rows[0]["cell"]
-        if not of_districts or {row["cell"][axis] for row in rows} != {"plan"}
+        axis for axis in first["cell"] if not of_districts or pc.unique(rows[axis]).to_pylist() != ["plan"]
     ]
-    named = any(row["geography_name"] for row in rows)
 
     def words(row: _Row, axis: str) -> str:
         label: str = row["cell"].get(axis, "")
-        return (_PLANS if axis == "plan" else GROUPS).get(label, label) if of_districts else label
+        if of_districts:
+            return _PLANS.get(label, label) if axis == "plan" else group_label(label)
+        return labels.category(axis, label)
 
-    def number(value: float | None, error: float | None) -> str:
-        return _number(value, error, described.is_percent)
-
-    labels = [
-        [
-            *[row["geography_name"] or ""] * named,
-            row["geoid"] or row["geography"],
-            *(words(row, a) for a in axes),
-        ]
-        for row in rows
-    ]
-    lines = []
-    for row, label in zip(rows, labels, strict=True):
+    def line(row: _Row) -> list[str]:
+        place, code = labels.place(row), row["geoid"] or row["geography"]
+        shown = Shown.of(row["value"], row["lower"], row["upper"], is_percent)
         error = row["std_error"] if row["rmse"] is None else row["rmse"]
-        upper = "no limit" if row["upper"] is None else number(row["upper"], error)
-        lines.append(
-            [
-                *label,
-                number(row["value"], error),
-                "" if row["moe"] is None else f"± {number(row['moe'], error)}",
-                "" if row["lower"] is None else f"{number(row['lower'], error)} to {upper}",
-                number(error, error),
-                row["reliability"] or "",
-                ", ".join(WORDING[flag].label for flag in row["flags"]),
-            ]
-        )
-    level = rows[0]["level"]
+        return [
+            place,
+            "" if code in (place, "root") else code,
+            *(words(row, axis) for axis in axes),
+            shown.value,
+            shown.margin,
+            shown.interval,
+            "not known" if not error and "never_varied" in row["flags"] else error_size(error, is_percent),
+            row["reliability"] or "",
+            *[ANSWERS.get(row.get("above_threshold") or "", "")] * (threshold is not None),
+            ", ".join(WORDING[flag].label for flag in row["flags"]),
+        ]
+
+    lines: list[list[str]] = []
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        checkpoint()
+        lines += map(line, as_dicts(rows[start : start + _ROWS_AT_ONCE]))
+    plotted = [", ".join(filter(None, [own[0], *own[2 : 2 + len(axes)]])) for own in lines[:PLOTTED_ROWS]]
+    plot = interval_plot(as_dicts(rows[:PLOTTED_ROWS]), plotted, lambda tick: in_full(tick, is_percent))
+
+    level = first["level"]
     if of_districts:
         level = "district" if level == "area" else "districts"
-    heads = [*["Name"] * named, *(head.replace("_", " ").capitalize() for head in (level, *axes))]
-    grid = Grid(
-        [*heads, "Figure", "Margin", f"{confidence} interval", "Error", "Reliability", "Notes"],
-        lines,
-        len(heads),
-        2,
+    above = "" if threshold is None else in_full(threshold, is_percent)
+    heads = [level_label(level), "GEOID" if first["geoid"] else "Code", *map(attribute_label, axes)]
+    lasts = ["Reliability", *[f"Above {above}?"] * bool(above), "Notes"]
+    figures = ["Share" if is_percent else "Published", "Margin of error", f"{confidence} interval"]
+    table = [[*heads, *figures, "Typical error", *lasts], *lines]
+    if not (has_codes := any(own[1] for own in lines)):
+        table = [[own[0], *own[2:]] for own in table]
+    grid = Grid(table[0], table[1:], len(heads) - (not has_codes), len(lasts))
+    return _Section(described.title or name, described.text, grid, plot, above and _tally(rows, above))
+
+
+def _tally(rows: pa.Table, above: str) -> str:
+    found = Counter(rows["above_threshold"].to_pylist())
+    return (
+        f"Above {above}: {found['yes']:,} surely, {found['unclear']:,} too close to tell, "
+        f"and {found['no']:,} not."
     )
-    plotted = [", ".join(filter(None, [label[0] or label[1], *label[1 + named :]])) for label in labels]
-    plot = interval_plot(rows, plotted, lambda value, step: _number(value, 10 * step, described.is_percent))
-    return _Section(described.title or name, described.text, grid, plot)
-
-
-def _number(value: float | None, error: float | None, is_percent: bool) -> str:
-    """To the second digit of its error, but a whole number as it is."""
-    if value is None:
-        return ""
-    scale = 100 if is_percent else 1
-    size = scale * (error or abs(value) / 100)
-    digits = min(max(1 - math.floor(math.log10(size) + 1e-9), 0), 8) if size else 0
-    if not is_percent and value == round(value):
-        digits = 0
-    return f"{round(scale * value, digits) + 0.0:,.{digits}f}{'%' * is_percent}"
 
 
 def _majorities(majorities: Sequence[Mapping[str, Any]]) -> Grid:
     two = any(one["plan"] != "plan" for one in majorities)
     lines = [
         [
-            *[_PLANS[one["plan"]]] * two,
-            GROUPS.get(one["group"], one["group"]),
+            *[_PLANS.get(one["plan"], one["plan"])] * two,
+            group_label(one["group"]),
             *(
                 f"{len(one[kind])}: {', '.join(one[kind])}" if one[kind] else "0"
                 for kind in ("surely", "possibly")
@@ -172,9 +179,10 @@ def _majorities(majorities: Sequence[Mapping[str, Any]]) -> Grid:
 def _terms(record: Record) -> dict[str, str]:
     high, medium = (f"{100 * limit:g}%" for limit in (record.grading.high, record.grading.medium))
     return {
-        "Margin": "The margin of error: the furthest that the interval reaches from the figure.",
-        "Error": "How far the noise typically moves the figure: its root mean squared error, or its standard "
-        "error where the bias is unknown.",
+        "Margin of error": "The interval's reach on each side of the figure, with two numbers where the "
+        "sides differ. A share's is in percentage points (pts).",
+        "Typical error": "How far the noise typically moves the figure: its root mean squared error, or its "
+        "standard error where the bias is unknown.",
         "Reliability": f"High if the standard error that the margin implies is at most {high} of the figure, "
         f"medium up to {medium}, and low beyond that.",
     }

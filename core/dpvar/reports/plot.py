@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-MOST_ROWS = 45
+PLOTTED_ROWS = 45
 """As many as fit on a printed page."""
 _WIDTH, _LEFT, _RIGHT, _ROW_HEIGHT, _LABEL_LENGTH = 760, 290, 715, 16, 46
 
@@ -30,10 +30,9 @@ class Plot:
 
 
 def interval_plot(
-    rows: Sequence[Mapping[str, Any]], labels: Sequence[str], number: Callable[[float, float], str]
+    rows: Sequence[Mapping[str, Any]], labels: Sequence[str], number: Callable[[float], str]
 ) -> Plot | None:
-    """`number(value, step)` writes a tick. An interval with no upper end runs to the edge."""
-    rows = rows[:MOST_ROWS]
+    """`number` writes a tick. An interval with no upper end runs to the edge."""
     ends = [row[name] for row in rows for name in ("lower", "value", "upper") if row[name] is not None]
     if not ends:
         return None
@@ -50,17 +49,23 @@ def interval_plot(
 
     marks = [
         Mark(
-            label if len(label) <= _LABEL_LENGTH else f"{label[: _LABEL_LENGTH - 1]}…",
+            _shortened(label),
             _ROW_HEIGHT * i + 10,
             x(row["value"]),
             x(row["lower"]),
             x(row["upper"]) or _WIDTH,
             row["reliability"] == "low",
         )
-        for i, (row, label) in enumerate(zip(rows, labels, strict=False))
+        for i, (row, label) in enumerate(zip(rows, labels, strict=True))
     ]
-    ticks = [(x(i * step) or 0, number(i * step, step)) for i in range(first, last + 1)]
+    ticks = [(x(i * step) or 0, number(i * step)) for i in range(first, last + 1)]
     return Plot(marks, ticks, _ROW_HEIGHT * len(marks) + 24)
+
+
+def _shortened(label: str) -> str:
+    """In the middle, since rows differ in their place or in their last category."""
+    half = _LABEL_LENGTH // 2
+    return label if len(label) <= _LABEL_LENGTH else f"{label[: half - 1]}…{label[-half:]}"
 
 
 def _step(span: float) -> float:

@@ -1,5 +1,6 @@
 """A study's plots, as matplotlib figures. They use no pyplot, so no window and no global figure."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -53,6 +54,7 @@ _LOOKS = {
     "remeasurement": (GREEN, "P"),
 }
 _MOST_LINES = 12
+_LETTER_INCHES, _LINE_INCHES = 0.068, 0.17
 _RATIO_TICKS = (1 / 8, 1 / 4, 1 / 2, 0.7, 1, 1.4, 2, 4, 8)
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
@@ -244,12 +246,16 @@ def _keys(names: Sequence[str]) -> list[tuple[str, str, str]]:
 def _finish(figure: Figure, keys: Sequence[tuple[str, str, str]], across: str, up: str) -> None:
     if keys:
         handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for _, colour, marker in keys]
-        labels = [label[:40] for label, _, _ in keys]
+        labels = [textwrap.fill(label, 45, max_lines=3, placeholder="…") for label, _, _ in keys]
+        longest = max(len(line) for label in labels for line in label.splitlines() or [""])
+        columns = min(max(int(figure.get_figwidth() / (_LETTER_INCHES * longest + 0.45)), 1), 6)
+        lines = -(-len(labels) // columns) * (1 + max(label.count("\n") for label in labels))
+        figure.set_figheight(figure.get_figheight() + _LINE_INCHES * (lines - 1))
         figure.legend(
             handles,
             labels,
             loc="outside upper center",
-            ncols=4 if len(keys) > 6 else 6,
+            ncols=columns,
             handletextpad=0.1,
             columnspacing=1,
         )

@@ -1,6 +1,7 @@
-/** A table's levels, attributes, categories and named groups, in words that a planner knows. */
+/** A table's levels, attributes, categories and named groups, in words that a planner knows, as reports have them. */
 
 import type { types } from "dpvar-client";
+import WORDS from "../../../core/dpvar/reports/labels.json";
 
 export type Group = types.Release["groups"][number];
 
@@ -65,51 +66,12 @@ export const capital = (text: string): string => text.charAt(0).toUpperCase() + 
 
 const words = (entries: Record<string, string>) => new Map(Object.entries(entries));
 
-const LEVELS = words({
-  aian_area: "tribal area",
-  zcta: "ZIP Code area",
-  urban_rural: "urban or rural part",
-});
-const ATTRIBUTES = words({
-  hispanic: "Hispanic origin",
-  hhgq: "Household or group quarters",
-  race_ethnicity: "Race and Hispanic origin",
-});
-const RACES = words({
-  white: "White",
-  black: "Black",
-  aian: "American Indian or Alaska Native",
-  asian: "Asian",
-  nhpi: "Native Hawaiian or Pacific Islander",
-  other: "Some other race",
-});
-const CATEGORIES = words({
-  "hispanic hispanic": "Hispanic or Latino",
-  "hispanic not_hispanic": "Not Hispanic or Latino",
-  "race_ethnicity hispanic": "Hispanic or Latino",
-  "race two_or_more": "Two or more races",
-  "hhgq correctional": "Prison or jail",
-  "hhgq juvenile": "Juvenile facility",
-  "hhgq nursing": "Nursing home",
-  "hhgq other_institutional": "Other institution",
-  "hhgq college": "Student housing",
-  "hhgq military": "Military quarters",
-  "hhgq other": "Other group quarters",
-  "status mortgage": "Owned with a mortgage",
-});
-const GROUPS = words({
-  minority: "Minority (all but non-Hispanic White)",
-  hispanic: "Hispanic or Latino",
-  not_hispanic: "Not Hispanic or Latino",
-  voting_age: "18 and over",
-  under_18: "Under 18",
-  two_or_more_races: "Two or more races",
-});
-const GROUP_ENDINGS = words({
-  alone: "alone",
-  alone_not_hispanic: "alone, not Hispanic",
-  alone_or_in_combination: "alone or in combination",
-});
+const LEVELS = words(WORDS.levels);
+const ATTRIBUTES = words(WORDS.attributes);
+const RACES = words(WORDS.races);
+const CATEGORIES = words(WORDS.categories);
+const GROUPS = words(WORDS.groups);
+const GROUP_ENDINGS = words(WORDS.group_endings);
 
 /** Only a name written for a program, in lower case with underscores, is reworded. */
 function readable(name: string): string {
