@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dpvar.by_name.census import census_2020
     from dpvar.jobs.local import Estimates, estimate
     from dpvar.limits import Limits
+    from dpvar.read.paths import inspect
     from dpvar.studies.local import Study, study
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "bootstrap",
     "census_2020",
     "estimate",
+    "inspect",
     "study",
 ]
 
@@ -43,6 +45,7 @@ _HOMES = {
     "bootstrap": "analysis.local",
     "census_2020": "by_name.census",
     "estimate": "jobs.local",
+    "inspect": "read.paths",
     "study": "studies.local",
 }
 

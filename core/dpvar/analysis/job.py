@@ -11,7 +11,9 @@ import pyarrow as pa
 
 from dpvar.analysis.pricing import DEFAULT_MAX_WORK, Allowance
 from dpvar.analysis.replies import rows_reply
+from dpvar.arrays import Floats
 from dpvar.doubts import Doubt
+from dpvar.effort import check_memory
 from dpvar.errors import InputError, LimitError, Problem
 from dpvar.estimates.comparisons import Side, covariance_matrix
 from dpvar.estimates.result import answer, joined
@@ -29,6 +31,8 @@ from dpvar.spec.reporting import Reporting
 from dpvar.summary import input_hash
 
 MAX_COVARIANCE_ROWS = 500
+_NO_POOLS = Reporting(interval="census")
+"""For replies that show no interval."""
 
 
 class KeptJob:
@@ -87,16 +91,24 @@ class KeptJob:
         [(depth, terms)] = level_places(query, self.release, "replicates").terms.items()
         return with_warnings(histogram_table(self.release, self.kept, depth, terms.nodes), self.source.doubts)
 
+    def values(self, request: RowsRequest) -> Floats:
+        """Of shape (rows, 1 + replicates), with the release first, and NaN where there is no answer."""
+        queries = self._compile_all(request.queries, _NO_POOLS)
+        rows = sum(query.rows for query in queries)
+        check_memory(24 * rows * self.kept.replicates, "queries", f"{rows:,} rows", "Ask for fewer.")
+        whole = answer(self.source, queries, _NO_POOLS).joined()
+        assert whole.replicates is not None
+        return np.column_stack([whole.estimate.value, whole.replicates])
+
     def row_replicates(self, request: RowsRequest) -> pa.RecordBatchReader:
-        reporting = Reporting(interval="census")  # No interval is shown, so no pool is read.
-        queries = self._compile_all(request.queries, reporting)
+        queries = self._compile_all(request.queries, _NO_POOLS)
         axes = axis_names(queries)
         for query in queries:
             for depth, terms in query.places.terms.items():
                 self.kept.verify(depth, terms.nodes)
 
         def batches() -> Iterator[pa.RecordBatch]:
-            for piece, rows in answer(self.source, queries, reporting):
+            for piece, rows in answer(self.source, queries, _NO_POOLS):
                 assert rows.replicates is not None
                 yield from row_replicate_batches(piece, rows.estimate.value, rows.replicates, axes)
 

@@ -7,14 +7,16 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from dpvar.analysis import comparisons as comparing
 from dpvar.analysis import saved
+from dpvar.analysis.district_plans import PlanReader
 from dpvar.analysis.districts import summarize_plans
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.rerun import OwnMechanism, rerun, with_stand_in
 from dpvar.analysis.statistic import OwnStatistic, statistic
+from dpvar.arrays import Floats
 from dpvar.doubts import Doubt
 from dpvar.errors import DamagedError, InputError, suggestion
 from dpvar.estimates.row_tables import as_dicts
@@ -26,25 +28,31 @@ from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.queries.compiled import DEFAULT_ROWS, default_queries
-from dpvar.read.assignment import read_assignment
-from dpvar.read.formats.source import Source
 from dpvar.read.frames import as_json
-from dpvar.read.paths import File, Table, read_submission, table_source
+from dpvar.read.paths import File, Table, read_submission
 from dpvar.release.model import Release
 from dpvar.reports.record import Described, Record
 from dpvar.reports.wording import described, of_districts
-from dpvar.scratch import new_scratch, remove_scratch, scratch_folder
+from dpvar.scratch import new_scratch, remove_scratch
 from dpvar.spec.base import S, parse
-from dpvar.spec.districts import DistrictFiles, Plan
+from dpvar.spec.districts import DistrictFiles
 from dpvar.spec.job import DEFAULT_REPLICATES, JobSpec
-from dpvar.spec.kept import AssignmentSpec, ComparisonsRequest, QueriesRequest
+from dpvar.spec.kept import AssignmentSpec, ComparisonsRequest, QueriesRequest, RowsRequest
 from dpvar.spec.reporting import Asking
 from dpvar.stored import StoredFolder
 from dpvar.summary import summarize
 from dpvar.version import __version__
 
+
+class Shaped(Protocol):
+    """A polygon, or a GeoDataFrame."""
+
+    @property
+    def __geo_interface__(self) -> Any: ...
+
+
 Request = Mapping[str, Any]
-GivenPlan = Table | Request | Sequence[Request]
+GivenPlan = Table | Mapping[Any, Any] | Sequence[Any] | Shaped
 
 _IMPRECISE = Doubt("imprecise", "The job stopped short of its `precision`. Raise `max_replicates`.")
 
@@ -122,23 +130,28 @@ class Replicates:
         doubts = [doubt.model_dump() for doubt in reply["doubts"]]
         return reply | {"estimates": as_dicts(reply["estimates"]), "doubts": doubts}
 
-    def read_areas(self, assignment: Table, **columns: str) -> dict[str, Any]:
-        """A block assignment file or frame as a query's `areas`, with `warnings`, as the API replies."""
-        with scratch_folder() as scratch:
-            source, spec = table_source(assignment, "assignment", scratch), parse(AssignmentSpec, columns)
-            return read_assignment(source, self._job.release, spec, self._limits).model_dump()
+    def values(self, queries: Request | Sequence[Request]) -> Floats:
+        """A row for each of the queries' rows: its value in the release, and then in each replicate."""
+        with _checked():
+            return self._job.values(_parsed(RowsRequest, {"queries": _listed(queries)}))
 
-    def districts(self, plan: GivenPlan, other_plan: GivenPlan | None = None, **options: Any) -> Estimates:
+    def read_areas(self, assignment: GivenPlan, *, blocks: Any = None, **columns: str) -> dict[str, Any]:
+        """An assignment or some shapes as a query's `areas`, with `warnings`, as the API replies."""
+        reader = PlanReader(self._job.release, parse(AssignmentSpec, columns), self._limits, blocks)
+        return reader.areas(assignment).model_dump()
+
+    def districts(
+        self, plan: GivenPlan, other_plan: GivenPlan | None = None, *, blocks: Any = None, **options: Any
+    ) -> Estimates:
         """A districting summary.
 
-        A plan is an assignment file or frame, a list of areas, what `read_areas` gives, or the API's dict.
+        A plan is an assignment (a file, a frame or a dict), shapes, a list of areas, what `read_areas` gives,
+        or the API's dict. An assignment may have a column for each of many plans. `blocks` has the shapes of
+        the blocks themselves.
         """
-        spec, notes = _parsed(DistrictFiles, options), list[str]()
-        with scratch_folder() as scratch, _checked():
-            plans = [_plan(plan, "plan", scratch, notes)]
-            if other_plan is not None:
-                plans.append(_plan(other_plan, "other_plan", scratch, notes))
-            reply = summarize_plans(self._job, plans, spec, spec.columns, self._limits, notes)
+        spec = _parsed(DistrictFiles, options)
+        with _checked():
+            reply = summarize_plans(self._job, [plan, other_plan], spec, spec.columns, self._limits, blocks)
         return self._estimates(reply, of_districts(self._record(), spec))
 
     def statistic(
@@ -263,16 +276,6 @@ def _run(
     for chunk in folder.glob("chunk-*"):
         chunk.unlink()
     return saved.Run(spec, __version__, asdict(diagnostics), finished.summary.get("precision"))
-
-
-def _plan(given: GivenPlan, name: str, scratch: Path, warnings: list[str]) -> Plan | Source:
-    """Adds the `warnings` of a plan that `read_areas` gave."""
-    if not isinstance(given, Mapping | list | tuple):
-        return table_source(given, name, scratch)
-    body = as_json(given if isinstance(given, Mapping) else {"areas": given}, name)
-    if isinstance(body.get("warnings"), list):
-        warnings += map(str, body.pop("warnings"))
-    return parse(Plan, body, name)
 
 
 def _parsed(model: type[S], request: Request) -> S:

@@ -51,7 +51,8 @@ class Allowance:
         work += _WORK_PER_AREA * len(query.places) * (query.places.level == AREA)
         uses = max(int(np.bincount(query.cells.weights.indices).max(initial=0)) // 2, 1)
         for depth, terms in query.places.terms.items():
-            work += uses * int(kept.entries(depth, terms.nodes).sum()) + count * len(terms.nodes)
+            read = np.unique(terms.nodes) if query.tabulation.shares_nodes(depth) else terms.nodes
+            work += uses * int(kept.entries(depth, read).sum()) + count * len(terms.nodes)
         work += int(closed_form_seconds(query, release, mechanism) * _WORK_PER_SECOND)
         self._spend(work, query.place)
 

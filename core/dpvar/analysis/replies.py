@@ -91,8 +91,8 @@ class ComparisonsReply(_Answer):
 class Majority(_Reply):
     """The districts of one plan in which a group is the majority, by their names."""
 
-    plan: Literal["plan", "other_plan"]
-    """Which plan."""
+    plan: str
+    """`plan` or `other_plan`; or among many plans, the name of its column."""
     group: str
     """The group's name."""
     surely: list[str]

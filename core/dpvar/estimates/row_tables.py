@@ -72,14 +72,16 @@ def row_batch(piece: Piece, estimate: Estimate, axes: Sequence[str], confidence:
 def labelled(
     estimate: Estimate,
     confidence: float,
-    query: str,
-    level: str | None,
+    query: str | Sequence[str],
+    level: str | Sequence[str] | None,
     geographies: Sequence[str | None],
     cell: Mapping[str, Sequence[str | None]],
+    other_names: Sequence[pa.Array] = (),
 ) -> pa.Table:
     """Rows that are not a query's. `geographies` and each of `cell` have a label for each row."""
-    labels = [[query] * len(geographies), [level] * len(geographies), geographies, *cell.values()]
-    columns = [*(pa.array(some, pa.string()) for some in labels), *estimate.columns(confidence)]
+    leading = ([own] * len(geographies) if isinstance(own, str | None) else own for own in (query, level))
+    labels = [*leading, geographies, *cell.values()]
+    columns = [*(pa.array(some, pa.string()) for some in labels), *estimate.columns(confidence, other_names)]
     return pa.table(columns, schema=row_schema(list(cell)).with_metadata({"footnote": FOOTNOTE}))
 
 

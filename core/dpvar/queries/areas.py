@@ -105,13 +105,27 @@ def unshared(release: Release, left: Places, right: Places, pairs: tuple[Ints, I
     return overlap, area_places(release, pa.repeat("", 2 * rest.shape[0]), membership)
 
 
-def merged(release: Release, places: Places) -> Places:
-    """One place that holds all of these."""
-    depth = max([0, *places.terms])
-    weights = places.matrix(release.tree, depth).sum(axis=0).round(12)
+def weighted_leaves(release: Release, weights: Floats) -> Places:
+    """One place that holds this much of each leaf."""
     nodes = np.flatnonzero(weights)
-    membership = Membership(0 * nodes, 0 * nodes + depth, nodes, weights[nodes])
+    membership = Membership(0 * nodes, 0 * nodes + release.tree.leaf_depth, nodes, weights[nodes])
     return area_places(release, pa.array(["all"]), membership)
+
+
+def stacked(parts: Sequence[Places]) -> Places:
+    """The areas of the parts, one part after another."""
+    if len(parts) == 1:
+        return parts[0]
+    firsts, terms = offsets(np.array([len(part) for part in parts])), {}
+    for depth in sorted({depth for part in parts for depth in part.terms}):
+        own = [
+            (first, part.terms[depth])
+            for first, part in zip(firsts, parts, strict=False)
+            if depth in part.terms
+        ]
+        columns = zip(*((first + some.places, some.nodes, some.weights) for first, some in own), strict=True)
+        terms[depth] = Terms(*map(np.concatenate, columns))
+    return Places(AREA, pa.concat_arrays([part.names for part in parts]), terms)
 
 
 def checked_membership(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from dpvar.queries.statistics import Change, EventRate, Linear, OfCells, OfCount
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.spec.query import Query
+from dpvar.spec.shapes import Shapes
+
+Placed: TypeAlias = tuple[Places, Sequence[Doubt]]
 
 DEFAULT_ROWS = 100_000
 _VALUES_IN_A_PIECE = 2**20
@@ -145,8 +149,11 @@ class Piece:
         return np.repeat(of_places, len(self.cells))
 
 
-def compile_query(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
-    compiled = _compile(query, release, mechanism, place)
+def compile_query(
+    query: Query, release: Release, mechanism: Mechanism, place: str, at: Placed | None = None
+) -> CompiledQuery:
+    """`at` stands in for the query's own places."""
+    compiled = _compile(query, release, mechanism, place, at)
     cells = compiled.cells
     unanswerable = ~mechanism.answerable(cells.weights)[cells.parts].all(axis=1)
     if unanswerable.any():
@@ -221,14 +228,26 @@ def margin_queries(release: Release, mechanism: Mechanism, rows: int) -> list[Qu
     return queries
 
 
-def _compile(query: Query, release: Release, mechanism: Mechanism, place: str) -> CompiledQuery:
-    doubts: list[Doubt] = []
+def query_places(query: Query, release: Release, place: str) -> Placed:
+    if isinstance(query.areas, Shapes):
+        # Only those who use shapes wait for their libraries.
+        from dpvar.queries.layers import Layer
+        from dpvar.queries.shapes import locate
+
+        located = locate(Layer.of_geojson(query.areas, f"{place}.areas"), release)
+        return located.places(release), located.doubts
     if query.areas is not None:
-        places, doubts = listed_areas(query.areas, release, f"{place}.areas")
-    elif query.areas_from is not None:
-        places, doubts = column_areas(query.areas_from, release, f"{place}.areas_from")
-    else:
-        places = level_places(query, release, place)
+        return listed_areas(query.areas, release, f"{place}.areas")
+    if query.areas_from is not None:
+        return column_areas(query.areas_from, release, f"{place}.areas_from")
+    return level_places(query, release, place), []
+
+
+def _compile(
+    query: Query, release: Release, mechanism: Mechanism, place: str, at: Placed | None
+) -> CompiledQuery:
+    places, doubts = at or query_places(query, release, place)
+    doubts = list(doubts)
     cells, unseen = query_cells(query, release, places, place)
     doubts += notes("numbers_not_broken_down", unseen)
     if isinstance(cells.statistic, EventRate | Change):

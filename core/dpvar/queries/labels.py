@@ -1,7 +1,12 @@
 """Labels in a user's file that were probably meant to be one."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+
+DISTRICT_COLUMN = re.compile(
+    r"area|assignment|district(_?(id|name|number|no))?|dist|cdfp|cd\d*(fp)?|sld[ul](st)?|ward"
+)
 
 
 def lookalikes(labels: Iterable[Sequence[str]]) -> Iterator[tuple[int, int]]:

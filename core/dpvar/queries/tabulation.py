@@ -24,6 +24,8 @@ Fetch: TypeAlias = Callable[[int, Ints], Histograms]
 """Given a depth and nodes: their histograms sorted by cell, a row for each node and, within it, replicate."""
 
 _ROWS_AT_ONCE = 2**15
+_VALUES_AT_ONCE = 2**22
+_SHARED_FROM = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +73,20 @@ class Tabulation:
         """The answers in stored histograms, of shape (places, answers, replicates)."""
         sums = Sums(self, replicates)
         for depth, terms in self.places.terms.items():
+            if self.shares_nodes(depth):
+                sums.add_shared(depth, fetch)
+                continue
             for span in batches(np.full(len(terms.nodes), replicates), _ROWS_AT_ONCE):
                 answers = self.answers(fetch(depth, terms.nodes[span]))
                 of_rows = np.repeat(np.arange(span.start, span.stop), replicates)
                 sums.add(depth, answers, of_rows, np.tile(np.arange(replicates), span.stop - span.start))
         return sums.total()
+
+    def shares_nodes(self, depth: int) -> bool:
+        """Whether its places hold the same nodes many times over, as the districts of many plans do."""
+        terms = self.places.terms[depth]
+        repeats = len(terms.nodes) > _SHARED_FROM * np.count_nonzero(np.bincount(terms.nodes))
+        return bool(repeats and (terms.weights == 1).all())
 
     def answers(self, histograms: Histograms) -> sparse.csr_array:
         """Of shape (rows, answers), from rows that are sorted by cell."""
@@ -124,6 +135,18 @@ class Sums:
         weights = all_terms.weights[terms]
         values = answers.data if (weights == 1).all() else answers.data * np.repeat(weights, lengths)
         np.add.at(self._by_depth[depth].reshape(-1), targets, values)
+
+    def add_shared(self, depth: int, fetch: Fetch) -> None:
+        """All the terms of a depth, with each node read once."""
+        terms, (places, width, count) = self._tabulation.places.terms[depth], self._shape
+        held = sparse.csc_array((terms.weights, (terms.places, terms.nodes)), (places, terms.nodes.max() + 1))
+        nodes, total = np.flatnonzero(np.diff(held.indptr)), np.zeros((places, count * width))
+        for span in batches(np.full(len(nodes), count * max(width, 64)), _VALUES_AT_ONCE):
+            answers = self._tabulation.answers(fetch(depth, nodes[span])).toarray().reshape(-1, count * width)
+            # The total so far leads each sum, which keeps the order of its terms.
+            adding = sparse.hstack([sparse.eye_array(places), held[:, nodes[span]]], format="csr")
+            total = adding @ np.vstack([total, answers])
+        self._by_depth[depth] += total.reshape(places, count, width).transpose(0, 2, 1)
 
     def add_block(self, block: Block, first_replicate: int) -> None:
         """Adds whatever the tabulation uses of a block whose rows are sorted by cell."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +12,12 @@ from pydantic import BaseModel, ConfigDict
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.census.geography import AREA_KINDS
+from dpvar.effort import checkpoint
 from dpvar.errors import InputError, suggestion
 from dpvar.keys import column_key
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.queries.areas import Membership, checked_membership
-from dpvar.queries.labels import lookalikes, plain_form
+from dpvar.queries.labels import DISTRICT_COLUMN, lookalikes, plain_form
 from dpvar.queries.names import UNKNOWN, geography_names
 from dpvar.read.census.details import area_geoids
 from dpvar.read.census.kinds import CODE_COLUMNS, GEOID_WIDTHS
@@ -30,7 +32,7 @@ from dpvar.spec.query import Area, Member
 
 _KNOWN_NAMES = {
     "geography": re.compile(r"geography|geo_?(id|code)(_tabblock)?_?\d*|(tab)?block_?(id|code)?_?\d*|id"),
-    "area": re.compile(r"area|assignment|district(_?(id|name|number|no))?|dist|cdfp|cd\d*|sld[ul](st)?|ward"),
+    "area": DISTRICT_COLUMN,
     "weight": re.compile(r"weight|wt|afact|fraction"),
 }
 _EXPECTED = ("geoid", "geoid20", "blockid", "block", "geography", "district", "assignment", "area", "weight")
@@ -46,7 +48,7 @@ PART_COLUMNS = ("statefp", "countyfp", "tractce", "blockce", "comptyp", "comptyp
 
 
 class AreasReply(BaseModel):
-    """A block assignment file as areas."""
+    """An assignment file, or shapes, as areas."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
 
@@ -58,18 +60,70 @@ class AreasReply(BaseModel):
     """What the file leaves out."""
 
 
-def read_assignment(
-    source: Source, release: Release, spec: AssignmentSpec, limits: Limits = DEFAULT_LIMITS
-) -> AreasReply:
-    """The file's areas, sorted as 1, 2, 10, with warnings. No row is dropped unreported."""
-    named = [name for name in (spec.geography, spec.area, spec.weight) if name]
+class Assigned(NamedTuple):
+    """One of a file's many plans."""
+
+    names: list[str]
+    membership: Membership
+    left_out: int
+
+
+def assignment_table(source: Source, release: Release, spec: AssignmentSpec, limits: Limits) -> Sheet:
+    areas = spec.area if isinstance(spec.area, list) else [spec.area]
+    named = [name for name in (spec.geography, *areas, spec.weight) if name]
     expected = Expected(
         [*named, *release.tree.levels[1:], *_EXPECTED],
         optional_header=True,
         is_known=lambda text: bool(geography_names(release).find([text])[1][0] >= 0),
     )
-    table = read_table(source, expected, limits)
-    geographies, area, weight, warnings = _columns(table, release, spec)
+    return read_table(source, expected, limits)
+
+
+def many_plans(table: Sheet, release: Release, spec: AssignmentSpec) -> tuple[dict[str, Assigned], list[str]]:
+    """By the names of their columns, with warnings. There are none if the table is of one plan."""
+    geographies, areas, weight, warnings = _columns(table, release, spec, many=True)
+    if len(areas) == 1 and not isinstance(spec.area, list):
+        return {}, []
+    ids = pc.binary_join_element_wise(*(table[name].text() for name in geographies), "/")
+    outside = _outside(ids, release)
+    rows = np.flatnonzero(~outside)
+    inside = table.take(rows) if outside.any() else table
+    weights = np.ones(len(rows)) if weight is None else _weights(inside, weight)
+    found = checked_membership(
+        release, np.arange(len(rows)), ids.take(rows).to_pylist(), weights, inside.place
+    )
+    warnings += [*table.warnings, *_coverage(inside, release, found)]
+    plans = {}
+    for area in areas:
+        checkpoint()
+        codes, owners = _without_missing(table[area].values), table[area].index.astype(np.int64)
+        titles, is_area = codes.to_pylist(), ~matches(codes, r"(?i)^(z{2,})?$")
+        _check_names(table, [title or f"none {i}" for i, title in enumerate(titles)], owners)
+        is_whole = is_area & (np.bincount(owners, outside) == 0)
+        if not is_whole.any():
+            message = f'no district of "{area}" is wholly in the release. Fill the column in, or remove it.'
+            raise InputError.at(table.name, message)
+        kept = is_whole[owners[rows]]
+        numbers = (np.cumsum(is_whole) - 1)[owners[rows][kept]]
+        membership = Membership(numbers, found.depths[kept], found.nodes[kept], found.weights[kept])
+        left_out = int(is_area.sum() - is_whole.sum())
+        plans[table.labels[area]] = Assigned(codes.filter(is_whole).to_pylist(), membership, left_out)
+    if spec.area is None and len({len(plan.names) + plan.left_out for plan in plans.values()}) > 1:
+        raise _unclear(table, "area", " If it has a column for each plan, give a list of those.")
+    return plans, warnings
+
+
+def read_assignment(
+    source: Source, release: Release, spec: AssignmentSpec, limits: Limits = DEFAULT_LIMITS
+) -> AreasReply:
+    """The file's areas, sorted as 1, 2, 10, with warnings. No row is dropped unreported."""
+    return assigned_areas(assignment_table(source, release, spec, limits), release, spec)
+
+
+def assigned_areas(table: Sheet, release: Release, spec: AssignmentSpec) -> AreasReply:
+    if isinstance(spec.area, list):
+        raise InputError.at("area", "only a districting summary takes several columns. Name one.")
+    geographies, [area], weight, warnings = _columns(table, release, spec)
     ids = pc.binary_join_element_wise(*(table[name].text() for name in geographies), "/")
     codes = _without_missing(table[area].text())
     codes, notes = qualified_areas(table.names, area, codes, ids, table.separator)
@@ -81,7 +135,7 @@ def read_assignment(
         warnings.append(f"{place}: {blank.sum():,} rows like this one are in no area.")
     if blank.all():
         message = f'no row has a value in "{area}". Name the column of districts as `area`.'
-        raise InputError.at(source.name, message)
+        raise InputError.at(table.name, message)
     assigned = np.flatnonzero(~blank)
     table, ids, labels = table.take(assigned), ids.take(assigned), codes.take(assigned).dictionary_encode()
     titles, owners = labels.dictionary.to_pylist(), labels.indices.to_numpy().astype(np.int64)
@@ -127,7 +181,7 @@ def _without_unassigned(
         people = np.zeros(len(ids))
         for depth in np.unique(depths[nodes >= 0]):
             here = (depths == depth) & (nodes >= 0)
-            people[here] = release.counts[depth].totals()[nodes[here]]
+            people[here] = release.totals(depth)[nodes[here]]
         others = ~(zero | none | matches(codes, "^$")) & (nodes >= 0)
         sizes = np.bincount(Column.of(codes.filter(others)).index, people[others])
         if len(sizes) and (nodes[zero] >= 0).all() and people[zero].sum() < _FAR_SMALLER * np.median(sizes):
@@ -162,17 +216,24 @@ def _about_the_rest(place: str, titles: list[str], owners: Ints, outside: Bools)
 
 
 def _columns(
-    table: Sheet, release: Release, spec: AssignmentSpec
-) -> tuple[list[str], str, str | None, list[str]]:
-    """The columns that name the geography, that of the area and that of the weight, with warnings."""
+    table: Sheet, release: Release, spec: AssignmentSpec, many: bool = False
+) -> tuple[list[str], list[str], str | None, list[str]]:
+    """The columns that name the geography, the area and the weight, with warnings.
+
+    With `many`, there may be a column of areas for each of several plans.
+    """
     names = table.names
-    given = {role: name for role, name in spec if name is not None}
-    for role, name in given.items():
+    given = {role: name for role, name in spec if isinstance(name, str) and role in _KNOWN_NAMES}
+    plans = spec.area if isinstance(spec.area, list) else []
+    given |= {"area": plans[0]} if plans else {}
+    for role, name in (*given.items(), *(("area", name) for name in plans)):
         if name not in names:
             raise InputError.at(role, f'"{name}" is not a column of {table.name}. {suggestion(name, names)}')
     levels = list(release.tree.levels[1:])
     by_codes = "geography" not in given and len(levels) > 1 and set(levels) <= set(names)
-    free = [name for name in names if name not in given.values() and not (by_codes and name in levels)]
+    free = [
+        name for name in names if name not in (*given.values(), *plans) and not (by_codes and name in levels)
+    ]
     for role, pattern in _KNOWN_NAMES.items():
         own = levels[-1:] if role == "geography" else []
         found = [name for name in free if pattern.fullmatch(name) or name in own]
@@ -184,13 +245,24 @@ def _columns(
     if given.get("area") in AREA_COLUMNS or is_of_voting_districts(names, given.get("area")):
         free = [name for name in free if name not in PART_COLUMNS]
     lacking = [role for role in ("geography", "area")[by_codes:] if role not in given]
+    if many and lacking == ["area"] and free[1:]:
+        plans, free, lacking = free, [], []
     if lacking and len(free) != len(lacking):
-        message = f"it is unclear which column holds the {lacking[0]}, among {listing(names, 12)}."
-        raise InputError.at(table.name, f"{message} Name it as `{lacking[0]}`.")
+        raise _unclear(table, lacking[0])
     given |= dict(zip(lacking, free, strict=False))
     unused = listing(free[len(lacking) :], 12)
     warnings = [f"{table.name}: these columns were not used: {unused}."] if unused else []
-    return levels if by_codes else [given["geography"]], given["area"], given.get("weight"), warnings
+    return (
+        levels if by_codes else [given["geography"]],
+        plans or [given["area"]],
+        given.get("weight"),
+        warnings,
+    )
+
+
+def _unclear(table: Sheet, role: str, more: str = "") -> InputError:
+    message = f"it is unclear which column holds the {role}, among {listing(table.names, 12)}."
+    return InputError.at(table.name, f"{message} Name it as `{role}`.{more}")
 
 
 def _check_names(table: Sheet, names: list[str], owners: Ints) -> list[str]:

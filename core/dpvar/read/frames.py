@@ -1,12 +1,16 @@
 """Data frames of pandas, polars, or any other library that speaks Arrow."""
 
+import os
+import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 import pyarrow as pa
 
 from dpvar.errors import InputError
+from dpvar.limits import DEFAULT_LIMITS
 
 
 class AnyFrame(Protocol):
@@ -41,12 +45,31 @@ def _without_views(field: pa.Field) -> pa.Field:
     return field.with_type(pa.large_string()) if pa.types.is_string_view(field.type) else field
 
 
-def as_json(request: Any, place: str) -> Any:
-    """A request with lists of rows in place of its frames, and Python's own types in place of NumPy's."""
+def as_json(request: Any, place: str, folder: Path = Path()) -> Any:
+    """A request with rows for its frames, GeoJSON for its shapes, and Python's own types for NumPy's.
+
+    The path of a file of shapes starts at `folder`.
+    """
+    if re.fullmatch(r"((?!rows\[|where).)*\bareas", place) and not _is_plain_areas(request):
+        from dpvar.read.shapes import required_layer  # Only those who use shapes wait for their libraries.
+
+        given = folder / request if isinstance(request, str | os.PathLike) else request
+        return required_layer(given, place, DEFAULT_LIMITS).as_geojson()
     if isinstance(request, Mapping):
-        return {key: as_json(value, f"{place}.{key}".lstrip(".")) for key, value in request.items()}
+        if isinstance(request.get("type"), str) and request.keys() & {"features", "geometry", "coordinates"}:
+            return request
+        return {key: as_json(value, f"{place}.{key}".lstrip("."), folder) for key, value in request.items()}
     if isinstance(request, list | tuple):
-        return [v if isinstance(v, str) else as_json(v, f"{place}[{i}]") for i, v in enumerate(request)]
+        return [
+            v if isinstance(v, str) else as_json(v, f"{place}[{i}]", folder) for i, v in enumerate(request)
+        ]
     if isinstance(request, np.generic) or getattr(request, "ndim", None) == 1:
         return request.tolist()
     return as_table(request, place).to_pylist() if is_frame(request) else request
+
+
+def _is_plain_areas(areas: Any) -> bool:
+    if isinstance(areas, Mapping | list | tuple):
+        items = areas.values() if isinstance(areas, Mapping) else areas
+        return not any(hasattr(one, "__geo_interface__") for one in items)
+    return not (isinstance(areas, str | os.PathLike) or hasattr(type(areas), "__geo_interface__"))

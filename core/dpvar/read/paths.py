@@ -9,8 +9,8 @@ from typing import Any, TypeAlias, TypeVar
 import pyarrow.parquet as pq
 
 from dpvar.errors import InputError
-from dpvar.limits import Limits
-from dpvar.read import read_release
+from dpvar.limits import DEFAULT_LIMITS, Limits
+from dpvar.read import Inspection, inspect_files, read_release
 from dpvar.read.formats.json_text import read_json
 from dpvar.read.formats.source import Source, scratch_file
 from dpvar.read.frames import AnyFrame, as_json, as_table, is_frame
@@ -33,22 +33,45 @@ def read_submission(
     amend: Callable[[Any], Any] = lambda body: body,
 ) -> tuple[S, Release]:
     """The spec, with a seed and without its release, and that release. `amend` sees the document first."""
-    warnings = list[str]()
+    warnings, folder = list[str](), Path()
     if isinstance(document, str | os.PathLike):
-        document = read_json(source(document), limits, warnings)
-    elif isinstance(document, Mapping) and "queries" in document:
-        document = {**document, "queries": as_json(document["queries"], "queries")}
+        folder, document = Path(document).parent, read_json(source(document), limits, warnings)
+    if isinstance(document, Mapping) and "queries" in document:
+        document = {**document, "queries": as_json(document["queries"], "queries", folder)}
     spec = parse(model, amend(document)).with_seed()
     if spec.release is None:
         raise InputError.at("release_id", "only a server stores releases. Give `release` inline.")
-    given = [] if counts is None else counts if isinstance(counts, list | tuple) else [counts]
     with scratch_folder() as scratch:
-        places = [f"counts[{i}]" for i in range(len(given))] if len(given) > 1 else ["counts"]
-        sources = [table_source(one, place, scratch) for one, place in zip(given, places, strict=False)]
-        listed = None if geographies is None else table_source(geographies, "geographies", scratch)
+        sources, listed = _sources(counts, geographies, scratch)
         release = read_release(spec.release, sources, listed, limits=limits, truth=spec.holds_truth)
     release = replace(release, warnings=(*warnings, *release.warnings))
     return spec.model_copy(update={"release": None}), release
+
+
+def inspect(
+    counts: Table | Sequence[Table],
+    geographies: Table | None = None,
+    *,
+    spec: Mapping[str, Any] | None = None,
+    year: int | None = None,
+    limits: Limits = DEFAULT_LIMITS,
+) -> Inspection:
+    """What is in some files or frames. Its `spec` is a draft of their release, to check and edit.
+
+    The argument `spec` is as much of the release as you know. `year=2020` puts the preset in the draft, if
+    the files show that census.
+    """
+    with scratch_folder() as scratch:
+        return inspect_files(*_sources(counts, geographies, scratch), spec=spec, year=year, limits=limits)
+
+
+def _sources(
+    counts: Table | Sequence[Table] | None, geographies: Table | None, scratch: Path
+) -> tuple[list[Source], Source | None]:
+    given = [] if counts is None else counts if isinstance(counts, list | tuple) else [counts]
+    places = [f"counts[{i}]" for i in range(len(given))] if len(given) > 1 else ["counts"]
+    sources = [table_source(one, place, scratch) for one, place in zip(given, places, strict=False)]
+    return sources, None if geographies is None else table_source(geographies, "geographies", scratch)
 
 
 def table_source(table: object, place: str, scratch: Path) -> Source:

@@ -83,6 +83,10 @@ class Release(CountTree):
         """The mechanism's recodes, which queries may use too."""
         return self.census.recodes if self.census else self.mechanism.own_recodes
 
+    def totals(self, depth: int) -> Floats:
+        """The people in each node of a level."""
+        return self.counts[depth].totals()
+
     def whole(self, depth: int) -> Bools:
         """Which nodes of a level are whole geographies, and not only the sum of what was uploaded of them."""
         if self.census:

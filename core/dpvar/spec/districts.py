@@ -7,7 +7,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 
 from dpvar.spec.base import Name, Number, Spec, Whole, refusal
 from dpvar.spec.kept import AssignmentSpec
-from dpvar.spec.query import Area, check_area_names
+from dpvar.spec.query import Areas, check_area_names
 from dpvar.spec.reporting import Asking
 from dpvar.spec.selection import LARGEST_NUMBER, GroupName, Selection
 
@@ -15,8 +15,8 @@ from dpvar.spec.selection import LARGEST_NUMBER, GroupName, Selection
 class Plan(Spec):
     """Districts that do not overlap."""
 
-    areas: Annotated[list[Area], Field(min_length=1)] | None = None
-    """The districts, as an assignment file gives them."""
+    areas: Areas | None = None
+    """The districts, as an assignment file gives them, or their shapes as GeoJSON."""
     areas_from: Name | None = None
     """In place of `areas`: a column of the geography list."""
     left_out: Annotated[Whole, Field(ge=0)] = 0
@@ -78,7 +78,7 @@ class DistrictsRequest(DistrictOptions):
 
 
 class DistrictFiles(DistrictOptions):
-    """What to summarise, for plans that come as assignment files."""
+    """What to summarise, for plans that come as files: assignments or shapes."""
 
     columns: AssignmentSpec = AssignmentSpec()
     """Which of the files' columns hold what."""

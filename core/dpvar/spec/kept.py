@@ -92,14 +92,16 @@ class ComparisonsRequest(Asking):
 
 
 class AssignmentSpec(Spec):
-    """Which columns of a block assignment file hold what. Each is recognised by its name if left out."""
+    """Which columns of an assignment or of shapes hold what. Each is recognised by its name if left out."""
 
     geography: Name | None = None
     """The column of ids or geoids."""
-    area: Name | None = None
-    """The column of district names."""
+    area: Name | Annotated[list[Name], Field(min_length=1)] | None = None
+    """The column of district names; or for a summary of many plans, a column for each."""
     weight: Name | None = None
     """The column of weights; all are 1 if there is none."""
+    crs: Annotated[str, Field(max_length=10_000)] | None = None
+    """For shapes: their projection, such as `EPSG:3734`, where the file does not say."""
 
 
 class _Import(Reporting):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 from dpvar.spec.base import Name, Number, Spec, refusal
 from dpvar.spec.recode import Recode
 from dpvar.spec.selection import Numbers, Rate, Selection, is_numbers
+from dpvar.spec.shapes import Shapes
 
 MAX_QUERIES = 1000
 
@@ -45,8 +46,18 @@ class Area(Spec):
     """Its geographies. A bare id or geoid has weight 1."""
 
 
-def check_area_names(areas: list[Area] | None) -> None:
-    for name, times in Counter(area.name for area in areas or ()).items():
+def _areas_form(areas: Any) -> str:
+    return "shapes" if isinstance(areas, dict | Shapes) else "listed"
+
+
+Areas = Annotated[
+    Annotated[Annotated[list[Area], Field(min_length=1)], Tag("listed")] | Annotated[Shapes, Tag("shapes")],
+    Discriminator(_areas_form),
+]
+
+
+def check_area_names(areas: list[Area] | Shapes | None) -> None:
+    for name, times in Counter(area.name for area in areas).items() if isinstance(areas, list) else ():
         if times > 1:
             raise refusal("areas", f'{times} areas are named "{name}". Give each its own name.')
 
@@ -110,8 +121,8 @@ class Query(Selection):
     """Ids or geoids at that level; all of them if left out."""
     within: Geographies | None = None
     """In place of `geographies`: all of that level inside these larger ones."""
-    areas: Annotated[list[Area], Field(min_length=1)] | None = None
-    """In place of `level`: sums of geographies."""
+    areas: Areas | None = None
+    """In place of `level`: sums of geographies, or their shapes as GeoJSON."""
     areas_from: Name | None = None
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: list[Name] = []

@@ -9,18 +9,27 @@ from dpvar.errors import InputError
 from dpvar_service.cli import options
 from dpvar_service.cli.options import FILE, Counts, Geographies, Output, Workers
 
+_MAJORITIES_SHOWN = 100
+
 
 def districts(
     job: Annotated[
         Path,
         typer.Argument(help="A job with its `release` inline, or a folder of saved replicates.", exists=True),
     ],
-    plan: Annotated[Path, typer.Argument(help="A block assignment file.", **FILE)],
+    plan: Annotated[
+        Path,
+        typer.Argument(help="An assignment file, with a column for each plan; or a file of shapes.", **FILE),
+    ],
     other_plan: Annotated[
         Path | None, typer.Argument(help="A second plan, to subtract from it.", **FILE)
     ] = None,
     counts: Counts = None,
     geographies: Geographies = None,
+    blocks: Annotated[
+        Path | None,
+        typer.Option(help="For a plan of shapes: the blocks' own, as TIGER/Line has them.", **FILE),
+    ] = None,
     spec: Annotated[
         Path | None, typer.Option(help="JSON with `groups`, `threshold` and the like.", **FILE)
     ] = None,
@@ -36,10 +45,10 @@ def districts(
     from dpvar_worker.settings import cores
 
     prepare_for_numerics()
+    from dpvar.analysis.district_plans import PlanReader
     from dpvar.analysis.local import Replicates, run_kept
     from dpvar.analysis.saved import check_free
     from dpvar.jobs.local import FORMATS
-    from dpvar.read.assignment import read_assignment
     from dpvar.read.formats.json_text import read_json
     from dpvar.read.paths import read_submission, source
     from dpvar.spec.base import parse
@@ -50,7 +59,9 @@ def districts(
     asked = {} if spec is None else read_json(source(spec), limits)
     columns = parse(DistrictFiles, asked, "--spec").columns
     if output is not None:
-        options.check_output(output, FORMATS, job, plan, other_plan, spec, geographies, *(counts or ()))
+        options.check_output(
+            output, FORMATS, job, plan, other_plan, blocks, spec, geographies, *(counts or ())
+        )
     if save is not None:
         check_free(save.resolve())
     if job.is_dir():
@@ -60,17 +71,17 @@ def districts(
         replicates = Replicates.open(job)
     else:
         parsed, release = read_submission(JobSpec, job, counts, geographies, limits)
-        for path in filter(None, (plan, other_plan)):  # A faulty plan is refused before the long run.
-            read_assignment(source(path), release, columns, limits)
+        # A faulty plan is refused before the long run.
+        PlanReader(release, columns, limits, blocks).plans(plan, other_plan)
         with display.progress_bar() as progress:
             replicates = run_kept(
                 parsed, release, workers=workers or cores(), progress=progress, limits=limits
             )
     if save is not None:
         replicates.save(save)
-    found = replicates.districts(plan, other_plan, **asked)
+    found = replicates.districts(plan, other_plan, blocks=blocks, **asked)
     display.deliver(found, output)
-    for one in found.majorities:
+    for one in found.majorities[:_MAJORITIES_SHOWN]:
         surely, possibly, others = (len(one[kind]) for kind in ("surely", "possibly", "not_majority"))
         display.say(
             f"{one['plan']}, {one['group']}: {surely} surely majority, {possibly} possibly, {others} not."

@@ -80,7 +80,7 @@ def test_a_districts_rows_are_those_of_the_same_query(census):
     assert found["warnings"] == []
 
 
-def test_part_of_a_plan_is_warned_of_until_it_has_its_ideal_population(census):
+def test_people_who_are_in_no_district_are_counted_whatever_the_ideal(census):
     job, dense = census
     part, people = plan_of(OWNERS, names=NAMES[:2]), by_hand(dense, OWNERS, 0)["population"]
     rows, found = summary_of(job, part, groups=[])
@@ -88,7 +88,7 @@ def test_part_of_a_plan_is_warned_of_until_it_has_its_ideal_population(census):
     assert f"{people[0, 2]:,.0f} people are in no district" in found["warnings"][0]
     rows, found = summary_of(job, part, groups=[], ideal_population=4000)
     assert_rows_are(rows["plan", "deviation"], people[:, :2] / 4000 - 1)
-    assert found["warnings"] == []
+    assert [doubt.code for doubt in found["doubts"]] == ["unassigned_people"]
 
 
 @pytest.mark.parametrize("spread", [0, 2, 200], ids=["equal", "close", "far apart"])

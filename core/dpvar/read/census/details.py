@@ -27,6 +27,12 @@ from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, matches, pos
 
 _QUARTERS = zip(("gq", *HHGQ[1:]), (1, 3, 4, 5, 6, 8, 9, 10), strict=True)
 _UNIT_LINES = {"housing_units": ("H1", 1)} | {f"{kind}_population": ("P5", line) for kind, line in _QUARTERS}
+_WHEREABOUTS = {
+    "intptlat": ("INTPTLAT",),
+    "intptlon": ("INTPTLON",),
+    "aland": ("ALAND", "AREALAND"),
+    "awater": ("AWATER", "AREAWATR"),
+}
 _TOO_FEW = "this is less than the sum of the geographies within it. Are the rows from one release?"
 
 
@@ -85,6 +91,12 @@ def block_areas(sheet: Sheet, blocks: Column) -> dict[str, Column]:
     """For each row, the GEOIDs of the areas that its block is in."""
     columns = {level: filled_column(sheet, *CODE_COLUMNS[level]) for level in AREA_KINDS}
     return {level: area_geoids(level, sheet[name], blocks) for level, name in columns.items() if name}
+
+
+def whereabouts(sheet: Sheet) -> dict[str, Column]:
+    """Each row's interior point and square metres, by which it is given to a shape."""
+    columns = {key: filled_column(sheet, *names, f"{names[0]}20") for key, names in _WHEREABOUTS.items()}
+    return {key: sheet[name] for key, name in columns.items() if name}
 
 
 def listed_block_details(places: SheetPlaces, findings: Findings) -> dict[str, Column]:

@@ -93,6 +93,8 @@ def census_geography(
         of_rows |= areas | details.area_names(whole, geoids, areas)
     if label and len(places) == sheet.rows:
         of_rows["name"] = sheet[label]
+    if len(places) == sheet.rows:
+        of_rows |= details.whereabouts(sheet)
     found = {key: column.take(places.firsts) for key, column in of_rows.items()}
     return CensusGeography(places, found | details.unit_counts(places, findings))
 

@@ -34,7 +34,8 @@ _AREAS = {
 AREA_FIELDS = tuple(_AREAS.values())
 _GEOGRAPHY = _AREAS | {
     1: "STUSAB", 2: "SUMLEV", 4: "GEOCOMP", 7: "LOGRECNO", 8: "GEOID", 9: "GEOCODE", 86: "BASENAME",
-    87: "NAME", 90: "POP100", 91: "HU100", 95: "PARTFLAG",
+    84: "ALAND", 85: "AWATER", 87: "NAME", 90: "POP100", 91: "HU100", 92: "INTPTLAT", 93: "INTPTLON",
+    95: "PARTFLAG",
 }  # fmt: skip
 SEGMENTS = {
     "01": _lines("P001", 71) + _lines("P002", 73),

@@ -1,8 +1,9 @@
-"""The attributes of a shapefile or a GeoPackage. Their shapes are never read."""
+"""The attributes of a shapefile or a GeoPackage."""
 
 import re
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,12 +56,19 @@ def _code_page(source: Source) -> str | None:
         raise InputError.at(source.name, message) from None
 
 
-def read_geopackage(source: Source, expected: Expected, limits: Limits) -> Sheet:
+@contextmanager
+def stored_tables(source: Source) -> Iterator[tuple[sqlite3.Connection, list[str]]]:
+    """A GeoPackage, and the names of those of its tables that may be read."""
     # An immutable database is read without any journal beside it.
     address = f"{Path(source.path).resolve().as_uri()}?mode=ro&immutable=1"
     with reporting_damage(source, "GeoPackage"), closing(sqlite3.connect(address, uri=True)) as database:
         database.execute("PRAGMA trusted_schema = OFF")
-        layers = [name for (name,) in database.execute(_STORED_TABLES) if not _BOOKKEEPING.match(name)]
+        yield database, [name for (name,) in database.execute(_STORED_TABLES)]
+
+
+def read_geopackage(source: Source, expected: Expected, limits: Limits) -> Sheet:
+    with stored_tables(source) as (database, tables):
+        layers = [name for name in tables if not _BOOKKEEPING.match(name)]
         if len(chosen := [name for name in layers if expected.worksheet in (None, name)]) != 1:
             message = f"the layers of this GeoPackage are {listing(layers) or 'none'}."
             raise InputError.at(source.name, f"{message} Name one in `reading.sheet`, or export it as CSV.")

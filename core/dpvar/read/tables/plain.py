@@ -17,14 +17,18 @@ from dpvar.read.tables.sheet import keyed_names
 
 
 def read_table(source: Source, expected: Expected, limits: Limits = DEFAULT_LIMITS) -> Sheet:
-    """Columns are named by `column_key`, but for the expected ones, which take that spelling."""
+    """Columns are named by `column_key`, but for the expected ones, which take that spelling.
+
+    `labels` has the file's own spellings.
+    """
     check_size([source], limits)
     sheet, *others = read_sheets([source], expected, limits)
     if others:
         found = listing([table.name for table in (sheet, *others)])
         raise InputError.at(source.name, f"the archive holds several tables: {found}. Send one.")
     columns = tuple(column.replaced(plain_digits(column.values)) for column in sheet.columns)
-    return replace(sheet, names=tuple(keyed_names(sheet, sheet.names, expected.columns)), columns=columns)
+    spellings = keyed_names(sheet, sheet.names, expected.columns)
+    return replace(sheet, names=tuple(spellings), columns=columns, labels=spellings)
 
 
 def number_column(sheet: Sheet, name: str, *, whole: bool = False) -> Floats:
