@@ -5,16 +5,20 @@ from __future__ import annotations
 
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
+AreaItem: TypeAlias = str
+
 
 class AssignmentSpec(TypedDict):
-    """Which columns of a block assignment file hold what. Each is recognised by its name if left out."""
+    """Which columns of an assignment or of shapes hold what. Each is recognised by its name if left out."""
 
     geography: NotRequired[str | None]
     """The column of ids or geoids."""
-    area: NotRequired[str | None]
-    """The column of district names."""
+    area: NotRequired[str | list[AreaItem] | None]
+    """The column of district names; or for a summary of many plans, a column for each."""
     weight: NotRequired[str | None]
     """The column of weights; all are 1 if there is none."""
+    crs: NotRequired[str | None]
+    """For shapes: their projection, such as `EPSG:3734`, where the file does not say."""
 
 
 class AttributeSpec(TypedDict):
@@ -324,8 +328,8 @@ class JobPlan(TypedDict):
 class Majority(TypedDict):
     """The districts of one plan in which a group is the majority, by their names."""
 
-    plan: Literal["plan", "other_plan"]
-    """Which plan."""
+    plan: str
+    """`plan` or `other_plan`; or among many plans, the name of its column."""
     group: str
     """The group's name."""
     surely: list[str]
@@ -749,6 +753,25 @@ class Sensitivity(TypedDict):
     """The L2 sensitivity (not its square), for `gaussian` and `discrete_gaussian` noise."""
 
 
+class Shapes(TypedDict):
+    """GeoJSON. A block goes to the shape that holds its interior point."""
+
+    type: Literal["FeatureCollection", "Feature", "Polygon", "MultiPolygon"]
+    """The kind of GeoJSON object."""
+    features: NotRequired[list[dict[str, Any]] | None]
+    """Those of a FeatureCollection."""
+    geometry: NotRequired[dict[str, Any] | None]
+    """That of a Feature."""
+    properties: NotRequired[dict[str, Any] | None]
+    """Those of a Feature."""
+    coordinates: NotRequired[list[Any] | None]
+    """Those of a Polygon or a MultiPolygon."""
+    area: NotRequired[str | None]
+    """The property that holds the areas' names. It is recognised if left out."""
+    crs: NotRequired[str | dict[str, Any] | None]
+    """The projection, such as `EPSG:3734`, where the coordinates are not longitude and latitude."""
+
+
 class Standard(TypedDict):
     """The population to which rates are directly standardised."""
 
@@ -1094,7 +1117,7 @@ class Area(TypedDict):
 
 
 class AreasReply(TypedDict):
-    """A block assignment file as areas."""
+    """An assignment file, or shapes, as areas."""
 
     areas: list[Area]
     """Ready to be a query's `areas`."""
@@ -1177,7 +1200,7 @@ class CovarianceReply(TypedDict):
 
 
 class DistrictFiles(TypedDict):
-    """What to summarise, for plans that come as assignment files."""
+    """What to summarise, for plans that come as files: assignments or shapes."""
 
     confidence: NotRequired[float | None]
     """The share of intervals that should hold the true value; the job's if left out."""
@@ -1388,8 +1411,8 @@ class MatrixSpec(TypedDict):
 class Plan(TypedDict):
     """Districts that do not overlap."""
 
-    areas: NotRequired[list[Area] | None]
-    """The districts, as an assignment file gives them."""
+    areas: NotRequired[list[Area] | Shapes | None]
+    """The districts, as an assignment file gives them, or their shapes as GeoJSON."""
     areas_from: NotRequired[str | None]
     """In place of `areas`: a column of the geography list."""
     left_out: NotRequired[int]
@@ -1587,8 +1610,8 @@ class RowOperand(TypedDict):
     """Ids or geoids at that level; all of them if left out."""
     within: NotRequired[list[str] | None]
     """In place of `geographies`: all of that level inside these larger ones."""
-    areas: NotRequired[list[Area] | None]
-    """In place of `level`: sums of geographies."""
+    areas: NotRequired[list[Area] | Shapes | None]
+    """In place of `level`: sums of geographies, or their shapes as GeoJSON."""
     areas_from: NotRequired[str | None]
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: NotRequired[list[str]]
@@ -1818,8 +1841,8 @@ class Query(TypedDict):
     """Ids or geoids at that level; all of them if left out."""
     within: NotRequired[list[str] | None]
     """In place of `geographies`: all of that level inside these larger ones."""
-    areas: NotRequired[list[Area] | None]
-    """In place of `level`: sums of geographies."""
+    areas: NotRequired[list[Area] | Shapes | None]
+    """In place of `level`: sums of geographies, or their shapes as GeoJSON."""
     areas_from: NotRequired[str | None]
     """In place of `level`: a column of the geography list. Leaves with the same value make an area."""
     by: NotRequired[list[str]]

@@ -651,7 +651,7 @@ export interface components {
         };
         /**
          * AreasReply
-         * @description A block assignment file as areas.
+         * @description An assignment file, or shapes, as areas.
          */
         AreasReply: {
             /**
@@ -672,7 +672,7 @@ export interface components {
         };
         /**
          * AssignmentSpec
-         * @description Which columns of a block assignment file hold what. Each is recognised by its name if left out.
+         * @description Which columns of an assignment or of shapes hold what. Each is recognised by its name if left out.
          */
         AssignmentSpec: {
             /**
@@ -682,14 +682,19 @@ export interface components {
             geography?: string | null;
             /**
              * Area
-             * @description The column of district names.
+             * @description The column of district names; or for a summary of many plans, a column for each.
              */
-            area?: string | null;
+            area?: string | string[] | null;
             /**
              * Weight
              * @description The column of weights; all are 1 if there is none.
              */
             weight?: string | null;
+            /**
+             * Crs
+             * @description For shapes: their projection, such as `EPSG:3734`, where the file does not say.
+             */
+            crs?: string | null;
         };
         /**
          * AttributeSpec
@@ -1058,7 +1063,7 @@ export interface components {
         };
         /**
          * DistrictFiles
-         * @description What to summarise, for plans that come as assignment files.
+         * @description What to summarise, for plans that come as files: assignments or shapes.
          */
         DistrictFiles: {
             /**
@@ -1936,10 +1941,9 @@ export interface components {
         Majority: {
             /**
              * Plan
-             * @description Which plan.
-             * @enum {string}
+             * @description `plan` or `other_plan`; or among many plans, the name of its column.
              */
-            plan: "plan" | "other_plan";
+            plan: string;
             /**
              * Group
              * @description The group's name.
@@ -2224,9 +2228,9 @@ export interface components {
         Plan: {
             /**
              * Areas
-             * @description The districts, as an assignment file gives them.
+             * @description The districts, as an assignment file gives them, or their shapes as GeoJSON.
              */
-            areas?: components["schemas"]["Area"][] | null;
+            areas?: (components["schemas"]["Area"][] | components["schemas"]["Shapes"]) | null;
             /**
              * Areas From
              * @description In place of `areas`: a column of the geography list.
@@ -2562,9 +2566,9 @@ export interface components {
             within?: string[] | null;
             /**
              * Areas
-             * @description In place of `level`: sums of geographies.
+             * @description In place of `level`: sums of geographies, or their shapes as GeoJSON.
              */
-            areas?: components["schemas"]["Area"][] | null;
+            areas?: (components["schemas"]["Area"][] | components["schemas"]["Shapes"]) | null;
             /**
              * Areas From
              * @description In place of `level`: a column of the geography list. Leaves with the same value make an area.
@@ -3110,9 +3114,9 @@ export interface components {
             within?: string[] | null;
             /**
              * Areas
-             * @description In place of `level`: sums of geographies.
+             * @description In place of `level`: sums of geographies, or their shapes as GeoJSON.
              */
-            areas?: components["schemas"]["Area"][] | null;
+            areas?: (components["schemas"]["Area"][] | components["schemas"]["Shapes"]) | null;
             /**
              * Areas From
              * @description In place of `level`: a column of the geography list. Leaves with the same value make an area.
@@ -3193,6 +3197,56 @@ export interface components {
              * @description The L2 sensitivity (not its square), for `gaussian` and `discrete_gaussian` noise.
              */
             l2?: number | null;
+        };
+        /**
+         * Shapes
+         * @description GeoJSON. A block goes to the shape that holds its interior point.
+         */
+        Shapes: {
+            /**
+             * Type
+             * @description The kind of GeoJSON object.
+             * @enum {string}
+             */
+            type: "FeatureCollection" | "Feature" | "Polygon" | "MultiPolygon";
+            /**
+             * Features
+             * @description Those of a FeatureCollection.
+             */
+            features?: {
+                [key: string]: unknown;
+            }[] | null;
+            /**
+             * Geometry
+             * @description That of a Feature.
+             */
+            geometry?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Properties
+             * @description Those of a Feature.
+             */
+            properties?: {
+                [key: string]: unknown;
+            } | null;
+            /**
+             * Coordinates
+             * @description Those of a Polygon or a MultiPolygon.
+             */
+            coordinates?: unknown[] | null;
+            /**
+             * Area
+             * @description The property that holds the areas' names. It is recognised if left out.
+             */
+            area?: string | null;
+            /**
+             * Crs
+             * @description The projection, such as `EPSG:3734`, where the coordinates are not longitude and latitude.
+             */
+            crs?: string | {
+                [key: string]: unknown;
+            } | null;
         };
         /**
          * Standard
@@ -4172,6 +4226,7 @@ export type Row = components['schemas']['Row'];
 export type RowOperand = components['schemas']['RowOperand'];
 export type RowsRequest = components['schemas']['RowsRequest'];
 export type Sensitivity = components['schemas']['Sensitivity'];
+export type Shapes = components['schemas']['Shapes'];
 export type Standard = components['schemas']['Standard'];
 export type Strategy = components['schemas']['Strategy'];
 export type StudyBudget = components['schemas']['StudyBudget'];
