@@ -1,7 +1,7 @@
 """Jobs, as their owners see them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from dpvar_store.disk import Disk
 from dpvar_store.errors import FAULT, ConflictError, DamagedRecordError, NotFoundError, StoreError
 from dpvar_store.garbage import Garbage
 from dpvar_store.ids import new_id, searchable
-from dpvar_store.layout import job_folder, release_folder, result_folder
+from dpvar_store.layout import input_folder, job_folder, release_folder, result_folder
 from dpvar_store.records import NEVER, JobRecord, Json, Status
 from dpvar_store.releases import Releases, StagedRelease
-from dpvar_store.schema import jobs, keys, releases, tasks
+from dpvar_store.schema import jobs, keys, publications, releases, tasks
 
 _LEASED = (tasks.c.state == "leased", tasks.c.job_id == jobs.c.id)
 _IN_FLIGHT = (
@@ -30,12 +30,15 @@ _TOKENS_END_AT = (
     .where(keys.c.job_id == jobs.c.id, keys.c.revoked_at.is_(None))
     .scalar_subquery()
 )
+_PUBLISHED = exists().where(publications.c.job_id == jobs.c.id)
 _COMPUTED: dict[str, ColumnElement[Any]] = {
     "done": jobs.c.done + _IN_FLIGHT,
     "finished_replicates": jobs.c.done.label("finished_replicates"),
     "leases": select(func.count()).select_from(tasks).where(*_LEASED).scalar_subquery(),
     "read_at": Now(),
     "tokens_end_at": _TOKENS_END_AT,
+    "published": _PUBLISHED,
+    "step": select(tasks.c.step).where(*_LEASED, tasks.c.kind == "reduction").limit(1).scalar_subquery(),
 }
 _FIELDS = [field.name for field in fields(JobRecord) if field.name != "damaged"]
 _RECORDS = select(*(_COMPUTED[name] if name in _COMPUTED else jobs.c[name] for name in _FIELDS), jobs.c.seal)
@@ -46,8 +49,8 @@ _ONE = _RECORDS.where(_THIS)
 
 @dataclass(frozen=True)
 class NewJob:
-    release: str | StagedRelease
-    """The id of a stored release, or one to record along with the job."""
+    release: str | StagedRelease | None
+    """The id of a stored release, one to record along with the job, or none for the census by name."""
     kind: str
     spec: Json
     seed: int | None
@@ -57,6 +60,8 @@ class NewJob:
     cost: Json
     warnings: Sequence[str] = ()
     extends: str | None = None
+    upload: Path | None = None
+    """A scratch folder of files for its worker."""
 
 
 class Jobs:
@@ -72,13 +77,16 @@ class Jobs:
     def add(
         self, tenant: str, job: NewJob, quota: Quota, idempotency: Idempotency | None = None
     ) -> JobRecord:
-        """Records the job, its chunks and any inline release, all or none."""
+        """Records the job, its chunks and any inline release or upload, all or none."""
         job_id = new_id("job")
-        with self._database.write_for(tenant) as connection:
+        staged = self._garbage.staged(job.upload, input_folder(job_id)) if job.upload else nullcontext()
+        with staged, self._database.write_for(tenant) as connection:
             if earlier := replayed(connection, jobs, tenant, idempotency):
                 return self._read(connection, tenant, earlier)
             check_active_jobs(connection, tenant, quota)
             self._insert(connection, tenant, job_id, job, quota, idempotency)
+            if job.upload:
+                self._garbage.claim(connection, input_folder(job_id))
             lifecycle.add_chunks(connection, job_id, job.chunks)
             return self._read(connection, tenant, job_id)
 
@@ -197,6 +205,11 @@ class Jobs:
         with self._database.write_for(tenant) as connection:
             if not is_due(job := self._read(connection, tenant, job_id)):
                 return []
+            if name := connection.scalar(select(publications.c.name).where(publications.c.job_id == job_id)):
+                raise ConflictError(
+                    f"Job {job_id} is published. First put another job at /v1/publications/{name}, "
+                    "or delete that publication."
+                )
             if job.pinned:
                 raise ConflictError(
                     f"Job {job_id} is pinned. Unpin it first, with DELETE /v1/jobs/{job_id}/pin."
@@ -213,14 +226,14 @@ class Jobs:
     def expire(
         self, seconds: float, report: Callable[[str, str], None] = lambda tenant, job_id: None
     ) -> None:
-        """Deletes jobs that ended that long ago, unless they are pinned or have a token that still works."""
+        """Deletes jobs that ended that long ago, but for those pinned, published or with a token that works."""
 
         def is_due(job: JobRecord) -> bool:
             # Asked again under the lock, since a token may have been made meanwhile.
             return not job.damaged and (job.tokens_end_at or 0) <= job.read_at
 
         old = select(jobs.c.tenant, jobs.c.id).where(
-            jobs.c.finished_at < Now() - seconds, ~jobs.c.pinned, func.coalesce(_TOKENS_END_AT, 0) <= Now()
+            jobs.c.finished_at < Now() - seconds, ~jobs.c.pinned, ~_PUBLISHED, func.coalesce(_TOKENS_END_AT, 0) <= Now()
         )
         with self._database.read() as connection:
             found = connection.execute(old.limit(1000)).all()
@@ -239,10 +252,11 @@ class Jobs:
         idempotency: Idempotency | None,
     ) -> None:
         reserved = job.cost["disk_bytes"]
+        release_id = None
         if isinstance(job.release, StagedRelease):
             release_id = job.release.id
             self._releases.insert(connection, tenant, job.release, inline=True)
-        else:
+        elif job.release is not None:
             release_id = self._releases.read(connection, tenant, job.release).id
         check_storage(connection, tenant, quota, reserved)
         row = {

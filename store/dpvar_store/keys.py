@@ -1,18 +1,20 @@
-"""API keys, and tokens for one job. Only a hash of each secret is kept."""
+"""API keys, and tokens for one job or publication. Only a hash of each secret is kept."""
 
 import hashlib
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 
-from sqlalchemy import bindparam, exists, func, or_, select
+from sqlalchemy import ColumnElement, bindparam, exists, func, or_, select
 
 from dpvar_store import seals
 from dpvar_store.database import Database, Now
 from dpvar_store.errors import FAULT, DamagedRecordError, NotFoundError
 from dpvar_store.ids import new_id, searchable
 from dpvar_store.records import Scope
-from dpvar_store.schema import jobs, keys
+from dpvar_store.schema import jobs, keys, publications
+
+TOKEN_PREFIX = "dpvar_public_"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class KeyRecord:
     scopes: list[str]
     job_id: str | None
     """Set for a token, which reaches this job alone."""
+    publication_id: str | None
+    """Set in its place for a token that reaches this publication alone."""
     geography_columns: list[str]
     """Those that a token may read, besides codes, names and the Bureau's areas."""
     created_at: float
@@ -37,7 +41,7 @@ _CURRENT = _RECORDS.where(
     keys.c.revoked_at.is_(None),
     or_(keys.c.expires_at.is_(None), keys.c.expires_at > Now()),
 )
-_ANY_KEY = select(exists().where(keys.c.job_id.is_(None)))
+_ANY_KEY = select(exists().where(keys.c.job_id.is_(None), keys.c.publication_id.is_(None)))
 
 
 class Keys:
@@ -51,16 +55,21 @@ class Keys:
         *,
         name: str | None = None,
         job_id: str | None = None,
+        publication_id: str | None = None,
         seconds: float | None = None,
         geography_columns: Iterable[str] = (),
     ) -> tuple[KeyRecord, str]:
         """The record and its secret, which cannot be had again. The prefix tells a public one at a glance."""
-        secret = f"dpvar_{'public' if job_id else 'secret'}_{secrets.token_hex(24)}"
-        key_id = new_id("tok" if job_id else "key")
+        is_token = bool(job_id or publication_id)
+        secret = f"{TOKEN_PREFIX if is_token else 'dpvar_secret_'}{secrets.token_hex(24)}"
+        key_id = new_id("tok" if is_token else "key")
         with self._database.write_for(tenant) as connection:
             owned = exists().where(jobs.c.id == searchable(job_id or ""), jobs.c.tenant == tenant)
             if job_id is not None and not connection.scalar(select(owned)):
                 raise NotFoundError(f'There is no job "{job_id[:80]}". List them with GET /v1/jobs.')
+            published = exists().where(publications.c.id == publication_id, publications.c.tenant == tenant)
+            if publication_id is not None and not connection.scalar(select(published)):
+                raise NotFoundError("The publication was just deleted.")
             row = keys.insert().values(
                 id=key_id,
                 tenant=tenant,
@@ -68,6 +77,7 @@ class Keys:
                 digest=_digest(secret),
                 scopes=sorted({scope.value for scope in scopes}),
                 job_id=job_id,
+                publication_id=publication_id,
                 geography_columns=list(geography_columns),
                 created_at=Now(),
                 expires_at=None if seconds is None else Now() + seconds,
@@ -89,27 +99,31 @@ class Keys:
         with self._database.read() as connection:
             return bool(connection.scalar(_ANY_KEY))
 
-    def all(self, *, tenant: str | None = None, job_id: str | None = None) -> list[KeyRecord]:
-        """Without those that are damaged, which no longer work."""
+    def all(self, *, tenant: str | None = None, of: str | None = None) -> list[KeyRecord]:
+        """With `of`, the tokens of that job or publication. Damaged ones no longer work, and are left out."""
         query = _RECORDS.order_by(keys.c.created_at, keys.c.id)
         if tenant is not None:
             query = query.where(keys.c.tenant == tenant)
-        if job_id is not None:
-            query = query.where(keys.c.job_id == searchable(job_id))
+        if of is not None:
+            query = query.where(_of(of))
         with self._database.read() as connection:
             return [KeyRecord(*row[:-1]) for row in connection.execute(query) if seals.KEY.holds(row)]
 
-    def revoke(self, key_id: str, *, job_id: str | None = None) -> None:
-        """With `job_id`, only a token of that job."""
+    def revoke(self, key_id: str, *, of: str | None = None) -> None:
+        """With `of`, only a token of that job or publication."""
         change = keys.update().where(keys.c.id == searchable(key_id))
-        if job_id is not None:
-            change = change.where(keys.c.job_id == job_id)
+        if of is not None:
+            change = change.where(_of(of))
         with self._database.write() as connection:
             if not connection.execute(
                 change.values(revoked_at=func.coalesce(keys.c.revoked_at, Now()))
             ).rowcount:
-                listing = f"GET /v1/jobs/{job_id}/tokens" if job_id else "`dpvar keys list`"
+                listing = "a GET of `/tokens`" if of else "`dpvar keys list`"
                 raise NotFoundError(f'There is no key or token "{key_id[:80]}". List them with {listing}.')
+
+
+def _of(record_id: str) -> ColumnElement[bool]:
+    return (keys.c.job_id == record_id) | (keys.c.publication_id == record_id)
 
 
 def _digest(secret: str) -> str:

@@ -15,6 +15,11 @@ def chunks_folder(job_id: str) -> str:
     return f"jobs/{job_id}/chunks"
 
 
+def input_folder(job_id: str) -> str:
+    """What was uploaded with a job that has no chunks. It takes their place, and so goes when the job ends."""
+    return chunks_folder(job_id)
+
+
 def chunk_file(job_id: str, engine_version: str, replicates: range) -> str:
     """Named by version too, so that a straggler from before an upgrade cannot replace a newer chunk."""
     return f"{chunks_folder(job_id)}/{engine_version}-{replicates.start}-{replicates.stop}"

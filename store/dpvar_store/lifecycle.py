@@ -12,8 +12,10 @@ from dpvar_store.garbage import Garbage
 from dpvar_store.layout import chunks_folder
 from dpvar_store.records import Status
 from dpvar_store.schema import jobs, tasks
+from dpvar_store.webhooks import announce_end
 
-WAITING = {"state": "waiting", "progress": 0, "due_at": 0, "lease": None, "holder": None, "diagnostics": None}
+_CLEARED = dict.fromkeys(("lease", "holder", "diagnostics", "step"))
+WAITING = {"state": "waiting", "progress": 0, "due_at": 0, **_CLEARED}
 
 
 def add_chunks(connection: Connection, job_id: str, chunks: Sequence[range]) -> None:
@@ -55,5 +57,6 @@ def end(connection: Connection, garbage: Garbage, job_id: str, status: Status, *
     seals.JOB.set(connection, job_id)
     seals.CHUNKS.set(connection, job_id)
     connection.execute(tasks.delete().where(tasks.c.job_id == job_id))
+    announce_end(connection, job_id)
     if status != "succeeded":
         garbage.add(connection, chunks_folder(job_id))

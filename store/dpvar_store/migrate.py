@@ -11,7 +11,7 @@ from dpvar_store.database import Database
 from dpvar_store.errors import SetupError, UnavailableError
 from dpvar_store.schema import identity
 
-REVISION = "0004"
+REVISION = "0005"
 """The newest migration."""
 
 FORMAT = 1

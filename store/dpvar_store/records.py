@@ -1,6 +1,6 @@
 """What the store hands out."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any, Literal, Self, TypeAlias
 
@@ -13,7 +13,7 @@ UNFINISHED = ("queued", "running")
 NEVER = 1e18
 
 FailureType: TypeAlias = Literal[
-    "invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "damaged", "internal"
+    "invalid-input", "mechanism-failed", "fetch-failed", "worker-lost", "hung", "disk-full", "damaged", "internal"
 ]
 
 
@@ -33,6 +33,8 @@ class Failure:
 
     type: FailureType
     detail: str
+    facts: Json = field(default_factory=dict)
+    """More fields for the job's `error`."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,8 @@ class ReleaseRecord:
 class JobRecord:
     id: str
     tenant: str
-    release_id: str
+    release_id: str | None
+    """None for a job on the census by name."""
     kind: str
     extends: str | None
     """The job whose replicates this one starts from."""
@@ -84,6 +87,9 @@ class JobRecord:
     read_at: float
     tokens_end_at: float | None
     """When the last of its tokens that are not revoked expires, which may be `NEVER`."""
+    published: bool
+    step: Json | None
+    """What a job that has no chunks is doing: its `name`, `done` and `total`."""
     damaged: bool = False
     """Whether this only stands in for a record that cannot be trusted."""
 
@@ -93,13 +99,13 @@ class JobRecord:
         error = {"type": "damaged", "detail": str(DamagedRecordError("job", job_id, FAULT))}
         zeros = ("done", "finished_replicates", "leases", "served_at", "total", "retries", "work_seconds")
         known: Json = {
-            **dict.fromkeys(field.name for field in fields(cls)),
+            **dict.fromkeys(one.name for one in fields(cls)),
             **dict.fromkeys((*zeros, "stored_bytes", "read_at"), 0),
             **dict.fromkeys(("release_id", "engine_version", "input_hash"), ""),
             **dict.fromkeys(("created_at", "finished_at"), made_at(job_id)),
             "cost": dict.fromkeys(("cpu_seconds", "memory_bytes", "disk_bytes", "rows"), 0),
             **{"id": job_id, "tenant": tenant, "kind": "estimate", "status": "failed", "pinned": pinned},
-            **{"diagnostics": {}, "warnings": [], "error": error, "damaged": True},
+            **{"diagnostics": {}, "warnings": [], "error": error, "damaged": True, "published": False},
         }
         return cls(**known)
 

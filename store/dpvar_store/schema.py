@@ -56,7 +56,7 @@ jobs = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("tenant", Text, ForeignKey("tenants.name"), nullable=False),
-    Column("release_id", Text, ForeignKey("releases.id"), nullable=False),
+    Column("release_id", Text, ForeignKey("releases.id")),
     Column("kind", Text, nullable=False),
     Column("extends", Text),
     Column("status", Text, nullable=False),
@@ -108,6 +108,7 @@ tasks = Table(
     Column("lease", Text),
     Column("holder", Text),
     Column("diagnostics", JSON(none_as_null=True)),
+    Column("step", JSON(none_as_null=True)),
     Index("tasks_by_state", "state", "job_id", "start"),
 )
 
@@ -134,8 +135,49 @@ keys = Table(
     Column("revoked_at", Double),
     Column("geography_columns", JSON, nullable=False, server_default="[]"),
     Column("seal", BigInteger),
+    Column("publication_id", Text),
     Index("keys_by_digest", "digest", unique=True),
     Index("keys_by_job", "job_id"),
+)
+
+publications = Table(
+    "publications",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, ForeignKey("tenants.name"), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("job_id", Text, ForeignKey("jobs.id"), nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Index("publications_by_name", "tenant", "name", unique=True),
+    Index("publications_by_job", "job_id"),
+)
+
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, ForeignKey("tenants.name"), nullable=False),
+    Column("url", Text, nullable=False),
+    Column("secret", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("tried_at", Double),
+    Column("last_error", Text),
+    Index("webhooks_by_tenant", "tenant"),
+)
+
+# The messages that webhooks have yet to take. Each outlives its job.
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("webhook_id", Text, ForeignKey("webhooks.id", ondelete="CASCADE"), nullable=False),
+    Column("job", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due_at", Double, nullable=False),
+    Index("deliveries_by_webhook", "webhook_id"),
+    Index("deliveries_by_time", "due_at"),
 )
 
 # By the key of a folder or a chunk among the arrays. See `checked.py`.

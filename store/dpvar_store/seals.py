@@ -1,7 +1,7 @@
 """Checksums of the parts of records that never change, so that a damaged record is not taken for right.
 
 A seal is the CRC-32 of some columns' values. A record that lacks one is given it after the next migration,
-so a migration that rewrites sealed columns sets the seal to null. Adding a column to a seal does the same.
+so a migration that rewrites sealed columns sets the seal to null.
 """
 
 import json
@@ -18,10 +18,16 @@ AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 
 class Seal:
-    def __init__(self, column: Column[int], names: Sequence[str], final: ColumnElement[bool]) -> None:
-        """`final` says when the named columns have stopped changing."""
+    def __init__(
+        self, column: Column[int], names: Sequence[str], final: ColumnElement[bool], later: Sequence[str] = ()
+    ) -> None:
+        """`final` says when the named columns have stopped changing.
+
+        `later` columns count only where they are not null, so the seals from before they came still hold.
+        """
+        self._later = later
         self._column, self._table, self._names, self._final = column, column.table, names, final
-        self.rows = select(column, *(self._table.c[name] for name in dict.fromkeys(("id", *names))))
+        self.rows = select(column, *(self._table.c[name] for name in dict.fromkeys(("id", *names, *later))))
 
     def set(self, connection: Connection, record_id: str) -> None:
         this = self._table.c.id == record_id
@@ -39,6 +45,7 @@ class Seal:
 
     def _of(self, row: AnyRow) -> int:
         values = [getattr(row, name) for name in self._names]
+        values += [value for name in self._later if (value := getattr(row, name)) is not None]
         # In SQLite, one bit can turn text into bytes.
         return zlib.crc32(json.dumps(values, default=repr).encode())
 
@@ -49,7 +56,7 @@ def _is_readable(row: AnyRow) -> bool:
 
 _ENDED = jobs.c.finished_at.is_not(None)
 RELEASE = Seal(releases.c.seal, ("id", "tenant", "created_at", "inline", "summary", "stored_bytes"), true())
-KEY = Seal(keys.c.seal, ("id", "tenant", "scopes", "job_id", "geography_columns", "expires_at"), true())
+KEY = Seal(keys.c.seal, ("id", "tenant", "scopes", "job_id", "geography_columns", "expires_at"), true(), ["publication_id"])
 JOB = Seal(
     jobs.c.seal,
     (

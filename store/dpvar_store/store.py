@@ -15,9 +15,11 @@ from dpvar_store.jobs import Jobs
 from dpvar_store.keys import Keys
 from dpvar_store.migrate import check_marker, prepare
 from dpvar_store.private import private_database
+from dpvar_store.publications import Publications
 from dpvar_store.releases import Releases
 from dpvar_store.settings import StoreSettings
 from dpvar_store.tasks import Tasks
+from dpvar_store.webhooks import Webhooks
 from dpvar_store.workers import Workers
 
 DATABASE_FILE = "dpvar.db"
@@ -41,6 +43,8 @@ class Store:
         self.tasks = Tasks(self.database, self.garbage)
         self.workers = Workers(self.database)
         self.keys = Keys(self.database)
+        self.publications = Publications(self.database, self.disk)
+        self.webhooks = Webhooks(self.database)
 
     @classmethod
     def open(cls, settings: StoreSettings) -> Self:

@@ -56,10 +56,11 @@ class Tasks:
                     _grant(connection, lease, holder, seconds)
                     return lease
 
-    def renew(self, lease: Lease, seconds: float, progress: int) -> bool:
+    def renew(self, lease: Lease, seconds: float, progress: int, step: Json | None = None) -> bool:
         """False if the lease is gone, and the work should stop."""
         with self._database.write() as connection:
-            renewal = tasks.update().where(_held(lease)).values(due_at=Now() + seconds, progress=progress)
+            news = {"due_at": Now() + seconds, "progress": progress, "step": step}
+            renewal = tasks.update().where(_held(lease)).values(**news)
             return bool(connection.execute(renewal).rowcount)
 
     def shorten(self, lease: Lease, replicates: int) -> Lease:
@@ -215,8 +216,11 @@ class Tasks:
             what = (
                 "The reduction" if task.kind == "reduction" else f"Replicates {task.start} to {task.stop - 1}"
             )
-            detail = f"{what} failed{f' {attempts} times' if attempts > 1 else ''}: {failure.detail}"
-            error = {"type": failure.type, "detail": detail}
+            times = f" {attempts} times" * (attempts > 1)
+            detail = f"{what if task.stop else 'The job'} failed{times}: {failure.detail}"
+            # A refusal of the whole job speaks for itself.
+            error = {"type": failure.type, "detail": detail if task.stop or times else failure.detail}
+            error |= failure.facts
             lifecycle.end(connection, self._garbage, task.job_id, "failed", error=error)
             return
         waiting = {
