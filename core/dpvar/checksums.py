@@ -11,13 +11,13 @@ BYTES_AT_ONCE = 2**8 * BLOCK
 
 
 def write_checksums(folder: Path) -> None:
-    """Of the folder's files as they are now."""
+    """Of the files in the folder and beneath it, as they are now."""
     listing = {}
-    for path in sorted(set(folder.iterdir()) - {folder / CHECKSUMS_FILE}):
+    for path in sorted({path for path in folder.rglob("*") if not path.is_dir()} - {folder / CHECKSUMS_FILE}):
         with path.open("rb") as file:
             pieces = iter(partial(file.read, BYTES_AT_ONCE), b"")
             sums = b"".join(block_sums(memoryview(piece)) for piece in pieces)
-            listing[path.name] = {"bytes": file.tell(), "crc32": sums.hex()}
+            listing[path.relative_to(folder).as_posix()] = {"bytes": file.tell(), "crc32": sums.hex()}
     (folder / CHECKSUMS_FILE).write_text(json.dumps(listing), encoding="utf-8")
 
 

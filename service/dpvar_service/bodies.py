@@ -70,11 +70,11 @@ def idempotency(key: str | None, *request: object) -> Idempotency | None:
     return Idempotency(key, hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest())
 
 
-def json_content(model: type[BaseModel], example: object) -> dict[str, Any]:
-    BODY_MODELS[model.__name__] = model
-    return {
-        "application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}, "example": example}
-    }
+def json_content(model: type[BaseModel], example: object, *others: type[BaseModel]) -> dict[str, Any]:
+    """The body may be one of the `others` instead."""
+    BODY_MODELS.update({one.__name__: one for one in (model, *others)})
+    schemas = [{"$ref": f"#/components/schemas/{one.__name__}"} for one in (model, *others)]
+    return {"application/json": {"schema": {"anyOf": schemas} if others else schemas[0], "example": example}}
 
 
 def documented_body(*contents: dict[str, Any], required: bool = True) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from dpvar_service import reference
 from dpvar_service.bodies import BODY_MODELS
 from dpvar_service.problems import ProblemDetails
 from dpvar_service.routes import (
+    census,
     districts,
     estimates,
     health,
@@ -28,6 +29,7 @@ from dpvar_service.routes import (
 ROUTERS: tuple[APIRouter, ...] = (
     releases.router,
     jobs.router,
+    census.router,
     estimates.router,
     kept.router,
     districts.router,
@@ -47,6 +49,7 @@ queries, which reruns that mechanism many times. Then read the job's **estimates
 _TAGS = {
     "releases": "Privatized histograms, each with its mechanism.",
     "jobs": "Requests for error estimates, which workers carry out.",
+    "census": "The 2020 census by name, which the server fetches itself.",
     "estimates": "What a job found, and further questions for its kept replicates.",
     "imports": "Block assignment files, and replicates that were made elsewhere.",
     "studies": "Tests of the error bars against a known truth, on public or test data.",

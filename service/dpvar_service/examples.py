@@ -32,3 +32,4 @@ DISTRICTS = {
     "among": "everyone",
 }
 JOB = {"release": RELEASE, **QUERIES, "replicates": 100, "seed": 7, "keep_replicates": True}
+CENSUS_QUESTION = {"name": "Wyoming", "variables": ["P1_001N", "P2_002N"]}

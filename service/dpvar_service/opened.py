@@ -1,5 +1,6 @@
 """Releases and kept replicates that stay open between requests."""
 
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -9,16 +10,20 @@ from cachetools import TTLCache
 
 from dpvar.analysis.job import KeptJob
 from dpvar.assembly import open_release
+from dpvar.by_name.kept import KeptCensus
+from dpvar.by_name.snapshot import from_snapshot
 from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.jobs.cost import release_bytes
 from dpvar.release.model import Release
+from dpvar.spec.base import parse
+from dpvar.spec.by_name import CensusJobSpec
 from dpvar.spec.reporting import Reporting
 from dpvar_service.visibility import token_view
 from dpvar_store.errors import ConflictError
 from dpvar_store.records import JobRecord
 from dpvar_store.store import Store
-from dpvar_worker.kinds import STUDY
+from dpvar_worker.kinds import BY_NAME, STUDY
 
 T = TypeVar("T")
 _LEAST_BYTES = 2**20
@@ -43,14 +48,20 @@ class OpenRecords:
     def release(self, release_id: str) -> Release:
         return self._get(release_id, lambda: open_release(self._store.releases.folder(release_id)))
 
-    def kept(self, job: JobRecord) -> KeptJob:
-        def load() -> KeptJob:
+    def kept(self, job: JobRecord) -> KeptJob | KeptCensus:
+        def load() -> KeptJob | KeptCensus:
             if job.kind == STUDY:
                 raise ConflictError(
                     f"Job {job.id} is a study, and keeps no replicates. Name a job that does."
                 )
-            folder, release = self._store.jobs.result(job), self.release(job.release_id)
-            stored = self._store.jobs.spec(job.tenant, job.id)
+            folder, stored = self._store.jobs.result(job), self._store.jobs.spec(job.tenant, job.id)
+            if job.kind in BY_NAME:
+                if not stored.get("keep_replicates"):
+                    remedy = "Submit a job whose `release` names the state, with `keep_replicates`."
+                    raise ConflictError(f"Job {job.id} keeps no replicates. {remedy}")
+                spec = parse(CensusJobSpec, stored)
+                return KeptCensus(spec, from_snapshot(folder), self._max_query_work, sys.maxsize)
+            release = self.release(job.release_id or "")
             own = Reporting(**{name: stored[name] for name in Reporting.model_fields if name in stored})
             try:
                 return KeptJob.open(
@@ -68,9 +79,10 @@ class OpenRecords:
             self._store.arrays.folder(job.result)
         return self._get(job.id, load)
 
-    def kept_for_token(self, job: JobRecord, columns: tuple[str, ...]) -> KeptJob:
+    def kept_for_token(self, job: JobRecord, columns: tuple[str, ...]) -> KeptJob | KeptCensus:
         """The views go with the job that they share their memory with."""
-        whole = self.kept(job)
+        if isinstance(whole := self.kept(job), KeptCensus):  # All of it is public.
+            return whole
         with self._lock:
             views = self._views.setdefault(whole, {})
             if columns not in views:
@@ -83,8 +95,9 @@ class OpenRecords:
             for record_id in record_ids:
                 self._open.pop(record_id, None)
 
-    def _size(self, entry: Release | KeptJob) -> int:
+    def _size(self, entry: Any) -> int:
         """At most half of the cache, so that the largest release and a job on it still fit."""
+        entry = entry.first if isinstance(entry, KeptCensus) else entry
         size = (
             _BYTES_OF_A_JOB + release_bytes(entry.release)
             if isinstance(entry, KeptJob)
@@ -96,7 +109,7 @@ class OpenRecords:
         with self._lock:
             found: T | None = self._open.get(record_id)
         if found is None:
-            found = load()
+            self._size(found := load())  # It may open more, which must not hold up other requests.
             with self._lock:
                 self._open[record_id] = found
         return found

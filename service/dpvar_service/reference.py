@@ -12,6 +12,7 @@ _COUNTS = "town,age,count\neast,child,310\neast,adult,1069\nwest,child,3\nwest,a
 _UPLOADS: dict[str, dict[str, Any]] = {
     "create_release": {"spec": _SPEC, "counts": [_COUNTS], "geographies": "town\neast\nwest\n"},
     "inspect_upload": {"counts": [_COUNTS]},
+    "annotate": {"file": "GEO_ID,P1_001N\n0400000US56,576851\n", "spec": {"confidence": 0.95}},
     "read_areas": {
         "assignment": "town,district\neast,1\nwest,1\n",
         "spec": {"geography": "town", "area": "district"},

@@ -10,10 +10,11 @@ from dpvar.queries.groups import available_groups
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.selection import GroupName
 from dpvar.summary import ReleaseSummary
+from dpvar_service.problems import InputProblem
 from dpvar_store.keys import KeyRecord
 from dpvar_store.records import NEVER, FailureType, JobRecord, ReleaseRecord, Status
 
-JobKind = Literal["estimate", "study", "import"]
+JobKind = Literal["estimate", "study", "import", "census", "annotation"]
 UNSHOWABLE = (ValueError, TypeError, LookupError, ArithmeticError)
 """What a reply raises for a record that was damaged before it had a checksum."""
 
@@ -42,7 +43,7 @@ class Release(ReleaseSummary):
         axes = (Attribute(axis["name"], tuple(axis["categories"])) for axis in record.summary["attributes"])
         groups = available_groups(Schema(tuple(axes)))
         return cls.model_validate(
-            {**record.summary, **about, "groups": groups, "created_at": _time(record.created_at)}
+            {**record.summary, **about, "groups": groups, "created_at": as_time(record.created_at)}
         )
 
 
@@ -81,6 +82,17 @@ class JobPlan(Reply):
     """Those that the job would start with."""
 
 
+class Step(Reply):
+    """What a job on the census by name is doing."""
+
+    name: str
+    """Such as "Downloading Illinois"."""
+    done: int
+    """How much of this step is done, in bytes or in replicates."""
+    total: int
+    """How much there is, or 0 if that is not known."""
+
+
 class Progress(Reply):
     """How far a job has come."""
 
@@ -90,6 +102,23 @@ class Progress(Reply):
     """Replicates in all. It grows under `precision`, and is 0 for a method that runs none."""
     eta_seconds: float | None
     """Time until the replicates are done, if its workers keep their pace. Null unless they are under way."""
+    step: Step | None
+    """For the kinds `census` and `annotation`, whose `total` is 0, while a worker has something to say."""
+
+
+class Candidate(Reply):
+    """A place that a name could stand for."""
+
+    name: str
+    """Its full name."""
+    level: str
+    """Its kind."""
+    geoid: str
+    """Give this as the `name`, with its `state`."""
+    counties: list[str]
+    """Those that it lies in."""
+    state: str
+    """Its postal code."""
 
 
 class JobError(Reply):
@@ -99,6 +128,10 @@ class JobError(Reply):
     """A stable name for the cause."""
     detail: str
     """Which replicates failed, and why."""
+    problems: list[InputProblem]
+    """What was wrong with a request about the census by name. Otherwise empty."""
+    candidates: list[Candidate]
+    """The first places that an ambiguous name could stand for. Otherwise empty."""
 
 
 class Diagnostics(Reply):
@@ -116,7 +149,7 @@ class Provenance(Reply):
     """With the seed, this fixes the numbers."""
 
     input_hash: str
-    """SHA-256 of the release's counts, geographies and mechanism."""
+    """SHA-256 of the release's counts, geographies and mechanism. Empty for the census by name."""
     version: str
     """The version of dpvar that ran every replicate."""
 
@@ -148,7 +181,7 @@ class JobResult(Reply):
 
 
 class Job(Reply):
-    """A job. Once it has succeeded, failed or been cancelled, only `pinned` and `expires_at` can change."""
+    """A job. Once it has succeeded, failed or been cancelled, only what keeps it stored can change."""
 
     id: str
     """Names the job in its routes."""
@@ -157,7 +190,8 @@ class Job(Reply):
     progress: Progress
     """In replicates."""
     kind: JobKind
-    """A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere."""
+    """A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere.
+    A `census` is of the 2020 census by name, and an `annotation` gives back a file with its margins."""
     seed: int | None
     """As given, or as drawn. Null for an import."""
     warnings: list[str]
@@ -166,8 +200,8 @@ class Job(Reply):
     """Null unless the job failed."""
     result: JobResult | None
     """Null until the job succeeds."""
-    release_id: str
-    """The release that it runs on."""
+    release_id: str | None
+    """The release that it runs on. Null for the kinds `census` and `annotation`."""
     extends: str | None
     """The job whose replicates this one started from."""
     cost: Cost
@@ -184,6 +218,8 @@ class Job(Reply):
     """Its size on the server, which counts towards the quota. An estimate until it ends."""
     pinned: bool
     """A pinned job neither expires nor can be deleted."""
+    published: bool
+    """Nor does one that a publication answers from."""
     created_at: datetime
     """When it was accepted."""
     started_at: datetime | None
@@ -203,21 +239,27 @@ class Job(Reply):
     @classmethod
     def exactly(cls, job: JobRecord, retention_days: float | None) -> Self:
         expires_at = None
-        is_spared = job.pinned or job.damaged or job.tokens_end_at == NEVER
+        is_spared = job.pinned or job.published or job.damaged or job.tokens_end_at == NEVER
         if retention_days is not None and job.finished_at is not None and not is_spared:
             expires_at = max(job.finished_at + retention_days * 86_400, job.tokens_end_at or 0)
         return cls.model_validate(
             {
                 **vars(job),
-                "progress": Progress(done=job.done, total=job.total, eta_seconds=eta_seconds(job)),
+                "progress": {
+                    "done": job.done,
+                    "total": job.total,
+                    "eta_seconds": eta_seconds(job),
+                    "step": job.step,
+                },
+                "error": job.error and {"problems": [], "candidates": [], **job.error},
                 "result": None if job.summary is None else {"precision": None, "doubts": [], **job.summary},
                 "diagnostics": {**dict.fromkeys(Diagnostics.model_fields, 0), **job.diagnostics},
                 "provenance": Provenance(input_hash=job.input_hash, version=job.engine_version),
                 "work_seconds": round(job.work_seconds, 3),
-                "created_at": _time(job.created_at),
-                "started_at": _time(job.started_at),
-                "finished_at": _time(job.finished_at),
-                "expires_at": _time(expires_at),
+                "created_at": as_time(job.created_at),
+                "started_at": as_time(job.started_at),
+                "finished_at": as_time(job.finished_at),
+                "expires_at": as_time(expires_at),
             }
         )
 
@@ -234,7 +276,7 @@ class JobList(Reply):
 
 
 class Token(Reply):
-    """A credential that can query one job's kept replicates, and do nothing else."""
+    """A credential that can query one job or publication, and do nothing else."""
 
     id: str
     """Names the token, to revoke it."""
@@ -249,7 +291,7 @@ class Token(Reply):
 
     @classmethod
     def of(cls, key: KeyRecord, **more: str) -> Self:
-        times = {"created_at": _time(key.created_at), "expires_at": _time(key.expires_at)}
+        times = {"created_at": as_time(key.created_at), "expires_at": as_time(key.expires_at)}
         return cls.model_validate(
             {"id": key.id, "name": key.name, "columns": key.geography_columns, **times, **more}
         )
@@ -263,7 +305,7 @@ class NewToken(Token):
 
 
 class TokenList(Reply):
-    """A job's tokens."""
+    """The tokens of a job or a publication."""
 
     tokens: list[Token]
     """Those that have not been revoked, oldest first."""
@@ -290,8 +332,8 @@ def eta_seconds(job: JobRecord) -> float | None:
 
 
 @overload
-def _time(seconds: float) -> datetime: ...
+def as_time(seconds: float) -> datetime: ...
 @overload
-def _time(seconds: float | None) -> datetime | None: ...
-def _time(seconds: float | None) -> datetime | None:
+def as_time(seconds: float | None) -> datetime | None: ...
+def as_time(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(round(seconds, 3), UTC)

@@ -5,6 +5,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 
 from dpvar.analysis.imported import import_histograms
+from dpvar.by_name import served
+from dpvar.by_name.kept import tables_of
 from dpvar.errors import InputError, LimitError
 from dpvar.jobs.computation import Computation, Cost
 from dpvar.jobs.plan import extended, plan_job
@@ -13,6 +15,7 @@ from dpvar.read.formats.source import Source
 from dpvar.release.model import Release
 from dpvar.release.storage import save_release
 from dpvar.spec.base import parse
+from dpvar.spec.by_name import AnnotationSpec, CensusJobSpec, CensusQuestion
 from dpvar.spec.job import Extension, JobSpec
 from dpvar.spec.kept import HistogramImport
 from dpvar.spec.study import StudySpec
@@ -20,6 +23,7 @@ from dpvar.studies.plan import plan_study
 from dpvar.summary import input_hash, summarize
 from dpvar.version import __version__
 from dpvar_service.opened import OpenRecords
+from dpvar_service.problems import Kind, ProblemError
 from dpvar_service.settings import ServiceSettings
 from dpvar_store.admission import Idempotency
 from dpvar_store.errors import ConflictError
@@ -28,7 +32,8 @@ from dpvar_store.records import JobRecord, ReleaseRecord
 from dpvar_store.releases import StagedRelease
 from dpvar_store.scratch import size_of
 from dpvar_store.store import Store
-from dpvar_worker.kinds import ESTIMATE, IMPORT, STUDY
+from dpvar_worker.census import TURNED_OFF
+from dpvar_worker.kinds import ANNOTATION, CENSUS, ESTIMATE, IMPORT, STUDY
 from dpvar_worker.logs import logger
 
 log = logger("dpvar.api")
@@ -96,10 +101,56 @@ class Submissions:
         log.info("job accepted", job_id=record.id)
         return record
 
+    def check_fetching(self) -> None:
+        if not self._settings.census_by_name:
+            raise ProblemError(Kind.FORBIDDEN, TURNED_OFF)
+
+    def plan_by_name(self, spec: CensusJobSpec | CensusQuestion | AnnotationSpec) -> Cost:
+        self.check_fetching()
+        try:
+            return served.check(spec)
+        except InputError as error:
+            raise served.refusal_in_fields(error) from None
+
+    def add_by_name(
+        self,
+        tenant: str,
+        spec: CensusJobSpec | CensusQuestion | AnnotationSpec,
+        idempotency: Idempotency | None,
+        file: Source | None = None,
+    ) -> JobRecord:
+        self.check_cost(cost := self.plan_by_name(spec))
+        stored = spec.model_dump(mode="json", exclude_unset=True)
+        stored |= {"seed": spec.seed, "replicates": spec.replicates}
+        if isinstance(spec, CensusJobSpec):  # A later version may have more tables than this job keeps.
+            stored["release"]["tables"] = tables_of(spec)
+        with self._store.arrays.scratch.folder() as folder:
+            if file is not None:
+                (folder / served.UPLOAD_FILE).hardlink_to(file.path)
+                stored["file_name"] = "".join(filter(str.isprintable, file.file_name)) or "table"
+                cost = replace(cost, disk_bytes=size_of(folder))
+            job = NewJob(
+                release=None,
+                kind=CENSUS if file is None else ANNOTATION,
+                spec=stored,
+                seed=spec.seed,
+                engine_version=__version__,
+                input_hash="",
+                chunks=[],
+                cost=asdict(cost),
+                upload=None if file is None else folder,
+            )
+            record = self._store.jobs.add(tenant, job, self._settings.quota, idempotency)
+        self._wake()
+        log.info("job accepted", job_id=record.id)
+        return record
+
     def extend(
         self, tenant: str, job_id: str, extension: Extension, idempotency: Idempotency | None
     ) -> JobRecord:
         job = self._store.jobs.get(tenant, job_id)
+        if job.kind == CENSUS:
+            raise ConflictError(f"Job {job.id} is of the census by name. Submit it with more `replicates`.")
         if job.status != "succeeded" or job.kind != ESTIMATE:
             raise ConflictError(
                 f"Job {job.id} is a {job.status} {job.kind}. Only a succeeded estimate can be extended."

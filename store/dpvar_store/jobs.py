@@ -226,14 +226,17 @@ class Jobs:
     def expire(
         self, seconds: float, report: Callable[[str, str], None] = lambda tenant, job_id: None
     ) -> None:
-        """Deletes jobs that ended that long ago, but for those pinned, published or with a token that works."""
+        """Deletes jobs that ended that long ago, unless pinned, published or with a token that works."""
 
         def is_due(job: JobRecord) -> bool:
             # Asked again under the lock, since a token may have been made meanwhile.
             return not job.damaged and (job.tokens_end_at or 0) <= job.read_at
 
         old = select(jobs.c.tenant, jobs.c.id).where(
-            jobs.c.finished_at < Now() - seconds, ~jobs.c.pinned, ~_PUBLISHED, func.coalesce(_TOKENS_END_AT, 0) <= Now()
+            jobs.c.finished_at < Now() - seconds,
+            ~jobs.c.pinned,
+            ~_PUBLISHED,
+            func.coalesce(_TOKENS_END_AT, 0) <= Now(),
         )
         with self._database.read() as connection:
             found = connection.execute(old.limit(1000)).all()

@@ -16,7 +16,7 @@ def chunks_folder(job_id: str) -> str:
 
 
 def input_folder(job_id: str) -> str:
-    """What was uploaded with a job that has no chunks. It takes their place, and so goes when the job ends."""
+    """What was uploaded with a job that has no chunks. It takes their place, and goes when the job ends."""
     return chunks_folder(job_id)
 
 

@@ -13,7 +13,14 @@ UNFINISHED = ("queued", "running")
 NEVER = 1e18
 
 FailureType: TypeAlias = Literal[
-    "invalid-input", "mechanism-failed", "fetch-failed", "worker-lost", "hung", "disk-full", "damaged", "internal"
+    "invalid-input",
+    "mechanism-failed",
+    "fetch-failed",
+    "worker-lost",
+    "hung",
+    "disk-full",
+    "damaged",
+    "internal",
 ]
 
 

@@ -56,7 +56,12 @@ def _is_readable(row: AnyRow) -> bool:
 
 _ENDED = jobs.c.finished_at.is_not(None)
 RELEASE = Seal(releases.c.seal, ("id", "tenant", "created_at", "inline", "summary", "stored_bytes"), true())
-KEY = Seal(keys.c.seal, ("id", "tenant", "scopes", "job_id", "geography_columns", "expires_at"), true(), ["publication_id"])
+KEY = Seal(
+    keys.c.seal,
+    ("id", "tenant", "scopes", "job_id", "geography_columns", "expires_at"),
+    true(),
+    ["publication_id"],
+)
 JOB = Seal(
     jobs.c.seal,
     (

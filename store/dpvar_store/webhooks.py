@@ -7,8 +7,9 @@ import base64
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, Select, func, select
 
 from dpvar_store.database import Database, Now
 from dpvar_store.errors import ConflictError, NotFoundError
@@ -44,7 +45,9 @@ class Delivery:
 
 
 _WAITING = select(func.count()).where(deliveries.c.webhook_id == webhooks.c.id).scalar_subquery()
-_RECORDS = select(*webhooks.c["id", "url", "secret", "created_at", "tried_at", "last_error"], _WAITING)
+_RECORDS: Select[*tuple[Any, ...]] = select(
+    *webhooks.c["id", "url", "secret", "created_at", "tried_at", "last_error"], _WAITING
+)
 _DUE = (
     select(*deliveries.c["id", "webhook_id", "job", "created_at", "attempts"], *webhooks.c["url", "secret"])
     .join_from(deliveries, webhooks)
@@ -57,7 +60,9 @@ def announce_end(connection: Connection, job_id: str) -> None:
     theirs = select(webhooks.c.id, *jobs.c["kind", "status"]).join(jobs, jobs.c.tenant == webhooks.c.tenant)
     for webhook_id, kind, status in connection.execute(theirs.where(jobs.c.id == job_id)).all():
         row = {"webhook_id": webhook_id, "job": {"id": job_id, "kind": kind, "status": status}, "attempts": 0}
-        connection.execute(deliveries.insert().values(id=new_id("msg"), created_at=Now(), due_at=Now(), **row))
+        connection.execute(
+            deliveries.insert().values(id=new_id("msg"), created_at=Now(), due_at=Now(), **row)
+        )
 
 
 class Webhooks:
@@ -72,7 +77,9 @@ class Webhooks:
             if connection.execute(count).scalar_one() >= MOST_WEBHOOKS:
                 raise ConflictError(f"You have {MOST_WEBHOOKS} webhooks, and may have no more. Delete one.")
             connection.execute(
-                webhooks.insert().values(id=webhook_id, tenant=tenant, url=url, secret=secret, created_at=Now())
+                webhooks.insert().values(
+                    id=webhook_id, tenant=tenant, url=url, secret=secret, created_at=Now()
+                )
             )
             return WebhookRecord(*connection.execute(_RECORDS.where(webhooks.c.id == webhook_id)).one())
 
@@ -85,7 +92,9 @@ class Webhooks:
         this = webhooks.delete().where(webhooks.c.id == searchable(webhook_id), webhooks.c.tenant == tenant)
         with self._database.write_for(tenant) as connection:
             if not connection.execute(this).rowcount:
-                raise NotFoundError(f'There is no webhook "{webhook_id[:80]}". List them with GET /v1/webhooks.')
+                raise NotFoundError(
+                    f'There is no webhook "{webhook_id[:80]}". List them with GET /v1/webhooks.'
+                )
 
     def take(self, seconds: float, but_for: Collection[str] = ()) -> Delivery | None:
         """The next message that is due, and not for those webhooks. Unless renewed, it is soon due again."""

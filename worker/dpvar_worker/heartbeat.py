@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Self
 
 from dpvar_store.errors import StoreError
-from dpvar_store.records import Failure, Lease
+from dpvar_store.records import Failure, Json, Lease
 from dpvar_store.tasks import Tasks
 from dpvar_worker.logs import logger
 from dpvar_worker.settings import WorkerSettings
@@ -39,6 +39,7 @@ class Heartbeat:
         self._lost = False
         self._progress = 0
         self._pulses = 0
+        self._step: Json | None = None
 
     def __enter__(self) -> Self:
         self._arm()
@@ -57,6 +58,11 @@ class Heartbeat:
             self._progress = progress
         if self._lost or self._stopping.is_set():
             raise StoppedError
+
+    def report(self, what: str, done: int, total: int) -> None:
+        """A pulse that says what the task is doing."""
+        self._step = {"name": what, "done": done, "total": total}
+        self.pulse(0)
 
     def _arm(self) -> None:
         # A hang that holds the interpreter's lock stops this thread too. This timer needs no such lock.
@@ -79,7 +85,8 @@ class Heartbeat:
             elif self._progress != reported or time.monotonic() - renewed_at > 1.5 * interval:
                 reported, renewed_at = self._progress, time.monotonic()
                 with suppress(StoreError):
-                    self._lost = not self._tasks.renew(self._lease, self._settings.lease_seconds, reported)
+                    seconds = self._settings.lease_seconds
+                    self._lost = not self._tasks.renew(self._lease, seconds, reported, self._step)
 
     def _abort(self, failure: Failure | None) -> None:
         reason = "hung" if failure else "told to stop"

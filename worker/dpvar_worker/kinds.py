@@ -20,6 +20,10 @@ ESTIMATE = "estimate"
 STUDY = "study"
 IMPORT = "import"
 """Finished when it is recorded, so it has no planner."""
+CENSUS = "census"
+ANNOTATION = "annotation"
+BY_NAME = (CENSUS, ANNOTATION)
+"""These have no stored release and no chunks. `census.py` does them."""
 
 
 def _plan_estimate(spec: Json, release: Release, limits: Limits) -> Computation:

@@ -28,13 +28,15 @@ from dpvar_store.errors import (
 from dpvar_store.layout import chunk_file, chunks_folder
 from dpvar_store.records import Failure, JobRecord, Json, Lease
 from dpvar_store.store import Store
+from dpvar_worker import census
 from dpvar_worker.heartbeat import Heartbeat, StoppedError
-from dpvar_worker.kinds import PLANNERS, STUDY
+from dpvar_worker.kinds import BY_NAME, PLANNERS, STUDY
 from dpvar_worker.logs import cause_of, logger
 from dpvar_worker.settings import WorkerSettings
 
 LONGEST_CHUNK_SECONDS = 4.0
 _OUTAGE_DELAY_SECONDS = 3
+_BUSY_DELAY_SECONDS = 2
 log = logger("dpvar.worker")
 
 
@@ -81,8 +83,12 @@ class Runner:
             self.store.arrays.scratch.folder() as scratch,
             self.store.checked.explaining(),
         ):
-            step = self._chunk if lease.kind == "chunk" else self._reduce
-            step(lease, scratch, heartbeat.pulse, began)
+            if lease.kind == "chunk":
+                self._chunk(lease, scratch, heartbeat.pulse, began)
+            elif (job := self.store.jobs.get(lease.tenant, lease.job_id)).kind in BY_NAME:
+                self._by_name(lease, job, scratch, heartbeat, began)
+            else:
+                self._reduce(lease, scratch, heartbeat.pulse, began)
         log.info("task ended", seconds=round(time.monotonic() - began, 3))
         if lease.kind == "reduction":
             self.store.garbage.remove_now(chunks_folder(lease.job_id))
@@ -179,6 +185,26 @@ class Runner:
         ):
             log.info("job succeeded")
 
+    def _by_name(
+        self, lease: Lease, job: JobRecord, scratch: Path, heartbeat: Heartbeat, began: float
+    ) -> None:
+        (folder := scratch / "result").mkdir()
+        tasks = self.store.tasks
+        try:
+            made = census.run(job, self.store, self._settings, folder, heartbeat.report)
+        except BlockingIOError:
+            log.info("task put off, while another process has its state")
+            tasks.give_back(lease, delay=_BUSY_DELAY_SECONDS)
+        except InputError as error:
+            failure = census.failure_of(error)
+            # Any other refusal may quote the caller's counts.
+            log.warning("job refused", cause=str(error) if failure.type == "fetch-failed" else failure.type)
+            tasks.fail(lease, failure, 1)
+        else:
+            seconds = time.monotonic() - began
+            if tasks.succeed(lease, folder, made.summary, made.warnings, chunk_bytes=None, seconds=seconds):
+                log.info("job succeeded")
+
     def _settle(self, lease: Lease, error: Exception) -> None:
         """Outages cost no attempt, errors that would recur fail the job at once, and the rest are retried."""
         tasks, attempts = self.store.tasks, self._settings.max_attempts
@@ -213,6 +239,7 @@ class Runner:
 
     def _load_plan(self, tenant: str, job_id: str) -> tuple[JobRecord, Computation]:
         job, spec = self.store.jobs.get(tenant, job_id), self.store.jobs.spec(tenant, job_id)
+        assert job.release_id is not None
         return job, PLANNERS[job.kind](spec, self._release(job.release_id), self._settings.limits)
 
 

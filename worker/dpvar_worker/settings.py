@@ -33,6 +33,7 @@ class WorkerSettings(StoreSettings):
     hang_seconds: PositiveFloat = 900
     max_attempts: PositiveInt = 5
     retention_days: PositiveFloat | None = None
+    census_by_name: bool = True
     log_level: LogLevel = "info"
     log_format: LogFormat = "auto"
 

@@ -142,9 +142,9 @@ class StateReplicates:
     def _paged(self, part: int) -> Paged:
         if part not in self._open:
             self.prepare([part])
-            self._open[part] = Paged(
-                ArrayFile(self._fetching.cache.folder / self._entry(part) / REPLICATES_FILE)
-            )
+            if (entry := self._fetching.cache.find(self._entry(part))) is None:
+                raise FileNotFoundError(self._entry(part))
+            self._open[part] = Paged(ArrayFile(entry / REPLICATES_FILE))
         return self._open[part]
 
 

@@ -37,6 +37,27 @@ _PREFIXED = re.compile(r"(\d{3})\w{2,4}US(\S+)")
 _MOST_LISTED = 12
 
 
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    level: str
+    geoid: str
+    """With its summary level, so that it names this geography alone."""
+    counties: list[str]
+    state: str
+
+    def __str__(self) -> str:
+        counties = self.counties * (self.level not in ("state", "county"))
+        where = f"in {counties[0]}{' and others' * (len(counties) > 1)}, " if counties else ""
+        return f"{self.name} ({self.level.replace('_', ' ')}, {where}{self.state}): {self.geoid}"
+
+
+class AmbiguousError(InputError):
+    """A name could be several places."""
+
+    candidates: Sequence[Candidate] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Listed:
     """Rows of a state's header."""
@@ -157,10 +178,12 @@ def find(parts: Sequence[str], states: Sequence[State], level: str | None) -> li
     # A village and its township may be one and the same.
     if len(others) < _MOST_LISTED and all(_content(other) == _content(first) for other in others):
         return first
-    lines = [f"\n  {_described(one)}" for one, *_ in list(groups.values())[:_MOST_LISTED]]
+    candidates = [_described(one) for one, *_ in list(groups.values())[:_MOST_LISTED]]
     more = f"\n  and {len(groups) - _MOST_LISTED:,} more" * (len(groups) > _MOST_LISTED)
     message = f'"{", ".join(parts)}" could be any of these. Give its full name, its county or its GEOID.'
-    raise InputError.at("name", message + "".join(lines) + more)
+    error = AmbiguousError.at("name", message + "".join(f"\n  {one}" for one in candidates) + more)
+    error.candidates = candidates
+    raise error
 
 
 def within(some: Listed, outer: Listed) -> Listed:
@@ -208,11 +231,10 @@ def _content(parts: Sequence[Listed]) -> list[tuple[str, list[int]]]:
     return [(state.code, own[state.header["SUM"].to_numpy()[own] != 0].tolist()) for state, own in found]
 
 
-def _described(one: Listed) -> str:
+def _described(one: Listed) -> Candidate:
     code, geoid, name = (one.texts(field)[0].as_py() for field in ("SUMLEV", "GEOID", "NAME"))
     counties = within(at_level(one.state, "county"), one).texts("NAME").to_pylist()
-    where = f"in {counties[0]}{' and others' * (len(counties) > 1)}, " * (code not in ("040", "050"))
-    return f"{name} ({level_name(code).replace('_', ' ')}, {where}{POSTAL_CODES[one.state.code]}): {geoid}"
+    return Candidate(name, level_name(code), geoid, counties, POSTAL_CODES[one.state.code])
 
 
 def _unknown(parts: Sequence[str], states: Sequence[State], level: str | None) -> str:

@@ -33,6 +33,13 @@ Report = Callable[[str, int, int], None]
 """Called with what is being done, how much of it is done, and how much there is; or 0 and 0 for a notice."""
 
 
+class UnfetchedError(InputError):
+    """A state's file could not be had."""
+
+    reason = "it is faulty"
+    """Why, with no address or path."""
+
+
 @dataclass(frozen=True)
 class Fetching:
     """Where states come from and are kept, and how they are rerun."""
@@ -169,7 +176,10 @@ def _made(code: str, key: str, draft: Path, fetching: Fetching) -> State:
             cache.drop(entry)
         reason = str(error) if isinstance(error, FetchError) else f"{path} is faulty ({error.problems[0]})"
         remedy = f"Try again later, or download {site.shown(code)} by hand and put it in {cache.folder}."
-        raise InputError.at(name, f"its census file could not be had: {reason}. {remedy}") from None
+        failure = UnfetchedError.at(name, f"its census file could not be had: {reason}. {remedy}")
+        if isinstance(error, FetchError):
+            failure.reason = reason.replace(f" {path}", "")
+        raise failure from None
     if path.parent == partial:
         cache.keep(partial, entry)
     save_release(release, draft)

@@ -95,13 +95,38 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   }
 
   /** Checks a job and estimates its cost, without running it. */
-  planJob(job: t.JobSpec, options?: Abortable): Promise<t.JobPlan> {
+  planJob(job: t.JobSpec | t.CensusJobSpec, options?: Abortable): Promise<t.JobPlan> {
     return this.session.json("post /v1/job-plans", { ...options, body: job });
   }
 
   /** Submits a job, and returns at once. */
-  createJob(job: t.JobSpec, options?: Once): Promise<t.Job> {
+  createJob(job: t.JobSpec | t.CensusJobSpec, options?: Once): Promise<t.Job> {
     return this.session.create("post /v1/jobs", { ...options, body: job });
+  }
+
+  /** The tables, levels and states that can be asked for by name, and whether this server fetches them. */
+  getCensus(options?: Abortable): Promise<t.Census> {
+    return this.session.json("get /v1/census", options);
+  }
+
+  /** Submits a question about the 2020 census, as a job. */
+  askCensus(question: t.CensusQuestion, options?: Once): Promise<t.Job> {
+    return this.session.create("post /v1/census/questions", { ...options, body: question });
+  }
+
+  /** Submits a table of 2020 counts, to be checked against the Bureau's and given margins, as a job. */
+  annotate(file: Table, spec?: t.AnnotationSpec, options?: Once): Promise<t.Job> {
+    return this.session.create("post /v1/census/annotations", { ...options, body: spec, tables: { file } });
+  }
+
+  /** What an annotation found, with the values that differ. */
+  getAnnotation(jobId: string, options?: Abortable): Promise<t.Annotation> {
+    return this.session.json("get /v1/jobs/{job_id}/annotation", { ...options, ids: [jobId] });
+  }
+
+  /** The table, with its margins. */
+  downloadAnnotated(jobId: string, options?: Abortable): Promise<Blob> {
+    return this.session.file("get /v1/jobs/{job_id}/annotation/file", { ...options, ids: [jobId] });
   }
 
   /** Every job and study, newest first. */

@@ -58,7 +58,7 @@ def create(
 def list_keys(
     tenant: Annotated[str | None, typer.Option(help="Only this tenant's.")] = None, data_dir: DataDir = None
 ) -> None:
-    """List keys and jobs' tokens, without their secrets."""
+    """List keys and tokens, without their secrets."""
     with _store(data_dir) as store:
         keys = store.keys.all(tenant=tenant)
     rows = [["id", "tenant", "scopes", "state", "created", "job", "name"]]
@@ -66,9 +66,8 @@ def list_keys(
         expired = key.expires_at is not None and key.expires_at <= time.time()
         state = "revoked" if key.revoked_at else "expired" if expired else "active"
         created = f"{datetime.fromtimestamp(key.created_at, UTC):%Y-%m-%d}"
-        rows.append(
-            [key.id, key.tenant, ",".join(key.scopes), state, created, key.job_id or "-", key.name or "-"]
-        )
+        reach = key.job_id or key.publication_id or "-"
+        rows.append([key.id, key.tenant, ",".join(key.scopes), state, created, reach, key.name or "-"])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -7,6 +7,7 @@ from dpvar.analysis.replies import EstimatesReply, rows_reply
 from dpvar.doubts import concerning
 from dpvar.errors import InputError, LimitError
 from dpvar.estimates.row_tables import queries_and_flags, with_warnings
+from dpvar.estimates.thresholds import with_answers
 from dpvar.jobs import results
 from dpvar.write.tables import MEDIA_TYPES, XLSX_MAX_ROWS, TableFormat
 from dpvar_service.auth import Reader
@@ -14,9 +15,11 @@ from dpvar_service.context import ContextDep
 from dpvar_service.problems import documented
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import Cursor, JobId, checked_cursor
+from dpvar_service.routes.thresholds import Above, thresholds_of
 from dpvar_service.work.streams import json_reply, table_file
 from dpvar_store.errors import ConflictError
-from dpvar_worker.kinds import STUDY
+from dpvar_store.records import JobRecord
+from dpvar_worker.kinds import ANNOTATION, STUDY
 
 router = conventions.router("estimates")
 
@@ -38,6 +41,7 @@ async def get_estimates(
     caller: Reader,
     query: Annotated[list[str], Query(description="Only the rows of these queries.")] = [],  # noqa: B006
     geography: Annotated[list[str], Query(description="Only these ids, geoids or areas.")] = [],  # noqa: B006
+    above: Above = [],  # noqa: B006
     format: Annotated[
         Literal["json", "csv", "parquet", "xlsx"],
         Query(
@@ -51,12 +55,9 @@ async def get_estimates(
 
     def answer() -> Response:
         job = context.store.jobs.get(caller.tenant, job_id)
-        if job.kind == STUDY:
-            raise ConflictError(
-                f"Job {job.id} is a study, and has no estimates. Use /v1/jobs/{job.id}/report."
-            )
-        folder = context.store.jobs.result(job)
-        release = context.opened.release(job.release_id) if geography else None
+        check_has_rows(job)
+        folder, tested = context.store.jobs.result(job), thresholds_of(context, job, above)
+        release = context.opened.release(job.release_id) if geography and job.release_id else None
         chosen: dict[str, Any] = {"queries": query, "geographies": geography, "release": release}
         summary = job.summary or {}
         doubts = concerning(results.doubts_in(summary), query)
@@ -66,18 +67,25 @@ async def get_estimates(
             following = page.next_cursor and str(request.url.include_query_params(cursor=page.next_cursor))
             if not start and not following:  # Otherwise each page has the warnings of them all.
                 doubts = concerning(doubts, *queries_and_flags(page.table))
-            return json_reply(
-                rows_reply(page.table, doubts, next=following or None, footnote=summary["footnote"])
-            )
+            rows = with_answers(page.table.to_reader(), tested).read_all()
+            return json_reply(rows_reply(rows, doubts, next=following or None, footnote=summary["footnote"]))
         if cursor is not None:
             raise InputError.at("cursor", f"a {format} file holds every row, and has no pages. Remove this.")
         if format == "xlsx" and results.count_rows(folder) > XLSX_MAX_ROWS:
             _check_fits_a_sheet(results.stream(folder, **chosen))
         return download(
-            with_warnings(results.stream(folder, **chosen), doubts), format, f"{job.id}-estimates"
+            with_warnings(with_answers(results.stream(folder, **chosen), tested), doubts),
+            format,
+            f"{job.id}-estimates",
         )
 
     return await context.downloads.run(caller.name, answer)
+
+
+def check_has_rows(job: JobRecord) -> None:
+    if job.kind in (STUDY, ANNOTATION):
+        what, route = ("a study", "report") if job.kind == STUDY else ("an annotation", "annotation")
+        raise ConflictError(f"Job {job.id} is {what}, and has no estimates. Use /v1/jobs/{job.id}/{route}.")
 
 
 def download(reader: pa.RecordBatchReader, format: TableFormat, name: str) -> Response:

@@ -5,6 +5,7 @@ from starlette.concurrency import run_in_threadpool
 
 from dpvar.read.formats.json_text import parse_json
 from dpvar.spec.base import parse
+from dpvar.spec.by_name import CensusJobSpec
 from dpvar.spec.job import Extension, JobSpec
 from dpvar_service import examples
 from dpvar_service.auth import Reader, Writer
@@ -34,7 +35,7 @@ from dpvar_store.records import JobRecord, Status
 
 router = conventions.router("jobs")
 
-_JOB_BODY = documented_body(json_content(JobSpec, examples.JOB))
+_JOB_BODY = documented_body(json_content(JobSpec, examples.JOB, CensusJobSpec))
 
 
 @router.post("/v1/jobs", status_code=202, responses=ACCEPTED, openapi_extra=_JOB_BODY)
@@ -89,10 +90,10 @@ async def get_job(
     "/v1/jobs/{job_id}", status_code=204, response_class=Response, responses=documented(404, 409, 507)
 )
 def delete_job(job_id: JobId, context: ContextDep, caller: Writer) -> None:
-    """Stops and deletes a job that is not pinned, and frees its disk. Needs the scope `write`."""
+    """Stops and deletes a job that is neither pinned nor published. Needs the scope `write`."""
     job = context.store.jobs.get(caller.tenant, job_id)
     context.store.jobs.delete(caller.tenant, job_id)
-    context.opened.forget(job.id, job.release_id)
+    context.opened.forget(job.id, job.release_id or "")
 
 
 @router.get("/v1/jobs/{job_id}/spec", responses=documented(404))

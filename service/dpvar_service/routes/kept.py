@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from dpvar.analysis import comparisons
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import ComparisonsReply, CovarianceReply, EstimatesReply
+from dpvar.by_name.kept import KeptCensus
 from dpvar.read.formats.json_text import parse_json
 from dpvar.replicates.export import FORMULA
 from dpvar.spec.base import parse
@@ -148,6 +149,9 @@ def open_job(context: Context, caller: Caller, job_id: str, *, to_export: bool =
     job = context.store.jobs.get(caller.tenant, job_id)
     for doubt in [] if to_export else outdated(job):
         raise ConflictError(f"Job {job.id} answers no new questions. {doubt.text}")
-    if caller.only_job:
-        return context.opened.kept_for_token(job, caller.geography_columns)
-    return context.opened.kept(job)
+    kept = (
+        context.opened.kept_for_token(job, caller.geography_columns)
+        if caller.only_job
+        else context.opened.kept(job)
+    )
+    return kept.first if isinstance(kept, KeptCensus) else kept

@@ -7,8 +7,11 @@ from typing import Annotated, Literal
 from fastapi import Query, Response
 from fastapi.responses import HTMLResponse
 
+from dpvar.by_name import served
+from dpvar.by_name.kept import spec_of
 from dpvar.doubts import concerning, warnings_of
 from dpvar.errors import InputError
+from dpvar.estimates.thresholds import with_answers
 from dpvar.jobs import results
 from dpvar.reports.job import render_report
 from dpvar.reports.pages import PAGE_POLICY
@@ -26,9 +29,11 @@ from dpvar_service.opened import outdated
 from dpvar_service.problems import documented
 from dpvar_service.routes import conventions
 from dpvar_service.routes.conventions import JobId
+from dpvar_service.routes.estimates import check_has_rows
+from dpvar_service.routes.thresholds import Above, Rows, chosen, thresholds_of
 from dpvar_store.errors import ConflictError
 from dpvar_store.records import JobRecord
-from dpvar_worker.kinds import IMPORT, STUDY
+from dpvar_worker.kinds import CENSUS, IMPORT, STUDY
 
 router = conventions.router("estimates")
 
@@ -50,25 +55,30 @@ async def get_report(
     ] = "json",
     query: Annotated[list[str], Query(description="Only the rows of these queries.")] = [],  # noqa: B006
     geography: Annotated[list[str], Query(description="Only these ids, geoids or areas.")] = [],  # noqa: B006
+    above: Above = [],  # noqa: B006
+    rows: Rows = "",
 ) -> Response:
     """The report of a job that has succeeded. A study's is not private. Needs the scope `read`."""
 
     def answer() -> Response:
         job = context.store.jobs.get(caller.tenant, job_id)
         if job.kind == STUDY:
-            if query or geography:
-                place = "query" if query else "geography"
+            filters = {"query": query, "geography": geography, "above": above, "rows": rows}
+            for place in filter(filters.get, filters):
                 raise InputError.at(place, "a study's report cannot be filtered. Remove this.")
             return _of_study(context, job, format)
+        check_has_rows(job)
         if format == "json":
             raise ConflictError(
                 f"Job {job.id} is not a study, so its report is only a page. Add format=html, or use "
                 f"/v1/jobs/{job.id}/estimates."
             )
-        folder, release = context.store.jobs.result(job), context.opened.release(job.release_id)
-        rows = results.stream(folder, queries=query, geographies=geography, release=release)
+        folder = context.store.jobs.result(job)
+        release = context.opened.release(job.release_id) if job.release_id else None
+        every = results.stream(folder, queries=query, geographies=geography, release=release)
+        shown = chosen(with_answers(every, thresholds_of(context, job, above)), rows)
         warnings = warnings_of(concerning(results.doubts_in(job.summary or {}), query))
-        return page(render_report(record_of(context, job), rows, warnings))
+        return page(render_report(record_of(context, job), shown, warnings))
 
     return await context.downloads.run(caller.name, answer)
 
@@ -79,9 +89,15 @@ def page(html: str | bytes) -> Response:
 
 def record_of(context: Context, job: JobRecord) -> Record:
     stored, summary = context.store.jobs.spec(job.tenant, job.id), job.summary or {}
-    spec = parse(HistogramImport, stored) if job.kind == IMPORT else parse(JobSpec, stored)
+    spec: HistogramImport | JobSpec
+    if job.kind == CENSUS:
+        asked, release = served.parsed(stored), served.summary_in(context.store.jobs.result(job))
+        spec = spec_of(asked).model_copy(update={"queries": served.queries_of(asked)})
+    else:
+        spec = parse(HistogramImport, stored) if job.kind == IMPORT else parse(JobSpec, stored)
+        release = summarize(context.opened.release(job.release_id or ""))
     return Record(
-        release=summarize(context.opened.release(job.release_id)),
+        release=release,
         method=spec.method if isinstance(spec, JobSpec) else "import",
         replicates=summary["replicates"],
         seed=job.seed,

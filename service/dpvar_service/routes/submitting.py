@@ -8,6 +8,7 @@ from fastapi import Request, Response
 from dpvar.errors import LimitError
 from dpvar.read.formats.json_text import parse_json
 from dpvar.spec.base import parse
+from dpvar.spec.by_name import CensusJobSpec, CensusQuestion
 from dpvar.spec.job import JobSpec
 from dpvar.spec.study import StudySpec
 from dpvar_service.auth import Caller
@@ -39,22 +40,24 @@ async def planned(
     body = await json_bytes(request, limits.max_document_bytes, _SEND_APART)
 
     def plan() -> JobPlan:
-        spec = parse(model, parse_json(body, "body", limits))
-        _, computation = context.submissions.plan(caller.tenant, spec)
+        spec = _parsed(model, parse_json(body, "body", limits))
+        if isinstance(spec, CensusJobSpec | CensusQuestion):
+            cost, total, warnings = context.submissions.plan_by_name(spec), spec.replicates, []
+        else:
+            _, computation = context.submissions.plan(caller.tenant, spec)
+            cost, total, warnings = computation.cost, computation.total, list(computation.warnings)
         try:
-            context.submissions.check_cost(computation.cost)
+            context.submissions.check_cost(cost)
             refusal = None
         except LimitError as error:
             refusal = str(error)
-        warnings = list(computation.warnings)
-        cost = Cost(**vars(computation.cost))
-        return JobPlan(cost=cost, replicates=computation.total, refusal=refusal, warnings=warnings)
+        return JobPlan(cost=Cost(**vars(cost)), replicates=total, refusal=refusal, warnings=warnings)
 
     return await context.plans.run(caller.name, plan)
 
 
 async def submitted(
-    model: type[JobSpec | StudySpec],
+    model: type[JobSpec | StudySpec | CensusQuestion],
     request: Request,
     response: Response,
     context: Context,
@@ -69,10 +72,22 @@ async def submitted(
         document = parse_json(body, "body", limits)
         # One body can be both a job and a study, so the route is part of the request.
         once = idempotency(key, request.scope["route"].path, document)
-        earlier = context.store.jobs.replay(caller.tenant, once)
-        return earlier or context.submissions.add_job(caller.tenant, parse(model, document), once)
+        if earlier := context.store.jobs.replay(caller.tenant, once):
+            return earlier
+        if isinstance(spec := _parsed(model, document), CensusJobSpec | CensusQuestion):
+            return context.submissions.add_by_name(caller.tenant, spec, once)
+        return context.submissions.add_job(caller.tenant, spec, once)
 
     return await accepted(request, response, context, caller, prefer, submit)
+
+
+def _parsed(
+    model: type[JobSpec | StudySpec | CensusQuestion], document: Any
+) -> JobSpec | StudySpec | CensusQuestion | CensusJobSpec:
+    match document:
+        case {"release": {"census_2020": _}} if model is JobSpec:
+            return parse(CensusJobSpec, document)
+    return parse(model, document)
 
 
 async def accepted(

@@ -56,7 +56,11 @@ async def create_token(
                 f"Job {job.id} keeps no replicates, so a token could ask it nothing. "
                 "Submit a job with `keep_replicates`."
             )
-        listed = context.store.releases.get(caller.tenant, job.release_id).summary["geography_columns"]
+        listed = (
+            context.store.releases.get(caller.tenant, job.release_id).summary["geography_columns"]
+            if job.release_id
+            else []
+        )
         key, secret = context.store.keys.create(
             caller.tenant,
             [Scope.QUERY],
@@ -73,7 +77,7 @@ async def create_token(
 @router.get("/v1/jobs/{job_id}/tokens", responses=documented(404))
 def list_tokens(job_id: JobId, context: ContextDep, caller: Writer) -> TokenList:
     """Lists a job's tokens, without their text. Needs the scope `write`."""
-    keys = context.store.keys.all(job_id=context.store.jobs.get(caller.tenant, job_id).id)
+    keys = context.store.keys.all(of=context.store.jobs.get(caller.tenant, job_id).id)
     return TokenList(tokens=[Token.of(key) for key in keys if key.revoked_at is None])
 
 
@@ -90,4 +94,4 @@ def revoke_token(
     caller: Writer,
 ) -> None:
     """Stops a token from working, at once. Needs the scope `write`."""
-    context.store.keys.revoke(token_id, job_id=context.store.jobs.get(caller.tenant, job_id).id)
+    context.store.keys.revoke(token_id, of=context.store.jobs.get(caller.tenant, job_id).id)

@@ -1,0 +1,205 @@
+"""One state's census behind a job, which answers each query from the run that has its table."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpvar.analysis.job import KeptJob
+from dpvar.analysis.pricing import Allowance
+from dpvar.analysis.replies import rows_reply
+from dpvar.by_name.census import TABLES, Census, lines_named, release_for, run_spec
+from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, at_level, find, within
+from dpvar.by_name.state import Fetching, open_states, state_of
+from dpvar.doubts import DoubtLog, RaisedDoubt
+from dpvar.effort import checkpoint
+from dpvar.errors import InputError, LimitError, Problem
+from dpvar.queries.compiled import CompiledQuery, check_rows
+from dpvar.spec.base import MAX_PROBLEMS
+from dpvar.spec.by_name import CensusJobSpec, CensusRuns
+from dpvar.spec.job import JobSpec
+from dpvar.spec.kept import QueriesRequest
+from dpvar.spec.query import Area, Query
+from dpvar.spec.reporting import Reporting
+
+_CELLS_IN_A_BLOCK = 6
+"""About how many are not zero."""
+
+
+def spec_of(runs: CensusRuns) -> JobSpec:
+    return run_spec(runs.replicates, runs.seed, **{f: getattr(runs, f) for f in Reporting.model_fields})
+
+
+def tables_of(spec: CensusJobSpec) -> list[str]:
+    return list(TABLES if spec.release.tables == "all" else spec.release.tables)
+
+
+def runs_of(tables: Iterable[str]) -> list[str]:
+    """The releases that hold some tables, in their order."""
+    return list(dict.fromkeys(release_for(lines_named(table, None)[0]) for table in tables))
+
+
+def runs_asked(query: Query) -> list[str]:
+    if not (query.table or query.variables):
+        return []
+    return list(dict.fromkeys(map(release_for, lines_named(query.table, query.variables))))
+
+
+class _Run(KeptJob):
+    """It also takes the levels that are not in the tree, such as `place`, as sums of their blocks."""
+
+    def __init__(self, job: KeptJob, whole: "KeptCensus", **options: Any) -> None:
+        super().__init__(job.source, **options)
+        self._whole = whole
+
+    def compile(self, query: Query, place: str, reporting: Reporting, allowance: Allowance) -> CompiledQuery:
+        if self._whole.is_by_name(query):
+            listed = self._whole.listed(query, place)
+            owners, blocks = listed.blocks()
+            if not listed.add_up(owners, blocks).all():
+                raise InputError.at(
+                    place, "in the Bureau's file, its blocks do not add up to it. Ask for those."
+                )
+            members = Listed(listed.state, blocks).texts("GEOCODE")
+            areas = [
+                Area.model_construct(name=geoid, members=members.filter(owners == i).to_pylist())
+                for i, geoid in enumerate(listed.texts("GEOCODE").to_pylist())
+            ]
+            query = query.model_copy(
+                update={"areas": areas, "level": None, "geographies": None, "within": None}
+            )
+        return super().compile(query, place, reporting, allowance)
+
+
+class KeptCensus:
+    """Threads may share it."""
+
+    def __init__(self, spec: CensusJobSpec, fetching: Fetching, max_work: int, max_rows: int) -> None:
+        [self._state] = open_states([state_of(spec.release.census_2020, "release.census_2020")], fetching)
+        self._census = Census([self._state], spec_of(spec), fetching)
+        self._max_work, self._max_rows = max_work, max_rows
+        asked = [name for query in spec.queries or () for name in runs_asked(query)]
+        self._names = list(dict.fromkeys([*runs_of(tables_of(spec)), *asked]))
+        self._run, self._level = cache(self._open_run), cache(self._open_level)
+
+    @property
+    def first(self) -> KeptJob:
+        return self._run(self._names[0])
+
+    def rerun_everywhere(self) -> None:
+        for job in map(self._run, self._names):
+            tree = job.release.tree
+            job.kept.prepare({depth: np.arange(tree.size(depth)) for depth in range(len(tree.levels))})
+
+    def job_for(self, queries: Sequence[Query]) -> KeptJob:
+        """For what needs the replicates of all its rows side by side."""
+        names = {name for query in queries for name in self._runs_for(query)}
+        if len(names) > 1:
+            message = (
+                "these are of tables that are rerun apart, such as people and homes. Ask for each alone."
+            )
+            raise InputError.at("queries", message)
+        return self._run(names.pop()) if names else self.first
+
+    def query(self, request: QueriesRequest) -> dict[str, Any]:
+        """As `KeptJob.query`. A row's `geography` is its GEOID, as in the answer to a question by name."""
+        replies, problems = [], list[Problem]()
+        for i, query in enumerate(request.queries):
+            checkpoint()
+            try:
+                replies.append(self._answer(query, request))
+                check_rows(sum(len(reply["estimates"]) for reply in replies), self._max_rows, "queries[0]")
+            except InputError as error:
+                problems += [_of_query(i, problem) for problem in error.problems]
+                if isinstance(error, LimitError) or len(problems) >= MAX_PROBLEMS:
+                    raise type(error)(*problems[:MAX_PROBLEMS]) from None
+        if problems:
+            raise InputError(*problems)
+        table = pa.concat_tables([reply["estimates"] for reply in replies], promote_options="default")
+        # The attributes' columns stand together, whichever query brought each.
+        first = replies[0]["estimates"].column_names
+        later = [name for name in table.column_names if name not in first]
+        table = table.select([*first[: first.index("value")], *later, *first[first.index("value") :]])
+        table = _with(table, "geography", pc.coalesce(table["geoid"], table["geography"]))
+        return rows_reply(table, _merged(request.queries, replies), next=None)
+
+    def is_by_name(self, query: Query) -> bool:
+        return query.level in SUMMARY_LEVELS and query.level not in self.first.release.tree.levels
+
+    def listed(self, query: Query, place: str) -> Listed:
+        """Its geographies, by GEOID or by name."""
+        every, rows = self._level(query.level or "state")
+        if query.geographies:
+            found = [rows.get(name) or self._named(name, query.level, place) for name in query.geographies]
+            every = Listed(self._state, np.array(list(dict.fromkeys(found))))
+        elif query.within:
+            outer = np.array([self._named(name, None, place) for name in query.within])
+            if not len((every := within(every, Listed(self._state, outer))).rows):
+                raise InputError.at(f"{place}.within", f"these have no {query.level}. Choose another level.")
+        if len(every.blocks()[1]) * self.first.kept.replicates * _CELLS_IN_A_BLOCK > self._max_work:
+            message = "these have too many blocks to answer at once. Ask for fewer, or submit a job."
+            raise LimitError.at(place, message)
+        return every
+
+    def _named(self, name: str, level: str | None, place: str) -> int:
+        try:
+            return int(find([part.strip() for part in name.split(",")], [self._state], level)[0].rows[0])
+        except InputError as error:
+            raise InputError.at(
+                f"{place}.{'geographies' if level else 'within'}", error.problems[0].message
+            ) from None
+
+    def _answer(self, query: Query, request: QueriesRequest) -> dict[str, Any]:
+        names, alone = self._runs_for(query), request.model_copy(update={"queries": [query]})
+        is_listed = self.is_by_name(query) or (names[1:] and not (query.areas or query.areas_from))
+        if not is_listed:
+            return self.job_for([query]).query(alone)
+        listed, log = self.listed(query, "queries[0]"), DoubtLog()
+        if not runs_asked(query):
+            reply = self._run(names[0]).query(alone)
+            table = reply["estimates"]
+            names_of_rows = listed.names.take(pc.index_in(table["geography"], listed.texts("GEOCODE")))
+            table = _with(_with(table, "geoid", table["geography"]), "geography_name", names_of_rows)
+            return reply | {"estimates": _with(table, "level", pa.repeat(query.level, len(table)))}
+        lines, census = lines_named(query.table, query.variables), copy(self._census)
+        check_rows(len(listed.rows) * len(lines), self._max_rows, "queries[0]")
+        census.spec = census.spec.model_copy(update=dict(request.over(census.spec)))
+        table = census.rows([listed], lines, log)
+        return rows_reply(_with(table, "query", pa.repeat(query.name, len(table))), log.raised)
+
+    def _runs_for(self, query: Query) -> list[str]:
+        names = runs_asked(query) or self._names[:1]
+        if not set(names) <= set(self._names):
+            message = "this job keeps no replicates for that table. List it in the release's `tables`."
+            raise InputError.at("table" if query.table else "variables", message)
+        return names
+
+    def _open_run(self, name: str) -> KeptJob:
+        options = {"max_work": self._max_work, "max_rows": self._max_rows, "reporting": self._census.spec}
+        return _Run(self._census.replicates(name).job, self, **options)
+
+    def _open_level(self, level: str) -> tuple[Listed, dict[str, int]]:
+        every = at_level(self._state, level)
+        return every, dict(zip(every.texts("GEOCODE").to_pylist(), every.rows.tolist(), strict=True))
+
+
+def _with(table: pa.Table, name: str, column: pa.Array | pa.ChunkedArray) -> pa.Table:
+    return table.set_column(table.column_names.index(name), name, column)
+
+
+def _of_query(number: int, problem: Problem) -> Problem:
+    field = problem.place.removeprefix("queries[0]").removeprefix("queries").lstrip(".")
+    return replace(problem, place=f"queries[{number}].{field}".rstrip("."))
+
+
+def _merged(queries: Sequence[Query], replies: Sequence[dict[str, Any]]) -> list[RaisedDoubt]:
+    found: dict[tuple[str, str], tuple[RaisedDoubt, list[str]]] = {}
+    for query, reply in zip(queries, replies, strict=True):
+        for doubt in reply["doubts"]:
+            found.setdefault((doubt.code, doubt.text), (doubt, []))[1].append(query.name)
+    return [doubt.model_copy(update={"queries": names}) for doubt, names in found.values()]
