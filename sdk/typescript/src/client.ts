@@ -13,7 +13,10 @@ export type RunOptions = Tables & WaitOptions;
 /** A connection to a dpvar server. `estimate` does everything; the other methods are its steps. */
 export class Client extends Operations {
   /** Uploads, runs and waits. Read `job.warnings` before printing any of the rows. */
-  async estimate(spec: JobSpec | CensusJobSpec, options: RunOptions = {}): Promise<{ job: Job; rows: Row[] }> {
+  async estimate(
+    spec: JobSpec | CensusJobSpec,
+    options: RunOptions = {},
+  ): Promise<{ job: Job; rows: Row[] }> {
     const job = await this.run(spec, options);
     const rows: Row[] = [];
     for await (const row of this.getEstimates(job.id, { signal: options.signal })) rows.push(row);
@@ -21,7 +24,10 @@ export class Client extends Operations {
   }
 
   /** Uploads, runs and waits, and returns the job's record. `spec.release` describes the tables. */
-  async run(spec: JobSpec | CensusJobSpec, { counts, geographies, ...options }: RunOptions = {}): Promise<Job> {
+  async run(
+    spec: JobSpec | CensusJobSpec,
+    { counts, geographies, ...options }: RunOptions = {},
+  ): Promise<Job> {
     const { signal } = options;
     if (counts === undefined && geographies === undefined) {
       return this.wait((await this.createJob(spec, { signal })).id, options);
