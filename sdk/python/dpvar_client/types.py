@@ -5,6 +5,40 @@ from __future__ import annotations
 
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
+
+class AnnotatedColumn(TypedDict):
+    """What a column, or a variable of a long table, was found to be."""
+
+    name: str
+    """Its name in your file."""
+    variable: str
+    """The Bureau's name for it."""
+    label: str
+    """Whom it counts."""
+
+
+class Annotation(TypedDict):
+    """What was found in a table of 2020 counts."""
+
+    checked: int
+    """How many values equal the Bureau's. These have margins."""
+    columns: list[AnnotatedColumn]
+    """Those that have margins."""
+    differing: list[str]
+    """The first 1,000 values that are not the Bureau's, each with its place. They have no margins."""
+    differing_count: int
+    """How many differ in all."""
+    warnings: list[str]
+    """What to know before printing the margins."""
+    footnote: str
+    """What to print beneath them."""
+    file_name: str
+    """A name for the file with its margins."""
+
+
+StateItem: TypeAlias = str
+
+
 AreaItem: TypeAlias = str
 
 
@@ -43,6 +77,74 @@ class Bound(TypedDict):
     """The greatest count for each unit; no limit if left out."""
     exempt_occupied: NotRequired[bool]
     """Leave a leaf unbounded where it has a count but no units, instead of refusing the release."""
+
+
+class Candidate(TypedDict):
+    """A place that a name could stand for."""
+
+    name: str
+    """Its full name."""
+    level: str
+    """Its kind."""
+    geoid: str
+    """Give this as the `name`, with its `state`."""
+    counties: list[str]
+    """Those that it lies in."""
+    state: str
+    """Its postal code."""
+
+
+class CensusLine(TypedDict):
+    """One line of a table."""
+
+    name: str
+    """As the Census API has it, such as P2_002N."""
+    label: str
+    """Whom it counts."""
+    is_detail: bool
+    """Whether a short form of the table leaves it out."""
+
+
+Variable: TypeAlias = str
+
+
+Table: TypeAlias = str
+
+
+class CensusRelease(TypedDict):
+    """Every block of one state in the 2020 census."""
+
+    census_2020: str
+    """The state's name, postal code or FIPS code."""
+    tables: NotRequired[list[Table] | Literal["all"]]
+    """
+    Those to keep replicates for, each with the others of its run: P1 brings P2 to P4. A query that
+    names no table or variable is of the first.
+    """
+
+
+class CensusState(TypedDict):
+    """A state, the District of Columbia or Puerto Rico."""
+
+    code: str
+    """Its postal code."""
+    fips: str
+    """Its FIPS code."""
+    name: str
+    """Its name."""
+
+
+class CensusTable(TypedDict):
+    """A table that can be had by name."""
+
+    name: str
+    """Such as P2."""
+    title: str
+    """Its subject, in plain words."""
+    universe: str
+    """Whom it counts."""
+    lines: list[CensusLine]
+    """In the Bureau's order."""
 
 
 class ComparisonAnswer(TypedDict):
@@ -305,11 +407,22 @@ class JobError(TypedDict):
     """Why a job failed."""
 
     type: Literal[
-        "invalid-input", "mechanism-failed", "worker-lost", "hung", "disk-full", "damaged", "internal"
+        "invalid-input",
+        "mechanism-failed",
+        "fetch-failed",
+        "worker-lost",
+        "hung",
+        "disk-full",
+        "damaged",
+        "internal",
     ]
     """A stable name for the cause."""
     detail: str
     """Which replicates failed, and why."""
+    problems: list[InputProblem]
+    """What was wrong with a request about the census by name. Otherwise empty."""
+    candidates: list[Candidate]
+    """The first places that an ambiguous name could stand for. Otherwise empty."""
 
 
 class JobPlan(TypedDict):
@@ -531,22 +644,11 @@ class ProblemDetails(TypedDict):
     """For refused input, the first 20 things wrong with it. Otherwise empty."""
 
 
-class Progress(TypedDict):
-    """How far a job has come."""
-
-    done: int
-    """Replicates that have been run. It falls back a little if a worker is lost."""
-    total: int
-    """Replicates in all. It grows under `precision`, and is 0 for a method that runs none."""
-    eta_seconds: float | None
-    """Time until the replicates are done, if its workers keep their pace. Null unless they are under way."""
-
-
 class Provenance(TypedDict):
     """With the seed, this fixes the numbers."""
 
     input_hash: str
-    """SHA-256 of the release's counts, geographies and mechanism."""
+    """SHA-256 of the release's counts, geographies and mechanism. Empty for the census by name."""
     version: str
     """The version of dpvar that ran every replicate."""
 
@@ -574,9 +676,6 @@ class Quantile(TypedDict):
     """The categories' boundaries, to interpolate between. The last is null for a category with no end."""
     values: NotRequired[list[Value] | None]
     """In place of `edges`: a number for each category. Labels such as 7, or 0-4 and 5+, need neither."""
-
-
-Variable: TypeAlias = str
 
 
 class RaisedDoubt(TypedDict):
@@ -779,6 +878,17 @@ class Standard(TypedDict):
     """The attribute or recode whose categories are the strata, such as age."""
     population: dict[str, float]
     """The standard's people, or its share of them, in each category that the query counts."""
+
+
+class Step(TypedDict):
+    """What a job on the census by name is doing."""
+
+    name: str
+    """Such as "Downloading Illinois"."""
+    done: int
+    """How much of this step is done, in bytes or in replicates."""
+    total: int
+    """How much there is, or 0 if that is not known."""
 
 
 EntryItem: TypeAlias = int
@@ -1022,7 +1132,7 @@ class Term(TypedDict):
 
 
 class Token(TypedDict):
-    """A credential that can query one job's kept replicates, and do nothing else."""
+    """A credential that can query one job or publication, and do nothing else."""
 
     id: str
     """Names the token, to revoke it."""
@@ -1037,7 +1147,7 @@ class Token(TypedDict):
 
 
 class TokenList(TypedDict):
-    """A job's tokens."""
+    """The tokens of a job or a publication."""
 
     tokens: list[Token]
     """Those that have not been revoked, oldest first."""
@@ -1107,6 +1217,31 @@ class TopDownSpec(TypedDict):
     """The 2020 preset that this spells out. Its levels and attributes are then the Census Bureau's own."""
 
 
+class AnnotationSpec(TypedDict):
+    """How to read a table of 2020 counts. `state` is for areas whose GEOID names none."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
+    replicates: NotRequired[int]
+    """How often to rerun the Bureau's mechanism."""
+    seed: NotRequired[int]
+    """Leave it, and your margins are everyone's."""
+    test_data: NotRequired[bool]
+    """Takes a state whose total is not the published one."""
+    state: NotRequired[str | list[StateItem]]
+    """One state or several, such as IL, or `all`."""
+    level: NotRequired[str | None]
+    """A kind of geography, such as county, tract, place or voting_district, or a summary level's number."""
+    sheet: NotRequired[str | None]
+    """Which worksheet, if it has several."""
+    format: NotRequired[Literal["csv", "xlsx", "parquet"] | None]
+    """That of the file that comes back. If left out: the file's own, or else csv."""
+
+
 class Area(TypedDict):
     """A sum of geographies, such as a district."""
 
@@ -1169,6 +1304,48 @@ class Base(TypedDict):
     """A union: they must meet at least one of these, and count once however many they meet."""
     by: NotRequired[list[str] | None]
     """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
+
+
+class Census(TypedDict):
+    """What can be asked about the 2020 census by name."""
+
+    enabled: bool
+    """False if the operator has turned fetching off. Questions and annotations are then a 403."""
+    tables: list[CensusTable]
+    """With their lines."""
+    levels: list[str]
+    """The kinds of geography that have a name."""
+    states: list[CensusState]
+    """In the order of their FIPS codes."""
+
+
+class CensusQuestion(TypedDict):
+    """One place's counts, by `name`; or a whole `level`, in a `state` or `within` a place."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
+    replicates: NotRequired[int]
+    """How often to rerun the Bureau's mechanism."""
+    seed: NotRequired[int]
+    """Leave it, and your margins are everyone's."""
+    test_data: NotRequired[bool]
+    """Takes a state whose total is not the published one."""
+    state: NotRequired[str | list[StateItem]]
+    """One state or several, such as IL, or `all`."""
+    level: NotRequired[str | None]
+    """A kind of geography, such as county, tract, place or voting_district, or a summary level's number."""
+    name: NotRequired[str | None]
+    """A place, such as "Oak Park, IL", or a GEOID."""
+    within: NotRequired[str | None]
+    """In place of `name`: a place, such as "Cook County, IL", in which to list all of `level`."""
+    table: NotRequired[str | None]
+    """Every line of one table, such as P2."""
+    variables: NotRequired[list[Variable] | None]
+    """In place of `table`: some lines, such as P2_002N. With neither, the total population."""
 
 
 class ComparisonsReply(TypedDict):
@@ -1445,6 +1622,19 @@ class PresetList(TypedDict):
 
     presets: list[Preset]
     """Use one as `{"type": "preset", "name": NAME}`."""
+
+
+class Progress(TypedDict):
+    """How far a job has come."""
+
+    done: int
+    """Replicates that have been run. It falls back a little if a worker is lost."""
+    total: int
+    """Replicates in all. It grows under `precision`, and is 0 for a method that runs none."""
+    eta_seconds: float | None
+    """Time until the replicates are done, if its workers keep their pace. Null unless they are under way."""
+    step: Step | None
+    """For the kinds `census` and `annotation`, whose `total` is 0, while a worker has something to say."""
 
 
 class Rate(TypedDict):
@@ -1736,7 +1926,7 @@ class DistrictsRequest(TypedDict):
 
 
 class Job(TypedDict):
-    """A job. Once it has succeeded, failed or been cancelled, only `pinned` and `expires_at` can change."""
+    """A job. Once it has succeeded, failed or been cancelled, only what keeps it stored can change."""
 
     id: str
     """Names the job in its routes."""
@@ -1744,8 +1934,11 @@ class Job(TypedDict):
     """A job is `queued`, then `running`, and ends in one of the other three."""
     progress: Progress
     """In replicates."""
-    kind: Literal["estimate", "study", "import"]
-    """A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere."""
+    kind: Literal["estimate", "study", "import", "census", "annotation"]
+    """
+    A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere.
+    A `census` is of the 2020 census by name, and an `annotation` gives back a file with its margins.
+    """
     seed: int | None
     """As given, or as drawn. Null for an import."""
     warnings: list[str]
@@ -1754,8 +1947,8 @@ class Job(TypedDict):
     """Null unless the job failed."""
     result: JobResult | None
     """Null until the job succeeds."""
-    release_id: str
-    """The release that it runs on."""
+    release_id: str | None
+    """The release that it runs on. Null for the kinds `census` and `annotation`."""
     extends: str | None
     """The job whose replicates this one started from."""
     cost: Cost
@@ -1772,6 +1965,8 @@ class Job(TypedDict):
     """Its size on the server, which counts towards the quota. An estimate until it ends."""
     pinned: bool
     """A pinned job neither expires nor can be deleted."""
+    published: bool
+    """Nor does one that a publication answers from."""
     created_at: str
     """When it was accepted."""
     started_at: str | None
@@ -1963,6 +2158,29 @@ class StudySpec(TypedDict):
     """The bootstrap's intervals to measure. `census` and the other two methods are always measured."""
     remeasurement_share: NotRequired[float]
     """The further budget that `remeasurement` spends on all queries together, as a share of the budget."""
+
+
+class CensusJobSpec(TypedDict):
+    """A job whose release is a state of the 2020 census."""
+
+    confidence: NotRequired[float]
+    """The share of intervals that should hold the true value."""
+    interval: NotRequired[Literal["auto", "census", "calibrated", "normal", "percentile"]]
+    """The kind of interval. Each row names the one that was used."""
+    grading: NotRequired[Grading]
+    """The thresholds behind `small_count` and `reliability`."""
+    replicates: NotRequired[int]
+    """How often to rerun the Bureau's mechanism."""
+    seed: NotRequired[int]
+    """Leave it, and your margins are everyone's."""
+    test_data: NotRequired[bool]
+    """Takes a state whose total is not the published one."""
+    release: CensusRelease
+    """The state."""
+    queries: NotRequired[list[Query] | None]
+    """What to estimate. If left out, each county's total."""
+    keep_replicates: NotRequired[bool]
+    """Reruns every county, and stores the replicates, so that the job can be queried and published."""
 
 
 class HistogramImport(TypedDict):

@@ -172,7 +172,7 @@ export interface paths {
         post?: never;
         /**
          * Delete Job
-         * @description Stops and deletes a job that is not pinned, and frees its disk. Needs the scope `write`.
+         * @description Stops and deletes a job that is neither pinned nor published. Needs the scope `write`.
          */
         delete: operations["delete_job"];
         options?: never;
@@ -259,6 +259,108 @@ export interface paths {
          * @description Undoes a pin. A job that is older than the server's retention then expires. Needs the scope `write`.
          */
         delete: operations["unpin_job"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/census": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Census
+         * @description Lists the tables, levels and states, and says if this server fetches them. Needs the scope `read`.
+         */
+        get: operations["get_census"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/census/questions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Ask Census
+         * @description Accepts a question as a job of the kind `census`. If the name could be several places, the job fails,
+         *     and its `error` has the `candidates`. Needs the scope `write`.
+         */
+        post: operations["ask_census"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/census/annotations": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Annotate
+         * @description Accepts a table to check against the Bureau's and give back with margins, as a job of the kind
+         *     `annotation`. Needs the scope `write`.
+         */
+        post: operations["annotate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/jobs/{job_id}/annotation": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Annotation
+         * @description What an annotation found, with the values that differ from the Bureau's. Needs the scope `read`.
+         */
+        get: operations["get_annotation"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/jobs/{job_id}/annotation/file": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download Annotated
+         * @description Your table, with its margins. Needs the scope `read`.
+         */
+        get: operations["download_annotated"];
+        put?: never;
+        post?: never;
+        delete?: never;
         options?: never;
         head?: never;
         patch?: never;
@@ -634,6 +736,135 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /**
+         * AnnotatedColumn
+         * @description What a column, or a variable of a long table, was found to be.
+         */
+        AnnotatedColumn: {
+            /**
+             * Name
+             * @description Its name in your file.
+             */
+            name: string;
+            /**
+             * Variable
+             * @description The Bureau's name for it.
+             */
+            variable: string;
+            /**
+             * Label
+             * @description Whom it counts.
+             */
+            label: string;
+        };
+        /**
+         * Annotation
+         * @description What was found in a table of 2020 counts.
+         */
+        Annotation: {
+            /**
+             * Checked
+             * @description How many values equal the Bureau's. These have margins.
+             */
+            checked: number;
+            /**
+             * Columns
+             * @description Those that have margins.
+             */
+            columns: components["schemas"]["AnnotatedColumn"][];
+            /**
+             * Differing
+             * @description The first 1,000 values that are not the Bureau's, each with its place. They have no margins.
+             */
+            differing: string[];
+            /**
+             * Differing Count
+             * @description How many differ in all.
+             */
+            differing_count: number;
+            /**
+             * Warnings
+             * @description What to know before printing the margins.
+             */
+            warnings: string[];
+            /**
+             * Footnote
+             * @description What to print beneath them.
+             */
+            footnote: string;
+            /**
+             * File Name
+             * @description A name for the file with its margins.
+             */
+            file_name: string;
+        };
+        /**
+         * AnnotationSpec
+         * @description How to read a table of 2020 counts. `state` is for areas whose GEOID names none.
+         */
+        AnnotationSpec: {
+            /**
+             * Confidence
+             * @description The share of intervals that should hold the true value.
+             * @default 0.9
+             */
+            confidence?: number;
+            /**
+             * Interval
+             * @description The kind of interval. Each row names the one that was used.
+             * @default auto
+             * @enum {string}
+             */
+            interval?: "auto" | "census" | "calibrated" | "normal" | "percentile";
+            /**
+             * @description The thresholds behind `small_count` and `reliability`.
+             * @default {
+             *       "small_count": 10,
+             *       "high": 0.12,
+             *       "medium": 0.4
+             *     }
+             */
+            grading?: components["schemas"]["Grading"];
+            /**
+             * Replicates
+             * @description How often to rerun the Bureau's mechanism.
+             * @default 100
+             */
+            replicates?: number;
+            /**
+             * Seed
+             * @description Leave it, and your margins are everyone's.
+             * @default 2020
+             */
+            seed?: number;
+            /**
+             * Test Data
+             * @description Takes a state whose total is not the published one.
+             * @default false
+             */
+            test_data?: boolean;
+            /**
+             * State
+             * @description One state or several, such as IL, or `all`.
+             * @default []
+             */
+            state?: string | string[];
+            /**
+             * Level
+             * @description A kind of geography, such as county, tract, place or voting_district, or a summary level's number.
+             */
+            level?: string | null;
+            /**
+             * Sheet
+             * @description Which worksheet, if it has several.
+             */
+            sheet?: string | null;
+            /**
+             * Format
+             * @description That of the file that comes back. If left out: the file's own, or else csv.
+             */
+            format?: ("csv" | "xlsx" | "parquet") | null;
+        };
+        /**
          * Area
          * @description A sum of geographies, such as a district.
          */
@@ -785,6 +1016,289 @@ export interface components {
              * @default false
              */
             exempt_occupied?: boolean;
+        };
+        /**
+         * Candidate
+         * @description A place that a name could stand for.
+         */
+        Candidate: {
+            /**
+             * Name
+             * @description Its full name.
+             */
+            name: string;
+            /**
+             * Level
+             * @description Its kind.
+             */
+            level: string;
+            /**
+             * Geoid
+             * @description Give this as the `name`, with its `state`.
+             */
+            geoid: string;
+            /**
+             * Counties
+             * @description Those that it lies in.
+             */
+            counties: string[];
+            /**
+             * State
+             * @description Its postal code.
+             */
+            state: string;
+        };
+        /**
+         * Census
+         * @description What can be asked about the 2020 census by name.
+         */
+        Census: {
+            /**
+             * Enabled
+             * @description False if the operator has turned fetching off. Questions and annotations are then a 403.
+             */
+            enabled: boolean;
+            /**
+             * Tables
+             * @description With their lines.
+             */
+            tables: components["schemas"]["CensusTable"][];
+            /**
+             * Levels
+             * @description The kinds of geography that have a name.
+             */
+            levels: string[];
+            /**
+             * States
+             * @description In the order of their FIPS codes.
+             */
+            states: components["schemas"]["CensusState"][];
+        };
+        /**
+         * CensusJobSpec
+         * @description A job whose release is a state of the 2020 census.
+         */
+        CensusJobSpec: {
+            /**
+             * Confidence
+             * @description The share of intervals that should hold the true value.
+             * @default 0.9
+             */
+            confidence?: number;
+            /**
+             * Interval
+             * @description The kind of interval. Each row names the one that was used.
+             * @default auto
+             * @enum {string}
+             */
+            interval?: "auto" | "census" | "calibrated" | "normal" | "percentile";
+            /**
+             * @description The thresholds behind `small_count` and `reliability`.
+             * @default {
+             *       "small_count": 10,
+             *       "high": 0.12,
+             *       "medium": 0.4
+             *     }
+             */
+            grading?: components["schemas"]["Grading"];
+            /**
+             * Replicates
+             * @description How often to rerun the Bureau's mechanism.
+             * @default 100
+             */
+            replicates?: number;
+            /**
+             * Seed
+             * @description Leave it, and your margins are everyone's.
+             * @default 2020
+             */
+            seed?: number;
+            /**
+             * Test Data
+             * @description Takes a state whose total is not the published one.
+             * @default false
+             */
+            test_data?: boolean;
+            /** @description The state. */
+            release: components["schemas"]["CensusRelease"];
+            /**
+             * Queries
+             * @description What to estimate. If left out, each county's total.
+             */
+            queries?: components["schemas"]["Query"][] | null;
+            /**
+             * Keep Replicates
+             * @description Reruns every county, and stores the replicates, so that the job can be queried and published.
+             * @default false
+             */
+            keep_replicates?: boolean;
+        };
+        /**
+         * CensusLine
+         * @description One line of a table.
+         */
+        CensusLine: {
+            /**
+             * Name
+             * @description As the Census API has it, such as P2_002N.
+             */
+            name: string;
+            /**
+             * Label
+             * @description Whom it counts.
+             */
+            label: string;
+            /**
+             * Is Detail
+             * @description Whether a short form of the table leaves it out.
+             */
+            is_detail: boolean;
+        };
+        /**
+         * CensusQuestion
+         * @description One place's counts, by `name`; or a whole `level`, in a `state` or `within` a place.
+         */
+        CensusQuestion: {
+            /**
+             * Confidence
+             * @description The share of intervals that should hold the true value.
+             * @default 0.9
+             */
+            confidence?: number;
+            /**
+             * Interval
+             * @description The kind of interval. Each row names the one that was used.
+             * @default auto
+             * @enum {string}
+             */
+            interval?: "auto" | "census" | "calibrated" | "normal" | "percentile";
+            /**
+             * @description The thresholds behind `small_count` and `reliability`.
+             * @default {
+             *       "small_count": 10,
+             *       "high": 0.12,
+             *       "medium": 0.4
+             *     }
+             */
+            grading?: components["schemas"]["Grading"];
+            /**
+             * Replicates
+             * @description How often to rerun the Bureau's mechanism.
+             * @default 100
+             */
+            replicates?: number;
+            /**
+             * Seed
+             * @description Leave it, and your margins are everyone's.
+             * @default 2020
+             */
+            seed?: number;
+            /**
+             * Test Data
+             * @description Takes a state whose total is not the published one.
+             * @default false
+             */
+            test_data?: boolean;
+            /**
+             * State
+             * @description One state or several, such as IL, or `all`.
+             * @default []
+             */
+            state?: string | string[];
+            /**
+             * Level
+             * @description A kind of geography, such as county, tract, place or voting_district, or a summary level's number.
+             */
+            level?: string | null;
+            /**
+             * Name
+             * @description A place, such as "Oak Park, IL", or a GEOID.
+             */
+            name?: string | null;
+            /**
+             * Within
+             * @description In place of `name`: a place, such as "Cook County, IL", in which to list all of `level`.
+             */
+            within?: string | null;
+            /**
+             * Table
+             * @description Every line of one table, such as P2.
+             */
+            table?: string | null;
+            /**
+             * Variables
+             * @description In place of `table`: some lines, such as P2_002N. With neither, the total population.
+             */
+            variables?: string[] | null;
+        };
+        /**
+         * CensusRelease
+         * @description Every block of one state in the 2020 census.
+         */
+        CensusRelease: {
+            /**
+             * Census 2020
+             * @description The state's name, postal code or FIPS code.
+             */
+            census_2020: string;
+            /**
+             * Tables
+             * @description Those to keep replicates for, each with the others of its run: P1 brings P2 to P4. A query that
+             *     names no table or variable is of the first.
+             * @default [
+             *       "P1",
+             *       "P5",
+             *       "H1"
+             *     ]
+             */
+            tables?: string[] | "all";
+        };
+        /**
+         * CensusState
+         * @description A state, the District of Columbia or Puerto Rico.
+         */
+        CensusState: {
+            /**
+             * Code
+             * @description Its postal code.
+             */
+            code: string;
+            /**
+             * Fips
+             * @description Its FIPS code.
+             */
+            fips: string;
+            /**
+             * Name
+             * @description Its name.
+             */
+            name: string;
+        };
+        /**
+         * CensusTable
+         * @description A table that can be had by name.
+         */
+        CensusTable: {
+            /**
+             * Name
+             * @description Such as P2.
+             */
+            name: string;
+            /**
+             * Title
+             * @description Its subject, in plain words.
+             */
+            title: string;
+            /**
+             * Universe
+             * @description Whom it counts.
+             */
+            universe: string;
+            /**
+             * Lines
+             * @description In the Bureau's order.
+             */
+            lines: components["schemas"]["CensusLine"][];
         };
         /**
          * Comparison
@@ -1669,7 +2183,7 @@ export interface components {
         };
         /**
          * Job
-         * @description A job. Once it has succeeded, failed or been cancelled, only `pinned` and `expires_at` can change.
+         * @description A job. Once it has succeeded, failed or been cancelled, only what keeps it stored can change.
          */
         Job: {
             /**
@@ -1688,9 +2202,10 @@ export interface components {
             /**
              * Kind
              * @description A `study` has a report in place of estimates. An `import` holds replicates that were made elsewhere.
+             *     A `census` is of the 2020 census by name, and an `annotation` gives back a file with its margins.
              * @enum {string}
              */
-            kind: "estimate" | "study" | "import";
+            kind: "estimate" | "study" | "import" | "census" | "annotation";
             /**
              * Seed
              * @description As given, or as drawn. Null for an import.
@@ -1707,9 +2222,9 @@ export interface components {
             result: components["schemas"]["JobResult"] | null;
             /**
              * Release Id
-             * @description The release that it runs on.
+             * @description The release that it runs on. Null for the kinds `census` and `annotation`.
              */
-            release_id: string;
+            release_id: string | null;
             /**
              * Extends
              * @description The job whose replicates this one started from.
@@ -1742,6 +2257,11 @@ export interface components {
              */
             pinned: boolean;
             /**
+             * Published
+             * @description Nor does one that a publication answers from.
+             */
+            published: boolean;
+            /**
              * Created At
              * Format: date-time
              * @description When it was accepted.
@@ -1773,12 +2293,22 @@ export interface components {
              * @description A stable name for the cause.
              * @enum {string}
              */
-            type: "invalid-input" | "mechanism-failed" | "worker-lost" | "hung" | "disk-full" | "damaged" | "internal";
+            type: "invalid-input" | "mechanism-failed" | "fetch-failed" | "worker-lost" | "hung" | "disk-full" | "damaged" | "internal";
             /**
              * Detail
              * @description Which replicates failed, and why.
              */
             detail: string;
+            /**
+             * Problems
+             * @description What was wrong with a request about the census by name. Otherwise empty.
+             */
+            problems: components["schemas"]["InputProblem"][];
+            /**
+             * Candidates
+             * @description The first places that an ambiguous name could stand for. Otherwise empty.
+             */
+            candidates: components["schemas"]["Candidate"][];
         };
         /**
          * JobList
@@ -2429,6 +2959,8 @@ export interface components {
              * @description Time until the replicates are done, if its workers keep their pace. Null unless they are under way.
              */
             eta_seconds: number | null;
+            /** @description For the kinds `census` and `annotation`, whose `total` is 0, while a worker has something to say. */
+            step: components["schemas"]["Step"] | null;
         };
         /**
          * Provenance
@@ -2437,7 +2969,7 @@ export interface components {
         Provenance: {
             /**
              * Input Hash
-             * @description SHA-256 of the release's counts, geographies and mechanism.
+             * @description SHA-256 of the release's counts, geographies and mechanism. Empty for the census by name.
              */
             input_hash: string;
             /**
@@ -3267,6 +3799,27 @@ export interface components {
             };
         };
         /**
+         * Step
+         * @description What a job on the census by name is doing.
+         */
+        Step: {
+            /**
+             * Name
+             * @description Such as "Downloading Illinois".
+             */
+            name: string;
+            /**
+             * Done
+             * @description How much of this step is done, in bytes or in replicates.
+             */
+            done: number;
+            /**
+             * Total
+             * @description How much there is, or 0 if that is not known.
+             */
+            total: number;
+        };
+        /**
          * Strategy
          * @description A strategy matrix: exactly one of `name`, `margins` and `entries`.
          */
@@ -3962,7 +4515,7 @@ export interface components {
         };
         /**
          * Token
-         * @description A credential that can query one job's kept replicates, and do nothing else.
+         * @description A credential that can query one job or publication, and do nothing else.
          */
         Token: {
             /**
@@ -3994,7 +4547,7 @@ export interface components {
         };
         /**
          * TokenList
-         * @description A job's tokens.
+         * @description The tokens of a job or a publication.
          */
         TokenList: {
             /**
@@ -4154,12 +4707,23 @@ export interface components {
     headers: never;
     pathItems: never;
 }
+export type AnnotatedColumn = components['schemas']['AnnotatedColumn'];
+export type Annotation = components['schemas']['Annotation'];
+export type AnnotationSpec = components['schemas']['AnnotationSpec'];
 export type Area = components['schemas']['Area'];
 export type AreasReply = components['schemas']['AreasReply'];
 export type AssignmentSpec = components['schemas']['AssignmentSpec'];
 export type AttributeSpec = components['schemas']['AttributeSpec'];
 export type Base = components['schemas']['Base'];
 export type Bound = components['schemas']['Bound'];
+export type Candidate = components['schemas']['Candidate'];
+export type Census = components['schemas']['Census'];
+export type CensusJobSpec = components['schemas']['CensusJobSpec'];
+export type CensusLine = components['schemas']['CensusLine'];
+export type CensusQuestion = components['schemas']['CensusQuestion'];
+export type CensusRelease = components['schemas']['CensusRelease'];
+export type CensusState = components['schemas']['CensusState'];
+export type CensusTable = components['schemas']['CensusTable'];
 export type Comparison = components['schemas']['Comparison'];
 export type ComparisonAnswer = components['schemas']['ComparisonAnswer'];
 export type ComparisonsReply = components['schemas']['ComparisonsReply'];
@@ -4228,6 +4792,7 @@ export type RowsRequest = components['schemas']['RowsRequest'];
 export type Sensitivity = components['schemas']['Sensitivity'];
 export type Shapes = components['schemas']['Shapes'];
 export type Standard = components['schemas']['Standard'];
+export type Step = components['schemas']['Step'];
 export type Strategy = components['schemas']['Strategy'];
 export type StudyBudget = components['schemas']['StudyBudget'];
 export type StudyCategory = components['schemas']['StudyCategory'];
@@ -5074,7 +5639,7 @@ export interface operations {
                 /** @description Only jobs with this status. */
                 status?: ("queued" | "running" | "succeeded" | "failed" | "cancelled") | null;
                 /** @description Only jobs of this kind. */
-                kind?: ("estimate" | "study" | "import") | null;
+                kind?: ("estimate" | "study" | "import" | "census" | "annotation") | null;
                 /** @description Only jobs on this release. */
                 release_id?: string | null;
                 /** @description The most records on a page. */
@@ -5240,7 +5805,7 @@ export interface operations {
                  *       "keep_replicates": true
                  *     }
                  */
-                "application/json": components["schemas"]["JobSpec"];
+                "application/json": components["schemas"]["JobSpec"] | components["schemas"]["CensusJobSpec"];
             };
         };
         responses: {
@@ -5440,7 +6005,7 @@ export interface operations {
                  *       "keep_replicates": true
                  *     }
                  */
-                "application/json": components["schemas"]["JobSpec"];
+                "application/json": components["schemas"]["JobSpec"] | components["schemas"]["CensusJobSpec"];
             };
         };
         responses: {
@@ -6290,6 +6855,581 @@ export interface operations {
             };
         };
     };
+    get_census: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Census"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    ask_census: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Any unique text. Sending the same request with it again returns the first one's record. */
+                "Idempotency-Key"?: string | null;
+                /** @description `wait=N` holds the reply until the job ends, for up to N seconds or the server's cap. */
+                Prefer?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "name": "Wyoming",
+                 *       "variables": [
+                 *         "P1_001N",
+                 *         "P2_002N"
+                 *       ]
+                 *     }
+                 */
+                "application/json": components["schemas"]["CensusQuestion"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    /** @description The job's URL. */
+                    Location?: string;
+                    /** @description Seconds to wait before asking for its status. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    annotate: {
+        parameters: {
+            query?: never;
+            header?: {
+                /** @description Any unique text. Sending the same request with it again returns the first one's record. */
+                "Idempotency-Key"?: string | null;
+                /** @description `wait=N` holds the reply until the job ends, for up to N seconds or the server's cap. */
+                Prefer?: string | null;
+            };
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "file": "GEO_ID,P1_001N\n0400000US56,576851\n",
+                 *       "spec": {
+                 *         "confidence": 0.95
+                 *       }
+                 *     }
+                 */
+                "multipart/form-data": {
+                    /**
+                     * Format: binary
+                     * @description Your table of 2020 counts, with GEOIDs.
+                     */
+                    file: string;
+                    /** @description How to read it, and how to report. */
+                    spec?: components["schemas"]["AnnotationSpec"];
+                };
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            202: {
+                headers: {
+                    /** @description The job's URL. */
+                    Location?: string;
+                    /** @description Seconds to wait before asking for its status. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Job"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    get_annotation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Annotation"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    download_annotated: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                    "application/vnd.apache.parquet": string;
+                    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
     get_estimates: {
         parameters: {
             query?: {
@@ -6297,6 +7437,8 @@ export interface operations {
                 query?: string[];
                 /** @description Only these ids, geoids or areas. */
                 geography?: string[];
+                /** @description `QUERY:NUMBER` tests a query's rows against a threshold, and `QUERY:` against none. */
+                above?: string[];
                 /** @description `json` comes in pages. The others hold every row, with a column for each attribute. */
                 format?: "json" | "csv" | "parquet" | "xlsx";
                 /** @description The most rows on a page of JSON. */
@@ -7312,6 +8454,10 @@ export interface operations {
                 query?: string[];
                 /** @description Only these ids, geoids or areas. */
                 geography?: string[];
+                /** @description `QUERY:NUMBER` tests a query's rows against a threshold, and `QUERY:` against none. */
+                above?: string[];
+                /** @description Only these rows, in this order, as in `3.0.17`: from 0, after the other filters. */
+                rows?: string;
             };
             header?: never;
             path: {
