@@ -11,11 +11,13 @@ from structlog.contextvars import bind_contextvars
 
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import Kind, ProblemError
+from dpvar_store.keys import TOKEN_PREFIX
+from dpvar_store.publications import not_found
 from dpvar_store.records import DEFAULT_TENANT, Scope
 
 _bearer = HTTPBearer(
     scheme_name="key",
-    description="A key from `dpvar keys create`, or a job's token. A server that has no keys needs none.",
+    description="A key from `dpvar keys create`, or a token. A server that has no keys needs none.",
     auto_error=False,
 )
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
@@ -28,12 +30,15 @@ class Caller:
     """What rate limits and pools count by."""
     only_job: str | None = None
     """Set for a job's token."""
+    is_token: bool = False
+    """A job's or a publication's."""
     geography_columns: tuple[str, ...] = ()
     """Those that were named when the token was made."""
 
     def check_reaches(self, job_id: str | None) -> None:
-        if self.only_job is not None and job_id != self.only_job:
-            raise ProblemError(Kind.FORBIDDEN, f"This token can only query job {self.only_job}. Use a key.")
+        if self.is_token and (job_id is None or job_id != self.only_job):
+            own = f"job {self.only_job}" if self.only_job else "its publication"
+            raise ProblemError(Kind.FORBIDDEN, f"This token can only query {own}. Use a key.")
 
 
 def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
@@ -44,21 +49,34 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
         context: ContextDep,
         credentials: Annotated[HTTPAuthorizationCredentials | None, Security(_bearer)],
     ) -> Caller:
-        if credentials is None:
+        # A route that does not take this parameter has refused it already.
+        if (secret := request.query_params.get("token")) is None:
+            secret = credentials.credentials if credentials else None
+        elif not secret.startswith(TOKEN_PREFIX):
+            detail = (
+                f"token: this must start with {TOKEN_PREFIX}. A key goes in a header, and never in a URL."
+            )
+            raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
+        if secret is None:
             if await run_in_threadpool(context.needs_keys):
                 detail = "This server needs an API key. Send it as the header `Authorization: Bearer KEY`."
                 raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
             return Caller(DEFAULT_TENANT, DEFAULT_TENANT)
-        if (key := await run_in_threadpool(context.store.keys.find, credentials.credentials)) is None:
+        if (key := await run_in_threadpool(context.store.keys.find, secret)) is None:
             detail = "This key or token is unknown, revoked or expired. Ask the operator for another."
             raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
         bind_contextvars(tenant=key.tenant, key_id=key.id)
         # All of a page's visitors share its token, and one of them must not use up the others' allowance.
-        name = f"{key.id}@{request.client.host}" if key.job_id and request.client else key.id
+        is_token = bool(key.job_id or key.publication_id)
+        name = f"{key.id}@{request.client.host}" if is_token and request.client else key.id
         context.rate_limit.admit(name)
-        found = Caller(key.tenant, name, key.job_id, tuple(key.geography_columns))
-        # A route for queries that names no job checks a token's reach itself.
-        if "job_id" in request.path_params or Scope.QUERY not in scopes:
+        found = Caller(key.tenant, name, key.job_id, is_token, tuple(key.geography_columns))
+        if is_token and (asked := request.path_params.get("name")):
+            publication = await run_in_threadpool(context.store.publications.get, key.tenant, asked)
+            if publication.id != key.publication_id:
+                raise not_found(asked)
+        # A route for queries that names neither checks a token's reach itself.
+        elif "job_id" in request.path_params or Scope.QUERY not in scopes:
             found.check_reaches(request.path_params.get("job_id"))
         if not set(scopes) & set(key.scopes):
             needed = " or ".join(f"`{scope}`" for scope in scopes)

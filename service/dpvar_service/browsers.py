@@ -10,8 +10,17 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from dpvar_service.problems import Kind, ProblemError
 
 _METHODS = ("GET", "POST", "PUT", "DELETE")
-_SENT = ("Authorization", "Content-Type", "Idempotency-Key", "Prefer", "X-Request-Id")
-_READ = ("Content-Disposition", "Location", "Preference-Applied", "Retry-After", "X-Formula", "X-Request-Id")
+_SENT = ("Authorization", "Content-Type", "Idempotency-Key", "If-None-Match", "Prefer", "X-Request-Id")
+_READ = (
+    "Content-Disposition",
+    "ETag",
+    "Location",
+    "Preference-Applied",
+    "Retry-After",
+    "X-Formula",
+    "X-Job-Id",
+    "X-Request-Id",
+)
 
 
 class Cors(CORSMiddleware):

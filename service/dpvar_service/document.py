@@ -16,27 +16,35 @@ from dpvar_service.routes import (
     census,
     districts,
     estimates,
+    geographies,
     health,
     imports,
     jobs,
     kept,
+    publications,
     releases,
     reports,
+    rows,
     studies,
     tokens,
+    webhooks,
 )
 
 ROUTERS: tuple[APIRouter, ...] = (
     releases.router,
+    geographies.router,
     jobs.router,
     census.router,
     estimates.router,
     kept.router,
+    rows.router,
     districts.router,
     reports.router,
     imports.router,
     studies.router,
+    publications.router,
     tokens.router,
+    webhooks.router,
     health.router,
 )
 
@@ -53,7 +61,9 @@ _TAGS = {
     "estimates": "What a job found, and further questions for its kept replicates.",
     "imports": "Block assignment files, and replicates that were made elsewhere.",
     "studies": "Tests of the error bars against a known truth, on public or test data.",
+    "publications": "Lasting addresses for jobs, which outlive a correction.",
     "tokens": "Credentials for public pages.",
+    "webhooks": "Signed messages that say when a job has ended.",
     "operations": "For probes and monitoring.",
 }
 

@@ -34,6 +34,7 @@ _UPLOADS: dict[str, dict[str, Any]] = {
         "spec": {"confidence": 0.95},
     },
 }
+_UPLOADS["summarize_publication_districts"] = _UPLOADS["summarize_districts"]
 
 
 def complete(document: dict[str, Any]) -> None:

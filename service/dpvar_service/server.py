@@ -14,6 +14,7 @@ import uvicorn
 
 from dpvar_service.hosts import is_loopback
 from dpvar_service.settings import ServiceSettings
+from dpvar_service.webhooks import Sender
 from dpvar_store.errors import SetupError
 from dpvar_store.store import Store
 from dpvar_worker.dispatch import Dispatcher
@@ -77,6 +78,7 @@ def serve(
         reconciler = Reconciler(store, dispatcher, settings)
         reconciler.start()
         stack.callback(reconciler.stop)
+        stack.enter_context(closing(Sender(store.webhooks, settings)))
         # Imported only now, so that the workers start meanwhile.
         from dpvar_service.app import create_app
         from dpvar_service.context import Context

@@ -10,9 +10,12 @@ from dpvar.effort import available_memory
 from dpvar_store.admission import Quota
 from dpvar_worker.settings import WorkerSettings
 
+HOST = r"(?:[a-z0-9][a-z0-9_.-]*|\[[0-9a-f:]+\])(?::[0-9]{1,5})?"
+
 
 class ServiceSettings(WorkerSettings):
     cors_origins: Annotated[tuple[str, ...], NoDecode] = ()
+    webhook_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     trusted_proxies: str = "127.0.0.1"
     requests_per_second: PositiveFloat = 200
     max_active_jobs: PositiveInt = 1000
@@ -39,6 +42,15 @@ class ServiceSettings(WorkerSettings):
                     f'"{origin}" is not an origin. Write it as https://portal.example, with no path'
                 )
         return list(filter(None, origins))
+
+    @field_validator("webhook_hosts", mode="before")
+    @classmethod
+    def _split_hosts(cls, value: str | list[str]) -> list[str]:
+        hosts = (value if isinstance(value, str) else ",".join(value)).lower().replace(",", " ").split()
+        for host in hosts:
+            if not re.fullmatch(HOST, host):
+                raise ValueError(f'"{host}" is not a host. Write it as portal.example or portal.example:8443')
+        return hosts
 
     def job_cap(self, field: str) -> float | None:
         """On a field of a job's cost. The embedded server's workers have only this machine's memory."""

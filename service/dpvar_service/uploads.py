@@ -72,6 +72,8 @@ class Upload:
         if self._decoder.state is not State.EPILOGUE:
             raise _malformed("it ends before its closing boundary")
         for name, part in self._allowed.items():
+            # A form sends each field that was left blank, as a part with no file's name and no content.
+            self._files[name] = [one for one in self._files[name] if one.file_name or one.path.stat().st_size]
             if part.required and not self._files[name]:
                 raise InputError.at(name, f"this part is required. With curl, add -F {name}=@FILE.")
 

@@ -32,7 +32,7 @@ class WebhookRecord:
     waiting: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Delivery:
     id: str
     webhook_id: str
@@ -40,6 +40,7 @@ class Delivery:
     created_at: float
     attempts: int
     """Those that have failed."""
+    tenant: str
     url: str
     secret: str
 
@@ -48,8 +49,11 @@ _WAITING = select(func.count()).where(deliveries.c.webhook_id == webhooks.c.id).
 _RECORDS: Select[*tuple[Any, ...]] = select(
     *webhooks.c["id", "url", "secret", "created_at", "tried_at", "last_error"], _WAITING
 )
-_DUE = (
-    select(*deliveries.c["id", "webhook_id", "job", "created_at", "attempts"], *webhooks.c["url", "secret"])
+_DUE: Select[*tuple[Any, ...]] = (
+    select(
+        *deliveries.c["id", "webhook_id", "job", "created_at", "attempts"],
+        *webhooks.c["tenant", "url", "secret"],
+    )
     .join_from(deliveries, webhooks)
     .where(deliveries.c.due_at <= Now())
     .order_by(deliveries.c.due_at)

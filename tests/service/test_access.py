@@ -26,11 +26,15 @@ FOR_TOKENS = {
     "get_covariance",
     "export_row_replicates",
     "summarize_districts",
-    "list_geographies",
+    *("list_geographies", "list_job_geographies", "get_rows"),
+    *("query_publication", "compare_in_publication", "get_publication_covariance", "get_publication_rows"),
+    *("export_publication_row_replicates", "summarize_publication_districts", "list_publication_geographies"),
 }
+OF_ANNOTATIONS = {"get_annotation", "download_annotated"}
 FOR_READERS = {
     *("list_releases", "get_release", "list_presets", "list_jobs", "get_job", "get_estimates"),
     *("get_job_spec", "export_replicates", "read_areas", "get_report", *FOR_TOKENS),
+    *("get_census", "list_publications", "get_publication", *OF_ANNOTATIONS),
 }
 
 
@@ -55,12 +59,20 @@ def stack(tmp_path_factory):
         stack.study = stack.owner.ended(stack.owner.expect(202, "POST", "/v1/studies", json=study))
         stack.token = stack.owner.expect(201, "POST", f"/v1/jobs/{stack.job['id']}/tokens")
         stack.visitor = stack.client(stack.token["token"])
+        for name, job in (("first", stack.job), ("second", stack.other_job)):
+            stack.owner.expect(200, "PUT", f"/v1/publications/{name}", json={"job_id": job["id"]})
+        stack.reader = stack.client(stack.owner.expect(201, "POST", "/v1/publications/first/tokens")["token"])
         yield stack
 
 
 def call(client, status, stack, method, path, operation, job=None):
     job = job or (stack.study if path.endswith("/report") else stack.job)
-    url = path.format(job_id=job["id"], release_id=job["release_id"], token_id=stack.token["id"])
+    ids = {
+        "token_id": stack.token["id"],
+        "webhook_id": "whk_0",
+        "name": "first" if job is stack.job else "second",
+    }
+    url = path.format(job_id=job["id"], release_id=job["release_id"], **ids)
     content = operation.get("requestBody", {}).get("content", {})
     if "application/json" in content:
         return client.expect(status, method, url, json=content["application/json"]["example"])
@@ -81,10 +93,13 @@ def test_each_route_lets_in_only_whom_it_should(stack, method, path, operation):
         call(stack.stranger, 404, *route)
     call(stack.scoped["write" if name in FOR_READERS else "read"], 403, *route)
     if name in FOR_READERS:
-        call(stack.scoped["read"], 200, *route)
-    for client in (stack.scoped["query"], stack.visitor):
+        call(stack.scoped["read"], 409 if name in OF_ANNOTATIONS else 200, *route)
+    is_published = "{name}" in path
+    own, other = (stack.reader, stack.visitor) if is_published else (stack.visitor, stack.reader)
+    for client in (stack.scoped["query"], own):
         call(client, 200 if name in FOR_TOKENS else 403, *route)
-    call(stack.visitor, 403, *route, stack.other_job)
+    call(other, 404 if is_published else 403, *route)
+    call(own, 404 if is_published else 403, *route, stack.other_job)
     assert re.search("`read`" if name in FOR_READERS else "`write`", operation["description"])
 
 

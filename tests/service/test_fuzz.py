@@ -29,12 +29,16 @@ def test_no_server_error_and_no_departure_from_the_document(tmp_path):
         api = stack.client(key)
         job = api.ended(api.submit(examples.JOB))
         api.expect(200, "PUT", f"/v1/jobs/{job['id']}/pin")
+        api.expect(200, "PUT", "/v1/publications/towns", json={"job_id": job["id"]})
         ids = f'"path.job_id" = "{job["id"]}"\n"path.release_id" = "{job["release_id"]}"\n'
         # Unpinning gets another id, so that the job is still there for every other operation.
         unpin = (
             '[[operations]]\ninclude-operation-id = "unpin_job"\nparameters = { "path.job_id" = "none" }\n'
         )
-        (tmp_path / "schemathesis.toml").write_text(f"[parameters]\n{ids}\n{unpin}")
+        keep = unpin.replace("unpin_job", "delete_publication").replace("job_id", "name")
+        (tmp_path / "schemathesis.toml").write_text(
+            f'[parameters]\n{ids}"path.name" = "towns"\n\n{unpin}{keep}'
+        )
         options = {
             "--url": stack.url,
             "--header": f"Authorization: Bearer {key}",

@@ -194,6 +194,13 @@ def within(some: Listed, outer: Listed) -> Listed:
     return some.where(np.unique(owners[np.isin(blocks, outer.blocks()[1])]))
 
 
+def matching(some: Listed, search: str) -> Listed:
+    """Those whose name holds the text, or whose GEOID starts with it. Names that start with it come first."""
+    at = pc.find_substring(_folded(some.texts("NAME")), _folded(pa.array([search]))[0].as_py()).to_numpy()
+    found = np.flatnonzero((at >= 0) | as_mask(pc.starts_with(some.texts("GEOCODE"), search.strip())))
+    return some.where(found[np.argsort(at[found] != 0, kind="stable")])
+
+
 def _named(state: State, name: str, level: str | None) -> Listed:
     """By GEOID, or else by its name with or without its kind. Levels keep their usual order."""
     header, wanted = state.header, [summary_level(level)] if level else list(SUMMARY_LEVELS.values())

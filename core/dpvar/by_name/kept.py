@@ -14,11 +14,13 @@ from dpvar.analysis.job import KeptJob
 from dpvar.analysis.pricing import Allowance
 from dpvar.analysis.replies import rows_reply
 from dpvar.by_name.census import TABLES, Census, lines_named, release_for, run_spec
-from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, at_level, find, within
+from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, at_level, find, matching, within
 from dpvar.by_name.state import Fetching, open_states, state_of
+from dpvar.census.geography import STATES
 from dpvar.doubts import DoubtLog, RaisedDoubt
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError, Problem
+from dpvar.queries import directory
 from dpvar.queries.compiled import CompiledQuery, check_rows
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.by_name import CensusJobSpec, CensusRuns
@@ -128,6 +130,24 @@ class KeptCensus:
         table = _with(table, "geography", pc.coalesce(table["geoid"], table["geography"]))
         return rows_reply(table, _merged(request.queries, replies), next=None)
 
+    def geographies(
+        self, level: str | None, outer: Sequence[str], search: str, page: slice
+    ) -> tuple[list[directory.Geography], int]:
+        """As `directory.list_geographies`, at any level that has a name."""
+        if not self.is_by_name(Query.model_construct(name="", level=level)):
+            return directory.list_geographies(self.first.release, level, outer, search, page)
+        found = self._level(level or "")[0]
+        if outer:
+            found = within(found, self._outer(outer, ""))
+        found, state = matching(found, search), self._state.code
+        shown = found.where(page)
+        return [
+            directory.Geography(
+                id=geoid, level=level or "", geoid=geoid, name=name, parent=state, parent_name=STATES[state]
+            )
+            for geoid, name in zip(shown.texts("GEOCODE").to_pylist(), shown.names.to_pylist(), strict=True)
+        ], len(found.rows)
+
     def is_by_name(self, query: Query) -> bool:
         return query.level in SUMMARY_LEVELS and query.level not in self.first.release.tree.levels
 
@@ -137,21 +157,22 @@ class KeptCensus:
         if query.geographies:
             found = [rows.get(name) or self._named(name, query.level, place) for name in query.geographies]
             every = Listed(self._state, np.array(list(dict.fromkeys(found))))
-        elif query.within:
-            outer = np.array([self._named(name, None, place) for name in query.within])
-            if not len((every := within(every, Listed(self._state, outer))).rows):
-                raise InputError.at(f"{place}.within", f"these have no {query.level}. Choose another level.")
+        elif query.within and not len((every := within(every, self._outer(query.within, place))).rows):
+            raise InputError.at(f"{place}.within", f"these have no {query.level}. Choose another level.")
         if len(every.blocks()[1]) * self.first.kept.replicates * _CELLS_IN_A_BLOCK > self._max_work:
             message = "these have too many blocks to answer at once. Ask for fewer, or submit a job."
             raise LimitError.at(place, message)
         return every
+
+    def _outer(self, names: Sequence[str], place: str) -> Listed:
+        return Listed(self._state, np.array([self._named(name, None, place) for name in names]))
 
     def _named(self, name: str, level: str | None, place: str) -> int:
         try:
             return int(find([part.strip() for part in name.split(",")], [self._state], level)[0].rows[0])
         except InputError as error:
             raise InputError.at(
-                f"{place}.{'geographies' if level else 'within'}", error.problems[0].message
+                f"{place}.{'geographies' if level else 'within'}".lstrip("."), error.problems[0].message
             ) from None
 
     def _answer(self, query: Query, request: QueriesRequest) -> dict[str, Any]:

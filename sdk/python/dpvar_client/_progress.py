@@ -22,9 +22,11 @@ def reporter(progress: Progress) -> Iterator[Callable[[Job], object]]:
     with tqdm(unit=" replicates", disable=hidden) as bar:
 
         def report(job: Job) -> None:
-            bar.total = job["progress"]["total"]
-            bar.update(job["progress"]["done"] - bar.n)
-            bar.set_description(job["status"])
+            step = job["progress"]["step"]
+            counts = step or job["progress"]
+            bar.total, bar.unit = counts["total"], "" if step else " replicates"
+            bar.update(counts["done"] - bar.n)
+            bar.set_description(step["name"] if step else job["status"])
 
         yield report
 

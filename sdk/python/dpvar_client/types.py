@@ -505,6 +505,25 @@ class NewToken(TypedDict):
     """Send it as `Authorization: Bearer TOKEN`. It is safe to put in a public page."""
 
 
+class NewWebhook(TypedDict):
+    """A webhook with its secret, which is shown only this once."""
+
+    id: str
+    """Names it, to delete it."""
+    url: str
+    """Where the messages go."""
+    created_at: str
+    """When it was made."""
+    waiting: int
+    """The messages that it has yet to take."""
+    tried_at: str | None
+    """When one was last sent."""
+    last_error: str | None
+    """Why that failed, or null if it did not."""
+    secret: str
+    """Give it to any Standard Webhooks library, to verify the messages."""
+
+
 class Numbers(TypedDict):
     """A column of your own figures, which are taken to be exact."""
 
@@ -651,6 +670,46 @@ class Provenance(TypedDict):
     """SHA-256 of the release's counts, geographies and mechanism. Empty for the census by name."""
     version: str
     """The version of dpvar that ran every replicate."""
+
+
+class Publication(TypedDict):
+    """A lasting address for whichever job was last put there."""
+
+    name: str
+    """Names it in its routes, within your tenant."""
+    job_id: str
+    """The job that answers now."""
+    created_at: str
+    """When it was made."""
+    updated_at: str
+    """When it got that job."""
+
+
+class PublicationList(TypedDict):
+    """Your tenant's publications."""
+
+    publications: list[Publication]
+    """By name."""
+
+
+class PublicationSpec(TypedDict):
+    """What a publication is to answer from."""
+
+    job_id: str
+    """A job that has succeeded, and kept its replicates."""
+
+
+class PublishedGeographyList(TypedDict):
+    """A page of geographies."""
+
+    geographies: list[Geography]
+    """The best matches first, and then by level and code."""
+    total: int
+    """How many there are on all pages."""
+    next: str | None
+    """The URL of the next page, or null on the last."""
+    job_id: str
+    """The job that answered."""
 
 
 class PublishedOperand(TypedDict):
@@ -1162,7 +1221,7 @@ class TokenSpec(TypedDict):
     name: NotRequired[str | None]
     """A label for people, such as the page that will hold it."""
     days: NotRequired[float | None]
-    """How long it works. If left out, until it is revoked or its job is deleted."""
+    """How long it works. If left out, until it is revoked or its job or publication is deleted."""
     columns: NotRequired[list[Column]]
     """
     Columns of the geography list to make public, value by value. It sees no others but the geographies'
@@ -1215,6 +1274,37 @@ class TopDownSpec(TypedDict):
     """Whether the answer is rounded to whole counts."""
     expands: NotRequired[PresetSpec | None]
     """The 2020 preset that this spells out. Its levels and attributes are then the Census Bureau's own."""
+
+
+class Webhook(TypedDict):
+    """It is sent a signed message whenever one of your tenant's jobs ends."""
+
+    id: str
+    """Names it, to delete it."""
+    url: str
+    """Where the messages go."""
+    created_at: str
+    """When it was made."""
+    waiting: int
+    """The messages that it has yet to take."""
+    tried_at: str | None
+    """When one was last sent."""
+    last_error: str | None
+    """Why that failed, or null if it did not."""
+
+
+class WebhookList(TypedDict):
+    """Your tenant's webhooks."""
+
+    webhooks: list[Webhook]
+    """Oldest first."""
+
+
+class WebhookSpec(TypedDict):
+    """Where to say that a job has ended."""
+
+    url: str
+    """On a host that the operator has listed in DPVAR_WEBHOOK_HOSTS."""
 
 
 class AnnotationSpec(TypedDict):
@@ -1635,6 +1725,72 @@ class Progress(TypedDict):
     """Time until the replicates are done, if its workers keep their pace. Null unless they are under way."""
     step: Step | None
     """For the kinds `census` and `annotation`, whose `total` is 0, while a worker has something to say."""
+
+
+class PublishedComparisonsReply(TypedDict):
+    """An answer to each comparison."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
+    comparisons: list[ComparisonAnswer]
+    """In the order they were asked. One with `each_row` has an answer for each of its rows."""
+    job_id: str
+    """The job that answered."""
+
+
+class PublishedCovarianceReply(TypedDict):
+    """Some rows, and how their errors move together."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
+    estimates: list[Row]
+    """The rows, in the order of the matrix."""
+    covariance: list[list[float | None]]
+    """The replicates' sample covariances. Null for a row that is undefined in any of them."""
+    job_id: str
+    """The job that answered."""
+
+
+class PublishedDistrictsReply(TypedDict):
+    """The summary of a districting plan."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
+    estimates: list[Row]
+    """By plan, query, district and group. Each `cell` has its `plan`, and a share's has its `group`."""
+    majorities: list[Majority]
+    """For each plan and group."""
+    job_id: str
+    """The job that answered."""
+
+
+class PublishedEstimatesReply(TypedDict):
+    """Rows of estimates."""
+
+    footnote: str
+    """What to print beneath the numbers."""
+    warnings: list[str]
+    """What to know before printing them."""
+    doubts: list[RaisedDoubt]
+    """Each warning, with its code and the rows that it concerns."""
+    estimates: list[Row]
+    """By query, then geography, then cell."""
+    next: str | None
+    """The URL of the next page. Null on the last, and from a route that has no pages."""
+    job_id: str
+    """The job that answered."""
 
 
 class Rate(TypedDict):

@@ -12,6 +12,6 @@ export {
   UnreachableError,
 } from "./errors.js";
 export { formatEstimate, type FormatOptions, type Formatted } from "./format.js";
-export type { Districts, Tables } from "./operations.js";
+export type { Districts, RowsAsked, Tables } from "./operations.js";
 export type * as types from "./schema.js";
 export type { ClientOptions, Table } from "./session.js";

@@ -1,7 +1,7 @@
 /** A method for each operation of the OpenAPI document, under that operation's name in camel case. */
 
 import type * as t from "./schema.js";
-import { type Abortable, type ClientOptions, Session, type Table } from "./session.js";
+import { type Abortable, asJson, type ClientOptions, Session, type Table } from "./session.js";
 
 export interface Tables {
   /** Several files are read as one table. */
@@ -20,6 +20,13 @@ type CamelCase<S> = S extends `${infer Head}_${infer Rest}` ? `${Head}${Capitali
 
 /** What to summarise: plans as areas, or as assignment files. */
 export type Districts = t.DistrictsRequest | (t.DistrictFiles & { plan: Table; other_plan?: Table });
+
+/** Where and what to count; or in their place, whole queries. */
+export type RowsAsked = Options<"get_rows", "query"> & { query?: Partial<t.Query>[] };
+
+function inUrl({ signal, query, ...params }: RowsAsked) {
+  return { signal, params: { ...params, query: query?.map((one) => asJson(one)) } };
+}
 
 function plans(request: Districts) {
   const { plan, other_plan, ...spec } = request;
@@ -209,6 +216,21 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     return this.session.json("post /v1/jobs/{job_id}/queries", { ...options, ids: [jobId], body: request });
   }
 
+  /** The same by a GET. With `token` here and no `key` in the client, any cache may keep the reply. */
+  getRows(jobId: string, asked: RowsAsked = {}): Promise<t.EstimatesReply> {
+    return this.session.json("get /v1/jobs/{job_id}/rows", { ids: [jobId], ...inUrl(asked) });
+  }
+
+  /** As `listGeographies`, for a job that kept its replicates. */
+  async *listJobGeographies(
+    jobId: string,
+    { signal, pageSize, ...filters }: Options<"list_geographies"> & Paged = {},
+  ): AsyncGenerator<t.Geography> {
+    const call = { ids: [jobId], params: { limit: pageSize, ...filters }, signal };
+    for await (const page of this.session.pages("get /v1/jobs/{job_id}/geographies", call))
+      yield* page.geographies;
+  }
+
   /** Whether one figure is above another: yes, no or unclear. */
   compare(jobId: string, request: t.ComparisonsRequest, options?: Abortable): Promise<t.ComparisonsReply> {
     return this.session.json("post /v1/jobs/{job_id}/comparisons", {
@@ -336,6 +358,145 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   async revokeToken(jobId: string, tokenId: string, options?: Abortable): Promise<void> {
     const call = { ...options, ids: [jobId, tokenId], deletes: true };
     await this.session.send("delete /v1/jobs/{job_id}/tokens/{token_id}", call);
+  }
+
+  /** Makes a lasting address for a job, or turns it to another job at once. */
+  putPublication(name: string, jobId: string, options?: Abortable): Promise<t.Publication> {
+    return this.session.json("put /v1/publications/{name}", {
+      ...options,
+      ids: [name],
+      body: { job_id: jobId },
+    });
+  }
+
+  /** By name. */
+  async listPublications(options?: Abortable): Promise<t.Publication[]> {
+    return (await this.session.json("get /v1/publications", options)).publications;
+  }
+
+  /** Which job answers there. */
+  getPublication(name: string, options?: Abortable): Promise<t.Publication> {
+    return this.session.json("get /v1/publications/{name}", { ...options, ids: [name] });
+  }
+
+  /** Deletes a publication with its tokens, and leaves its job. */
+  async deletePublication(name: string, options?: Abortable): Promise<void> {
+    await this.session.send("delete /v1/publications/{name}", { ...options, ids: [name], deletes: true });
+  }
+
+  /** As `queryJob`. The reply's `job_id` says which job answered. */
+  queryPublication(
+    name: string,
+    request: t.QueriesRequest,
+    options?: Abortable,
+  ): Promise<t.PublishedEstimatesReply> {
+    return this.session.json("post /v1/publications/{name}/queries", {
+      ...options,
+      ids: [name],
+      body: request,
+    });
+  }
+
+  /** As `getRows`. */
+  getPublicationRows(name: string, asked: RowsAsked = {}): Promise<t.PublishedEstimatesReply> {
+    return this.session.json("get /v1/publications/{name}/rows", { ids: [name], ...inUrl(asked) });
+  }
+
+  /** As `listGeographies`. */
+  async *listPublicationGeographies(
+    name: string,
+    { signal, pageSize, ...filters }: Options<"list_geographies"> & Paged = {},
+  ): AsyncGenerator<t.Geography> {
+    const call = { ids: [name], params: { limit: pageSize, ...filters }, signal };
+    for await (const page of this.session.pages("get /v1/publications/{name}/geographies", call))
+      yield* page.geographies;
+  }
+
+  /** As `compare`. */
+  compareInPublication(
+    name: string,
+    request: t.ComparisonsRequest,
+    options?: Abortable,
+  ): Promise<t.PublishedComparisonsReply> {
+    const call = { ...options, ids: [name], body: request };
+    return this.session.json("post /v1/publications/{name}/comparisons", call);
+  }
+
+  /** As `summarizeDistricts`. */
+  summarizePublicationDistricts(
+    name: string,
+    request: Districts,
+    options?: Abortable,
+  ): Promise<t.PublishedDistrictsReply> {
+    const call = { ...options, ids: [name], ...plans(request) };
+    return this.session.json("post /v1/publications/{name}/districts", call);
+  }
+
+  /** As `downloadDistricts`. */
+  downloadPublicationDistricts(
+    name: string,
+    request: Districts,
+    { signal, format = "html" }: Abortable & { format?: "csv" | "parquet" | "xlsx" | "html" } = {},
+  ): Promise<Blob> {
+    const call = { ids: [name], params: { format }, signal, ...plans(request) };
+    return this.session.file("post /v1/publications/{name}/districts", call);
+  }
+
+  /** As `getCovariance`. */
+  getPublicationCovariance(
+    name: string,
+    request: t.QueriesRequest,
+    options?: Abortable,
+  ): Promise<t.PublishedCovarianceReply> {
+    const call = { ...options, ids: [name], body: request };
+    return this.session.json("post /v1/publications/{name}/covariance", call);
+  }
+
+  /** As `exportRowReplicates`. */
+  exportPublicationRowReplicates(
+    name: string,
+    request: t.RowsRequest,
+    { signal, ...params }: Options<"export_row_replicates"> = {},
+  ): Promise<Blob> {
+    const call = { ids: [name], body: request, params, signal };
+    return this.session.file("post /v1/publications/{name}/row-replicates", call);
+  }
+
+  /** A token for a public page, which can query whichever job is published there. */
+  createPublicationToken(name: string, spec?: t.TokenSpec, options?: Abortable): Promise<t.NewToken> {
+    const call = { ...options, ids: [name], body: spec, retry: "unsent" as const };
+    return this.session.json("post /v1/publications/{name}/tokens", call);
+  }
+
+  /** As `listTokens`. */
+  async listPublicationTokens(name: string, options?: Abortable): Promise<t.Token[]> {
+    const call = { ...options, ids: [name] };
+    return (await this.session.json("get /v1/publications/{name}/tokens", call)).tokens;
+  }
+
+  /** As `revokeToken`. */
+  async revokePublicationToken(name: string, tokenId: string, options?: Abortable): Promise<void> {
+    const call = { ...options, ids: [name, tokenId], deletes: true };
+    await this.session.send("delete /v1/publications/{name}/tokens/{token_id}", call);
+  }
+
+  /** Has a signed message sent there whenever a job ends. Keep its `secret`. */
+  createWebhook(url: string, options?: Abortable): Promise<t.NewWebhook> {
+    return this.session.json("post /v1/webhooks", { ...options, body: { url }, retry: "unsent" });
+  }
+
+  /** With how each last fared. */
+  async listWebhooks(options?: Abortable): Promise<t.Webhook[]> {
+    return (await this.session.json("get /v1/webhooks", options)).webhooks;
+  }
+
+  /** With the messages that wait for it. */
+  async deleteWebhook(webhookId: string, options?: Abortable): Promise<void> {
+    await this.session.send("delete /v1/webhooks/{webhook_id}", {
+      ...options,
+      ids: [webhookId],
+      deletes: true,
+    });
   }
 
   /** Whether the server answers. It is asked once. */

@@ -52,26 +52,6 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
-    "/v1/releases/{release_id}/geographies": {
-        parameters: {
-            query?: never;
-            header?: never;
-            path?: never;
-            cookie?: never;
-        };
-        /**
-         * List Geographies
-         * @description Lists a release's geographies, or finds them by name. Needs `query` or `read`.
-         */
-        get: operations["list_geographies"];
-        put?: never;
-        post?: never;
-        delete?: never;
-        options?: never;
-        head?: never;
-        patch?: never;
-        trace?: never;
-    };
     "/v1/inspections": {
         parameters: {
             query?: never;
@@ -104,6 +84,68 @@ export interface paths {
          * @description Lists the Census Bureau's settings that a release can name. Needs the scope `read`.
          */
         get: operations["list_presets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/releases/{release_id}/geographies": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Geographies
+         * @description Lists a release's geographies, or finds them by name. Needs `query` or `read`.
+         */
+        get: operations["list_geographies"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/jobs/{job_id}/geographies": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Job Geographies
+         * @description Lists the geographies of kept replicates, or finds them by name. In a census by name, `level` may
+         *     also be such as `place`. Needs `query` or `read`.
+         */
+        get: operations["list_job_geographies"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications/{name}/geographies": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Publication Geographies
+         * @description Lists the geographies of kept replicates, or finds them by name. In a census by name, `level` may
+         *     also be such as `place`. Needs `query` or `read`.
+         */
+        get: operations["list_publication_geographies"];
         put?: never;
         post?: never;
         delete?: never;
@@ -406,6 +448,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/publications/{name}/queries": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Query Publication
+         * @description Answers new queries at once, from a job run with `keep_replicates`. Needs `query` or `read`.
+         */
+        post: operations["query_publication"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/jobs/{job_id}/comparisons": {
         parameters: {
             query?: never;
@@ -420,6 +482,26 @@ export interface paths {
          * @description Says whether one figure is above another: yes, no or unclear. Needs `query` or `read`.
          */
         post: operations["compare"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications/{name}/comparisons": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Compare In Publication
+         * @description Says whether one figure is above another: yes, no or unclear. Needs `query` or `read`.
+         */
+        post: operations["compare_in_publication"];
         delete?: never;
         options?: never;
         head?: never;
@@ -446,6 +528,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/publications/{name}/covariance": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Get Publication Covariance
+         * @description The covariance matrix of some rows' errors. Needs `query` or `read`.
+         */
+        post: operations["get_publication_covariance"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/jobs/{job_id}/row-replicates": {
         parameters: {
             query?: never;
@@ -460,6 +562,26 @@ export interface paths {
          * @description Some rows' values in the release and in every replicate. Needs `query` or `read`.
          */
         post: operations["export_row_replicates"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications/{name}/row-replicates": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Export Publication Row Replicates
+         * @description Some rows' values in the release and in every replicate. Needs `query` or `read`.
+         */
+        post: operations["export_publication_row_replicates"];
         delete?: never;
         options?: never;
         head?: never;
@@ -486,6 +608,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/jobs/{job_id}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Rows
+         * @description A row or a small table from kept replicates, in a reply that can be cached. Needs `query` or `read`.
+         */
+        get: operations["get_rows"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications/{name}/rows": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Publication Rows
+         * @description A row or a small table from kept replicates, in a reply that can be cached. Needs `query` or `read`.
+         */
+        get: operations["get_publication_rows"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/jobs/{job_id}/districts": {
         parameters: {
             query?: never;
@@ -500,6 +662,26 @@ export interface paths {
          * @description A plan's populations, deviations, shares and majority districts. Needs `query` or `read`.
          */
         post: operations["summarize_districts"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications/{name}/districts": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Summarize Publication Districts
+         * @description A plan's populations, deviations, shares and majority districts. Needs `query` or `read`.
+         */
+        post: operations["summarize_publication_districts"];
         delete?: never;
         options?: never;
         head?: never;
@@ -626,6 +808,55 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/publications/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Get Publication
+         * @description Shows which job answers. Needs the scope `read`.
+         */
+        get: operations["get_publication"];
+        /**
+         * Put Publication
+         * @description Makes a publication, or turns it to another job at once. Its tokens can then read that job, so put it
+         *     only after the embargo. Needs the scopes `read` and `write`.
+         */
+        put: operations["put_publication"];
+        post?: never;
+        /**
+         * Delete Publication
+         * @description Deletes a publication with its tokens, and leaves its job. Needs the scope `write`.
+         */
+        delete: operations["delete_publication"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Publications
+         * @description Lists your tenant's publications. Needs the scope `read`.
+         */
+        get: operations["list_publications"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/jobs/{job_id}/tokens": {
         parameters: {
             query?: never;
@@ -635,7 +866,7 @@ export interface paths {
         };
         /**
          * List Tokens
-         * @description Lists a job's tokens, without their text. Needs the scope `write`.
+         * @description Lists the tokens, without their text. Needs the scope `write`.
          */
         get: operations["list_tokens"];
         put?: never;
@@ -645,6 +876,31 @@ export interface paths {
          *     `columns` that you name, so make one only after the embargo. Needs the scopes `read` and `write`.
          */
         post: operations["create_token"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications/{name}/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Publication Tokens
+         * @description Lists the tokens, without their text. Needs the scope `write`.
+         */
+        get: operations["list_publication_tokens"];
+        put?: never;
+        /**
+         * Create Publication Token
+         * @description Makes a token for a public page. Whoever has it can read any count of the job's release, and the
+         *     `columns` that you name, so make one only after the embargo. Needs the scopes `read` and `write`.
+         */
+        post: operations["create_publication_token"];
         delete?: never;
         options?: never;
         head?: never;
@@ -666,6 +922,70 @@ export interface paths {
          * @description Stops a token from working, at once. Needs the scope `write`.
          */
         delete: operations["revoke_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/publications/{name}/tokens/{token_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Revoke Publication Token
+         * @description Stops a token from working, at once. Needs the scope `write`.
+         */
+        delete: operations["revoke_publication_token"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/webhooks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Webhooks
+         * @description Lists your tenant's webhooks, with how each last fared. Needs the scope `write`.
+         */
+        get: operations["list_webhooks"];
+        put?: never;
+        /**
+         * Create Webhook
+         * @description Has a message sent whenever one of your tenant's jobs ends. Needs the scopes `read` and `write`.
+         */
+        post: operations["create_webhook"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/webhooks/{webhook_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /**
+         * Delete Webhook
+         * @description Deletes a webhook, with the messages that wait for it. Needs the scope `write`.
+         */
+        delete: operations["delete_webhook"];
         options?: never;
         head?: never;
         patch?: never;
@@ -2668,6 +2988,48 @@ export interface components {
             token: string;
         };
         /**
+         * NewWebhook
+         * @description A webhook with its secret, which is shown only this once.
+         */
+        NewWebhook: {
+            /**
+             * Id
+             * @description Names it, to delete it.
+             */
+            id: string;
+            /**
+             * Url
+             * @description Where the messages go.
+             */
+            url: string;
+            /**
+             * Created At
+             * Format: date-time
+             * @description When it was made.
+             */
+            created_at: string;
+            /**
+             * Waiting
+             * @description The messages that it has yet to take.
+             */
+            waiting: number;
+            /**
+             * Tried At
+             * @description When one was last sent.
+             */
+            tried_at: string | null;
+            /**
+             * Last Error
+             * @description Why that failed, or null if it did not.
+             */
+            last_error: string | null;
+            /**
+             * Secret
+             * @description Give it to any Standard Webhooks library, to verify the messages.
+             */
+            secret: string;
+        };
+        /**
          * Numbers
          * @description A column of your own figures, which are taken to be exact.
          */
@@ -2977,6 +3339,221 @@ export interface components {
              * @description The version of dpvar that ran every replicate.
              */
             version: string;
+        };
+        /**
+         * Publication
+         * @description A lasting address for whichever job was last put there.
+         */
+        Publication: {
+            /**
+             * Name
+             * @description Names it in its routes, within your tenant.
+             */
+            name: string;
+            /**
+             * Job Id
+             * @description The job that answers now.
+             */
+            job_id: string;
+            /**
+             * Created At
+             * Format: date-time
+             * @description When it was made.
+             */
+            created_at: string;
+            /**
+             * Updated At
+             * Format: date-time
+             * @description When it got that job.
+             */
+            updated_at: string;
+        };
+        /**
+         * PublicationList
+         * @description Your tenant's publications.
+         */
+        PublicationList: {
+            /**
+             * Publications
+             * @description By name.
+             */
+            publications: components["schemas"]["Publication"][];
+        };
+        /**
+         * PublicationSpec
+         * @description What a publication is to answer from.
+         */
+        PublicationSpec: {
+            /**
+             * Job Id
+             * @description A job that has succeeded, and kept its replicates.
+             */
+            job_id: string;
+        };
+        /**
+         * PublishedComparisonsReply
+         * @description An answer to each comparison.
+         */
+        PublishedComparisonsReply: {
+            /**
+             * Footnote
+             * @description What to print beneath the numbers.
+             */
+            footnote: string;
+            /**
+             * Warnings
+             * @description What to know before printing them.
+             */
+            warnings: string[];
+            /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
+             * Comparisons
+             * @description In the order they were asked. One with `each_row` has an answer for each of its rows.
+             */
+            comparisons: components["schemas"]["ComparisonAnswer"][];
+            /**
+             * Job Id
+             * @description The job that answered.
+             */
+            job_id: string;
+        };
+        /**
+         * PublishedCovarianceReply
+         * @description Some rows, and how their errors move together.
+         */
+        PublishedCovarianceReply: {
+            /**
+             * Footnote
+             * @description What to print beneath the numbers.
+             */
+            footnote: string;
+            /**
+             * Warnings
+             * @description What to know before printing them.
+             */
+            warnings: string[];
+            /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
+             * Estimates
+             * @description The rows, in the order of the matrix.
+             */
+            estimates: components["schemas"]["Row"][];
+            /**
+             * Covariance
+             * @description The replicates' sample covariances. Null for a row that is undefined in any of them.
+             */
+            covariance: (number | null)[][];
+            /**
+             * Job Id
+             * @description The job that answered.
+             */
+            job_id: string;
+        };
+        /**
+         * PublishedDistrictsReply
+         * @description The summary of a districting plan.
+         */
+        PublishedDistrictsReply: {
+            /**
+             * Footnote
+             * @description What to print beneath the numbers.
+             */
+            footnote: string;
+            /**
+             * Warnings
+             * @description What to know before printing them.
+             */
+            warnings: string[];
+            /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
+             * Estimates
+             * @description By plan, query, district and group. Each `cell` has its `plan`, and a share's has its `group`.
+             */
+            estimates: components["schemas"]["Row"][];
+            /**
+             * Majorities
+             * @description For each plan and group.
+             */
+            majorities: components["schemas"]["Majority"][];
+            /**
+             * Job Id
+             * @description The job that answered.
+             */
+            job_id: string;
+        };
+        /**
+         * PublishedEstimatesReply
+         * @description Rows of estimates.
+         */
+        PublishedEstimatesReply: {
+            /**
+             * Footnote
+             * @description What to print beneath the numbers.
+             */
+            footnote: string;
+            /**
+             * Warnings
+             * @description What to know before printing them.
+             */
+            warnings: string[];
+            /**
+             * Doubts
+             * @description Each warning, with its code and the rows that it concerns.
+             */
+            doubts: components["schemas"]["RaisedDoubt"][];
+            /**
+             * Estimates
+             * @description By query, then geography, then cell.
+             */
+            estimates: components["schemas"]["Row"][];
+            /**
+             * Next
+             * @description The URL of the next page. Null on the last, and from a route that has no pages.
+             */
+            next: string | null;
+            /**
+             * Job Id
+             * @description The job that answered.
+             */
+            job_id: string;
+        };
+        /**
+         * PublishedGeographyList
+         * @description A page of geographies.
+         */
+        PublishedGeographyList: {
+            /**
+             * Geographies
+             * @description The best matches first, and then by level and code.
+             */
+            geographies: components["schemas"]["Geography"][];
+            /**
+             * Total
+             * @description How many there are on all pages.
+             */
+            total: number;
+            /**
+             * Next
+             * @description The URL of the next page, or null on the last.
+             */
+            next: string | null;
+            /**
+             * Job Id
+             * @description The job that answered.
+             */
+            job_id: string;
         };
         /**
          * PublishedOperand
@@ -4568,7 +5145,7 @@ export interface components {
             name?: string | null;
             /**
              * Days
-             * @description How long it works. If left out, until it is revoked or its job is deleted.
+             * @description How long it works. If left out, until it is revoked or its job or publication is deleted.
              */
             days?: number | null;
             /**
@@ -4700,6 +5277,65 @@ export interface components {
             /** @description The 2020 preset that this spells out. Its levels and attributes are then the Census Bureau's own. */
             expands?: components["schemas"]["PresetSpec"] | null;
         };
+        /**
+         * Webhook
+         * @description It is sent a signed message whenever one of your tenant's jobs ends.
+         */
+        Webhook: {
+            /**
+             * Id
+             * @description Names it, to delete it.
+             */
+            id: string;
+            /**
+             * Url
+             * @description Where the messages go.
+             */
+            url: string;
+            /**
+             * Created At
+             * Format: date-time
+             * @description When it was made.
+             */
+            created_at: string;
+            /**
+             * Waiting
+             * @description The messages that it has yet to take.
+             */
+            waiting: number;
+            /**
+             * Tried At
+             * @description When one was last sent.
+             */
+            tried_at: string | null;
+            /**
+             * Last Error
+             * @description Why that failed, or null if it did not.
+             */
+            last_error: string | null;
+        };
+        /**
+         * WebhookList
+         * @description Your tenant's webhooks.
+         */
+        WebhookList: {
+            /**
+             * Webhooks
+             * @description Oldest first.
+             */
+            webhooks: components["schemas"]["Webhook"][];
+        };
+        /**
+         * WebhookSpec
+         * @description Where to say that a job has ended.
+         */
+        WebhookSpec: {
+            /**
+             * Url
+             * @description On a host that the operator has listed in DPVAR_WEBHOOK_HOSTS.
+             */
+            url: string;
+        };
     };
     responses: never;
     parameters: never;
@@ -4762,6 +5398,7 @@ export type Measurement = components['schemas']['Measurement'];
 export type MeasurementSummary = components['schemas']['MeasurementSummary'];
 export type Member = components['schemas']['Member'];
 export type NewToken = components['schemas']['NewToken'];
+export type NewWebhook = components['schemas']['NewWebhook'];
 export type Numbers = components['schemas']['Numbers'];
 export type OwnGroup = components['schemas']['OwnGroup'];
 export type Passes = components['schemas']['Passes'];
@@ -4774,6 +5411,14 @@ export type Privacy = components['schemas']['Privacy'];
 export type ProblemDetails = components['schemas']['ProblemDetails'];
 export type Progress = components['schemas']['Progress'];
 export type Provenance = components['schemas']['Provenance'];
+export type Publication = components['schemas']['Publication'];
+export type PublicationList = components['schemas']['PublicationList'];
+export type PublicationSpec = components['schemas']['PublicationSpec'];
+export type PublishedComparisonsReply = components['schemas']['PublishedComparisonsReply'];
+export type PublishedCovarianceReply = components['schemas']['PublishedCovarianceReply'];
+export type PublishedDistrictsReply = components['schemas']['PublishedDistrictsReply'];
+export type PublishedEstimatesReply = components['schemas']['PublishedEstimatesReply'];
+export type PublishedGeographyList = components['schemas']['PublishedGeographyList'];
 export type PublishedOperand = components['schemas']['PublishedOperand'];
 export type Quantile = components['schemas']['Quantile'];
 export type QueriesRequest = components['schemas']['QueriesRequest'];
@@ -4812,6 +5457,9 @@ export type Token = components['schemas']['Token'];
 export type TokenList = components['schemas']['TokenList'];
 export type TokenSpec = components['schemas']['TokenSpec'];
 export type TopDownSpec = components['schemas']['TopDownSpec'];
+export type Webhook = components['schemas']['Webhook'];
+export type WebhookList = components['schemas']['WebhookList'];
+export type WebhookSpec = components['schemas']['WebhookSpec'];
 export type $defs = Record<string, never>;
 export interface operations {
     list_releases: {
@@ -5313,107 +5961,6 @@ export interface operations {
             };
         };
     };
-    list_geographies: {
-        parameters: {
-            query?: {
-                /** @description Only this level; all, from the top, if left out. */
-                level?: string | null;
-                /** @description Only those inside these ids or geoids. */
-                within?: string[];
-                /** @description Words of a name, or part of a geoid or id. Best matches first. */
-                search?: string;
-                /** @description The most records on a page. */
-                limit?: number;
-                /** @description Where to go on, as `next` has it. Its form may change. */
-                cursor?: string | null;
-            };
-            header?: never;
-            path: {
-                /** @description The release's `id`. */
-                release_id: string;
-            };
-            cookie?: never;
-        };
-        requestBody?: never;
-        responses: {
-            /** @description Successful Response */
-            200: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["GeographyList"];
-                };
-            };
-            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
-            401: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
-            403: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
-            404: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
-            422: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
-            429: {
-                headers: {
-                    /** @description Seconds to wait before trying again. */
-                    "Retry-After"?: number;
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
-            500: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
-            503: {
-                headers: {
-                    /** @description Seconds to wait before trying again. */
-                    "Retry-After"?: number;
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/problem+json": components["schemas"]["ProblemDetails"];
-                };
-            };
-        };
-    };
     inspect_upload: {
         parameters: {
             query?: {
@@ -5584,6 +6131,331 @@ export interface operations {
             };
             /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
             403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    list_geographies: {
+        parameters: {
+            query?: {
+                /** @description Only this level; all, from the top, if left out. */
+                level?: string | null;
+                /** @description Only those inside these ids or geoids. */
+                within?: string[];
+                /** @description Words of a name, or part of a geoid or id. Best matches first. */
+                search?: string;
+                /** @description The most records on a page. */
+                limit?: number;
+                /** @description Where to go on, as `next` has it. Its form may change. */
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                /** @description The release's `id`. */
+                release_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GeographyList"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    list_job_geographies: {
+        parameters: {
+            query?: {
+                /** @description Only this level; all, from the top, if left out. */
+                level?: string | null;
+                /** @description Only those inside these ids or geoids. */
+                within?: string[];
+                /** @description Words of a name, or part of a geoid or id. Best matches first. */
+                search?: string;
+                /** @description The most records on a page. */
+                limit?: number;
+                /** @description Where to go on, as `next` has it. Its form may change. */
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GeographyList"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    list_publication_geographies: {
+        parameters: {
+            query?: {
+                /** @description Only this level; all, from the top, if left out. */
+                level?: string | null;
+                /** @description Only those inside these ids or geoids. */
+                within?: string[];
+                /** @description Words of a name, or part of a geoid or id. Best matches first. */
+                search?: string;
+                /** @description The most records on a page. */
+                limit?: number;
+                /** @description Where to go on, as `next` has it. Its form may change. */
+                cursor?: string | null;
+            };
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PublishedGeographyList"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
                 headers: {
                     [name: string]: unknown;
                 };
@@ -7577,10 +8449,157 @@ export interface operations {
             /** @description Successful Response */
             200: {
                 headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["EstimatesReply"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    query_publication: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "queries": [
+                 *         {
+                 *           "name": "by_age",
+                 *           "level": "town",
+                 *           "by": [
+                 *             "age"
+                 *           ]
+                 *         }
+                 *       ]
+                 *     }
+                 */
+                "application/json": components["schemas"]["QueriesRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PublishedEstimatesReply"];
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -7723,10 +8742,160 @@ export interface operations {
             /** @description Successful Response */
             200: {
                 headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["ComparisonsReply"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    compare_in_publication: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "comparisons": [
+                 *         {
+                 *           "name": "west is over 10",
+                 *           "left": {
+                 *             "level": "town",
+                 *             "geographies": [
+                 *               "west"
+                 *             ]
+                 *           },
+                 *           "right": 10
+                 *         }
+                 *       ]
+                 *     }
+                 */
+                "application/json": components["schemas"]["ComparisonsRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PublishedComparisonsReply"];
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -7866,10 +9035,157 @@ export interface operations {
             /** @description Successful Response */
             200: {
                 headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["CovarianceReply"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    get_publication_covariance: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "queries": [
+                 *         {
+                 *           "name": "by_age",
+                 *           "level": "town",
+                 *           "by": [
+                 *             "age"
+                 *           ]
+                 *         }
+                 *       ]
+                 *     }
+                 */
+                "application/json": components["schemas"]["QueriesRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PublishedCovarianceReply"];
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -8014,6 +9330,159 @@ export interface operations {
                 headers: {
                     /** @description How to get errors from replicates. */
                     "X-Formula"?: string;
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/csv": string;
+                    "application/vnd.apache.parquet": string;
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    export_publication_row_replicates: {
+        parameters: {
+            query?: {
+                /** @description The file's format. */
+                format?: "csv" | "parquet";
+            };
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "queries": [
+                 *         {
+                 *           "name": "by_age",
+                 *           "level": "town",
+                 *           "by": [
+                 *             "age"
+                 *           ]
+                 *         }
+                 *       ]
+                 *     }
+                 */
+                "application/json": components["schemas"]["RowsRequest"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description How to get errors from replicates. */
+                    "X-Formula"?: string;
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
                     [name: string]: unknown;
                 };
                 content: {
@@ -8235,6 +9704,282 @@ export interface operations {
             };
         };
     };
+    get_rows: {
+        parameters: {
+            query?: {
+                /** @description The geographies' level; `root` if left out. */
+                level?: string | null;
+                /** @description Ids or geoids at that level. */
+                geography?: string[];
+                /** @description Or all of that level inside these. */
+                within?: string[];
+                /** @description Attributes to break the count down by. */
+                by?: string[];
+                /** @description Census variables, such as P2_002N. */
+                variable?: string[];
+                /** @description Every line of a census table, such as P2. */
+                table?: string | null;
+                /** @description In place of all those: any query, as JSON. Its `name` may be left out. */
+                query?: string[];
+                /** @description The job's, if left out. */
+                confidence?: number | null;
+                /** @description A token, in place of the header. Any cache may then keep the reply. */
+                token?: string | null;
+            };
+            header?: {
+                /** @description The `ETag` of a copy that you have. */
+                "If-None-Match"?: string;
+            };
+            path: {
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description It changes when another job answers. */
+                    ETag?: string;
+                    /** @description `public` only if the request has a `token` in its URL. */
+                    "Cache-Control"?: string;
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["EstimatesReply"];
+                };
+            };
+            /** @description The rows are those of `If-None-Match`. */
+            304: {
+                headers: {
+                    /** @description It changes when another job answers. */
+                    ETag?: string;
+                    /** @description `public` only if the request has a `token` in its URL. */
+                    "Cache-Control"?: string;
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    get_publication_rows: {
+        parameters: {
+            query?: {
+                /** @description The geographies' level; `root` if left out. */
+                level?: string | null;
+                /** @description Ids or geoids at that level. */
+                geography?: string[];
+                /** @description Or all of that level inside these. */
+                within?: string[];
+                /** @description Attributes to break the count down by. */
+                by?: string[];
+                /** @description Census variables, such as P2_002N. */
+                variable?: string[];
+                /** @description Every line of a census table, such as P2. */
+                table?: string | null;
+                /** @description In place of all those: any query, as JSON. Its `name` may be left out. */
+                query?: string[];
+                /** @description The job's, if left out. */
+                confidence?: number | null;
+                /** @description A token, in place of the header. Any cache may then keep the reply. */
+                token?: string | null;
+            };
+            header?: {
+                /** @description The `ETag` of a copy that you have. */
+                "If-None-Match"?: string;
+            };
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description It changes when another job answers. */
+                    ETag?: string;
+                    /** @description `public` only if the request has a `token` in its URL. */
+                    "Cache-Control"?: string;
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PublishedEstimatesReply"];
+                };
+            };
+            /** @description The rows are those of `If-None-Match`. */
+            304: {
+                headers: {
+                    /** @description It changes when another job answers. */
+                    ETag?: string;
+                    /** @description `public` only if the request has a `token` in its URL. */
+                    "Cache-Control"?: string;
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
     summarize_districts: {
         parameters: {
             query?: {
@@ -8321,10 +10066,224 @@ export interface operations {
             /** @description Successful Response */
             200: {
                 headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
                     [name: string]: unknown;
                 };
                 content: {
                     "application/json": components["schemas"]["DistrictsReply"];
+                    "text/csv": string;
+                    "application/vnd.apache.parquet": string;
+                    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
+                    "text/html": string;
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    summarize_publication_districts: {
+        parameters: {
+            query?: {
+                /** @description `html` is a report that prints well. The other files hold the rows alone. */
+                format?: "json" | "csv" | "parquet" | "xlsx" | "html";
+            };
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "plan": {
+                 *         "areas": [
+                 *           {
+                 *             "name": "1",
+                 *             "members": [
+                 *               "east"
+                 *             ]
+                 *           },
+                 *           {
+                 *             "name": "2",
+                 *             "members": [
+                 *               "west"
+                 *             ]
+                 *           }
+                 *         ]
+                 *       },
+                 *       "groups": [
+                 *         {
+                 *           "name": "children",
+                 *           "where": {
+                 *             "age": [
+                 *               "child"
+                 *             ]
+                 *           }
+                 *         }
+                 *       ],
+                 *       "among": "everyone"
+                 *     }
+                 */
+                "application/json": components["schemas"]["DistrictsRequest"];
+                /**
+                 * @example {
+                 *       "plan": "town,district\neast,1\nwest,2\n",
+                 *       "other_plan": "town,district\neast,2\nwest,1\n",
+                 *       "spec": {
+                 *         "groups": [
+                 *           {
+                 *             "name": "children",
+                 *             "where": {
+                 *               "age": [
+                 *                 "child"
+                 *               ]
+                 *             }
+                 *           }
+                 *         ],
+                 *         "among": "everyone"
+                 *       }
+                 *     }
+                 */
+                "multipart/form-data": {
+                    /**
+                     * Format: binary
+                     * @description A block assignment file: a geography and its district in each row.
+                     */
+                    plan: string;
+                    /**
+                     * Format: binary
+                     * @description A second plan. The differences are `plan` less this one.
+                     */
+                    other_plan?: string;
+                    /** @description What to summarise. */
+                    spec?: components["schemas"]["DistrictFiles"];
+                };
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    /** @description The job that answered. */
+                    "X-Job-Id"?: string;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PublishedDistrictsReply"];
                     "text/csv": string;
                     "application/vnd.apache.parquet": string;
                     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
@@ -9394,6 +11353,415 @@ export interface operations {
             };
         };
     };
+    get_publication: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Publication"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    put_publication: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "job_id": "JOB_ID"
+                 *     }
+                 */
+                "application/json": components["schemas"]["PublicationSpec"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Publication"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    delete_publication: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    list_publications: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PublicationList"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
     list_tokens: {
         parameters: {
             query?: never;
@@ -9628,15 +11996,655 @@ export interface operations {
             };
         };
     };
+    list_publication_tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["TokenList"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    create_publication_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: {
+            content: {
+                /**
+                 * @example {
+                 *       "name": "county profiles"
+                 *     }
+                 */
+                "application/json": components["schemas"]["TokenSpec"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
     revoke_token: {
         parameters: {
             query?: never;
             header?: never;
             path: {
-                /** @description The job's `id`. */
-                job_id: string;
                 /** @description The token's `id`. */
                 token_id: string;
+                /** @description The job's `id`. */
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    revoke_publication_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The token's `id`. */
+                token_id: string;
+                /** @description The publication's name, which you choose. */
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description There is no such thing (`urn:dpvar:problem:not-found`). */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    list_webhooks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["WebhookList"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    create_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                /**
+                 * @example {
+                 *       "url": "https://portal.example/hooks/dpvar"
+                 *     }
+                 */
+                "application/json": components["schemas"]["WebhookSpec"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewWebhook"];
+                };
+            };
+            /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A valid API key is needed (`urn:dpvar:problem:unauthenticated`). */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The request is not allowed (`urn:dpvar:problem:forbidden`). */
+            403: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The current state forbids this (`urn:dpvar:problem:conflict`). */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body is too large (`urn:dpvar:problem:too-large`). */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The body's Content-Type is not supported (`urn:dpvar:problem:unsupported-media-type`). */
+            415: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The input is refused (`urn:dpvar:problem:invalid-input`). The input is beyond a limit (`urn:dpvar:problem:limit-exceeded`). The Idempotency-Key belongs to another request (`urn:dpvar:problem:idempotency-key-reused`). */
+            422: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description Too many requests (`urn:dpvar:problem:rate-limited`). The quota is used up (`urn:dpvar:problem:quota-exceeded`). */
+            429: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server failed (`urn:dpvar:problem:internal`). A stored file is damaged (`urn:dpvar:problem:damaged`). */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description A part of the service is down (`urn:dpvar:problem:unavailable`). */
+            503: {
+                headers: {
+                    /** @description Seconds to wait before trying again. */
+                    "Retry-After"?: number;
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+            /** @description The server's disk is full (`urn:dpvar:problem:disk-full`). */
+            507: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["ProblemDetails"];
+                };
+            };
+        };
+    };
+    delete_webhook: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                /** @description The webhook's `id`. */
+                webhook_id: string;
             };
             cookie?: never;
         };

@@ -181,7 +181,7 @@ export function sleep(seconds: number, signal?: AbortSignal): Promise<void> {
 }
 
 function encoded({ body, tables = {} }: Call): string | FormData | undefined {
-  const json = body && JSON.stringify(body, refuseNonFinite);
+  const json = body && asJson(body);
   const files = Object.entries(tables).flatMap(([name, given]) =>
     given === undefined ? [] : [given].flat().map((table) => [name, table] as const),
   );
@@ -197,6 +197,10 @@ function encoded({ body, tables = {} }: Call): string | FormData | undefined {
       );
   }
   return form;
+}
+
+export function asJson(value: object): string {
+  return JSON.stringify(value, refuseNonFinite);
 }
 
 /** JSON would make it null, which the server takes for a field left out. */

@@ -12,6 +12,7 @@ from dpvar_store.ids import ID_PATTERN
 
 JobId = Annotated[str, Path(description="The job's `id`.")]
 ReleaseId = Annotated[str, Path(description="The release's `id`.")]
+PublicationName = Annotated[str, Path(description="The publication's name, which you choose.")]
 Limit = Annotated[int, Query(ge=1, le=1000, description="The most records on a page.")]
 Cursor = Annotated[str | None, Query(description="Where to go on, as `next` has it. Its form may change.")]
 

@@ -20,12 +20,12 @@ from dpvar_service.bodies import documented_body, json_content, media_type
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import Kind, ProblemError, documented
 from dpvar_service.routes import conventions
-from dpvar_service.routes.conventions import BODY_ERRORS, JobId
+from dpvar_service.routes.asking import Answering, answered, at_both
+from dpvar_service.routes.conventions import BODY_ERRORS
 from dpvar_service.routes.estimates import documented_files, download
-from dpvar_service.routes.kept import open_job, request_body
+from dpvar_service.routes.kept import request_body
 from dpvar_service.routes.reports import HTML_CONTENT, page, record_of
 from dpvar_service.uploads import MULTIPART, Part, Upload, multipart_content, received
-from dpvar_service.work.streams import json_reply
 
 router = conventions.router("estimates")
 
@@ -36,8 +36,11 @@ _PARTS = {
 }
 
 
-@router.post(
-    "/v1/jobs/{job_id}/districts",
+@at_both(
+    router,
+    "POST",
+    "/districts",
+    "summarize_publication_districts",
     response_model=DistrictsReply,
     responses={
         200: {"content": documented_files("csv", "parquet", "xlsx") | HTML_CONTENT},
@@ -49,7 +52,6 @@ _PARTS = {
     ),
 )
 async def summarize_districts(
-    job_id: JobId,
     request: Request,
     context: ContextDep,
     caller: Querier,
@@ -61,33 +63,37 @@ async def summarize_districts(
     """A plan's populations, deviations, shares and majority districts. Needs `query` or `read`."""
     limits = context.settings.limits
 
-    def answer(options: DistrictOptions, summarize: Callable[[KeptJob], dict[str, Any]]) -> Response:
-        found = summarize(open_job(context, caller, job_id))
+    def answer(
+        source: Answering, options: DistrictOptions, summarize: Callable[[KeptJob], dict[str, Any]]
+    ) -> Response:
+        found = summarize(source.job())
         if format == "json":
-            return json_reply(found)
+            return source.json(found)
         if format != "html":
             rows = with_warnings(found["estimates"].to_reader(), found["doubts"])
-            return download(rows, format, f"{job_id}-districts")
-        record = of_districts(record_of(context, context.store.jobs.get(caller.tenant, job_id)), options)
+            return download(rows, format, f"{source.record.id}-districts")
+        record = of_districts(record_of(context, source.record), options)
         majorities = [one.model_dump() for one in found["majorities"]]
         return page(render_report(record, found["estimates"].to_batches(), found["warnings"], majorities))
 
-    def from_json(body: bytes) -> Response:
+    def from_json(source: Answering, body: bytes) -> Response:
         asked = parse(DistrictsRequest, parse_json(body, "body", limits))
-        return answer(asked, lambda job: districts.summarize(job, asked))
+        return answer(source, asked, lambda job: districts.summarize(job, asked))
 
-    def from_files(upload: Upload) -> Response:
-        source, (plan,) = upload.one("spec"), upload.all("plan")
-        spec = parse(DistrictFiles, {} if source is None else read_json(source, limits), "spec")
+    def from_files(source: Answering, upload: Upload) -> Response:
+        given, (plan,) = upload.one("spec"), upload.all("plan")
+        spec = parse(DistrictFiles, {} if given is None else read_json(given, limits), "spec")
         plans = [plan, upload.one("other_plan")]
-        return answer(spec, lambda job: districts.summarize_plans(job, plans, spec, spec.columns, limits))
+        return answer(
+            source, spec, lambda job: districts.summarize_plans(job, plans, spec, spec.columns, limits)
+        )
 
     if media_type(request) != MULTIPART:
         body = await request_body(request, caller)
-        return await context.queries.run(caller.name, lambda: from_json(body))
-    if caller.only_job:
+        return await answered(request, context, caller, lambda source: from_json(source, body))
+    if caller.is_token:
         raise ProblemError(
             Kind.FORBIDDEN, "A token cannot upload files. Send the plan as JSON, or use a key."
         )
     async with received(request, context, _PARTS) as upload:
-        return await context.queries.run(caller.name, lambda: from_files(upload))
+        return await answered(request, context, caller, lambda source: from_files(source, upload))

@@ -5,14 +5,13 @@ from fastapi import Query, Request, Response
 
 from dpvar.errors import InputError
 from dpvar.mechanisms.census.presets import Preset, catalog
-from dpvar.queries import directory
 from dpvar.read import Inspection, inspect_files, read_release
 from dpvar.read.formats.json_text import parse_json, read_json
 from dpvar.spec.base import parse
 from dpvar.spec.release import ReleaseSpec
 from dpvar.summary import summarize
 from dpvar_service import examples
-from dpvar_service.auth import Querier, Reader, Writer
+from dpvar_service.auth import Reader, Writer
 from dpvar_service.bodies import (
     IdempotencyKey,
     documented_body,
@@ -53,17 +52,6 @@ _INSPECTION_PARTS = {
     "counts": Part(_COUNTS, most=256, required=True),
     "geographies": _GEOGRAPHIES,
 }
-
-
-class GeographyList(Reply):
-    """A page of geographies."""
-
-    geographies: list[directory.Geography]
-    """The best matches first, and then by level and code."""
-    total: int
-    """How many there are on all pages."""
-    next: str | None
-    """The URL of the next page, or null on the last."""
 
 
 class PresetList(Reply):
@@ -136,42 +124,6 @@ def get_release(release_id: ReleaseId, context: ContextDep, caller: Reader) -> R
             record, summary=summarize(context.opened.release(release_id)).model_dump(mode="json")
         )
     return Release.of(record)
-
-
-@router.get("/v1/releases/{release_id}/geographies", responses=documented(404))
-async def list_geographies(
-    release_id: ReleaseId,
-    request: Request,
-    context: ContextDep,
-    caller: Querier,
-    level: Annotated[
-        str | None, Query(description="Only this level; all, from the top, if left out.")
-    ] = None,
-    within: Annotated[list[str], Query(description="Only those inside these ids or geoids.")] = [],  # noqa: B006
-    search: Annotated[
-        str,
-        Query(max_length=200, description="Words of a name, or part of a geoid or id. Best matches first."),
-    ] = "",
-    limit: Limit = 100,
-    cursor: Cursor = None,
-) -> GeographyList:
-    """Lists a release's geographies, or finds them by name. Needs `query` or `read`."""
-
-    def answer() -> GeographyList:
-        if (
-            caller.only_job
-            and context.store.jobs.get(caller.tenant, caller.only_job).release_id != release_id
-        ):
-            caller.check_reaches(None)
-        release = context.opened.release(context.store.releases.get(caller.tenant, release_id).id)
-        start = int(checked_cursor(cursor, "[0-9]{1,15}") or 0)
-        found, total = directory.list_geographies(release, level, within, search, slice(start, start + limit))
-        following = (
-            str(request.url.include_query_params(cursor=start + limit)) if start + limit < total else None
-        )
-        return GeographyList(geographies=found, total=total, next=following)
-
-    return await context.queries.run(caller.name, answer)
 
 
 @router.delete(

@@ -4,11 +4,13 @@ import type { Question, Source } from "./batch";
 
 export const ATTRIBUTES = [
   "server",
+  "publication",
   "job",
   "token",
   "confidence",
   "level",
   "geography",
+  "variable",
   "where",
   "share-of",
   "query",
@@ -21,14 +23,18 @@ const script = document.currentScript as HTMLScriptElement | null;
 export function sourceOf(element: Element): Source {
   const given = (name: string) => element.getAttribute(name) ?? script?.dataset[name];
   const server = given("server") ?? (script?.src && new URL(".", script.src).href);
-  const [job, confidence] = [given("job"), given("confidence")];
-  if (!server || !job) {
-    const name = server ? "job" : "server";
+  // An element's own job is asked in place of the page's publication.
+  const publication =
+    element.getAttribute("publication") ?? (element.hasAttribute("job") ? undefined : given("publication"));
+  const [name, confidence] = [publication ?? given("job"), given("confidence")];
+  if (!server || !name) {
+    const name = server ? "publication" : "server";
     throw new Error(`${name}: this is required. Add it to the element, or data-${name} to the script tag.`);
   }
   return {
     server: new URL(server, document.baseURI).href,
-    job,
+    name,
+    isPublication: publication !== undefined,
     token: given("token"),
     confidence: confidence === undefined ? undefined : Number(confidence),
   };
@@ -45,6 +51,7 @@ export function questionOf(element: Element): Question {
   ];
   if (level !== null) question.level = level;
   if (geography !== null) question.geographies = [geography];
+  if (element.hasAttribute("variable")) question.variables = [given("variable")!.trim()];
   if (where !== null) question.where = categories("where", where);
   if (base !== null) question.share_of = { where: categories("share-of", base) };
   return question;

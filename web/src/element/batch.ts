@@ -1,10 +1,12 @@
-/** Gathers the queries of a page's elements into as few requests as will do. */
+/** Gathers the queries of a page's elements into few requests, which a browser or a CDN can cache. */
 
 import { Client, InputError, UnreachableError, type types } from "dpvar-client";
 
 export interface Source {
   server: string;
-  job: string;
+  /** A publication's name, or else a job's id. */
+  name: string;
+  isPublication: boolean;
   token?: string;
   confidence?: number;
 }
@@ -14,15 +16,18 @@ export type Question = Omit<types.Query, "name">;
 export interface Answer {
   rows: types.Row[];
   footnote: string;
-  warnings: string[];
+  doubts: types.RaisedDoubt[];
+  job: string;
 }
 
 interface Waiting {
   question: Question;
+  answer?: Answer;
   listeners: { resolve: (answer: Answer) => void; reject: (error: unknown) => void }[];
 }
 
-const MOST_IN_A_REQUEST = 250;
+/** CDNs and proxies take URLs of 8 kB. A query that is longer by itself goes in a POST. */
+const LONGEST_QUERIES = 6000;
 const GATHER_MILLISECONDS = 10;
 const RETRY_SECONDS = 15;
 const TIMEOUT_SECONDS = 30;
@@ -37,12 +42,12 @@ export function ask(source: Source, question: Question): Promise<Answer> {
       batches.delete(to);
       const all = [...batch.values()];
       try {
-        for (let i = 0; i < all.length; i += MOST_IN_A_REQUEST)
-          await send(source, all.slice(i, i + MOST_IN_A_REQUEST));
+        await sendAll(source, all);
       } catch (error) {
-        // Those that have their answers keep them.
-        for (const waiting of all) fail(waiting, error);
+        for (const waiting of all) if (!waiting.answer) fail(waiting, error);
       }
+      for (const { answer, listeners } of all)
+        if (answer) listeners.forEach(({ resolve }) => resolve(answer));
     }, GATHER_MILLISECONDS);
   }
   const waiting = batch.get(what) ?? { question, listeners: [] };
@@ -50,22 +55,46 @@ export function ask(source: Source, question: Question): Promise<Answer> {
   return new Promise((resolve, reject) => waiting.listeners.push({ resolve, reject }));
 }
 
+/** A page must not show two releases side by side, as it would if a cache held a part from before a swap. */
+async function sendAll(source: Source, all: Waiting[]): Promise<void> {
+  for (const part of parts(all)) await send(source, part, "url");
+  const answered = all.filter(({ answer }) => answer);
+  if (new Set(answered.map(({ answer }) => answer!.job)).size < 2) return;
+  for (const waiting of answered) waiting.answer = undefined;
+  for (const part of parts(answered)) await send(source, part, "body");
+}
+
+function parts(all: Waiting[]): Waiting[][] {
+  const found: Waiting[][] = [];
+  let length = Infinity;
+  for (const waiting of all) {
+    const own = lengthInUrl(waiting);
+    if ((length += own) > LONGEST_QUERIES) {
+      found.push([]);
+      length = own;
+    }
+    found.at(-1)!.push(waiting);
+  }
+  return found;
+}
+
+function lengthInUrl({ question }: Waiting): number {
+  return `&${new URLSearchParams({ query: JSON.stringify(question) })}`.length;
+}
+
 /** One element's mistake must not blank the others. This throws only what would befall any request. */
-async function send(source: Source, batch: Waiting[]): Promise<void> {
+async function send(source: Source, batch: Waiting[], by: "url" | "body"): Promise<void> {
   if (!batch.length) return;
   try {
-    const reply = await request(source, batch);
+    const reply = await request(source, batch, by);
     const answers = batch.map((_, i) => ({
       rows: [] as types.Row[],
       footnote: reply.footnote,
-      warnings: [
-        ...new Set(
-          reply.doubts.filter(({ queries }) => queries?.includes(String(i)) ?? true).map(({ text }) => text),
-        ),
-      ],
+      doubts: reply.doubts.filter(({ queries }) => queries?.includes(String(i)) ?? true),
+      job: reply.job_id ?? source.name,
     }));
     for (const row of reply.estimates) answers[Number(row.query)]?.rows.push(row);
-    batch.forEach(({ listeners }, i) => listeners.forEach(({ resolve }) => resolve(answers[i]!)));
+    batch.forEach((waiting, i) => (waiting.answer = answers[i]));
   } catch (error) {
     if (!(error instanceof InputError) || error.problems[0]?.place === "confidence") throw error;
     if (batch.length === 1) return fail(batch[0]!, error);
@@ -74,24 +103,36 @@ async function send(source: Source, batch: Waiting[]): Promise<void> {
       if (own) fail(waiting, own);
       return !own;
     });
-    if (others.length < batch.length) return send(source, others);
-    await send(source, batch.slice(0, batch.length >> 1));
-    await send(source, batch.slice(batch.length >> 1));
+    if (others.length < batch.length) return send(source, others, by);
+    await send(source, batch.slice(0, batch.length >> 1), by);
+    await send(source, batch.slice(batch.length >> 1), by);
   }
 }
 
-async function request(source: Source, batch: Waiting[]): Promise<types.EstimatesReply> {
-  const client = new Client({ url: source.server, key: source.token, retryFor: RETRY_SECONDS });
-  const queries = batch.map(({ question }, i) => ({ ...question, name: String(i) }));
+async function request(
+  { server, name, isPublication, token, confidence }: Source,
+  batch: Waiting[],
+  by: "url" | "body",
+): Promise<types.EstimatesReply & { job_id?: string }> {
+  const inUrl = by === "url" && lengthInUrl(batch[0]!) <= LONGEST_QUERIES;
+  const client = new Client({ url: server, key: inUrl ? undefined : token, retryFor: RETRY_SECONDS });
   const controller = new AbortController();
-  const late = new UnreachableError(`No reply from ${source.server} in ${TIMEOUT_SECONDS} seconds.`);
+  const late = new UnreachableError(`No reply from ${server} in ${TIMEOUT_SECONDS} seconds.`);
   const timer = setTimeout(() => controller.abort(late), TIMEOUT_SECONDS * 1000);
   try {
-    return await client.queryJob(
-      source.job,
-      { queries, confidence: source.confidence },
-      { signal: controller.signal },
-    );
+    const { signal } = controller;
+    if (inUrl) {
+      // The server names them by their order.
+      const asked = {
+        query: batch.map(({ question }) => ({ ...question, name: undefined })),
+        confidence,
+        token,
+        signal,
+      };
+      return await (isPublication ? client.getPublicationRows(name, asked) : client.getRows(name, asked));
+    }
+    const body = { queries: batch.map(({ question }, i) => ({ ...question, name: String(i) })), confidence };
+    return await client[isPublication ? "queryPublication" : "queryJob"](name, body, { signal });
   } finally {
     clearTimeout(timer);
   }

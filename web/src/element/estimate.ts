@@ -11,6 +11,17 @@ const pageParsed = new Promise<unknown>((resolve) => {
   else resolve(null);
 });
 
+/**
+ * A warning is for the publisher, and says what to upload or set. A reader has the row's flags, and these
+ * words for the doubts that give no flag.
+ */
+const FOR_READERS: Record<string, string> = {
+  test_data: "This is test data, and not the 2020 census.",
+  few_replicates: "Its interval comes from few reruns of the privacy noise, and is rough.",
+  exact_events: "The interval leaves out the chance variation of the events, which is often far larger.",
+  exact_numbers: "The interval leaves out any error in the figure that it is set against.",
+};
+
 class DpvarEstimate extends HTMLElement {
   static observedAttributes = [...ATTRIBUTES, "note"];
 
@@ -54,7 +65,8 @@ class DpvarEstimate extends HTMLElement {
         );
       }
       this.#show("ready", ...this.#figure(row, answer, Boolean(question.share_of)));
-      this.#announce("dpvar-load", { row, footnote: answer.footnote, warnings: answer.warnings });
+      const warnings = [...new Set(answer.doubts.map(({ text }) => text))];
+      this.#announce("dpvar-load", { row, footnote: answer.footnote, warnings, job: answer.job });
     } catch (error) {
       if (mine !== this.#latest) return;
       const instead = this.textContent?.trim() ? standIn("not available") : "not available";
@@ -65,7 +77,7 @@ class DpvarEstimate extends HTMLElement {
     this.toggleAttribute("data-loaded", true);
   }
 
-  #figure(row: types.Row, { footnote, warnings }: Answer, percent: boolean): (Node | string)[] {
+  #figure(row: types.Row, { footnote, doubts }: Answer, percent: boolean): (Node | string)[] {
     const locale = Intl.NumberFormat.supportedLocalesOf(language(this))[0];
     const { text, value, margin, lower, upper } = formatEstimate(row, { locale, percent });
     const level = new Intl.NumberFormat(locale, { style: "percent", maximumFractionDigits: 2 }).format(
@@ -75,10 +87,14 @@ class DpvarEstimate extends HTMLElement {
     const notes = [
       ...(lower === null ? [] : [`${level} interval: ${lower} to ${upper}.`]),
       ...flags.map(({ meaning }) => meaning),
-      ...warnings,
+      ...new Set(doubts.flatMap(({ code }) => FOR_READERS[code] ?? [])),
       footnote,
     ];
-    const note = make("span", { part: "note", role: "note" }, ...notes.map((line) => make("span", {}, line)));
+    const note = make(
+      "span",
+      { part: "note", role: "note", dir: "ltr" },
+      ...notes.map((line) => make("span", {}, line)),
+    );
     const interval = margin === null ? `(${lower} to ${upper})` : `± ${margin}`;
     const figure = [make("span", { class: "unbroken" }, make("span", { part: "value" }, value ?? "–"))];
     if (lower !== null) {
@@ -115,6 +131,7 @@ class DpvarEstimate extends HTMLElement {
 function opener(note: HTMLElement, label: string): HTMLElement {
   const button = make("button", { part: "button", type: "button", "aria-label": label }) as HTMLButtonElement;
   note.popover = "auto";
+  note.tabIndex = 0; // A long one scrolls.
   button.popoverTargetElement = note;
   const place = () => {
     const { left, top, bottom } = button.getBoundingClientRect();
@@ -123,7 +140,8 @@ function opener(note: HTMLElement, label: string): HTMLElement {
       21 * parseFloat(getComputedStyle(document.documentElement).fontSize),
       clientWidth - 16,
     );
-    const below = bottom < 0.6 * clientHeight;
+    const below = clientHeight - bottom >= top;
+    note.style.maxHeight = `${Math.min(below ? clientHeight - bottom : top, clientHeight) - 12}px`;
     note.style.left = `${Math.max(8, Math.min(left - width / 2, clientWidth - width - 8))}px`;
     note.style.top = below ? `${bottom + 4}px` : "auto";
     note.style.bottom = below ? "auto" : `${clientHeight - top + 4}px`;

@@ -24,6 +24,7 @@ sheet.replaceSync(`
 [part~=note] span { display: block; margin-top: .4em }
 [part~=note]:not([popover]) { display: block }
 [popover] {
+  overflow-y: auto; overscroll-behavior: contain; overflow-wrap: anywhere;
   inset: auto; margin: 0; box-sizing: border-box; width: min(21rem, 100vw - 16px); padding: .45em .9em .8em;
   border: 1px solid #8886; border-radius: 8px; box-shadow: 0 6px 24px #0003;
   color: var(--dpvar-note-color, CanvasText); background: var(--dpvar-note-background, Canvas);

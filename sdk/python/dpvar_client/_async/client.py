@@ -5,6 +5,7 @@ import math
 import time
 import warnings
 from contextlib import suppress
+from typing import cast
 
 from dpvar_client import _frames
 from dpvar_client._async.operations import AsyncOperations, Names, filters, job_path
@@ -22,7 +23,7 @@ from dpvar_client._errors import (
 from dpvar_client._frames import Frame, Library
 from dpvar_client._progress import Progress, reporter
 from dpvar_client._retries import retry_after
-from dpvar_client.types import Job, JobSpec
+from dpvar_client.types import CensusJobSpec, CensusQuestion, Job, JobSpec
 
 
 class AsyncClient(AsyncOperations):
@@ -30,7 +31,7 @@ class AsyncClient(AsyncOperations):
 
     async def estimate(
         self,
-        job: JobSpec,
+        job: JobSpec | CensusJobSpec,
         counts: "Tables | None" = None,
         geographies: "Table | None" = None,
         *,
@@ -43,9 +44,18 @@ class AsyncClient(AsyncOperations):
         A pandas frame has the job's record, with the seed and the footnote, in `attrs["job"]`.
         """
         library = _frames.chosen(library or _frames.library_of(counts))
-        ended = await self.run(job, counts, geographies, progress=progress)
+        return await self._frame_of(await self.run(job, counts, geographies, progress=progress), library)
+
+    async def census(
+        self, question: CensusQuestion, *, library: Library | None = None, progress: Progress = None
+    ) -> Frame:
+        """As `estimate`, for a question about the 2020 census, such as `{"name": "Oak Park, IL"}`."""
+        library, accepted = _frames.chosen(library), await self.ask_census(question)
+        return await self._frame_of(await self.wait(accepted["id"], progress=progress), library)
+
+    async def _frame_of(self, ended: Job, library: Library) -> Frame:
         for warning in ended["warnings"]:
-            warnings.warn(warning, DpvarWarning, stacklevel=2)
+            warnings.warn(warning, DpvarWarning, stacklevel=3)
         frame = await self.get_frame(ended["id"], library=library)
         if library == "pandas":
             frame.attrs["job"] = ended
@@ -53,7 +63,7 @@ class AsyncClient(AsyncOperations):
 
     async def run(
         self,
-        job: JobSpec,
+        job: JobSpec | CensusJobSpec,
         counts: "Tables | None" = None,
         geographies: "Table | None" = None,
         *,
@@ -62,7 +72,7 @@ class AsyncClient(AsyncOperations):
         """Uploads, runs and waits, and returns the job's record. `job["release"]` describes the tables."""
         if counts is None and geographies is None:
             return await self.wait((await self.create_job(job))["id"], progress=progress)
-        rest = job.copy()
+        rest = cast(JobSpec, job).copy()
         if (spec := rest.pop("release", None)) is None or rest.get("release_id") is not None:
             raise ValueError(
                 "To upload tables, give the job a `release` that describes them, and no `release_id`."

@@ -4,14 +4,14 @@ import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal, Self, cast, get_args
+from typing import Any, Literal, Self, TypedDict, Unpack, cast, get_args
 from urllib.parse import quote
 
 import httpx
 
 from dpvar_client import types as t
 from dpvar_client._async.session import AsyncSession
-from dpvar_client._bodies import Table, Tables
+from dpvar_client._bodies import Table, Tables, encoded
 
 File = str | os.PathLike[str]
 Names = str | Sequence[str] | None
@@ -20,8 +20,22 @@ EstimatesFormat = Literal["csv", "parquet", "xlsx"]
 DistrictsFormat = Literal["csv", "parquet", "xlsx", "html"]
 ReportFormat = Literal["html", "json"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Kind = Literal["estimate", "study", "import"]
-ServerPart = Literal["database", "storage", "broker", "workers"]
+Kind = Literal["estimate", "study", "import", "census", "annotation"]
+ServerPart = Literal["database", "storage", "disk", "broker", "workers"]
+
+
+class RowsAsked(TypedDict, total=False):
+    """Where and what to count; or in their place, whole queries."""
+
+    level: str
+    geography: Names
+    within: Names
+    by: Names
+    variable: Names
+    table: str
+    query: Sequence[Mapping[str, Any]]
+    confidence: float
+    token: str
 
 
 class AsyncOperations:
@@ -123,13 +137,44 @@ class AsyncOperations:
         """Deletes a release that has no jobs."""
         await self._session.delete(_path("releases", release_id))
 
-    async def plan_job(self, job: t.JobSpec) -> t.JobPlan:
+    async def plan_job(self, job: t.JobSpec | t.CensusJobSpec) -> t.JobPlan:
         """Checks a job and estimates its cost, without running it."""
         return cast(t.JobPlan, await self._session.json("POST", "/v1/job-plans", body=job))
 
-    async def create_job(self, job: t.JobSpec, *, idempotency_key: str | None = None) -> t.Job:
+    async def create_job(
+        self, job: t.JobSpec | t.CensusJobSpec, *, idempotency_key: str | None = None
+    ) -> t.Job:
         """Submits a job, and returns at once."""
         return cast(t.Job, await self._session.create("/v1/jobs", idempotency_key, body=job))
+
+    async def get_census(self) -> t.Census:
+        """The tables, levels and states that can be asked for by name, and if the server fetches them."""
+        return cast(t.Census, await self._session.json("GET", "/v1/census"))
+
+    async def ask_census(self, question: t.CensusQuestion, *, idempotency_key: str | None = None) -> t.Job:
+        """Submits a question about the 2020 census, as a job."""
+        return cast(t.Job, await self._session.create("/v1/census/questions", idempotency_key, body=question))
+
+    async def annotate(
+        self, file: Table, spec: t.AnnotationSpec | None = None, *, idempotency_key: str | None = None
+    ) -> t.Job:
+        """Submits a table of 2020 counts, to be checked against the Bureau's and given margins, as a job."""
+        path = "/v1/census/annotations"
+        return cast(
+            t.Job, await self._session.create(path, idempotency_key, body=spec, tables={"file": file})
+        )
+
+    async def get_annotation(self, job_id: str) -> t.Annotation:
+        """What an annotation found, with the values that differ."""
+        return cast(t.Annotation, await self._session.json("GET", job_path(job_id, "annotation")))
+
+    async def download_annotated(self, job_id: str, file: File) -> Path:
+        """Saves the table with its margins, in the format of the annotation's `file_name`."""
+        if (ending := Path((await self.get_annotation(job_id))["file_name"]).suffix) != Path(
+            file
+        ).suffix.lower():
+            raise ValueError(f"{file}: end its name with {ending}, or give `annotate` another `format`.")
+        return await self._session.save(file, "GET", job_path(job_id, "annotation", "file"))
 
     def list_jobs(
         self,
@@ -177,12 +222,18 @@ class AsyncOperations:
         await self._session.delete(job_path(job_id))
 
     def get_estimates(
-        self, job_id: str, *, query: Names = None, geography: Names = None, page_size: int = 10_000
+        self,
+        job_id: str,
+        *,
+        query: Names = None,
+        geography: Names = None,
+        above: Names = None,
+        page_size: int = 10_000,
     ) -> AsyncIterator[t.Row]:
         """Every row of a job that has succeeded, a page at a time."""
         path = job_path(job_id, "estimates")
         return self._session.pages(
-            path, "estimates", limit=page_size, **filters(query=query, geography=geography)
+            path, "estimates", limit=page_size, **filters(query=query, geography=geography, above=above)
         )
 
     async def download_estimates(
@@ -192,12 +243,13 @@ class AsyncOperations:
         *,
         query: Names = None,
         geography: Names = None,
+        above: Names = None,
         format: EstimatesFormat | None = None,
     ) -> Path:
         """Saves the rows, in the format of the file's extension unless one is given."""
         params = {
             "format": format or _format(file, EstimatesFormat),
-            **filters(query=query, geography=geography),
+            **filters(query=query, geography=geography, above=above),
         }
         return await self._session.save(file, "GET", job_path(job_id, "estimates"), params=params)
 
@@ -206,6 +258,24 @@ class AsyncOperations:
         return cast(
             t.EstimatesReply, await self._session.json("POST", job_path(job_id, "queries"), body=request)
         )
+
+    async def get_rows(self, job_id: str, **asked: Unpack[RowsAsked]) -> t.EstimatesReply:
+        """The same by a GET, whose reply a cache may keep."""
+        reply = await self._session.json("GET", job_path(job_id, "rows"), params=_in_url(asked))
+        return cast(t.EstimatesReply, reply)
+
+    def list_job_geographies(
+        self,
+        job_id: str,
+        *,
+        level: str | None = None,
+        within: Names = None,
+        search: str | None = None,
+        page_size: int = 1000,
+    ) -> AsyncIterator[t.Geography]:
+        """As `list_geographies`, for a job that kept its replicates."""
+        asked = {"level": level, "search": search, "limit": page_size, **filters(within=within)}
+        return self._session.pages(job_path(job_id, "geographies"), "geographies", **asked)
 
     async def compare(self, job_id: str, request: t.ComparisonsRequest) -> t.ComparisonsReply:
         """Whether one figure is above another: yes, no or unclear."""
@@ -317,11 +387,14 @@ class AsyncOperations:
         format: ReportFormat | None = None,
         query: Names = None,
         geography: Names = None,
+        above: Names = None,
+        rows: Sequence[int] | None = None,
     ) -> Path:
         """Saves any job's report as HTML, or a study's as JSON, as the file's name ends."""
         params = {
             "format": format or _format(file, ReportFormat),
-            **filters(query=query, geography=geography),
+            "rows": ".".join(map(str, rows)) if rows else None,
+            **filters(query=query, geography=geography, above=above),
         }
         return await self._session.save(file, "GET", job_path(job_id, "report"), params=params)
 
@@ -337,6 +410,120 @@ class AsyncOperations:
     async def revoke_token(self, job_id: str, token_id: str) -> None:
         """Stops a token from working."""
         await self._session.delete(job_path(job_id, "tokens", token_id))
+
+    async def put_publication(self, name: str, job_id: str) -> t.Publication:
+        """Makes a lasting address for a job, or turns it to another job at once."""
+        return cast(t.Publication, await self._session.json("PUT", _published(name), body={"job_id": job_id}))
+
+    async def list_publications(self) -> list[t.Publication]:
+        """By name."""
+        return cast(t.PublicationList, await self._session.json("GET", "/v1/publications"))["publications"]
+
+    async def get_publication(self, name: str) -> t.Publication:
+        """Which job answers there."""
+        return cast(t.Publication, await self._session.json("GET", _published(name)))
+
+    async def delete_publication(self, name: str) -> None:
+        """Deletes a publication with its tokens, and leaves its job."""
+        await self._session.delete(_published(name))
+
+    async def query_publication(self, name: str, request: t.QueriesRequest) -> t.PublishedEstimatesReply:
+        """As `query_job`. The reply's `job_id` says which job answered."""
+        reply = await self._session.json("POST", _published(name, "queries"), body=request)
+        return cast(t.PublishedEstimatesReply, reply)
+
+    async def get_publication_rows(self, name: str, **asked: Unpack[RowsAsked]) -> t.PublishedEstimatesReply:
+        """As `get_rows`."""
+        reply = await self._session.json("GET", _published(name, "rows"), params=_in_url(asked))
+        return cast(t.PublishedEstimatesReply, reply)
+
+    def list_publication_geographies(
+        self,
+        name: str,
+        *,
+        level: str | None = None,
+        within: Names = None,
+        search: str | None = None,
+        page_size: int = 1000,
+    ) -> AsyncIterator[t.Geography]:
+        """As `list_geographies`."""
+        asked = {"level": level, "search": search, "limit": page_size, **filters(within=within)}
+        return self._session.pages(_published(name, "geographies"), "geographies", **asked)
+
+    async def compare_in_publication(
+        self, name: str, request: t.ComparisonsRequest
+    ) -> t.PublishedComparisonsReply:
+        """As `compare`."""
+        reply = await self._session.json("POST", _published(name, "comparisons"), body=request)
+        return cast(t.PublishedComparisonsReply, reply)
+
+    async def summarize_publication_districts(
+        self,
+        name: str,
+        plan: "t.Plan | Table",
+        other_plan: "t.Plan | Table | None" = None,
+        *,
+        spec: t.DistrictFiles | None = None,
+    ) -> t.PublishedDistrictsReply:
+        """As `summarize_districts`."""
+        reply = await self._session.json(
+            "POST", _published(name, "districts"), **_plans(plan, other_plan, spec)
+        )
+        return cast(t.PublishedDistrictsReply, reply)
+
+    async def download_publication_districts(
+        self,
+        name: str,
+        file: File,
+        plan: "t.Plan | Table",
+        other_plan: "t.Plan | Table | None" = None,
+        *,
+        spec: t.DistrictFiles | None = None,
+        format: DistrictsFormat | None = None,
+    ) -> Path:
+        """As `download_districts`."""
+        params, path = {"format": format or _format(file, DistrictsFormat)}, _published(name, "districts")
+        return await self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
+
+    async def get_publication_covariance(
+        self, name: str, request: t.QueriesRequest
+    ) -> t.PublishedCovarianceReply:
+        """As `get_covariance`."""
+        reply = await self._session.json("POST", _published(name, "covariance"), body=request)
+        return cast(t.PublishedCovarianceReply, reply)
+
+    async def export_publication_row_replicates(
+        self, name: str, request: t.RowsRequest, file: File, *, format: Format | None = None
+    ) -> Path:
+        """As `export_row_replicates`."""
+        params, path = {"format": format or _format(file, Format)}, _published(name, "row-replicates")
+        return await self._session.save(file, "POST", path, params=params, body=request)
+
+    async def create_publication_token(self, name: str, spec: t.TokenSpec | None = None) -> t.NewToken:
+        """A token for a public page, which can query whichever job is published there."""
+        reply = await self._session.json("POST", _published(name, "tokens"), body=spec, repeatable=False)
+        return cast(t.NewToken, reply)
+
+    async def list_publication_tokens(self, name: str) -> list[t.Token]:
+        """As `list_tokens`."""
+        return cast(t.TokenList, await self._session.json("GET", _published(name, "tokens")))["tokens"]
+
+    async def revoke_publication_token(self, name: str, token_id: str) -> None:
+        """As `revoke_token`."""
+        await self._session.delete(_published(name, "tokens", token_id))
+
+    async def create_webhook(self, url: str) -> t.NewWebhook:
+        """Has a signed message sent there whenever a job ends. Keep its `secret`."""
+        reply = await self._session.json("POST", "/v1/webhooks", body={"url": url}, repeatable=False)
+        return cast(t.NewWebhook, reply)
+
+    async def list_webhooks(self) -> list[t.Webhook]:
+        """With how each last fared."""
+        return cast(t.WebhookList, await self._session.json("GET", "/v1/webhooks"))["webhooks"]
+
+    async def delete_webhook(self, webhook_id: str) -> None:
+        """With the messages that wait for it."""
+        await self._session.delete(_path("webhooks", webhook_id))
 
     async def get_health(self) -> t.Health:
         """Whether the server answers. It is asked once."""
@@ -355,6 +542,16 @@ class AsyncOperations:
 
 def job_path(job_id: str, *rest: str) -> str:
     return _path("jobs", job_id, *rest)
+
+
+def _published(name: str, *rest: str) -> str:
+    return _path("publications", name, *rest)
+
+
+def _in_url(asked: Mapping[str, Any]) -> dict[str, Any]:
+    queries = [encoded(query).decode() for query in asked["query"]] if "query" in asked else None
+    lists = {name: asked.get(name) for name in ("geography", "within", "by", "variable")}
+    return {**asked, **filters(query=queries, **lists)}
 
 
 def _path(*steps: str) -> str:

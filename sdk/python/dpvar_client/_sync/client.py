@@ -6,6 +6,7 @@ import math
 import time
 import warnings
 from contextlib import suppress
+from typing import cast
 
 from dpvar_client import _frames
 from dpvar_client._bodies import Table, Tables
@@ -23,7 +24,7 @@ from dpvar_client._progress import Progress, reporter
 from dpvar_client._retries import retry_after
 from dpvar_client._sync.operations import Names, Operations, filters, job_path
 from dpvar_client._sync.session import decoded
-from dpvar_client.types import Job, JobSpec
+from dpvar_client.types import CensusJobSpec, CensusQuestion, Job, JobSpec
 
 
 class Client(Operations):
@@ -31,7 +32,7 @@ class Client(Operations):
 
     def estimate(
         self,
-        job: JobSpec,
+        job: JobSpec | CensusJobSpec,
         counts: "Tables | None" = None,
         geographies: "Table | None" = None,
         *,
@@ -44,9 +45,18 @@ class Client(Operations):
         A pandas frame has the job's record, with the seed and the footnote, in `attrs["job"]`.
         """
         library = _frames.chosen(library or _frames.library_of(counts))
-        ended = self.run(job, counts, geographies, progress=progress)
+        return self._frame_of(self.run(job, counts, geographies, progress=progress), library)
+
+    def census(
+        self, question: CensusQuestion, *, library: Library | None = None, progress: Progress = None
+    ) -> Frame:
+        """As `estimate`, for a question about the 2020 census, such as `{"name": "Oak Park, IL"}`."""
+        library, accepted = _frames.chosen(library), self.ask_census(question)
+        return self._frame_of(self.wait(accepted["id"], progress=progress), library)
+
+    def _frame_of(self, ended: Job, library: Library) -> Frame:
         for warning in ended["warnings"]:
-            warnings.warn(warning, DpvarWarning, stacklevel=2)
+            warnings.warn(warning, DpvarWarning, stacklevel=3)
         frame = self.get_frame(ended["id"], library=library)
         if library == "pandas":
             frame.attrs["job"] = ended
@@ -54,7 +64,7 @@ class Client(Operations):
 
     def run(
         self,
-        job: JobSpec,
+        job: JobSpec | CensusJobSpec,
         counts: "Tables | None" = None,
         geographies: "Table | None" = None,
         *,
@@ -63,7 +73,7 @@ class Client(Operations):
         """Uploads, runs and waits, and returns the job's record. `job["release"]` describes the tables."""
         if counts is None and geographies is None:
             return self.wait((self.create_job(job))["id"], progress=progress)
-        rest = job.copy()
+        rest = cast(JobSpec, job).copy()
         if (spec := rest.pop("release", None)) is None or rest.get("release_id") is not None:
             raise ValueError(
                 "To upload tables, give the job a `release` that describes them, and no `release_id`."

@@ -5,13 +5,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Literal, Self, cast, get_args
+from typing import Any, Literal, Self, TypedDict, Unpack, cast, get_args
 from urllib.parse import quote
 
 import httpx
 
 from dpvar_client import types as t
-from dpvar_client._bodies import Table, Tables
+from dpvar_client._bodies import Table, Tables, encoded
 from dpvar_client._sync.session import Session
 
 File = str | os.PathLike[str]
@@ -21,8 +21,22 @@ EstimatesFormat = Literal["csv", "parquet", "xlsx"]
 DistrictsFormat = Literal["csv", "parquet", "xlsx", "html"]
 ReportFormat = Literal["html", "json"]
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-Kind = Literal["estimate", "study", "import"]
-ServerPart = Literal["database", "storage", "broker", "workers"]
+Kind = Literal["estimate", "study", "import", "census", "annotation"]
+ServerPart = Literal["database", "storage", "disk", "broker", "workers"]
+
+
+class RowsAsked(TypedDict, total=False):
+    """Where and what to count; or in their place, whole queries."""
+
+    level: str
+    geography: Names
+    within: Names
+    by: Names
+    variable: Names
+    table: str
+    query: Sequence[Mapping[str, Any]]
+    confidence: float
+    token: str
 
 
 class Operations:
@@ -122,13 +136,38 @@ class Operations:
         """Deletes a release that has no jobs."""
         self._session.delete(_path("releases", release_id))
 
-    def plan_job(self, job: t.JobSpec) -> t.JobPlan:
+    def plan_job(self, job: t.JobSpec | t.CensusJobSpec) -> t.JobPlan:
         """Checks a job and estimates its cost, without running it."""
         return cast(t.JobPlan, self._session.json("POST", "/v1/job-plans", body=job))
 
-    def create_job(self, job: t.JobSpec, *, idempotency_key: str | None = None) -> t.Job:
+    def create_job(self, job: t.JobSpec | t.CensusJobSpec, *, idempotency_key: str | None = None) -> t.Job:
         """Submits a job, and returns at once."""
         return cast(t.Job, self._session.create("/v1/jobs", idempotency_key, body=job))
+
+    def get_census(self) -> t.Census:
+        """The tables, levels and states that can be asked for by name, and if the server fetches them."""
+        return cast(t.Census, self._session.json("GET", "/v1/census"))
+
+    def ask_census(self, question: t.CensusQuestion, *, idempotency_key: str | None = None) -> t.Job:
+        """Submits a question about the 2020 census, as a job."""
+        return cast(t.Job, self._session.create("/v1/census/questions", idempotency_key, body=question))
+
+    def annotate(
+        self, file: Table, spec: t.AnnotationSpec | None = None, *, idempotency_key: str | None = None
+    ) -> t.Job:
+        """Submits a table of 2020 counts, to be checked against the Bureau's and given margins, as a job."""
+        path = "/v1/census/annotations"
+        return cast(t.Job, self._session.create(path, idempotency_key, body=spec, tables={"file": file}))
+
+    def get_annotation(self, job_id: str) -> t.Annotation:
+        """What an annotation found, with the values that differ."""
+        return cast(t.Annotation, self._session.json("GET", job_path(job_id, "annotation")))
+
+    def download_annotated(self, job_id: str, file: File) -> Path:
+        """Saves the table with its margins, in the format of the annotation's `file_name`."""
+        if (ending := Path((self.get_annotation(job_id))["file_name"]).suffix) != Path(file).suffix.lower():
+            raise ValueError(f"{file}: end its name with {ending}, or give `annotate` another `format`.")
+        return self._session.save(file, "GET", job_path(job_id, "annotation", "file"))
 
     def list_jobs(
         self,
@@ -172,12 +211,18 @@ class Operations:
         self._session.delete(job_path(job_id))
 
     def get_estimates(
-        self, job_id: str, *, query: Names = None, geography: Names = None, page_size: int = 10_000
+        self,
+        job_id: str,
+        *,
+        query: Names = None,
+        geography: Names = None,
+        above: Names = None,
+        page_size: int = 10_000,
     ) -> Iterator[t.Row]:
         """Every row of a job that has succeeded, a page at a time."""
         path = job_path(job_id, "estimates")
         return self._session.pages(
-            path, "estimates", limit=page_size, **filters(query=query, geography=geography)
+            path, "estimates", limit=page_size, **filters(query=query, geography=geography, above=above)
         )
 
     def download_estimates(
@@ -187,18 +232,37 @@ class Operations:
         *,
         query: Names = None,
         geography: Names = None,
+        above: Names = None,
         format: EstimatesFormat | None = None,
     ) -> Path:
         """Saves the rows, in the format of the file's extension unless one is given."""
         params = {
             "format": format or _format(file, EstimatesFormat),
-            **filters(query=query, geography=geography),
+            **filters(query=query, geography=geography, above=above),
         }
         return self._session.save(file, "GET", job_path(job_id, "estimates"), params=params)
 
     def query_job(self, job_id: str, request: t.QueriesRequest) -> t.EstimatesReply:
         """Answers new queries at once, from a job's kept replicates."""
         return cast(t.EstimatesReply, self._session.json("POST", job_path(job_id, "queries"), body=request))
+
+    def get_rows(self, job_id: str, **asked: Unpack[RowsAsked]) -> t.EstimatesReply:
+        """The same by a GET, whose reply a cache may keep."""
+        reply = self._session.json("GET", job_path(job_id, "rows"), params=_in_url(asked))
+        return cast(t.EstimatesReply, reply)
+
+    def list_job_geographies(
+        self,
+        job_id: str,
+        *,
+        level: str | None = None,
+        within: Names = None,
+        search: str | None = None,
+        page_size: int = 1000,
+    ) -> Iterator[t.Geography]:
+        """As `list_geographies`, for a job that kept its replicates."""
+        asked = {"level": level, "search": search, "limit": page_size, **filters(within=within)}
+        return self._session.pages(job_path(job_id, "geographies"), "geographies", **asked)
 
     def compare(self, job_id: str, request: t.ComparisonsRequest) -> t.ComparisonsReply:
         """Whether one figure is above another: yes, no or unclear."""
@@ -308,11 +372,14 @@ class Operations:
         format: ReportFormat | None = None,
         query: Names = None,
         geography: Names = None,
+        above: Names = None,
+        rows: Sequence[int] | None = None,
     ) -> Path:
         """Saves any job's report as HTML, or a study's as JSON, as the file's name ends."""
         params = {
             "format": format or _format(file, ReportFormat),
-            **filters(query=query, geography=geography),
+            "rows": ".".join(map(str, rows)) if rows else None,
+            **filters(query=query, geography=geography, above=above),
         }
         return self._session.save(file, "GET", job_path(job_id, "report"), params=params)
 
@@ -329,6 +396,114 @@ class Operations:
         """Stops a token from working."""
         self._session.delete(job_path(job_id, "tokens", token_id))
 
+    def put_publication(self, name: str, job_id: str) -> t.Publication:
+        """Makes a lasting address for a job, or turns it to another job at once."""
+        return cast(t.Publication, self._session.json("PUT", _published(name), body={"job_id": job_id}))
+
+    def list_publications(self) -> list[t.Publication]:
+        """By name."""
+        return cast(t.PublicationList, self._session.json("GET", "/v1/publications"))["publications"]
+
+    def get_publication(self, name: str) -> t.Publication:
+        """Which job answers there."""
+        return cast(t.Publication, self._session.json("GET", _published(name)))
+
+    def delete_publication(self, name: str) -> None:
+        """Deletes a publication with its tokens, and leaves its job."""
+        self._session.delete(_published(name))
+
+    def query_publication(self, name: str, request: t.QueriesRequest) -> t.PublishedEstimatesReply:
+        """As `query_job`. The reply's `job_id` says which job answered."""
+        reply = self._session.json("POST", _published(name, "queries"), body=request)
+        return cast(t.PublishedEstimatesReply, reply)
+
+    def get_publication_rows(self, name: str, **asked: Unpack[RowsAsked]) -> t.PublishedEstimatesReply:
+        """As `get_rows`."""
+        reply = self._session.json("GET", _published(name, "rows"), params=_in_url(asked))
+        return cast(t.PublishedEstimatesReply, reply)
+
+    def list_publication_geographies(
+        self,
+        name: str,
+        *,
+        level: str | None = None,
+        within: Names = None,
+        search: str | None = None,
+        page_size: int = 1000,
+    ) -> Iterator[t.Geography]:
+        """As `list_geographies`."""
+        asked = {"level": level, "search": search, "limit": page_size, **filters(within=within)}
+        return self._session.pages(_published(name, "geographies"), "geographies", **asked)
+
+    def compare_in_publication(self, name: str, request: t.ComparisonsRequest) -> t.PublishedComparisonsReply:
+        """As `compare`."""
+        reply = self._session.json("POST", _published(name, "comparisons"), body=request)
+        return cast(t.PublishedComparisonsReply, reply)
+
+    def summarize_publication_districts(
+        self,
+        name: str,
+        plan: "t.Plan | Table",
+        other_plan: "t.Plan | Table | None" = None,
+        *,
+        spec: t.DistrictFiles | None = None,
+    ) -> t.PublishedDistrictsReply:
+        """As `summarize_districts`."""
+        reply = self._session.json("POST", _published(name, "districts"), **_plans(plan, other_plan, spec))
+        return cast(t.PublishedDistrictsReply, reply)
+
+    def download_publication_districts(
+        self,
+        name: str,
+        file: File,
+        plan: "t.Plan | Table",
+        other_plan: "t.Plan | Table | None" = None,
+        *,
+        spec: t.DistrictFiles | None = None,
+        format: DistrictsFormat | None = None,
+    ) -> Path:
+        """As `download_districts`."""
+        params, path = {"format": format or _format(file, DistrictsFormat)}, _published(name, "districts")
+        return self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
+
+    def get_publication_covariance(self, name: str, request: t.QueriesRequest) -> t.PublishedCovarianceReply:
+        """As `get_covariance`."""
+        reply = self._session.json("POST", _published(name, "covariance"), body=request)
+        return cast(t.PublishedCovarianceReply, reply)
+
+    def export_publication_row_replicates(
+        self, name: str, request: t.RowsRequest, file: File, *, format: Format | None = None
+    ) -> Path:
+        """As `export_row_replicates`."""
+        params, path = {"format": format or _format(file, Format)}, _published(name, "row-replicates")
+        return self._session.save(file, "POST", path, params=params, body=request)
+
+    def create_publication_token(self, name: str, spec: t.TokenSpec | None = None) -> t.NewToken:
+        """A token for a public page, which can query whichever job is published there."""
+        reply = self._session.json("POST", _published(name, "tokens"), body=spec, repeatable=False)
+        return cast(t.NewToken, reply)
+
+    def list_publication_tokens(self, name: str) -> list[t.Token]:
+        """As `list_tokens`."""
+        return cast(t.TokenList, self._session.json("GET", _published(name, "tokens")))["tokens"]
+
+    def revoke_publication_token(self, name: str, token_id: str) -> None:
+        """As `revoke_token`."""
+        self._session.delete(_published(name, "tokens", token_id))
+
+    def create_webhook(self, url: str) -> t.NewWebhook:
+        """Has a signed message sent there whenever a job ends. Keep its `secret`."""
+        reply = self._session.json("POST", "/v1/webhooks", body={"url": url}, repeatable=False)
+        return cast(t.NewWebhook, reply)
+
+    def list_webhooks(self) -> list[t.Webhook]:
+        """With how each last fared."""
+        return cast(t.WebhookList, self._session.json("GET", "/v1/webhooks"))["webhooks"]
+
+    def delete_webhook(self, webhook_id: str) -> None:
+        """With the messages that wait for it."""
+        self._session.delete(_path("webhooks", webhook_id))
+
     def get_health(self) -> t.Health:
         """Whether the server answers. It is asked once."""
         return cast(t.Health, self._session.json("GET", "/healthz", retry=False))
@@ -344,6 +519,16 @@ class Operations:
 
 def job_path(job_id: str, *rest: str) -> str:
     return _path("jobs", job_id, *rest)
+
+
+def _published(name: str, *rest: str) -> str:
+    return _path("publications", name, *rest)
+
+
+def _in_url(asked: Mapping[str, Any]) -> dict[str, Any]:
+    queries = [encoded(query).decode() for query in asked["query"]] if "query" in asked else None
+    lists = {name: asked.get(name) for name in ("geography", "within", "by", "variable")}
+    return {**asked, **filters(query=queries, **lists)}
 
 
 def _path(*steps: str) -> str:
