@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
     from dpvar.arrays import Bools
 
+TOTAL_UNCERTAINTY = "total_uncertainty"
+"""The code of a doubt whose rows' errors hold more than the privacy noise."""
+
 
 @dataclass(frozen=True, eq=False)
 class Doubt:

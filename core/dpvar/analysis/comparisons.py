@@ -1,7 +1,8 @@
 """Comparisons of rows of kept replicates with each other, with numbers and with published figures."""
 
+import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -33,6 +34,7 @@ INDEPENDENT = Doubt(
     "If they share noise, as two extracts of one release do, upload them as one release.",
 )
 _LABELS = ("level", "geography", "cell", "geoid", "geography_name")
+_ERRORS = ("moe", "std_error", "rmse", "lower", "upper", "confidence")
 _ROWS_AT_ONCE = 1000
 
 
@@ -47,6 +49,24 @@ def compare(
         for answer in comparer.answers(asked, f"comparisons[{i}]")
     ]
     return ComparisonsReply(comparisons=answers, **said_of(comparer.log.raised))
+
+
+def comparison_rows(reply: Mapping[str, Any]) -> pa.RecordBatchReader:
+    """A dumped `ComparisonsReply` as a table, with a column for each attribute, and with its notes."""
+    answers, numbers = reply["comparisons"], ("left", "right", "difference", *_ERRORS)
+    columns = {
+        name: pa.array([one[name] for one in answers], pa.string()) for name in ("name", "level", "geography")
+    }
+    for axis in dict.fromkeys(axis for one in answers for axis in one["cell"]):
+        name = f"{axis}_category" if axis in ComparisonAnswer.model_fields else axis
+        columns[name] = pa.array([one["cell"].get(axis) for one in answers], pa.string())
+    types = {"answer": pa.string(), **dict.fromkeys(numbers, pa.float64()), "flags": pa.list_(pa.string())}
+    types |= {"geoid": pa.string(), "geography_name": pa.string()}
+    if any(one["privacy_share"] is not None for one in answers):
+        types["privacy_share"] = pa.float64()
+    columns |= {name: pa.array([one[name] for one in answers], kind) for name, kind in types.items()}
+    notes = {"footnote": reply["footnote"], "warnings": json.dumps(reply["warnings"])}
+    return pa.table(columns, metadata=notes).to_reader()
 
 
 class _Comparer:
@@ -84,11 +104,9 @@ class _Comparer:
                 left=_number(a.value[i]),
                 right=_number(b.value[i]),
                 difference=row["value"],
-                **{
-                    name: row[name]
-                    for name in ("moe", "std_error", "rmse", "lower", "upper", "confidence", "flags")
-                },
+                **{name: row[name] for name in (*_ERRORS, "flags")},
                 **{name: row[name] for name in _LABELS},
+                privacy_share=row.get("privacy_share"),
             )
 
     def _allow_for_one_run(
@@ -116,10 +134,11 @@ class _Comparer:
         if query is None:
             yield from as_dicts(labelled(gap, confidence, "", None, [None], {}))
             return
+        has_chance = not np.isnan(gap.chance).all()
         for piece in query.pieces(2**20 // _ROWS_AT_ONCE):
             checkpoint()
             some, start = gap.take(slice(start, start + piece.rows)), start + piece.rows
-            yield from as_dicts(pa.table(row_batch(piece, some, axis_names([query]), confidence)))
+            yield from as_dicts(pa.table(row_batch(piece, some, axis_names([query]), confidence, has_chance)))
 
     def _operand(
         self, operand: float | RowOperand | PublishedOperand, place: str, asked: Comparison

@@ -10,6 +10,7 @@ from dpvar.analysis.pricing import Allowance
 from dpvar.arrays import Floats, Ints
 from dpvar.doubts import DoubtLog
 from dpvar.effort import check_memory
+from dpvar.estimates.chance import shared_chance
 from dpvar.estimates.comparisons import Side, difference
 from dpvar.estimates.result import answer
 from dpvar.estimates.rows import Estimate
@@ -47,8 +48,11 @@ def differences(
     left: Compared, right: Compared, pairs: tuple[Ints, Ints], reporting: Reporting, allowance: Allowance
 ) -> Estimate:
     """For each pair of row numbers: that row of the left, less that of the right."""
-    gap = difference(left.side.take(pairs[0]), right.side.take(pairs[1]), reporting)
     job, ours, theirs = left.job, left.query, right.query
+    shared = (
+        shared_chance(job.release, ours, theirs, pairs) if job and job is right.job and ours and theirs else 0
+    )
+    gap = difference(left.side.take(pairs[0]), right.side.take(pairs[1]), reporting, shared)
     if not (job and job is right.job and ours and theirs and ours.cells.same_as(theirs.cells)):
         return gap
     # Only sums cancel in part. Any other statistic does if its two places are the same.

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,10 +12,11 @@ import pyarrow as pa
 
 from dpvar.analysis.pricing import DEFAULT_MAX_WORK, Allowance
 from dpvar.analysis.replies import rows_reply
-from dpvar.arrays import Floats
-from dpvar.doubts import Doubt
+from dpvar.arrays import Floats, offsets
+from dpvar.doubts import TOTAL_UNCERTAINTY, Doubt
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, LimitError, Problem
+from dpvar.estimates.chance import shared_chance
 from dpvar.estimates.comparisons import Side, covariance_matrix
 from dpvar.estimates.result import answer, joined
 from dpvar.estimates.row_tables import axis_names, with_warnings
@@ -31,6 +33,9 @@ from dpvar.spec.reporting import Reporting
 from dpvar.summary import input_hash
 
 MAX_COVARIANCE_ROWS = 500
+_NOISE_ALONE = Doubt(
+    "exact_events", "Replicates show the privacy noise alone, and not the chance of the events."
+)
 _NO_POOLS = Reporting(interval="census")
 """For replies that show no interval."""
 
@@ -77,6 +82,13 @@ class KeptJob:
         table, whole = pa.Table.from_batches(result.batches(parts.append)), joined(parts)
         assert whole.replicates is not None
         matrix = covariance_matrix(whole.estimate.value, whole.replicates)
+        starts = offsets(np.array([query.rows for query in queries])).tolist()
+        by_chance = [
+            (start, query) for start, query in zip(starts, queries, strict=False) if query.has_chance
+        ]
+        for (i, left), (j, right) in product(by_chance, repeat=2):
+            ours, theirs = np.indices((left.rows, right.rows)).reshape(2, -1)
+            matrix[i + ours, j + theirs] += shared_chance(self.release, left, right, (ours, theirs))
         if rows >= (count := self.kept.replicates):
             result.log.add(
                 Doubt("singular", f"With {count} replicates, a matrix of {rows} rows has no inverse.")
@@ -116,9 +128,12 @@ class KeptJob:
             row_replicate_schema(axes, self.kept.replicates), batches()
         )
         # Exported replicates have no flags, so they take every warning.
-        return with_warnings(
-            reader, [*self.source.doubts, *(one for query in queries for one in query.doubts)]
+        own = (
+            _NOISE_ALONE if one.code == TOTAL_UNCERTAINTY else one
+            for query in queries
+            for one in query.doubts
         )
+        return with_warnings(reader, [*self.source.doubts, *own])
 
     def allowance(self) -> Allowance:
         """What one request may spend."""

@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast, get_args
+
+import pyarrow as pa
 
 from dpvar.analysis import comparisons as comparing
 from dpvar.analysis import saved
@@ -20,7 +22,8 @@ from dpvar.arrays import Floats
 from dpvar.doubts import Doubt
 from dpvar.errors import DamagedError, InputError, suggestion
 from dpvar.estimates.row_tables import as_dicts
-from dpvar.estimates.rows import FOOTNOTE
+from dpvar.estimates.rows import FOOTNOTE, footnote_for
+from dpvar.estimates.thresholds import with_answers
 from dpvar.jobs.local import Estimates
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.runner import Progress, run_locally
@@ -29,8 +32,9 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.queries.compiled import DEFAULT_ROWS, default_queries
 from dpvar.read.frames import as_json
-from dpvar.read.paths import File, Table, read_submission
+from dpvar.read.paths import File, Table, format_of, read_submission
 from dpvar.release.model import Release
+from dpvar.replacing import replacing
 from dpvar.reports.record import Described, Record
 from dpvar.reports.wording import described, of_districts
 from dpvar.scratch import new_scratch, remove_scratch
@@ -42,6 +46,7 @@ from dpvar.spec.reporting import Asking
 from dpvar.stored import StoredFolder
 from dpvar.summary import summarize
 from dpvar.version import __version__
+from dpvar.write.tables import TableFormat, write_table
 
 
 class Shaped(Protocol):
@@ -55,6 +60,21 @@ Request = Mapping[str, Any]
 GivenPlan = Table | Mapping[Any, Any] | Sequence[Any] | Shaped
 
 _IMPRECISE = Doubt("imprecise", "The job stopped short of its `precision`. Raise `max_replicates`.")
+
+
+class Comparisons(dict[str, Any]):
+    """The API's reply: `comparisons`, `warnings`, `doubts` and `footnote`."""
+
+    @property
+    def table(self) -> pa.Table:
+        """A row for each answer, with a column for each attribute in place of `cell`."""
+        return comparing.comparison_rows(self).read_all()
+
+    def write(self, path: File) -> None:
+        """Writes the table as .csv, .parquet or .xlsx, as the name ends."""
+        kind = cast(TableFormat, format_of(path, get_args(TableFormat)))
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            file.writelines(write_table(comparing.comparison_rows(self), kind))
 
 
 class Replicates:
@@ -99,6 +119,8 @@ class Replicates:
         request = _parsed(QueriesRequest, {"queries": own or _listed(queries), **options})
         with _checked():
             reply = job.query(request)
+        if own:
+            reply["estimates"] = with_answers(reply["estimates"].to_reader(), self._run.spec.above).read_all()
         record = replace(
             self._record(), queries=described(request.queries), grading=request.over(job.reporting).grading
         )
@@ -110,7 +132,7 @@ class Replicates:
         *,
         jobs: Mapping[str, "Replicates"] | None = None,
         **options: Any,
-    ) -> dict[str, Any]:
+    ) -> Comparisons:
         """Yes, no or unclear, as the API replies. An operand's `job_id` is a key of `jobs`."""
 
         def other(name: str) -> KeptJob:
@@ -121,7 +143,7 @@ class Replicates:
 
         request = _parsed(ComparisonsRequest, {"comparisons": _listed(comparisons), **options})
         with _checked():
-            return comparing.compare(self._job, request, other).model_dump()
+            return Comparisons(comparing.compare(self._job, request, other).model_dump())
 
     def covariance(self, queries: Request | Sequence[Request], **options: Any) -> dict[str, Any]:
         """The rows and the covariance matrix of their errors, as the API replies."""
@@ -157,7 +179,9 @@ class Replicates:
     def statistic(
         self, function: OwnStatistic, columns: Mapping[str, Request] | None = None, **options: Any
     ) -> Estimates:
-        """The errors of `function(table)`, which returns a number, or a dict or Series of them.
+        """The errors of `function(table)`, which returns a number, or a dict, Series or array of them.
+
+        In place of a number, it may give `{"value": ..., "std_error": ...}`, and gets both errors together.
 
         The table is a `pyarrow.Table`, with a row for each leaf and cell, and its `count`. With `columns`, it
         has a row for each leaf, and a column for each of those selections. `options` may hold a query's
@@ -195,17 +219,17 @@ class Replicates:
         )
 
     def _estimates(self, reply: Mapping[str, Any], record: Record) -> Estimates:
-        run = self._run
+        run, footnote = self._run, footnote_for(reply["doubts"])
         return Estimates(
-            table=reply["estimates"].replace_schema_metadata({"footnote": FOOTNOTE}),
+            table=reply["estimates"].replace_schema_metadata({"footnote": footnote}),
             seed=record.seed,
             replicates=record.replicates,
             doubts=reply["doubts"],
             majorities=[one.model_dump() for one in reply.get("majorities", ())],
-            footnote=FOOTNOTE,
+            footnote=footnote,
             precision=run.precision,
             diagnostics=run.diagnostics,
-            _record=record,
+            _record=replace(record, footnote=footnote),
         )
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.doubts import RaisedDoubt, warnings_of
-from dpvar.estimates.rows import FOOTNOTE, Row
+from dpvar.estimates.rows import Row, footnote_for
 from dpvar.flags import FlagName
 
 
@@ -39,7 +39,7 @@ def rows_reply(table: pa.Table, doubts: Sequence[RaisedDoubt], **more: Any) -> d
 
 
 def said_of(doubts: Sequence[RaisedDoubt]) -> dict[str, Any]:
-    return {"footnote": FOOTNOTE, "warnings": warnings_of(doubts), "doubts": doubts}
+    return {"footnote": footnote_for(doubts), "warnings": warnings_of(doubts), "doubts": doubts}
 
 
 class ComparisonAnswer(_Reply):
@@ -79,6 +79,8 @@ class ComparisonAnswer(_Reply):
     """Under `each_row`: its geography's GEOID, where the release gives one."""
     geography_name: str | None
     """Under `each_row`: its geography's name, where the release gives one."""
+    privacy_share: float | None = None
+    """Where a side holds chance variation too: the share of the variance that is privacy noise."""
 
 
 class ComparisonsReply(_Answer):

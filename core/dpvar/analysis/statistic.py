@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import rows_reply
+from dpvar.analysis.statistic_results import PLACE, Figure, figures, key_label, labels_of
 from dpvar.arrays import Floats
-from dpvar.doubts import Doubt, DoubtLog
+from dpvar.doubts import TOTAL_UNCERTAINTY, Doubt, DoubtLog
 from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.estimates.own_statistics import own_statistic
 from dpvar.estimates.result import Result, answer
@@ -28,7 +29,11 @@ from dpvar.spec.reporting import Reporting
 
 OwnStatistic: TypeAlias = Callable[[pa.Table], Any]
 
-_PLACE = "function"
+_OWN_ERROR = Doubt(
+    TOTAL_UNCERTAINTY,
+    "The error here holds both the privacy noise and the function's own standard error, taken to be "
+    "independent. `privacy_share` is the noise's part of the variance.",
+)
 _BIASED = Doubt(
     "bias_dominates",
     "Noise pushes this statistic one way, by more than it scatters it, and the replicates show only part of "
@@ -59,6 +64,9 @@ def statistic(
         raise LimitError.at("level", f"{message} Choose a higher level, or name the `columns` that you need.")
     labels = _labels(job, first)
     for column, query in queries.items():
+        if query.has_chance:
+            message = "a function sees the privacy noise alone. Remove this, and return your own `std_error`."
+            raise InputError.at(f"{query.place}.rate.events", message)
         if column in labels.column_names:
             raise InputError.at(query.place, "the table has a column of this name already. Choose another.")
         if query is not first and not _labels(job, query).equals(labels):
@@ -77,26 +85,31 @@ def statistic(
             doubts.append(doubt)
             log.add(doubt, name)
         runs = {"the release": stored[0], **{f"replicate {i}": stored[i] for i in range(1, len(stored))}}
-        results = []
+        results, published = [], None
         for run, values in (runs | {"the mean of the replicates": stored[1:].mean(axis=0)}).items():
             table = pa.table([*labels.columns, *np.array(values)], [*labels.column_names, *queries])
             try:
-                results.append(_numbers(function(table)))
+                results.append(figures(returned := function(table), len(table)))
+                published = published if results[1:] else returned
             except Exception as error:
                 error.add_note(f"The function was given {run}.")
                 raise
     keys = list(results[0])
     if not keys:
-        raise InputError.at(_PLACE, "it returned nothing for the release. Return at least one number.")
-    draws = np.array([[result.get(key, math.nan) for result in results] for key in keys])
+        raise InputError.at(PLACE, "it returned nothing for the release. Return at least one number.")
+    draws = np.array([[result.get(key, Figure()).value for result in results] for key in keys])
     draws[~np.isfinite(draws)] = np.nan
     ends = _ends(limits, keys, draws[:, 0], job.mechanism.traits.nonnegative)
-    estimate = own_statistic(draws[:, :-1], draws[:, -1], ends, reporting, doubts)
+    own_errors = np.array([results[0][key].std_error for key in keys])
+    estimate = own_statistic(draws[:, :-1], draws[:, -1], ends, reporting, doubts, own_errors)
+    if not np.isnan(own_errors).all():
+        log.add(_OWN_ERROR, name)
     estimate.flag(Flag.APPORTIONED, bool(first.places.apportioned.any()))
     if estimate.has(_BIASED.flags).any():
         log.add(_BIASED, name)
-    cell = {} if keys == [None] else {"key": keys}
-    table = labelled(estimate, reporting.confidence, name, first.places.level, ["all"] * len(keys), cell)
+    table = labelled(
+        estimate, reporting.confidence, name, *labels_of(published, keys, labels, first.places, job.release)
+    )
     return rows_reply(table, log.raised)
 
 
@@ -104,7 +117,7 @@ def _limits(bounds: object) -> dict[str | None, tuple[float, float]]:
     """By key, where None stands for every key."""
     limits = {}
     by_key = (
-        {_label(k): pair for k, pair in bounds.items()} if isinstance(bounds, Mapping) else {None: bounds}
+        {key_label(k): pair for k, pair in bounds.items()} if isinstance(bounds, Mapping) else {None: bounds}
     )
     for key, pair in by_key.items():
         match (None, None) if pair is None else pair:
@@ -132,10 +145,6 @@ def _ends(
         message = f"the function gave {values[outside][0]:,g} for the release, which is outside them."
         raise InputError.at("bounds", f"{message} Widen the bounds, or mend the function.")
     return least, most
-
-
-def _label(key: object) -> str:
-    return "/".join(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
 def _compiled(
@@ -197,21 +206,3 @@ def _widening_above(job: KeptJob, queries: Iterable[CompiledQuery]) -> Iterator[
             )
             if is_marked and (doubt.answers is None or doubt.answers(query.cells.weights).any()):
                 yield doubt
-
-
-def _numbers(result: Any) -> dict[str | None, float]:
-    """By key. A lone number has none."""
-    found: dict[str | None, float] = {}
-    keyed = hasattr(result, "items") and not hasattr(result, "columns")
-    for key, value in result.items() if keyed else [(None, result)]:
-        value = value.as_py() if isinstance(value, pa.Scalar) else value
-        if value is not None and not isinstance(value, numbers.Real | np.bool_):
-            message = (
-                f"it returned a {type(value).__name__}. Return a number, or a dict or Series of numbers."
-            )
-            raise InputError.at(_PLACE, message)
-        label = _label(key) if keyed else None
-        if label in found:
-            raise InputError.at(_PLACE, f'it returned two numbers for "{label}". Give each its own key.')
-        found[label] = math.nan if value is None else float(value)
-    return found

@@ -47,22 +47,27 @@ class Side:
         )
 
 
-def difference(left: Side, right: Side, reporting: Reporting) -> Estimate:
-    """The left less the right, row by row."""
+def difference(left: Side, right: Side, reporting: Reporting, shared: Floats | float = 0) -> Estimate:
+    """The left less the right, row by row. `shared` is the covariance of their chance variation."""
     a, b = left.estimate, right.estimate
+    by_chance = ~(np.isnan(a.chance) & np.isnan(b.chance))
+    chance = np.where(by_chance, np.maximum(np.nansum([a.chance, b.chance], axis=0) - 2 * shared, 0), np.nan)
     value, correlation = a.value - b.value, np.zeros(len(a.value))
     if left.replicates is not None and right.replicates is not None and left.source is right.source:
         estimate = moments(
             value, (left.replicates - a.value[:, None]) - (right.replicates - b.value[:, None])
         )
+        estimate.add_chance(chance)
         # Where the replicates do not show how the errors move together, they are taken to be opposed.
-        shown, correlation[:] = a.variance * b.variance * estimate.variance > 0, -1
+        shown = (a.variance * b.variance > 0) & ((estimate.variance > 0) | by_chance)
+        correlation[~by_chance] = -1
         covariance = (a.variance + b.variance - estimate.variance) / 2
         np.divide(covariance, a.std_error * b.std_error, out=correlation, where=shown)
     else:
         estimate = Estimate.unknown(value)
         estimate.variance[:], estimate.bias[:] = a.variance + b.variance, a.bias - b.bias
         estimate.mse[:] = np.maximum(a.mse + b.mse - 2 * a.bias * b.bias, 0)
+        estimate.chance[:] = chance
     # What was withheld, or is only bounded, is unknown and not random.
     for side in (a, b):
         correlation[side.has_interval("threshold") | side.has_interval("bounds")] = -1

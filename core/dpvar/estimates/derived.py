@@ -7,6 +7,7 @@ steadily with each of its counts, so their intervals' ends give its own.
 import numpy as np
 
 from dpvar.arrays import Floats
+from dpvar.estimates.chance import chance_of
 from dpvar.estimates.evidence import Evidence, Summands
 from dpvar.estimates.grading import grade
 from dpvar.estimates.intervals import set_intervals
@@ -14,7 +15,7 @@ from dpvar.estimates.moments import moments
 from dpvar.estimates.rows import Estimate
 from dpvar.flags import CERTAIN, Flag
 from dpvar.queries.compiled import Piece
-from dpvar.queries.statistics import OfCounts
+from dpvar.queries.statistics import EventRate, OfCounts
 from dpvar.spec.reporting import Reporting
 
 _OF_PLACES = Flag.APPORTIONED | Flag.INCOMPLETE_GEOGRAPHY | Flag.SUPPRESSED
@@ -51,7 +52,7 @@ def derived(
     estimate.flag(Flag.SMALL_COUNT if statistic.straight else Flag.SMALL_DENOMINATOR, small)
     estimate.flag(Flag.ZERO_DENOMINATOR, np.isnan(value) & ~np.isnan(released).any(axis=1))
     estimate.flag(Flag.APPROXIMATE, answers is None and not statistic.straight and ~np.isnan(value))
-    estimate.flag(Flag.INVARIANT, certain)
+    estimate.flag(Flag.INVARIANT, certain & (not piece.query.has_chance))
     estimate.unflag(Flag.NEVER_VARIED | Flag.APPROXIMATE | Flag.UNDEFINED_REPLICATES, certain)
     estimate.set_errors(certain, 0)
     estimate.undefined_replicates[certain] = 0
@@ -61,6 +62,10 @@ def derived(
     terms = Summands(
         statistic.terms(released), np.where(undefined, np.nan, lower), upper, parts(counts.interval), drawn
     )
-    set_intervals(Evidence(estimate, np.full_like(value, np.nan), terms=terms), reporting)
+    chance = None
+    if isinstance(statistic, EventRate) and statistic.poisson:
+        chance = chance_of(statistic, released, parts(counts.lower))
+        estimate.add_chance(chance.variance)
+    set_intervals(Evidence(estimate, np.full_like(value, np.nan), terms=terms, chance=chance), reporting)
     grade(estimate, reporting)
     return estimate, answers

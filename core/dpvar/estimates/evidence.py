@@ -33,6 +33,16 @@ class Summands(NamedTuple):
     """The counts' replicates, of shape (rows, terms, n)."""
 
 
+class Chance(NamedTuple):
+    """The chance variation of some rates' events."""
+
+    variance: Floats
+    step: Floats
+    """The most that one more event would add."""
+    highest_step: Floats
+    """The same, at the lower end of that stratum's population."""
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """Arrays have shape (rows,). Only the first two fields are needed; each other opens up a method."""
@@ -55,5 +65,6 @@ class Evidence:
     withheld: Withheld | None = None
     operands: Operands | None = None
     terms: Summands | None = None
+    chance: Chance | None = None
     bounds: tuple[Floats, Floats] | None = None
     """Ends that follow from other rows' intervals, for a figure that no formula of its own error suits."""

@@ -24,7 +24,12 @@ class IntervalMethod(NamedTuple):
 
 METHODS = (
     IntervalMethod("bounds", lambda rows: rows.evidence.bounds is not None, methods.bounds),
-    IntervalMethod(None, lambda rows: rows.evidence.terms is not None, methods.from_terms),
+    IntervalMethod("gamma", lambda rows: rows.evidence.chance is not None, methods.gamma),
+    IntervalMethod(
+        None,
+        lambda rows: rows.evidence.terms is not None and rows.evidence.chance is None,
+        methods.from_terms,
+    ),
     IntervalMethod("threshold", lambda rows: rows.has_withheld_cells, methods.threshold),
     IntervalMethod(None, lambda rows: rows.is_irregular_difference, methods.mover),
     IntervalMethod("calibrated", lambda rows: rows.has_band, methods.calibrated),
@@ -53,7 +58,7 @@ def set_intervals(evidence: Evidence, reporting: Reporting) -> None:
             chosen &= ~(np.isnan(lower) | np.isnan(upper))
             estimate.set_interval(method.name, lower, upper, chosen)
             waiting &= ~chosen
-    if (terms := evidence.terms) is not None:
+    if (terms := evidence.terms) is not None and evidence.chance is None:
         widest = np.argmax(terms.upper - terms.lower, axis=1, keepdims=True)
         np.copyto(estimate.interval, np.take_along_axis(terms.intervals, widest, 1)[:, 0], where=~waiting)
     widen(estimate, evidence.counts)

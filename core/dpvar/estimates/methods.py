@@ -246,6 +246,36 @@ def from_terms(rows: IntervalInput, chosen: Bools) -> Ends:
     return centre - reach(centres - terms.lower), centre + reach(terms.upper - centres)
 
 
+def gamma(rows: IntervalInput, chosen: Bools) -> Ends:
+    """Fay and Feuer's interval (Statistics in Medicine 16, 1997), joined to that of the privacy noise.
+
+    Its lower end is a quantile of the gamma distribution with the rate's mean and chance variance, and its
+    upper end of that with one more of the heaviest event. A rate is events times one over people, so the two
+    intervals' reaches are joined by Zou and Donner's rule on the scale of logarithms.
+    """
+    chance, value, tail = (
+        rows.evidence.chance,
+        rows.evidence.estimate.value,
+        (1 - rows.reporting.confidence) / 2,
+    )
+    assert chance is not None
+    least, most = from_terms(rows, chosen)
+
+    def quantile(mean: Floats, variance: Floats, probability: float) -> Floats:
+        return np.asarray(special.gammaincinv(mean**2 / variance, probability) * variance / mean)
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low = quantile(value, chance.variance, tail)
+        high = quantile(value + chance.step, chance.variance + chance.step**2, 1 - tail)
+        # With no events, the noise moves only the size of the first one.
+        none, centre = value == 0, np.clip(value, least, most)
+        base, centre = np.where(none, chance.step, [value, centre])
+        most = np.where(none, chance.highest_step, most)
+        lower = centre / np.exp(np.hypot(np.log(low / base), np.log(np.maximum(least, 0) / centre)))
+        upper = centre * np.exp(np.hypot(np.log(high / base), np.log(most / centre)))
+    return np.where(none, 0, lower), upper
+
+
 def bounds(rows: IntervalInput, chosen: Bools) -> Ends:
     assert rows.evidence.bounds is not None
     return rows.evidence.bounds

@@ -10,7 +10,7 @@ from dpvar.doubts import Doubt
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.grading import grade
 from dpvar.estimates.intervals import set_intervals
-from dpvar.estimates.methods import t_of
+from dpvar.estimates.methods import t_of, z_of
 from dpvar.estimates.moments import moments
 from dpvar.estimates.rows import Estimate
 from dpvar.flags import Flag
@@ -30,6 +30,7 @@ def own_statistic(
     limits: tuple[Floats, Floats],
     reporting: Reporting,
     doubts: Iterable[Doubt] = (),
+    own_errors: Floats | None = None,
 ) -> Estimate:
     """`draws` has shape (rows, 1 + n), with the release first. `at_mean` is from the replicates' mean table.
 
@@ -39,7 +40,9 @@ def own_statistic(
     flagged and has no grade. Its interval also holds x0 - k1 b1 - k2 b2 +/- t s, for k1 and k2 from 1 to k.
 
     A statistic that moves in steps, as an award does, is off by a whole step or not at all. So the interval
-    also holds each answer that a tail's worth of the replicates gave.
+    of one that has a recurring answer also holds the central share of its replicates.
+
+    `own_errors` are its own standard errors, or NaN. Each end then reaches sqrt(reach^2 + (z x that)^2).
     """
     value, replicates = draws[:, 0].copy(), draws[:, 1:]
     estimate = moments(value, replicates - value[:, None])
@@ -59,14 +62,37 @@ def own_statistic(
     least, most = np.array([_usual(row, (1 - reporting.confidence) / 2) for row in replicates]).T
     stretched = biased | (least < lower) | (most > upper)
     bounds = np.where(stretched, np.minimum(lower, least), np.nan), np.maximum(upper, most)
-    evidence = Evidence(estimate, estimate.rmse, replicates=replicates, limits=limits, bounds=bounds)
-    set_intervals(evidence, reporting)
+    set_intervals(
+        Evidence(estimate, estimate.rmse, replicates=replicates, limits=limits, bounds=bounds), reporting
+    )
+    if own_errors is not None:
+        _join(estimate, own_errors, largest, limits, reporting)
     grade(estimate, reporting)
     return estimate
 
 
+def _join(
+    estimate: Estimate, errors: Floats, bias: Floats, limits: tuple[Floats, Floats], reporting: Reporting
+) -> None:
+    """Adds the statistic's own error to rows that have their intervals. A bias within the two is minor."""
+    rows, value = (errors > 0) & ~np.isnan(estimate.variance), estimate.value
+    estimate.add_chance(np.where(errors > 0, errors**2, np.nan))
+    estimate.unflag(Flag.BIAS_DOMINATES, rows & (bias <= estimate.std_error))
+    own = z_of(reporting.confidence) * errors
+    lower, upper = (
+        np.clip(value + sign * np.hypot(np.nan_to_num(end - value), own), *limits)
+        for sign, end in ((-1, estimate.lower), (1, estimate.upper))
+    )
+    estimate.set_interval("normal", lower, upper, rows & (estimate.interval < 0))
+    estimate.lower[rows], estimate.upper[rows] = lower[rows], upper[rows]
+
+
 def _usual(replicates: Floats, tail: float) -> tuple[float, float]:
-    """The least and the greatest answer that recurs in at least `tail` of the replicates."""
-    answers, times = np.unique(replicates[~np.isnan(replicates)], return_counts=True)
-    usual = answers[times >= max(tail * len(replicates), 2)]
-    return usual.min(initial=np.inf), usual.max(initial=-np.inf)
+    """The ends of the central replicates, if any answer recurs in a `tail` of them."""
+    ordered, times = (
+        np.sort(replicates[~np.isnan(replicates)]),
+        max(math.ceil(tail * len(replicates) - 1e-9), 2),
+    )
+    if not (ordered[times - 1 :] == ordered[: max(len(ordered) - times + 1, 0)]).any():
+        return np.inf, -np.inf
+    return ordered[times - 1], ordered[-times]

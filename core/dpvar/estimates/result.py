@@ -13,7 +13,7 @@ from dpvar.estimates.comparisons import Side
 from dpvar.estimates.derived import derived
 from dpvar.estimates.grading import finish
 from dpvar.estimates.row_tables import axis_names, row_batch, row_schema
-from dpvar.estimates.rows import Estimate
+from dpvar.estimates.rows import Estimate, footnote_for
 from dpvar.estimates.source import ErrorSource, EvidenceOf
 from dpvar.flags import Flag
 from dpvar.queries.compiled import CompiledQuery, Piece
@@ -42,13 +42,21 @@ class Result:
 
     @property
     def schema(self) -> pa.Schema:
-        return row_schema(axis_names(self.queries))
+        return row_schema(axis_names(self.queries), self._has_chance)
+
+    @property
+    def footnote(self) -> str:
+        return footnote_for((doubt for query in self.queries for doubt in query.doubts), self.source.footnote)
+
+    @property
+    def _has_chance(self) -> bool:
+        return any(query.has_chance for query in self.queries)
 
     def batches(self, see: Callable[[Side], None] = lambda rows: None) -> Iterator[pa.RecordBatch]:
-        axes = axis_names(self.queries)
+        axes, has_chance = axis_names(self.queries), self._has_chance
         for piece, rows in self:
             see(rows)
-            yield row_batch(piece, rows.estimate, axes, self.reporting.confidence)
+            yield row_batch(piece, rows.estimate, axes, self.reporting.confidence, has_chance)
 
     def joined(self) -> Side:
         """All the rows at once, with their replicates."""

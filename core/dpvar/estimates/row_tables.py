@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.doubts import Doubt, RaisedDoubt, warnings_of
-from dpvar.estimates.rows import FOOTNOTE, OTHER_NAME_FIELDS, RESULT_FIELDS, Estimate, Row
+from dpvar.estimates.rows import FOOTNOTE, OTHER_NAME_FIELDS, PRIVACY_SHARE, RESULT_FIELDS, Estimate, Row
 from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import CompiledQuery, Piece
 
@@ -25,21 +25,22 @@ def label_fields(axes: Sequence[str]) -> list[pa.Field]:
     return [*_LABELS, *(pa.field(name, pa.string()) for name in axes)]
 
 
-def row_schema(axes: Sequence[str]) -> pa.Schema:
+def row_schema(axes: Sequence[str], has_chance: bool = False) -> pa.Schema:
     """A column for each of `Row`'s fields, with one for each attribute in place of `cell`."""
-    return pa.schema([*map(_beside_moe, label_fields(axes)), *RESULT_FIELDS, *OTHER_NAME_FIELDS])
+    last = [PRIVACY_SHARE] * has_chance
+    labels = (_beside(field, ["moe", *(own.name for own in last)]) for field in label_fields(axes))
+    return pa.schema([*labels, *RESULT_FIELDS, *OTHER_NAME_FIELDS, *last])
 
 
-def _beside_moe(field: pa.Field) -> pa.Field:
+def _beside(field: pa.Field, later: Sequence[str] = ("moe",)) -> pa.Field:
     """An attribute may have the name of a field that rows gained later. Its column then takes another."""
-    return (
-        pa.field("moe_category", field.type, metadata={"attribute": "moe"}) if field.name == "moe" else field
-    )
+    renamed = pa.field(f"{field.name}_category", field.type, metadata={"attribute": field.name})
+    return renamed if field.name in later else field
 
 
 def with_moe(rows: pa.Table) -> pa.Table:
     """Rows that were stored without it."""
-    rows = pa.table(rows.columns, schema=pa.schema(map(_beside_moe, rows.schema), rows.schema.metadata))
+    rows = pa.table(rows.columns, schema=pa.schema(map(_beside, rows.schema), rows.schema.metadata))
     reaches = pc.subtract(rows["upper"], rows["value"]), pc.subtract(rows["value"], rows["lower"])
     moe = pc.max_element_wise(*reaches, skip_nulls=False)
     return rows.add_column(rows.column_names.index("value") + 1, "moe", moe)
@@ -62,11 +63,14 @@ def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
     ]
 
 
-def row_batch(piece: Piece, estimate: Estimate, axes: Sequence[str], confidence: float) -> pa.RecordBatch:
+def row_batch(
+    piece: Piece, estimate: Estimate, axes: Sequence[str], confidence: float, has_chance: bool = False
+) -> pa.RecordBatch:
     places = piece.tabulation.places
     other_names = [names.take(piece.for_rows(np.arange(len(places)))) for names in places.other_names]
     columns = [*label_columns(piece, axes), *estimate.columns(confidence, other_names)]
-    return pa.record_batch(columns, schema=row_schema(axes))
+    columns += [estimate.privacy_share] if has_chance else []
+    return pa.record_batch(columns, schema=row_schema(axes, has_chance))
 
 
 def labelled(
@@ -82,7 +86,9 @@ def labelled(
     leading = ([own] * len(geographies) if isinstance(own, str | None) else own for own in (query, level))
     labels = [*leading, geographies, *cell.values()]
     columns = [*(pa.array(some, pa.string()) for some in labels), *estimate.columns(confidence, other_names)]
-    return pa.table(columns, schema=row_schema(list(cell)).with_metadata({"footnote": FOOTNOTE}))
+    if has_chance := not np.isnan(estimate.chance).all():
+        columns.append(estimate.privacy_share)
+    return pa.table(columns, schema=row_schema(list(cell), has_chance).with_metadata({"footnote": FOOTNOTE}))
 
 
 def queries_and_flags(rows: pa.Table) -> tuple[list[str], list[str]]:
@@ -99,15 +105,19 @@ def with_warnings(
 
 def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
     """The rows in the shape of `Row`, ready for JSON. Whole values and interval ends are integers."""
-    fields = [field for field in table.schema if field.name not in Row.model_fields]
+    first = table.column_names.index("value")
+    fields = list(table.schema)[len(_LABELS) : first]
     axes = [field.metadata[b"attribute"].decode() if field.metadata else field.name for field in fields]
     labels = [table[field.name].to_pylist() for field in fields]
     categories = zip(*labels, strict=True) if axes else [()] * len(table)
-    columns = {name: _listed(table[name], name) for name in Row.model_fields if name != "cell"}
+    columns = {
+        name: _listed(table[name], name)
+        for name in (*table.column_names[: len(_LABELS)], *table.column_names[first:])
+    }
     columns["cell"] = [
         {a: c for a, c in zip(axes, cell, strict=True) if c is not None} for cell in categories
     ]
-    names = list(Row.model_fields)
+    names = [name for name in Row.model_fields if name in columns]
     return [
         dict(zip(names, row, strict=True)) for row in zip(*(columns[name] for name in names), strict=True)
     ]

@@ -1,6 +1,6 @@
 """A result row: as the API describes it, and as arrays while it is computed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal, Self, get_args
@@ -10,7 +10,7 @@ import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
-from dpvar.doubts import Doubt
+from dpvar.doubts import TOTAL_UNCERTAINTY, Doubt, RaisedDoubt
 from dpvar.flags import CERTAIN, FLAG_NAMES, Flag, FlagName
 
 FOOTNOTE = (
@@ -21,9 +21,26 @@ REMEASUREMENT_FOOTNOTE = (
     "These errors cover privacy noise only, and not coverage, sampling or response error. "
     "They rest on fresh noisy answers, on which the publisher spent privacy budget."
 )
+_TOTAL_FOOTNOTE = (
+    "These errors cover privacy noise, and in rows that have a privacy share, chance variation too. They do "
+    "not cover coverage or response error. Estimating them spent no privacy budget."
+)
+
+
+def footnote_for(doubts: Iterable[Doubt | RaisedDoubt], otherwise: str = FOOTNOTE) -> str:
+    return _TOTAL_FOOTNOTE if any(doubt.code == TOTAL_UNCERTAINTY for doubt in doubts) else otherwise
+
 
 IntervalUsed = Literal[
-    "census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds", "bias_range"
+    "census",
+    "calibrated",
+    "normal",
+    "percentile",
+    "closed_form",
+    "threshold",
+    "bounds",
+    "bias_range",
+    "gamma",
 ]
 Reliability = Literal["high", "medium", "low"]
 
@@ -46,7 +63,7 @@ class Row(BaseModel):
     moe: float | None
     """The margin of error: the larger of the interval's two reaches from `value`."""
     variance: float | None
-    """The variance of the privacy noise in `value`."""
+    """The variance of the privacy noise in `value`; or with a `privacy_share`, that and chance together."""
     std_error: float | None
     """The square root of `variance`."""
     bias: float | None
@@ -77,6 +94,12 @@ class Row(BaseModel):
     """The geography's GEOID, without a prefix such as 1400000US, where the release gives one."""
     geography_name: str | None
     """Its name in the geography list: `name` at the lowest level, and such as `county_name` above it."""
+    privacy_share: float | None = None
+    """Only where some rows hold chance variation too: the share of `variance` that is privacy noise."""
+    tested_threshold: float | None = None
+    """Only where the job has `above`: this query's threshold."""
+    above_threshold: Literal["yes", "no", "unclear"] | None = None
+    """Whether the true figure is above it."""
 
 
 _NUMBERS = (
@@ -100,6 +123,7 @@ RESULT_FIELDS = [
     pa.field("flags", pa.list_(pa.field("element", pa.string()))),
 ]
 OTHER_NAME_FIELDS = [pa.field(name, pa.string()) for name in ("geoid", "geography_name")]
+PRIVACY_SHARE = pa.field("privacy_share", pa.float64())
 _INTERVALS, _GRADES = get_args(IntervalUsed), get_args(Reliability)
 
 
@@ -114,6 +138,8 @@ class Estimate:
     variance_mcse: Floats
     undefined_replicates: Ints
     smoothed_std_error: Floats = field(init=False)
+    chance: Floats = field(init=False)
+    """The part of `variance` that is not privacy noise, where there is one."""
     lower: Floats = field(init=False)
     upper: Floats = field(init=False)
     widening: Floats = field(init=False)
@@ -123,7 +149,7 @@ class Estimate:
 
     def __post_init__(self) -> None:
         rows = len(self.value)
-        self.smoothed_std_error, self.lower, self.upper = np.full((3, rows), np.nan)
+        self.smoothed_std_error, self.chance, self.lower, self.upper = np.full((4, rows), np.nan)
         self.interval, self.reliability = np.full((2, rows), -1, np.int8)
         self.flags, self.widening = np.zeros(rows, np.int64), np.ones(rows)
 
@@ -144,6 +170,20 @@ class Estimate:
     @property
     def moe(self) -> Floats:
         return np.maximum(self.upper - self.value, self.value - self.lower)
+
+    @property
+    def privacy_share(self) -> pa.Array:
+        """With no variance at all, as where there were no events, the interval is all chance."""
+        share = np.clip(1 - self.chance / np.where(self.variance == 0, np.nan, self.variance), 0, 1)
+        share[(self.variance == 0) & (self.chance == 0)] = 0
+        return pa.array(share, mask=np.isnan(share))
+
+    def add_chance(self, variance: Floats) -> None:
+        """Joins variation that the replicates do not show to theirs. Rows with NaN have none."""
+        self.chance[:], own = variance, np.nan_to_num(variance)
+        self.variance += own
+        self.mse += own
+        self.unflag(Flag.NEVER_VARIED, ~np.isnan(variance))
 
     def take(self, rows: slice | Ints) -> Self:
         part = copy(self)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from dpvar.doubts import Doubt, RaisedDoubt, warnings_of
 from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts, with_warnings
+from dpvar.estimates.thresholds import with_answers
 from dpvar.jobs.plan import plan_job
 from dpvar.jobs.results import doubts_in, stream
 from dpvar.jobs.runner import Progress, run_locally
@@ -108,7 +109,7 @@ def run_job(
     planner = partial(plan_job, spec.model_copy(update={"keep_replicates": False}), limits=limits)
     with scratch_folder() as scratch:
         finished, diagnostics = run_locally(planner, release, scratch, workers=workers, progress=progress)
-        table = stream(scratch).read_all()
+        table = with_answers(stream(scratch), spec.above).read_all()
     record = Record(
         release=summarize(release),
         method=spec.method,

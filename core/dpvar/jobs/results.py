@@ -26,8 +26,8 @@ from dpvar.release.model import Release
 from dpvar.replacing import replacing
 from dpvar.stored import StoredFile, parsing, stored_file
 
-FORMAT_VERSION = 2
-"""Format 1 has no `moe`."""
+FORMAT_VERSION = 3
+"""Format 1 has no `moe`, and format 2 never has `privacy_share`."""
 _ROWS_IN_A_GROUP = 2**15
 
 
@@ -44,7 +44,7 @@ def write_result(folder: Path, result: Result, see: Callable[[Side], None]) -> F
     with replacing(folder / ESTIMATES_FILE) as draft:
         _write_rows(draft, result, result.batches(see))
     source, rows = result.source, sum(query.rows for query in result.queries)
-    summary = {"rows": rows, "replicates": source.replicates, "footnote": source.footnote}
+    summary = {"rows": rows, "replicates": source.replicates, "footnote": result.footnote}
     return with_doubts(summary, result.log.raised)
 
 
@@ -60,7 +60,7 @@ def _write_rows(path: Path, result: Result, batches: Iterable[pa.RecordBatch]) -
     """The file's metadata says how many rows each query has, and at which level."""
     queries = [{"name": one.name, "level": one.places.level, "rows": one.rows} for one in result.queries]
     about = {"format_version": FORMAT_VERSION, "queries": queries}
-    schema = result.schema.with_metadata({"dpvar": json.dumps(about), "footnote": result.source.footnote})
+    schema = result.schema.with_metadata({"dpvar": json.dumps(about), "footnote": result.footnote})
     texts = [field.name for field in schema if pa.types.is_string(field.type)]
     with pq.ParquetWriter(
         path,

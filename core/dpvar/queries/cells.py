@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, LimitError, suggestion
-from dpvar.queries.numbers import own_numbers
+from dpvar.queries.numbers import Matched, own_numbers
 from dpvar.queries.places import Places
 from dpvar.queries.selection import selected_margin
 from dpvar.queries.statistics import Change, EventRate, Linear, OrderStatistic, Ratio, Statistic
@@ -58,10 +58,10 @@ def thresholds(numbers: Numbers, query: Query, release: Release, places: Places,
     builder = _Builder(query, release, places, place)
     others = (query.sum, query.minus, query.share_of, query.ratio_to, query.quantile, query.rate)
     are_counts = all(other is None for other in others)
-    found, _ = own_numbers(  # A threshold counts nobody, so it cannot count the wrong people.
+    found = own_numbers(  # A threshold counts nobody, so it cannot count the wrong people.
         numbers, release, places, builder.counted, builder.recodes, place, are_counts=are_counts
     )
-    return found.reshape(-1)
+    return found.sums.reshape(-1)
 
 
 class _Builder:
@@ -99,11 +99,11 @@ class _Builder:
             return self.quantile(query.quantile)
         if query.rate is not None:
             return self.rate(query.rate)
-        if isinstance(query.minus, Numbers):
-            earlier = self.numbers(query.minus, self.counted, "minus")
+        if isinstance(query.minus, Numbers | float):
+            earlier = self.exact(query.minus, "minus")
             return self.of_counts(self.counted, Change(earlier, np.ones_like(earlier)))
-        if isinstance(query.ratio_to, Numbers):
-            earlier = self.numbers(query.ratio_to, self.counted, "ratio_to")
+        if isinstance(query.ratio_to, Numbers | float):
+            earlier = self.exact(query.ratio_to, "ratio_to")
             return self.of_counts(self.counted, Change(np.zeros_like(earlier), earlier))
         if query.share_of is not None:
             base, base_rows = self.base(query.share_of, "share_of")
@@ -153,14 +153,18 @@ class _Builder:
         parts = np.column_stack([np.arange(counted.size), counted.size + base_rows])
         return Cells(counted.axes, weights, parts, Ratio(is_share))
 
-    def numbers(self, numbers: Numbers, margin: Margin, field: str, least: float = -math.inf) -> Floats:
-        """Of shape (places, cells, parts), for a margin whose first axes are the query's."""
+    def exact(self, numbers: Numbers | float, field: str) -> Floats:
+        """Of shape (places, cells, 1)."""
+        if isinstance(numbers, Numbers):
+            return self.numbers(numbers, self.counted, field).sums[..., None]
+        return np.broadcast_to(numbers, (len(self.places), self.counted.size, 1))
+
+    def numbers(self, numbers: Numbers, margin: Margin, field: str, least: float = -math.inf) -> Matched:
+        """For a margin whose first axes are the query's."""
         place = f"{self.place}.{field}"
-        found, notes = own_numbers(
-            numbers, self.release, self.places, margin, self.recodes, place, least=least
-        )
-        self.warnings += notes
-        return found.reshape(len(self.places), self.counted.size, -1)
+        found = own_numbers(numbers, self.release, self.places, margin, self.recodes, place, least=least)
+        self.warnings += found.warnings
+        return found
 
     def of_counts(self, margin: Margin, statistic: Statistic) -> Cells:
         parts = np.arange(margin.size).reshape(self.counted.size, -1)
@@ -187,7 +191,11 @@ class _Builder:
                 message = "the standard has nobody in the categories that the query counts. Correct it."
                 raise InputError.at(f"{place}.population", message)
         events = self.numbers(rate.numerator, margin, "rate.numerator", least=0)
-        return self.of_counts(margin, EventRate(events * (rate.per * weights / weights.sum())))
+        weights = rate.per * weights / weights.sum()
+        weighted = events.sums.reshape(len(self.places), self.counted.size, -1) * weights
+        return self.of_counts(
+            margin, EventRate(weighted, weights, events if rate.events == "poisson" else None)
+        )
 
     def split(self, attribute: str, place: str) -> Margin:
         """The query's margin, with one more attribute as its last axis."""

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.doubts import Doubt, notes
+from dpvar.doubts import TOTAL_UNCERTAINTY, Doubt, notes
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError
 from dpvar.mechanisms.interface import Mechanism
@@ -16,10 +16,11 @@ from dpvar.queries.areas import column_areas, listed_areas
 from dpvar.queries.cells import Cells, category_codes, query_cells
 from dpvar.queries.memory import check_room, query_bytes
 from dpvar.queries.places import Places, level_places
-from dpvar.queries.statistics import Change, EventRate, Linear, OfCells, OfCounts, Statistic
+from dpvar.queries.statistics import EventRate, Linear, OfCells, OfCounts, Statistic
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
 from dpvar.spec.query import Query
+from dpvar.spec.selection import Numbers
 from dpvar.spec.shapes import Shapes
 
 Placed: TypeAlias = tuple[Places, Sequence[Doubt]]
@@ -31,7 +32,14 @@ _ROWS_IN_A_PIECE = 2**16
 _EXACT_EVENTS = Doubt(
     "exact_events",
     "A rate's error here is only that of the privacy noise in its population. The events are taken as "
-    "exact, and their own chance variation, which is often far larger, is not included.",
+    "exact, and their own chance variation, which is often far larger, is not included. To compare "
+    'underlying rates, add `"events": "poisson"`.',
+)
+_POISSON_EVENTS = Doubt(
+    TOTAL_UNCERTAINTY,
+    "A rate's error here holds both the privacy noise in its population and the chance variation of its "
+    "events, and `privacy_share` is the noise's part of the variance. The events are taken to be Poisson, so "
+    "the error is too small for those that come in clusters, as in an outbreak.",
 )
 _EXACT_NUMBERS = Doubt(
     "exact_numbers",
@@ -65,6 +73,11 @@ class CompiledQuery:
         """For a rate or a change: the query for the counts that it is made from, a cell for each."""
         parts = np.arange(self.cells.weights.shape[0])[:, None]
         return replace(self, cells=Cells((), self.cells.weights, parts, Linear(True)))
+
+    @property
+    def has_chance(self) -> bool:
+        """Whether its errors hold more than the privacy noise, and so more than its replicates show."""
+        return isinstance(rate := self.cells.statistic, EventRate) and rate.poisson is not None
 
     @property
     def width(self) -> int:
@@ -250,8 +263,10 @@ def _compile(
     doubts = list(doubts)
     cells, unseen = query_cells(query, release, places, place)
     doubts += notes("numbers_not_broken_down", unseen)
-    if isinstance(cells.statistic, EventRate | Change):
-        doubts.append(_EXACT_EVENTS if isinstance(cells.statistic, EventRate) else _EXACT_NUMBERS)
+    if isinstance(cells.statistic, EventRate):
+        doubts.append(_POISSON_EVENTS if cells.statistic.poisson else _EXACT_EVENTS)
+    if isinstance(query.minus or query.ratio_to, Numbers):
+        doubts.append(_EXACT_NUMBERS)
     if mechanism.traits.cellwise and _adds_cells_up(places, cells, release):
         doubts.append(_SUM_OF_CELLS)
     return CompiledQuery(query.name, place, places, cells, tuple(doubts))

@@ -36,6 +36,31 @@ class _Given:
     """Each row's geography or area, as the user wrote it."""
 
 
+@dataclass(frozen=True, eq=False)
+class Matched:
+    """The numbers as a `table` of the `nodes` and `columns` that a query uses, and the way to its rows."""
+
+    numbers: Numbers
+    axes: tuple[Attribute, ...]
+    """A column is a combination of their categories."""
+    nodes: Ints
+    columns: Ints
+    table: Floats
+    to_places: sparse.csr_array
+    to_cells: sparse.csr_array
+    warnings: list[str]
+
+    @property
+    def sums(self) -> Floats:
+        """Of shape (places, rows of the query's margin)."""
+        return np.asarray(self.to_places @ self.table @ self.to_cells)
+
+    @property
+    def cell_of_columns(self) -> Ints:
+        """For counts, each of which is in one row of the margin."""
+        return np.asarray(self.to_cells.indices)
+
+
 def own_numbers(
     numbers: Numbers,
     release: Release,
@@ -46,11 +71,11 @@ def own_numbers(
     *,
     are_counts: bool = True,
     least: float = -math.inf,
-) -> tuple[Floats, list[str]]:
-    """Of shape (places, rows of `counted`), with warnings.
+) -> Matched:
+    """Counts are added up over finer geographies and categories.
 
-    Counts are added up over finer geographies and categories. Other numbers, such as thresholds for a share,
-    must be for the rows' own geographies, and may stand for all of a geography's cells.
+    Other numbers, such as thresholds for a share, must be for the rows' own geographies, and may stand
+    for all of a geography's cells.
     """
     names = [*release.schema.names, *(recode.name for recode in recodes)]
     given = _listed(numbers, release, place) if numbers.rows is None else None
@@ -100,7 +125,19 @@ def own_numbers(
         "down by. Its numbers are taken to count only the people selected. If they count others too, the "
         "figures are wrong: give `rows` with a column for each of those attributes."
     )
-    return np.asarray(to_places[:, nodes] @ table @ to_cells[columns]), [warning] if unseen else []
+    # An area is known by its first row, since its position differs from one query to the next.
+    firsts = (
+        {node: row for row, node in reversed(list(enumerate(given.nodes.tolist())))}
+        if given.depth is None
+        else {}
+    )
+    keys = (
+        nodes
+        if given.depth is not None
+        else np.array([-1 - firsts.get(n, len(given.nodes) + n) for n in nodes.tolist()])
+    )
+    ways = to_places[:, nodes], to_cells[columns]
+    return Matched(numbers, split.axes, keys, columns, table, *ways, [warning] if unseen else [])
 
 
 def _listed(numbers: Numbers, release: Release, place: str) -> _Given:

@@ -1,11 +1,12 @@
 """The other half of a query: what is computed from its sums, within each replicate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.queries.numbers import Matched
 
 
 class _Properties:
@@ -178,6 +179,10 @@ class EventRate(_Properties):
     """
 
     events: Floats
+    weights: Floats
+    """Each stratum's."""
+    poisson: Matched | None = None
+    """The events as they were given, if they vary by chance."""
     is_count = False
     straight = False
 
@@ -186,7 +191,7 @@ class EventRate(_Properties):
         return bool(self.events.shape[-1] == 1)
 
     def of(self, places: slice, cells: Ints) -> Self:
-        return type(self)(self.events[places, cells])
+        return replace(self, events=self.events[places, cells])
 
     def __call__(self, parts: Floats) -> Floats:
         return np.where(parts.sum(axis=1) > 0, self.terms(parts).sum(axis=1), np.nan)
@@ -196,7 +201,11 @@ class EventRate(_Properties):
 
     @property
     def matters(self) -> Bools:
-        return self.events.reshape(-1, self.events.shape[-1]) > 0
+        return (self.events.reshape(-1, self.events.shape[-1]) > 0) | (self.poisson is not None)
+
+    def per_event(self, people: Floats) -> Floats:
+        """What one event adds in each stratum, of shape (rows, strata). An empty one can have none."""
+        return np.where(people <= 0, 0, _divided(np.broadcast_to(self.weights, people.shape), people))
 
     def terms(self, parts: Floats) -> Floats:
         events = np.broadcast_to(_beside(self.events, parts), parts.shape)

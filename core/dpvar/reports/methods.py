@@ -6,8 +6,8 @@ from dpvar.estimates.rows import IntervalUsed
 from dpvar.flags import FlagName
 from dpvar.mechanisms.census.presets import PRODUCTIONS
 from dpvar.reports.record import Record
+from dpvar.reports.sources import census_tables
 from dpvar.reports.wording import INTERVALS, listing
-from dpvar.summary import ReleaseSummary
 
 _TALK = (
     "Ashmead, R. (2019). Estimating the Variance of Complex Differentially Private Algorithms. "
@@ -17,6 +17,10 @@ _PAPER = (
     "Ashmead, R., Hawes, M. B., Pritts, M., Zhuravlev, P. and Keller, S. A. (2025). An Approximate Monte "
     "Carlo Simulation Method for Estimating Uncertainty and Constructing Confidence Intervals for 2020 "
     "Census Statistics. arXiv:2503.19714."
+)
+_GAMMA = (
+    "Fay, M. P. and Feuer, E. J. (1997). Confidence intervals for directly standardized rates: a method "
+    "based on the gamma distribution. Statistics in Medicine 16, 791-801."
 )
 _MECHANISMS = {
     "topdown": "the TopDown algorithm",
@@ -45,7 +49,7 @@ def paragraph(
     seed = "" if record.seed is None or not record.replicates else f" with seed {record.seed}"
     job = f", as job {record.job_id}" if record.job_id else ""
     sentences = [
-        _data(record.release),
+        _data(record),
         *_mechanism(record),
         _estimation(record),
         *([f"The {confidence} intervals come from {'; and from '.join(made)}."] if made else []),
@@ -59,11 +63,15 @@ def paragraph(
 
 def citations(record: Record, intervals: Collection[IntervalUsed]) -> list[str]:
     software = f"dpvar {record.version}: Error bars for differentially private counts. Computer software."
-    return [_TALK, *[_PAPER] * ("census" in intervals), software]
+    return [_TALK, *[_PAPER] * ("census" in intervals), *[_GAMMA] * ("gamma" in intervals), software]
 
 
-def _data(release: ReleaseSummary) -> str:
-    name = f'the release "{release.name}"' if release.name else "a published table"
+def _data(record: Record) -> str:
+    release = record.release
+    name = census_tables(release, record.variables)
+    name = name or (f'the release "{release.name}"' if release.name else "a published table")
+    if record.variables:
+        return f"The data are {name}."
     names = [attribute.name for attribute in release.attributes]
     by = f" by {listing(names)} ({release.cells:,} cells)" if names else ""
     level = release.levels[-1] if release.levels else None

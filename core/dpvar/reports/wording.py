@@ -19,6 +19,7 @@ INTERVALS: dict[IntervalUsed, str] = {
     "threshold": "the range that withheld counts may have",
     "bias_range": "the standard error, and a bias of anything up to twice what the replicates show",
     "bounds": "bounds that allow for the way that noise biases the figure",
+    "gamma": "the gamma interval for Poisson events (Fay and Feuer 1997), joined to that of the noise",
 }
 _RACES = {
     "white": "white",
@@ -87,6 +88,8 @@ def _sentence(query: Query) -> str:
         split = f" of the same {listing(query.share_of.by)}" if query.share_of.by else ""
         return f"Of {_count(query.share_of)}{split}: the share that is also in {counted}."
     for other, verb in ((query.minus, "less"), (query.ratio_to, "divided by")):
+        if isinstance(other, float):
+            return f"{_capital(counted)}, {verb} {other:,.10g}."
         if other is not None:
             words = f'the exact numbers in "{other.column}"' if isinstance(other, Numbers) else _count(other)
             return f"{_capital(counted)}, {verb} {words}."
@@ -99,6 +102,7 @@ def _sentence(query: Query) -> str:
     if query.rate is not None:
         standard = query.rate.standard
         how = f", directly standardised by {standard.attribute}" if standard else ""
+        how += ", with the chance variation of the events" * (query.rate.events == "poisson")
         return f'The rate of "{query.rate.numerator.column}" per {query.rate.per:,.10g} in {counted}{how}.'
     return f"{_capital(counted)}{f', by {listing(query.by)}' if query.by else ''}."
 

@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from dpvar.spec.base import Number, Spec, Switch, Whole, refusal
+from dpvar.errors import suggestion
+from dpvar.spec.base import Name, Number, Spec, Switch, Whole, refusal
 from dpvar.spec.query import Queries
 from dpvar.spec.remeasurement import Remeasurement
 from dpvar.spec.reporting import Reporting
@@ -58,6 +59,15 @@ class JobSpec(Reporting, Runs, Submission):
     """Store every replicate in full, so that later queries need no solving."""
     remeasurement: Remeasurement | None = None
     """The fresh answers for the `remeasurement` method."""
+    above: dict[Name, Number] = {}
+    """A threshold for some queries, by name. Their rows then say whether the true figure is above it."""
+
+    @model_validator(mode="after")
+    def _check_above(self) -> Self:
+        names = [query.name for query in self.queries or ()]
+        for name in (name for name in self.above if name not in names):
+            raise refusal("above", f'"{name}" is not among `queries`. {suggestion(name, names)}')
+        return self
 
     @model_validator(mode="after")
     def _check_method(self) -> Self:

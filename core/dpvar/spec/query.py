@@ -77,11 +77,14 @@ class Base(Selection):
 
 
 def _base_form(base: Any) -> str:
+    if isinstance(base, int | float):
+        return "number"
     return "numbers" if is_numbers(base) else "count"
 
 
 Other = Annotated[
-    Annotated[Base, Tag("count")] | Annotated[Numbers, Tag("numbers")], Discriminator(_base_form)
+    Annotated[Base, Tag("count")] | Annotated[Numbers, Tag("numbers")] | Annotated[Weight, Tag("number")],
+    Discriminator(_base_form),
 ]
 
 
@@ -136,11 +139,11 @@ class Query(Selection):
     sum: Annotated[list[Term], Field(min_length=1, max_length=1000)] | None = None
     """In place of the count: a weighted sum of its cells."""
     minus: Other | None = None
-    """In place of the count: the count less this one, or less your own numbers, such as an earlier count."""
+    """In place of the count: the count less this one, a number, or your own numbers."""
     share_of: Base | None = None
     """In place of the count: the share of these people who are in it, from 0 to 1."""
     ratio_to: Other | None = None
-    """In place of the count: the count divided by this one, or by your own numbers."""
+    """In place of the count: the count divided by this one, by a number, or by your own numbers."""
     quantile: Quantile | None = None
     """In place of the count: a quantile among the people in it."""
     rate: Rate | None = None

@@ -106,3 +106,5 @@ class Rate(Spec):
     """What the rate is multiplied by, such as 100,000."""
     standard: Standard | None = None
     """Gives the weighted mean of the strata's rates, in place of the crude rate."""
+    events: Literal["exact", "poisson"] = "exact"
+    """`poisson` joins their chance variation to the privacy noise, for the rate that underlies them."""
