@@ -65,7 +65,7 @@ def test_rows_that_were_stored_without_margins_get_them(tmp_path):
     now, path = rows_in(tmp_path), tmp_path / "estimates.parquet"
     table = pq.read_table(path)
     metadata = table.schema.metadata | {
-        b"dpvar": table.schema.metadata[b"dpvar"].replace(b'version": 2', b'version": 1')
+        b"dpvar": table.schema.metadata[b"dpvar"].replace(b'version": 3', b'version": 1')
     }
     older = table.drop_columns("moe").rename_columns({"moe_category": "moe"})
     (then := tmp_path / "then").mkdir()
