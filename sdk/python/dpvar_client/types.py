@@ -210,6 +210,8 @@ class ComparisonAnswer(TypedDict):
     """Under `each_row`: its geography's GEOID, where the release gives one."""
     geography_name: str | None
     """Under `each_row`: its geography's name, where the release gives one."""
+    privacy_share: NotRequired[float | None]
+    """Where a side holds chance variation too: the share of the variance that is privacy noise."""
 
 
 class Condition(TypedDict):
@@ -838,7 +840,7 @@ class Row(TypedDict):
     moe: float | None
     """The margin of error: the larger of the interval's two reaches from `value`."""
     variance: float | None
-    """The variance of the privacy noise in `value`."""
+    """The variance of the privacy noise in `value`; or with a `privacy_share`, that and chance together."""
     std_error: float | None
     """The square root of `variance`."""
     bias: float | None
@@ -859,7 +861,15 @@ class Row(TypedDict):
     """The share of such intervals that should hold the true answer."""
     interval: (
         Literal[
-            "census", "calibrated", "normal", "percentile", "closed_form", "threshold", "bounds", "bias_range"
+            "census",
+            "calibrated",
+            "normal",
+            "percentile",
+            "closed_form",
+            "threshold",
+            "bounds",
+            "bias_range",
+            "gamma",
         ]
         | None
     )
@@ -900,6 +910,12 @@ class Row(TypedDict):
     """The geography's GEOID, without a prefix such as 1400000US, where the release gives one."""
     geography_name: str | None
     """Its name in the geography list: `name` at the lowest level, and such as `county_name` above it."""
+    privacy_share: NotRequired[float | None]
+    """Only where some rows hold chance variation too: the share of `variance` that is privacy noise."""
+    tested_threshold: NotRequired[float | None]
+    """Only where the job has `above`: this query's threshold."""
+    above_threshold: NotRequired[Literal["yes", "no", "unclear"] | None]
+    """Whether the true figure is above it."""
 
 
 class Sensitivity(TypedDict):
@@ -1802,6 +1818,8 @@ class Rate(TypedDict):
     """What the rate is multiplied by, such as 100,000."""
     standard: NotRequired[Standard | None]
     """Gives the weighted mean of the strata's rates, in place of the crude rate."""
+    events: NotRequired[Literal["exact", "poisson"]]
+    """`poisson` joins their chance variation to the privacy noise, for the rate that underlies them."""
 
 
 class Release(TypedDict):
@@ -1970,12 +1988,12 @@ class RowOperand(TypedDict):
     """Grouped attributes for this query, beside those of the mechanism."""
     sum: NotRequired[list[Term] | None]
     """In place of the count: a weighted sum of its cells."""
-    minus: NotRequired[Base | Numbers | None]
-    """In place of the count: the count less this one, or less your own numbers, such as an earlier count."""
+    minus: NotRequired[Base | Numbers | float | None]
+    """In place of the count: the count less this one, a number, or your own numbers."""
     share_of: NotRequired[Base | None]
     """In place of the count: the share of these people who are in it, from 0 to 1."""
-    ratio_to: NotRequired[Base | Numbers | None]
-    """In place of the count: the count divided by this one, or by your own numbers."""
+    ratio_to: NotRequired[Base | Numbers | float | None]
+    """In place of the count: the count divided by this one, by a number, or by your own numbers."""
     quantile: NotRequired[Quantile | None]
     """In place of the count: a quantile among the people in it."""
     rate: NotRequired[Rate | None]
@@ -2206,12 +2224,12 @@ class Query(TypedDict):
     """Grouped attributes for this query, beside those of the mechanism."""
     sum: NotRequired[list[Term] | None]
     """In place of the count: a weighted sum of its cells."""
-    minus: NotRequired[Base | Numbers | None]
-    """In place of the count: the count less this one, or less your own numbers, such as an earlier count."""
+    minus: NotRequired[Base | Numbers | float | None]
+    """In place of the count: the count less this one, a number, or your own numbers."""
     share_of: NotRequired[Base | None]
     """In place of the count: the share of these people who are in it, from 0 to 1."""
-    ratio_to: NotRequired[Base | Numbers | None]
-    """In place of the count: the count divided by this one, or by your own numbers."""
+    ratio_to: NotRequired[Base | Numbers | float | None]
+    """In place of the count: the count divided by this one, by a number, or by your own numbers."""
     quantile: NotRequired[Quantile | None]
     """In place of the count: a quantile among the people in it."""
     rate: NotRequired[Rate | None]
@@ -2391,6 +2409,8 @@ class JobSpec(TypedDict):
     """Store every replicate in full, so that later queries need no solving."""
     remeasurement: NotRequired[Remeasurement | None]
     """The fresh answers for the `remeasurement` method."""
+    above: NotRequired[dict[str, float]]
+    """A threshold for some queries, by name. Their rows then say whether the true figure is above it."""
 
 
 class QueriesRequest(TypedDict):

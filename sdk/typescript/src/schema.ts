@@ -1739,6 +1739,11 @@ export interface components {
              * @description Under `each_row`: its geography's name, where the release gives one.
              */
             geography_name: string | null;
+            /**
+             * Privacy Share
+             * @description Where a side holds chance variation too: the share of the variance that is privacy noise.
+             */
+            privacy_share?: number | null;
         };
         /**
          * ComparisonsReply
@@ -2783,6 +2788,14 @@ export interface components {
             keep_replicates?: boolean;
             /** @description The fresh answers for the `remeasurement` method. */
             remeasurement?: components["schemas"]["Remeasurement"] | null;
+            /**
+             * Above
+             * @description A threshold for some queries, by name. Their rows then say whether the true figure is above it.
+             * @default {}
+             */
+            above?: {
+                [key: string]: number;
+            };
         };
         /**
          * Majority
@@ -3712,16 +3725,16 @@ export interface components {
             sum?: components["schemas"]["Term"][] | null;
             /**
              * Minus
-             * @description In place of the count: the count less this one, or less your own numbers, such as an earlier count.
+             * @description In place of the count: the count less this one, a number, or your own numbers.
              */
-            minus?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
+            minus?: (components["schemas"]["Base"] | components["schemas"]["Numbers"] | number) | null;
             /** @description In place of the count: the share of these people who are in it, from 0 to 1. */
             share_of?: components["schemas"]["Base"] | null;
             /**
              * Ratio To
-             * @description In place of the count: the count divided by this one, or by your own numbers.
+             * @description In place of the count: the count divided by this one, by a number, or by your own numbers.
              */
-            ratio_to?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
+            ratio_to?: (components["schemas"]["Base"] | components["schemas"]["Numbers"] | number) | null;
             /** @description In place of the count: a quantile among the people in it. */
             quantile?: components["schemas"]["Quantile"] | null;
             /** @description In place of the count: your own events divided by it, crude or directly standardised. */
@@ -3768,6 +3781,13 @@ export interface components {
             per?: number;
             /** @description Gives the weighted mean of the strata's rates, in place of the crude rate. */
             standard?: components["schemas"]["Standard"] | null;
+            /**
+             * Events
+             * @description `poisson` joins their chance variation to the privacy noise, for the rate that underlies them.
+             * @default exact
+             * @enum {string}
+             */
+            events?: "exact" | "poisson";
         };
         /**
          * Reading
@@ -4089,7 +4109,7 @@ export interface components {
             moe: number | null;
             /**
              * Variance
-             * @description The variance of the privacy noise in `value`.
+             * @description The variance of the privacy noise in `value`; or with a `privacy_share`, that and chance together.
              */
             variance: number | null;
             /**
@@ -4141,7 +4161,7 @@ export interface components {
              * Interval
              * @description How the interval was made.
              */
-            interval: ("census" | "calibrated" | "normal" | "percentile" | "closed_form" | "threshold" | "bounds" | "bias_range") | null;
+            interval: ("census" | "calibrated" | "normal" | "percentile" | "closed_form" | "threshold" | "bounds" | "bias_range" | "gamma") | null;
             /**
              * Reliability
              * @description A grade from the interval: the standard error that `moe` implies, over `value`.
@@ -4167,6 +4187,21 @@ export interface components {
              * @description Its name in the geography list: `name` at the lowest level, and such as `county_name` above it.
              */
             geography_name: string | null;
+            /**
+             * Privacy Share
+             * @description Only where some rows hold chance variation too: the share of `variance` that is privacy noise.
+             */
+            privacy_share?: number | null;
+            /**
+             * Tested Threshold
+             * @description Only where the job has `above`: this query's threshold.
+             */
+            tested_threshold?: number | null;
+            /**
+             * Above Threshold
+             * @description Whether the true figure is above it.
+             */
+            above_threshold?: ("yes" | "no" | "unclear") | null;
         };
         /**
          * RowOperand
@@ -4260,16 +4295,16 @@ export interface components {
             sum?: components["schemas"]["Term"][] | null;
             /**
              * Minus
-             * @description In place of the count: the count less this one, or less your own numbers, such as an earlier count.
+             * @description In place of the count: the count less this one, a number, or your own numbers.
              */
-            minus?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
+            minus?: (components["schemas"]["Base"] | components["schemas"]["Numbers"] | number) | null;
             /** @description In place of the count: the share of these people who are in it, from 0 to 1. */
             share_of?: components["schemas"]["Base"] | null;
             /**
              * Ratio To
-             * @description In place of the count: the count divided by this one, or by your own numbers.
+             * @description In place of the count: the count divided by this one, by a number, or by your own numbers.
              */
-            ratio_to?: (components["schemas"]["Base"] | components["schemas"]["Numbers"]) | null;
+            ratio_to?: (components["schemas"]["Base"] | components["schemas"]["Numbers"] | number) | null;
             /** @description In place of the count: a quantile among the people in it. */
             quantile?: components["schemas"]["Quantile"] | null;
             /** @description In place of the count: your own events divided by it, crude or directly standardised. */
