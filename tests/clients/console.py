@@ -12,7 +12,7 @@ PHONE = {"width": 390, "height": 844}
 _CELLS = """(table) => {
     const heads = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
     const text = (cell) => (cell.querySelector("button, .value") ?? cell.firstChild)?.textContent;
-    return [...table.tBodies[0].rows].map((row) => ({
+    return [...table.querySelectorAll("tbody > tr:not(.opened)")].map((row) => ({
         ...Object.fromEntries([...row.cells].map((cell, i) => [heads[i], text(cell)])),
         code: row.querySelector(".code").textContent,
     }));
@@ -25,6 +25,16 @@ def button(page, name):
 
 def field(page, label):
     return page.get_by_label(label, exact=True).filter(visible=True)
+
+
+def reach(page, control):
+    """By the Tab key."""
+    expect(control).to_be_attached()
+    for _ in range(80):
+        page.keyboard.press("Tab")
+        if control.evaluate("control => control === document.activeElement"):
+            return
+    raise AssertionError(f"Tab never reaches {control}")
 
 
 def drop(page, *paths, on=".drop"):

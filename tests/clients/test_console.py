@@ -49,7 +49,7 @@ def test_counties_are_found_by_name_code_and_flag_and_a_reload_keeps_the_view(pa
     field(page, "Search").fill("Cook")
     expect(page).to_have_url(re.compile("search=Cook"))
     page.reload()
-    assert [row["code"] for row in table(page)] == ["13075", "17031", "27031", "46087", "48097"]
+    assert [row["code"] for row in table(page)] == ["13075", "17031", "27031", "48097"]
     check_screen(page, "counties")
 
 
@@ -136,6 +136,7 @@ def test_a_study_names_all_its_budgets_and_its_plots_keep_their_size_on_a_phone(
     page.set_viewport_size(PHONE)
     scales = page.locator("img").evaluate_all("plots => plots.map((plot) => plot.width / plot.naturalWidth)")
     assert min(scales) == pytest.approx(1, abs=0.01)
+    assert page.locator(".table").evaluate_all("all => all.every((t) => t.scrollWidth <= t.clientWidth)")
 
 
 def test_a_server_with_keys_asks_for_one(page, keyed_server):

@@ -19,6 +19,7 @@ from tests.clients.console import (
     drop,
     field,
     job_shown,
+    reach,
     run,
     saved,
     table,
@@ -198,36 +199,28 @@ def test_a_table_of_adults_is_not_called_the_population(page, open_server):
 
 
 def test_the_main_path_needs_only_a_keyboard(page, open_server, blocks):
-    def reach(control):
-        expect(control).to_be_attached()
-        for _ in range(80):
-            page.keyboard.press("Tab")
-            if control.evaluate("control => control === document.activeElement"):
-                return
-        raise AssertionError(f"Tab never reaches {control}")
-
     page.goto(open_server.url)
     with page.expect_file_chooser() as chooser:
-        reach(page.get_by_label("Choose files"))
+        reach(page, page.get_by_label("Choose files"))
         page.keyboard.press("Space")
     chooser.value.set_files(list(shared(RHODE_ISLAND).iterdir()))
-    reach(field(page, "For each"))
+    reach(page, field(page, "For each"))
     page.keyboard.type("tract")
-    reach(page.get_by_text("Settings of the run"))
+    reach(page, page.get_by_text("Settings of the run"))
     page.keyboard.press("Enter")
-    reach(field(page, "Replicates"))
+    reach(page, field(page, "Replicates"))
     page.keyboard.type("10\n")
-    reach(button(page, "Published"))
+    reach(page, button(page, "Published"))
     page.keyboard.press("Enter")
     expect(page.locator("[aria-sort=ascending]")).to_have_text("Published")
     rows = table(page)
     assert [row["code"] for row in rows] == list(tracts(blocks).sort_values("people").index)
-    reach(button(page, rows[2]["Tract"]))
+    reach(page, button(page, rows[2]["Tract"]))
     page.keyboard.press("Enter")
     expect(page.locator(".detail h2")).to_have_text(rows[2]["Tract"])
-    reach(button(page, "Delete this job"))
+    reach(page, button(page, "Delete this job"))
     page.keyboard.press("Enter")
-    reach(button(page, "Delete for good"))
+    reach(page, button(page, "Delete for good"))
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name="Jobs and studies")).to_be_visible()
 

@@ -1,6 +1,7 @@
 """The console neither loses nor changes a choice without a word."""
 
 import json
+import signal
 
 import pytest
 from playwright.sync_api import expect
@@ -48,6 +49,50 @@ def test_a_running_job_that_is_deleted_elsewhere_says_so(page, open_server):
     expect(button(page, "Cancel the job")).to_have_count(0)
 
 
+def test_a_server_that_hangs_leaves_no_job_running_on_the_page(page, open_server):
+    open_server.fault(932, "hold", [10])
+    job = open_server.api.submit({**TOWNS, "replicates": 20, "seed": 932})
+    listing = page.context.new_page()
+    page.clock.install()
+    page.goto(f"{open_server.url}/#/jobs/{job['id']}")
+    listing.goto(f"{open_server.url}/#/jobs")
+    expect(page.get_by_text("10 of 20 replicates, about")).to_be_visible()
+    expect(listing.locator(".jobs li", has_text=job["id"])).to_contain_text("running")
+    open_server.send(open_server.server, signal.SIGSTOP)
+    try:
+        for _ in range(3):
+            page.wait_for_timeout(200)
+            page.clock.fast_forward(16_000)
+        for own in (page, listing):
+            expect(own.get_by_text("Waiting for word from the server")).to_be_visible()
+        expect(page.locator(".status")).to_have_count(0)
+        expect(page.locator("main")).not_to_contain_text(" left")
+    finally:
+        open_server.send(open_server.server, signal.SIGCONT)
+        open_server.mend(932)
+    assert table(page)
+    expect(listing.locator(".jobs li", has_text=job["id"])).to_contain_text("succeeded")
+    expect(listing.get_by_text("Waiting for word from the server")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"interval": "percentile", "grading": {"small_count": 3, "high": 0.01, "medium": 0.02}},
+        {"method": "closed_form", "interval": "normal", "keep_replicates": False, "replicates": None},
+    ],
+    ids=["bootstrap", "closed_form"],
+)
+def test_more_questions_are_answered_as_the_first_were(page, open_server, settings):
+    job = towns(open_server, **settings, queries=[{"name": "q", "level": "town"}])
+    page.goto(f"{open_server.url}/#/jobs/{job['id']}/more")
+    field(page, "Name").fill("q")
+    button(page, "Get the margins of error").click()
+    assert table(page)
+    assert job_shown(page) != job["id"]
+    assert open_server.api.rows({"id": job_shown(page)}) == open_server.api.rows(job)
+
+
 def test_a_revoked_key_leaves_nothing_in_the_tab(page, keyed_server, tmp_path):
     def sign_in(key):
         page.get_by_label("API key").fill(key)
@@ -89,8 +134,11 @@ def test_what_was_said_of_one_file_is_not_said_of_the_next(page, open_server, tm
     drop(page, saved(tmp_path, "a.csv", "town,count,homes\neast,12,1\nwest,30,2\n"))
     field(page, "Count column").select_option("homes")
     expect(page.locator(".headline")).to_have_text("3 counted in 2 towns")
+    page.get_by_label("TopDown").check()
+    field(page, "Highest complete level").select_option("town")
     drop(page, saved(tmp_path, "b.csv", "town,count,homes\neast,12,5\nwest,30,2\n"))
     expect(page.locator(".headline")).to_have_text("7 counted in 2 towns")
+    expect(field(page, "Highest complete level")).to_have_value("")
     drop(page, saved(tmp_path, "c.csv", "county,count\neast,10\nwest,30\n"))
     expect(page.locator(".headline")).to_have_text("40 counted in 2 counties")
 
@@ -104,6 +152,11 @@ def test_a_slip_in_the_form_is_refused(page, open_server):
     expect(page.get_by_text("Write a number with no commas")).to_be_visible()
     assert not epsilon.evaluate("input => input.form.checkValidity()")
     epsilon.fill("0.5")
+    page.get_by_text("Settings of the run").click()
+    field(page, "Replicates").fill("1,000")
+    page.get_by_text("Settings of the run").click()
+    button(page, "Get the margins of error").click()
+    expect(field(page, "Replicates")).to_be_focused()
     field(page, "Only in").first.fill("brook")
     run(page)
     expect(page.get_by_role("alert")).to_contain_text("Did you mean")

@@ -58,11 +58,20 @@ def test_cooks_tracts_from_the_bureaus_file_to_a_map(page, open_server, tmp_path
     assert legend(page)["High"] == sum(rows["reliability"] == "high")
     button(page, "Margin").click()
     expect(page.locator(".map")).to_contain_text("on its longer side")
+    margins = list(legend(page).values())[:-1]
+    # Only rows that tie may make a class much larger than a fifth.
+    assert max(margins) <= max(rows["moe"].value_counts().max(), 0.3 * len(rows)) + 0.1 * len(rows)
+    assert len(margins) >= min(rows["moe"].nunique(), 4)
+    check_screen(page, "map-margins")
 
     page.locator(".canvas").click()
     expect(page.get_by_text("1 to 15 of")).to_have_count(0)
     geoid = page.locator(".chosen .code").text_content()
     expect(page.locator(".pointed")).to_contain_text(f"{tracts['NAME'][geoid]}: {asian[geoid]:,} ")
+    page.keyboard.press("ArrowUp")
+    expect(page.locator(".chosen .code")).not_to_have_text(geoid)
+    north = tracts["INTPTLAT"].astype(float)
+    assert 0 < north[page.locator(".chosen .code").text_content()] - north[geoid] < 0.05
     field(page, "Search").fill(asian.idxmax())
     page.mouse.move(0, 0)
     expect(page.locator(".pointed")).to_contain_text(f": {asian.max():,} ")

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Columns, type View } from "../src/console/results/columns";
+import { termOf, wordsIn } from "../src/console/results/search";
 import { bins, scale, spacedTicks } from "../src/console/results/scales";
 
 const DATA = {
@@ -29,20 +30,20 @@ const columns = new Columns(
 for (const [name, values] of Object.entries(DATA)) columns.fill(name, 0, values);
 const queries = columns.finish();
 const page = (view: Partial<View>) =>
-  columns.page({ query: "cells", search: "", sort: null, offset: 0, limit: 9, ...view });
+  columns.page({ query: "cells", search: "", threshold: null, sort: null, offset: 0, limit: 9, ...view });
 const found = (view: Partial<View>) => page(view).rows.map(({ position }) => position);
 
 test("queries and rows come back as they went in", () => {
   assert.deepEqual(queries, [
-    { name: "totals", level: "root", axes: [], rows: 1 },
-    { name: "cells", level: "town", axes: ["origin"], rows: 4 },
+    { name: "totals", level: "root", axes: [], rows: 1, places: 1, start: 0 },
+    { name: "cells", level: "town", axes: ["origin"], rows: 4, places: 2, start: 1 },
   ]);
   const labels = { query: "cells", level: "town", geography: "t10", cell: { origin: "not_hispanic" } };
   const added = { position: 2, place: "t10", answer: null };
   assert.deepEqual(page({ offset: 1, limit: 1 }), {
     rows: [{ ...labels, value: null, moe: null, lower: 0, upper: 20, flags: ["suppressed"], ...added }],
     offset: 1,
-    threshold: null,
+    answers: { yes: 0, unclear: 0, no: 0, none: 0 },
     matches: 4,
   });
 });
@@ -60,6 +61,26 @@ test("a search needs every word, and a quoted one in full", () => {
   assert.deepEqual(found({ search: '"hispanic"' }), [1, 3]);
   assert.deepEqual(found({ search: "invariant" }), []);
   assert.deepEqual(found({ search: "withheld" }), [2]);
+});
+
+test("a threshold is answered from each interval, and “above” does not find “not above”", () => {
+  assert.deepEqual(page({ threshold: 7 }).answers, { yes: 1, unclear: 1, no: 1, none: 1 });
+  assert.deepEqual(found({ threshold: 7, search: "above" }), [3]);
+  assert.deepEqual(found({ threshold: 7, search: "not above" }), [4]);
+  assert.deepEqual(found({ threshold: 7, search: "too close" }), [1]);
+  assert.deepEqual(found({ search: "hispanic" }), [1, 3]);
+});
+
+test("a word is found where a word begins, however it is punctuated", () => {
+  const finds = (search: string, text: string) =>
+    wordsIn(search, false).every((word) => "matches" in word && word.matches(termOf(text)));
+  for (const search of ["O’Brien", "o'brien", "obrien county"])
+    assert.ok(finds(search, "O'Brien County"), search);
+  assert.ok(finds("st louis", "St. Louis city") && finds("dona ana", "Doña Ana") && finds("0-17", "0-17"));
+  assert.ok(finds("1400000US17031010100", "17031010100") && finds("tract 1.02", "Census Tract 1.02"));
+  assert.ok(!finds("il", "Hamilton") && !finds("1.02", "Census Tract 101.02") && !finds("02", "Tract 1.02"));
+  assert.deepEqual(wordsIn("MI", true), [{ state: "MI" }]);
+  assert.deepEqual(wordsIn("lake, mi", true)[1], { state: "MI" });
 });
 
 test("evenly spread whole numbers make even bars", () => {

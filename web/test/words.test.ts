@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { isCalled } from "../src/console/form/names";
+import { isCalled, tractCode } from "../src/console/form/names";
 import { bins } from "../src/console/results/scales";
 import { margin } from "../src/console/words";
 
@@ -10,6 +10,11 @@ test("a place is found by its own name, with or without its kind", () => {
   assert.ok(isCalled("Doña Ana County", "dona ana, New Mexico"));
   assert.ok(isCalled("Census Tract 1.02", "Tract 1.02"));
   assert.ok(!isCalled("Census Tract 102", "Tract 1.02"));
+});
+
+test("a tract's number gives its code", () => {
+  const typed = ["1.02", "tract 1.02", "Census Tract 9801", "3", "17031", "Tract Town"];
+  assert.deepEqual(typed.map(tractCode), ["000102", "000102", "980100", undefined, undefined, undefined]);
 });
 
 test("a margin leads from the figure shown to the ends shown, and never below zero", () => {

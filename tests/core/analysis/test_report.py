@@ -51,6 +51,8 @@ def test_a_census_report_names_the_table_and_not_the_file(tmp_path, header, sour
     job = {"release": {"name": "download (3).csv", "mechanism": preset}, "replicates": 5}
     page = report(dpvar.estimate(job, pd.read_csv(io.StringIO(text), dtype=str)), tmp_path)
     assert f"<h1>Error bars: {source}" in page
+    assert f"The data are {source}" in page
+    assert "download (3)" not in page.partition("<h2>Methods")[2]
 
 
 def test_a_thresholds_answers_are_those_of_a_comparison():

@@ -32,7 +32,7 @@ export function DeleteJob({
       if (error.status !== 404) throw error;
     });
     // The server keeps a release that has other jobs.
-    if (withCounts) {
+    if (withCounts && job.release_id) {
       await onceClient.deleteRelease(job.release_id).catch((error) => {
         if (error.status !== 409 && error.status !== 404) throw error;
       });
@@ -46,12 +46,16 @@ export function DeleteJob({
       <Button aria-label={`Delete ${about}`} onClick={() => dialog.current!.showModal()}>
         Delete
       </Button>
-      <dialog ref={dialog} aria-labelledby={heading}>
+      <dialog
+        ref={dialog}
+        aria-labelledby={heading}
+        onCancel={(event) => action.busy && event.preventDefault()}
+      >
         <div class="stack">
           <h2 id={heading}>Delete {about}?</h2>
           {details && <p class="quiet">{details}</p>}
           <p>Its results are deleted for good, and any web page that shows figures from it will lose them.</p>
-          {inline === false ? (
+          {!job.release_id ? null : inline === false ? (
             <Check
               label="Also delete the uploaded counts, unless another job uses them"
               value={withCounts}

@@ -2,36 +2,29 @@
 
 import type { types } from "dpvar-client";
 import { useEffect, useState } from "preact/hooks";
+import { type About, aboutJob } from "./about";
 import { client, hasKey, tenant } from "./api";
 import { DeleteJob } from "./DeleteJob";
-import { useLoaded } from "./loading";
+import { useLoaded, useSilence } from "./loading";
 import { Busy, Button, Status } from "./parts";
 import { Failure } from "./problems";
 import { ReportLink } from "./Report";
-import { counted, mechanismOf, percent, when } from "./words";
+import { counted, percent, when } from "./words";
 
 const AT_A_TIME = 25;
 const REFRESH_MILLISECONDS = 3000;
-const QUESTIONS_NAMED = 8;
 
-/** By id. What is shown of them never changes. */
-const releases = new Map<string, types.Release>();
-const specs = new Map<string, Partial<types.JobSpec> & Pick<Partial<types.StudySpec>, "budgets">>();
+/** By id. What is shown of them changes only when a job ends. */
+const releases = new Map<string, Promise<types.Release>>();
+const abouts = new Map<string, About>();
+const keyOf = ({ id, finished_at }: types.Job) => `${id} ${finished_at}`;
 
-async function learn<T>(
-  known: Map<string, T>,
-  ids: string[],
-  ask: (id: string) => Promise<T>,
-): Promise<void> {
-  const unknown = [...new Set(ids)].filter((id) => !known.has(id));
-  // One that was deleted meanwhile, or is damaged, must not hide the others.
-  await Promise.allSettled(unknown.map(async (id) => known.set(id, await ask(id))));
-}
-
-function questionsOf({ queries }: Partial<types.JobSpec>): string {
-  if (!queries) return "Totals and breakdowns at each level";
-  const more = queries.length > QUESTIONS_NAMED ? [`and ${queries.length - QUESTIONS_NAMED} more`] : [];
-  return [...queries.slice(0, QUESTIONS_NAMED).map(({ name }) => name), ...more].join("; ");
+function release(id: string): Promise<types.Release> {
+  if (!releases.has(id)) {
+    releases.set(id, client.getRelease(id));
+    releases.get(id)!.catch(() => releases.delete(id));
+  }
+  return releases.get(id)!;
 }
 
 export function JobList() {
@@ -48,22 +41,17 @@ export function JobList() {
       for await (const job of client.listJobs({ pageSize: Math.min(wanted + 1, 1000), signal })) {
         if (found.push(job) > wanted) break;
       }
-      await Promise.all([
-        learn(
-          releases,
-          found.map((job) => job.release_id),
-          (id) => client.getRelease(id, { signal }),
-        ),
-        learn(
-          specs,
-          found.map((job) => job.id),
-          async (id) => (await client.getJobSpec(id, { signal })) as Partial<types.JobSpec>,
-        ),
-      ]);
+      // One that was deleted meanwhile, or is damaged, must not hide the others.
+      await Promise.allSettled(
+        found
+          .filter((job) => !abouts.has(keyOf(job)))
+          .map(async (job) => abouts.set(keyOf(job), await aboutJob(job, signal, release))),
+      );
       return found;
     },
     [wanted, refreshes],
   );
+  const silent = useSilence(jobs, busy);
   const { value: owner } = useLoaded(tenant, [!jobs]);
   useEffect(() => {
     if (busy) return;
@@ -86,6 +74,11 @@ export function JobList() {
       </div>
       <section class="card">
         <Failure error={error} title="The jobs could not be listed" />
+        {silent && (
+          <p class="notice warning" role="status">
+            Waiting for word from the server. This list may be out of date.
+          </p>
+        )}
         {!jobs && !error && <Busy>Loading…</Busy>}
         {jobs?.length === 0 && (
           <p class="quiet">
@@ -110,19 +103,20 @@ export function JobList() {
 }
 
 function Entry({ job, onDeleted }: { job: types.Job; onDeleted: () => void }) {
-  const [release, spec] = [releases.get(job.release_id), specs.get(job.id)];
-  const name = release ? (release.name ?? "Unnamed counts") : job.id;
+  const { release, spec, name = job.id, source, asked } = abouts.get(keyOf(job)) ?? {};
   const isStudy = job.kind === "study";
-  const asked = isStudy ? "A study of the methods' accuracy" : spec && questionsOf(spec);
   const facts = [
     when(job.created_at),
-    release && mechanismOf(release, spec?.budgets),
+    source,
     spec?.confidence && `${percent(spec.confidence)} confidence`,
-    job.result && !isStudy && counted(job.result.rows, "row"),
+    spec?.interval && spec.interval !== "auto" && `${spec.interval} intervals`,
+    spec?.method && spec.method !== "bootstrap" && spec.method.replace("_", " "),
+    job.result && !isStudy && job.kind !== "annotation" && counted(job.result.rows, "row"),
     job.progress.total > 0 &&
       counted(job.progress.total, job.kind === "import" ? "imported replicate" : "replicate"),
     job.seed !== null && `seed ${job.seed}`,
     job.pinned && "pinned",
+    job.published && "published",
     job.id,
   ].filter(Boolean);
   return (
@@ -136,7 +130,7 @@ function Entry({ job, onDeleted }: { job: types.Job; onDeleted: () => void }) {
       </div>
       <div class="row">
         {isStudy && job.status === "succeeded" && <ReportLink job={job} />}
-        {!job.pinned && (
+        {!job.pinned && !job.published && (
           <DeleteJob
             job={job}
             about={`the job on ${name} of ${when(job.created_at)}`}

@@ -1,18 +1,24 @@
 /** A job's report is a page of its own, which the server writes. */
 
 import type { types } from "dpvar-client";
-import { briefClient } from "./api";
-import { FileLink } from "./parts";
+import { briefClient, withQuery } from "./api";
+import { FileLink, type Parent } from "./parts";
 
-export function ReportLink({ job, primary }: { job: types.Job; primary?: boolean }) {
+interface Props extends Parent {
+  job: types.Job;
+  primary?: boolean;
+  options?: { query?: string[]; rows?: string; above?: string[] };
+}
+
+export function ReportLink({ job, primary, options, children = "Download the report" }: Props) {
   return (
     <FileLink
-      path={`/v1/jobs/${job.id}/report?format=html`}
+      path={withQuery(`/v1/jobs/${job.id}/report`, { format: "html", ...options })}
       name={`${job.id}-report.html`}
-      fetch={() => briefClient.downloadReport(job.id)}
+      fetch={() => briefClient.downloadReport(job.id, options)}
       primary={primary}
     >
-      Download the report
+      {children}
     </FileLink>
   );
 }

@@ -77,6 +77,13 @@ async function unreadable(form: FormData): Promise<File | undefined> {
   }
 }
 
+export function withQuery(path: string, params: Record<string, string | string[] | undefined>): string {
+  const pairs = Object.entries(params).flatMap(([name, values = []]) =>
+    [values].flat().map((one) => [name, one]),
+  );
+  return `${path}?${new URLSearchParams(pairs)}`;
+}
+
 export function save(content: Blob, name: string): void {
   const link = Object.assign(document.createElement("a"), {
     href: URL.createObjectURL(content),

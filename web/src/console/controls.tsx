@@ -3,6 +3,7 @@
 import { type ComponentChildren, createContext } from "preact";
 import { useContext, useId } from "preact/hooks";
 import { Message, refusal } from "./problems";
+import { percent } from "./words";
 
 export interface Fault {
   /** The `field` of the control that it is about, if any. */
@@ -100,6 +101,19 @@ export function Select(props: Control<string> & { options: Option[]; required?: 
       {notes}
     </div>
   );
+}
+
+const CONFIDENCES: Option[] = [
+  ["0.9", "90%, the Bureau's"],
+  ["0.95", "95%"],
+  ["0.99", "99%"],
+];
+
+export function Confidence({ value, onChange }: Pick<Control<string>, "value" | "onChange">) {
+  const own: Option[] = CONFIDENCES.some(([level]) => level === value)
+    ? []
+    : [[value, percent(Number(value))]];
+  return <Select label="Confidence" options={[...CONFIDENCES, ...own]} {...{ value, onChange }} />;
 }
 
 export function Check({ label, value, onChange }: Control<boolean>) {

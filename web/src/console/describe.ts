@@ -11,7 +11,7 @@ import {
   levelWord,
   type Table,
 } from "./labels";
-import { number, percent } from "./words";
+import { counted, number, percent } from "./words";
 
 export type Selection = Pick<types.Query, "where" | "where_not" | "groups" | "any_of">;
 type Query = Omit<types.Query, "name">;
@@ -45,7 +45,8 @@ function people(selection: Selection, table: Table): string {
 }
 
 /** What a share, ratio or difference is set against. */
-function against(base: NonNullable<Query["share_of" | "ratio_to"]>, by: string[], table: Table): string {
+function against(base: NonNullable<Query["share_of" | "minus"]>, by: string[], table: Table): string {
+  if (typeof base === "number") return number(base, 12);
   if ("column" in base) return `your own figures in “${base.column}”`;
   const split = (base.by ?? by).map((name) => attributeLabel(name).toLowerCase());
   return people(base, table) + (split.length ? `, of the same ${split.join(" and ")}` : "");
@@ -69,12 +70,14 @@ export function title(query: Query, table: Table, place = placeWord(query)): str
   if (minus) what = `${who}, less ${against(minus, by, table)}`;
   if (sum) what = `a weighted sum of ${people(query, table)}`;
   if (rate)
-    what = `${rate.standard ? "standardised " : ""}“${rate.numerator.column}” per ${number(rate.per ?? 1)} of ${people(query, table)}`;
+    what = `${rate.standard ? "standardised " : ""}“${rate.numerator.column || "events"}” per ${number(rate.per ?? 1)} ${own || !table.preset ? `of ${people(query, table)}` : countsHousing(table) ? all : "people"}`;
   if (quantile) {
     const rank =
       (quantile.probability ?? 0.5) === 0.5 ? "median" : `the ${percent(quantile.probability!)} point of`;
-    what = `${rank} ${attributeLabel(quantile.attribute).toLowerCase()} of ${people(query, table)}`;
+    what = `${rank} ${attributeLabel(quantile.attribute).toLowerCase()}${own || table.partial ? ` of ${people(query, table)}` : ""}`;
   }
+  if (query.table) what = `table ${query.table}`;
+  if (query.variables) what = counted(query.variables.length, "line") + " of the census";
   const splits = [
     ...(place ? [place] : []),
     ...by.map((name) => attributeLabel(name).replace(/^(?!Hisp)./, (c) => c.toLowerCase())),
@@ -90,6 +93,6 @@ export function denominator(query: Query, table: Table, place = placeWord(query)
     (query.rate && people(query, table));
   if (!whom) return undefined;
   // A table may be of adults alone.
-  const counted = whom === "everyone" ? "everyone whom the table counts" : whom;
-  return counted + (place ? `, in the same ${place}` : "");
+  const all = whom === "everyone" ? "everyone whom the table counts" : whom;
+  return all + (place ? `, in the same ${place}` : "");
 }

@@ -5,6 +5,8 @@ import WORDS from "../../../core/dpvar/reports/labels.json";
 
 export type Group = types.Release["groups"][number];
 
+export type CensusTable = types.Census["tables"][number];
+
 export interface Attribute {
   name: string;
   categories: string[];
@@ -20,6 +22,8 @@ export interface Table {
   preset: string | null;
   /** Whether it is known to count only some people, as a table of adults does. */
   partial: boolean;
+  /** The census's own tables, where rows may be their lines. */
+  census?: CensusTable[];
 }
 
 function isPartial(mechanism?: types.ReleaseSpec["mechanism"]): boolean {
@@ -54,6 +58,16 @@ export function storedTable(release: types.Release): Table {
     partial: isPartial(release.mechanism),
   };
 }
+
+/** A job on the census by name has no release. */
+export const CENSUS_BY_NAME: Table = {
+  levels: ["state", "county"].map((name) => ({ name, nodes: 0 })),
+  attributes: [{ name: "race", categories: ["two_or_more"] }],
+  groups: [],
+  columns: [],
+  preset: "census-2020-pl94",
+  partial: false,
+};
 
 export const countsHousing = ({ preset }: Pick<Table, "preset">): boolean =>
   Boolean(preset?.endsWith("-units"));
@@ -91,10 +105,14 @@ export function levelWords(level: string, count = 2): string {
 export const attributeLabel = (name: string): string => ATTRIBUTES.get(name) ?? readable(name);
 
 export function categoryLabel(
-  { attributes }: Pick<Table, "attributes">,
+  { attributes, census }: Pick<Table, "attributes" | "census">,
   name: string,
   category: string,
 ): string {
+  if (name === "variable" && census) {
+    const lines = census.find((table) => table.name === category.split("_")[0])?.lines;
+    return lines?.find((line) => line.name === category)?.label ?? category;
+  }
   if (name === "race_ethnicity" && category.startsWith("nh_"))
     return `${raceLabel(category.slice(3)) ?? readable(category.slice(3))}, not Hispanic`;
   // "White" means white alone only where people of several races have categories of their own.

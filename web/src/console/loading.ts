@@ -48,3 +48,17 @@ export function useSettled<T>(value: T): T {
   }, [value]);
   return settled;
 }
+
+/** A server that is well answers within a few seconds. */
+const SILENT_MILLISECONDS = 15_000;
+
+/** Whether `heard`, the server's last word, has stayed the same for too long while more is `expected`. */
+export function useSilence(heard: unknown, expected: boolean): boolean {
+  const [silent, setSilent] = useState(false);
+  useEffect(() => {
+    setSilent(false);
+    const timer = expected ? setTimeout(() => setSilent(true), SILENT_MILLISECONDS) : undefined;
+    return () => clearTimeout(timer);
+  }, [heard, expected]);
+  return silent;
+}

@@ -4,36 +4,49 @@ import { ApiError, type types } from "dpvar-client";
 import { isFlag, wording } from "../flags";
 import { counted } from "./words";
 
-/** What the console calls the fields that messages name. */
+/** The labels of the form's fields, by the names that the server's messages have for them. */
 const FIELDS = new Map(
   Object.entries({
-    level: "“For each”",
-    within: "“Only in”",
-    by: "“Split by”",
-    geographies: "a geography list",
-    epsilon: "epsilon",
-    rho: "rho",
-    replicates: "“Replicates”",
-    "reading.decimal": "“Decimal mark”",
-    "reading.encoding": "“Text encoding”",
-    "reading.product": "“Census product”, under “Change how the file is read”,",
-    "reading.sheet": "“Worksheet”",
-    "reading.layout": "“Each row is”",
+    level: "For each",
+    within: "Only in",
+    by: "Split by",
+    geographies: "Add a geography list",
+    epsilon: "Budget, epsilon",
+    rho: "Budget, rho",
+    replicates: "Replicates",
+    default: "A missing or blank number",
+    "dpvar annotate": "Check it and add margins",
+    top_level: "Highest complete level",
+    levels: "Geography levels",
+    duplicates: "Two rows for one count",
+    "reading.columns": "Count column",
+    "reading.decimal": "Decimal mark",
+    "reading.encoding": "Text encoding",
+    "reading.guesses": "Guesses to check",
+    "reading.header": "Column headings",
+    "reading.layout": "Each row is",
+    "reading.product": "Census product",
+    "reading.sheet": "Worksheet",
   }),
 );
-const API_PATH = /^(queries|comparisons|plan|other_plan|spec|mechanism|release)\b[\w.[\]]*/;
+/** These have no field of their own. */
+const IN_THE_JSON = ["attributes", "categories", "mechanism", "reading"];
+const API_PATH = /^(queries|comparisons|plan|other_plan|spec|mechanism|release|name|within|state)\b[\w.[\]]*/;
 
 /** The server puts the API's names in backticks, and may lead with the path of a field. */
 export function Message({ text }: { text: string }) {
-  const plain = text
-    .replace(new RegExp(`${API_PATH.source}: `), "")
-    .replace(/set `top_level` to "[^"]+"/, "say so when you upload the file")
-    .replace(/set `duplicates` to "add"/, "change “Two rows for one count”")
-    .replace(" Choose with `levels`.", "");
-  const named = (name: string) =>
-    FIELDS.get(name) ?? (isFlag(name) ? `“${wording(name).label}”` : <code>{name}</code>);
-  return <>{plain.split(/`([^`]+)`/).map((piece, i) => (i % 2 ? named(piece) : piece))}</>;
+  const named = (name: string) => {
+    if (IN_THE_JSON.includes(name)) return [<code>{name}</code>, " in “All of this, as JSON”"];
+    const label = FIELDS.get(name) ?? (isFlag(name) && wording(name).label);
+    return label ? `“${label}”` : <code>{name}</code>;
+  };
+  const pieces = text.replace(new RegExp(`${API_PATH.source}: `), "").split(/`([^`]+)`/);
+  return <>{pieces.map((piece, i) => (i % 2 ? named(piece) : piece))}</>;
 }
+
+/** The same, where only text will do. */
+export const inWords = (text: string): string =>
+  text.replace(/`([^`]+)`/g, (_, name: string) => `“${FIELDS.get(name) ?? name}”`);
 
 export function problemsOf(error: Error): types.InputProblem[] {
   const { problems = [] } = error as Partial<ApiError>;
@@ -49,7 +62,7 @@ export function Failure({ error, title }: { error?: Error; title: string }) {
   if (!error) return null;
   return (
     <div class="notice failure" role="alert">
-      <strong>{title}</strong>
+      <strong>{error instanceof ApiError && error.status === 403 ? "This is not allowed" : title}</strong>
       {problemsOf(error).map(({ place, message }) => (
         <p>
           {place === "draft" ? (

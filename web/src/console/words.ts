@@ -50,6 +50,18 @@ export function margin(
   return share ? `${text.replaceAll("%", "")} pts` : text;
 }
 
+/** A quantile's interval may have no upper end. */
+export function intervalText(row: Pick<types.Row, "value" | "lower" | "upper">, share: boolean): string {
+  const options = { locale: LOCALE, percent: share };
+  if (row.lower !== null && row.upper === null)
+    return `${formatEstimate({ ...row, value: row.lower }, options).value} or more`;
+  const { lower, upper } = formatEstimate(row, options);
+  return lower === null ? "–" : `${lower} to ${upper}`;
+}
+
+export const thresholdText = (threshold: number, share: boolean): string =>
+  share ? percent(threshold, 10) : number(threshold, 12);
+
 export const counted = (count: number, one: string, many = `${one}s`): string =>
   `${number(count)} ${count === 1 ? one : many}`;
 

@@ -6,10 +6,10 @@ import { briefClient, client } from "../api";
 import { useLoaded, useSettled } from "../loading";
 import { Busy, FileLink } from "../parts";
 import { Failure, Warnings } from "../problems";
-import type { Shown } from "../results/Results";
+import type { Shown } from "../results/shown";
 import { recallPlan, recallPlanNotes, rememberPlan } from "../uploads";
 import { IN_PART, isPlan, type Plan, readPlan } from "./plan";
-import { PlanDrop } from "./PlanDrop";
+import { PlanDrop, WHAT_TO_DROP } from "./PlanDrop";
 import { Summary } from "./Summary";
 
 export const planQuery = ({ queries }: Shown["spec"]) => queries?.find(isPlan);
@@ -31,7 +31,7 @@ export function Districts({ job, spec }: Shown) {
   const files = [useSettled(plan), useSettled(other)];
   const { value, error, busy } = useLoaded(async (signal) => {
     const [first, second] = await Promise.all(
-      files.map((file) => file && readPlan(job.release_id, file, signal)),
+      files.map((file) => file && readPlan(job.release_id!, file, signal)),
     );
     const areas = (first ?? own)?.areas;
     if (!areas) return undefined;
@@ -76,11 +76,7 @@ export function Districts({ job, spec }: Shown) {
       <div class="pair">
         <PlanDrop
           title={own ? "Try another plan on these counts" : "Checking a district plan?"}
-          about={
-            own
-              ? "Drop its assignment file."
-              : "Drop its assignment file, to get each district's population, deviation and majorities."
-          }
+          about={own ? "Drop its assignment file, or its shapes." : WHAT_TO_DROP}
           choose="Summarise a plan"
           plan={plan}
           onChange={setPlan}

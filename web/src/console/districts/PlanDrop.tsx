@@ -1,4 +1,4 @@
-/** Choosing an assignment file, and its columns. */
+/** Choosing a plan's file, and its columns. */
 
 import { Input } from "../controls";
 import { Drop } from "../Drop";
@@ -14,14 +14,17 @@ interface Props {
   onChange: (plan?: Plan) => void;
 }
 
+export const WHAT_TO_DROP =
+  "Drop its block assignment file, or its shapes as GeoJSON or a zipped shapefile, to get each district's population, deviation and majorities.";
+
 export function PlanDrop({ plan, onChange, title, about, choose, field }: Props) {
   return (
     <div class="stack tight">
       <Drop
         {...{ field, choose }}
         title={plan?.file.name ?? title}
-        about={plan ? "Drop another assignment file to replace it." : about}
-        onFiles={([file]) => onChange({ geography: "", area: "", ...plan, file: file! })}
+        about={plan ? "Drop another plan to replace it." : about}
+        onFiles={([file]) => onChange({ geography: "", area: "", ...plan, crs: "", file: file! })}
       >
         {plan && (
           <Button aria-label={`Remove ${plan.file.name}`} onClick={() => onChange()}>
@@ -31,7 +34,7 @@ export function PlanDrop({ plan, onChange, title, about, choose, field }: Props)
       </Drop>
       {plan && (
         <details class="more">
-          <summary>Its columns</summary>
+          <summary>Its columns and projection</summary>
           <div class="fields">
             <Input
               label="Column of GEOIDs"
@@ -44,6 +47,12 @@ export function PlanDrop({ plan, onChange, title, about, choose, field }: Props)
               placeholder="Work it out"
               value={plan.area}
               onChange={(area) => onChange({ ...plan, area })}
+            />
+            <Input
+              label="Projection"
+              placeholder="For shapes, such as EPSG:3734"
+              value={plan.crs ?? ""}
+              onChange={(crs) => onChange({ ...plan, crs })}
             />
           </div>
         </details>

@@ -1,6 +1,7 @@
-/** A district plan's assignment file. */
+/** A district plan's assignment file, or its shapes. */
 
 import { ApiError, InputError, type types } from "dpvar-client";
+import { parse } from "papaparse";
 import { briefClient } from "../api";
 import { problemsOf } from "../problems";
 
@@ -9,6 +10,8 @@ export interface Plan {
   /** The headings of its columns, where they are not recognised. */
   geography: string;
   area: string;
+  /** The projection of shapes that do not state theirs. */
+  crs?: string;
 }
 
 /** Whether a query's areas are a plan's districts. Its name says so, since other areas need not add up to a whole. */
@@ -17,12 +20,37 @@ export const isPlan = ({ name, areas }: types.Query): boolean => Boolean(areas) 
 /** Ends the name of a query whose plan has districts beyond the release. A job keeps only the others. */
 export const IN_PART = " (part of a plan)";
 
+const COLUMNS = new Map([
+  ["`geography`", "“Column of GEOIDs”"],
+  ["`area`", "“Column of districts”"],
+  ["`crs`", "“Projection”"],
+]);
+
+/** Whether a file has just two columns, of GEOIDs and of districts, and so no counts. */
+export async function isAssignment(file: File): Promise<boolean> {
+  const start = await file
+    .slice(0, 4096)
+    .text()
+    .catch(() => "");
+  const [headings = []] = parse<string[]>(start, { preview: 3, skipEmptyLines: true }).data;
+  const has = (pattern: RegExp) => headings.some((heading) => pattern.test(heading.replace(/[\s_]/g, "")));
+  return (
+    headings.length === 2 &&
+    has(/^(geography|geo(id|code)(tabblock)?|(tab)?block(id|code)?|id)\d*$/i) &&
+    has(/^(assignment|district(id|name|number|no)?|dist|cdfp|cd\d*|sld[ul](st)?|ward)$/i)
+  );
+}
+
 export async function readPlan(
   releaseId: string,
-  { file, geography, area }: Plan,
+  { file, geography, area, crs }: Plan,
   signal?: AbortSignal,
 ): Promise<types.AreasReply> {
-  const spec = { geography: geography.trim() || undefined, area: area.trim() || undefined };
+  const spec = {
+    geography: geography.trim() || undefined,
+    area: area.trim() || undefined,
+    crs: crs?.trim() || undefined,
+  };
   try {
     return await briefClient.readAreas(releaseId, file, { spec, signal });
   } catch (error) {
@@ -32,7 +60,7 @@ export async function readPlan(
       message: [place.replace(/^assignment\b/, () => file.name), message]
         .filter(Boolean)
         .join(": ")
-        .replace(/Name it as `\w+`/, "Name it under “Its columns”"),
+        .replace(/`\w+`/g, (name) => COLUMNS.get(name) ?? name),
     }));
     throw new ApiError(error.message, error.status, error.type, problems);
   }

@@ -63,7 +63,7 @@ export function Assumptions({ found, preset, whole, onWhole, children }: Props) 
               ? `Are these all the ${leaves} of ${named(open[0]!)}?`
               : `Do you have all the ${leaves} of a larger area?`
           }
-          hint="The file does not say. It matters because a whole area has a much smaller error than a sum of parts."
+          hint="The file does not say which is its “Highest complete level”. It matters because a whole area has a much smaller error than a sum of parts."
           field="top_level"
           value={whole}
           onChange={onWhole}

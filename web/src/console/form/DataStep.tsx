@@ -1,14 +1,16 @@
 /** Choosing files, and what the server recognised in them. */
 
-import type { types } from "dpvar-client";
+import { InputError, type types } from "dpvar-client";
 import { save } from "../api";
+import { Annotate } from "../census/Annotation";
+import { isAssignment } from "../districts/plan";
 import { Drop, Picker } from "../Drop";
 import { attributeLabel, capital, categoryLabel, countsHousing, inspectedTable, levelWords } from "../labels";
 import type { Loaded } from "../loading";
 import { Busy, Button } from "../parts";
 import { Failure, Warnings } from "../problems";
 import { counted, number } from "../words";
-import { notesOn, type Read, type Upload } from "./reading";
+import { dropped, notesOn, type Read, type Upload } from "./reading";
 import { ReadingOptions } from "./ReadingOptions";
 import { sampleUpload } from "./sample";
 
@@ -18,26 +20,51 @@ interface Props {
   reading: Loaded<Read | undefined>;
   /** The last files that could be read. */
   last?: Read;
+  census?: types.Census;
+  /** A district plan that was dropped here. */
+  strayPlan?: File;
+  onStrayPlan: (file?: File) => void;
 }
 
 const CATEGORIES_SHOWN = 6;
 
-export function DataStep({ upload, onChange, reading, last }: Props) {
-  const current = reading.error ? undefined : reading.value;
+export function DataStep(props: Props) {
+  const { upload, onChange, last, strayPlan, onStrayPlan } = props;
   // A corrected file keeps the geography list and the options that went with the one before.
-  const choose = (counts: File[]) =>
-    onChange(
-      upload && !upload.sample
-        ? { ...upload, counts, notCensus: false, replaced: last?.found.files[0]?.columns }
-        : { counts, options: {} },
-    );
+  const take = (counts: File[]) =>
+    onChange(upload && !upload.sample ? dropped(upload, counts, last) : { counts, options: {} });
+
+  async function choose(files: File[]): Promise<void> {
+    const arePlans = await Promise.all(files.map(isAssignment));
+    const plan = files[arePlans.indexOf(true)];
+    if (plan) onStrayPlan(plan);
+    if (files.some((file) => file !== plan)) take(files.filter((file) => file !== plan));
+  }
+
+  return (
+    <>
+      <Files {...props} choose={choose} />
+      {strayPlan && (
+        <p class="notice" role="status">
+          “{strayPlan.name}” is a district plan, and has no counts.{" "}
+          {upload
+            ? "It is now the plan under “Your questions”."
+            : "It is kept for your questions. Now drop the counts of its blocks."}
+        </p>
+      )}
+      {upload && <Reading {...props} upload={upload} />}
+    </>
+  );
+}
+
+function Files({ upload, onChange, onStrayPlan, last, choose }: Props & { choose: (files: File[]) => void }) {
   if (!upload) {
     return (
       <Drop
         large
         multiple
         title="Drop your counts here"
-        about="A Census Bureau download, or a table of your own. Files, a zip or a folder."
+        about="A Census Bureau download, or a table of your own: files, a zip or a folder. Get it back with margins, or ask for shares, medians, rates and districts."
         choose="Choose files"
         onFiles={choose}
       >
@@ -47,40 +74,74 @@ export function DataStep({ upload, onChange, reading, last }: Props) {
   }
   const { counts, geographies } = upload;
   const names = counts.slice(0, 4).map(({ name }) => name);
+  const add = (files: File[]) =>
+    onChange({
+      ...upload,
+      counts: [...counts.filter(({ name }) => !files.some((file) => file.name === name)), ...files],
+      earlier: undefined,
+      change: undefined,
+    });
+  return (
+    <Drop
+      multiple
+      title={
+        names.join(", ") + (counts.length > names.length ? `, and ${counts.length - names.length} more` : "")
+      }
+      about={
+        geographies
+          ? `with the geography list ${geographies.name}`
+          : `Drop ${last?.found.census ? "more tables to add them, or " : ""}a corrected file to replace it. Your questions are kept.`
+      }
+      choose="Change"
+      onFiles={choose}
+    >
+      {!upload.sample && <Picker label="Add more tables" multiple onPick={add} />}
+      {upload.sample ? (
+        <Button onClick={() => [...counts, geographies!].forEach((file) => save(file, file.name))}>
+          Save these files
+        </Button>
+      ) : geographies ? (
+        <Button onClick={() => onChange({ ...upload, geographies: undefined })}>
+          Remove the geography list
+        </Button>
+      ) : (
+        <Picker
+          label="Add a geography list"
+          onPick={([file]) => onChange({ ...upload, geographies: file })}
+        />
+      )}
+      <Button onClick={() => (onChange(), onStrayPlan())}>Start again</Button>
+    </Drop>
+  );
+}
+
+function Reading({ upload, onChange, reading, last, census }: Props & { upload: Upload }) {
+  const current = reading.error ? undefined : reading.value;
+  const { change, counts } = upload;
+  const refused = reading.error instanceof InputError;
+  // The form reads one level of one table. A file that it refuses may still be checked against the Bureau's.
+  const mayBeCensus = (current ? current.preset || current.refusal : refused) && !upload.notCensus;
   return (
     <>
-      <Drop
-        multiple
-        title={
-          names.join(", ") +
-          (counts.length > names.length ? `, and ${counts.length - names.length} more` : "")
-        }
-        about={
-          geographies
-            ? `with the geography list ${geographies.name}`
-            : "Drop a corrected file to replace it. Your questions are kept."
-        }
-        choose="Change"
-        onFiles={choose}
-      >
-        {upload.sample ? (
-          <Button onClick={() => [...counts, geographies!].forEach((file) => save(file, file.name))}>
-            Save these files
+      {change && (
+        <p class="notice" role="status">
+          {change.added ? "Added to" : "This has replaced"} {change.names.join(", ")}.{" "}
+          <Button
+            kind="plain"
+            onClick={() => onChange({ ...upload, counts: change.otherwise, change: undefined })}
+          >
+            {change.added ? "Use only what I just dropped" : "Keep both"}
           </Button>
-        ) : geographies ? (
-          <Button onClick={() => onChange({ ...upload, geographies: undefined })}>
-            Remove the geography list
-          </Button>
-        ) : (
-          <Picker
-            label="Add a geography list"
-            onPick={([file]) => onChange({ ...upload, geographies: file })}
-          />
-        )}
-        <Button onClick={() => onChange()}>Start again</Button>
-      </Drop>
+        </p>
+      )}
+      {census && mayBeCensus && !reading.busy && counts.length === 1 && (
+        <Annotate key={counts[0]} file={counts[0]!} census={census} />
+      )}
       {reading.busy && <Busy>Reading the file…</Busy>}
-      <Failure error={reading.error} title="The file could not be read" />
+      <Failure
+        error={reading.error}
+        title={refused ? "The file could not be read" : "The server could not look at the file"}
+      />
       {current && (
         <div class="stack" aria-busy={reading.busy}>
           <Recognised {...current} />
@@ -88,12 +149,12 @@ export function DataStep({ upload, onChange, reading, last }: Props) {
           {!current.preset && <Warnings warnings={notesOn(current.found)} about="on reading the file" />}
         </div>
       )}
-      {(last || reading.error) && (
+      {(last || refused) && (
         <ReadingOptions
           options={upload.options}
-          onChange={(options) => onChange({ ...upload, options, replaced: undefined })}
+          onChange={(options) => onChange({ ...upload, options, earlier: undefined })}
           last={last}
-          failed={Boolean(reading.error)}
+          failed={refused}
           busy={reading.busy}
         />
       )}

@@ -1,36 +1,42 @@
-/** From a file to a submitted job. */
+/** The first screen: from a place, or from a file, to a submitted job. */
 
 import type { types } from "dpvar-client";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { briefClient, client } from "../api";
-import { Check } from "../controls";
+import { catalog } from "../census/catalog";
+import { FETCHING_OFF, LookUp } from "../census/LookUp";
+import { Chips } from "../controls";
 import { inspectedTable } from "../labels";
 import { useLoaded } from "../loading";
 import { Busy, Button, type Parent } from "../parts";
-import { Failure, refusal } from "../problems";
+import { Failure, inWords, refusal } from "../problems";
 import { rememberUpload } from "../uploads";
 import { counted } from "../words";
 import { Assumptions, openLevels } from "./Assumptions";
 import { DataStep } from "./DataStep";
 import { BLANK_MECHANISM, is2020, mechanismSpec, SAMPLE_MECHANISM } from "./mechanism";
 import { MechanismStep } from "./MechanismStep";
-import { blankQuestion } from "./questions";
-import { QuestionsStep } from "./QuestionsStep";
+import { blankQuestion, everyCell } from "./questions";
+import { QuestionsStep, withPlan } from "./QuestionsStep";
 import { type Read, read, type Upload } from "./reading";
 import { type Asking, DEFAULT_RUNS, submit } from "./submit";
 import { Submitting } from "./Submitting";
 
 export function NewEstimate({ signIns }: { signIns: number }) {
   const [upload, setUpload] = useState<Upload>();
-  // Any request would do: it finds out at once whether the server needs a key.
-  const reached = useLoaded((signal) => client.listPresets({ signal }), [signIns]);
-  const reading = useLoaded(async (signal) => upload && read(upload, signal), [upload, signIns]);
+  const [strayPlan, setStrayPlan] = useState<File>();
+  // This also finds out at once whether the server needs a key.
+  const { value: census, error } = useLoaded(catalog, [signIns]);
+  // The last files that could be read, so that mending a file does not cost the choices made for it.
+  const last = useRef<Read>(undefined);
+  const reading = useLoaded(
+    async (signal) => upload && (last.current?.upload === upload ? last.current : read(upload, signal)),
+    [upload, signIns],
+  );
   useEffect(() => {
     const amended = !reading.busy && reading.value?.upload;
     if (amended && amended !== upload) setUpload((now) => (now === upload ? amended : now));
   }, [reading.value]);
-  // The last files that could be read, so that mending a file does not cost the choices made for it.
-  const last = useRef<Read>(undefined);
   if (!reading.busy) last.current = reading.value ?? last.current;
   if (!upload || last.current?.upload.sample !== upload.sample) last.current = undefined;
   const usable = last.current && (reading.busy || reading.value);
@@ -40,19 +46,40 @@ export function NewEstimate({ signIns }: { signIns: number }) {
         <h1>Margins of error for census counts</h1>
         <p>
           The 2020 Census, like other tables that protect privacy, has noise added to its counts. dpvar tells
-          you how far that noise may have moved the figures that you use. It needs only the published table.
+          you how far that noise may have moved the figures that you use.
         </p>
       </div>
-      <Failure error={reached.error} title="The server could not be used" />
-      <Step number={1} title="Your counts">
-        <DataStep upload={upload} onChange={setUpload} reading={reading} last={last.current} />
+      <Failure error={error} title="The server could not be used" />
+      {/* Hidden and not removed, so that what was typed is there after starting again. */}
+      <section class="card" hidden={Boolean(upload || error)}>
+        <h2>Look up a place</h2>
+        {!census ? (
+          <Busy>Loading…</Busy>
+        ) : census.enabled ? (
+          <LookUp census={census} />
+        ) : (
+          <p class="notice">{FETCHING_OFF} You can still start from a file.</p>
+        )}
+      </section>
+      <Step number={upload && 1} title={upload ? "Your counts" : "Or start from a file"}>
+        <DataStep
+          {...{ upload, reading, census, strayPlan }}
+          onChange={setUpload}
+          onStrayPlan={setStrayPlan}
+          last={last.current}
+        />
       </Step>
       {last.current && (
         <div hidden={!usable} inert={reading.busy} aria-busy={reading.busy}>
-          <JobForm read={last.current} onUpload={setUpload} />
+          <JobForm
+            read={last.current}
+            onUpload={setUpload}
+            strayPlan={strayPlan}
+            onPlanChange={() => setStrayPlan(undefined)}
+          />
         </div>
       )}
-      {!usable && (
+      {upload && !usable && (
         <>
           <Step
             number={2}
@@ -75,11 +102,11 @@ function Step({
   title,
   ahead,
   children,
-}: Parent & { number: number; title: string; ahead?: string }) {
+}: Parent & { number?: number; title: string; ahead?: string }) {
   return (
     <section class={ahead ? "card step ahead" : "card step"}>
       <h2>
-        <span class="number">{number}</span>
+        {number && <span class="number">{number}</span>}
         {title}
       </h2>
       {ahead ? <p class="quiet">{ahead}</p> : children}
@@ -96,9 +123,19 @@ function useAnswer(files: File[], about: string): [string, (text: string) => voi
   ];
 }
 
-function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) => void }) {
+interface JobFormProps {
+  read: Read;
+  onUpload: (upload: Upload) => void;
+  strayPlan?: File;
+  onPlanChange: () => void;
+}
+
+function JobForm({ read, onUpload, strayPlan, onPlanChange }: JobFormProps) {
   const { upload, found, draft } = read;
-  const [mechanism, setMechanism] = useState(upload.sample ? SAMPLE_MECHANISM : BLANK_MECHANISM);
+  const [noise, setNoise] = useState(upload.sample ? SAMPLE_MECHANISM : BLANK_MECHANISM);
+  const [topLevel, setTopLevel] = useAnswer(upload.counts, "");
+  const mechanism = useMemo(() => ({ ...noise, topLevel }), [noise, topLevel]);
+  const setMechanism = (next: typeof noise) => (setNoise(next), setTopLevel(next.topLevel));
   const [chosen, setChosen] = useState<Partial<Asking>>({});
   const [checked, setChecked] = useAnswer(upload.counts, String(draft.reading?.guesses));
   const [whole, setWhole] = useAnswer(
@@ -124,10 +161,15 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
   const table = useMemo(() => inspectedTable(assumed ?? found, preset), [assumed, found, preset]);
   const first = useMemo(() => {
     const blank = blankQuestion(table);
-    return upload.sample ? [blank, { ...blank, by: ["age"] }] : [blank];
+    return upload.sample ? [blank, { ...blank, by: ["age"] }] : [preset ? blank : everyCell(table)];
   }, [table]);
   const asking = { questions: first, runs: DEFAULT_RUNS, ...chosen };
   const { guesses, ...reading } = draft.reading ?? {};
+  const unchecked = checked ? (JSON.parse(checked) as string[]) : (guesses ?? []);
+  useEffect(() => {
+    if (strayPlan)
+      setChosen({ ...chosen, ...withPlan(asking, { file: strayPlan, geography: "", area: "" }, table) });
+  }, [strayPlan]);
 
   function releaseSpec(): types.ReleaseSpec {
     if (preset && !assumed)
@@ -140,7 +182,7 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
         [...upload.counts[0]!.name].slice(0, 180).join("") +
         (others ? ` and ${counted(others, "more file")}` : ""),
       ...draft,
-      ...(checked && { reading }),
+      ...(checked && { reading: { ...reading, guesses: unchecked } }),
       ...(top && { top_level: top }),
       mechanism:
         given ??
@@ -198,17 +240,22 @@ function JobForm({ read, onUpload }: { read: Read; onUpload: (upload: Upload) =>
               </Assumptions>
             )}
             {!!guesses?.length && (
-              <Check
-                label="I have checked what was guessed about the file, so leave that out of the results' notes"
-                value={Boolean(checked)}
-                onChange={(on) => setChecked(on ? "yes" : "")}
+              <Chips
+                label="Guesses to check"
+                hint="Untick each one that is right. The others are repeated in the results' notes."
+                options={guesses.map((guess) => [guess, inWords(guess)])}
+                value={unchecked}
+                onChange={(left) => setChecked(JSON.stringify(left))}
               />
             )}
           </Step>
           <Step number={3} title="Your questions">
             <QuestionsStep
               {...{ asking, table, busy }}
-              onChange={(change) => setChosen({ ...chosen, ...change })}
+              onChange={(change) => {
+                if ("plan" in change) onPlanChange();
+                setChosen({ ...chosen, ...change });
+              }}
             >
               {faults}
             </QuestionsStep>

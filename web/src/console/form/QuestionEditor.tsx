@@ -13,7 +13,8 @@ import {
 import { Button } from "../parts";
 import { pretty } from "../snippets";
 import { number } from "../words";
-import { AGES, ANY, baseOf, type People, PLAN, queryOf, type Question, sentence } from "./questions";
+import { AGES, ANY, baseOf, ordered, type People, PLAN, queryOf, type Question, sentence } from "./questions";
+import { RateFields } from "./RateFields";
 
 interface Props {
   index: number;
@@ -25,7 +26,7 @@ interface Props {
 }
 
 /** Columns of the geography list that describe a geography, and do not put it in an area. */
-const NOT_AREAS = /^(name|geoid|population)$|_(name|total|population|units)$/;
+const NOT_AREAS = /^(name|geoid|population|aland|awater|intptl\w+)$|_(name|total|population|units)$/;
 
 export function QuestionEditor(props: Props) {
   const { index, question, onChange, onRemove, table } = props;
@@ -40,7 +41,7 @@ export function QuestionEditor(props: Props) {
           field={`queries[${index}].json`}
           hint={
             <>
-              Any query of the <a href="docs">API</a>, such as a median, a ratio or a rate.
+              Any query of the <a href="docs">API</a>, such as a ratio, a weighted sum or a standardised rate.
             </>
           }
           value={question.json}
@@ -77,7 +78,7 @@ export function QuestionEditor(props: Props) {
 function Fields({ index, question, onChange, table, hasPlan }: Props) {
   const set = (change: Partial<Question>) => onChange({ ...question, ...change });
   const at = (field: string) => `queries[${index}].${field}`;
-  const base = baseOf(question, table);
+  const [base, share] = [baseOf(question, table), question.estimate === "share"];
   const places: Option[] = [
     ["level:root", "the whole table"],
     ...table.levels.map(({ name, nodes }): Option => [
@@ -112,17 +113,28 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
           options={places}
           onChange={(place) => set({ place })}
         />
-        {table.attributes.length > 0 && (
-          <Select
-            label="Estimate"
-            value={question.share ? "share" : "count"}
-            options={[
-              ["count", "A count"],
-              ["share", "A share, in percent"],
-            ]}
-            onChange={(kind) => set({ share: kind === "share", threshold: "" })}
-          />
-        )}
+        <Select
+          label="Estimate"
+          field={at("estimate")}
+          value={question.estimate}
+          options={[
+            ["count", "A count"],
+            ...(table.attributes.length ? [["share", "A share, in percent"] as Option] : []),
+            ...ordered(table).map((name): Option => [
+              `median:${name}`,
+              `The median ${attributeLabel(name).toLowerCase()}`,
+            ]),
+            ["rate", "A rate of events"],
+          ]}
+          onChange={(estimate) =>
+            set({
+              estimate,
+              // A threshold is in the estimate's own units, and a median cannot be split by its own attribute.
+              threshold: "",
+              by: question.by.filter((name) => `median:${name}` !== estimate),
+            })
+          }
+        />
         <Groups
           label="Who"
           field={at("who")}
@@ -130,7 +142,7 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
           table={table}
           onChange={(who) => set({ who })}
         />
-        {question.share && (
+        {share && (
           <Select
             label="Out of"
             field={at("base")}
@@ -140,6 +152,14 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
           />
         )}
       </div>
+      {question.estimate === "rate" && (
+        <RateFields
+          field={at("rate")}
+          rate={question.rate}
+          table={table}
+          onChange={(rate) => set({ rate })}
+        />
+      )}
       <Categories
         summary="Count only some categories"
         field={at("categories")}
@@ -147,7 +167,7 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
         table={table}
         onChange={(who) => set({ who })}
       />
-      {question.share && base === "other" && (
+      {share && base === "other" && (
         <div class="entry inner" role="group" aria-label="The denominator">
           <strong>The denominator</strong>
           <div class="fields">
@@ -181,13 +201,13 @@ function Fields({ index, question, onChange, table, hasPlan }: Props) {
           <Input
             label="Only in"
             field={at("within")}
-            hint="Names or GEOIDs, with ; between."
+            hint="Names or GEOIDs, as in a; b"
             placeholder="Optional: some places"
             value={question.within}
             onChange={(within) => set({ within })}
           />
         )}
-        <Threshold {...{ question, onChange }} share={question.share} />
+        <Threshold {...{ question, onChange }} share={share} />
         <Input
           label="Name"
           field={at("name")}

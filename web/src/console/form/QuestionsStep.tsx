@@ -1,10 +1,9 @@
 /** The questions, a district plan, the settings of the run, and the button that starts it. */
 
-import { Check, Input, Select } from "../controls";
-import { PlanDrop } from "../districts/PlanDrop";
+import { Check, Confidence, Input, type Option, Select } from "../controls";
+import { PlanDrop, WHAT_TO_DROP } from "../districts/PlanDrop";
 import type { Table } from "../labels";
 import { Busy, Button, type Parent } from "../parts";
-import { percent } from "../words";
 import { QuestionEditor } from "./QuestionEditor";
 import { blankQuestion, PLAN } from "./questions";
 import type { Asking, Runs } from "./submit";
@@ -16,26 +15,33 @@ interface Props extends Parent {
   busy: boolean;
 }
 
-const CONFIDENCES: [string, string][] = [
-  ["0.9", "90%, as the Census Bureau uses"],
-  ["0.95", "95%"],
-  ["0.99", "99%"],
+const METHODS: Option[] = [
+  ["bootstrap", "Repeat the noise"],
+  ["closed_form", "A formula: quick, but rougher"],
+];
+const INTERVALS: Option[] = [
+  ["auto", "The best for each row"],
+  ["census", "The Census Bureau's formula"],
+  ["calibrated", "Calibrated"],
+  ["normal", "Normal"],
+  ["percentile", "Percentile"],
 ];
 
-export function QuestionsStep({ asking: { questions, plan, runs }, onChange, table, busy, children }: Props) {
+/** A first plan brings a question about its districts. Those about a plan that is removed stay, once edited. */
+export function withPlan({ questions, plan }: Asking, next: Asking["plan"], table: Table): Partial<Asking> {
+  const blank = blankQuestion(table);
+  const without = (untouched: object) =>
+    questions.filter((question) => JSON.stringify(question) !== JSON.stringify(untouched));
+  const first = { ...blank, place: PLAN };
+  if (!next) return { plan: next, questions: without(first).length ? without(first) : [blank] };
+  if (plan || questions.some(({ place }) => place === PLAN)) return { plan: next };
+  return { plan: next, questions: [first, ...without(blank)] };
+}
+
+export function QuestionsStep({ asking, onChange, table, busy, children }: Props) {
+  const { questions, plan, runs } = asking;
   const setRuns = (change: Partial<Runs>) => onChange({ runs: { ...runs, ...change } });
-
-  function setPlan(next: Asking["plan"]): void {
-    const blank = blankQuestion(table);
-    const without = (untouched: object) =>
-      questions.filter((question) => JSON.stringify(question) !== JSON.stringify(untouched));
-    const first = { ...blank, place: PLAN };
-    // Questions about a plan that is removed stay, for the next plan or another kind of area.
-    if (!next) onChange({ plan: next, questions: without(first).length ? without(first) : [blank] });
-    else if (plan || questions.some(({ place }) => place === PLAN)) onChange({ plan: next });
-    else onChange({ plan: next, questions: [first, ...without(blank)] });
-  }
-
+  const reruns = runs.method === "bootstrap";
   return (
     <>
       <div class="entries">
@@ -64,34 +70,41 @@ export function QuestionsStep({ asking: { questions, plan, runs }, onChange, tab
       {table.levels.length > 0 && (
         <PlanDrop
           title="Checking a district plan?"
-          about="Drop its assignment file, to get each district's population, deviation and majorities."
+          about={WHAT_TO_DROP}
           choose="Choose a plan"
           field="plan"
           plan={plan}
-          onChange={setPlan}
+          onChange={(next) => onChange(withPlan(asking, next, table))}
         />
       )}
       <details class="more">
         <summary>Settings of the run</summary>
         <div class="fields">
+          <Confidence value={runs.confidence} onChange={(confidence) => setRuns({ confidence })} />
           <Select
-            label="Confidence"
-            value={runs.confidence}
-            options={
-              CONFIDENCES.some(([level]) => level === runs.confidence)
-                ? CONFIDENCES
-                : [...CONFIDENCES, [runs.confidence, percent(Number(runs.confidence))]]
-            }
-            onChange={(confidence) => setRuns({ confidence })}
+            label="Method"
+            field="method"
+            value={runs.method}
+            options={METHODS}
+            onChange={(method) => setRuns({ method })}
           />
-          <Input
-            label="Replicates"
-            field="replicates"
-            type="number"
-            hint="How often to repeat the noise. More give steadier margins, and take longer."
-            value={runs.replicates}
-            onChange={(replicates) => setRuns({ replicates })}
+          <Select
+            label="Intervals"
+            field="interval"
+            value={runs.interval}
+            options={INTERVALS}
+            onChange={(interval) => setRuns({ interval })}
           />
+          {reruns && (
+            <Input
+              label="Replicates"
+              field="replicates"
+              type="number"
+              hint="How often to repeat the noise. More give steadier margins, and take longer."
+              value={runs.replicates}
+              onChange={(replicates) => setRuns({ replicates })}
+            />
+          )}
           <Input
             label="Seed"
             field="seed"
@@ -102,11 +115,13 @@ export function QuestionsStep({ asking: { questions, plan, runs }, onChange, tab
             onChange={(seed) => setRuns({ seed })}
           />
         </div>
-        <Check
-          label="Keep the replicates, for histograms. A threshold or a plan keeps them anyway."
-          value={runs.keep}
-          onChange={(keep) => setRuns({ keep })}
-        />
+        {reruns && (
+          <Check
+            label="Keep the replicates, for histograms. A plan keeps them anyway."
+            value={runs.keep}
+            onChange={(keep) => setRuns({ keep })}
+          />
+        )}
       </details>
       {children}
       <div class="row">

@@ -25,14 +25,20 @@ const LAYOUTS: Option[] = [
 ];
 const PRODUCTS: Option[] = [
   ["", "Work it out"],
-  ["pl", "Redistricting data (P.L. 94-171)"],
-  ["dhc", "DHC"],
+  ["pl", "PL: the redistricting file"],
+  ["dhc", "DHC: age, sex and housing"],
 ];
 const DECIMALS: Option[] = [
   ["", "Work it out"],
   [".", "A point: 1.5"],
   [",", "A comma: 1,5"],
 ];
+
+/** Between commas. A message may have written it as JSON. */
+function listIn(text: string): string[] | undefined {
+  const items = text.split(",").map((item) => item.replace(/^[\s["]+|[\s\]"]+$/g, ""));
+  return items.some(Boolean) ? items : undefined;
+}
 
 export function ReadingOptions(props: Props) {
   const { options, onChange, last, failed } = props;
@@ -51,7 +57,7 @@ export function ReadingOptions(props: Props) {
       <details class="more" open={failed}>
         <summary>Change how the file is read</summary>
         <div class="fields">
-          {!last && (
+          {(!last || last.found.census) && (
             <Typed
               label="Count column"
               placeholder="Its heading"
@@ -82,11 +88,23 @@ export function ReadingOptions(props: Props) {
           <Select
             label="Two rows for one count"
             options={[
-              ["", "Are a mistake"],
-              ["add", "Are added up"],
+              ["", "Refuse"],
+              ["add", "Add"],
             ]}
             value={options.duplicates === "add" ? "add" : ""}
             onChange={(rule) => onChange({ ...options, duplicates: rule ? "add" : undefined })}
+          />
+          <Typed
+            label="Geography levels"
+            placeholder="state, county, tract"
+            value={options.levels?.join(", ")}
+            onChange={(text) => onChange({ ...options, levels: listIn(text) })}
+          />
+          <Typed
+            label="Column headings"
+            placeholder="If the file has none: a, b, c"
+            value={reading.header?.join(", ")}
+            onChange={(text) => set({ header: listIn(text) })}
           />
           <Typed
             label="Worksheet"

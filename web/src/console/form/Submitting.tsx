@@ -18,6 +18,8 @@ export function Submitting({ form, send, children }: Props) {
   const faults = faultsOf(action.error, sent.current, form);
   return (
     <form
+      // A browser cannot point to a fault in a part that is folded away, and would refuse in silence.
+      onInvalidCapture={({ target }) => (target as Element).closest("details")?.setAttribute("open", "")}
       onSubmit={(event) => {
         event.preventDefault();
         sent.current = form;

@@ -22,6 +22,9 @@ const QUESTION: Fields = [
   [/^(level|areas)/, "place", "For each"],
   [/^(groups|any_of)/, "who", "Who"],
   [/^share_of/, "base", "Out of"],
+  [/^quantile/, "estimate", "Estimate"],
+  [/^rate.numerator.column/, "rate.column", "Column of events"],
+  [/^rate/, "rate", "Your events"],
   [/^by/, "by", "Split by"],
   [/^name/, "name", "Name"],
 ];
@@ -34,8 +37,10 @@ const MECHANISM: Fields = [
   [/^invariants/, "invariants", "Exact totals down to"],
 ];
 const OTHERS: Fields = [
-  [/^top_level/, "top_level", "What the files cover"],
+  [/^top_level/, "top_level", "Highest complete level"],
   [/^(replicates|keep_replicates)/, "replicates", "Replicates"],
+  [/^method/, "method", "Method"],
+  [/^interval/, "interval", "Intervals"],
   [/^seed/, "seed", "Seed"],
   [/^(plan|assignment)/, "plan", "The district plan"],
   [/^queries$/, "", "The questions"],
@@ -60,7 +65,10 @@ function locate(given: string, form: Form): Omit<Fault, "message"> & { part: (fo
         part,
       };
     const [, field, label] = among(QUESTION, inner) ?? [];
-    return { field: `${at}.${field}`, label: label ? `${name}, “${label}”` : name, part };
+    // The file's first row is its headings.
+    const [, row] = /^rate.numerator.rows\[(\d+)/.exec(inner) ?? [];
+    const where = row ? `, row ${Number(row) + 2}` : "";
+    return { field: `${at}.${field}`, label: label ? `${name}, “${label}”${where}` : name, part };
   }
   const [, path] = /^mechanism\b\.?(.*)/s.exec(place) ?? [];
   if (path !== undefined) {

@@ -17,3 +17,9 @@ export function isCalled(name: string, typed: string): boolean {
     [own(name), own(name).replace(KIND, "")].some((form) => compare(form, own(typed)) === 0)
   );
 }
+
+/** The Bureau's six digits for "1.02", "tract 1.02" or "Census Tract 3". A bare 3 could be another code. */
+export function tractCode(typed: string): string | undefined {
+  const [, word, whole, part] = /^((?:census )?tract )?(\d{1,4})(?:\.(\d\d))?$/i.exec(typed) ?? [];
+  return word || part ? whole!.padStart(4, "0") + (part ?? "00") : undefined;
+}

@@ -5,6 +5,7 @@ import { parsed } from "../controls";
 import { type Selection, title } from "../describe";
 import type { Group, Table } from "../labels";
 import { refusal } from "../problems";
+import type { Events } from "./events";
 
 export interface People {
   /** A named group, `ANY` for those of `anyOf`, or empty for everyone. */
@@ -16,8 +17,21 @@ export interface People {
   where: [attribute: string, categories: string[]][];
 }
 
+export interface Rate {
+  /** Without these, `column` is one of the geography list's. */
+  events?: Events;
+  column: string;
+  per: string;
+  /** Whether a place with no number has no events. */
+  blanks: boolean;
+  /** Whether the events vary by chance, as a Poisson count does. */
+  chance: boolean;
+}
+
 export interface Question {
-  share: boolean;
+  /** `count`, `share`, `rate`, or `median:NAME` for that of an attribute. */
+  estimate: string;
+  rate: Rate;
   who: People;
   /** `everyone`, `voting_age`, `under_18`, or `other` for `others`. Until it is chosen, it follows `who`. */
   base?: string;
@@ -38,12 +52,15 @@ export const PLAN = "plan:districts";
 export const AGES = ["voting_age", "under_18"];
 
 const EVERYONE: People = { group: "", anyOf: [], age: "", where: [] };
+const NO_RATE: Rate = { column: "", per: "100000", blanks: false, chance: false };
 const COMFORTABLE_ROWS = 5000;
+const MOST_CELLS = 1_000_000;
 
 export function blankQuestion({ levels }: Table): Question {
   const level = levels.findLast(({ nodes }) => nodes <= COMFORTABLE_ROWS)?.name ?? "root";
   return {
-    share: false,
+    estimate: "count",
+    rate: NO_RATE,
     who: EVERYONE,
     others: EVERYONE,
     place: `level:${level}`,
@@ -53,6 +70,23 @@ export function blankQuestion({ levels }: Table): Question {
     name: "",
   };
 }
+
+/** A publisher wants a margin for every count in the table, or as far down its levels as is practical. */
+export function everyCell(table: Table): Question {
+  const cells = table.attributes.reduce((product, { categories }) => product * categories.length, 1);
+  if (cells > MOST_CELLS) return blankQuestion(table);
+  const level = table.levels.findLast(({ nodes }) => nodes * cells <= MOST_CELLS)?.name ?? "root";
+  return { ...blankQuestion(table), place: `level:${level}`, by: table.attributes.map(({ name }) => name) };
+}
+
+/** The attributes whose categories are numbers or bands of them, such as 0-4 and 85+, and so have a median. */
+export const ordered = ({ attributes }: Table): string[] =>
+  attributes
+    .filter(
+      ({ categories }) =>
+        categories.length > 1 && categories.every((label) => /^[\d.]+(-\d+|\+)?$/.test(label)),
+    )
+    .map(({ name }) => name);
 
 /** Hispanic adults are a share of adults, unless the user says otherwise. Adults alone are a share of everyone. */
 export function baseOf({ base, who, by }: Question, table: Table): string {
@@ -88,13 +122,20 @@ export function queryOf(question: Question, table: Table): Omit<types.Query, "na
   const base = baseOf(question, table);
   const denominator =
     base === "other" ? selection(question.others) : base === "everyone" ? {} : { groups: [base as Group] };
+  const { estimate, rate } = question;
+  const numerator = { column: rate.column, default: rate.blanks ? 0 : undefined, rows: rate.events?.rows };
   return {
     level: kind === "level" ? place : undefined,
     areas_from: kind === "column" ? place : undefined,
     within: within.length ? within : undefined,
     ...selection(question.who),
     by: question.by.length ? question.by : undefined,
-    share_of: question.share ? denominator : undefined,
+    share_of: estimate === "share" ? denominator : undefined,
+    quantile: estimate.startsWith("median:") ? { attribute: estimate.slice("median:".length) } : undefined,
+    rate:
+      estimate === "rate"
+        ? { numerator, per: Number(rate.per), events: rate.chance ? "poisson" : undefined }
+        : undefined,
   };
 }
 
@@ -119,7 +160,7 @@ export function querySpecs(questions: Question[], table: Table): types.Query[] {
       return { name: distinct(`Question ${i + 1}`), ...parsed<object>(`queries[${i}]`, question.json) };
     const sides = {
       any_of: question.who,
-      share_of: question.share && question.base === "other" ? question.others : EVERYONE,
+      share_of: question.estimate === "share" && question.base === "other" ? question.others : EVERYONE,
     };
     for (const [field, { group, anyOf }] of Object.entries(sides))
       if (group === ANY && !anyOf.length) throw refusal(`queries[${i}].${field}`, "Tick at least one group.");

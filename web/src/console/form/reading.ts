@@ -13,8 +13,10 @@ export interface Upload {
   /** The files look like the Census Bureau's, but the user says that they are not its 2020 counts. */
   notCensus?: boolean;
   sample?: boolean;
-  /** The headings of the file that these have replaced, for which the columns in `options` were chosen. */
-  replaced?: string[];
+  /** What was there when these were dropped. They may be more of its tables, or stand in its place. */
+  earlier?: Read;
+  /** What became of the earlier files, and how to have it the other way. */
+  change?: { added: boolean; names: string[]; otherwise: File[] };
 }
 
 export interface Read {
@@ -27,22 +29,53 @@ export interface Read {
   refusal?: InputError;
 }
 
-/** The result's `upload` is another one if the columns that were chosen for an earlier file had to go. */
-export async function read(upload: Upload, signal: AbortSignal): Promise<Read> {
-  const { levels, attributes, reading: { columns, ...reading } = {}, ...others } = upload.options;
-  const kept = readAsTold(upload, signal);
-  if (!upload.replaced || !(levels || attributes || columns)) return kept;
-  const headings = (attempt: Promise<Read>) =>
-    attempt.then(
-      ({ found }) => String(found.files[0]?.columns ?? []),
-      () => undefined,
-    );
-  const [before, now] = [String(upload.replaced), await headings(kept)];
-  if (now === before) return kept;
-  const fresh = readAsTold({ ...upload, replaced: undefined, options: { ...others, reading } }, signal);
-  const found = await headings(fresh);
-  return found === undefined || found === before ? kept : fresh;
+/** The files that were dropped on `last`. What was said of how much it covers is not said of them. */
+export function dropped(upload: Upload, counts: File[], last?: Read): Upload {
+  const { top_level: _, name: __, ...options } = upload.options;
+  return { ...upload, counts, options, notCensus: false, earlier: last, change: undefined };
 }
+
+/** Dropped files come back as another `upload`, once it is known how they go with the earlier ones. */
+export async function read(upload: Upload, signal: AbortSignal): Promise<Read> {
+  const { earlier, ...own } = upload;
+  if (!earlier) return readAsTold(upload, signal);
+  const attempt = (changes: Partial<Upload>) =>
+    readAsTold({ ...own, ...changes }, signal).catch((error) => {
+      if (!(error instanceof InputError)) throw error;
+    });
+  const headings = ({ found }: Read) => found.files[0]?.columns ?? [];
+  const before = earlier.upload.counts.filter(
+    ({ name }) => !upload.counts.some((file) => file.name === name),
+  );
+  const [all, names] = [[...before, ...upload.counts], before.map(({ name }) => name)];
+  const isOther = earlier.found.census && before.length > 0;
+
+  // Other tables of the same places join those that are there, where a second copy of one would be refused.
+  const both =
+    isOther && (await attempt({ counts: all, change: { added: true, names, otherwise: upload.counts } }));
+  const places = ({ found }: Read) => String(found.levels.map(({ name, nodes }) => [name, nodes]));
+  const lines = ({ found }: Read, from: number, to?: number) =>
+    found.files.slice(from, to).flatMap(({ columns }) => columns.filter((name) => CENSUS_LINE.test(name)));
+  if (both && places(both) === places(earlier)) {
+    const [known, added] = [lines(both, 0, before.length), lines(both, before.length, all.length)];
+    const areOthers = added.length
+      ? !added.some((line) => known.includes(line))
+      : both.found.total === earlier.found.total;
+    if (areOthers) return both;
+  }
+
+  const change = isOther ? { added: false, names, otherwise: all } : undefined;
+  const kept = await attempt({ change });
+  if (kept && String(headings(kept)) === String(headings(earlier))) return kept;
+  // How to read one file says nothing of a file with other headings, unless that cannot be read without it.
+  const { mechanism } = upload.options;
+  const fresh = await attempt({ change, options: mechanism ? { mechanism } : {} });
+  const isNew = fresh && String(headings(fresh)) !== String(headings(earlier));
+  return (isNew ? fresh : kept) ?? readAsTold({ ...own, change }, signal);
+}
+
+/** Such as P2_005N or P0020005. */
+const CENSUS_LINE = /^[PH][A-Z]*\d+[A-Z]*_?\d{3}/i;
 
 async function readAsTold(upload: Upload, signal: AbortSignal): Promise<Read> {
   const { options, notCensus } = upload;

@@ -13,6 +13,7 @@ import {
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { Row } from "../results/columns";
 import { type Classes, isUnreliable } from "./classes";
+import { ARROWS, neighbour, type Point } from "./neighbours";
 import type { Shapes } from "./shapes";
 
 interface Props {
@@ -104,7 +105,27 @@ export function Choropleth(props: Props) {
     return () => outlines.forEach((outline) => outline.remove());
   }, [shapes, rows, chosen]);
 
-  return <div ref={box} class="canvas" role="group" aria-label={label} />;
+  /** With Shift, an arrow key is left to Leaflet, which moves the map. */
+  function step(event: KeyboardEvent): void {
+    const way = ARROWS.get(event.key);
+    if (!way || event.shiftKey || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    const point = (at: LatLng): Point => {
+      const { x, y } = map.current!.project(at, 20);
+      return [x, -y];
+    };
+    const centres = [...areas.current].flatMap(([i, area]): [Row, Point][] =>
+      rows[i] ? [[rows[i], point(area.getBounds().getCenter())]] : [],
+    );
+    const from = centres.find(([row]) => row.position === chosen)?.[1] ?? point(map.current!.getCenter());
+    const others = centres.filter(([row]) => row.position !== chosen);
+    const next = neighbour(others, from, way);
+    props.onHover();
+    if (next) props.onChoose(next);
+  }
+
+  return <div ref={box} class="canvas" role="application" aria-label={label} onKeyDown={step} />;
 }
 
 function points(ring: Float64Array): LatLng[] {

@@ -3,6 +3,7 @@
 import { formatEstimate } from "dpvar-client";
 import { useMemo, useState } from "preact/hooks";
 import { Select, Switch } from "../controls";
+import { isAssignment } from "../districts/plan";
 import { Drop, Picker } from "../Drop";
 import { categoryLabel } from "../labels";
 import { useAction, useLoaded } from "../loading";
@@ -10,7 +11,7 @@ import { Busy, Button } from "../parts";
 import { Failure } from "../problems";
 import type { QuerySummary, Row } from "../results/columns";
 import type { Reader } from "../results/reader";
-import type { Shown } from "../results/Results";
+import type { Shown } from "../results/shown";
 import { counted, LOCALE, number } from "../words";
 import { Choropleth, NO_FIGURE } from "./Choropleth";
 import { type Classes, classes, isUnreliable, type Measure } from "./classes";
@@ -51,7 +52,12 @@ export function MapCard(props: Props) {
   const [shapes, setShapes] = useState(lastShapes);
   const action = useAction();
   const keep = (next?: Shapes) => setShapes((lastShapes = next));
-  const open = (files: File[]) => action.run(async () => keep(await read(files)));
+  const open = (files: File[]) =>
+    action.run(async () => {
+      if (await isAssignment(files[0]!))
+        throw new Error("This is a district plan, and has no shapes. Drop it under “District plan”.");
+      keep(await read(files));
+    });
   return (
     <section class={shapes ? "card map drawn" : "card map"} aria-label="Map">
       {shapes ? (
@@ -102,7 +108,7 @@ function Drawn({
         cell,
         share,
         threshold,
-        rows: await reader.ask("layer", { query: summary.name, cell }, signal),
+        rows: await reader.ask("layer", { query: summary.name, cell, threshold }, signal),
       },
     [summary, JSON.stringify(cell), threshold],
   );
@@ -141,9 +147,9 @@ function Drawn({
             chosen={here?.position}
             onChoose={({ position }) => onChoose(position)}
             onHover={setHovered}
-            label={`${measureName} of ${counted(mapped.length, "area")}. Arrow keys move the map, and the table has each figure.`}
+            label={`${measureName} of ${counted(mapped.length, "area")}. Arrow keys choose the next area, and with Shift they move the map.`}
           />
-          <p class="pointed">
+          <p class="pointed" aria-live={hovered ? "off" : "polite"}>
             {pointed && (
               <>
                 {pointed.place}:{" "}

@@ -1,5 +1,6 @@
 /** What a map's colours stand for. */
 
+import { bisectLeft, bisectRight, least, ticks } from "d3-array";
 import { capital } from "../labels";
 import { ANSWERS, type Row } from "../results/columns";
 import { number, percent } from "../words";
@@ -33,17 +34,22 @@ export function classes(rows: Row[], measure: Measure, share: boolean): Classes 
       (row) => row.answer,
     );
 
-  const figure = ({ value, moe }: Row) => (measure === "value" ? value : moe);
+  // Margins that differ only by rounding error are the same.
+  const figure = ({ value, moe }: Row) => (measure === "value" ? value : moe && Number(moe.toPrecision(10)));
   const figures = rows
     .map(figure)
     .filter((x) => x !== null)
     .sort((a, b) => a - b);
   const palette = measure === "value" ? BLUES : ORANGES;
-  const breaks = quantileBreaks(figures, palette.length);
+  const areWhole = !share && figures.every(Number.isInteger);
+  const breaks = quantileBreaks(figures, palette.length).map((x) => (areWhole ? Math.ceil(x) : x));
   const write = (x: number, digits = 12) =>
     share ? percent(x, digits).replace("%", measure === "value" ? "%" : " pts") : number(x, digits);
   const label = (i: number) => {
     if (!breaks.length) return write(figures[0]!, 4);
+    const [from, to] = [breaks[i - 1] ?? figures[0]!, breaks[i]];
+    if (areWhole && to !== undefined)
+      return from === to - 1 ? write(from) : `${write(from)} to ${write(to - 1)}`;
     if (i === 0) return `Under ${write(breaks[0]!)}`;
     return i === breaks.length
       ? `${write(breaks[i - 1]!)} or more`
@@ -57,40 +63,41 @@ export function classes(rows: Row[], measure: Measure, share: boolean): Classes 
     legend,
     of(row) {
       const x = figure(row);
-      return x === null ? -1 : breaks.filter((limit) => x >= limit).length;
+      return x === null ? -1 : bisectRight(breaks, x);
     },
   };
 }
 
-/** Round numbers that part the `sorted` figures into classes of about equal size, none of them empty. */
+/**
+ * Round numbers that part the `sorted` figures into classes of about equal size, none of them empty. Equal
+ * figures stay together, and the classes that remain share out what is left.
+ */
 export function quantileBreaks(sorted: number[], count: number): number[] {
-  const [low, high] = [sorted[0], sorted.at(-1)];
-  if (low === undefined || high === undefined || low === high) return [];
-  const at = (share: number) => sorted[Math.floor(share * sorted.length)]!;
-  const cuts = Array.from({ length: count - 1 }, (_, i) => at((i + 1) / count));
-  // Where most figures are the least one, as zeros are, the others still need a class.
-  const distinct = [
-    ...new Set([sorted.find((x) => x > low)!, ...cuts].slice(cuts[0] === low ? 0 : 1)),
-  ].filter((x) => x > low);
+  const distinct = [...new Set(sorted)];
+  if (distinct.length <= count)
+    return distinct.slice(1).map((x, i) => (Number.isInteger(x) ? x : roundest(distinct[i]!, x)));
   const breaks: number[] = [];
-  for (const cut of distinct) {
-    // Down to as few digits as leave a figure in the class below, and move few figures out of it.
-    const first = sorted.findIndex((x) => x >= cut);
-    const floor =
-      sorted[
-        Math.max(
-          first - 1 - Math.floor(sorted.length / 50),
-          sorted.findIndex((x) => x >= (breaks.at(-1) ?? low)),
-        )
-      ]!;
-    let digits = 1;
-    while (digits < 15 && roundedDown(cut, digits) <= floor) digits++;
-    breaks.push(digits < 15 ? roundedDown(cut, digits) : cut);
+  for (let start = 0, left = count; left > 1 && start < sorted.length; left--) {
+    const even = start + (sorted.length - start) / left;
+    const tied = sorted[Math.floor(even)]!;
+    const cuts = [bisectLeft(sorted, tied), bisectRight(sorted, tied)];
+    const cut = least(
+      cuts.filter((i) => i > start && i < sorted.length),
+      (i) => Math.abs(i - even),
+    );
+    if (cut === undefined) break;
+    // A rounder number may move a few figures up a class.
+    const floor = sorted[Math.max(cut - 1 - Math.floor(sorted.length / 50), start)]!;
+    breaks.push(roundest(floor, sorted[cut]!));
+    start = bisectLeft(sorted, breaks.at(-1)!);
   }
   return breaks;
 }
 
-function roundedDown(x: number, digits: number): number {
-  const unit = 10 ** (Math.floor(Math.log10(Math.abs(x) || 1)) - digits + 1);
-  return Math.min(Number((Math.floor(x / unit + 1e-9) * unit).toPrecision(15)), x);
+/** Above `low`, and at most `high`. */
+function roundest(low: number, high: number): number {
+  const found = [0.1, 0.5, 1, 2, 5].flatMap(
+    (count) => ticks(low, high, count).findLast((x) => x > low) ?? [],
+  );
+  return found[0] ?? high;
 }

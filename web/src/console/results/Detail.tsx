@@ -39,6 +39,10 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
     return values.filter((value) => value !== null);
   }, []);
   const { text, lower, upper } = formatEstimate(row, { locale: LOCALE, percent: share });
+  const truth =
+    query.rate?.events === "poisson"
+      ? "the rate that underlies these events"
+      : `the true ${share ? "share" : "figure"}, before privacy noise,`;
   // Replicates that never varied say nothing of the error's size.
   const measured = (error: number | null) =>
     !error && row.flags.includes("never_varied") ? "not known" : errorSize(error, share);
@@ -53,8 +57,7 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
         <p class="headline">{text}</p>
         {lower !== null && (
           <p class="quiet">
-            With {percent(row.confidence)} confidence, the true {share ? "share" : "figure"}, before privacy
-            noise, is from {lower} to {upper}.
+            With {percent(row.confidence)} confidence, {truth} is from {lower} to {upper}.
           </p>
         )}
       </div>
@@ -63,7 +66,9 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
           <span class="flag">{label}</span> {meaning}
         </p>
       ))}
-      {!kept && <p class="quiet">This job kept no replicates, so there is no histogram of them.</p>}
+      {!kept && job.kind === "estimate" && (
+        <p class="quiet">This job kept no replicates, so there is no histogram of them.</p>
+      )}
       {kept && replicates.busy && (
         <div class="histogram">
           <Busy>Loading the replicates…</Busy>

@@ -13,6 +13,8 @@ const METHODS = new Map(
       "The replicates barely moved this figure, so its interval was widened to what the noise allows.",
     threshold: "This interval allows for counts that the publisher withheld.",
     bounds: "This interval allows for the way that the noise pushes such a figure up or down.",
+    gamma: "This interval allows for chance in the number of events, as well as for the privacy noise.",
+    bias_range: "This interval allows for a push up or down of as much as twice what the replicates show.",
     normal: "This interval assumes that errors follow a bell curve.",
     percentile: "This interval spans the middle replicates. It can miss the truth more often than it should.",
   }),

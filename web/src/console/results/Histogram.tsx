@@ -1,5 +1,6 @@
 /** One row's replicates. Its interval is about the truth and not about them, so it has a lane of its own. */
 
+import { extent } from "d3-array";
 import type { types } from "dpvar-client";
 import { counted, number, percent } from "../words";
 import { Axis } from "./plot";
@@ -11,9 +12,7 @@ export function Histogram({ values, row, share }: { values: number[]; row: types
   const on = scale(Math.min(...marks), Math.max(...marks), 5);
   const at = (value: number) => `${on.at(value)}%`;
   const tallest = Math.max(...bars.map(({ count }) => count));
-  const [least, most] = [Math.min, Math.max]
-    .map((pick) => values.reduce((a, b) => pick(a, b)))
-    .map((x) => (share ? percent(x) : number(x, 6)));
+  const [least, most] = extent(values).map((x) => (share ? percent(x!) : number(x!, 6)));
   const published = row.value !== null && (
     <line class="published" x1={at(row.value)} x2={at(row.value)} y1="0" y2="100%" />
   );

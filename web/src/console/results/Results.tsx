@@ -1,27 +1,14 @@
 /** Loading a finished job's rows. */
 
-import type { types } from "dpvar-client";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Params } from "../address";
 import { client } from "../api";
-import type { Table } from "../labels";
 import { useLoaded } from "../loading";
 import { Busy } from "../parts";
 import { Failure } from "../problems";
 import { counted, number } from "../words";
 import { Browser } from "./Browser";
 import { Reader } from "./reader";
-
-/** A job that has rows, and what its page keeps in the address. */
-export interface Shown {
-  job: types.Job;
-  spec: Partial<types.JobSpec>;
-  table: Table;
-  /** Whether it has its replicates still. */
-  kept: boolean;
-  params: Params;
-  setParams: (changes: Params) => void;
-}
+import type { Shown } from "./shown";
 
 const MOST_ROWS = 5_000_000;
 

@@ -1,9 +1,11 @@
 /** A result held as typed columns, and searched, sorted and paged there. */
 
 import type { types } from "dpvar-client";
+import WORDS from "../../../../core/dpvar/reports/labels.json";
 import { wording } from "../../flags";
 import { categoryLabel, type Table } from "../labels";
-import { type Place, placeName } from "./places";
+import { isAmerican, type Place, placeName, postalCode } from "./places";
+import { termOf, type Word, wordsIn } from "./search";
 
 export interface QuerySummary {
   name: string;
@@ -11,11 +13,15 @@ export interface QuerySummary {
   /** The attributes that it is broken down by. */
   axes: string[];
   rows: number;
+  places: number;
+  /** The position of its first row. */
+  start: number;
 }
 
 export interface View {
   query: string;
   search: string;
+  threshold: number | null;
   /** Null keeps the server's order. */
   sort: Sort | null;
   offset: number;
@@ -42,19 +48,15 @@ export interface Page {
   rows: Row[];
   offset: number;
   matches: number;
-  /** That of the rows' answers. */
-  threshold: number | null;
+  /** Of all the query's rows, whatever the search. */
+  answers: Record<Answer | "none", number>;
 }
 
 // Columns that are worked out here. No attribute can have their names, which hold a control character.
 export const PLACE = "\0place";
 export const ANSWER = "\0answer";
 
-export const ANSWERS: Record<Answer, string> = {
-  yes: "above",
-  unclear: "too close to tell",
-  no: "not above",
-};
+export const ANSWERS: Record<Answer, string> = WORDS.answers;
 
 /** Texts that sort in this order, and not by the alphabet. */
 const RANKED = new Map([
@@ -87,7 +89,7 @@ export class Columns {
   readonly #texts = new Map<string, Texts>();
   readonly #axes: string[];
   #arranged?: { key: string; positions: Uint32Array };
-  #tested?: { query: string; threshold: number };
+  #tested?: { key: string; answers: Page["answers"] };
 
   /** The attributes are the columns between `geography` and `value`. */
   constructor(
@@ -117,25 +119,16 @@ export class Columns {
   finish(): QuerySummary[] {
     this.#namePlaces();
     const found: QuerySummary[] = [];
-    const { codes } = this.#text("query");
+    const [{ codes }, { codes: places }] = [this.#text("query"), this.#text("geography")];
     for (let row = 0; row < this.rows; row++) {
       if (row === 0 || codes[row] !== codes[row - 1]) {
         const { query: name, level, cell } = this.#row(row);
-        found.push({ name, level, axes: this.#axes.filter((axis) => Object.hasOwn(cell, axis)), rows: 0 });
-      }
+        const axes = this.#axes.filter((axis) => Object.hasOwn(cell, axis));
+        found.push({ name, level, axes, rows: 0, places: 1, start: row });
+      } else if (places[row] !== places[row - 1]) found.at(-1)!.places++;
       found.at(-1)!.rows++;
     }
     return found;
-  }
-
-  /** The answers of one query's rows, in their order. They replace any others. */
-  answer(query: string, threshold: number | null, answers: (Answer | null)[]): void {
-    const column = new Texts(this.rows);
-    if (threshold !== null)
-      this.#matching(query, "").forEach((row, i) => column.set(row, answers[i] ?? null));
-    this.#texts.set(ANSWER, column);
-    this.#tested = threshold === null ? undefined : { query, threshold };
-    this.#arranged = undefined;
   }
 
   page(view: View): Page {
@@ -143,8 +136,7 @@ export class Columns {
     // An address may name a page that is not there.
     const offset = view.offset < all.length ? view.offset : 0;
     const rows = Array.from(all.subarray(offset, offset + view.limit), (row) => this.#row(row));
-    const threshold = this.#tested?.query === view.query ? this.#tested.threshold : null;
-    return { rows, offset, matches: all.length, threshold };
+    return { rows, offset, matches: all.length, answers: this.#tested!.answers };
   }
 
   /** Where a row comes in a view, or -1. */
@@ -153,7 +145,8 @@ export class Columns {
   }
 
   /** A query's rows of one category: one for each geography. */
-  layer(query: string, cell: Row["cell"]): Row[] {
+  layer(query: string, cell: Row["cell"], threshold: number | null): Row[] {
+    this.#test(query, threshold);
     const wanted = Object.entries(cell).map(([name, category]) => ({ column: this.#text(name), category }));
     const positions = this.#matching(query, "").filter((row) =>
       wanted.every(({ column, category }) => column.at(row) === category),
@@ -176,8 +169,26 @@ export class Columns {
     }
   }
 
-  #arrange({ query, search, sort }: View): Uint32Array {
-    const key = JSON.stringify([query, search, sort]);
+  /** Answers for one query's rows, from their intervals, as the server's downloads have them. */
+  #test(query: string, threshold: number | null): void {
+    const key = JSON.stringify([query, threshold]);
+    if (this.#tested?.key === key) return;
+    const [column, answers] = [new Texts(this.rows), { yes: 0, unclear: 0, no: 0, none: 0 }];
+    const [value, lower, upper] = ["value", "lower", "upper"].map((name) => this.#numbers.get(name)!);
+    for (const row of threshold === null ? [] : this.#matching(query, "")) {
+      // A row with no figure, such as a share of nobody, is not close to anything.
+      const open = Number.isNaN(value![row]) ? null : "unclear";
+      const answer = lower![row]! > threshold! ? "yes" : upper![row]! <= threshold! ? "no" : open;
+      column.set(row, answer);
+      answers[answer ?? "none"]++;
+    }
+    this.#texts.set(ANSWER, column);
+    this.#tested = { key, answers };
+  }
+
+  #arrange({ query, search, sort, threshold }: View): Uint32Array {
+    this.#test(query, threshold);
+    const key = JSON.stringify([query, search, sort, threshold]);
     if (this.#arranged?.key !== key) {
       const positions = this.#matching(query, search);
       const sortable = sort && (this.#numbers.has(sort.column) || this.#texts.has(sort.column));
@@ -186,42 +197,43 @@ export class Columns {
     return this.#arranged.positions;
   }
 
-  /** The columns that are searched, each with all that one of its labels can be found by. */
-  #searched(): [name: string, terms: (label: string) => string[]][] {
+  /** The columns that are searched, each with all that is shown of one of its labels. */
+  #searched(): [name: string, shown: (label: string) => string[]][] {
     const own = (label: string) => [label];
     return [
       [PLACE, own],
-      ["geography", (id) => [id, geoid(id)]],
+      ["geography", own],
       ["geoid", own],
-      ["flags", (flags) => flags.split(" ").flatMap((flag) => [flag, wording(flag).label])],
-      ["reliability", (grade) => [`${grade} reliability`]],
+      ["flags", (flags) => flags.split(" ").map((flag) => wording(flag).label)],
+      ["reliability", own],
       [ANSWER, (answer) => [ANSWERS[answer as Answer]]],
       ...this.#axes.map((axis): [string, typeof own] => [
         axis,
-        (label) => [label, categoryLabel(this.table, axis, label)],
+        (label) => [categoryLabel(this.table, axis, label), ...(axis === "variable" ? [label] : [])],
       ]),
     ];
   }
 
-  /** Every word must be in something that the row shows. Words in quotes must be the whole of one thing. */
   #matching(query: string, search: string): Uint32Array {
     const queries = this.#text("query");
     const wanted = queries.labels.indexOf(query);
-    const words = [...folded(search).matchAll(/"([^"]+)"|[^\s",;]+/g)];
+    const words = wordsIn(search, isAmerican(this.table) && this.#texts.has("geoid"));
     const searched = (words.length ? this.#searched() : [])
       .filter(([name]) => this.#texts.has(name))
-      .map(([name, terms]) => {
+      .map(([name, shown]) => {
         const { codes, labels } = this.#text(name);
-        return { codes, terms: labels.map((label) => (label ? terms(label).map(folded) : [])) };
+        return { codes, terms: labels.map((label) => (label ? shown(label).map(termOf) : [])) };
       });
-    const tests = words.map(([word, exact]) =>
-      searched.map(({ codes, terms }) => ({
-        codes,
-        hits: Uint8Array.from(terms, (own) =>
-          Number(own.some((term) => (exact ? term === exact : term.includes(word)))),
-        ),
-      })),
-    );
+    const test = (word: Word) => {
+      if ("matches" in word)
+        return searched.map(({ codes, terms }) => ({
+          codes,
+          hits: terms.map((own) => own.some(word.matches)),
+        }));
+      const { codes, labels } = this.#text("geoid");
+      return [{ codes, hits: labels.map((label) => postalCode(label ?? "") === word.state) }];
+    };
+    const tests = words.map(test);
     const found = new Uint32Array(this.rows);
     let count = 0;
     for (let row = 0; row < this.rows; row++) {
@@ -279,9 +291,6 @@ export class Columns {
     return this.#texts.get(name)!;
   }
 }
-
-/** Without case or accents, so that "dona ana" finds Doña Ana. */
-const folded = (text: string): string => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
 /** A Census GEOID is the id's codes run together, but a block's leaves out its block group. */
 export function geoid(id: string): string {

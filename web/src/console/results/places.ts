@@ -3,23 +3,33 @@
 import type { types } from "dpvar-client";
 import { capital, levelWord, type Table } from "../labels";
 
-/** By FIPS code. */
+/** By FIPS code: the postal code, and the name. */
 const STATES = new Map(
-  `01 Alabama,02 Alaska,04 Arizona,05 Arkansas,06 California,08 Colorado,09 Connecticut,10 Delaware,
-  11 District of Columbia,12 Florida,13 Georgia,15 Hawaii,16 Idaho,17 Illinois,18 Indiana,19 Iowa,20 Kansas,
-  21 Kentucky,22 Louisiana,23 Maine,24 Maryland,25 Massachusetts,26 Michigan,27 Minnesota,28 Mississippi,
-  29 Missouri,30 Montana,31 Nebraska,32 Nevada,33 New Hampshire,34 New Jersey,35 New Mexico,36 New York,
-  37 North Carolina,38 North Dakota,39 Ohio,40 Oklahoma,41 Oregon,42 Pennsylvania,44 Rhode Island,
-  45 South Carolina,46 South Dakota,47 Tennessee,48 Texas,49 Utah,50 Vermont,51 Virginia,53 Washington,
-  54 West Virginia,55 Wisconsin,56 Wyoming,72 Puerto Rico`
+  `01 AL Alabama,02 AK Alaska,04 AZ Arizona,05 AR Arkansas,06 CA California,08 CO Colorado,09 CT Connecticut,
+  10 DE Delaware,11 DC District of Columbia,12 FL Florida,13 GA Georgia,15 HI Hawaii,16 ID Idaho,17 IL Illinois,
+  18 IN Indiana,19 IA Iowa,20 KS Kansas,21 KY Kentucky,22 LA Louisiana,23 ME Maine,24 MD Maryland,
+  25 MA Massachusetts,26 MI Michigan,27 MN Minnesota,28 MS Mississippi,29 MO Missouri,30 MT Montana,
+  31 NE Nebraska,32 NV Nevada,33 NH New Hampshire,34 NJ New Jersey,35 NM New Mexico,36 NY New York,
+  37 NC North Carolina,38 ND North Dakota,39 OH Ohio,40 OK Oklahoma,41 OR Oregon,42 PA Pennsylvania,
+  44 RI Rhode Island,45 SC South Carolina,46 SD South Dakota,47 TN Tennessee,48 TX Texas,49 UT Utah,
+  50 VT Vermont,51 VA Virginia,53 WA Washington,54 WV West Virginia,55 WI Wisconsin,56 WY Wyoming,
+  72 PR Puerto Rico`
     .split(/,\s*/)
-    .map((entry) => [entry.slice(0, 2), entry.slice(3)]),
+    .map((entry) => [entry.slice(0, 2), { postal: entry.slice(3, 5), name: entry.slice(6) }]),
 );
+
+/** Their names recur from state to state. */
+const IN_A_STATE = ["county", "place", "county_subdivision"];
+
+export const postalCode = (geoid: string): string | undefined => STATES.get(geoid.slice(0, 2))?.postal;
+
+export const isPostalCode = (text: string): boolean =>
+  [...STATES.values()].some(({ postal }) => postal === text);
 
 export type Place = Pick<types.Row, "level" | "geography" | "geoid" | "geography_name">;
 
 /** Other countries have states with codes of two digits too. */
-const isAmerican = ({ levels, preset }: Table): boolean =>
+export const isAmerican = ({ levels, preset }: Table): boolean =>
   levels[0]?.name === "state" && (levels[1]?.name === "county" || Boolean(preset?.startsWith("census-2020")));
 
 export function placeName({ level, geography, geoid, geography_name: given }: Place, table: Table): string {
@@ -27,13 +37,10 @@ export function placeName({ level, geography, geoid, geography_name: given }: Pl
   const numbered = (code: string) => `${capital(levelWord(level))} ${code}`;
   const name = given && /^[\d.]+$/.test(given) ? numbered(given) : given;
   if (!geoid || !isAmerican(table)) return name ?? geography;
-  const [state, code] = [STATES.get(geoid.slice(0, 2)), geography.split("/").at(-1)!];
+  const [state, code] = [STATES.get(geoid.slice(0, 2))?.name, geography.split("/").at(-1)!];
   if (level === "state") return name ?? state ?? geography;
   if (level === "tract" && /^\d{6}$/.test(code))
     return name ?? numbered(String((Number(code) / 100).toFixed(2)).replace(".00", ""));
   const own = name ?? numbered(code);
-  // Counties and places share their names across states.
-  return state && (level === "county" || level === "place") && !`, ${own}`.endsWith(`, ${state}`)
-    ? `${own}, ${state}`
-    : own;
+  return state && IN_A_STATE.includes(level) && !`, ${own}`.endsWith(`, ${state}`) ? `${own}, ${state}` : own;
 }

@@ -17,8 +17,8 @@ export function plotScale(rows: types.Row[], centre: Centre): Scale {
   const all = rows.flatMap((row) => marks(row, centre)).filter((x) => x !== null);
   const reach = Math.max(0, ...all.map(Math.abs));
   return centre === "value" || !all.length
-    ? scale(-reach, reach, 6)
-    : scale(Math.min(...all), Math.max(...all), 4);
+    ? scale(-reach, reach, 5)
+    : scale(Math.min(...all), Math.max(...all), 3);
 }
 
 export function Axis({ on, share, signed }: { on: Scale; share: boolean; signed?: boolean }) {

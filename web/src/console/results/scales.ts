@@ -1,25 +1,18 @@
 /** Axes and bins. */
 
+import { extent } from "d3-array";
+import { scaleLinear } from "d3-scale";
+
 export interface Scale {
   /** A position along the axis, in percent. */
   at: (value: number) => number;
   ticks: number[];
 }
 
-function roundStep(rough: number): number {
-  const power = 10 ** Math.floor(Math.log10(rough));
-  return power * [1, 2, 5, 10].find((multiple) => multiple * power >= rough * (1 - 1e-9))!;
-}
-
-export function scale(low: number, high: number, mostTicks: number): Scale {
+export function scale(low: number, high: number, aboutTicks: number): Scale {
   const pad = (high - low) * 0.06 || 1;
-  const [from, to] = [low - pad, high + pad];
-  const step = roundStep((to - from) / mostTicks);
-  const ticks = [];
-  for (let i = Math.ceil(from / step); i * step <= to && ticks.length <= mostTicks; i++) {
-    ticks.push(Number((i * step).toPrecision(15)));
-  }
-  return { at: (value) => (100 * (value - from)) / (to - from), ticks };
+  const at = scaleLinear([low - pad, high + pad], [0, 100]);
+  return { at, ticks: at.ticks(aboutTicks) };
 }
 
 // Of a digit in the widest of the usual fonts, and how far a label may reach past the end of its axis.
@@ -53,8 +46,7 @@ export interface Bin {
  * Shares are not whole, even at 0 and 1: they come with `lone`, the width of a bar that stands alone.
  */
 export function bins(values: number[], lone?: number): Bin[] {
-  const low = values.reduce((a, b) => Math.min(a, b));
-  const high = values.reduce((a, b) => Math.max(a, b));
+  const [low, high] = extent(values) as [number, number];
   const rough = (high - low) / Math.min(Math.max(2 * Math.sqrt(values.length), 8), 40);
   const whole = !lone && values.every(Number.isInteger);
   const width = whole ? Math.max(Math.ceil(rough), 1) : rough || lone || Math.abs(low) / 100;

@@ -3,13 +3,20 @@
 import { decompress } from "fzstd";
 import { parquetMetadata, parquetRead, parquetReadObjects, parquetSchema } from "hyparquet";
 import type { Table } from "../labels";
-import { type Answer, Columns, type Row, type View } from "./columns";
+import { Columns, type Row, type View } from "./columns";
 
 const compressors = {
   ZSTD: (input: Uint8Array, length: number) => decompress(input, new Uint8Array(length)),
 };
 // Decompressing is most of the time that a large result takes to load.
-const NOT_SHOWN = ["variance", "mse", "variance_mcse", "smoothed_std_error"];
+const NOT_SHOWN = [
+  "variance",
+  "mse",
+  "variance_mcse",
+  "smoothed_std_error",
+  "tested_threshold",
+  "above_threshold",
+];
 let columns: Columns | undefined;
 
 const tasks = {
@@ -44,20 +51,8 @@ const tasks = {
     return columns!.indexOf(view, position);
   },
 
-  async layer({ query, cell }: Pick<Row, "query" | "cell">) {
-    return columns!.layer(query, cell);
-  },
-
-  async answer({
-    query,
-    threshold,
-    answers,
-  }: {
-    query: string;
-    threshold: number | null;
-    answers: (Answer | null)[];
-  }) {
-    columns!.answer(query, threshold, answers);
+  async layer({ query, cell, threshold }: Pick<Row, "query" | "cell"> & Pick<View, "threshold">) {
+    return columns!.layer(query, cell, threshold);
   },
 
   /** One row's values by replicate number, from a file that may hold other rows too. */
