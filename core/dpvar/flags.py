@@ -34,6 +34,7 @@ class Flag(IntFlag):
     OVERSTATED = auto()
     ERROR_UNKNOWN = auto()
     OUTSIDE_INTERVAL = auto()
+    BIAS_UNKNOWN = auto()
 
     @property
     def names(self) -> list[str]:
@@ -96,6 +97,11 @@ _WORDS = {
         "outside its interval",
         "The publisher's adjustments push figures like this one steadily in one direction, so the true "
         "figure probably lies to one side of the published one.",
+    ),
+    Flag.BIAS_UNKNOWN: (
+        "bias unknown",
+        "Raising negative counts to zero may have pushed it one way, which this method cannot show. So it "
+        "has no interval.",
     ),
 }
 WORDING = {flag.names[0]: Wording(*_WORDS[flag]) for flag in Flag}

@@ -7,13 +7,15 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from dpvar.doubts import warnings_of
+from dpvar.keys import column_key
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census.frame import shapes_the_run
 from dpvar.mechanisms.interface import Mechanism
+from dpvar.release.by_cell import names_in
 from dpvar.release.doubts import release_doubts
 from dpvar.release.model import Release
-from dpvar.spec.mechanism import MechanismSpec
-from dpvar.spec.release import AttributeSpec
+from dpvar.spec.mechanism import IndependentSpec, MechanismSpec
+from dpvar.spec.release import AttributeSpec, SumSpec
 
 
 class _Reply(BaseModel):
@@ -60,13 +62,15 @@ class ReleaseSummary(_Reply):
     preset: str | None
     """The preset that `mechanism` was expanded from."""
     privacy: Privacy | None
-    """Null where the noise was given as a `scale`."""
+    """Null where the noise was given as a `scale` alone."""
     total: int | float | None
     """The sum of all counts; null for a release that has none yet."""
     nodes: dict[str, int]
     """The number of geographies at each level."""
     cells: int
     """The number of cells in one geography's histogram."""
+    sums: list[SumSpec] = []
+    """The amounts that are published beside the counts."""
     geography_columns: list[str]
     """The other columns that `geographies` had."""
     measurements: list[MeasurementSummary]
@@ -79,7 +83,8 @@ class ReleaseSummary(_Reply):
 
 def summarize(release: Release) -> ReleaseSummary:
     tree, preset = release.tree, release.spec.mechanism.preset
-    total, mechanism = math.fsum(release.counts[0].values), build_mechanism(release)
+    root, mechanism = release.counts[0], build_mechanism(release)
+    total = math.fsum(root.values[root.cells < release.schema.count_cells])
     return ReleaseSummary(
         name=release.spec.name,
         levels=list(tree.levels[1:]),
@@ -92,7 +97,8 @@ def summarize(release: Release) -> ReleaseSummary:
         privacy=_privacy(release),
         total=(int(total) if total.is_integer() else total) if release.has_counts else None,
         nodes={level: tree.size(depth) for depth, level in enumerate(tree.levels)},
-        cells=release.schema.size,
+        cells=release.schema.count_cells,
+        sums=release.spec.sums,
         geography_columns=release.geographies.column_names,
         measurements=[
             MeasurementSummary(level=m.level, name=m.measurement, scale=m.scale, variance=m.variance)
@@ -116,6 +122,13 @@ def input_hash(release: Release) -> str:
     digest.update(mechanism.model_dump_json(exclude_defaults=True).encode())
     for column in sorted(set(mechanism.bound_columns)):
         digest.update(repr(release.geographies[column].to_pylist()).encode())
+    for own in release.spec.sums:
+        digest.update(own.model_dump_json().encode())
+    if isinstance(mechanism, IndependentSpec):
+        given = mechanism.scale, mechanism.threshold, *(own.scale for own in release.spec.sums)
+        for name in sorted({name for own in given for name in names_in(own)}):
+            if (column := column_key(name)) in release.geographies.column_names:
+                digest.update(repr(release.geographies[column].to_pylist()).encode())
     if release.census:
         digest.update(release.spec.mechanism.model_dump_json(exclude_defaults=True).encode())
         for gaps in release.census.lacking.values():

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from dpvar.analysis.differences import Compared, differences
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import ComparisonAnswer, ComparisonsReply, said_of
-from dpvar.analysis.shared_noise import SAME_STATE, in_one_state, share_a_run
+from dpvar.analysis.shared_noise import MAY_SHARE_NOISE, SAME_STATE, in_one_state, may_be_opposed, share_a_run
 from dpvar.arrays import Bools, Ints
 from dpvar.doubts import Doubt, DoubtLog
 from dpvar.effort import checkpoint
@@ -94,9 +94,11 @@ class _Comparer:
         a, b = left.side.estimate, right.side.estimate.take(matched)
         gap = differences(left, right, (rows, matched), self._reporting, self._allowance)
         if left.job is not right.job and (noisy := ~(a.has(CERTAIN) | b.has(CERTAIN))).any():
-            apart = noisy & ~self._allow_for_one_run(gap, left, right, (rows, matched), noisy, place)
-            for doubt in [SAME_STATE] * bool((noisy & ~apart).any()) + [INDEPENDENT] * bool(apart.any()):
-                self.log.add(doubt, asked.name)
+            doubt, near = _shared_noise(left, right, (rows, matched), noisy, asked, place)
+            gap.doubt(doubt, near)
+            widen(gap)
+            for one in [doubt] * bool(near.any()) + [INDEPENDENT] * bool((noisy & ~near).any()):
+                self.log.add(one, asked.name)
         for i, row in enumerate(self._as_rows(gap, left.query if asked.each_row else None)):
             yield ComparisonAnswer(
                 name=asked.name,
@@ -108,26 +110,6 @@ class _Comparer:
                 **{name: row[name] for name in _LABELS},
                 privacy_share=row.get("privacy_share"),
             )
-
-    def _allow_for_one_run(
-        self,
-        gap: Estimate,
-        left: Compared,
-        right: Compared,
-        pairs: tuple[Ints, Ints],
-        noisy: Bools,
-        place: str,
-    ) -> Bools:
-        """Widens the differences whose sides may pull against each other, and says which those are."""
-        near = np.zeros(len(noisy), bool)
-        if left.job and left.query and right.job and right.query:
-            releases, places = (left.job.release, right.job.release), (left.query.places, right.query.places)
-            if share_a_run(*releases):
-                numbers = pairs[0][noisy] // left.query.width, pairs[1][noisy] // right.query.width
-                near[noisy] = in_one_state(releases, places, numbers, place)
-                gap.doubt(SAME_STATE, near)
-                widen(gap)
-        return near
 
     def _as_rows(self, gap: Estimate, query: CompiledQuery | None) -> Iterator[dict[str, Any]]:
         confidence, start = self._reporting.confidence, 0
@@ -161,6 +143,22 @@ class _Comparer:
             alike = (other for other in self._jobs.values() if other.input_hash == job.input_hash)
             self._jobs[job_id] = next(alike, job)
         return self._jobs[job_id]
+
+
+def _shared_noise(
+    left: Compared, right: Compared, pairs: tuple[Ints, Ints], noisy: Bools, asked: Comparison, place: str
+) -> tuple[Doubt, Bools]:
+    """Which differences have sides, from two sources, whose errors may pull against each other."""
+    near = np.zeros(len(noisy), bool)
+    if left.job and left.query and right.job and right.query:
+        releases, places = (left.job.release, right.job.release), (left.query.places, right.query.places)
+        if not all(release.census for release in releases):
+            opposed = not asked.independent and may_be_opposed(left.job, right.job, (left.query, right.query))
+            return MAY_SHARE_NOISE, noisy & opposed
+        if share_a_run(*releases):
+            numbers = pairs[0][noisy] // left.query.width, pairs[1][noisy] // right.query.width
+            near[noisy] = in_one_state(releases, places, numbers, place)
+    return SAME_STATE, near
 
 
 def _matched(left: CompiledQuery | None, right: CompiledQuery, place: str) -> Ints:

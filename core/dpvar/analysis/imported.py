@@ -45,6 +45,10 @@ def import_histograms(
     """Fills `folder` as a job with `keep_replicates` would have."""
     if not release.has_counts:
         raise InputError.at("release", "replicates are compared with counts, and this has none. Upload them.")
+    if release.schema.sums:
+        raise InputError.at(
+            "release", "imported replicates hold counts alone, and this has sums. Run a job instead."
+        )
     mechanism = build_mechanism(release)
     if mechanism.traits.threshold is not None:
         message = (

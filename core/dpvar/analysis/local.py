@@ -16,7 +16,6 @@ from dpvar.analysis import saved
 from dpvar.analysis.district_plans import PlanReader
 from dpvar.analysis.districts import summarize_plans
 from dpvar.analysis.job import KeptJob
-from dpvar.analysis.rerun import OwnMechanism, rerun, with_stand_in
 from dpvar.analysis.statistic import OwnStatistic, statistic
 from dpvar.arrays import Floats
 from dpvar.doubts import Doubt
@@ -24,12 +23,13 @@ from dpvar.errors import DamagedError, InputError, suggestion
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.estimates.rows import FOOTNOTE, footnote_for
 from dpvar.estimates.thresholds import with_answers
+from dpvar.jobs.function_calls import OwnMechanism
 from dpvar.jobs.local import Estimates
 from dpvar.jobs.plan import plan_job
+from dpvar.jobs.rerun import rerun, with_stand_in
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.mechanisms import build_mechanism
-from dpvar.mechanisms.interface import Diagnostics
 from dpvar.queries.compiled import DEFAULT_ROWS, default_queries
 from dpvar.read.frames import as_json
 from dpvar.read.paths import File, Table, format_of, read_submission
@@ -272,12 +272,15 @@ def run_kept(
         if function is None:
             run = _run(spec, release, folder, workers, progress, limits)
         else:
-            count, report = spec.replicates or DEFAULT_REPLICATES, progress or (lambda done, total: None)
-            made, unseeded = (
-                rerun(function, release, count, folder, report),
-                spec.model_copy(update={"seed": None}),
+            release = rerun(
+                function,
+                release,
+                spec.replicates or DEFAULT_REPLICATES,
+                progress or (lambda done, total: None),
             )
-            run = saved.Run(unseeded, __version__, asdict(Diagnostics()), function=made)
+            assert release.function
+            unseeded, made = spec.model_copy(update={"seed": None}), replace(release.function, drawn=None)
+            run = replace(_run(spec, release, folder, 1, None, limits), spec=unseeded, function=made)
         replicates = Replicates._of(folder, release, run, limits)
     except BaseException:
         remove_scratch(folder)

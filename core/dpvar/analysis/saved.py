@@ -10,9 +10,11 @@ import os
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
+
+import numpy as np
 
 from dpvar.assembly import open_release
 from dpvar.checksums import BYTES_AT_ONCE, CHECKSUMS_FILE, write_checksums
@@ -26,7 +28,9 @@ from dpvar.spec.job import JobSpec
 from dpvar.stored import StoredFolder, parsing, stored_file
 
 T = TypeVar("T")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 has no `_FUNCTION_FILE`."""
+_FUNCTION_FILE = "function.npz"
 _HEAD = "job.json"
 _DRAFT, _FINAL = ".saving", ".saved"
 
@@ -60,7 +64,7 @@ def check_free(folder: Path) -> None:
 def save(folder: Path, replicates: StoredFolder, release: Release, run: Run) -> None:
     """`replicates` is their folder as it was when they were opened, so no later save's can pass for them."""
 
-    def replace() -> None:
+    def write() -> None:
         try:
             _settle(folder)
             _write(folder / _DRAFT, replicates, release, run)
@@ -74,7 +78,7 @@ def save(folder: Path, replicates: StoredFolder, release: Release, run: Run) -> 
     is_new = not folder.exists()
     try:
         folder.mkdir(exist_ok=True)
-        _under_lock(folder, replace)
+        _under_lock(folder, write)
     except BaseException:
         if is_new:
             with suppress(OSError):
@@ -89,13 +93,19 @@ def _write(draft: Path, replicates: StoredFolder, release: Release, run: Run) ->
         "version": run.version,
         "diagnostics": run.diagnostics,
         "precision": run.precision,
-        "function": run.function and asdict(run.function),
+        "function": run.function
+        and {key: getattr(run.function, key) for key in ("name", "nonnegative", "integer")},
     }
     draft.mkdir(mode=0o700)
     save_release(release, draft)
     for name in {REPLICATES_FILE, POOLS_FILE} & {*replicates.names()}:
         with replicates.file(name).open() as source, (draft / name).open("wb") as copy:
             shutil.copyfileobj(source, copy, BYTES_AT_ONCE)
+    if run.function:
+        tables: dict[str, Any] = {"variances": run.function.variances, "limits": run.function.limits}
+        np.savez_compressed(
+            draft / _FUNCTION_FILE, **{key: own for key, own in tables.items() if own is not None}
+        )
     (draft / _HEAD).write_text(json.dumps(head), encoding="utf-8")
     write_checksums(draft)
     for path in draft.iterdir():
@@ -160,5 +170,8 @@ def _load(folder: Path) -> tuple[Release, Run]:
             raise InputError.at(str(folder), message)
         spec = JobSpec.model_validate(head["spec"] | {"release_id": folder.name[:200] or "saved"})
         function = head["function"] and OwnFunction(**head["function"])
+        if _FUNCTION_FILE in StoredFolder(folder).names():
+            with stored_file(folder / _FUNCTION_FILE).open() as file, np.load(file) as tables:
+                function = replace(function, **tables)
         run = Run(spec, head["version"], head["diagnostics"], head["precision"], function)
     return open_release(folder), run

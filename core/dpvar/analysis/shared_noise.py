@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from dpvar.analysis.job import KeptJob
 from dpvar.arrays import Bools, Ints
 from dpvar.census.vocabulary import LEVELS
 from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.flags import Flag
 from dpvar.mechanisms.census.frame import STATE, Frame
+from dpvar.queries.compiled import CompiledQuery
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import Places
 from dpvar.release.model import Release
@@ -22,6 +25,19 @@ SAME_STATE = Doubt(
     Flag.WIDENED,
     widening=math.sqrt(2),  # For errors that are exactly opposed: a + b <= sqrt(2 (a^2 + b^2)).
 )
+MAY_SHARE_NOISE = replace(
+    SAME_STATE,
+    code="may_share_noise",
+    text="The two sides come from different uploads, which may be parts of one release. Their errors could "
+    "then pull against each other, so the interval was widened. If their noise was drawn separately, as for "
+    "two years, set `independent` in the comparison. If not, upload them as one release.",
+)
+
+
+def may_be_opposed(left: KeptJob, right: KeptJob, queries: tuple[CompiledQuery, CompiledQuery]) -> bool:
+    """For two releases that are not both the census's. Noise on each cell moves two counts only together."""
+    are_sums = all(query.cells.statistic.is_count and not query.places.signed.any() for query in queries)
+    return not (are_sums and left.mechanism.traits.cellwise and right.mechanism.traits.cellwise)
 
 
 def share_a_run(left: Release, right: Release) -> bool:

@@ -155,7 +155,10 @@ def _compiled(
         rows = {"level": release.tree.levels[-1], **rows}
     if columns is None:
         query = parse(Query, {"by": list(release.schema.names), **rows})
-        return {"count": compile_query(query, release, job.mechanism, "table")}
+        asked = {"count": query} | {
+            name: query.model_copy(update={"sum": name}) for name in release.schema.sums
+        }
+        return {name: compile_query(own, release, job.mechanism, "table") for name, own in asked.items()}
     if not (
         isinstance(columns, Mapping) and columns and all(isinstance(c, Mapping) for c in columns.values())
     ):

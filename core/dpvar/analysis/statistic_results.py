@@ -74,8 +74,8 @@ def labels_of(
     # Ages 1 to 3 are not towns 1 to 3.
     alike = [named] if named in table.column_names else axes
     if not any(name in axes and set(texts) <= set(table[name].unique().to_pylist()) for name in alike):
-        if places.level == AREA and (positions(texts, places.names) >= 0).all():
-            return Labels(AREA, texts, {"key": keys})
+        if places.level == AREA and ((rows := positions(texts, places.names)) >= 0).all():
+            return Labels(AREA, texts, {"key": keys}, [own.take(rows) for own in places.other_names])
         for depth in range(len(levels) - 1, 0, -1):
             if levels[depth] in table.column_names and (named not in levels or named == levels[depth]):
                 nodes = _nodes(texts, depth, table, release)

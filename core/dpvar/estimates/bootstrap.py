@@ -59,7 +59,11 @@ class ReplicateSource(ErrorSource):
         if pool is not None:
             pooled = self.pools.of(piece, pool, partial(self.answers, pool), self.replicates, confidence)
             estimate.smoothed_std_error[:] = np.where(estimate.has(CERTAIN), 0, pooled.smoothed_std_error)
-        linear = Linearised(self.release, self.mechanism, piece, released, answers)
+        linear = (
+            Linearised(self.release, self.mechanism, piece, released, answers)
+            if piece.statistic.has_contrast
+            else None
+        )
         return Evidence(estimate, estimate.rmse, replicates=replicates, pooled=pooled, linear=linear)
 
 

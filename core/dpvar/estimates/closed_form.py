@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
-from dpvar.arrays import Floats
+from dpvar.arrays import Bools, Floats
 from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.estimates.certainty import answer_certainty, mark_certain
@@ -13,7 +14,7 @@ from dpvar.estimates.linear import Linearised
 from dpvar.estimates.rows import Estimate
 from dpvar.estimates.source import ErrorSource, EvidenceOf
 from dpvar.flags import CERTAIN, Flag
-from dpvar.mechanisms.interface import Mechanism
+from dpvar.mechanisms.interface import Certainty, Mechanism
 from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.statistics import OfCounts
 from dpvar.release.model import Release
@@ -24,6 +25,15 @@ _LINEAR_PART = Doubt(
     "These variances are those of the mechanism's linear part. They leave out non-negativity, rounding and "
     'bounds, which matter most for small counts. The "bootstrap" method takes those in.',
 )
+_BIASED = Doubt(
+    "bias_unknown",
+    "Some rows hold counts near zero, or were fitted together with such counts. Raising those to zero "
+    "pushes a sum one way, often by several standard errors, so these rows have no interval. Use the "
+    '"bootstrap" method.',
+    Flag.BIAS_UNKNOWN,
+)
+_NEAR_ZERO = 2
+"""In standard errors. A true count this large is raised by under 3% of one."""
 
 
 def check_closed_form(query: CompiledQuery, release: Release) -> None:
@@ -34,6 +44,7 @@ def check_closed_form(query: CompiledQuery, release: Release) -> None:
     if not statistic.smooth:
         is_rate = isinstance(statistic, OfCounts)
         field, what = ("rate.standard", "standardised rate") if is_rate else ("quantile", "quantile")
+        field, what = (field, what) if statistic.has_contrast else ("mean", "comparison of means")
         raise InputError.at(
             f"{query.place}.{field}", f'a {what} has no closed form. Use the "bootstrap" method.'
         )
@@ -41,7 +52,10 @@ def check_closed_form(query: CompiledQuery, release: Release) -> None:
 
 class ClosedForm(ErrorSource):
     def __init__(self, release: Release, mechanism: Mechanism) -> None:
-        super().__init__(release, mechanism, [] if mechanism.linear else [_LINEAR_PART, *_too_rough(release)])
+        doubts = (
+            [] if mechanism.linear else [_LINEAR_PART, *_too_rough(release), *_biased(release, mechanism)]
+        )
+        super().__init__(release, mechanism, doubts)
 
     def estimator(self, query: CompiledQuery, reporting: Reporting) -> EvidenceOf:
         return self._evidence
@@ -85,3 +99,56 @@ def _too_rough(release: Release) -> list[Doubt]:
             replace(doubts[0], geographies=held, answers=lambda w: (w == 1).sum(axis=1) < w.shape[1])
         )
     return doubts
+
+
+def _biased(release: Release, mechanism: Mechanism) -> list[Doubt]:
+    """A family that is fitted together shares the push from any of its counts, and hands it down."""
+    if release.census or not release.has_counts:
+        return []
+    tree = release.tree
+    near = [_near_zero(release, mechanism, depth) for depth in range(len(tree.levels))]
+    if not mechanism.traits.cellwise:
+        marks, is_top_down = (
+            tree.holding(near[-1][0]),
+            len({one.level for one in mechanism.measurements()}) > 1,
+        )
+        for depth in range(len(marks) if is_top_down else 0):
+            marks[depth] = near[depth][0]
+            if depth:
+                starts = tree.child_starts[depth - 1]
+                families = np.logical_or.reduceat(marks[depth], starts[:-1]) | marks[depth - 1]
+                marks[depth] = np.repeat(families, np.diff(starts))
+        return [replace(_BIASED, geographies=marks)]
+    # Raising one cell only brings it nearer to the truth.
+    leaves, cells = near[-1]
+    marks, touched = tree.holding(leaves), cells.astype(float)
+    several = [
+        own & (np.diff(tree.descendant_starts(depth, tree.leaf_depth)) > 1) for depth, own in enumerate(marks)
+    ]
+    doubt = replace(_BIASED, geographies=marks, answers=lambda weights: abs(weights) @ touched > 0)
+    return [
+        replace(doubt, geographies=several),
+        replace(doubt, areas_only=True),
+        replace(doubt, answers=lambda weights: (abs(weights) @ touched > 0) & (np.diff(weights.indptr) > 1)),
+    ]
+
+
+def _near_zero(release: Release, mechanism: Mechanism, depth: int) -> tuple[Bools, Bools]:
+    """The nodes of a level that have a cell which may have been raised, and the cells that any has so."""
+    schema, counts, level = release.schema, release.counts[depth], release.tree.levels[depth]
+    variances = dict.fromkeys((None, *schema.sums), 0.0)
+    for one in (one for one in mechanism.measurements() if one.level == level):
+        name = one.measurement if one.measurement in schema.sums else None
+        variances[name] = max(variances[name], one.variance)
+    is_raised = [mechanism.traits.nonnegative, *(own.nonnegative for own in release.spec.sums)]
+    reach = np.repeat(_NEAR_ZERO * np.sqrt(list(variances.values())) * is_raised, schema.count_cells)
+    if not mechanism.traits.cellwise:
+        kinds = mechanism.certainty(depth, np.zeros(1, np.int64), sparse.eye_array(schema.size, format="csr"))
+        reach[kinds[0] != Certainty.NOISY] = 0
+    open_ = counts.keep(reach[counts.cells] > 0)
+    low = open_.keep(open_.values < reach[open_.cells])
+    nodes, cells = low.lengths > 0, np.bincount(low.cells, minlength=schema.size) > 0
+    if not release.mechanism.presence_matters:  # An absent cell is a zero.
+        nodes |= open_.lengths < np.count_nonzero(reach)
+        cells |= (np.bincount(open_.cells, minlength=schema.size) < len(counts)) & (reach > 0)
+    return nodes, cells

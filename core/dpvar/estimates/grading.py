@@ -8,7 +8,7 @@ from dpvar.arrays import Bools, Floats
 from dpvar.estimates.evidence import Evidence
 from dpvar.estimates.intervals import set_intervals
 from dpvar.estimates.limits import row_limits
-from dpvar.estimates.methods import z_of
+from dpvar.estimates.methods import t_of, z_of
 from dpvar.estimates.rows import Estimate
 from dpvar.estimates.withheld import mark_withheld
 from dpvar.flags import CERTAIN, UNGRADED, Flag
@@ -53,9 +53,10 @@ def finish(
     flag_small(estimate, piece.counts, reporting)
 
     limits, scale = row_limits(release, mechanism, piece, estimate.value), evidence.scale
-    withheld = mark_withheld(estimate, release, mechanism, piece)
+    scale = np.where(estimate.has(Flag.BIAS_UNKNOWN), np.nan, scale)
+    withheld = mark_withheld(estimate, release, mechanism, piece, released, t_of(reporting.confidence))
     if withheld is not None:
-        scale = np.where(withheld.rows & ~withheld.sums, np.nan, scale)
+        scale = np.where(withheld.rows & ~withheld.bounded, np.nan, scale)
     evidence = replace(
         evidence,
         scale=scale,

@@ -14,7 +14,7 @@ from dpvar.release.model import Release
 
 def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floats) -> tuple[Floats, Floats]:
     low, high = (np.full(piece.rows, limit, float) for limit in piece.of_cells.limits)
-    if isinstance(piece.statistic, Ratio) and not piece.statistic.is_share:
+    if type(piece.statistic) is Ratio and not piece.statistic.is_share:
         high[np.tile(_is_part_of_base(piece), len(piece.tabulation.places))] = 1
     if not piece.statistic.additive:
         # Taking one geography away from another can leave a ratio outside the limits that counts would set.
@@ -24,8 +24,18 @@ def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floa
         for margin in mechanism.traits.exact_margins:
             least, most = _within(release, margin, piece.tabulation)
             low, high = np.maximum(low, np.minimum(least, value)), np.minimum(high, np.maximum(most, value))
-        low[~piece.signed] = 0
+        low[~(piece.signed | _may_be_negative(release, piece))] = 0
     return low, high
+
+
+def _may_be_negative(release: Release, piece: Piece) -> bool:
+    """Whether it adds up an amount, such as a profit, whose bounds go below zero."""
+    measures = (
+        np.unique(piece.tabulation.weights.indices // release.schema.count_cells)
+        if release.schema.sums
+        else ()
+    )
+    return any(release.spec.sums[measure - 1].bounds[0] < 0 for measure in measures if measure)
 
 
 def _is_part_of_base(piece: Piece) -> Bools:

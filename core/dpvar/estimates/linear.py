@@ -92,7 +92,10 @@ class Linearised:
 
         error = np.sqrt(self._contrast_variance(variances, wanted))
         rough = too_dear(self.mechanism, weights)[self.piece.parts].any(axis=1)
-        return error, np.isnan(error) | np.tile(rough, len(places))
+        rough = np.isnan(error) | np.tile(rough, len(places))
+        if not self.mechanism.traits.declares_invariants:
+            error[(self.part_errors < 1e-9 * np.abs(self.parts)).all(axis=1)] = np.nan
+        return error, rough
 
     def _contrast_variance(self, variances: _Variances, wanted: Bools) -> Floats:
         piece, statistic = self.piece, self.statistic

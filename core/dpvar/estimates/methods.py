@@ -65,7 +65,7 @@ class IntervalInput:
 
     @property
     def has_withheld_cells(self) -> Bools | bool:
-        return self.evidence.withheld is not None and self.evidence.withheld.sums
+        return self.evidence.withheld is not None and self.evidence.withheld.bounded
 
     @property
     def is_irregular_difference(self) -> Bools | bool:
@@ -191,12 +191,19 @@ def closed_form(rows: IntervalInput, chosen: Bools) -> Ends:
 
 
 def threshold(rows: IntervalInput, chosen: Bools) -> Ends:
-    """The published cells' interval, plus each withheld cell anywhere from 0 to threshold + t x sigma."""
+    """The published cells' interval, plus each withheld cell anywhere in its range.
+
+    A mean moves furthest if there are as many withheld people as can be, and all are at one of its bounds.
+    """
     withheld, unknown = rows.evidence.withheld, np.isnan(rows.evidence.estimate.value)
     assert withheld is not None
-    most = max(withheld.threshold + t_of(rows.reporting.confidence) * withheld.noise, 0)
-    lower, upper = (np.where(unknown, 0, end) for end in rows.plain)
-    return lower - most * withheld.taken, upper + most * withheld.added
+    if withheld.people is None:
+        lower, upper = (np.where(unknown, 0, end) for end in rows.plain)
+        return lower - withheld.below, upper + withheld.above
+    (lower, upper), (low, high) = rows.plain, rows.evidence.limits
+    unseen = withheld.above / np.maximum(withheld.above + np.maximum(withheld.people, 0), 1e-9)
+    lower, upper = lower - unseen * np.maximum(lower - low, 0), upper + unseen * np.maximum(high - upper, 0)
+    return np.where(unknown, low, lower), np.where(unknown, high, upper)
 
 
 def mover(rows: IntervalInput, chosen: Bools) -> Ends:

@@ -126,7 +126,7 @@ class Remeasured(ErrorSource):
             if span.start < span.stop:
                 released = piece.tabulation.released(self.release)
                 estimate = self._plain(piece, released)
-                mark_withheld(estimate, self.release, self.mechanism, piece)
+                mark_withheld(estimate, self.release, self.mechanism, piece, released, 0)
                 usable = np.where(estimate.has(CERTAIN | Flag.PARTLY_SUPPRESSED), np.nan, estimate.value)
                 values[span] = usable[fresh.rows[span] - numbers[0]]
                 sizes[span] = self._sizes(piece, released)[0][fresh.rows[span] - numbers[0]]

@@ -1,19 +1,18 @@
 """Rows that hold cells which a threshold withheld. Such a cell is unknown, and not zero."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.arrays import Bools, Floats
 from dpvar.estimates.rows import Estimate
 from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.compiled import Piece
-from dpvar.queries.statistics import Ratio
-from dpvar.queries.tabulation import Tabulation
-from dpvar.release.histograms import Histograms
+from dpvar.queries.statistics import Mean, Ratio
+from dpvar.release.by_cell import LeafKinds
 from dpvar.release.model import Release
 
 
@@ -23,28 +22,32 @@ class Withheld:
 
     rows: Bools
     """Which hold a withheld cell."""
-    sums: Bools
-    """Those of them that are sums, and so can still be given an interval."""
-    added: Floats
-    taken: Floats
-    """The summed weights of a sum's withheld cells: the positive ones, and the negative ones' sizes."""
-    threshold: float
-    noise: float
-    """The standard error of one cell."""
+    bounded: Bools
+    """Those of them that are sums or means, and so can still be given an interval."""
+    below: Floats
+    above: Floats
+    """How far the withheld cells can move a sum down and up; or for a mean, its count."""
+    people: Floats | None = None
+    """For a mean: its count in the published cells."""
 
 
 def mark_withheld(
-    estimate: Estimate, release: Release, mechanism: Mechanism, piece: Piece
+    estimate: Estimate, release: Release, mechanism: Mechanism, piece: Piece, released: Floats, t: float
 ) -> Withheld | None:
-    """A row with nothing but withheld cells has no value, and a ratio or quantile with any has no errors."""
-    threshold = mechanism.traits.threshold
+    """A row with nothing but withheld cells has no value, and a ratio or quantile with any has no errors.
+
+    A withheld count is from 0 to its threshold plus `t` standard errors, and each of those people adds
+    anything within the bounds to a sum.
+    """
+    threshold, statistic = mechanism.traits.threshold, piece.statistic
     if threshold is None:
         return None
-    cells, missing = (piece.parts_of(sums) for sums in _sums(release, piece.tabulation, np.ones_like))
+    kinds = threshold.kinds
+    cells, missing = _sums(kinds, np.ones((len(kinds), release.schema.size)), piece, np.ones_like)
     affected = missing.sum(axis=1) > 0
     gone = (missing == cells) & (cells > 0)
     all_gone = affected & (missing == cells).all(axis=1)
-    unknown = gone.any(axis=1) if isinstance(piece.statistic, Ratio) else all_gone
+    unknown = gone.any(axis=1) if isinstance(statistic, Ratio) else all_gone
     estimate.unflag(CERTAIN | Flag.NEVER_VARIED | Flag.SMALL_COUNT, affected)
     estimate.flags[unknown] &= (Flag.APPORTIONED | Flag.INCOMPLETE_GEOGRAPHY).value
     estimate.undefined_replicates[unknown] = 0
@@ -52,31 +55,34 @@ def mark_withheld(
     estimate.flag(Flag.PARTLY_SUPPRESSED, affected & ~unknown)
     estimate.value[unknown] = np.nan
     estimate.set_errors(unknown, np.nan)
-    sums = affected & piece.statistic.additive
-    estimate.set_errors(affected & ~sums, np.nan)
-    size, net = (
-        piece.parts_of(_sums(release, piece.tabulation, of)[1])[:, 0] for of in (np.abs, np.positive)
+    is_mean = isinstance(statistic, Mean)
+    bounded = affected & (statistic.additive | (is_mean & ~piece.signed))
+    estimate.set_errors(affected & ~bounded, np.nan)
+
+    most = np.maximum(threshold.limits + t * threshold.noise, 0)
+    lows, highs = np.array([(0, 1), *(own.bounds for own in release.spec.sums)]).T
+    moves = np.zeros((2, piece.rows))
+    for sign, each in ((1, np.maximum(highs, 0)), (-1, np.maximum(-lows, 0))):
+        if each.any():
+            table = np.hstack([most * own for own in each])
+            size, net = (_sums(kinds, table, piece, of)[1][:, int(is_mean)] for of in (np.abs, np.positive))
+            moves += (size - sign * net) / 2, (size + sign * net) / 2
+    return Withheld(
+        affected, bounded, moves[0], moves[1], piece.parts_of(released)[:, 1] if is_mean else None
     )
-    noise = math.sqrt(mechanism.measurements()[0].variance)
-    return Withheld(affected, sums, (size + net) / 2, (size - net) / 2, threshold, noise)
 
 
 def _sums(
-    release: Release, tabulation: Tabulation, change: Callable[[Floats], Floats]
+    kinds: LeafKinds, table: Floats, piece: Piece, change: Callable[[Floats], Floats]
 ) -> tuple[Floats, Floats]:
-    """Over all the leaf cells of each answer, and over its withheld ones: the sum of `change(weight)`."""
-    changed, tree = tabulation.changed(change), release.tree
-
-    def leaf_counts(depth: int, nodes: Ints) -> Ints:
-        return np.diff(tree.descendant_starts(depth, tree.leaf_depth))[nodes]
-
-    def published(depth: int, nodes: Ints) -> Histograms:
-        leaves = release.counts[-1].take(tree.descendants(depth, nodes, tree.leaf_depth))
-        starts = leaves.starts[offsets(leaf_counts(depth, nodes))]
-        return Histograms(starts, leaves.cells, np.ones(len(leaves.cells)))
-
-    leaves = np.zeros(len(changed.places))
-    for depth, these in changed.places.terms.items():
-        np.add.at(leaves, these.places, these.weights * leaf_counts(depth, these.nodes))
-    everything = np.outer(leaves, changed.weights.sum(axis=1))
-    return everything, everything - changed.fetched(published, 1)[..., 0]
+    """Over all the leaf cells of each row's parts, and over its withheld ones: `change(weight)` x `table`."""
+    changed = piece.tabulation.changed(change)
+    everything, published = np.zeros((2, *changed.shape))
+    for depth, terms in changed.places.terms.items():
+        nodes, positions = np.unique(terms.nodes, return_inverse=True)
+        adding = sparse.csr_array(
+            (terms.weights, (terms.places, positions)), (len(changed.places), len(nodes))
+        )
+        everything += adding @ kinds.sums(table, depth, nodes, changed.weights, listed=False)
+        published += adding @ kinds.sums(table, depth, nodes, changed.weights, listed=True)
+    return piece.parts_of(everything), piece.parts_of(everything - published)

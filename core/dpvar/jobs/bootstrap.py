@@ -211,6 +211,8 @@ class BootstrapJob:
         spec = self._spec
         digest = hashlib.sha256(f"{__version__}/{self._key}/{spec.solver}/{spec.keep_replicates}".encode())
         digest.update(self._release.mechanism.model_dump_json().encode())
+        for own in self._release.spec.sums:
+            digest.update(own.model_dump_json().encode())
         for tabulation in self._tabulations:
             digest.update(tabulation.digest)
         return digest.hexdigest()

@@ -17,7 +17,7 @@ def build_mechanism(release: "Release", solver: "Solver" = "auto") -> "Mechanism
     if release.function:
         from dpvar.mechanisms.opaque import Opaque
 
-        return Opaque(release.function)
+        return Opaque(release.function, release)
     if release.census:
         from dpvar.mechanisms.census.mechanism import CensusRun
 

@@ -5,10 +5,12 @@ from dataclasses import astuple, dataclass
 from enum import IntEnum
 from typing import Literal, Protocol, Self, TypeAlias
 
+import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.doubts import Doubt
+from dpvar.release.by_cell import LeafKinds
 from dpvar.release.histograms import Histograms
 
 Solver: TypeAlias = Literal["auto", "highs"]
@@ -72,6 +74,25 @@ class ExactMargin:
     """Where there is one sum and the table counts only part of it. By depth: each node's, or infinity."""
 
 
+@dataclass(frozen=True, eq=False)
+class Threshold:
+    """Tables over the cells of counts. A count's sums are withheld with it."""
+
+    kinds: LeafKinds
+    limits: Floats
+    """Noisy counts below these were withheld."""
+    noise: Floats
+    """Their standard errors."""
+
+    def passes(self, leaves: Histograms) -> Bools:
+        """Which entries would be published, of histograms that have every leaf, and each count's sums."""
+        cells = self.limits.shape[1]
+        rows, is_count = leaves.row_of_entries(), leaves.cells < cells
+        keys = rows * cells + leaves.cells % cells
+        is_high = leaves.values >= self.limits[self.kinds.of_leaves[rows], leaves.cells % cells]
+        return np.isin(keys, keys[is_count & is_high])
+
+
 @dataclass(frozen=True)
 class Traits:
     """What a mechanism declares about its output, so that nothing else needs to know its type."""
@@ -84,8 +105,9 @@ class Traits:
     """Whether a replicate fills about as many cells as the release does, and not all of them."""
     alike_depths: range
     """Where whole geographies get their noise alike, so that their rows may be calibrated together."""
-    threshold: float | None = None
-    """Noisy counts below this were withheld from the release."""
+    threshold: Threshold | None = None
+    declares_invariants: bool = True
+    """If not, a row that never varied may be exact, whatever `variance` says."""
     cellwise: bool = False
     """Whether each cell is noised on its own, so that a total has the error of the sum of its cells."""
     rough_depths: range = range(0)

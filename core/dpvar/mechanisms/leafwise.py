@@ -1,11 +1,12 @@
 """What mechanisms share when each leaf gets its own noise, and higher nodes are sums of leaves."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from dpvar.arrays import Floats, Ints, batches, offsets
+from dpvar.doubts import Doubt
 from dpvar.effort import checkpoint
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Block, Diagnostics, Members, Needed, replicate_batches
 from dpvar.release.histograms import Histograms
@@ -13,7 +14,7 @@ from dpvar.release.model import Release
 
 
 class Leafwise(ABC):
-    doubts = ()
+    doubts: Sequence[Doubt] = ()
 
     def __init__(self, release: Release) -> None:
         self.release = release

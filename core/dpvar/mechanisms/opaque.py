@@ -1,6 +1,6 @@
-"""A publisher's own function, of which nothing is known but what its replicates show."""
+"""A publisher's own function, of which nothing is known but what its runs showed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
@@ -8,39 +8,69 @@ from scipy import sparse
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.doubts import Doubt
 from dpvar.flags import Flag
-from dpvar.mechanisms.interface import Block, Diagnostics, MeasurementNoise, Members, Needed, Traits
-from dpvar.release.model import OwnFunction
+from dpvar.mechanisms.interface import MeasurementNoise, Members, Needed, Threshold, Traits
+from dpvar.mechanisms.leafwise import Leafwise
+from dpvar.release.by_cell import LeafKinds
+from dpvar.release.histograms import Histograms
+from dpvar.release.model import OwnFunction, Release
+
+_SAME = Doubt(
+    "same_in_every_run",
+    "Some rows were the same in every run of your mechanism. Such a row is exact only if the mechanism holds "
+    "it so, and has an interval only if it is zero.",
+    Flag.NEVER_VARIED,
+)
+_NOT_PROBED = Doubt(
+    "no_closed_form",
+    "These replicates do not show how much noise a count near zero hides, so the intervals of the rows "
+    'flagged "approximate" may be too narrow. Run them again.',
+    Flag.APPROXIMATE,
+)
+_WITHHOLDS = Doubt(
+    "function_withholds",
+    "Your function withholds some cells, so each that is absent or zero in the release is taken to be "
+    "unknown. How large it can be was found by trying the function on other counts.",
+)
 
 
-class Opaque:
-    """Implements `Mechanism` for replicates that exist already. It has no closed form and no invariants."""
+class Opaque(Leafwise):
+    """It has no invariants. Its `variance` takes cells for independent, and serves only counts near zero."""
 
     linear = False
-    doubts = (
-        Doubt(
-            "same_in_every_run",
-            "Some rows were the same in every run of your mechanism, and have no interval. A row is exact "
-            "only if the mechanism holds it so.",
-            Flag.NEVER_VARIED,
-        ),
-        Doubt(
-            "no_closed_form",
-            "Counts near zero get wider intervals under a mechanism that is given as a spec. Your function "
-            'cannot be analysed so, and those of the rows flagged "approximate" may be too narrow.',
-            Flag.APPROXIMATE,
-        ),
-    )
 
-    def __init__(self, function: OwnFunction) -> None:
+    def __init__(self, function: OwnFunction, release: Release) -> None:
+        super().__init__(release)
+        self._drawn, self._kinds = function.drawn, LeafKinds(release, np.arange(len(self.leaves)))
+        self._variances, threshold, cells = function.variances, None, release.schema.count_cells
+        if function.limits is not None and self._variances is not None and not release.is_truth:
+            threshold = Threshold(self._kinds, function.limits, np.sqrt(self._variances[:, :cells]))
+        self.doubts = [
+            _SAME,
+            *[_NOT_PROBED] * (self._variances is None),
+            *[_WITHHOLDS] * (threshold is not None),
+        ]
         self.traits = Traits(
-            function.nonnegative, function.integer, gaussian=False, sparse=False, alike_depths=range(0)
+            function.nonnegative,
+            function.integer,
+            gaussian=False,
+            sparse=False,
+            alike_depths=range(0),
+            threshold=threshold,
+            rough_depths=range(len(self.tree.levels)),
+            declares_invariants=False,
         )
 
     def check(self) -> list[str]:
         return []
 
-    def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
-        raise TypeError("the publisher's function is not kept, so it cannot be run again")
+    def perturb(self, key: int, replicates: range, leaves: Ints) -> Histograms:
+        if self._drawn is None:
+            raise TypeError("the publisher's function is not kept, so it cannot be run again")
+        drawn = self._drawn[replicates.start : replicates.stop, leaves]
+        return Histograms.from_matrix(drawn.reshape(-1, drawn.shape[-1]))
+
+    def draws_before(self, leaves: Ints) -> Ints:
+        return leaves * self.release.schema.size
 
     def seconds(self, needed: Needed) -> float:
         return 0
@@ -55,7 +85,14 @@ class Opaque:
         return np.zeros((len(nodes), weights.shape[0]), np.int8)
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
-        return np.full((len(nodes), weights.shape[0]), np.nan)
+        if self._variances is None:
+            return np.full((len(nodes), weights.shape[0]), np.nan)
+        listed = self.traits.threshold is not None
+        return self._kinds.sums(self._variances, depth, nodes, weights.power(2), listed=listed)
 
     def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
-        return np.full((len(sums), weights.shape[0]), np.nan)
+        if (table := self._variances) is None:
+            return np.full((len(sums), weights.shape[0]), np.nan)
+        squares, leaves = weights.power(2), (self.leaf_weights(one) ** 2 for one in sums)
+        listed = self.traits.threshold is not None
+        return np.array([squares @ self._kinds.by_cell(table, own, listed=listed) for own in leaves])

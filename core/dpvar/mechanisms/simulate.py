@@ -30,7 +30,7 @@ def simulate(truth: Release, seed: int, run: int = 0) -> Release:
         {depth: np.arange(truth.tree.size(depth))},
         Diagnostics(),
     )
-    return with_leaves(truth, Histograms.stack([_published(block.histograms, truth) for block in blocks]))
+    return with_leaves(truth, _published(Histograms.stack([block.histograms for block in blocks]), truth))
 
 
 def without_threshold(truth: Release) -> Release:
@@ -43,7 +43,9 @@ def without_threshold(truth: Release) -> Release:
 def _published(noisy: Histograms, truth: Release) -> Histograms:
     spec = truth.mechanism
     if spec.withheld_below is not None:
-        noisy = noisy.keep(noisy.values >= spec.withheld_below)
+        threshold = build_mechanism(truth).traits.threshold
+        assert threshold is not None
+        noisy = noisy.keep(threshold.passes(noisy))
     elif not spec.presence_matters:
         noisy = noisy.keep(noisy.values != 0)
     return noisy.sorted()

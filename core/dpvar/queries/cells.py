@@ -3,18 +3,27 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints, offsets
 from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.queries.numbers import Matched, own_numbers
 from dpvar.queries.places import Places
 from dpvar.queries.selection import selected_margin
-from dpvar.queries.statistics import Change, EventRate, Linear, OrderStatistic, Ratio, Statistic
+from dpvar.queries.statistics import (
+    Change,
+    EventRate,
+    Linear,
+    Mean,
+    OrderStatistic,
+    Ratio,
+    Statistic,
+    TwoMeans,
+)
 from dpvar.queries.variables import variable_weights
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Margin
@@ -56,7 +65,7 @@ def thresholds(numbers: Numbers, query: Query, release: Release, places: Places,
     if query.variables or query.table:
         raise InputError.at(place, "your own numbers cannot be set against `variables`. Use `where` instead.")
     builder = _Builder(query, release, places, place)
-    others = (query.sum, query.minus, query.share_of, query.ratio_to, query.quantile, query.rate)
+    others = (query.sum, query.mean, query.minus, query.share_of, query.ratio_to, query.quantile, query.rate)
     are_counts = all(other is None for other in others)
     found = own_numbers(  # A threshold counts nobody, so it cannot count the wrong people.
         numbers, release, places, builder.counted, builder.recodes, place, are_counts=are_counts
@@ -95,6 +104,9 @@ class _Builder:
         if query.variables or query.table:
             axis, weights = variable_weights(query, self.release, self.place)
             return Cells((axis,), weights, np.arange(weights.shape[0])[:, None], Linear(True))
+        if query.mean is not None:
+            return self.mean(self.measure(query.mean, "mean"))
+        measure = self.measure(query.sum, "sum") if isinstance(query.sum, str) else 0
         if query.quantile is not None:
             return self.quantile(query.quantile)
         if query.rate is not None:
@@ -107,21 +119,21 @@ class _Builder:
             return self.of_counts(self.counted, Change(np.zeros_like(earlier), earlier))
         if query.share_of is not None:
             base, base_rows = self.base(query.share_of, "share_of")
-            among = Margin(self.counted.axes, np.where(base.rows >= 0, self.counted.rows, -1))
-            return self.ratio(among, base, base_rows, is_share=True)
+            among = replace(self.counted, rows=np.where(base.rows >= 0, self.counted.rows, -1))
+            return self.ratio(among, base, base_rows, measure, is_share=True)
         if query.ratio_to is not None:
-            return self.ratio(self.counted, *self.base(query.ratio_to, "ratio_to"), is_share=False)
-        weights = self.counted.matrix()
+            return self.ratio(self.counted, *self.base(query.ratio_to, "ratio_to"), measure, is_share=False)
+        weights = self.counted.matrix(measure)
         if query.minus is not None:
             base, base_rows = self.base(query.minus, "minus")
-            weights = weights - base.matrix()[base_rows]
-        if query.sum is not None:
-            factors = np.zeros(self.schema.size)
+            weights = weights - base.matrix(measure)[base_rows]
+        if isinstance(query.sum, list):
+            factors = np.zeros(self.schema.count_cells)
             for i, term in enumerate(query.sum):
                 factors[self.margin((), term, f"{self.place}.sum[{i}]").rows >= 0] += term.weight
             weights.data *= factors[weights.indices]
         weights.eliminate_zeros()
-        is_count = query.minus is None and bool((weights.data == 1).all())
+        is_count = query.minus is None and not measure and bool((weights.data == 1).all())
         return Cells(self.counted.axes, weights, np.arange(self.counted.size)[:, None], Linear(is_count))
 
     def base(self, base: Base, field: str) -> tuple[Margin, Ints]:
@@ -148,10 +160,42 @@ class _Builder:
             raise LimitError.at(f"{self.place}.{field}", message)
         return margin, rows
 
-    def ratio(self, counted: Margin, base: Margin, base_rows: Ints, *, is_share: bool) -> Cells:
-        weights = sparse.vstack([counted.matrix(), base.matrix()], format="csr")
+    def ratio(self, counted: Margin, base: Margin, base_rows: Ints, measure: int, *, is_share: bool) -> Cells:
+        weights = sparse.vstack([counted.matrix(measure), base.matrix(measure)], format="csr")
         parts = np.column_stack([np.arange(counted.size), counted.size + base_rows])
         return Cells(counted.axes, weights, parts, Ratio(is_share))
+
+    def measure(self, name: str, field: str) -> int:
+        """Which of the release's sums, from 1."""
+        sums, place = self.schema.sums, f"{self.place}.{field}"
+        if name not in sums:
+            hint = suggestion(name, sums) if sums else "List it in the release's `sums`."
+            raise InputError.at(place, f'"{name}" is not a sum of this release. {hint}')
+        if self.release.spec.sums[sums.index(name)].bounds[0] < 0 and (
+            self.query.share_of or self.query.ratio_to
+        ):
+            raise InputError.at(place, f'"{name}" can be negative, so it has no share or ratio. Use `minus`.')
+        return 1 + sums.index(name)
+
+    def mean(self, measure: int) -> Cells:
+        (low, high), other = (
+            self.release.spec.sums[measure - 1].bounds,
+            self.query.minus or self.query.ratio_to,
+        )
+        margins, divides = [(self.counted, np.arange(self.counted.size))], self.query.ratio_to is not None
+        statistic: Statistic = Mean(False, (low, high))
+        if isinstance(other, Base):
+            margins.append(self.base(other, "ratio_to" if divides else "minus"))
+            statistic = TwoMeans(False, (low, high), divides)
+        matrices = [(margin.matrix(own), rows) for margin, rows in margins for own in (measure, 0)]
+        firsts = offsets(np.array([matrix.shape[0] for matrix, _ in matrices]))
+        parts = np.column_stack([first + rows for first, (_, rows) in zip(firsts, matrices, strict=False)])
+        return Cells(
+            self.counted.axes,
+            sparse.vstack([matrix for matrix, _ in matrices], format="csr"),
+            parts,
+            statistic,
+        )
 
     def exact(self, numbers: Numbers | float, field: str) -> Floats:
         """Of shape (places, cells, 1)."""

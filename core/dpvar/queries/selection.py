@@ -1,6 +1,7 @@
 """The cells of the people whom a query, or a part of one, selects."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,8 +24,8 @@ def selected_margin(
     if chosen.groups:
         kept &= np.broadcast_to(group_cells(schema, chosen.groups, f"{place}.groups"), schema.shape).ravel()
     if isinstance(chosen, Selection) and chosen.any_of:
-        union = np.zeros(schema.size, bool)
+        union = np.zeros_like(kept)
         for i, one in enumerate(chosen.any_of):
             union |= selected_margin(schema, (), one, recodes, f"{place}.any_of[{i}]").rows >= 0
         kept &= union
-    return Margin(margin.axes, np.where(kept, margin.rows, -1))
+    return replace(margin, rows=np.where(kept, margin.rows, -1))

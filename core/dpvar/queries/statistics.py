@@ -22,6 +22,7 @@ class _Properties:
     """Whether it is a weighted sum of cells."""
     smooth = True
     """Whether it has a variance by the delta method."""
+    has_contrast = True
     open_from = np.inf
     """Where an open-ended top category starts."""
 
@@ -82,6 +83,49 @@ class Ratio(_Properties):
         if slack is not None and not self.is_share:
             least = np.maximum(base - slack[:, 1], np.minimum(base, 1))
         return self(parts) - _divided(reach, base), self(parts) + _divided(reach, least)
+
+
+@dataclass(frozen=True)
+class Mean(Ratio):
+    """Its parts are a sum of amounts that lie within `bounds`, and the count of their people."""
+
+    bounds: tuple[float, float]
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return self.bounds
+
+    def size(self, parts: Floats) -> Floats:
+        return parts[:, 1]
+
+    def margins(self, parts: Floats) -> tuple[Floats, Floats]:
+        """Its parts are in different units, and holding its count above zero damps none of its error."""
+        return np.full(len(parts), np.inf), np.full(len(parts), np.inf)
+
+
+@dataclass(frozen=True)
+class TwoMeans(Ratio):
+    """One mean over another, or less it. Its parts are those of the two."""
+
+    bounds: tuple[float, float]
+    divides: bool
+    smooth = False
+    has_contrast = False
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        low, high = self.bounds
+        return (0, np.inf) if self.divides else (low - high, high - low)
+
+    def __call__(self, parts: Floats) -> Floats:
+        first, second = _divided(parts[:, 0], parts[:, 1]), _divided(parts[:, 2], parts[:, 3])
+        return _divided(first, second) if self.divides else first - second
+
+    def denominator(self, parts: Floats) -> Floats:
+        return np.where(np.isnan(self(parts)), 0, self.size(parts))
+
+    def size(self, parts: Floats) -> Floats:
+        return np.minimum(parts[:, 1], parts[:, 3])
 
 
 @dataclass(frozen=True)

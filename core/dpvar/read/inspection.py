@@ -155,7 +155,7 @@ def inspect_files(
         ],
         layout=table.layout or "no counts",
         evidence=findings.evidence,
-        total=float(table.leaves.values.sum()),
+        total=float(table.leaves.values[table.leaves.cells < table.schema.count_cells].sum()),
         levels=[
             InspectedLevel(name=name, nodes=table.tree.size(depth), whole=_whole(release, depth))
             for depth, name in enumerate(table.tree.levels[1:], 1)
@@ -251,7 +251,9 @@ def _about_the_mechanism(found: Recognised | None, year: int | None) -> str:
 
 def _attribute_totals(table: UploadedTable) -> list[InspectedAttribute]:
     schema, leaves = table.schema, table.leaves
-    by_cell = np.bincount(leaves.cells, leaves.values, schema.size).reshape(schema.shape)
+    by_cell = np.bincount(leaves.cells, leaves.values, schema.size)[: schema.count_cells].reshape(
+        schema.shape
+    )
     attributes = []
     for i, axis in enumerate(table.schema.attributes):
         totals = np.moveaxis(by_cell, i, 0).reshape(len(axis.categories), -1).sum(axis=1)

@@ -18,12 +18,13 @@ from dpvar.read.census.reader import named_preset
 from dpvar.read.formats.source import Source
 from dpvar.read.places import Leaves, read_leaves
 from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, listing, matches
-from dpvar.read.tables.categories import read_cells
+from dpvar.read.tables.categories import check_cells, read_cells
 from dpvar.read.tables.entries import SheetEntries, leaf_histograms
 from dpvar.read.tables.geographies import check_spelling, locate, restore_zeros
 from dpvar.read.tables.places import check_blank_codes, check_codes
 from dpvar.read.tables.rules import check_totals, check_values, count_rules
 from dpvar.read.tables.sheet import Origin, stack
+from dpvar.read.tables.sums import with_sums
 from dpvar.read.upload import INLINE, Sheets, read_entries, read_upload
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
@@ -81,12 +82,15 @@ def tabulate(
         leaf = np.arange(len(leaves)) if leaves is counted else locate(counted, leaves, findings)
         add_up, shape = entries.add_up or spec.duplicates == "add", (len(leaves), schema.size)
         histograms = leaf_histograms(entries, leaf, cells, shape, add_up, rules.presence_matters, findings)
+        if spec.sums:
+            histograms = with_sums(histograms, entries, leaf, cells, schema.size, spec, findings)
         if not len(counted):
             findings.warn("There are no rows of counts, so every cell is absent.")
         if len(counted) == len(leaves):
             place_of_leaf = as_read.of_row[counted.firsts[np.argsort(leaf)]]
             details = {key: column.take(place_of_leaf) for key, column in entries.details.items()} | details
-    codes = leaves.table()
+    schema, codes = replace(schema, sums=tuple(own.name for own in spec.sums)), leaves.table()
+    check_cells([schema.size], limits)
     from_geoids = leaves.from_geoids or (counted is not None and counted.from_geoids)
     layout = None if entries is None else entries.layout
     tree = Tree.from_leaves(codes)

@@ -41,7 +41,7 @@ def read_upload(
     check_cells((len(axis.categories or [""]) for axis in spec.attributes), limits)
     listed = [geographies] if geographies else []
     check_size([*counts, *listed], limits)
-    axes = [*spec.levels, *(axis.name for axis in spec.attributes), "count"]
+    axes = [*spec.levels, *(axis.name for axis in spec.attributes), "count", *(own.name for own in spec.sums)]
     names = [spec.reading.columns.get(name, name) for name in axes]
     hints = [*names, *spec.reading.columns.values(), *HEADER_HINTS]
     expected = Expected(hints, encoding=spec.reading.encoding, decimal=spec.reading.decimal, unheaded="PLST")

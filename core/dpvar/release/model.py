@@ -49,13 +49,19 @@ class CensusMargin:
     """The run's groupings that the upload's categories nest in."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class OwnFunction:
-    """A publisher's function: its name, and what the release and all of its replicates were."""
+    """A publisher's function: its name, and what its runs showed."""
 
     name: str
     nonnegative: bool
     integer: bool
+    variances: Floats | None = None
+    """That of each cell's noise where nothing holds it back, of shape (leaves, cells)."""
+    limits: Floats | None = None
+    """If it withholds: the threshold of each count that the release lacks, and 0 for the others."""
+    drawn: Floats | None = None
+    """Until they are kept: the replicates, of shape (replicates, leaves, cells)."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -85,7 +91,8 @@ class Release(CountTree):
 
     def totals(self, depth: int) -> Floats:
         """The people in each node of a level."""
-        return self.counts[depth].totals()
+        counts = self.counts[depth]
+        return (counts.keep(counts.cells < self.schema.count_cells) if self.schema.sums else counts).totals()
 
     def whole(self, depth: int) -> Bools:
         """Which nodes of a level are whole geographies, and not only the sum of what was uploaded of them."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import compress
 
@@ -30,6 +30,8 @@ class Margin:
 
     axes: tuple[Attribute, ...]
     rows: Ints
+    measures: int = 1
+    """The counts, and each of the sums that the schema has beside them."""
 
     @property
     def size(self) -> int:
@@ -44,21 +46,26 @@ class Margin:
         numbers = np.append(np.where(stays, np.cumsum(stays) - 1, -1), -1).astype(np.int32)
         pairs = zip(self.axes, marks, strict=True)
         axes = tuple(Attribute(axis.name, tuple(compress(axis.categories, mark))) for axis, mark in pairs)
-        return Margin(axes, numbers[self.rows])
+        return replace(self, axes=axes, rows=numbers[self.rows])
 
-    def matrix(self) -> sparse.csr_array:
-        """The 0/1 weights, of shape (rows, cells)."""
+    def matrix(self, measure: int = 0) -> sparse.csr_array:
+        """The 0/1 weights, of shape (rows, cells): on the counts, or from 1 up on one of the sums."""
         cells = np.flatnonzero(self.rows >= 0)
-        rows, shape = self.rows[cells], (self.size, len(self.rows))
+        rows, shape = self.rows[cells], (self.size, self.measures * len(self.rows))
+        cells += measure * len(self.rows)
         starts = offsets(np.bincount(rows, minlength=self.size))
         return sparse.csr_array((np.ones(len(cells)), cells[np.argsort(rows, kind="stable")], starts), shape)
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Cells are numbered in C order over the attributes, with categories in their declared order."""
+    """Cells are numbered in C order over the attributes, with categories in their declared order.
+
+    The counts come first, and then as many cells again for each of `sums`. A `Margin` is of one at a time.
+    """
 
     attributes: tuple[Attribute, ...]
+    sums: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -69,12 +76,16 @@ class Schema:
         return tuple(len(attribute.categories) for attribute in self.attributes)
 
     @property
-    def size(self) -> int:
+    def count_cells(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.count_cells * (1 + len(self.sums))
 
     def labels(self, cell: int) -> dict[str, str]:
         """The category of each attribute in one cell."""
-        position = np.unravel_index(cell, self.shape) if self.attributes else ()
+        position = np.unravel_index(cell % self.count_cells, self.shape) if self.attributes else ()
         return {axis.name: axis.categories[i] for axis, i in zip(self.attributes, position, strict=True)}
 
     @cached_property
@@ -88,7 +99,8 @@ class Schema:
             order = np.argsort(np.array(self.attributes[axis].categories, dtype=object))
             rank += self._along(axis, np.argsort(order) * stride)
             stride *= self.shape[axis]
-        return rank.reshape(-1)
+        turns = [0, *(1 + sorted(self.sums).index(name) for name in self.sums)]
+        return np.add.outer(np.array(turns, np.int32) * self.count_cells, rank.reshape(-1)).reshape(-1)
 
     def margin(
         self,
@@ -113,7 +125,7 @@ class Schema:
             axis, attribute, codes = self._view(views, name, f"{place}.{field}")
             kept = np.isin(codes, _positions(attribute, wanted, f"{place}.{field}.{name}"))
             np.copyto(rows, -1, where=self._along(axis, kept) == 0)
-        return Margin(tuple(views[name][1] for name in by), rows.reshape(-1))
+        return Margin(tuple(views[name][1] for name in by), rows.reshape(-1), 1 + len(self.sums))
 
     def _along(self, axis: int, values: np.ndarray) -> Ints:
         return values.astype(np.int32).reshape([-1 if i == axis else 1 for i in range(len(self.shape))])

@@ -24,7 +24,8 @@ from dpvar.spec.mechanism import MechanismSpec
 from dpvar.spec.release import ReleaseSpec
 from dpvar.stored import StoredFile, StoredFolder, parsing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+"""Before 3, a release has no sums, and one scale and threshold."""
 _HEAD = "release.json"
 _PRESET_WARNINGS_OF_FORMAT_1 = re.compile(
     "This is not the production run: the Bureau regrouped|The upload does not say what geography|Nothing "
@@ -78,11 +79,15 @@ def _load(folder: StoredFolder) -> Release:
 
     ids = tuple(_read_table(folder.file(f"{depth}.ids.arrow"))["id"].chunk(0) for depth in depths)
     adapter: TypeAdapter[Any] = TypeAdapter(MechanismSpec)
+    spec, axes = (
+        ReleaseSpec.model_validate(head["spec"]),
+        (Attribute(name, tuple(labels)) for name, labels in head["attributes"]),
+    )
     return Release(
-        spec=ReleaseSpec.model_validate(head["spec"]),
+        spec=spec,
         mechanism=adapter.validate_python(head["mechanism"]),
         top_depth=head["top_depth"],
-        schema=Schema(tuple(Attribute(name, tuple(labels)) for name, labels in head["attributes"])),
+        schema=Schema(tuple(axes), tuple(own.name for own in spec.sums)),
         tree=Tree(tuple(head["levels"]), ids, tuple(array(depth, "children") for depth in depths[:-1])),
         node_keys=tuple(array(depth, "keys") for depth in depths),
         counts=tuple(Histograms(array(d, "starts"), array(d, "cells"), array(d, "values")) for d in depths),

@@ -12,6 +12,7 @@ from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import Piece
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
+from dpvar.release.schema import Attribute
 from dpvar.replicates.kept import Kept
 
 FORMULA = (
@@ -26,7 +27,9 @@ def histogram_table(release: Release, kept: Kept, depth: int, nodes: Ints) -> pa
     """A row for each non-zero cell of each node in each replicate, in the form that an import takes."""
     kept.verify(depth, nodes)
     levels, axes = release.tree.levels[1 : depth + 1], release.schema.attributes
-    texts = [(name, pa.string()) for name in (*levels, *release.schema.names)]
+    if release.schema.sums:
+        axes = (Attribute("cell", ("count", *release.schema.sums)), *axes)
+    texts = [(name, pa.string()) for name in (*levels, *(axis.name for axis in axes))]
     schema = _described([("replicate", pa.int32()), *texts, ("count", pa.float64())], kept.replicates)
     labels = [pa.array(axis.categories, pa.string()) for axis in axes]
 

@@ -88,7 +88,11 @@ def _mechanism(record: Record) -> Iterator[str]:
     spec, privacy = release.mechanism, release.privacy
     assert spec.type != "preset"  # A summary has it spelled out.
     if privacy is None:
-        budget = f"of scale {spec.scale:g}" if spec.scale else "of the scales that the publisher gave"
+        budget = (
+            f"of scale {spec.scale:g}"
+            if isinstance(spec.scale, float)
+            else "of the scales that the publisher gave"
+        )
     elif privacy.rho is None:
         budget = f"at epsilon = {privacy.epsilon:.4g}"
     else:
@@ -107,7 +111,13 @@ def _mechanism(record: Record) -> Iterator[str]:
         ]
         yield f"The mechanism holds {listing(held)} exact."
     if spec.withheld_below is not None:
-        yield f"Noisy counts below {spec.withheld_below:g} were withheld."
+        limit = (
+            "their own thresholds" if isinstance(spec.withheld_below, dict) else f"{spec.withheld_below:g}"
+        )
+        yield f"Noisy counts below {limit} were withheld."
+    for own in release.sums:
+        low, high = own.bounds
+        yield f"Each person's {own.name} was held from {low:,.10g} to {high:,.10g} and summed, with noise."
     if release.preset:
         yield (
             f'Its settings are those of the preset "{release.preset}", which approximates the Census '

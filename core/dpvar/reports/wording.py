@@ -84,6 +84,16 @@ def _sentence(query: Query) -> str:
         lines = f"table {query.table}" if query.table else listing(_some(query.variables or []))
         return f"The census's {lines}."
     counted = _count(query)
+    if isinstance(amount := query.mean or query.sum, str):
+        own = f"The {'mean' if query.mean else 'sum'} of {amount} over {counted}"
+        for base, verb in (
+            (query.minus, "less"),
+            (query.ratio_to, "divided by"),
+            (query.share_of, "as a share of"),
+        ):
+            if isinstance(base, Selection):
+                return f"{own}, {verb} that over {_count(base)}."
+        return f"{own}{f', by {listing(query.by)}' if query.by else ''}."
     if query.share_of is not None:
         split = f" of the same {listing(query.share_of.by)}" if query.share_of.by else ""
         return f"Of {_count(query.share_of)}{split}: the share that is also in {counted}."
@@ -93,7 +103,7 @@ def _sentence(query: Query) -> str:
         if other is not None:
             words = f'the exact numbers in "{other.column}"' if isinstance(other, Numbers) else _count(other)
             return f"{_capital(counted)}, {verb} {words}."
-    if query.sum is not None:
+    if isinstance(query.sum, list):
         terms = [f"{term.weight:g} times {_count(term)}" for term in query.sum]
         return f"Within {counted}: the sum of {listing(_some(terms))}."
     if query.quantile is not None:

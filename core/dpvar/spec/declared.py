@@ -6,6 +6,7 @@ from dpvar.spec.base import Spec
 from dpvar.spec.recode import Recode
 
 if TYPE_CHECKING:
+    from dpvar.spec.noise import Cutoff
     from dpvar.spec.preset import PresetSpec
     from dpvar.spec.topdown import Invariant, TopDownSpec
 
@@ -22,7 +23,7 @@ class DeclaringSpec(Spec):
         return None
 
     @property
-    def withheld_below(self) -> float | None:
+    def withheld_below(self) -> "Cutoff | None":
         """The threshold under which a noisy count is not published."""
         return None
 

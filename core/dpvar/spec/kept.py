@@ -33,7 +33,7 @@ class RowOperand(Query):
     name: Name = "operand"
     """A label, which is not used."""
     job_id: Name | None = None
-    """A job with kept replicates of another, independent release; this job if left out."""
+    """A job with kept replicates of another release; this job if left out."""
 
 
 class PublishedOperand(Spec):
@@ -75,6 +75,8 @@ class Comparison(Spec):
     """The same, or your own numbers for the rows on the left."""
     each_row: Switch = False
     """Compares every row of the left with the right's row for that geography and cell, or its only one."""
+    independent: Switch = False
+    """Says that two releases' noise was drawn separately, as for two years. It narrows their interval."""
 
     @model_validator(mode="after")
     def _check_sides(self) -> Self:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from dpvar.spec.base import Name, Number, Spec, Switch, Whole, refusal
-from dpvar.spec.noise import NoiseFields
+from dpvar.spec.noise import Cutoff, NoiseFields, Scale
 from dpvar.spec.preset import PresetSpec
 from dpvar.spec.topdown import TopDownSpec
 
@@ -22,13 +22,18 @@ class IndependentSpec(NoiseFields):
     """Whether negative counts were raised to zero."""
     integer: Switch = False
     """Whether counts were rounded to the nearest whole number."""
-    threshold: Number | None = None
-    """Noisy counts below this were withheld, so an absent cell is unknown and not zero."""
+    scale: Scale | None = None  # type: ignore[assignment]
+    """The noise's b or sigma, which may differ, as in `{"group": {"a": 8, "b": 4}}`."""
+    threshold: Cutoff | None = None
+    """Noisy counts below this were withheld, so an absent cell is unknown. It may differ as `scale` may."""
     domain: Literal["all", "listed"] = "all"
     """`all` if every cell got noise; `listed` if only the uploaded keys did."""
 
+    def stated_beside_scale(self) -> tuple[str, ...]:
+        return ("epsilon",) if self.budget_name == "epsilon" else ("rho", "delta")
+
     @property
-    def withheld_below(self) -> float | None:
+    def withheld_below(self) -> Cutoff | None:
         return self.threshold
 
     @property

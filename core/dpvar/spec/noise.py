@@ -1,10 +1,10 @@
 """The fields that say how much noise a mechanism adds."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
+from pydantic import AfterValidator, Field, ValidatorFunctionWrapHandler, WrapValidator, model_validator
 
-from dpvar.spec.base import Number, Positive, Spec, fraction, refusal
+from dpvar.spec.base import Name, Number, Positive, Spec, fraction, refusal
 from dpvar.spec.declared import DeclaringSpec
 
 NoiseName = Literal["laplace", "geometric", "gaussian", "discrete_gaussian"]
@@ -27,6 +27,28 @@ Share = Annotated[
     Annotated[Number, Field(ge=0, le=1)] | Annotated[str, Field(pattern=r"^[0-9]{1,18}/[0-9]{1,18}$")],
     WrapValidator(_check_share),
 ]
+
+
+def _check_by_group(given: Any) -> Any:
+    if isinstance(given, dict) and len(given) != 1:
+        example = '{"group": {"a": 8, "b": {"state": {"01": 4, "02": 2}}}}'
+        raise refusal("", f"name one attribute, level or column at a time, as in {example}.")
+    return given
+
+
+_Values = TypeVar("_Values")
+_By = Annotated[dict[Name, dict[str, _Values]], AfterValidator(_check_by_group)]
+Scale = Positive | _By[Positive | _By[Positive]]
+Cutoff = Number | _By[Number | _By[Number]]
+"""A number, or one for each value of an attribute, a level or a column; and within that, of another."""
+
+
+def scaled(scale: Any, factor: float) -> Any:
+    return (
+        {key: scaled(own, factor) for key, own in scale.items()}
+        if isinstance(scale, dict)
+        else scale * factor
+    )
 
 
 class Sensitivity(Spec):
@@ -67,11 +89,15 @@ class NoiseFields(DeclaringSpec):
     def needs_budget(self) -> bool:
         return self.scale is None
 
+    def stated_beside_scale(self) -> tuple[str, ...]:
+        """The fields that may say what a `scale` spent."""
+        return ()
+
     @model_validator(mode="after")
     def _check_budget(self) -> Self:
         if not self.needs_budget():
             for field in ("epsilon", "rho", "delta", "neighbors", "sensitivity"):
-                if getattr(self, field) is not None:
+                if getattr(self, field) is not None and field not in self.stated_beside_scale():
                     raise refusal(field, f"`scale` already fixes the noise. Remove `{field}` or `scale`.")
             return self
         for field in ("rho", "delta") if self.noise in PURE_NOISES else ("epsilon",):

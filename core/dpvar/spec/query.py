@@ -136,8 +136,10 @@ class Query(Selection):
     """In place of `variables`: every line of one table, such as P2."""
     recodes: list[Recode] = []
     """Grouped attributes for this query, beside those of the mechanism."""
-    sum: Annotated[list[Term], Field(min_length=1, max_length=1000)] | None = None
-    """In place of the count: a weighted sum of its cells."""
+    sum: Annotated[list[Term], Field(min_length=1, max_length=1000)] | Name | None = None
+    """In place of the count: a weighted sum of its cells, or the name of one of the release's `sums`."""
+    mean: Name | None = None
+    """In place of the count: one of the release's `sums`, divided by it."""
     minus: Other | None = None
     """In place of the count: the count less this one, a number, or your own numbers."""
     share_of: Base | None = None
@@ -154,14 +156,25 @@ class Query(Selection):
         parts = [*(self.sum or ()), self.minus, self.share_of, self.ratio_to]
         return super().conditions + sum(part.conditions for part in parts if isinstance(part, Selection))
 
+    def _is_set_against_another(self, first: str, second: str) -> bool:
+        """One of the release's sums, or its mean, may be set against that of other people."""
+        others = {"sum": ("minus", "share_of", "ratio_to"), "mean": ("minus", "ratio_to")}.get(first, ())
+        return (
+            isinstance(getattr(self, first), str)
+            and second in others
+            and isinstance(getattr(self, second), Base)
+        )
+
     @model_validator(mode="after")
     def _check_alternatives(self) -> Self:
         for alternatives in (
             ("level", "areas", "areas_from"),
             ("areas", "areas_from", "geographies", "within"),
-            ("variables", "table", "sum", "minus", "share_of", "ratio_to", "quantile", "rate"),
+            ("variables", "table", "mean", "sum", "minus", "share_of", "ratio_to", "quantile", "rate"),
         ):
             given = [field for field in alternatives if getattr(self, field) is not None]
+            if given[1:] and self._is_set_against_another(*given[:2]):
+                del given[0]
             if len(given) > 1:
                 raise refusal(given[1], f"this cannot go with `{given[0]}`. Remove one of the two.")
         for field in ("by", "where", "where_not", "groups", "any_of") if self.variables or self.table else ():

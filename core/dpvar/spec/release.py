@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from dpvar.errors import suggestion
-from dpvar.spec.base import Name, Spec, Switch, refusal
-from dpvar.spec.mechanism import MechanismSpec
+from dpvar.spec.base import Name, Number, Spec, Switch, refusal
+from dpvar.spec.mechanism import IndependentSpec, MechanismSpec
+from dpvar.spec.noise import NoiseName, Scale
 
 ROOT = "root"
 
@@ -40,6 +41,27 @@ class AttributeSpec(Spec):
         for category, times in Counter(self.categories or ()).items():
             if times > 1:
                 raise refusal("categories", f'"{category}" is listed {times} times. List it once.')
+        return self
+
+
+class SumSpec(Spec):
+    """An amount that is added up over each cell's people, and published beside its count."""
+
+    name: Name
+    """Its name, which is also its column in `counts`."""
+    bounds: Annotated[list[Annotated[Number, Field(ge=-1e12, le=1e12)]], Field(min_length=2, max_length=2)]
+    """The least and the most that one person's amount was clamped to."""
+    scale: Scale | None = None
+    """Its noise's b or sigma, which may differ by group as that of the counts may."""
+    noise: NoiseName | None = None
+    """The distribution of its noise; that of the counts if left out."""
+    nonnegative: Switch = False
+    """Whether negative sums were raised to zero."""
+
+    @model_validator(mode="after")
+    def _check_bounds(self) -> Self:
+        if self.bounds[0] >= self.bounds[1]:
+            raise refusal("bounds", "give the least amount and then the most, as in [0, 200000].")
         return self
 
 
@@ -82,6 +104,8 @@ class TableSpec(Spec):
     """The geographic levels from top to bottom, beneath the implied `root`."""
     attributes: list[AttributeSpec] = []
     """The axes of the histogram."""
+    sums: Annotated[list[SumSpec], Field(max_length=32)] = []
+    """Amounts that are published beside the counts, such as income."""
     top_level: Name | None = None
     """For part of a larger release: the highest level whose nodes are covered in full. Default `root`."""
     test_data: Switch = False
@@ -99,6 +123,7 @@ class TableSpec(Spec):
     def _check_names(self) -> Self:
         named = [(f"levels[{i}]", name) for i, name in enumerate(self.levels)]
         named += [(f"attributes[{i}].name", axis.name) for i, axis in enumerate(self.attributes)]
+        named += [(f"sums[{i}].name", own.name) for i, own in enumerate(self.sums)]
         seen = set()
         for place, name in named:
             if name in RESERVED_NAMES or (name in ROW_NAMES and place.startswith("attributes")):
@@ -124,3 +149,26 @@ class ReleaseSpec(TableSpec):
 
     mechanism: MechanismSpec
     """The mechanism that made the counts."""
+
+    @model_validator(mode="after")
+    def _check_sums(self) -> Self:
+        spec = self.mechanism
+        if not isinstance(spec, IndependentSpec):
+            if self.sums:
+                raise refusal("sums", "these need an `independent` mechanism, or a function of your own.")
+            return self
+        for i, own in enumerate(self.sums):
+            if own.scale is None:
+                raise refusal(f"sums[{i}].scale", "a sum has noise of its own. Give its b or sigma.")
+        if self.sums and spec.scale is None:
+            message = (
+                f"beside sums, give the counts' b or sigma. `{spec.budget_name}` is then the whole budget."
+            )
+            raise refusal("mechanism.scale", message)
+        # With several scales, a budget says what they spent in all. With one, it could only contradict it.
+        for field in spec.stated_beside_scale() if isinstance(spec.scale, float) and not self.sums else ():
+            if getattr(spec, field) is not None:
+                raise refusal(
+                    f"mechanism.{field}", f"`scale` already fixes the noise. Remove `{field}` or `scale`."
+                )
+        return self

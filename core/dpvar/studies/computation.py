@@ -59,10 +59,12 @@ class _Slot:
     seconds: float
     scoring_seconds: float
     disk_bytes: int
+    can_split: bool
+    """A function's runs cannot be drawn again."""
 
     @property
     def fits_a_chunk(self) -> bool:
-        return self.seconds + self.scoring_seconds <= _CHUNK_SECONDS
+        return not self.can_split or self.seconds + self.scoring_seconds <= _CHUNK_SECONDS
 
 
 class StudyJob:
@@ -212,7 +214,7 @@ class StudyJob:
 
     def _lay_out(self) -> Iterator[_Slot]:
         spec, tree, queries = self._spec, self._truth.tree, self._rows.queries
-        true, like = MonteCarlo(self._settings[0]).jobs[0].cost, self._like.cost
+        true, like = self._settings[0].on_truth(self._settings[0].truth).cost, self._like.cost
         again = self._settings[0].pools_reach_further * spec.replicates / spec.runs
         simulating = build_mechanism(self._truth).seconds(
             {tree.leaf_depth: np.arange(tree.size(tree.leaf_depth))}
@@ -224,14 +226,23 @@ class StudyJob:
         start, seconds = 0, simulating + like.cpu_seconds + again * true.cpu_seconds
         withholds = self._truth.mechanism.withheld_below is not None
         publishing = withholds * spec.runs * (simulating + len(queries) * _SECONDS_PER_QUERY)
+        can_split = self._settings[0].function is None
         for budget in range(len(self._settings)):
             span = range(start, start := start + spec.runs)
-            yield _Slot(budget, None, span, true.cpu_seconds, reducing + publishing, true.disk_bytes)
+            yield _Slot(
+                budget, None, span, true.cpu_seconds, reducing + publishing, true.disk_bytes, can_split
+            )
             for run in range(spec.releases):
                 scoring = fresh + reducing * (reductions + (run == 0) * _FIRST_RELEASE_REDUCTIONS)
                 span = range(start, start := start + spec.replicates)
                 yield _Slot(
-                    budget, run, span, seconds, scoring, like.disk_bytes + int(again * true.disk_bytes)
+                    budget,
+                    run,
+                    span,
+                    seconds,
+                    scoring,
+                    like.disk_bytes + int(again * true.disk_bytes),
+                    can_split,
                 )
 
     @cached_property

@@ -8,6 +8,7 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.keys import job_key
 from dpvar.mechanisms.noise import Noise, calibrate
 from dpvar.queries.cells import category_codes
+from dpvar.queries.compiled import CompiledQuery
 from dpvar.release.content import text_keys
 from dpvar.release.model import Release
 from dpvar.spec.noise import PURE_NOISES
@@ -24,15 +25,24 @@ def fresh_noise(truth: Release, share: float) -> Noise:
     A mechanism that is given by its scale is taken to have spent its budget on its least noisy measurement.
     """
     spec = truth.mechanism
-    if spec.budget is not None:
+    if spec.budget is not None and spec.scale is None:
         return calibrate(spec, share)
-    scale = min(measurement.scale for measurement in build_mechanism(truth).measurements())
+    scale = min(
+        one.scale for one in build_mechanism(truth).measurements() if one.measurement not in truth.schema.sums
+    )
     return Noise(spec.noise, scale / (share if spec.noise in PURE_NOISES else math.sqrt(share)))
+
+
+def is_remeasured(query: CompiledQuery, truth: Release) -> bool:
+    """The fresh noise suits people, and not amounts."""
+    return query.cells.statistic.additive and bool(
+        (query.cells.weights.indices < truth.schema.count_cells).all()
+    )
 
 
 def fresh_answers(truth: Release, rows: TrueRows, share: float, seed: int, run: int) -> Remeasurement:
     """Noisy true answers for a sample of the rows of each count or sum. Those split `share` equally."""
-    sums = {index: query for index, query in enumerate(rows.queries) if query.cells.statistic.additive}
+    sums = {index: query for index, query in enumerate(rows.queries) if is_remeasured(query, truth)}
     noise, key = fresh_noise(truth, share / len(sums)), job_key(seed, "remeasurement", truth)
     answers = []
     for index, query in sums.items():

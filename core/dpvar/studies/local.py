@@ -1,11 +1,13 @@
 """A whole study as one Python call, with no server."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from dpvar.errors import InputError
+from dpvar.jobs.rerun import with_stand_in
 from dpvar.jobs.runner import Progress, run_locally
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.read.paths import File, Table, format_of, read_submission
@@ -44,6 +46,7 @@ def study(
     counts: Table | Sequence[Table] | None = None,
     geographies: Table | None = None,
     *,
+    mechanism: Callable[..., Any] | None = None,
     workers: int = 1,
     progress: Progress | None = None,
     limits: Limits = DEFAULT_LIMITS,
@@ -52,20 +55,26 @@ def study(
 
     `study` is the body of `POST /v1/studies`, or a JSON file that holds it. The other arguments are those of
     `estimate`. Use it on public or test data: the result is not private.
+
+    `mechanism` is a function as `bootstrap` takes. With `budgets`, it is given the budget too.
     """
-    parsed, truth = read_submission(StudySpec, study, counts, geographies, limits)
-    return run_study(parsed, truth, workers=workers, progress=progress, limits=limits)
+    if mechanism is not None and workers != 1:
+        raise InputError.at("workers", "your function runs in this process alone. Leave this out.")
+    amend = (lambda body: body) if mechanism is None else with_stand_in
+    parsed, truth = read_submission(StudySpec, study, counts, geographies, limits, amend)
+    return run_study(parsed, truth, mechanism, workers=workers, progress=progress, limits=limits)
 
 
 def run_study(
     spec: StudySpec,
     truth: Release,
+    function: Callable[..., Any] | None = None,
     *,
     workers: int = 1,
     progress: Progress | None = None,
     limits: Limits = DEFAULT_LIMITS,
 ) -> Study:
-    planner = partial(plan_study, spec, limits=limits, page=False)
+    planner = partial(plan_study, spec, limits=limits, page=False, function=function)
     with scratch_folder() as scratch:
         run_locally(planner, truth, scratch, workers=workers, progress=progress)
         return Study(StudyReport.model_validate_json((scratch / REPORT_FILE).read_bytes()))

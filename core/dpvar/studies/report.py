@@ -230,7 +230,7 @@ class StudyReport(_Part):
     """The table's name."""
     mechanism: dict[str, Any]
     """The mechanism as it was given."""
-    budget_name: Literal["epsilon", "rho"]
+    budget_name: Literal["epsilon", "rho", "budget"]
     """What the budgets are."""
     levels: list[str]
     """The levels of the queries, from the top down."""
@@ -271,4 +271,10 @@ def interval_label(row: StudyCoverage) -> str:
 
 
 def budget_label(name: str, budget: float | None) -> str:
-    return "the given scale" if budget is None else f"{name} {budget:g}"
+    return (
+        "the given noise"
+        if name == "budget" and budget is None
+        else "the given scale"
+        if budget is None
+        else f"{name} {budget:g}"
+    )

@@ -1,7 +1,7 @@
 """From the scores of a study's trials to its report."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -27,7 +27,7 @@ from dpvar.version import __version__
 
 def summarize_budget(setting: Setting, scores: Iterable[Score]) -> tuple[StudyBudget, Misses]:
     """The scores are the Monte Carlo truth's and then each release's, and are held a few at a time."""
-    spec, rows, mechanism = setting.spec, setting.rows, setting.truth.mechanism
+    spec, rows = setting.spec, setting.rows
     remaining = iter(scores)
     true, first = next(remaining), next(remaining)
     by_query, by_category, certain = [first["by_query"]], first["by_category"], first["certain"]
@@ -52,7 +52,7 @@ def summarize_budget(setting: Setting, scores: Iterable[Score]) -> tuple[StudyBu
             StudyQuery(name=query.name, level=query.places.level, comparisons=compared, **lists(own))
         )
     found = StudyBudget(
-        budget=mechanism.budget,
+        budget=setting.budget,
         queries=queries,
         **lists(rows.level_groups()),
         certain=[
@@ -67,22 +67,28 @@ def summarize_budget(setting: Setting, scores: Iterable[Score]) -> tuple[StudyBu
         ],
         points=sample_points(rows, true, first, setting.seed),
     )
-    label = budget_label(mechanism.budget_name, mechanism.budget)
+    label = budget_label(_budget_name(setting.truth), setting.budget)
     return found, misses(rows, ratios["bootstrap"], label)
+
+
+def _budget_name(truth: Release) -> Literal["epsilon", "rho", "budget"]:
+    return "budget" if truth.function else truth.mechanism.budget_name
 
 
 def write_up(
     truth: Release, setting: Setting, by_budget: Sequence[tuple[StudyBudget, Misses]], warnings: Sequence[str]
 ) -> StudyReport:
     """`setting` is that of any budget."""
-    spec = setting.spec
+    spec, given = setting.spec, truth.spec.mechanism.model_dump(mode="json", exclude_defaults=True)
+    if truth.spec.sums:
+        given["sums"] = [own.model_dump(mode="json", exclude_defaults=True) for own in truth.spec.sums]
     return StudyReport(
         notice=NOT_PRIVATE,
         truth=spec.truth,
         truth_label=TRUTH_LABELS[spec.truth],
         name=truth.spec.name,
-        mechanism=truth.spec.mechanism.model_dump(mode="json", exclude_defaults=True),
-        budget_name=truth.mechanism.budget_name,
+        mechanism={"function": truth.function.name} if truth.function else given,
+        budget_name=_budget_name(truth),
         levels=setting.rows.level_names,
         rows=len(setting.rows),
         runs=spec.runs,

@@ -1,7 +1,7 @@
 """The jobs that a study runs. It computes no estimate itself: it reads what a user's job would give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -17,7 +17,9 @@ from dpvar.arrays import Bools, Floats
 from dpvar.estimates.row_tables import row_schema
 from dpvar.jobs.bootstrap import BootstrapJob
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Computation, Finished, Pulse
+from dpvar.jobs.function_calls import OwnMechanism
 from dpvar.jobs.plan import plan_job
+from dpvar.jobs.rerun import publish, rerun
 from dpvar.limits import Limits
 from dpvar.mechanisms.simulate import simulate, without_threshold
 from dpvar.release.model import Release
@@ -27,7 +29,7 @@ from dpvar.spec.reporting import IntervalName, Reporting
 from dpvar.spec.study import StudySpec
 from dpvar.studies.comparisons import tally_comparisons
 from dpvar.studies.coverage import Intervals, tally
-from dpvar.studies.fresh_answers import fresh_answers
+from dpvar.studies.fresh_answers import fresh_answers, is_remeasured
 from dpvar.studies.groups import TrueRows
 
 ERRORS = ("std_error", "rmse", "bias")
@@ -51,6 +53,24 @@ class Setting:
     limits: Limits
     pools_reach_further: bool
     """Whether `auto` answers for geographies that were not asked for, unlike the other intervals."""
+    budget: float | None
+    function: OwnMechanism | None = None
+    """The publisher's own, at this budget."""
+
+    def publish(self, seed: int, run: int) -> Release:
+        return (
+            simulate(self.truth, seed, run) if self.function is None else publish(self.function, self.truth)
+        )
+
+    def with_replicates(self, release: Release, count: int) -> Release:
+        """A function's are drawn at once."""
+        return release if self.function is None else rerun(self.function, release, count)
+
+    def on_truth(self, truth: Release) -> Computation:
+        # Under the same seed, a release that came out equal to the truth would share these runs' noise.
+        return self.plan(
+            without_threshold(truth), replicates=self.spec.runs, interval="normal", seed=self.seed + 1
+        )
 
     def plan(self, release: Release, **fields: Any) -> Computation:
         shared: dict[str, Any] = {"queries": self.spec.queries, "seed": self.seed, "solver": self.spec.solver}
@@ -61,11 +81,12 @@ class MonteCarlo:
     """The mechanism rerun on the truth, whose "bootstrap" is the true error of the noise."""
 
     def __init__(self, setting: Setting) -> None:
-        self._setting, truth = setting, without_threshold(setting.truth)
-        # Under the same seed, a release that came out equal to the truth would share these runs' noise.
-        self.jobs = [
-            setting.plan(truth, replicates=setting.spec.runs, interval="normal", seed=setting.seed + 1)
-        ]
+        truth = setting.truth if setting.function is None else replace(setting.truth, is_truth=True)
+        truth = setting.with_replicates(truth, setting.spec.runs)
+        self._setting, self.jobs = setting, [setting.on_truth(truth)]
+        self._withholds = (
+            truth.function.limits if truth.function else truth.mechanism.withheld_below
+        ) is not None
 
     def breaks(self) -> list[int]:
         """The replicates at which a chunk of its jobs must start."""
@@ -74,8 +95,7 @@ class MonteCarlo:
     def score(self, chunks: Chunks, scratch: Path, pulse: Pulse) -> Score:
         result = _reduced(self.jobs[0], chunks[0], scratch, pulse, [*ERRORS, "flags"])
         noise = np.stack([_numbers(result, name) for name in ERRORS])
-        withholds = self._setting.truth.mechanism.withheld_below is not None
-        published = self._published_errors(pulse) if withholds else noise
+        published = self._published_errors(pulse) if self._withholds else noise
         return {
             "std_error": noise[0],
             "rmse": noise[1],
@@ -88,7 +108,7 @@ class MonteCarlo:
         setting = self._setting
         count, total, squares = np.zeros((3, len(setting.rows)))
         for run in range(setting.spec.runs):
-            release = simulate(setting.truth, setting.seed + 1, run)
+            release = setting.publish(setting.seed + 1, run)
             errors = TrueRows(release, setting.rows.queries).values - setting.rows.values
             count += ~np.isnan(errors)
             total += np.nan_to_num(errors)
@@ -104,7 +124,7 @@ class SimulatedRelease:
 
     def __init__(self, setting: Setting, run: int) -> None:
         self._setting, self._run = setting, run
-        self._release = simulate(setting.truth, setting.seed, run)
+        self._release = setting.with_replicates(setting.publish(setting.seed, run), setting.spec.replicates)
         self._quarter = setting.spec.replicates // 4
         self.jobs = [self._plan(), *([self._plan(interval="census")] if setting.pools_reach_further else [])]
 
@@ -171,11 +191,13 @@ class SimulatedRelease:
 
     def _takes(self, method: Method) -> Bools:
         """Which queries a method can answer."""
-        statistics = (query.cells.statistic for query in self._setting.rows.queries)
+        setting = self._setting
+        if method == "bootstrap" or setting.function is not None:
+            return np.full(len(setting.rows.queries), method == "bootstrap")
         return np.array(
             [
-                {"closed_form": one.smooth, "remeasurement": one.additive}.get(method, True)
-                for one in statistics
+                one.cells.statistic.smooth if method == "closed_form" else is_remeasured(one, setting.truth)
+                for one in setting.rows.queries
             ]
         )
 

@@ -12,9 +12,11 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from dpvar.arrays import offsets
 from dpvar.errors import LimitError
 from dpvar.read.formats.source import Source
 from dpvar.read.formats.workbook import WORKSHEET_ROWS
+from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 from dpvar.replacing import replacing
 from dpvar.scratch import scratch_folder
@@ -117,7 +119,7 @@ def write_release(release: Release, folder: Path) -> None:
         _save(folder / "geographies.csv", pa.table(geographies).to_reader(_BATCH_ROWS))
     if release.has_counts:
         fields = [(name, pa.string()) for name in (*codes.column_names, *release.schema.names)]
-        schema = pa.schema([*fields, ("count", pa.float64())])
+        schema = pa.schema([*fields, *((name, pa.float64()) for name in ("count", *release.schema.sums))])
         _save(
             folder / "counts.csv", pa.RecordBatchReader.from_batches(schema, _counts(release, codes, schema))
         )
@@ -129,7 +131,13 @@ def _save(path: Path, reader: pa.RecordBatchReader) -> None:
 
 
 def _counts(release: Release, codes: pa.Table, schema: pa.Schema) -> Iterable[pa.RecordBatch]:
-    leaves = release.counts[-1]
+    leaves, cells, amounts = release.counts[-1], release.schema.count_cells, []
+    if release.schema.sums:
+        # A cell has a row if it has a count or any sum.
+        matrix, owners = leaves.matrix(release.schema.size), leaves.row_of_entries()
+        owners, own = np.divmod(np.unique(owners * cells + leaves.cells % cells), cells)
+        counts, *amounts = (matrix[owners, own + first] for first in range(0, release.schema.size, cells))
+        leaves = Histograms(offsets(np.bincount(owners, minlength=len(leaves))), own, counts)
     leaf_of_entry = leaves.row_of_entries()
     categories = [pa.array(axis.categories, pa.string()) for axis in release.schema.attributes]
     for start in range(0, len(leaves.values), _BATCH_ROWS):
@@ -138,4 +146,6 @@ def _counts(release: Release, codes: pa.Table, schema: pa.Schema) -> Iterable[pa
         if categories:
             position = np.unravel_index(leaves.cells[span], release.schema.shape)
             columns += [labels.take(index) for labels, index in zip(categories, position, strict=True)]
-        yield pa.record_batch([*columns, pa.array(leaves.values[span])], schema=schema)
+        yield pa.record_batch(
+            [*columns, *(pa.array(own[span]) for own in (leaves.values, *amounts))], schema=schema
+        )

@@ -48,8 +48,9 @@ def test_a_clamped_zero_gets_an_interval_of_whole_people():
         return frame.assign(count=(frame["count"] + rng.integers(-5, 6, len(frame))).clip(lower=0))
 
     zero, *_, large = run(clamped).query(CELLS).rows()
-    assert (zero["lower"], zero["upper"]) == (0, np.ceil(2.015 * zero["rmse"]))
-    assert (zero["flags"], large["flags"]) == (["small_count", "approximate"], [])
+    # Away from zero, this noise has the standard error sqrt(10).
+    assert (zero["lower"], zero["interval"], 5 <= zero["upper"] <= 9) == (0, "closed_form", True)
+    assert (zero["flags"], large["flags"]) == (["small_count"], [])
 
 
 @pytest.mark.slow
@@ -73,9 +74,7 @@ def test_opendps_sampler_rescaled_to_known_totals_has_the_variance_of_theory():
     assert np.abs(found - 1).max() < 6 * np.sqrt(5 / runs)
     assert abs(found[shares < 0.1].mean() - 1) < 5 * np.sqrt(5 / runs / 72) < 0.055
     totals = replicates.query({"name": "totals", "level": "county"})
-    assert [(row["flags"], row["lower"]) for row in totals.rows()] == [
-        (["never_varied", "approximate"], None)
-    ] * 8
+    assert [(row["flags"], row["lower"]) for row in totals.rows()] == [(["never_varied"], None)] * 8
     assert any("exact only if the mechanism holds it so" in warning for warning in totals.warnings)
 
 
@@ -85,7 +84,10 @@ def test_opendps_sampler_rescaled_to_known_totals_has_the_variance_of_theory():
         (lambda f: f, "the same table all 30 times.*If it sets a seed"),
         (lambda f: f["count"], "must return a table or a data frame, but gave a Series"),
         (lambda f: f.drop(columns="age"), 'must have one column "age"'),
-        (lambda f: f[1:], "returned 19 of the 20 rows"),
+        (
+            lambda f: f[1:].assign(count=np.random.default_rng().normal(size=19)),
+            r"withholds \(a, v, young\) however",
+        ),
         (lambda f: pd.concat([f, f[:1]]), "row 21 of what it returned: an earlier row"),
         (lambda f: f.assign(count=f["count"] / f["count"]), "row 1 of what it returned: a count must be"),
         (lambda f: f.replace("old", "Old"), 'row 2 of what it returned: "Old" is not a category of age'),

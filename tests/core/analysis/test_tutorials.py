@@ -12,7 +12,7 @@ import dpvar
 from tests.jobs import code_blocks
 from tests.shared import shared
 
-PLANS, RATES, FUNCTION, OWN = code_blocks("tutorials.md", "python")
+PLANS, RATES, GRANT, SUMS, FUNCTION, OWN = code_blocks("tutorials.md", "python")
 
 
 def run(code, names, replicates):
@@ -30,9 +30,9 @@ def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("code", [PLANS, RATES, FUNCTION + OWN], ids=["plans", "rates", "own"])
-def test_each_is_under_25_lines_of_code(code):
-    assert len([line for line in code.splitlines() if line]) < 25
+@pytest.mark.parametrize("code", [PLANS, RATES, GRANT, SUMS, FUNCTION + OWN])
+def test_each_is_under_30_lines_of_code(code):
+    assert len([line for line in code.splitlines() if line]) < 30
 
 
 @pytest.mark.slow

@@ -31,7 +31,8 @@ def count_rules(mechanism: MechanismSpec | None, truth: bool) -> CountRules:
     """With `truth`, the counts are the mechanism's input, so none were withheld."""
     if mechanism is None:
         return CountRules()
-    threshold = None if truth else mechanism.withheld_below
+    # The mechanism checks one that differs by cell.
+    threshold = None if truth or isinstance(mechanism.withheld_below, dict) else mechanism.withheld_below
     return CountRules(mechanism.nonnegative, mechanism.integer, threshold, mechanism.presence_matters)
 
 
