@@ -197,6 +197,7 @@ class ComparisonAnswer(TypedDict):
             "overstated",
             "error_unknown",
             "outside_interval",
+            "bias_unknown",
         ]
     ]
     """The operands' flags. `invariant` is here only if both sides are exact."""
@@ -771,6 +772,7 @@ class RaisedDoubt(TypedDict):
             "overstated",
             "error_unknown",
             "outside_interval",
+            "bias_unknown",
         ]
     ]
     """Those that its rows have because of it."""
@@ -903,6 +905,7 @@ class Row(TypedDict):
             "overstated",
             "error_unknown",
             "outside_interval",
+            "bias_unknown",
         ]
     ]
     """What a reader must know about the row."""
@@ -1145,6 +1148,24 @@ Budget: TypeAlias = float
 
 
 Confidence: TypeAlias = float
+
+
+Bound1: TypeAlias = float
+
+
+class SumSpec(TypedDict):
+    """An amount that is added up over each cell's people, and published beside its count."""
+
+    name: str
+    """Its name, which is also its column in `counts`."""
+    bounds: list[Bound1]
+    """The least and the most that one person's amount was clamped to."""
+    scale: NotRequired[float | dict[str, dict[str, float | dict[str, dict[str, float]]]] | None]
+    """Its noise's b or sigma, which may differ by group as that of the counts may."""
+    noise: NotRequired[Literal["laplace", "geometric", "gaussian", "discrete_gaussian"] | None]
+    """The distribution of its noise; that of the counts if left out."""
+    nonnegative: NotRequired[bool]
+    """Whether negative sums were raised to zero."""
 
 
 class TabulatedImport(TypedDict):
@@ -1579,16 +1600,16 @@ class IndependentSpec(TypedDict):
     """`bounded` if neighbouring tables differ by a changed record, `unbounded` if by an added one."""
     sensitivity: NotRequired[Sensitivity | None]
     """In place of `neighbors`, where one person can touch several cells."""
-    scale: NotRequired[float | None]
-    """The noise's b or sigma, in place of the budget and of `neighbors` or `sensitivity`."""
+    scale: NotRequired[float | dict[str, dict[str, float | dict[str, dict[str, float]]]] | None]
+    """The noise's b or sigma, which may differ, as in `{"group": {"a": 8, "b": 4}}`."""
     type: Literal["independent"]
     """The kind of mechanism."""
     nonnegative: NotRequired[bool]
     """Whether negative counts were raised to zero."""
     integer: NotRequired[bool]
     """Whether counts were rounded to the nearest whole number."""
-    threshold: NotRequired[float | None]
-    """Noisy counts below this were withheld, so an absent cell is unknown and not zero."""
+    threshold: NotRequired[float | dict[str, dict[str, float | dict[str, dict[str, float]]]] | None]
+    """Noisy counts below this were withheld, so an absent cell is unknown. It may differ as `scale` may."""
     domain: NotRequired[Literal["all", "listed"]]
     """`all` if every cell got noise; `listed` if only the uploaded keys did."""
 
@@ -1838,13 +1859,15 @@ class Release(TypedDict):
     preset: str | None
     """The preset that `mechanism` was expanded from."""
     privacy: Privacy | None
-    """Null where the noise was given as a `scale`."""
+    """Null where the noise was given as a `scale` alone."""
     total: int | float | None
     """The sum of all counts; null for a release that has none yet."""
     nodes: dict[str, int]
     """The number of geographies at each level."""
     cells: int
     """The number of cells in one geography's histogram."""
+    sums: NotRequired[list[SumSpec]]
+    """The amounts that are published beside the counts."""
     geography_columns: list[str]
     """The other columns that `geographies` had."""
     measurements: list[MeasurementSummary]
@@ -1910,6 +1933,8 @@ class ReleaseSpec(TypedDict):
     """The geographic levels from top to bottom, beneath the implied `root`."""
     attributes: NotRequired[list[AttributeSpec]]
     """The axes of the histogram."""
+    sums: NotRequired[list[SumSpec]]
+    """Amounts that are published beside the counts, such as income."""
     top_level: NotRequired[str | None]
     """For part of a larger release: the highest level whose nodes are covered in full. Default `root`."""
     test_data: NotRequired[bool]
@@ -1986,8 +2011,10 @@ class RowOperand(TypedDict):
     """In place of `variables`: every line of one table, such as P2."""
     recodes: NotRequired[list[Recode]]
     """Grouped attributes for this query, beside those of the mechanism."""
-    sum: NotRequired[list[Term] | None]
-    """In place of the count: a weighted sum of its cells."""
+    sum: NotRequired[list[Term] | str | None]
+    """In place of the count: a weighted sum of its cells, or the name of one of the release's `sums`."""
+    mean: NotRequired[str | None]
+    """In place of the count: one of the release's `sums`, divided by it."""
     minus: NotRequired[Base | Numbers | float | None]
     """In place of the count: the count less this one, a number, or your own numbers."""
     share_of: NotRequired[Base | None]
@@ -1999,7 +2026,7 @@ class RowOperand(TypedDict):
     rate: NotRequired[Rate | None]
     """In place of the count: your own events divided by it, crude or directly standardised."""
     job_id: NotRequired[str | None]
-    """A job with kept replicates of another, independent release; this job if left out."""
+    """A job with kept replicates of another release; this job if left out."""
 
 
 class StudyQuery(TypedDict):
@@ -2030,6 +2057,8 @@ class Comparison(TypedDict):
     """The same, or your own numbers for the rows on the left."""
     each_row: NotRequired[bool]
     """Compares every row of the left with the right's row for that geography and cell, or its only one."""
+    independent: NotRequired[bool]
+    """Says that two releases' noise was drawn separately, as for two years. It narrows their interval."""
 
 
 class ComparisonsRequest(TypedDict):
@@ -2222,8 +2251,10 @@ class Query(TypedDict):
     """In place of `variables`: every line of one table, such as P2."""
     recodes: NotRequired[list[Recode]]
     """Grouped attributes for this query, beside those of the mechanism."""
-    sum: NotRequired[list[Term] | None]
-    """In place of the count: a weighted sum of its cells."""
+    sum: NotRequired[list[Term] | str | None]
+    """In place of the count: a weighted sum of its cells, or the name of one of the release's `sums`."""
+    mean: NotRequired[str | None]
+    """In place of the count: one of the release's `sums`, divided by it."""
     minus: NotRequired[Base | Numbers | float | None]
     """In place of the count: the count less this one, a number, or your own numbers."""
     share_of: NotRequired[Base | None]
@@ -2275,7 +2306,7 @@ class StudyReport(TypedDict):
     """The table's name."""
     mechanism: dict[str, Any]
     """The mechanism as it was given."""
-    budget_name: Literal["epsilon", "rho"]
+    budget_name: Literal["epsilon", "rho", "budget"]
     """What the budgets are."""
     levels: list[str]
     """The levels of the queries, from the top down."""

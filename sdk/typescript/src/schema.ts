@@ -1646,6 +1646,12 @@ export interface components {
              * @default false
              */
             each_row?: boolean;
+            /**
+             * Independent
+             * @description Says that two releases' noise was drawn separately, as for two years. It narrows their interval.
+             * @default false
+             */
+            independent?: boolean;
         };
         /**
          * ComparisonAnswer
@@ -1711,7 +1717,7 @@ export interface components {
              * Flags
              * @description The operands' flags. `invariant` is here only if both sides are exact.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval" | "bias_unknown")[];
             /**
              * Level
              * @description Under `each_row`: the level of the row on the left.
@@ -2298,9 +2304,17 @@ export interface components {
             sensitivity?: components["schemas"]["Sensitivity"] | null;
             /**
              * Scale
-             * @description The noise's b or sigma, in place of the budget and of `neighbors` or `sensitivity`.
+             * @description The noise's b or sigma, which may differ, as in `{"group": {"a": 8, "b": 4}}`.
              */
-            scale?: number | null;
+            scale?: number | {
+                [key: string]: {
+                    [key: string]: number | {
+                        [key: string]: {
+                            [key: string]: number;
+                        };
+                    };
+                };
+            } | null;
             /**
              * @description The kind of mechanism. (enum property replaced by openapi-typescript)
              * @enum {string}
@@ -2320,9 +2334,17 @@ export interface components {
             integer?: boolean;
             /**
              * Threshold
-             * @description Noisy counts below this were withheld, so an absent cell is unknown and not zero.
+             * @description Noisy counts below this were withheld, so an absent cell is unknown. It may differ as `scale` may.
              */
-            threshold?: number | null;
+            threshold?: number | {
+                [key: string]: {
+                    [key: string]: number | {
+                        [key: string]: {
+                            [key: string]: number;
+                        };
+                    };
+                };
+            } | null;
             /**
              * Domain
              * @description `all` if every cell got noise; `listed` if only the uploaded keys did.
@@ -3720,9 +3742,14 @@ export interface components {
             recodes?: components["schemas"]["Recode"][];
             /**
              * Sum
-             * @description In place of the count: a weighted sum of its cells.
+             * @description In place of the count: a weighted sum of its cells, or the name of one of the release's `sums`.
              */
-            sum?: components["schemas"]["Term"][] | null;
+            sum?: components["schemas"]["Term"][] | string | null;
+            /**
+             * Mean
+             * @description In place of the count: one of the release's `sums`, divided by it.
+             */
+            mean?: string | null;
             /**
              * Minus
              * @description In place of the count: the count less this one, a number, or your own numbers.
@@ -3759,7 +3786,7 @@ export interface components {
              * Flags
              * @description Those that its rows have because of it.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval" | "bias_unknown")[];
             /**
              * Queries
              * @description The queries that it concerns; null for all.
@@ -3898,7 +3925,7 @@ export interface components {
              * @description The preset that `mechanism` was expanded from.
              */
             preset: string | null;
-            /** @description Null where the noise was given as a `scale`. */
+            /** @description Null where the noise was given as a `scale` alone. */
             privacy: components["schemas"]["Privacy"] | null;
             /**
              * Total
@@ -3917,6 +3944,12 @@ export interface components {
              * @description The number of cells in one geography's histogram.
              */
             cells: number;
+            /**
+             * Sums
+             * @description The amounts that are published beside the counts.
+             * @default []
+             */
+            sums?: components["schemas"]["SumSpec"][];
             /**
              * Geography Columns
              * @description The other columns that `geographies` had.
@@ -4002,6 +4035,12 @@ export interface components {
              * @default []
              */
             attributes?: components["schemas"]["AttributeSpec"][];
+            /**
+             * Sums
+             * @description Amounts that are published beside the counts, such as income.
+             * @default []
+             */
+            sums?: components["schemas"]["SumSpec"][];
             /**
              * Top Level
              * @description For part of a larger release: the highest level whose nodes are covered in full. Default `root`.
@@ -4176,7 +4215,7 @@ export interface components {
              * Flags
              * @description What a reader must know about the row.
              */
-            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval")[];
+            flags: ("invariant" | "structural_zero" | "never_varied" | "small_count" | "small_denominator" | "zero_denominator" | "undefined_replicates" | "apportioned" | "incomplete_geography" | "suppressed" | "partly_suppressed" | "approximate" | "no_counts" | "remeasured" | "not_remeasured" | "negative_mse" | "modelled" | "open_category" | "bias_dominates" | "widened" | "overstated" | "error_unknown" | "outside_interval" | "bias_unknown")[];
             /**
              * Geoid
              * @description The geography's GEOID, without a prefix such as 1400000US, where the release gives one.
@@ -4290,9 +4329,14 @@ export interface components {
             recodes?: components["schemas"]["Recode"][];
             /**
              * Sum
-             * @description In place of the count: a weighted sum of its cells.
+             * @description In place of the count: a weighted sum of its cells, or the name of one of the release's `sums`.
              */
-            sum?: components["schemas"]["Term"][] | null;
+            sum?: components["schemas"]["Term"][] | string | null;
+            /**
+             * Mean
+             * @description In place of the count: one of the release's `sums`, divided by it.
+             */
+            mean?: string | null;
             /**
              * Minus
              * @description In place of the count: the count less this one, a number, or your own numbers.
@@ -4311,7 +4355,7 @@ export interface components {
             rate?: components["schemas"]["Rate"] | null;
             /**
              * Job Id
-             * @description A job with kept replicates of another, independent release; this job if left out.
+             * @description A job with kept replicates of another release; this job if left out.
              */
             job_id?: string | null;
         };
@@ -4900,7 +4944,7 @@ export interface components {
              * @description What the budgets are.
              * @enum {string}
              */
-            budget_name: "epsilon" | "rho";
+            budget_name: "epsilon" | "rho" | "budget";
             /**
              * Levels
              * @description The levels of the queries, from the top down.
@@ -5046,6 +5090,46 @@ export interface components {
              * @default 1
              */
             remeasurement_share?: number;
+        };
+        /**
+         * SumSpec
+         * @description An amount that is added up over each cell's people, and published beside its count.
+         */
+        SumSpec: {
+            /**
+             * Name
+             * @description Its name, which is also its column in `counts`.
+             */
+            name: string;
+            /**
+             * Bounds
+             * @description The least and the most that one person's amount was clamped to.
+             */
+            bounds: number[];
+            /**
+             * Scale
+             * @description Its noise's b or sigma, which may differ by group as that of the counts may.
+             */
+            scale?: number | {
+                [key: string]: {
+                    [key: string]: number | {
+                        [key: string]: {
+                            [key: string]: number;
+                        };
+                    };
+                };
+            } | null;
+            /**
+             * Noise
+             * @description The distribution of its noise; that of the counts if left out.
+             */
+            noise?: ("laplace" | "geometric" | "gaussian" | "discrete_gaussian") | null;
+            /**
+             * Nonnegative
+             * @description Whether negative sums were raised to zero.
+             * @default false
+             */
+            nonnegative?: boolean;
         };
         /**
          * TabulatedImport
@@ -5486,6 +5570,7 @@ export type StudyQuery = components['schemas']['StudyQuery'];
 export type StudyRatio = components['schemas']['StudyRatio'];
 export type StudyReport = components['schemas']['StudyReport'];
 export type StudySpec = components['schemas']['StudySpec'];
+export type SumSpec = components['schemas']['SumSpec'];
 export type TabulatedImport = components['schemas']['TabulatedImport'];
 export type Term = components['schemas']['Term'];
 export type Token = components['schemas']['Token'];

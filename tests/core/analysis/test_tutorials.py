@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 
 import dpvar
+from tests.bureau import publish, small_state
 from tests.jobs import code_blocks
 from tests.shared import shared
 
@@ -97,3 +98,48 @@ def test_a_publishers_own_mechanism():
     assert ((rows["lower"] <= true) & (true <= rows["upper"])).sum() >= 13
     assert (rows["upper"] - rows["lower"]).max() < 0.01
     assert "publish" in Path("minority.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_grant(tmp_path, monkeypatch):
+    """On a made-up state, with the cut-off at one of its towns."""
+    publish(tmp_path, "56", small_state().zip())
+    monkeypatch.setenv("DPVAR_CENSUS_URL", str(tmp_path))
+    monkeypatch.setenv("DPVAR_CACHE_DIR", str(tmp_path / "cache"))
+    towns = small_state().table("060")
+    children = (towns["P1_001N"] - towns["P3_001N"]).to_numpy()
+    cut_off = int(np.sort(children)[len(children) // 2])
+    code = GRANT.replace('"RI"', '"WY", replicates=25').replace("1000", str(cut_off))
+    exec(code.replace("999", str(cut_off - 1)), names := {})
+    awards, counted = names["awards"], children * (children >= cut_off)
+    assert awards["value"].tolist() == pytest.approx(5e6 * counted / counted.sum())
+    assert awards["geography_name"].notna().all()
+    [edge] = awards[children == cut_off].itertuples()
+    assert (edge.at_risk, pd.read_csv("qualifies.csv")["answer"][edge.Index]) == (edge.value, "unclear")
+
+
+@pytest.mark.slow
+def test_counts_sums_and_means_from_opendp():
+    counts = table("us_county_2010").query("state in ['20', '31']")
+    small = np.where(counts["hispanic"] == "hispanic", "small", "large")
+    truth = counts.groupby(
+        [(counts["state"] + counts["county"]).rename("county"), pd.Series(small, counts.index, name="group")]
+    )
+    truth = truth["count"].sum().unstack(fill_value=0).stack().rename("count").reset_index()
+    truth["income"] = truth["count"] * np.random.default_rng(0).integers(
+        25_000, 60_000, len(truth)
+    )  # synthetic
+    for name in ("test.csv", "private.csv"):
+        truth.to_csv(name, index=False)
+    exec(SUMS.replace('"budgets"', '"releases": 1, "intervals": ["auto"], "budgets"'), names := {})
+    rows = pd.read_excel("published.xlsx").set_index("query")
+    assert names["spec"]["mechanism"]["epsilon"] in (2, 4)
+    assert rows["flags"].str.contains("suppressed").sum() > 0
+    # OpenDP takes no seed. Of 396 intervals that hold 94% of the time, under 87% do once in a million.
+    for name, true in {
+        "people": truth["count"],
+        "income": truth["income"],
+        "mean": truth["income"] / truth["count"],
+    }.items():
+        own = rows.loc[name]
+        assert ((own["lower"].to_numpy() <= true) & (true <= own["upper"].to_numpy())).mean() >= 0.87
