@@ -9,6 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 _OF_THE_CLIENT = r'("name": "dpvar-client",\s+"version": ")[^"]+'
 BEFORE_AND_VERSION = {
     "sdk/python/pyproject.toml": r'(\nversion = ")[^"]+',
+    "sdk/r/DESCRIPTION": r"(\nVersion: )\S+",
     "sdk/typescript/package.json": _OF_THE_CLIENT,
     "sdk/typescript/package-lock.json": _OF_THE_CLIENT,
     "deploy/kubernetes/kustomization.yaml": r"(newTag: )[^}]+",

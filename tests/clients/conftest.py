@@ -5,6 +5,7 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.clients.portal import full_server  # noqa: F401
 from tests.servers.stack import TOWNS, Stack, dpvar
 from tests.shared import binary
 

@@ -223,7 +223,7 @@ def test_an_address_that_is_not_dpvars_says_so(site):
         client.list_presets()
 
 
-async def tour(client, folder):
+async def tour(client, folder, hook):
     """Uses every operation with all its parameters, through either client."""
 
     async def do(name, *arguments, **options):
@@ -294,6 +294,49 @@ async def tour(client, folder):
     token = await do("create_token", job, {"name": "page"})
     assert [found["name"] for found in await do("list_tokens", job)] == ["page"]
     await do("revoke_token", job, token["id"])
+    name = (await do("put_publication", "for-python", job))["name"]
+    assert await do("get_publication", name) in await do("list_publications")
+    token, west = (
+        await do("create_publication_token", name),
+        {"level": "town", "geography": "west", "by": "age"},
+    )
+    for read, whose, own in (
+        ("get_rows", job, await do("create_token", job)),
+        ("get_publication_rows", name, token),
+    ):
+        reply = await do(read, whose, **west, confidence=0.9, token=own["token"])
+        assert [row["value"] for row in reply["estimates"]] == [3, 14]
+        assert (await do(read, whose, query=example("query_job")["queries"]))["estimates"][2:] == rows
+        with pytest.raises(dpvar_client.InputError):
+            await do(read, whose, within="root", table="P1", variable="P1_001N")
+    for listing, whose in (("list_job_geographies", job), ("list_publication_geographies", name)):
+        assert (await do(listing, whose, level="town", within="root", search="st", page_size=1))[1] == found
+    assert (await do("query_publication", name, example("query_job")))["job_id"] == job
+    assert (await do("compare_in_publication", name, example("compare")))["comparisons"][0]["difference"] == 7
+    assert len((await do("get_publication_covariance", name, example("get_covariance")))["covariance"]) == 4
+    saved = await do("export_publication_row_replicates", name, example("query_job"), folder / "p.csv")
+    assert saved.read_text() == (folder / "r.csv").read_text()
+    spec = upload("summarize_districts")["spec"]
+    assert await do("summarize_publication_districts", name, asked["plan"], spec=spec) == summary | {
+        "job_id": job
+    }
+    saved = await do("download_publication_districts", name, folder / "p.csv", *plans, spec=spec)
+    assert saved.read_text() == (folder / "plans.csv").read_text()
+    await do("revoke_publication_token", name, token["id"])
+    assert await do("list_publication_tokens", name) == []
+    await do("delete_publication", name)
+    webhook = await do("create_webhook", hook)
+    assert (await do("list_webhooks"))[-1]["id"] == webhook["id"]
+    await do("delete_webhook", webhook["id"])
+    assert (await do("get_census"))["enabled"]
+    assert (await do("census", example("ask_census")))["value"][0] == 576851
+    files = upload("annotate")
+    annotation = (await do("wait", (await do("annotate", files["file"].encode(), files["spec"]))["id"]))["id"]
+    assert (await do("get_annotation", annotation))["checked"] == 1
+    assert "P1_001N_moe" in pd.read_csv(await do("download_annotated", annotation, folder / "mine.csv"))
+    assert (await do("get_estimates", job, above="by_age:100"))[0]["above_threshold"] == "yes"
+    page = await do("download_report", job, folder / "job.html", above="by_age:100", rows=[1])
+    assert "1,069" in page.read_text()
     study = {**example("create_study"), "budgets": [1], "runs": 10, "replicates": 10, "releases": 1}
     assert (await do("plan_study", study))["replicates"] == 20
     study = await do("wait", (await do("create_study", study))["id"])
@@ -309,7 +352,7 @@ async def tour(client, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [Client, AsyncClient])
-def test_both_clients_cover_the_whole_document(open_server, tmp_path, kind):
+def test_both_clients_cover_the_whole_document(full_server, tmp_path, kind):
     requests = []
 
     def record(request):
@@ -325,12 +368,12 @@ def test_both_clients_cover_the_whole_document(open_server, tmp_path, kind):
 
     async def main():
         if kind is AsyncClient:
-            async with AsyncClient(open_server.url, "", transport=Recording()) as client:
-                await tour(client, tmp_path)
+            async with AsyncClient(full_server.url, "", transport=Recording()) as client:
+                await tour(client, tmp_path, full_server.hook)
                 return await client.estimate(JOB, pl.DataFrame(ROWS), TRACTS)
         transport = Meddling(lambda request, send: (request.read(), record(request), send())[-1])
-        with Client(open_server.url, "", transport=transport) as client:
-            await tour(client, tmp_path)
+        with Client(full_server.url, "", transport=transport) as client:
+            await tour(client, tmp_path, full_server.hook)
             return client.estimate(JOB, pl.DataFrame(ROWS), TRACTS)
 
     assert asyncio.run(main())["value"].to_list() == [row["count"] for row in ROWS]

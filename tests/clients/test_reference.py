@@ -37,26 +37,31 @@ def check(instance, schema):
 
 
 @pytest.fixture(scope="module")
-def job(open_server):
-    return open_server.api.ended(open_server.api.submit(example("create_job")))
+def job(full_server):
+    job = full_server.api.ended(full_server.api.submit(example("create_job")))
+    full_server.api.expect(200, "PUT", "/v1/publications/towns", json={"job_id": job["id"]})
+    return job
 
 
 @pytest.mark.parametrize(("name", "media_type"), BODIES)
 def test_every_body_has_an_example_that_runs_and_gets_the_documented_reply(
-    open_server, job, name, media_type
+    full_server, job, name, media_type
 ):
     operation, body = OPERATIONS[name], example(name, media_type)
     check(body, operation["requestBody"]["content"][media_type]["schema"])
+    body = {"put_publication": {"job_id": job["id"]}, "create_webhook": {"url": full_server.hook}}.get(
+        name, body
+    )
     sent = {"json": body} if media_type == "application/json" else {"files": list(parts(body))}
-    path = operation["path"].format(job_id=job["id"], release_id=job["release_id"])
-    reply = open_server.api.request(operation["method"], path, **sent)
+    path = operation["path"].format(job_id=job["id"], release_id=job["release_id"], name="towns")
+    reply = full_server.api.request(operation["method"], path, **sent)
     assert reply.is_success, reply.text
     documented = operation["responses"][str(reply.status_code)]
     assert all(header in reply.headers for header in documented.get("headers", ()))
     kind = reply.headers["content-type"].partition(";")[0]
     check(reply.json() if kind == "application/json" else reply.text, documented["content"][kind]["schema"])
     if reply.status_code == 202:
-        assert open_server.api.ended(reply.json())["status"] == "succeeded"
+        assert full_server.api.ended(reply.json())["status"] == "succeeded"
 
 
 def parts(body):

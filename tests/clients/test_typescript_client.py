@@ -15,14 +15,18 @@ def examples_in(media_type):
 
 
 @pytest.fixture(scope="module")
-def scenario(open_server, tmp_path_factory):
+def scenario(full_server, tmp_path_factory):
     module = node.bundle_sdk(tmp_path_factory.mktemp("sdk") / "client.mjs")
     examples = json.dumps(
-        {"json": examples_in("application/json"), "uploads": examples_in("multipart/form-data")}
+        {
+            "json": examples_in("application/json"),
+            "uploads": examples_in("multipart/form-data"),
+            "hook": full_server.hook,
+        }
     )
     script = Path(__file__).with_name("typescript_client.mjs")
     return lambda name: json.loads(
-        node.run("node", script, name, module, open_server.url, cwd=module.parent, input=examples)
+        node.run("node", script, name, module, full_server.url, cwd=module.parent, input=examples)
     )
 
 

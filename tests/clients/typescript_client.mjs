@@ -5,7 +5,7 @@ import { readFileSync } from "node:fs";
 
 const [scenario, module, url] = process.argv.slice(2);
 const sdk = await import(module);
-const { json, uploads } = JSON.parse(readFileSync(0, "utf8"));
+const { json, uploads, hook } = JSON.parse(readFileSync(0, "utf8"));
 const blob = (text) => new Blob([text]);
 const { spec } = uploads.create_release;
 const tables = { counts: blob(uploads.create_release.counts[0]), geographies: Buffer.from(uploads.create_release.geographies) };
@@ -65,6 +65,36 @@ const scenarios = {
     const token = await client.createToken(id, { name: "page" });
     assert.equal((await client.listTokens(id))[0].name, "page");
     await client.revokeToken(id, token.id);
+    const { name } = await client.putPublication("for-node", id);
+    assert.deepEqual((await client.listPublications()).find((one) => one.name === name), await client.getPublication(name));
+    const page = await client.createPublicationToken(name);
+    const west = { level: "town", geography: ["west"], by: ["age"], confidence: 0.9 };
+    for (const [read, whose, token] of [["getRows", id, await client.createToken(id)], ["getPublicationRows", name, page]]) {
+      assert.deepEqual((await client[read](whose, { ...west, token: token.token })).estimates.map((row) => row.value), [3, 14]);
+      assert.deepEqual((await client[read](whose, { query: json.query_job.queries })).estimates, rows);
+      await assert.rejects(client[read](whose, { within: ["root"], table: "P1", variable: ["P1_001N"] }), sdk.InputError);
+    }
+    const filters = { level: "town", within: ["root"], search: "st", pageSize: 1 };
+    assert.deepEqual([await all(client.listJobGeographies(id, filters)), await all(client.listPublicationGeographies(name, filters))], [towns, towns]);
+    assert.equal((await client.queryPublication(name, json.query_job)).job_id, id);
+    assert.equal((await client.compareInPublication(name, json.compare)).comparisons[0].difference, 7);
+    assert.equal((await client.getPublicationCovariance(name, json.get_covariance)).covariance.length, 4);
+    assert.equal((await lines(client.exportPublicationRowReplicates(name, json.query_job, { format: "csv" }))).length, 1 + 4 * 21);
+    assert.deepEqual((await client.summarizePublicationDistricts(name, json.summarize_districts)).estimates, estimates);
+    assert.equal((await lines(client.downloadPublicationDistricts(name, plans, { format: "csv" }))).length, 1 + 3 * estimates.length);
+    await client.revokePublicationToken(name, page.id);
+    assert.deepEqual(await client.listPublicationTokens(name), []);
+    await client.deletePublication(name);
+    const webhook = await client.createWebhook(hook);
+    assert.equal((await client.listWebhooks()).at(-1).id, webhook.id);
+    await client.deleteWebhook(webhook.id);
+    assert.ok((await client.getCensus()).enabled);
+    assert.equal((await all(client.getEstimates((await client.wait((await client.askCensus(json.ask_census)).id)).id)))[0].value, 576851);
+    const annotation = await client.wait((await client.annotate(blob(uploads.annotate.file), uploads.annotate.spec)).id);
+    assert.equal((await client.getAnnotation(annotation.id)).checked, 1);
+    assert.match((await lines(client.downloadAnnotated(annotation.id)))[0], /P1_001N_moe/);
+    assert.equal((await all(client.getEstimates(id, { above: ["by_age:100"] })))[0].above_threshold, "yes");
+    assert.match(await (await client.downloadReport(id, { above: ["by_age:100"], rows: "1" })).text(), /1,069/);
     const studied = { ...json.create_study, budgets: [1], runs: 10, replicates: 10, releases: 1 };
     assert.equal((await client.planStudy(studied)).replicates, 20);
     const study = await client.createStudy(studied);

@@ -65,6 +65,7 @@ def test_the_clients_and_the_image_have_dpvars_version():
     versions = {
         tomllib.loads((ROOT / "sdk/python/pyproject.toml").read_text())["project"]["version"],
         json.loads((ROOT / "sdk/typescript/package.json").read_text())["version"],
+        re.search(r"Version: (\S+)", (ROOT / "sdk/r/DESCRIPTION").read_text())[1],
         *(lock["version"], lock["packages"][""]["version"]),
         yaml.safe_load((DEPLOY / "kubernetes/kustomization.yaml").read_text())["images"][0]["newTag"],
     }
