@@ -47,4 +47,8 @@ def complete(document: dict[str, Any]) -> None:
     for operations in document["paths"].values():
         for operation in operations.values():
             if example := _UPLOADS.get(operation["operationId"]):
-                operation["requestBody"]["content"][MULTIPART]["example"] = example
+                form = operation["requestBody"]["content"][MULTIPART]
+                form["example"] = example
+                if "$ref" in (spec := form["schema"]["properties"]["spec"]):
+                    # "Try it out" fills a part in from its own example, or else with random text.
+                    spec["example"] = example["spec"]

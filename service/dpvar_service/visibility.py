@@ -4,6 +4,7 @@ A geography list may hold anything, such as counts of a disease. A token is answ
 those columns altogether, so no query, message or suggestion can give them away.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from copy import copy
 from dataclasses import replace
@@ -13,16 +14,19 @@ from dpvar.census.geography import AREA_KINDS
 from dpvar.errors import InputError, suggestion
 from dpvar.keys import column_key
 
+_LOCATING = re.compile(r"(intptlat|intptlon|aland|awater)\d*")
+"""The Bureau's own, which shapes need. A column such as `latitude` may be anyone's."""
+
 
 def token_view(job: KeptJob, named: Collection[str]) -> KeptJob:
-    """With the geographies' codes and names, the Bureau's kinds of area, and the `named` columns.
+    """With the geographies' codes and names, the Bureau's kinds of area and points, and the `named` columns.
 
     It shares the job's mechanism, which was built from the whole list, and so gives the same numbers.
     """
     table, places = job.release.geographies, (*map(column_key, job.release.tree.levels), *AREA_KINDS)
     public = {"geoid", "name", *AREA_KINDS, *(f"{place}_name" for place in places), *named}
     view = copy(job)
-    shown = table.select([name for name in table.column_names if name in public])
+    shown = table.select([name for name in table.column_names if name in public or _LOCATING.fullmatch(name)])
     view.release = replace(job.release, geographies=shown)
     return view
 

@@ -1,7 +1,7 @@
 # Run by test_r_client.py, in a folder that has tracts.csv and expected.csv.
 
 library(dpvar)
-caught <- function(code) tryCatch(code, condition = identity)
+caught <- function(code) tryCatch(code, error = identity)
 
 # Each of these is lost by some reader or writer: zeros, R's NA, an accent, a quote and 1e+05.
 counts <- data.frame(tract = rep(c("001", "NA"), each = 2), group = c("año", 'a "b", c'), count = c(1e5, 2, 3, 4.5))

@@ -2,6 +2,7 @@
 
 import json
 import math
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -19,19 +20,21 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 @pytest.fixture
 def visit(page, site, keyed_server):
-    """Opens a page, and returns the list that its queries' bodies are added to."""
+    """Opens a page, and returns the list that each request's queries are added to."""
 
     def open_page(html, job=keyed_server.job):
-        token = keyed_server.api.expect(201, "POST", f"/v1/jobs/{job['id']}/tokens")["token"]
+        keyed_server.api.expect(200, "PUT", "/v1/publications/towns", json={"job_id": job["id"]})
+        whose = f"jobs/{job['id']}" if "JOB_ID" in html else "publications/towns"
+        token = keyed_server.api.expect(201, "POST", f"/v1/{whose}/tokens")["token"]
         for placeholder, value in (
             ("http://127.0.0.1:8000", keyed_server.url),
             ("JOB_ID", job["id"]),
-            ("JOB_TOKEN", token),
+            ("TOKEN", token),
         ):
             html = html.replace(placeholder, value)
         (site.folder / "index.html").write_text(html)
         posts = []
-        page.on("request", lambda request: request.method == "POST" and posts.append(request.post_data_json))
+        page.on("request", lambda request: "/v1/" in request.url and posts.append(asked_in(request)))
         page.goto(site.url)
         settle(page)
         return posts
@@ -39,12 +42,16 @@ def visit(page, site, keyed_server):
     return open_page
 
 
+def asked_in(request):
+    return request.post_data_json or {"queries": parse_qs(urlsplit(request.url).query)["query"]}
+
+
 def settle(page):
     expect(page.locator("dpvar-estimate:not([data-state=ready], [data-state=error])")).to_have_count(0)
 
 
-def with_script(body):
-    script = 'src="http://127.0.0.1:8000/dpvar-estimate.js" data-job="JOB_ID" data-token="JOB_TOKEN"'
+def with_script(body, whose='data-job="JOB_ID"'):
+    script = f'src="http://127.0.0.1:8000/dpvar-estimate.js" {whose} data-token="TOKEN"'
     return f'<!doctype html><meta charset="utf-8"><script {script}></script>{body}'
 
 
@@ -128,11 +135,12 @@ def test_hundreds_of_wrong_ids_are_found_twenty_at_a_time(page, visit):
     )
     assert page.locator("[data-state=error]").count() == 508
     assert page.locator("[part=value]").all_text_contents() == ["5,277"]
-    # A refusal names 20 faulty queries, so each 250 take 13 requests.
-    assert len(posts) == 13 + 13 + 2
+    # A refusal names 20 faulty queries, and a URL holds between 60 and 80.
+    assert len(posts) <= 4 * 8
 
 
-def test_a_warning_is_shown_only_on_the_figure_that_it_concerns(page, visit, keyed_server):
+def test_a_note_on_census_data_is_for_readers_and_stays_on_a_phones_screen(page, visit, keyed_server):
+    page.set_viewport_size({"width": 360, "height": 400})
     files = [
         ("counts", (path.name, path.read_bytes()))
         for path in shared("data/formats/pl_legacy_ri2018").iterdir()
@@ -146,7 +154,16 @@ def test_a_warning_is_shown_only_on_the_figure_that_it_concerns(page, visit, key
     posts = visit(with_script(elements), keyed_server.api.ended(keyed_server.api.submit(job)))
     notes = page.locator("[part=note]").all_text_contents()
     assert len(posts) == 1
-    assert ["only the sum of what you uploaded" in note for note in notes] == [True, False]
+    assert ["covers only a part of this geography" in note for note in notes] == [True, False]
+    assert all("few reruns" in note and "`" not in note and "upload" not in note for note in notes)
+    page.evaluate("document.body.style.paddingTop = '180px'")
+    page.locator("[part=button]").first.click()
+    box, note = page.locator("[part=note]").first.bounding_box(), page.locator("[part=note]").first
+    assert 0 <= box["y"] <= 400 - box["height"]
+    note.press("End")
+    page.wait_for_function(
+        "n => n.scrollTop && n.scrollTop + n.clientHeight >= n.scrollHeight - 1", arg=note.element_handle()
+    )
 
 
 def test_a_long_interval_wraps_on_a_phone(page, visit):
@@ -155,7 +172,7 @@ def test_a_long_interval_wraps_on_a_phone(page, visit):
         row = {**reply.json()["estimates"][0], "value": 5194675, "lower": 5194624, "upper": 5194784}
         route.fulfill(response=reply, json={**reply.json(), "estimates": [row]})
 
-    page.route("**/queries", uneven)
+    page.route("**/rows?*", uneven)
     page.set_viewport_size(PHONE)
     visit(with_script('<h1 style="font-size: 40px"><dpvar-estimate></dpvar-estimate></h1>'))
     assert figure(page, "h1") == "5,194,675 (5,194,624 to 5,194,784)"
@@ -166,8 +183,8 @@ def test_a_server_that_never_replies_leaves_the_pages_own_text(page, visit):
     page.clock.install()
     visit(with_script("<body>"))
     held = []
-    page.route("**/queries", lambda route: held.append(route))
-    with page.expect_request("**/queries"):
+    page.route("**/rows?*", lambda route: held.append(route))
+    with page.expect_request("**/rows?*"):
         page.evaluate("document.body.innerHTML = '<dpvar-estimate>about 9</dpvar-estimate>'")
     page.clock.fast_forward("00:31")
     expect(page.locator("dpvar-estimate")).to_have_attribute("data-state", "error", timeout=5000)
@@ -199,13 +216,13 @@ def test_a_long_page_is_batched_and_a_label_stays_text(page, visit, keyed_server
     elements = "".join(f'<dpvar-estimate level="town" geography="t{i}"></dpvar-estimate>' for i in range(300))
     posts = visit(with_script(elements), job)
     assert page.locator("[part=value]").all_text_contents() == [f"{1000 + i:,}" for i in range(300)]
-    assert [len(post["queries"]) for post in posts] == [250, 50]
+    assert (len(posts), sum(len(post["queries"]) for post in posts)) == (4, 300)
 
     def with_markup(route):
         reply = route.fetch()
-        route.fulfill(response=reply, json={**reply.json(), "doubts": [{"text": MARKUP, "queries": ["0"]}]})
+        route.fulfill(response=reply, json={**reply.json(), "footnote": MARKUP})
 
-    page.route("**/queries", with_markup)
+    page.route("**/rows?*", with_markup)
     page.locator("dpvar-estimate").first.evaluate("e => e.setAttribute('where', 'age=adult')")
     expect(page.locator("[part=note]").first).to_contain_text(MARKUP)
     assert page.locator("img").count() == 0
@@ -223,3 +240,29 @@ def test_a_stand_in_goes_with_its_geography_and_a_range_reads_from_the_left(page
     expect(page.locator("#turned [part=error]")).to_have_text("not available")
     expect(page.locator("#turned slot")).to_have_count(0)
     expect(page.locator("[part=interval]")).to_have_css("direction", "ltr")
+
+
+def test_a_query_too_long_for_a_url_is_posted(page, visit):
+    areas = json.dumps(
+        {"areas": [{"name": "a", "members": ["north/alder"]}], "where": {"age": ["adult"] * 900}}
+    )
+    with page.expect_request(lambda request: request.method == "POST"):
+        visit(with_script(f"<dpvar-estimate query='{areas}'></dpvar-estimate>", 'data-publication="towns"'))
+    assert page.locator("[data-state=ready]").count() == 1
+
+
+def test_a_page_does_not_mix_a_cached_release_with_its_correction(page, visit, keyed_server):
+    def publish(more):
+        towns = [{"town": f"t{i}"} for i in range(100)]
+        counts = [{**town, "age": "adult", "count": 100 + more} for town in towns]
+        release = {**example("create_job")["release"], "counts": counts, "geographies": towns}
+        job = keyed_server.api.submit({"release": release, "replicates": 10, "keep_replicates": True})
+        return keyed_server.api.ended(job)
+
+    elements = [f'<dpvar-estimate level="town" geography="t{i}"></dpvar-estimate>' for i in range(100)]
+    visit(with_script("".join(elements[:90]), 'data-publication="towns"'), publish(0))
+    keyed_server.api.expect(200, "PUT", "/v1/publications/towns", json={"job_id": publish(1)["id"]})
+    for count, value in ((90, "100"), (100, "101")):  # The first is all from the browser's cache.
+        page.evaluate("html => document.body.innerHTML = html", "".join(elements[:count]))
+        settle(page)
+        assert page.locator("[part=value]").all_text_contents() == [value] * count

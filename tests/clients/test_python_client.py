@@ -322,6 +322,14 @@ async def tour(client, folder, hook):
     }
     saved = await do("download_publication_districts", name, folder / "p.csv", *plans, spec=spec)
     assert saved.read_text() == (folder / "plans.csv").read_text()
+    shapes = b'{"type": "Polygon", "coordinates": [[[0, 0], [1, 0], [1, 1], [0, 0]]]}'
+    for kind, whose in (("", job), ("publication_", name)):
+        saved = await do(f"download_{kind}comparisons", whose, example("compare"), folder / "c.csv")
+        assert pd.read_csv(saved)["difference"].tolist() == [7]
+        with pytest.raises(dpvar_client.InputError, match="blocks"):
+            await do(f"summarize_{kind}districts", whose, shapes, blocks=b"no shapes")
+    with pytest.raises(dpvar_client.InputError, match="blocks"):
+        await do("read_areas", release, shapes, blocks=b"no shapes")
     await do("revoke_publication_token", name, token["id"])
     assert await do("list_publication_tokens", name) == []
     await do("delete_publication", name)

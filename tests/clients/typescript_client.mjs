@@ -9,6 +9,7 @@ const { json, uploads, hook } = JSON.parse(readFileSync(0, "utf8"));
 const blob = (text) => new Blob([text]);
 const { spec } = uploads.create_release;
 const tables = { counts: blob(uploads.create_release.counts[0]), geographies: Buffer.from(uploads.create_release.geographies) };
+const shape = blob(JSON.stringify({ type: "Polygon", coordinates: [[[0, 0], [1, 0], [1, 1], [0, 0]]] }));
 
 async function all(items) {
   const found = [];
@@ -82,6 +83,11 @@ const scenarios = {
     assert.equal((await lines(client.exportPublicationRowReplicates(name, json.query_job, { format: "csv" }))).length, 1 + 4 * 21);
     assert.deepEqual((await client.summarizePublicationDistricts(name, json.summarize_districts)).estimates, estimates);
     assert.equal((await lines(client.downloadPublicationDistricts(name, plans, { format: "csv" }))).length, 1 + 3 * estimates.length);
+    for (const [saving, summing, whose] of [["downloadComparisons", "summarizeDistricts", id], ["downloadPublicationComparisons", "summarizePublicationDistricts", name]]) {
+      assert.equal((await lines(client[saving](whose, json.compare))).length, 2);
+      await assert.rejects(client[summing](whose, { plan: shape, blocks: blob("no shapes") }), /blocks/);
+    }
+    await assert.rejects(client.readAreas(release_id, shape, { blocks: blob("no shapes") }), /blocks/);
     await client.revokePublicationToken(name, page.id);
     assert.deepEqual(await client.listPublicationTokens(name), []);
     await client.deletePublication(name);

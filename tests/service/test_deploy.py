@@ -22,6 +22,7 @@ from tests.shared import binary
 
 DEPLOY = ROOT / "deploy"
 SETTINGS = {f"DPVAR_{name.upper()}" for name in (*ServiceSettings.model_fields, *Limits.model_fields)}
+OF_THE_CENSUS = {"DPVAR_CENSUS_URL", "DPVAR_CACHE_DIR"}
 
 
 def check_command(arguments):
@@ -73,13 +74,16 @@ def test_the_clients_and_the_image_have_dpvars_version():
 
 
 def test_the_operations_page_has_every_setting_and_the_files_use_no_other():
-    assert set(re.findall(r"DPVAR_[A-Z0-9_]+", (ROOT / "docs/operations.md").read_text())) == SETTINGS
+    assert (
+        set(re.findall(r"DPVAR_[A-Z0-9_]+", (ROOT / "docs/operations.md").read_text()))
+        == SETTINGS | OF_THE_CENSUS
+    )
     for path in filter(lambda path: path.is_file(), DEPLOY.rglob("*")):
         assert set(re.findall(r"DPVAR_[A-Z0-9_]+", path.read_text())) <= SETTINGS
 
 
 def test_the_api_page_has_every_route():
     page = (ROOT / "docs/api.md").read_text()
-    assert [
-        path for path in document()["paths"] if re.sub(r"{(job|release)_id}", "{id}", path) not in page
-    ] == []
+    # It says once that a publication has its job's routes.
+    paths = [path.replace("publications/{name}/", "jobs/{id}/") for path in document()["paths"]]
+    assert [path for path in paths if re.sub(r"{(job|release)_id}", "{id}", path) not in page] == []

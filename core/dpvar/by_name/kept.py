@@ -20,6 +20,7 @@ from dpvar.census.geography import STATES
 from dpvar.doubts import DoubtLog, RaisedDoubt
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError, Problem
+from dpvar.estimates.rows import PRIVACY_SHARE
 from dpvar.queries import directory
 from dpvar.queries.compiled import CompiledQuery, check_rows
 from dpvar.spec.base import MAX_PROBLEMS
@@ -125,8 +126,11 @@ class KeptCensus:
         table = pa.concat_tables([reply["estimates"] for reply in replies], promote_options="default")
         # The attributes' columns stand together, whichever query brought each.
         first = replies[0]["estimates"].column_names
-        later = [name for name in table.column_names if name not in first]
-        table = table.select([*first[: first.index("value")], *later, *first[first.index("value") :]])
+        later = [name for name in table.column_names if name not in (*first, PRIVACY_SHARE.name)]
+        at = first.index("value")
+        table = table.select(
+            [*first[:at], *later, *(name for name in table.column_names[at:] if name not in later)]
+        )
         table = _with(table, "geography", pc.coalesce(table["geoid"], table["geography"]))
         return rows_reply(table, _merged(request.queries, replies), next=None)
 

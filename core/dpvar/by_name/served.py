@@ -25,7 +25,7 @@ from dpvar.census import products
 from dpvar.census.states import POPULATIONS
 from dpvar.doubts import RaisedDoubt
 from dpvar.errors import InputError
-from dpvar.estimates.rows import FOOTNOTE
+from dpvar.estimates.rows import FOOTNOTE, footnote_for
 from dpvar.jobs import results
 from dpvar.jobs.computation import ESTIMATES_FILE, Cost, Finished
 from dpvar.limits import Limits
@@ -175,13 +175,14 @@ def _stored(
     folder: Path, rows: pa.Table, doubts: Sequence[RaisedDoubt], replicates: int, release: ReleaseSummary
 ) -> Finished:
     """With no stored release to look a name up in, rows are filtered by their own names, as areas are."""
+    footnote = footnote_for(doubts)
     counted = pc.value_counts(rows["query"]).to_pylist()
     queries = [{"name": one["values"], "level": AREA, "rows": one["counts"]} for one in counted]
     about = json.dumps({"format_version": results.FORMAT_VERSION, "queries": queries})
-    rows = rows.replace_schema_metadata({"dpvar": about, "footnote": FOOTNOTE})
+    rows = rows.replace_schema_metadata({"dpvar": about, "footnote": footnote})
     pq.write_table(rows, folder / ESTIMATES_FILE, 2**15, compression="zstd")
     (folder / SUMMARY_FILE).write_text(release.model_dump_json(), encoding="utf-8")
-    return results.with_doubts({"rows": len(rows), "replicates": replicates, "footnote": FOOTNOTE}, doubts)
+    return results.with_doubts({"rows": len(rows), "replicates": replicates, "footnote": footnote}, doubts)
 
 
 def summary_in(folder: Path) -> ReleaseSummary:

@@ -15,11 +15,13 @@ type Options<Name extends keyof t.operations, Without extends string = never> = 
   Omit<NonNullable<t.operations[Name]["parameters"]["query"]>, "cursor" | "limit" | Without>;
 /** How many to fetch in each request. Every page is followed. */
 type Paged = { pageSize?: number };
+type Saved = Abortable & { format?: "csv" | "parquet" | "xlsx" };
 type Once = Abortable & { idempotencyKey?: string };
 type CamelCase<S> = S extends `${infer Head}_${infer Rest}` ? `${Head}${Capitalize<CamelCase<Rest>>}` : S;
 
 /** What to summarise: plans as areas, or as assignment files. */
-export type Districts = t.DistrictsRequest | (t.DistrictFiles & { plan: Table; other_plan?: Table });
+export type Districts =
+  t.DistrictsRequest | (t.DistrictFiles & { plan: Table; other_plan?: Table; blocks?: Table });
 
 /** Where and what to count; or in their place, whole queries. */
 export type RowsAsked = Options<"get_rows", "query"> & { query?: Partial<t.Query>[] };
@@ -31,7 +33,8 @@ function inUrl({ signal, query, ...params }: RowsAsked) {
 function plans(request: Districts) {
   const { plan, other_plan, ...spec } = request;
   if (typeof plan === "object" && ("areas" in plan || "areas_from" in plan)) return { body: request };
-  return { body: spec, tables: { plan: plan as Table, other_plan: other_plan as Table | undefined } };
+  const { blocks, ...body } = spec as typeof spec & { blocks?: Table };
+  return { body, tables: { plan: plan as Table, other_plan: other_plan as Table | undefined, blocks } };
 }
 
 export class Operations implements Record<CamelCase<keyof t.operations>, unknown> {
@@ -240,6 +243,16 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
     });
   }
 
+  /** Those answers as a file: CSV, unless another `format` is given. */
+  downloadComparisons(
+    jobId: string,
+    request: t.ComparisonsRequest,
+    { signal, format = "csv" }: Saved = {},
+  ): Promise<Blob> {
+    const call = { ids: [jobId], body: request, params: { format }, signal };
+    return this.session.file("post /v1/jobs/{job_id}/comparisons", call);
+  }
+
   /** A plan's populations, deviations, shares and majorities. Plans are areas, or assignment files. */
   summarizeDistricts(jobId: string, request: Districts, options?: Abortable): Promise<t.DistrictsReply> {
     return this.session.json("post /v1/jobs/{job_id}/districts", {
@@ -291,9 +304,9 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   readAreas(
     releaseId: string,
     assignment: Table,
-    { spec, signal }: Abortable & { spec?: t.AssignmentSpec } = {},
+    { spec, blocks, signal }: Abortable & { spec?: t.AssignmentSpec; blocks?: Table } = {},
   ): Promise<t.AreasReply> {
-    const call = { ids: [releaseId], body: spec, tables: { assignment }, signal };
+    const call = { ids: [releaseId], body: spec, tables: { assignment, blocks }, signal };
     return this.session.json("post /v1/releases/{release_id}/areas", call);
   }
 
@@ -420,6 +433,16 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   ): Promise<t.PublishedComparisonsReply> {
     const call = { ...options, ids: [name], body: request };
     return this.session.json("post /v1/publications/{name}/comparisons", call);
+  }
+
+  /** As `downloadComparisons`. */
+  downloadPublicationComparisons(
+    name: string,
+    request: t.ComparisonsRequest,
+    { signal, format = "csv" }: Saved = {},
+  ): Promise<Blob> {
+    const call = { ids: [name], body: request, params: { format }, signal };
+    return this.session.file("post /v1/publications/{name}/comparisons", call);
   }
 
   /** As `summarizeDistricts`. */

@@ -23,6 +23,7 @@ from dpvar_service.routes import conventions
 from dpvar_service.routes.asking import Answering, answered, at_both
 from dpvar_service.routes.conventions import BODY_ERRORS
 from dpvar_service.routes.estimates import documented_files, download
+from dpvar_service.routes.imports import BLOCKS
 from dpvar_service.routes.kept import request_body
 from dpvar_service.routes.reports import HTML_CONTENT, page, record_of
 from dpvar_service.uploads import MULTIPART, Part, Upload, multipart_content, received
@@ -30,8 +31,11 @@ from dpvar_service.uploads import MULTIPART, Part, Upload, multipart_content, re
 router = conventions.router("estimates")
 
 _PARTS = {
-    "plan": Part("A block assignment file: a geography and its district in each row.", required=True),
+    "plan": Part(
+        "A block assignment file, perhaps with a column for each of many plans; or shapes.", required=True
+    ),
     "other_plan": Part("A second plan. The differences are `plan` less this one."),
+    "blocks": BLOCKS,
     "spec": Part("What to summarise.", model=DistrictFiles),
 }
 
@@ -85,7 +89,11 @@ async def summarize_districts(
         spec = parse(DistrictFiles, {} if given is None else read_json(given, limits), "spec")
         plans = [plan, upload.one("other_plan")]
         return answer(
-            source, spec, lambda job: districts.summarize_plans(job, plans, spec, spec.columns, limits)
+            source,
+            spec,
+            lambda job: districts.summarize_plans(
+                job, plans, spec, spec.columns, limits, upload.one("blocks")
+            ),
         )
 
     if media_type(request) != MULTIPART:

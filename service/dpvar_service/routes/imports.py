@@ -5,9 +5,10 @@ from typing import TypeVar
 from fastapi import Request, Response
 from pydantic import BaseModel
 
+from dpvar.analysis.district_plans import PlanReader
 from dpvar.analysis.imported import import_tabulated
 from dpvar.analysis.replies import EstimatesReply
-from dpvar.read.assignment import AreasReply, read_assignment
+from dpvar.read.assignment import AreasReply
 from dpvar.read.formats.json_text import read_json
 from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec, HistogramImport, TabulatedImport
@@ -25,8 +26,10 @@ router = conventions.router("imports")
 
 M = TypeVar("M", bound=BaseModel)
 
+BLOCKS = Part("For a plan of shapes: the blocks' own, as TIGER/Line has them.")
 _ASSIGNMENT = {
-    "assignment": Part("A block assignment file: a geography and its district in each row.", required=True),
+    "assignment": Part("A block assignment file, or a file of shapes.", required=True),
+    "blocks": BLOCKS,
     "spec": Part("Which columns hold what.", model=AssignmentSpec),
 }
 _HISTOGRAMS = {
@@ -52,12 +55,13 @@ _TABULATED = {
 async def read_areas(
     release_id: ReleaseId, request: Request, context: ContextDep, caller: Reader
 ) -> AreasReply:
-    """Turns a block assignment file into a query's `areas`. It stores nothing. Needs the scope `read`."""
+    """Turns an assignment or shapes into a query's `areas`. It stores nothing. Needs the scope `read`."""
 
     def read(upload: Upload) -> AreasReply:
         release = context.opened.release(context.store.releases.get(caller.tenant, release_id).id)
         spec = _spec(context, upload, AssignmentSpec)
-        return read_assignment(upload.all("assignment")[0], release, spec, context.settings.limits)
+        reader = PlanReader(release, spec, context.settings.limits, upload.one("blocks"))
+        return reader.areas(upload.all("assignment")[0])
 
     async with received(request, context, _ASSIGNMENT) as upload:
         return await context.uploads.run(caller.name, lambda: read(upload))

@@ -64,10 +64,17 @@ async def query_job(request: Request, context: ContextDep, caller: Querier) -> R
     "/comparisons",
     "compare_in_publication",
     response_model=ComparisonsReply,
-    responses=_ERRORS,
+    responses={200: {"content": documented_files("csv", "parquet", "xlsx")}, **_ERRORS},
     openapi_extra=documented_body(json_content(ComparisonsRequest, examples.COMPARISONS)),
 )
-async def compare(request: Request, context: ContextDep, caller: Querier) -> Response:
+async def compare(
+    request: Request,
+    context: ContextDep,
+    caller: Querier,
+    format: Annotated[
+        Literal["json", "csv", "parquet", "xlsx"], Query(description="A file has a row for each answer.")
+    ] = "json",
+) -> Response:
     """Says whether one figure is above another: yes, no or unclear. Needs `query` or `read`."""
 
     def answer(source: Answering, asked: ComparisonsRequest) -> Response:
@@ -77,7 +84,12 @@ async def compare(request: Request, context: ContextDep, caller: Querier) -> Res
             own = [side for side in sides if isinstance(side, RowOperand) and side.job_id == job_id]
             return (source.other(job_id) if job_id else source).job(own)
 
-        return source.json(comparisons.compare(job(None), asked, job))
+        reply = comparisons.compare(job(None), asked, job)
+        if format == "json":
+            return source.json(reply)
+        return download(
+            comparisons.comparison_rows(reply.model_dump()), format, f"{source.record.id}-comparisons"
+        )
 
     return await _ask(request, context, caller, ComparisonsRequest, answer)
 

@@ -282,6 +282,13 @@ class AsyncOperations:
         reply = await self._session.json("POST", job_path(job_id, "comparisons"), body=request)
         return cast(t.ComparisonsReply, reply)
 
+    async def download_comparisons(
+        self, job_id: str, request: t.ComparisonsRequest, file: File, *, format: EstimatesFormat | None = None
+    ) -> Path:
+        """Saves those answers as a table."""
+        params, path = {"format": format or _format(file, EstimatesFormat)}, job_path(job_id, "comparisons")
+        return await self._session.save(file, "POST", path, params=params, body=request)
+
     async def summarize_districts(
         self,
         job_id: str,
@@ -289,10 +296,11 @@ class AsyncOperations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
     ) -> t.DistrictsReply:
         """A plan's populations, deviations, shares and majorities. Plans are assignment files, or areas."""
         reply = await self._session.json(
-            "POST", job_path(job_id, "districts"), **_plans(plan, other_plan, spec)
+            "POST", job_path(job_id, "districts"), **_plans(plan, other_plan, spec, blocks)
         )
         return cast(t.DistrictsReply, reply)
 
@@ -304,11 +312,14 @@ class AsyncOperations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
         format: DistrictsFormat | None = None,
     ) -> Path:
         """Saves that summary as a table or a report, in the format of the file's extension."""
         params, path = {"format": format or _format(file, DistrictsFormat)}, job_path(job_id, "districts")
-        return await self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
+        return await self._session.save(
+            file, "POST", path, params=params, **_plans(plan, other_plan, spec, blocks)
+        )
 
     async def get_covariance(self, job_id: str, request: t.QueriesRequest) -> t.CovarianceReply:
         """Some rows, and the covariance matrix of their errors."""
@@ -338,12 +349,20 @@ class AsyncOperations:
         return await self._session.save(file, "GET", job_path(job_id, "replicates"), params=params)
 
     async def read_areas(
-        self, release_id: str, assignment: Table, spec: t.AssignmentSpec | None = None
+        self,
+        release_id: str,
+        assignment: Table,
+        spec: t.AssignmentSpec | None = None,
+        *,
+        blocks: "Table | None" = None,
     ) -> t.AreasReply:
         """Turns a block assignment file into a query's `areas`."""
         path = _path("releases", release_id, "areas")
         return cast(
-            t.AreasReply, await self._session.json("POST", path, body=spec, tables={"assignment": assignment})
+            t.AreasReply,
+            await self._session.json(
+                "POST", path, body=spec, tables={"assignment": assignment, "blocks": blocks}
+            ),
         )
 
     async def import_replicates(
@@ -457,6 +476,13 @@ class AsyncOperations:
         reply = await self._session.json("POST", _published(name, "comparisons"), body=request)
         return cast(t.PublishedComparisonsReply, reply)
 
+    async def download_publication_comparisons(
+        self, name: str, request: t.ComparisonsRequest, file: File, *, format: EstimatesFormat | None = None
+    ) -> Path:
+        """As `download_comparisons`."""
+        params, path = {"format": format or _format(file, EstimatesFormat)}, _published(name, "comparisons")
+        return await self._session.save(file, "POST", path, params=params, body=request)
+
     async def summarize_publication_districts(
         self,
         name: str,
@@ -464,10 +490,11 @@ class AsyncOperations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
     ) -> t.PublishedDistrictsReply:
         """As `summarize_districts`."""
         reply = await self._session.json(
-            "POST", _published(name, "districts"), **_plans(plan, other_plan, spec)
+            "POST", _published(name, "districts"), **_plans(plan, other_plan, spec, blocks)
         )
         return cast(t.PublishedDistrictsReply, reply)
 
@@ -479,11 +506,14 @@ class AsyncOperations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
         format: DistrictsFormat | None = None,
     ) -> Path:
         """As `download_districts`."""
         params, path = {"format": format or _format(file, DistrictsFormat)}, _published(name, "districts")
-        return await self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
+        return await self._session.save(
+            file, "POST", path, params=params, **_plans(plan, other_plan, spec, blocks)
+        )
 
     async def get_publication_covariance(
         self, name: str, request: t.QueriesRequest
@@ -570,12 +600,18 @@ def filters(**given: Names) -> dict[str, list[str]]:
     return made
 
 
-def _plans(plan: object, other_plan: object, spec: Mapping[str, Any] | None) -> dict[str, Any]:
+def _plans(
+    plan: object, other_plan: object, spec: Mapping[str, Any] | None, blocks: object
+) -> dict[str, Any]:
     plans = {name: one for name, one in (("plan", plan), ("other_plan", other_plan)) if one is not None}
     forms = {isinstance(one, Mapping) for one in plans.values()}
     if len(forms) > 1:
         raise TypeError("other_plan: give both plans as files, or both as areas. `read_areas` reads a file.")
-    return {"body": {**(spec or {}), **plans}} if True in forms else {"body": spec, "tables": plans}
+    return (
+        {"body": {**(spec or {}), **plans}}
+        if True in forms
+        else {"body": spec, "tables": plans | {"blocks": blocks}}
+    )
 
 
 def _format(file: File, formats: object) -> str:

@@ -269,6 +269,13 @@ class Operations:
         reply = self._session.json("POST", job_path(job_id, "comparisons"), body=request)
         return cast(t.ComparisonsReply, reply)
 
+    def download_comparisons(
+        self, job_id: str, request: t.ComparisonsRequest, file: File, *, format: EstimatesFormat | None = None
+    ) -> Path:
+        """Saves those answers as a table."""
+        params, path = {"format": format or _format(file, EstimatesFormat)}, job_path(job_id, "comparisons")
+        return self._session.save(file, "POST", path, params=params, body=request)
+
     def summarize_districts(
         self,
         job_id: str,
@@ -276,9 +283,12 @@ class Operations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
     ) -> t.DistrictsReply:
         """A plan's populations, deviations, shares and majorities. Plans are assignment files, or areas."""
-        reply = self._session.json("POST", job_path(job_id, "districts"), **_plans(plan, other_plan, spec))
+        reply = self._session.json(
+            "POST", job_path(job_id, "districts"), **_plans(plan, other_plan, spec, blocks)
+        )
         return cast(t.DistrictsReply, reply)
 
     def download_districts(
@@ -289,11 +299,12 @@ class Operations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
         format: DistrictsFormat | None = None,
     ) -> Path:
         """Saves that summary as a table or a report, in the format of the file's extension."""
         params, path = {"format": format or _format(file, DistrictsFormat)}, job_path(job_id, "districts")
-        return self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
+        return self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec, blocks))
 
     def get_covariance(self, job_id: str, request: t.QueriesRequest) -> t.CovarianceReply:
         """Some rows, and the covariance matrix of their errors."""
@@ -323,12 +334,18 @@ class Operations:
         return self._session.save(file, "GET", job_path(job_id, "replicates"), params=params)
 
     def read_areas(
-        self, release_id: str, assignment: Table, spec: t.AssignmentSpec | None = None
+        self,
+        release_id: str,
+        assignment: Table,
+        spec: t.AssignmentSpec | None = None,
+        *,
+        blocks: "Table | None" = None,
     ) -> t.AreasReply:
         """Turns a block assignment file into a query's `areas`."""
         path = _path("releases", release_id, "areas")
         return cast(
-            t.AreasReply, self._session.json("POST", path, body=spec, tables={"assignment": assignment})
+            t.AreasReply,
+            self._session.json("POST", path, body=spec, tables={"assignment": assignment, "blocks": blocks}),
         )
 
     def import_replicates(
@@ -440,6 +457,13 @@ class Operations:
         reply = self._session.json("POST", _published(name, "comparisons"), body=request)
         return cast(t.PublishedComparisonsReply, reply)
 
+    def download_publication_comparisons(
+        self, name: str, request: t.ComparisonsRequest, file: File, *, format: EstimatesFormat | None = None
+    ) -> Path:
+        """As `download_comparisons`."""
+        params, path = {"format": format or _format(file, EstimatesFormat)}, _published(name, "comparisons")
+        return self._session.save(file, "POST", path, params=params, body=request)
+
     def summarize_publication_districts(
         self,
         name: str,
@@ -447,9 +471,12 @@ class Operations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
     ) -> t.PublishedDistrictsReply:
         """As `summarize_districts`."""
-        reply = self._session.json("POST", _published(name, "districts"), **_plans(plan, other_plan, spec))
+        reply = self._session.json(
+            "POST", _published(name, "districts"), **_plans(plan, other_plan, spec, blocks)
+        )
         return cast(t.PublishedDistrictsReply, reply)
 
     def download_publication_districts(
@@ -460,11 +487,12 @@ class Operations:
         other_plan: "t.Plan | Table | None" = None,
         *,
         spec: t.DistrictFiles | None = None,
+        blocks: "Table | None" = None,
         format: DistrictsFormat | None = None,
     ) -> Path:
         """As `download_districts`."""
         params, path = {"format": format or _format(file, DistrictsFormat)}, _published(name, "districts")
-        return self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec))
+        return self._session.save(file, "POST", path, params=params, **_plans(plan, other_plan, spec, blocks))
 
     def get_publication_covariance(self, name: str, request: t.QueriesRequest) -> t.PublishedCovarianceReply:
         """As `get_covariance`."""
@@ -547,12 +575,18 @@ def filters(**given: Names) -> dict[str, list[str]]:
     return made
 
 
-def _plans(plan: object, other_plan: object, spec: Mapping[str, Any] | None) -> dict[str, Any]:
+def _plans(
+    plan: object, other_plan: object, spec: Mapping[str, Any] | None, blocks: object
+) -> dict[str, Any]:
     plans = {name: one for name, one in (("plan", plan), ("other_plan", other_plan)) if one is not None}
     forms = {isinstance(one, Mapping) for one in plans.values()}
     if len(forms) > 1:
         raise TypeError("other_plan: give both plans as files, or both as areas. `read_areas` reads a file.")
-    return {"body": {**(spec or {}), **plans}} if True in forms else {"body": spec, "tables": plans}
+    return (
+        {"body": {**(spec or {}), **plans}}
+        if True in forms
+        else {"body": spec, "tables": plans | {"blocks": blocks}}
+    )
 
 
 def _format(file: File, formats: object) -> str:
