@@ -719,7 +719,7 @@ export interface paths {
         put?: never;
         /**
          * Read Areas
-         * @description Turns a block assignment file into a query's `areas`. It stores nothing. Needs the scope `read`.
+         * @description Turns an assignment or shapes into a query's `areas`. It stores nothing. Needs the scope `read`.
          */
         post: operations["read_areas"];
         delete?: never;
@@ -5765,7 +5765,32 @@ export interface operations {
                  *     }
                  */
                 "multipart/form-data": {
-                    /** @description The release as JSON, without the rows that come as files. */
+                    /**
+                     * @description The release as JSON, without the rows that come as files.
+                     * @example {
+                     *       "name": "Two synthetic towns",
+                     *       "levels": [
+                     *         "town"
+                     *       ],
+                     *       "attributes": [
+                     *         {
+                     *           "name": "age",
+                     *           "categories": [
+                     *             "child",
+                     *             "adult"
+                     *           ]
+                     *         }
+                     *       ],
+                     *       "mechanism": {
+                     *         "type": "independent",
+                     *         "noise": "geometric",
+                     *         "epsilon": 0.5,
+                     *         "neighbors": "bounded",
+                     *         "nonnegative": true,
+                     *         "integer": true
+                     *       }
+                     *     }
+                     */
                     spec: components["schemas"]["ReleaseSpec"];
                     /** @description The counts, in any format that dpvar reads. Repeat the part for a table that spans several files. */
                     counts?: string[];
@@ -8098,7 +8123,12 @@ export interface operations {
                      * @description Your table of 2020 counts, with GEOIDs.
                      */
                     file: string;
-                    /** @description How to read it, and how to report. */
+                    /**
+                     * @description How to read it, and how to report.
+                     * @example {
+                     *       "confidence": 0.95
+                     *     }
+                     */
                     spec?: components["schemas"]["AnnotationSpec"];
                 };
             };
@@ -8829,7 +8859,10 @@ export interface operations {
     };
     compare: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description A file has a row for each answer. */
+                format?: "json" | "csv" | "parquet" | "xlsx";
+            };
             header?: never;
             path: {
                 /** @description The job's `id`. */
@@ -8868,6 +8901,9 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["ComparisonsReply"];
+                    "text/csv": string;
+                    "application/vnd.apache.parquet": string;
+                    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -8977,7 +9013,10 @@ export interface operations {
     };
     compare_in_publication: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description A file has a row for each answer. */
+                format?: "json" | "csv" | "parquet" | "xlsx";
+            };
             header?: never;
             path: {
                 /** @description The publication's name, which you choose. */
@@ -9016,6 +9055,9 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["PublishedComparisonsReply"];
+                    "text/csv": string;
+                    "application/vnd.apache.parquet": string;
+                    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": string;
                 };
             };
             /** @description The request cannot be read (`urn:dpvar:problem:bad-request`). */
@@ -10169,7 +10211,7 @@ export interface operations {
                 "multipart/form-data": {
                     /**
                      * Format: binary
-                     * @description A block assignment file: a geography and its district in each row.
+                     * @description A block assignment file, perhaps with a column for each of many plans; or shapes.
                      */
                     plan: string;
                     /**
@@ -10177,7 +10219,27 @@ export interface operations {
                      * @description A second plan. The differences are `plan` less this one.
                      */
                     other_plan?: string;
-                    /** @description What to summarise. */
+                    /**
+                     * Format: binary
+                     * @description For a plan of shapes: the blocks' own, as TIGER/Line has them.
+                     */
+                    blocks?: string;
+                    /**
+                     * @description What to summarise.
+                     * @example {
+                     *       "groups": [
+                     *         {
+                     *           "name": "children",
+                     *           "where": {
+                     *             "age": [
+                     *               "child"
+                     *             ]
+                     *           }
+                     *         }
+                     *       ],
+                     *       "among": "everyone"
+                     *     }
+                     */
                     spec?: components["schemas"]["DistrictFiles"];
                 };
             };
@@ -10381,7 +10443,7 @@ export interface operations {
                 "multipart/form-data": {
                     /**
                      * Format: binary
-                     * @description A block assignment file: a geography and its district in each row.
+                     * @description A block assignment file, perhaps with a column for each of many plans; or shapes.
                      */
                     plan: string;
                     /**
@@ -10389,7 +10451,27 @@ export interface operations {
                      * @description A second plan. The differences are `plan` less this one.
                      */
                     other_plan?: string;
-                    /** @description What to summarise. */
+                    /**
+                     * Format: binary
+                     * @description For a plan of shapes: the blocks' own, as TIGER/Line has them.
+                     */
+                    blocks?: string;
+                    /**
+                     * @description What to summarise.
+                     * @example {
+                     *       "groups": [
+                     *         {
+                     *           "name": "children",
+                     *           "where": {
+                     *             "age": [
+                     *               "child"
+                     *             ]
+                     *           }
+                     *         }
+                     *       ],
+                     *       "among": "everyone"
+                     *     }
+                     */
                     spec?: components["schemas"]["DistrictFiles"];
                 };
             };
@@ -10659,10 +10741,21 @@ export interface operations {
                 "multipart/form-data": {
                     /**
                      * Format: binary
-                     * @description A block assignment file: a geography and its district in each row.
+                     * @description A block assignment file, or a file of shapes.
                      */
                     assignment: string;
-                    /** @description Which columns hold what. */
+                    /**
+                     * Format: binary
+                     * @description For a plan of shapes: the blocks' own, as TIGER/Line has them.
+                     */
+                    blocks?: string;
+                    /**
+                     * @description Which columns hold what.
+                     * @example {
+                     *       "geography": "town",
+                     *       "area": "district"
+                     *     }
+                     */
                     spec?: components["schemas"]["AssignmentSpec"];
                 };
             };
@@ -10819,7 +10912,20 @@ export interface operations {
                 "multipart/form-data": {
                     /** @description Leaf histograms, or microdata such as the Census Bureau's: a file for each replicate, or a `replicate` column. */
                     replicates: string[];
-                    /** @description What to estimate, and how to report it. */
+                    /**
+                     * @description What to estimate, and how to report it.
+                     * @example {
+                     *       "queries": [
+                     *         {
+                     *           "name": "by_age",
+                     *           "level": "town",
+                     *           "by": [
+                     *             "age"
+                     *           ]
+                     *         }
+                     *       ]
+                     *     }
+                     */
                     spec?: components["schemas"]["HistogramImport"];
                 };
             };
@@ -10964,7 +11070,12 @@ export interface operations {
                      * @description Each answer in the release (replicate 0) and in each replicate.
                      */
                     replicates: string;
-                    /** @description How to report the errors. */
+                    /**
+                     * @description How to report the errors.
+                     * @example {
+                     *       "confidence": 0.95
+                     *     }
+                     */
                     spec?: components["schemas"]["TabulatedImport"];
                 };
             };
