@@ -63,7 +63,7 @@ def locate(shapes: Layer, release: Release, blocks: Layer | None = None, *, is_p
     words, empty = _Words(release, place, members), [name for name in areas if name not in members]
     doubts = [
         *words.in_two(is_plan),
-        *words.in_none(),
+        *([] if is_plan else words.in_none()),  # A summary counts them for any plan.
         *words.cut(None if blocks is None else np.concatenate(cuts)),
         *words.reaching(list(compress(members, outside))),
         *words.empty(empty),

@@ -151,7 +151,7 @@ def _numbers(columns: Mapping[str, pa.Array], patterns: Sequence[str]) -> Floats
     for pattern in patterns:
         if (name := next((name for name in columns if re.fullmatch(pattern, name)), None)) is None:
             return None
-        text = pc.utf8_ltrim(columns[name].cast(pa.string()), "+")
+        text = pc.replace_substring(pc.utf8_ltrim(columns[name].cast(pa.string()), "+"), ",", ".")
         is_number = pc.match_substring_regex(text, r"^-?\d+(\.\d*)?$")
         found.append(pc.if_else(is_number, text, "nan").cast(pa.float64()).to_numpy(zero_copy_only=False))
     return np.column_stack(found)
