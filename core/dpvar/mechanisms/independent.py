@@ -39,18 +39,23 @@ class Independent(Leafwise):
         self._noises: list[tuple[str, Noise]] = []
         numbers = []
         for name, place, noise, scale in measures:
-            distinct, own = np.unique(self._kinds.table(scale, place, "scale"), return_inverse=True)
+            table = self._kinds.table(scale, place, "scale")
+            is_one = not (sums or isinstance(scale, dict))  # A schema may have millions of cells.
+            distinct, own = np.unique(table[:1, :1] if is_one else table, return_inverse=True)
             numbers.append(len(self._noises) + own.astype(np.int32))
             self._noises += [(name, Noise(noise, one)) for one in distinct.tolist()]
-        self._which = np.hstack(numbers)
+        which, shape = np.hstack(numbers), (len(self._kinds), release.schema.size)
+        self._which = np.broadcast_to(which, shape)
         """Each kind of leaf's noise in each cell, among `_noises`."""
-        self._variances = np.array([noise.variance for _, noise in self._noises])[self._which]
+        self._variances = np.broadcast_to(
+            np.array([noise.variance for _, noise in self._noises])[which], shape
+        )
         self._floors = np.where([spec.nonnegative, *(own.nonnegative for own in sums)], 0, -np.inf)
         threshold = None
         if spec.threshold is not None:
             limits = self._kinds.table(spec.threshold, "mechanism.threshold", "threshold")
             threshold = Threshold(self._kinds, limits, np.sqrt(self._variances[:, :cells]))
-        is_alike = spec.domain == "all" and (self._which[:, :cells] == self._which[0, :cells]).all()
+        is_alike = spec.domain == "all" and (which[:, :cells] == which[0, :cells]).all()
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,

@@ -40,6 +40,8 @@ class LeafKinds:
     def table(self, given: float | Mapping[str, Any], place: str, what: str) -> Floats:
         """Over the cells of counts. `what` is the numbers' name in a refusal."""
         shape = len(self), self.release.schema.count_cells
+        if not isinstance(given, Mapping):
+            return np.broadcast_to(float(given), shape)
         check_memory(32 * shape[0] * shape[1], place, "these numbers", "Give them for fewer geographies.")
         table, firsts = np.empty(shape), np.unique(self.of_leaves, return_index=True)[1]
 

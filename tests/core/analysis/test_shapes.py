@@ -217,3 +217,14 @@ def test_guernseys_blocks_give_the_same_districts_from_shapes_as_from_an_assignm
     assert [(row["value"], row["rmse"], row["flags"]) for row in tracts] == [
         (row["value"], row["rmse"], []) for row in own
     ]
+
+
+def test_the_bureaus_header_gives_the_interior_points():
+    folder = shared("data/formats/pl_legacy_ri2018")
+    release = dpvar.inspect(folder).spec | {"mechanism": RELEASE["mechanism"] | {"domain": "listed"}}
+    circle = shapely.Point(-71.41, 41.8).buffer(0.004)
+    job = {"release": release, "method": "closed_form", "queries": [{"name": "q", "areas": circle}]}
+    header = pd.read_csv(next(folder.glob("*geo*")), sep="|", header=None, encoding="latin-1")
+    blocks = header[header[2] == 750]
+    inside = shapely.contains_xy(circle, blocks[93], blocks[92])
+    assert dpvar.estimate(job, folder).rows()[0]["value"] == blocks[90][inside].sum() > 0
