@@ -26,14 +26,15 @@ def test_from_a_states_name_to_a_live_page_and_through_a_correction(full_server,
     def shown_after(script):
         job = node.run("sh", "-ec", script, cwd=site.folder).strip()
         page.context.new_cdp_session(page).send("Network.clearBrowserCache")  # In place of a minute's wait.
-        with page.expect_response("**/rows?*") as reply:
-            page.goto(f"{site.url}/site/")
-        [row] = reply.value.json()["estimates"]
+        page.goto(f"{site.url}/site/")
+        loaded = page.wait_for_function("window.loaded").json_value()
+        row = loaded["row"]
         expect(page.locator("[part=value]")).to_have_text(f"{small_state('56').table('050')['P2_002N'][0]:,}")
         expect(page.locator("[part=note]")).to_contain_text(f"{row['lower']:,} to {row['upper']:,}")
-        assert reply.value.json()["job_id"] == job
+        assert loaded["job"] == job
         return full_server.api.expect(200, "GET", f"/v1/jobs/{job}")["result"]["replicates"]
 
+    page.add_init_script("addEventListener('dpvar-load', ({ detail }) => (window.loaded = detail))")
     assert shown_after(first) == 100
     assert shown_after(first[: first.index("publish '")] + correction) == 200
 
