@@ -70,6 +70,54 @@ def test_a_median_and_a_rate_are_choices_in_the_form(page, open_server, tmp_path
     assert upper == pytest.approx(-1000 * np.log(0.05) / below[0, -1], rel=0.03)
 
 
+def test_districts_come_from_dropped_shapes(page, open_server, tmp_path):
+    path = shared(f"{RHODE_ISLAND}/rigeo2018_2020Style.pl")
+    header = pd.read_csv(path, sep="|", header=None, dtype=str, encoding="latin-1")
+    blocks = header[header[2] == "750"]
+    people, east = blocks[90].astype(int), blocks[93].astype(float)
+    line = round(east.median(), 3) + 1e-8
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"WARD": name},
+            "geometry": {"type": "Polygon", "coordinates": [[[a, 41], [b, 41], [b, 43], [a, 43], [a, 41]]]},
+        }
+        for name, a, b in (("East", line, -71), ("West", -72, line))
+    ]
+    wards = saved(tmp_path, "wards.geojson", json.dumps({"type": "FeatureCollection", "features": features}))
+    page.goto(open_server.url)
+    drop(page, shared(RHODE_ISLAND))
+    drop(page, wards, on="[data-field=plan]")
+    run(page, replicates=10)
+    assert {row["District"]: row["Published"] for row in table(page)} == {
+        "East": f"{people[east > line].sum():,}",
+        "West": f"{people[east < line].sum():,}",
+    }
+    expect(page.locator(".districts tbody tr")).to_have_count(2)
+    check_screen(page, "shapes")
+
+
+def test_shapes_and_tigers_blocks_make_districts_of_a_table_with_no_points(page, open_server):
+    counts = pd.read_csv(shared("data/dp_guernsey_oh_ppmf_2010.csv.gz"), dtype=str).astype({"count": int})
+    levels = ["state", "county", "tract", "block"]
+    release = {
+        "levels": levels,
+        "mechanism": {"type": "independent", "noise": "laplace", "scale": 2},
+        "counts": counts.groupby(levels, as_index=False)["count"].sum().to_dict("records"),
+    }
+    job = {"release": release, "queries": [{"name": "all"}], "replicates": 10, "keep_replicates": True}
+    page.goto(f"{open_server.url}/#/jobs/{open_server.api.submit(job)['id']}")
+    page.get_by_label("Summarise a plan").set_input_files(shared("data/boundaries/guernsey_tract10.geojson"))
+    expect(page.get_by_role("alert")).to_contain_text("“Add the blocks' shapes”")
+    page.get_by_text("Its columns, projection and blocks").click()
+    page.get_by_label("Add the blocks' shapes").set_input_files(
+        shared("data/boundaries/tl_2020_39059_tabblock10.zip")
+    )
+    tracts = counts.groupby("tract")["count"].sum()
+    expect(page.locator(".districts tbody td:first-of-type .value")).to_have_text([f"{n:,}" for n in tracts])
+    check_screen(page, "shapes-and-blocks")
+
+
 def test_more_tables_join_those_dropped_and_a_stray_plan_is_known(page, open_server, tmp_path):
     tracts = boone_county("il2020_pl_tract_wide.csv.gz")
     for number in range(1, 5):
@@ -178,7 +226,8 @@ def test_a_search_finds_what_is_shown(page, counties):
 def test_a_report_holds_the_rows_on_screen_as_they_are_shown(page, counties, query):
     page.goto(f"{counties}?query={query}&search=NE&sort=%2Bvalue")
     shown, count = table(page), 93 * (4 if query == "cells" else 1)
-    rows = page.evaluate(REPORT_ROWS, download(page, f"A report of these {count} rows").read_text())
+    report = download(page, f"A report of these {count} rows").read_text()
+    rows = page.evaluate(REPORT_ROWS, report)
     assert len(rows) == count
     heads = [head for head in shown[0] if head in rows[0]]
     assert {"County", "Margin of error", "90% interval", "Reliability"} < set(heads)
@@ -187,6 +236,10 @@ def test_a_report_holds_the_rows_on_screen_as_they_are_shown(page, counties, que
         [row[head] for head in heads] for row in shown
     ]
     assert shown[0]["County"].endswith("County, Nebraska")
+    if query == "share":
+        page.goto(f"{counties.partition('#')[0]}healthz")
+        page.set_content(report)
+        check_screen(page, "report")
 
 
 def test_the_answer_fits_and_a_phone_sorts_and_opens_a_row_in_place(page, counties):

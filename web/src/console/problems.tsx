@@ -11,6 +11,7 @@ const FIELDS = new Map(
     within: "Only in",
     by: "Split by",
     geographies: "Add a geography list",
+    blocks: "Add the blocks' shapes",
     epsilon: "Budget, epsilon",
     rho: "Budget, rho",
     replicates: "Replicates",

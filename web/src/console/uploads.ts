@@ -23,15 +23,15 @@ export const recallPlanNotes = (jobId: string) => (recall(`plan.${jobId}`) ?? []
 
 const MOST_PLAN_BYTES = 1_000_000;
 
-type KeptPlan = Omit<Plan, "file"> & { name: string; bytes?: string };
+type KeptPlan = Omit<Plan, "file" | "blocks"> & { name: string; bytes?: string };
 
 /** A plan that was dropped on a job's page. Of one that does not fit, only the name is kept. */
 export async function rememberPlan(slot: string, plan?: Plan): Promise<void> {
   if (!plan) return remember(`dropped.${slot}`, null);
-  const { file, ...columns } = plan;
+  const { file, blocks, ...columns } = plan;
   const kept: KeptPlan = { ...columns, name: file.name };
   remember(`dropped.${slot}`, kept);
-  const content = file.size <= MOST_PLAN_BYTES && (await file.arrayBuffer().catch(() => null));
+  const content = !blocks && file.size <= MOST_PLAN_BYTES && (await file.arrayBuffer().catch(() => null));
   // It may have been removed or replaced while it was read.
   if (!content || JSON.stringify(recall(`dropped.${slot}`)) !== JSON.stringify(kept)) return;
   const bytes = Array.from(new Uint8Array(content), (byte) => String.fromCharCode(byte)).join("");

@@ -1,7 +1,7 @@
 /** Choosing a plan's file, and its columns. */
 
 import { Input } from "../controls";
-import { Drop } from "../Drop";
+import { Drop, Picker } from "../Drop";
 import { Button } from "../parts";
 import type { Plan } from "./plan";
 
@@ -34,7 +34,7 @@ export function PlanDrop({ plan, onChange, title, about, choose, field }: Props)
       </Drop>
       {plan && (
         <details class="more">
-          <summary>Its columns and projection</summary>
+          <summary>Its columns, projection and blocks</summary>
           <div class="fields">
             <Input
               label="Column of GEOIDs"
@@ -54,6 +54,18 @@ export function PlanDrop({ plan, onChange, title, about, choose, field }: Props)
               value={plan.crs ?? ""}
               onChange={(crs) => onChange({ ...plan, crs })}
             />
+          </div>
+          <div class="row">
+            {plan.blocks ? (
+              <Button onClick={() => onChange({ ...plan, blocks: undefined })}>
+                Remove {plan.blocks.name}
+              </Button>
+            ) : (
+              <Picker label="Add the blocks' shapes" onPick={([blocks]) => onChange({ ...plan, blocks })} />
+            )}
+            <p class="quiet">
+              For a plan of shapes, a TIGER/Line zip of blocks shows who lives in those that it cuts.
+            </p>
           </div>
         </details>
       )}

@@ -12,6 +12,8 @@ export interface Plan {
   area: string;
   /** The projection of shapes that do not state theirs. */
   crs?: string;
+  /** For a plan of shapes: the blocks' own, which say where they lie and which a boundary cuts. */
+  blocks?: File;
 }
 
 /** Whether a query's areas are a plan's districts. Its name says so, since other areas need not add up to a whole. */
@@ -43,7 +45,7 @@ export async function isAssignment(file: File): Promise<boolean> {
 
 export async function readPlan(
   releaseId: string,
-  { file, geography, area, crs }: Plan,
+  { file, geography, area, crs, blocks }: Plan,
   signal?: AbortSignal,
 ): Promise<types.AreasReply> {
   const spec = {
@@ -52,7 +54,7 @@ export async function readPlan(
     crs: crs?.trim() || undefined,
   };
   try {
-    return await briefClient.readAreas(releaseId, file, { spec, signal });
+    return await briefClient.readAreas(releaseId, file, { spec, blocks, signal });
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     const problems = problemsOf(error).map(({ place, message }) => ({

@@ -38,8 +38,10 @@ export function thresholdOf({ spec, params, setParams }: Shown, query: string) {
 }
 
 /** The thresholds that were typed over the results, as a download takes them. */
-export const typedThresholds = (shown: Shown): string[] =>
-  Object.keys(shown.params)
-    .filter((key) => key.startsWith(ABOVE) && shown.params[key])
-    .map((key) => key.slice(ABOVE.length))
-    .map((query) => `${query}:${thresholdOf(shown, query).value ?? ""}`);
+export function typedThresholds(shown: Shown): string[] | undefined {
+  const keys = Object.keys(shown.params).filter((key) => key.startsWith(ABOVE) && shown.params[key]);
+  const queries = keys.map((key) => key.slice(ABOVE.length));
+  return queries.length
+    ? queries.map((query) => `${query}:${thresholdOf(shown, query).value ?? ""}`)
+    : undefined;
+}
