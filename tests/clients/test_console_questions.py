@@ -74,24 +74,33 @@ def test_districts_come_from_dropped_shapes(page, open_server, tmp_path):
     path = shared(f"{RHODE_ISLAND}/rigeo2018_2020Style.pl")
     header = pd.read_csv(path, sep="|", header=None, dtype=str, encoding="latin-1")
     blocks = header[header[2] == "750"]
-    people, east = blocks[90].astype(int), blocks[93].astype(float)
-    line = round(east.median(), 3) + 1e-8
-    features = [
-        {
-            "type": "Feature",
-            "properties": {"WARD": name},
-            "geometry": {"type": "Polygon", "coordinates": [[[a, 41], [b, 41], [b, 43], [a, 43], [a, 41]]]},
-        }
-        for name, a, b in (("East", line, -71), ("West", -72, line))
-    ]
-    wards = saved(tmp_path, "wards.geojson", json.dumps({"type": "FeatureCollection", "features": features}))
+    people, north, east = blocks[90].astype(int), blocks[92].astype(float), blocks[93].astype(float)
+    x, y = east.median() + 1e-8, north.median() + 1e-8
+
+    def wards(reach):
+        s, n = y - reach, y + reach
+        features = [
+            {
+                "type": "Feature",
+                "properties": {"WARD": name},
+                "geometry": {"type": "Polygon", "coordinates": [[[w, s], [e, s], [e, n], [w, n], [w, s]]]},
+            }
+            for name, w, e in (("East", x, x + reach), ("West", x - reach, x))
+        ]
+        text = json.dumps({"type": "FeatureCollection", "features": features})
+        return saved(tmp_path, f"wards {reach}.geojson", text)
+
     page.goto(open_server.url)
     drop(page, shared(RHODE_ISLAND))
-    drop(page, wards, on="[data-field=plan]")
+    drop(page, wards(1), on="[data-field=plan]")
     run(page, replicates=10)
+    expect(page.get_by_role("alert")).to_contain_text("none of its districts lies wholly within these counts")
+    drop(page, wards(0.006), on="[data-field=plan]")
+    run(page, replicates=10)
+    people = people[(abs(east - x) < 0.006) & (abs(north - y) < 0.006)]
     assert {row["District"]: row["Published"] for row in table(page)} == {
-        "East": f"{people[east > line].sum():,}",
-        "West": f"{people[east < line].sum():,}",
+        "East": f"{people[east > x].sum():,}",
+        "West": f"{people[east < x].sum():,}",
     }
     expect(page.locator(".districts tbody tr")).to_have_count(2)
     check_screen(page, "shapes")
@@ -99,11 +108,13 @@ def test_districts_come_from_dropped_shapes(page, open_server, tmp_path):
 
 def test_shapes_and_tigers_blocks_make_districts_of_a_table_with_no_points(page, open_server):
     counts = pd.read_csv(shared("data/dp_guernsey_oh_ppmf_2010.csv.gz"), dtype=str).astype({"count": int})
+    blocks = pd.read_csv(shared("data/dp_guernsey_oh_ppmf_2010.geo.csv.gz"), dtype=str)
     levels = ["state", "county", "tract", "block"]
     release = {
         "levels": levels,
         "mechanism": {"type": "independent", "noise": "laplace", "scale": 2},
         "counts": counts.groupby(levels, as_index=False)["count"].sum().to_dict("records"),
+        "geographies": blocks[levels].to_dict("records"),
     }
     job = {"release": release, "queries": [{"name": "all"}], "replicates": 10, "keep_replicates": True}
     page.goto(f"{open_server.url}/#/jobs/{open_server.api.submit(job)['id']}")
@@ -237,9 +248,9 @@ def test_a_report_holds_the_rows_on_screen_as_they_are_shown(page, counties, que
     ]
     assert shown[0]["County"].endswith("County, Nebraska")
     if query == "share":
-        page.goto(f"{counties.partition('#')[0]}healthz")
-        page.set_content(report)
-        check_screen(page, "report")
+        alone = page.context.new_page()
+        alone.set_content(report)
+        check_screen(alone, "report")
 
 
 def test_the_answer_fits_and_a_phone_sorts_and_opens_a_row_in_place(page, counties):

@@ -15,7 +15,7 @@ def test_five_long_names_stay_whole_and_on_the_figure():
         mechanism, np.arange(8).reshape(4, 2) + 50, levels=["town"], attributes={"a": ["x", "y"]}
     )
     names = [f"Hispanic or Latino, as a share of adults (18 and over), by town, number {n}" for n in range(5)]
-    report = study(truth, *({"name": name, "level": "town"} for name in names), budgets=[0.5, 2], **SMALL)
+    report = study(truth, [{"name": name, "level": "town"} for name in names], budgets=[0.5, 2], **SMALL)
     with matplotlib.rc_context(plots.STYLE):
         figure = plots.true_errors(report)
         figure.draw_without_rendering()

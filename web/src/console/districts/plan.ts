@@ -54,7 +54,11 @@ export async function readPlan(
     crs: crs?.trim() || undefined,
   };
   try {
-    return await briefClient.readAreas(releaseId, file, { spec, blocks, signal });
+    const found = await briefClient.readAreas(releaseId, file, { spec, blocks, signal });
+    if (found.areas.length) return found;
+    const message =
+      "none of its districts lies wholly within these counts. Use counts that cover them, with their empty blocks.";
+    throw new InputError(message, 422, undefined, [{ place: "assignment", message }]);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     const problems = problemsOf(error).map(({ place, message }) => ({
