@@ -15,8 +15,8 @@ from natsort import natsorted
 from shapely.geometry.base import BaseGeometry
 
 from dpvar.arrays import Floats
-from dpvar.effort import checkpoint
-from dpvar.errors import InputError, suggestion
+from dpvar.effort import check_memory, checkpoint
+from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.keys import column_key
 from dpvar.queries.labels import DISTRICT_COLUMN, lookalikes
 from dpvar.spec.shapes import Shapes
@@ -29,6 +29,7 @@ _NAME_COLUMNS = (r"name\d*", r"namelsad\d*", r"geo_?id\d*", "label", "id")
 _A_CODE_OR_WKT = re.compile(r"(?i)(epsg|esri|ogc):\w+$|urn:ogc:def:crs:[\w:.]+$|[a-z_]+\[")
 """PROJ also takes text that names files to open."""
 _SAY_PROJECTION = 'Give the projection as `crs`, such as "EPSG:3734", or export it in longitude and latitude.'
+_MOST_PAIRS, _EDGES_INDEXED, _EDGES_SAMPLED = 4_000_000, 50_000, 500
 _NETWORK = threading.Lock()
 _network: Any = pyproj.network
 
@@ -53,9 +54,13 @@ class Layer:
             features = [{"geometry": geometry, "properties": shapes.properties}]
         geometries, columns = np.full(len(features), None), dict[str, list[str]]()
         for i, feature in enumerate(features):
-            checkpoint()
+            check_memory(
+                8 * len(features) * len(columns), place, "these features' properties", "Keep only the names."
+            )
             try:
-                geometries[i] = feature.get("geometry") and shapely.geometry.shape(feature["geometry"])
+                geometries[i] = (
+                    shapely.geometry.shape(feature["geometry"]) if feature.get("geometry") else None
+                )
                 fields = {"id": feature["id"]} if "id" in feature else {}
                 for key, value in (fields | (feature.get("properties") or {})).items():
                     if key not in columns:
@@ -114,6 +119,7 @@ class Layer:
         if not len(self.geometries):
             raise InputError.at(self.place, "there are no shapes in it. Export it again with its features.")
         _ = self.projection
+        _check_tangles(self.geometries, self.place)
         parts = dict[str, list[BaseGeometry]]()
         for i, (name, shape) in enumerate(zip(self._names(), self.geometries, strict=True)):
             checkpoint()
@@ -163,7 +169,7 @@ class Layer:
         if self.columns and count > 1:
             listed = ", ".join(f'"{name}"' for name in (districts or list(self.columns))[:12])
             message = f"it is unclear which column holds the areas' names, among {listed}. Name it as `area`."
-            raise InputError.at(self.place, message)
+            raise InputError.at(self.place, f"{message} Or keep only that column.")
         return [str(i + 1) for i in range(count)]
 
 
@@ -193,6 +199,23 @@ def projector(source: pyproj.CRS | str, target: pyproj.CRS | str, place: str) ->
                 _network.set_network_enabled(was_enabled)
 
     return project
+
+
+def _check_tangles(shapes: np.ndarray, place: str) -> None:
+    """Checking and joining shapes cannot be stopped, and is as slow as there are edges that may cross."""
+    points, owners = shapely.get_coordinates(shapes, return_index=True)
+    starts = np.flatnonzero(owners[1:] == owners[:-1])
+    check_memory(500 * len(starts), place, f"{len(starts):,} edges", "Simplify the shapes.")
+    if len(starts) ** 2 <= _MOST_PAIRS:
+        return
+    # A sample of the edges tells how many pairs there are.
+    starts = np.random.default_rng(0).permutation(starts)[:_EDGES_INDEXED]
+    edges = np.asarray(shapely.linestrings(np.stack([points[starts], points[starts + 1]], axis=1)))
+    index, sample = shapely.STRtree(edges), edges[:_EDGES_SAMPLED]
+    near = sum(len(index.query(edge)) - 1 for edge in sample) / len(sample) / len(edges)
+    if near * len(points) ** 2 > _MOST_PAIRS + 50 * len(points):
+        message = "its outlines run across each other too often to be checked. Simplify them, or send fewer."
+        raise LimitError.at(place, message)
 
 
 def _sound(shape: BaseGeometry | None, place: str) -> BaseGeometry:

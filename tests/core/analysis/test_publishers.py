@@ -286,3 +286,10 @@ def test_a_function_that_clamps_covers_each_small_count():
         ((rows["lower"] <= truth["count"]) & (truth["count"] <= rows["upper"])).groupby(truth["count"]).mean()
     )
     assert covered.min() > 0.87
+
+
+def test_each_persons_amount_is_clamped_before_it_is_summed():
+    people = pd.DataFrame({"state": "n", "town": "x", "group": list("aab"), "income": [-5, 10 * MOST, 7]})
+    asked = {"release": release() | {"reading": {"layout": "persons"}}}
+    _, truth = read_submission(StudySpec, asked, people, None, dpvar.Limits())
+    assert truth.counts[0].dense(4).tolist() == [[2, 1, MOST, 7]]

@@ -148,6 +148,11 @@ UNSTATED = HALVES.to_crs(3735).set_crs(None, allow_override=True)
         ),
         (HALVES.rename(columns={"District": "a"}), 'names, among "a", "Acres". Name it as `area`'),
         (HALVES.assign(District=["1", None]), "shape 2: its name is blank"),
+        ({"type": "Feature", "geometry": {}}, "shape 1 .* it has no outline"),
+        (
+            shapely.Polygon(np.random.default_rng(0).random((50_000, 2))),
+            "plan: its outlines run across each other too often",
+        ),
         ({"type": "Polygon", "coordinates": [[1, 2]]}, "plan, shape 1: this is not a GeoJSON feature"),
         ({"type": "Polygon", "coordinates": [], "crs": "Ohio"}, 'the projection "Ohio" is not known'),
         ({"type": "Polygon", "coordinates": [], "crs": "+init=file:1"}, "is not known"),
