@@ -179,8 +179,7 @@ def test_a_publisher_gets_every_cell_and_a_threshold_stays_with_the_job(page, op
     assert [row["Above 50?"] for row in table(page)] == ["above", "too close to tell", "above", "not above"]
     assert list(pd.read_csv(download(page, "CSV"))["above_threshold"]) == ["yes", "unclear", "yes", "no"]
     assert (
-        "Above 50: 2 surely, 1 too close to tell, and 1 not."
-        in download(page, "Download the report").read_text()
+        "here: 2 surely, 1 too close to tell, and 1 not." in download(page, "Download the report").read_text()
     )
     field(page, "Is it above this number?").fill("200")
     expect(page.get_by_text("This threshold is not part of the job")).to_be_visible()

@@ -37,7 +37,7 @@ def test_a_report_has_the_rows_that_were_chosen_in_their_order(common_stack, job
     page = common_stack.api.get(f"/v1/jobs/{job['id']}/report", params=params).text
     towns = [part for part in Text(page[page.index("<table") :]).parts if part in ("ash", "elm", "oak")]
     assert towns == ["oak", "ash"]
-    assert "Above 500: 1 surely, 0 too close to tell, and 1 not." in page
+    assert "Above 500, of the rows here: 1 surely, 0 too close to tell, and 1 not." in page
 
 
 @pytest.mark.parametrize(

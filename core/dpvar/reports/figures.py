@@ -60,7 +60,9 @@ def error_size(error: float | None, is_percent: bool) -> str:
     """To two significant digits, or whole if it is larger than that."""
     if not error:
         return DASH if error is None else "0"
-    return _significant(100 * error, 2) + " pts" if is_percent else _significant(error, 2)
+    size = 100 * error if is_percent else error
+    text = f"{Decimal(f'{size:.1e}'):f}" if size < 10 else _significant(size, 2)
+    return text + " pts" * is_percent
 
 
 def in_full(number: float, is_percent: bool) -> str:

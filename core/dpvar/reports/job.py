@@ -154,7 +154,7 @@ def _section(name: str, described: Described, rows: pa.Table, labels: Labels, co
 def _tally(rows: pa.Table, above: str) -> str:
     found = Counter(rows["above_threshold"].to_pylist())
     return (
-        f"Above {above}: {found['yes']:,} surely, {found['unclear']:,} too close to tell, "
+        f"Above {above}, of the rows here: {found['yes']:,} surely, {found['unclear']:,} too close to tell, "
         f"and {found['no']:,} not."
     )
 

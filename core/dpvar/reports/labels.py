@@ -33,10 +33,7 @@ class Labels:
     def _category(self, attribute: str, category: str) -> str:
         if attribute == "variable" and self._preset:
             return _line_label(category, self._preset)
-        if attribute == "race_ethnicity" and category.startswith("nh_"):
-            return f"{_race_label(category[3:]) or _readable(category[3:])}, not Hispanic"
-        race = _race_label(category) if attribute == "race" and self._has_census_races else None
-        return race or _WORDS["categories"].get(f"{attribute} {category}") or _readable(category)
+        return category_label(attribute, category, self._has_census_races)
 
     def place(self, row: Mapping[str, Any]) -> str:
         level, geography, geoid, name = (
@@ -64,6 +61,13 @@ def level_label(level: str) -> str:
 
 def attribute_label(name: str) -> str:
     return _WORDS["attributes"].get(name) or _readable(name)
+
+
+def category_label(attribute: str, category: str, has_census_races: bool = False) -> str:
+    if attribute == "race_ethnicity" and category.startswith("nh_"):
+        return f"{_race_label(category[3:]) or _readable(category[3:])}, not Hispanic"
+    race = _race_label(category) if attribute == "race" and has_census_races else None
+    return race or _WORDS["categories"].get(f"{attribute} {category}") or _readable(category)
 
 
 def group_label(group: str) -> str:

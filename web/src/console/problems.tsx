@@ -32,7 +32,8 @@ const FIELDS = new Map(
 );
 /** These have no field of their own. */
 const IN_THE_JSON = ["attributes", "categories", "mechanism", "reading"];
-const API_PATH = /^(queries|comparisons|plan|other_plan|spec|mechanism|release|name|within|state)\b[\w.[\]]*/;
+const API_PATH =
+  /^(?:(?:queries|comparisons|plan|other_plan|spec|mechanism|release)\b[\w.[\]]*|name|within|state|assignment)/;
 
 /** The server puts the API's names in backticks, and may lead with the path of a field. */
 export function Message({ text }: { text: string }) {
