@@ -138,7 +138,7 @@ def test_what_was_said_of_one_file_is_not_said_of_the_next(page, open_server, tm
     field(page, "Highest complete level").select_option("town")
     drop(page, saved(tmp_path, "b.csv", "town,count,homes\neast,12,5\nwest,30,2\n"))
     expect(page.locator(".headline")).to_have_text("7 counted in 2 towns")
-    expect(field(page, "Highest complete level")).to_have_value("")
+    expect(field(page, "Highest complete level").locator(":checked")).to_contain_text("Choose again")
     drop(page, saved(tmp_path, "c.csv", "county,count\neast,10\nwest,30\n"))
     expect(page.locator(".headline")).to_have_text("40 counted in 2 counties")
 

@@ -103,6 +103,11 @@ def test_districts_come_from_dropped_shapes(page, open_server, tmp_path):
         "West": f"{people[east < x].sum():,}",
     }
     expect(page.locator(".districts tbody tr")).to_have_count(2)
+    field(page, "Ideal population, if not the average").fill("4000")
+    deviation = page.locator(".districts tbody td:nth-of-type(2) .value").first
+    expect(page.locator(".facts").first).to_contain_text("4,000")
+    expected = 100 * (people[east > x].sum() / 4000 - 1)
+    assert float(deviation.text_content().rstrip("%")) == pytest.approx(expected, abs=0.051)
     check_screen(page, "shapes")
 
 

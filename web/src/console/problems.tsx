@@ -2,6 +2,7 @@
 
 import { ApiError, type types } from "dpvar-client";
 import { isFlag, wording } from "../flags";
+import { capital } from "./labels";
 import { counted } from "./words";
 
 /** The labels of the form's fields, by the names that the server's messages have for them. */
@@ -12,6 +13,7 @@ const FIELDS = new Map(
     by: "Split by",
     geographies: "Add a geography list",
     blocks: "Add the blocks' shapes",
+    ideal_population: "Ideal population, if not the average",
     epsilon: "Budget, epsilon",
     rho: "Budget, rho",
     replicates: "Replicates",
@@ -71,7 +73,7 @@ export function Failure({ error, title }: { error?: Error; title: string }) {
             "The columns were guessed. If that is the cause, say how to read them below."
           ) : (
             <Message
-              text={!place || API_PATH.exec(place)?.[0] === place ? message : `${place}: ${message}`}
+              text={!place || API_PATH.exec(place)?.[0] === place ? capital(message) : `${place}: ${message}`}
             />
           )}
         </p>

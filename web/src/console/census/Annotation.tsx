@@ -9,10 +9,11 @@ import { Failure, Warnings } from "../problems";
 import { counted, number } from "../words";
 import { FETCHING_OFF } from "./LookUp";
 
-export function Annotate({ file, census }: { file: File; census: types.Census }) {
+export function Annotate({ files, census }: { files: File[]; census: types.Census }) {
   const action = useAction();
   if (!census.enabled) return <p class="quiet">{FETCHING_OFF}</p>;
-  const send = async () => (location.hash = address(["jobs", (await briefClient.annotate(file)).id]));
+  const send = async (file: File) =>
+    (location.hash = address(["jobs", (await briefClient.annotate(file)).id]));
   return (
     <div class="notice offer stack tight">
       <div class="spread">
@@ -23,9 +24,11 @@ export function Annotate({ file, census }: { file: File; census: types.Census })
             margin of error beside it.
           </p>
         </div>
-        <Button disabled={action.busy} onClick={() => action.run(send)}>
-          Check it and add margins
-        </Button>
+        {files.map((file) => (
+          <Button disabled={action.busy} onClick={() => action.run(() => send(file))}>
+            Check it and add margins{files.length > 1 && `: ${file.name}`}
+          </Button>
+        ))}
       </div>
       <Failure error={action.error} title="The file was not checked" />
     </div>

@@ -3,6 +3,7 @@
 import type { types } from "dpvar-client";
 import { useState } from "preact/hooks";
 import { briefClient, client } from "../api";
+import { Input, isNumber } from "../controls";
 import { useLoaded, useSettled } from "../loading";
 import { Busy, FileLink } from "../parts";
 import { Failure, Warnings } from "../problems";
@@ -24,29 +25,34 @@ function usePlan(slot: string) {
   return [plan, set, lost] as const;
 }
 
-export function Districts({ job, spec }: Shown) {
+export function Districts({ job, spec, params, setParams }: Shown) {
   const [plan, setPlan, lost] = usePlan(`${job.id}.first`);
   const [other, setOther, otherLost] = usePlan(`${job.id}.second`);
   const own = planQuery(spec);
   const files = [useSettled(plan), useSettled(other)];
-  const { value, error, busy } = useLoaded(async (signal) => {
-    const [first, second] = await Promise.all(
-      files.map((file) => file && readPlan(job.release_id!, file, signal)),
-    );
-    const areas = (first ?? own)?.areas;
-    if (!areas) return undefined;
-    const request: types.DistrictsRequest = {
-      plan: { areas, left_out: first?.left_out ?? Number(own?.name.endsWith(IN_PART)) },
-      other_plan: second && { areas: second.areas, left_out: second.left_out },
-    };
-    const summary = await client.summarizeDistricts(job.id, request, { signal });
-    const notes = [
-      ...(first?.warnings ?? recallPlanNotes(job.id)),
-      ...(second?.warnings ?? []),
-      ...summary.warnings,
-    ];
-    return { request, summary, notes: [...new Set(notes)].filter((note) => !job.warnings.includes(note)) };
-  }, files);
+  const ideal = useSettled(params.ideal ?? "");
+  const { value, error, busy } = useLoaded(
+    async (signal) => {
+      const [first, second] = await Promise.all(
+        files.map((file) => file && readPlan(job.release_id!, file, signal)),
+      );
+      const areas = (first ?? own)?.areas;
+      if (!areas) return undefined;
+      const request: types.DistrictsRequest = {
+        plan: { areas, left_out: first?.left_out ?? Number(own?.name.endsWith(IN_PART)) },
+        ideal_population: isNumber(ideal) ? Number(ideal) : undefined,
+        other_plan: second && { areas: second.areas, left_out: second.left_out },
+      };
+      const summary = await client.summarizeDistricts(job.id, request, { signal });
+      const notes = [
+        ...(first?.warnings ?? recallPlanNotes(job.id)),
+        ...(second?.warnings ?? []),
+        ...summary.warnings,
+      ];
+      return { request, summary, notes: [...new Set(notes)].filter((note) => !job.warnings.includes(note)) };
+    },
+    [...files, ideal],
+  );
   const working = Boolean(busy && (plan || own)) || plan !== files[0] || other !== files[1];
   const shown = !working && value;
   return (
@@ -73,6 +79,17 @@ export function Districts({ job, spec }: Shown) {
       <Failure error={error} title="The plan could not be summarised" />
       {shown && <Warnings warnings={shown.notes} about="on the plan" />}
       {shown && <Summary summary={shown.summary} compared={Boolean(other)} />}
+      {(plan || own) && (
+        <div class="fields roomier">
+          <Input
+            label="Ideal population, if not the average"
+            type="number"
+            placeholder="For a part of a larger plan"
+            value={params.ideal ?? ""}
+            onChange={(ideal) => setParams({ ideal })}
+          />
+        </div>
+      )}
       <div class="pair">
         <PlanDrop
           title={own ? "Try another plan on these counts" : "Checking a district plan?"}

@@ -27,6 +27,7 @@ interface Props {
 }
 
 const CATEGORIES_SHOWN = 6;
+const MOST_OFFERED = 6;
 
 export function DataStep(props: Props) {
   const { upload, onChange, last, strayPlan, onStrayPlan } = props;
@@ -118,6 +119,8 @@ function Files({ upload, onChange, onStrayPlan, last, choose }: Props & { choose
 function Reading({ upload, onChange, reading, last, census }: Props & { upload: Upload }) {
   const current = reading.error ? undefined : reading.value;
   const { change, counts } = upload;
+  // The parts of the Bureau's own summary file are no tables by themselves.
+  const tables = counts.filter(({ name }) => !/\.(pl|dhc)$/i.test(name));
   const refused = reading.error instanceof InputError;
   // The form reads one level of one table. A file that it refuses may still be checked against the Bureau's.
   const mayBeCensus = (current ? current.preset || current.refusal : refused) && !upload.notCensus;
@@ -134,8 +137,8 @@ function Reading({ upload, onChange, reading, last, census }: Props & { upload: 
           </Button>
         </p>
       )}
-      {census && mayBeCensus && !reading.busy && counts.length === 1 && (
-        <Annotate key={counts[0]} file={counts[0]!} census={census} />
+      {census && mayBeCensus && !reading.busy && tables.length > 0 && tables.length <= MOST_OFFERED && (
+        <Annotate key={counts} files={tables} census={census} />
       )}
       {reading.busy && <Busy>Reading the file…</Busy>}
       <Failure

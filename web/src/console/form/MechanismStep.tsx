@@ -4,7 +4,7 @@ import { Check, Chips, Choices, Input, JsonField, type Option, Select } from "..
 import { attributeLabel, levelWord, type Table } from "../labels";
 import { Button } from "../parts";
 import { NOISES, PRESETS } from "../words";
-import { asJson, isGaussian, type MechanismForm } from "./mechanism";
+import { ASK_AGAIN, asJson, isGaussian, type MechanismForm } from "./mechanism";
 
 interface Props {
   form: MechanismForm;
@@ -94,7 +94,13 @@ export function MechanismStep({ form, onChange, table }: Props) {
               field="top_level"
               hint="If this is part of a larger release: the largest areas that you have in full."
               value={form.topLevel}
-              options={[["", "It is the whole release"], ...levels]}
+              options={[
+                ...(form.topLevel === ASK_AGAIN
+                  ? [[ASK_AGAIN, "Choose again, for this file…"] as Option]
+                  : []),
+                ["", "It is the whole release"],
+                ...levels,
+              ]}
               onChange={(topLevel) => set({ topLevel })}
             />
           )}

@@ -14,7 +14,7 @@ import { rememberUpload } from "../uploads";
 import { counted } from "../words";
 import { Assumptions, openLevels } from "./Assumptions";
 import { DataStep } from "./DataStep";
-import { BLANK_MECHANISM, is2020, mechanismSpec, SAMPLE_MECHANISM } from "./mechanism";
+import { ASK_AGAIN, BLANK_MECHANISM, is2020, mechanismSpec, SAMPLE_MECHANISM } from "./mechanism";
 import { MechanismStep } from "./MechanismStep";
 import { blankQuestion, everyCell } from "./questions";
 import { QuestionsStep, withPlan } from "./QuestionsStep";
@@ -134,7 +134,10 @@ function JobForm({ read, onUpload, strayPlan, onPlanChange }: JobFormProps) {
   const { upload, found, draft } = read;
   const [noise, setNoise] = useState(upload.sample ? SAMPLE_MECHANISM : BLANK_MECHANISM);
   const [topLevel, setTopLevel] = useAnswer(upload.counts, "");
-  const mechanism = useMemo(() => ({ ...noise, topLevel }), [noise, topLevel]);
+  const mechanism = useMemo(
+    () => ({ ...noise, topLevel: topLevel || (noise.topLevel && ASK_AGAIN) }),
+    [noise, topLevel],
+  );
   const setMechanism = (next: typeof noise) => (setNoise(next), setTopLevel(next.topLevel));
   const [chosen, setChosen] = useState<Partial<Asking>>({});
   const [checked, setChecked] = useAnswer(upload.counts, String(draft.reading?.guesses));
@@ -176,6 +179,7 @@ function JobForm({ read, onUpload, strayPlan, onPlanChange }: JobFormProps) {
       throw trial.error ?? refusal("", "The counts are still being checked. Try again in a moment.");
     const described = !given && mechanism.kind !== "independent" && mechanism.topLevel;
     const top = assumed ? openLevels(assumed).find(({ name }) => name === whole)?.name : described;
+    if (top === ASK_AGAIN) throw refusal("top_level", "Say how much of a larger release this file holds.");
     const others = upload.counts.length - 1;
     return {
       name:

@@ -52,6 +52,9 @@ export const SAMPLE_MECHANISM: MechanismForm = {
   ],
 };
 
+/** Stands for a `topLevel` that was given for another file. */
+export const ASK_AGAIN = "/";
+
 export const isGaussian = (form: MechanismForm): boolean => form.noise.endsWith("gaussian");
 
 export const is2020 = (kind: string): boolean => kind.startsWith("census-2020");

@@ -29,9 +29,10 @@ export interface Read {
   refusal?: InputError;
 }
 
-/** The files that were dropped on `last`. What was said of how much it covers is not said of them. */
+/** The files that were dropped on `last`. The form asks again what a census file holds in full. */
 export function dropped(upload: Upload, counts: File[], last?: Read): Upload {
-  const { top_level: _, name: __, ...options } = upload.options;
+  const { top_level, name: _, ...others } = upload.options;
+  const options = last?.preset || !top_level ? others : { ...others, top_level };
   return { ...upload, counts, options, notCensus: false, earlier: last, change: undefined };
 }
 
