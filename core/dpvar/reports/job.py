@@ -134,7 +134,12 @@ def _section(name: str, described: Described, rows: pa.Table, labels: Labels, co
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         checkpoint()
         lines += map(line, as_dicts(rows[start : start + _ROWS_AT_ONCE]))
-    plotted = [", ".join(filter(None, [own[0], *own[2 : 2 + len(axes)]])) for own in lines[:PLOTTED_ROWS]]
+    # The plot has little room, so it names the place only where the rows are of several.
+    is_one_place = bool(axes) and not of_districts and len(pc.unique(rows["geography"])) == 1
+    plotted = [
+        ", ".join(filter(None, [*own[: not is_one_place], *own[2 : 2 + len(axes)]]))
+        for own in lines[:PLOTTED_ROWS]
+    ]
     plot = interval_plot(as_dicts(rows[:PLOTTED_ROWS]), plotted, lambda tick: in_full(tick, is_percent))
 
     level = first["level"]
@@ -148,7 +153,8 @@ def _section(name: str, described: Described, rows: pa.Table, labels: Labels, co
     if not (has_codes := any(own[1] for own in lines)):
         table = [[own[0], *own[2:]] for own in table]
     grid = Grid(table[0], table[1:], len(heads) - (not has_codes), len(lasts))
-    return _Section(described.title or name, described.text, grid, plot, above and _tally(rows, above))
+    title = described.title or (f"{lines[0][0]}: {name}" if is_one_place and level != "root" else name)
+    return _Section(title, described.text, grid, plot, above and _tally(rows, above))
 
 
 def _tally(rows: pa.Table, above: str) -> str:
