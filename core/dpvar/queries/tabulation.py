@@ -85,7 +85,11 @@ class Tabulation:
     def shares_nodes(self, depth: int) -> bool:
         """Whether its places hold the same nodes many times over, as the districts of many plans do."""
         terms = self.places.terms[depth]
-        repeats = len(terms.nodes) > _SHARED_FROM * np.count_nonzero(np.bincount(terms.nodes))
+        if self.places.level != AREA or len(self.places) <= _SHARED_FROM:
+            return False
+        repeats = len(terms.nodes) > _SHARED_FROM * np.count_nonzero(
+            np.bincount(terms.nodes - terms.nodes.min())
+        )
         return bool(repeats and (terms.weights == 1).all())
 
     def answers(self, histograms: Histograms) -> sparse.csr_array:

@@ -1,5 +1,7 @@
 """A publisher's own function in place of a mechanism's spec."""
 
+import json
+
 import numpy as np
 import opendp.prelude as dp
 import pandas as pd
@@ -7,6 +9,7 @@ import polars as pl
 import pytest
 
 import dpvar
+from dpvar.checksums import CHECKSUMS_FILE, write_checksums
 from tests.dense import assert_rows_are
 
 RELEASE = {"levels": ["county", "town"], "attributes": [{"name": "age", "categories": ["young", "old"]}]}
@@ -126,4 +129,25 @@ def test_the_manuals_spec_for_opendp_has_the_variance_of_its_sampler(make, kind,
         abs(squares.mean() - row["variance"])
         < 5 * squares.std() / np.sqrt(len(squares))
         < 0.12 * row["variance"]
+    )
+
+
+def test_replicates_that_were_saved_in_format_1_open_and_say_what_they_lack(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def clamped(table):
+        frame = table.to_pandas()
+        return frame.assign(count=(frame["count"] + rng.integers(-5, 6, len(frame))).clip(lower=0))
+
+    (made := run(clamped)).save(tmp_path / "kept")
+    for name in ("function.npz", CHECKSUMS_FILE):
+        (tmp_path / "kept" / name).unlink()
+    head = tmp_path / "kept" / "job.json"
+    head.write_text(json.dumps(json.loads(head.read_text()) | {"format_version": 1}))
+    write_checksums(tmp_path / "kept")
+    found = dpvar.Replicates.open(tmp_path / "kept").query(CELLS)
+    assert found.table["rmse"] == made.query(CELLS).table["rmse"]
+    assert (found.rows()[0]["flags"], found.doubts[-1].code) == (
+        ["small_count", "approximate"],
+        "no_closed_form",
     )
