@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from dpvar.estimates.rows import IntervalUsed
+from dpvar.reports.labels import attribute_label, category_label, group_label
 from dpvar.reports.record import Described, Record
 from dpvar.spec.districts import DistrictOptions
 from dpvar.spec.query import Query
@@ -20,28 +21,6 @@ INTERVALS: dict[IntervalUsed, str] = {
     "bias_range": "the standard error, and a bias of anything up to twice what the replicates show",
     "bounds": "bounds that allow for the way that noise biases the figure",
     "gamma": "the gamma interval for Poisson events (Fay and Feuer 1997), joined to that of the noise",
-}
-_RACES = {
-    "white": "white",
-    "black": "Black",
-    "aian": "American Indian or Alaska Native",
-    "asian": "Asian",
-    "nhpi": "Native Hawaiian or Pacific Islander",
-    "other": "some other race",
-}
-GROUPS = {
-    "minority": "Hispanic or not white alone",
-    "hispanic": "Hispanic",
-    "not_hispanic": "not Hispanic",
-    "voting_age": "18 or over",
-    "under_18": "under 18",
-    "two_or_more_races": "of two or more races",
-    **{f"{race}_alone": f"{words} alone" for race, words in _RACES.items()},
-    **{f"{race}_alone_not_hispanic": f"{words} alone, not Hispanic" for race, words in _RACES.items()},
-    **{
-        f"{race}_alone_or_in_combination": f"{words} alone or in combination"
-        for race, words in _RACES.items()
-    },
 }
 _LABELS_SHOWN = 8
 
@@ -93,9 +72,9 @@ def _sentence(query: Query) -> str:
         ):
             if isinstance(base, Selection):
                 return f"{own}, {verb} that over {_count(base)}."
-        return f"{own}{f', by {listing(query.by)}' if query.by else ''}."
+        return f"{own}{f', by {_by(query.by)}' if query.by else ''}."
     if query.share_of is not None:
-        split = f" of the same {listing(query.share_of.by)}" if query.share_of.by else ""
+        split = f" of the same {_by(query.share_of.by)}" if query.share_of.by else ""
         return f"Of {_count(query.share_of)}{split}: the share that is also in {counted}."
     for other, verb in ((query.minus, "less"), (query.ratio_to, "divided by")):
         if isinstance(other, float):
@@ -114,7 +93,11 @@ def _sentence(query: Query) -> str:
         how = f", directly standardised by {standard.attribute}" if standard else ""
         how += ", with the chance variation of the events" * (query.rate.events == "poisson")
         return f'The rate of "{query.rate.numerator.column}" per {query.rate.per:,.10g} in {counted}{how}.'
-    return f"{_capital(counted)}{f', by {listing(query.by)}' if query.by else ''}."
+    return f"{_capital(counted)}{f', by {_by(query.by)}' if query.by else ''}."
+
+
+def _by(names: Sequence[str]) -> str:
+    return listing(list(map(attribute_label, names)))
 
 
 def _count(chosen: Selection) -> str:
@@ -128,10 +111,13 @@ def _count(chosen: Selection) -> str:
 
 def _conditions(chosen: Condition) -> list[str]:
     def where(kept: Mapping[str, Sequence[str]]) -> list[str]:
-        return [f"{name} is {listing(_some(labels), 'or')}" for name, labels in kept.items()]
+        return [
+            f"{attribute_label(name)}: {listing(_some([category_label(name, one) for one in labels]), 'or')}"
+            for name, labels in kept.items()
+        ]
 
     left_out = [f"except where {' and '.join(where(chosen.where_not))}"] if chosen.where_not else []
-    return [*(GROUPS[group] for group in chosen.groups), *where(chosen.where), *left_out]
+    return [*(group_label(group) for group in chosen.groups), *where(chosen.where), *left_out]
 
 
 def _some(items: Sequence[str]) -> list[str]:
