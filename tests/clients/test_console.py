@@ -194,7 +194,7 @@ def test_a_million_rows_are_searched_and_sorted_while_the_page_keeps_drawing(pag
         assert [[row["Place"], row["Kind"], row["Published"]] for row in table(page)] == shown(
             rows.nlargest(15, "count")
         )
-        page.get_by_label("Search").press_sequentially("p0999 k07")
+        field(page, "Search").press_sequentially("p0999 k07")
         matching = rows[rows["place"].str.startswith("p0999") & (rows["kind"] == "k07")]
         assert [[row["Place"], row["Kind"], row["Published"]] for row in table(page)] == shown(
             matching.nlargest(15, "count")
