@@ -22,7 +22,8 @@ def described_things(node, place=""):
         if holds_things or place == "/tags" or (isinstance(child, dict) and "operationId" in child):
             yield f"{place}/{key}", child
         if key not in ("example", "default"):
-            yield from described_things(child, f"{place}/{key}")
+            # A field may itself be named "properties", as in GeoJSON.
+            yield from described_things(child, f"{place}/{key}{'.' * (holds_things and key == 'properties')}")
 
 
 def test_everything_is_described():

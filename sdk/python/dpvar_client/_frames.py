@@ -4,7 +4,7 @@ import io
 import sys
 from collections.abc import Iterable
 from importlib.util import find_spec
-from typing import Any, Literal, TypeAlias, get_type_hints
+from typing import Any, Literal, NotRequired, TypeAlias, get_origin, get_type_hints
 
 from dpvar_client.types import Row
 
@@ -13,6 +13,9 @@ Frame: TypeAlias = Any
 Library: TypeAlias = Literal["pandas", "polars"]
 
 _HINTS = get_type_hints(Row)
+_OCCASIONAL = {
+    name for name, hint in get_type_hints(Row, include_extras=True).items() if get_origin(hint) is NotRequired
+}
 
 
 def library_of(table: object) -> Library | None:
@@ -73,8 +76,8 @@ def to_frame(rows: Iterable[Row], library: Library | None = None) -> Frame:
         if field == "cell":
             for name in dict.fromkeys(name for row in listed for name in row["cell"]):
                 columns[name] = [row["cell"].get(name) for row in listed]
-        else:
-            columns[field] = [row[field] for row in listed]
+        elif field not in _OCCASIONAL or any(field in row for row in listed):
+            columns[field] = [row.get(field) for row in listed]
     kinds = {name: _kind(name) for name in columns}
     if library == "polars":
         import polars
