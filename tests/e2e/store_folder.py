@@ -10,6 +10,7 @@ from pathlib import Path
 
 from dpvar import __version__, bootstrap
 from dpvar_service import examples
+from tests.bureau import publish, small_state
 from tests.servers.stack import TOWNS, Stack, dpvar
 
 
@@ -39,10 +40,18 @@ def one_of_each(api):
         path = f"/v1/jobs/{job['id']}"
         yield from (path, f"{path}/spec", f"/v1/releases/{job['release_id']}")
         yield f"{path}/report" if job["kind"] == "study" else f"{path}/estimates"
+    state = api.ended(
+        api.submit({"release": {"census_2020": "WY"}, "replicates": 3, "keep_replicates": True})
+    )
+    api.expect(200, "PUT", "/v1/publications/wy", json={"job_id": state["id"]})
+    yield f"/v1/jobs/{state['id']}/estimates"
+    for variable in ("P2_002N", "P5_001N", "H1_003N"):
+        yield f"/v1/publications/wy/rows?level=place&geography=5610000&variable={variable}"
 
 
 def main(folder):
-    with Stack(folder) as stack:
+    mirror = publish(folder / "mirror", "56", small_state().zip())
+    with Stack(folder, census_url=mirror, cache_dir=folder / "cache") as stack:
         key = dpvar("keys", "create", env=stack.env).stdout.strip()
         api = stack.client(key)
         stack.serve(workers=1)

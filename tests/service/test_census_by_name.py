@@ -124,6 +124,12 @@ def test_a_state_stands_for_a_release_and_all_its_tables_are_kept(stack):
     assert (answer["left"], answer["moe"]) == (town["value"][1], town["moe"][1])
     found = stack.api.expect(200, "GET", f"{path}/geographies?level=place&search=canon&within=56003")
     assert [(one["id"], one["name"]) for one in found["geographies"]] == [("5630000", "Cañon city")]
+    [state] = stack.api.expect(200, "GET", f"{path}/rows")["estimates"]
+    assert (state["geography_name"], state["value"], state["flags"]) == ("Wyoming", 576851, ["invariant"])
+    block = stack.api.expect(
+        200, "GET", f"{path}/rows?level=block&geography=560010001001000&variable=P2_002N"
+    )
+    assert numbers(block["estimates"]) == numbers(asked("560010001001000", ["P2_002N"]))
 
     for file in stack.data.glob(f"arrays/jobs/{job['id']}/*/census-1/*-003/replicates.arrow"):
         file.write_bytes(bytes(file.stat().st_size))

@@ -80,16 +80,17 @@ def test_the_curl_commands(folder):
     binary("curl", "apt-get install curl")
     binary("jq", "apt-get install jq")
     (folder / "study.json").write_text(json.dumps({"release": TOWNS["release"], "releases": 1}))
-    with Stack(folder / "server") as stack:
+    small_state().table("050").filter(regex="GEO_ID|P1_001").to_csv(folder / "mine.csv", index=False)
+    with Stack(folder / "server", census_url=publish(folder, "56", small_state().zip())) as stack:
         stack.serve(workers=1)
-        job = key = ""
+        job = ""
         for line in commands("docs/studies.md", "curl") + commands("docs/api.md", "curl"):
-            if "$KEY" in line and not key:
-                key = dpvar("keys", "create", env=stack.env).stdout.strip()
             line = line.replace("localhost:8000", stack.url).replace("curl", "curl --fail-with-body", 1)
-            reply = shell(line, folder, JOB=job, KEY=key)
-            if "--json" in line:
-                job = stack.client(key).ended(json.loads(reply))["id"]
+            reply = shell(line.replace('IL"', 'WY"'), folder, JOB=job)
+            if "--json" in line or "/census/" in line:
+                ended = stack.api.ended(json.loads(reply))
+                job = ended["id"]
+                assert ended["status"] == "succeeded", ended
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

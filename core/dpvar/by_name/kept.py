@@ -61,6 +61,8 @@ class _Run(KeptJob):
         self._whole = whole
 
     def compile(self, query: Query, place: str, reporting: Reporting, allowance: Allowance) -> CompiledQuery:
+        if query.level is None and query.areas is None and query.areas_from is None:
+            query = query.model_copy(update={"level": "state"})  # The root is the nation.
         if self._whole.is_by_name(query):
             listed = self._whole.listed(query, place)
             owners, blocks = listed.blocks()
