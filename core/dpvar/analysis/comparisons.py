@@ -91,6 +91,8 @@ class _Comparer:
         else:
             right = self._operand(asked.right, f"{place}.right", asked)
             matched = _matched(left.query, right.query, f"{place}.right") if right.query else 0 * rows
+            if left.job is right.job:
+                _check_units(asked, place)
         a, b = left.side.estimate, right.side.estimate.take(matched)
         gap = differences(left, right, (rows, matched), self._reporting, self._allowance)
         if left.job is not right.job and (noisy := ~(a.has(CERTAIN) | b.has(CERTAIN))).any():
@@ -143,6 +145,18 @@ class _Comparer:
             alike = (other for other in self._jobs.values() if other.input_hash == job.input_hash)
             self._jobs[job_id] = next(alike, job)
         return self._jobs[job_id]
+
+
+def _check_units(asked: Comparison, place: str) -> None:
+    def amount(side: RowOperand) -> str | None:
+        name, is_ratio = side.mean or side.sum, side.share_of is not None or side.ratio_to is not None
+        return name if isinstance(name, str) and not is_ratio else None
+
+    if isinstance(asked.left, RowOperand) and isinstance(asked.right, RowOperand):
+        ours, theirs = amount(asked.left), amount(asked.right)
+        if (ours is None) != (theirs is None):
+            message = f'one side is an amount of "{ours or theirs}" and the other is not, so they have no'
+            raise InputError.at(place, f"{message} difference. Give both sides a `sum` or a `mean`.")
 
 
 def _shared_noise(

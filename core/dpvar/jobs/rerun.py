@@ -4,7 +4,7 @@ Two things cannot be seen from those runs: how large a withheld count can be, an
 zero hides. The function is tried on other counts for those.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from tempfile import TemporaryFile
 from typing import Any
@@ -23,6 +23,7 @@ _TAKES_ANY_COUNTS = {"type": "independent", "noise": "gaussian", "scale": 1}
 """Stands in the release's spec while its table is read. No number comes from it."""
 _TRIALS = 50
 _DOUBLINGS = 32
+_CELLS_TRIED = 1000
 _CLEAR_OF_ZERO = 8
 """In standard errors."""
 _VALUES_AT_ONCE = 2**20
@@ -77,7 +78,9 @@ def rerun(
         raise InputError.at(PLACE, f"{message} If it sets a seed, set that outside it.")
     nonnegative = bool(released[0].min() >= 0 and not any((run[0] < 0).any() for run in drawn))
     integer = bool(call.whole[0] and not any((run[0] % 1 > 0).any() for run in drawn))
-    trials = _Trials(call, bounds, zero_withholds=nonnegative and _withholds_as_zero(drawn[:, 0]))
+    trials = _Trials(
+        call, bounds, zero_withholds=nonnegative and _withholds_as_zero(call, bounds, drawn[:, 0])
+    )
     seen = sum(trials.mark(run) for run in drawn)
 
     limits, variances, is_known = None, np.zeros(released.shape), np.ones(released.shape[1], bool)
@@ -109,7 +112,25 @@ def rerun(
     return replace(release, function=made)
 
 
-def _withholds_as_zero(counts: Floats) -> bool:
+def _withholds_as_zero(call: Caller, bounds: list[list[float]], counts: Floats) -> bool:
+    """`counts` has shape (replicates, rows).
+
+    One group's small counts can fill another's gap, so cells that are mostly zero are tried one by one too.
+    """
+    if _has_gap(counts):
+        return True
+    low = np.flatnonzero(sum(run == 0 for run in counts) > 0.75 * len(counts))
+    if not len(low):
+        return False
+    low, rows = low[:: 1 + len(low) // _CELLS_TRIED], np.zeros(counts.shape[1], bool)
+    rows[low] = True
+    tried, doublings = np.ones(len(rows)), int(np.log2(2 + call.values[0].max())) + 2
+    runs = _Trials(call, bounds, zero_withholds=True).search(rows, tried, doublings)
+    found = np.nan_to_num([np.rint(tried[low]) + errors[0, low] for errors in runs])
+    return any(own[own > 0].min(initial=np.inf) > 2 and _has_gap(own[None]) for own in found.T)
+
+
+def _has_gap(counts: Floats) -> bool:
     """Whether there are zeros, then a gap, and then as wide a span that is well filled.
 
     Clamping leaves no gap, and rounding to fives leaves one value in that span.
@@ -162,37 +183,39 @@ class _Trials:
         errors = [self.errors(rows, np.full(len(rows), np.ceil(count)))[0] for _ in range(_TRIALS)]
         return np.asarray(np.nan_to_num(np.var(errors, axis=0, ddof=1)))
 
+    def search(self, rows: Bools, counts: Floats, doublings: int) -> Iterator[Floats]:
+        """Each trial's errors, as these rows' `counts` are moved to where half of the runs publish them.
+
+        A count is doubled until it is published. It then steps down when it is, and up when it is not, by
+        ever less (Robbins and Monro). One that is never published goes back to zero.
+        """
+        waiting = rows.copy()
+        for _ in range(doublings):
+            if waiting.any():
+                yield (errors := self.errors(rows, np.rint(counts)))
+                waiting &= np.isnan(errors[0])
+                counts[waiting] *= 2
+        for step in range(_TRIALS if (rows & ~waiting).any() else 0):
+            counts[waiting] = 0
+            yield (errors := self.errors(rows, np.rint(counts)))
+            counts += np.where(np.isnan(errors[0]), 1, -1) * np.maximum(counts, 4) * 2 / (step + 5)
+            np.maximum(counts, 0, out=counts)
+
     def thresholds(self, rows: Bools) -> tuple[Floats, Floats]:
         """For these rows: the count that is published half of the time, and the variances of their noise.
 
-        A count is doubled until it is published. It then steps down when it is, and up when it is not, by
-        ever less (Robbins and Monro). The limit is no lower than the least count that came out.
+        The limit is no lower than the least count that came out.
         """
-        counts, waiting = np.ones(len(rows)), rows.copy()
-        squares, seen, least = (
-            np.zeros(self._call.values.shape),
-            np.zeros(len(rows)),
-            np.full(len(rows), np.inf),
-        )
-
-        def published() -> Bools:
-            errors = self.errors(rows, np.rint(counts))
-            found: Bools = ~np.isnan(errors[0])
+        counts, least = np.ones(len(rows)), np.full(len(rows), np.inf)
+        squares, seen = np.zeros(self._call.values.shape), np.zeros(len(rows))
+        for errors in self.search(rows, counts, _DOUBLINGS):
+            found = ~np.isnan(errors[0])
             squares[:, found] += errors[:, found] ** 2
             seen[found] += 1
             np.fmin(least, np.rint(counts) + errors[0], out=least)
-            return found
-
-        for _ in range(_DOUBLINGS):
-            if waiting.any():
-                waiting &= ~published()
-                counts[waiting] *= 2
-        for row in np.flatnonzero(waiting)[:1].tolist():
+        for row in np.flatnonzero(rows & (seen == 0))[:1].tolist():
             message = f"your function withholds {self._call.described(row)} however large it is, so nothing"
             raise InputError.at(
                 PLACE, f"{message} bounds that count. Return its row, or leave it out of the table."
             )
-        for step in range(_TRIALS if rows.any() else 0):
-            counts += np.where(published(), -1, 1) * np.maximum(counts, 4) * 2 / (step + 5)
-            np.maximum(counts, 0, out=counts)
         return np.where(rows, np.maximum(least, counts), 0), squares / np.maximum(seen, 1) * rows

@@ -249,6 +249,32 @@ def test_a_function_that_withholds_gives_what_its_spec_does(tmp_path, as_zero):
     assert (total["value"] < 0.9 * truth["count"].sum(), pd.isna(total["reliability"])) == (True, True)
 
 
+@pytest.mark.parametrize("by", ["group", "state", None])
+def test_zeros_under_a_threshold_of_some_cells_alone_are_unknown(by):
+    rng, truth = np.random.default_rng(0), towns(60, 15).drop(columns="income")
+
+    def publish(table):
+        frame = table.to_pandas()
+        noisy = frame["count"] + np.subtract(*rng.geometric(0.8, (2, len(frame))))
+        least = np.where(frame[by].isin(["a", "n"]), 20, 0) if by else 0
+        return frame.assign(count=noisy * (noisy >= least))
+
+    truth.loc[::7, "count"] = 0
+    listed = truth[["state", "town"]].drop_duplicates()
+    found = dpvar.bootstrap({"release": TABLE}, publish(pa.table(truth)), listed, mechanism=publish)
+    [total] = found.query({"name": "total"}).rows()
+    assert ("partly_suppressed" in total["flags"]) == bool(by)
+    assert total["lower"] < truth["count"].sum() < total["upper"]
+
+
+def test_dollars_are_not_compared_with_people():
+    replicates, income = dpvar.bootstrap({"release": release(), "replicates": 5}, towns(4)), {"sum": "income"}
+    with pytest.raises(dpvar.InputError, match='one side is an amount of "income"'):
+        replicates.compare({"name": "c", "left": {}, "right": income})
+    share = {"where": {"group": ["a"]}, "share_of": {}}
+    assert replicates.compare({"name": "c", "left": share, "right": share | income})["comparisons"]
+
+
 @pytest.mark.slow
 def test_a_study_tries_a_function_at_several_budgets():
     table = TABLE | {"sums": [{"name": "income", "bounds": [0, MOST]}]}
