@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -183,14 +183,14 @@ def as_label(value: object) -> str:
 def projector(source: pyproj.CRS | str, target: pyproj.CRS | str, place: str) -> Callable[[Floats], Floats]:
     """For points of shape (n, 2), x first. PROJ fetches no grid for it, whatever its settings."""
 
+    made = cache(lambda: pyproj.Transformer.from_crs(source, target, always_xy=True))
+
     def project(points: Floats) -> Floats:
         with _NETWORK:
             was_enabled = _network.is_network_enabled()
             _network.set_network_enabled(False)
             try:
-                return np.column_stack(
-                    pyproj.Transformer.from_crs(source, target, always_xy=True).transform(*points.T)
-                )
+                return np.column_stack(made().transform(*points.T))
             except pyproj.exceptions.ProjError:
                 raise InputError.at(
                     place, f"its projection is not one of the Earth. {_SAY_PROJECTION}"

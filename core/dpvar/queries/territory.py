@@ -1,7 +1,7 @@
 """Where a release's lowest geographies are: their interior points, and their outlines if those are given."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -23,6 +23,7 @@ _POINT = (r"intptlon\d*|longitude|lon|lng", r"intptlat\d*|latitude|lat")
 _SQUARE_METRES = (r"aland\d*", r"awater\d*")
 _SLIVER = 0.02
 """A share of an area that two drawings of one boundary may differ by."""
+_GRID = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,16 +96,33 @@ class Territory:
             covered = inside.sum() + shapely.area(self.outlines[np.setdiff1d(held, edge)]).sum()
             is_cut = (inside > _SLIVER * sizes) & (inside < (1 - _SLIVER) * sizes)
             return edge[is_cut], bool(covered < (1 - _SLIVER) * shape.area)
-        if self._hull.contains(shape):
+        if (sizes := self.square_metres) is None:
+            beyond = 0 if self._hull.contains(shape) else shape.difference(self._surroundings).area
+            return held[:0], bool(beyond > _SLIVER * shape.area)
+        flat = shapely.transform(shape, self._flatten)
+        # Blocks that are cut make up for each other, but for the square root of their number.
+        if (1 - _SLIVER) * flat.area <= sizes[held].sum() + np.linalg.norm(sizes[held]):
             return held[:0], False
-        if self.square_metres is not None:
-            # Blocks that are cut make up for each other, but for the square root of their number.
-            sizes, flat = (
-                self.square_metres[held],
-                shapely.transform(shape, projector(self.crs, EQUAL_AREA, "crs")),
-            )
-            return held[:0], bool((1 - _SLIVER) * flat.area > sizes.sum() + np.linalg.norm(sizes))
-        return held[:0], bool(shape.difference(self._surroundings).area > _SLIVER * shape.area)
+        # Among the points, what is left over is a hole or a bay in the release, or part of a large neighbour.
+        return held[:0], not self._hull.contains(shape) or self._has_gap(flat, np.sqrt(sizes))
+
+    def _has_gap(self, flat: BaseGeometry, widths: Floats) -> bool:
+        """Whether over a sliver of it is further from each leaf's point than that leaf is wide."""
+        corners, (x, y) = np.reshape(flat.bounds, (2, 2)), self._flat_points.T
+        grid = np.stack(np.meshgrid(*np.linspace(*corners, _GRID).T), axis=-1).reshape(-1, 2)
+        inside = shapely.points(grid[shapely.contains_xy(flat, *grid.T)])
+        (west, south), (east, north) = corners
+        near = (x + widths > west) & (x - widths < east) & (y + widths > south) & (y - widths < north)
+        _, reached = shapely.STRtree(inside).query(shapely.points(x[near], y[near]), "dwithin", widths[near])
+        return len(np.unique(reached)) < (1 - _SLIVER) * len(inside)
+
+    @cached_property
+    def _flatten(self) -> Callable[[Floats], Floats]:
+        return projector(self.crs, EQUAL_AREA, "crs")
+
+    @cached_property
+    def _flat_points(self) -> Floats:
+        return self._flatten(self.points)
 
     @cached_property
     def _from_west(self) -> tuple[Ints, Floats]:

@@ -109,6 +109,16 @@ def test_a_point_on_a_boundary_counts_once(town):
     ]
 
 
+def test_a_shape_over_a_hole_in_the_release_is_incomplete():
+    kept = ~((X > 0) & (X < 5) & (Y > 0) & (Y < 5))
+    sizes = BLOCKS.assign(ALAND20=OUTLINES.to_crs(6933).area.round().astype(int), AWATER20=0)
+    shapes = {"over": box(0.5, 0.5, 5, 5), "beside": box(0.5, 0.5, 1, 5)}
+    for rows, expected in ((kept, [["incomplete_geography"], []]), (X >= 0, [[], []])):
+        found = dpvar.estimate(JOB | {"queries": [{"name": "q", "areas": shapes}]}, COUNTS[rows], sizes[rows])
+        flags = {row["geography"]: row["flags"] for row in found.rows()}
+        assert [flags["over"], flags["beside"]] == expected
+
+
 @pytest.mark.parametrize("blocks", [None, OUTLINES], ids=["points", "outlines"])
 def test_a_plan_that_is_larger_than_the_release_has_no_deviations(town, blocks):
     larger = drawn(box(0, 0, 3, 6), box(3, 0, 9, 6), box(9, 0, 12, 6))
