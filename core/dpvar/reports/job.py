@@ -117,6 +117,7 @@ def _section(name: str, described: Described, rows: pa.Table, labels: Labels, co
         place, code = labels.place(row), row["geoid"] or row["geography"]
         shown = Shown.of(row["value"], row["lower"], row["upper"], is_percent)
         error = row["std_error"] if row["rmse"] is None else row["rmse"]
+        is_unsure = "never_varied" in row["flags"] or row["lower"] != row["upper"]
         return [
             place,
             "" if code in (place, "root") else code,
@@ -124,7 +125,7 @@ def _section(name: str, described: Described, rows: pa.Table, labels: Labels, co
             shown.value,
             shown.margin,
             shown.interval,
-            "not known" if not error and "never_varied" in row["flags"] else error_size(error, is_percent),
+            "not known" if not error and is_unsure else error_size(error, is_percent),
             row["reliability"] or "",
             *[ANSWERS.get(row.get("above_threshold") or "", "")] * (threshold is not None),
             ", ".join(WORDING[flag].label for flag in row["flags"]),

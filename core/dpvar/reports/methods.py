@@ -68,13 +68,14 @@ def citations(record: Record, intervals: Collection[IntervalUsed]) -> list[str]:
 
 def _data(record: Record) -> str:
     release = record.release
-    name = census_tables(release, record.variables)
-    name = name or (f'the release "{release.name}"' if release.name else "a published table")
+    census = census_tables(release, record.variables)
+    name = census or (f'the release "{release.name}"' if release.name else "a published table")
     if record.variables:
         return f"The data are {name}."
     names = [attribute.name for attribute in release.attributes]
     by = f" by {listing(names)} ({release.cells:,} cells)" if names else ""
     level = release.levels[-1] if release.levels else None
+    by = "" if census else by
     where = f" for {release.nodes[level]:,} geographies at the {level} level" if level else ""
     total = "" if release.total is None else f", which add up to {release.total:,.0f}"
     return f"The data are {name}: counts{by}{where}{total}."

@@ -40,18 +40,25 @@ def test_a_report_holds_every_county_and_says_its_state(tmp_path):
 @pytest.mark.parametrize(
     ("header", "source"),
     [
-        ("P1_001N", "table P1 of the 2020 Census&#39;s redistricting file"),
-        ("H1_001N,H1_002N,H1_003N", "table H1 of the 2020 Census&#39;s redistricting file"),
+        ("P1_001N", "the 2020 Census&#39;s table of population"),
+        ("H1_001N,H1_002N,H1_003N", "the 2020 Census&#39;s table of housing by occupancy"),
+        # The DHC's P3, which has the categories of the redistricting file's P1.
+        (
+            ",".join(f"P3_00{line}N" for line in range(1, 9)),
+            "the 2020 Census&#39;s table of population by race",
+        ),
     ],
 )
 def test_a_census_report_names_the_table_and_not_the_file(tmp_path, header, source):
-    counts = ",".join(["500", "450", "50"][: header.count(",") + 1])
+    counts = ",".join(["500", "450", "50", *"00000"][: header.count(",") + 1])
     text = f"GEO_ID,{header}\n1400000US17031000100,{counts}\n1400000US17031000200,{counts}\n"
     preset = {"type": "preset", "name": "census-2020-pl94" + "-units" * ("H1" in header)}
-    job = {"release": {"name": "download (3).csv", "mechanism": preset}, "replicates": 5}
+    reading = {"product": "dhc"} if "P3" in header else {}
+    job = {"release": {"name": "download (3).csv", "mechanism": preset, "reading": reading}, "replicates": 5}
     page = report(dpvar.estimate(job, pd.read_csv(io.StringIO(text), dtype=str)), tmp_path)
     assert f"<h1>Error bars: {source}" in page
     assert f"The data are {source}" in page
+    assert "table P1" not in page
     assert "download (3)" not in page.partition("<h2>Methods")[2]
 
 
