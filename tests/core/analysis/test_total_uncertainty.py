@@ -73,6 +73,12 @@ def test_with_no_privacy_noise_the_interval_is_fay_and_feuers():
     job = {"release": release, "queries": [query], "confidence": 0.95, "interval": "normal"}
     [row] = dpvar.estimate(job, pd.DataFrame({"age": ages, "count": births})).rows()
     assert [round(row[name], 1) for name in ("value", "lower", "upper")] == [75.5, 67.7, 188.3]
+    each = 1e5 * np.array(standard) / sum(standard) / births
+    y, v, w = each @ cases, each**2 @ cases, each.max()
+    ends = stats.gamma.ppf(
+        [0.025, 0.975], [y**2 / v, (y + w) ** 2 / (v + w**2)], scale=[v / y, (v + w**2) / (y + w)]
+    )
+    assert [row["lower"], row["upper"]] == pytest.approx(ends, rel=1e-4)
     assert (row["interval"], row["privacy_share"], row["flags"]) == ("gamma", 0, [])
 
 
