@@ -95,8 +95,8 @@ _WORDS = {
     Flag.ERROR_UNKNOWN: ("error unknown", "No error could be given that is known to be right."),
     Flag.OUTSIDE_INTERVAL: (
         "outside its interval",
-        "The publisher's adjustments push figures like this one steadily in one direction, so the true "
-        "figure probably lies to one side of the published one.",
+        "The true figure probably lies to one side of the published one. The publisher's adjustments push "
+        "such figures steadily one way, or noise has taken this one beyond what it can be.",
     ),
     Flag.BIAS_UNKNOWN: (
         "bias unknown",

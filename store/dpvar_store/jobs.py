@@ -188,19 +188,23 @@ class Jobs:
 
         return change() if pinned else self._disk.making_room(change)
 
-    def delete(self, tenant: str, job_id: str) -> None:
+    def delete(self, tenant: str, job_id: str, *, keep_release: bool = False) -> None:
         """Stops the job if it runs. Its tokens go too, and so does an inline release that has no other."""
-        self._delete(tenant, job_id, lambda job: True)
+        self._delete(tenant, job_id, lambda job: True, keep_release)
 
-    def _delete(self, tenant: str, job_id: str, is_due: Callable[[JobRecord], bool]) -> bool:
-        folders = self._disk.making_room(lambda: self._drop(tenant, job_id, is_due))
+    def _delete(
+        self, tenant: str, job_id: str, is_due: Callable[[JobRecord], bool], keep_release: bool = False
+    ) -> bool:
+        folders = self._disk.making_room(lambda: self._drop(tenant, job_id, is_due, keep_release))
         # What is left is listed as garbage, and collected later.
         with suppress(StoreError):
             for folder in folders:
                 self._garbage.remove_now(folder)
         return bool(folders)
 
-    def _drop(self, tenant: str, job_id: str, is_due: Callable[[JobRecord], bool]) -> list[str]:
+    def _drop(
+        self, tenant: str, job_id: str, is_due: Callable[[JobRecord], bool], keep_release: bool
+    ) -> list[str]:
         """Returns the folders that are no longer needed."""
         with self._database.write_for(tenant) as connection:
             if not is_due(job := self._read(connection, tenant, job_id)):
@@ -215,7 +219,7 @@ class Jobs:
                     f"Job {job_id} is pinned. Unpin it first, with DELETE /v1/jobs/{job_id}/pin."
                 )
             own = select(releases.c.id).join(jobs).where(jobs.c.id == job_id, releases.c.inline)
-            inline = connection.scalar(own.where(releases.c.tenant == tenant))
+            inline = None if keep_release else connection.scalar(own.where(releases.c.tenant == tenant))
             connection.execute(jobs.delete().where(jobs.c.id == job_id))
             self._garbage.add(connection, job_folder(job_id))
             if inline is None or connection.scalar(select(exists().where(jobs.c.release_id == inline))):

@@ -26,7 +26,7 @@ def test_a_job_that_was_kept_is_not_deleted_later(page, open_server):
     entry = page.locator(".jobs li", has_text=job["id"])
     entry.get_by_role("button", name="Delete the job").click()
     dialog = page.get_by_role("dialog")
-    for words in ("99% confidence", "ε = 1", "so they are deleted too"):
+    for words in ("99% confidence", "ε = 1"):
         expect(dialog).to_contain_text(words)
     page.context.set_offline(True)
     button(page, "Delete for good").click()
@@ -36,6 +36,18 @@ def test_a_job_that_was_kept_is_not_deleted_later(page, open_server):
     open_server.api.expect(200, "GET", f"/v1/jobs/{job['id']}")
     open_server.api.delete(f"/v1/jobs/{job['id']}")
     expect(entry).to_have_count(0)
+
+
+@pytest.mark.parametrize("ticked", [False, True])
+def test_inline_counts_are_deleted_only_if_the_box_is_ticked(page, open_server, ticked):
+    job = towns(open_server)
+    page.goto(f"{open_server.url}/#/jobs")
+    entry = page.locator(".jobs li", has_text=job["id"])
+    entry.get_by_role("button", name="Delete the job").click()
+    page.get_by_role("dialog").get_by_label("Also delete the uploaded counts").set_checked(ticked)
+    button(page, "Delete for good").click()
+    expect(entry).to_have_count(0)
+    open_server.api.expect(404 if ticked else 200, "GET", f"/v1/releases/{job['release_id']}")
 
 
 def test_a_running_job_that_is_deleted_elsewhere_says_so(page, open_server):

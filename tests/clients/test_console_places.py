@@ -75,6 +75,7 @@ def test_a_name_that_is_unclear_or_unknown_is_asked_about(page, server):
     page.get_by_role("link", name="Go back to the form").click()
     expect(field(page, "Place")).to_have_value("Unoin, WY")
     field(page, "Confidence").select_option("0.99")
+    field(page, "Test if it is above").fill("0")
     look_up(page, "Union, WY")
     expect(button(page, "Union township, WY")).to_be_visible()
     check_screen(page, "which-place")
@@ -84,6 +85,12 @@ def test_a_name_that_is_unclear_or_unknown_is_asked_about(page, server):
     assert [row["Published"] for row in table(page)] == [f"{village['P1_001N']:,}"]
     assert server.api.rows({"id": job_shown(page)})[0]["confidence"] == 0.99
     server.api.expect(404, "GET", f"/v1/jobs/{unclear}")
+    page.get_by_role("link", name="Jobs", exact=True).click()
+    expect(page.locator(".jobs li").first).to_contain_text("above 0?")
+    page.locator(".jobs li").first.get_by_role("link").first.click()
+    assert table(page)[0]["Above 0?"] == "above"
+    assert pd.read_csv(download(page, "CSV"))["above_threshold"].tolist() == ["yes"]
+    assert "Above 0?" in download(page, "Download the report").read_text()
 
 
 def test_another_table_is_found_by_its_words_and_given_for_each_tract(page, server):

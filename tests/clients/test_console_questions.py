@@ -92,7 +92,10 @@ def test_districts_come_from_dropped_shapes(page, open_server, tmp_path):
 
     page.goto(open_server.url)
     drop(page, shared(RHODE_ISLAND))
-    drop(page, wards(1), on="[data-field=plan]")
+    expect(page.locator("[data-field=plan]")).to_be_visible()
+    drop(page, wards(1))  # On the counts, which it must not replace.
+    expect(page.get_by_text("“wards 1.geojson” is a district plan")).to_be_visible()
+    expect(field(page, "For each")).to_have_value("plan:districts")
     run(page, replicates=10)
     expect(page.get_by_role("alert")).to_contain_text("none of its districts lies wholly within these counts")
     drop(page, wards(0.006), on="[data-field=plan]")
@@ -304,3 +307,26 @@ def test_each_setting_that_a_readers_message_names_is_in_the_form(page, open_ser
     page.get_by_text("Change how the file is read", exact=True).click()
     form = page.locator("main label, main legend").all_text_contents()
     assert [label for label in labels if re.search("“(.*)”", label)[1] not in form] == ["“Census product”"]
+
+
+def test_a_mean_is_called_one_and_a_rate_of_no_events_has_no_typical_error(page, open_server):
+    release = {
+        "levels": ["town"],
+        "sums": [{"name": "income", "bounds": [0, 100_000], "scale": 100_000}],
+        "mechanism": {"type": "independent", "noise": "laplace", "scale": 1},
+        "counts": [{"town": "east", "count": 1000, "income": 52_000_000}],
+        "geographies": [{"town": "east", "deaths": 0}],
+    }
+    rate = {"numerator": {"column": "deaths"}, "per": 1000, "events": "poisson"}
+    asked = {"a": {"mean": "income"}, "b": {"sum": "income"}, "c": {"rate": rate}}
+    queries = [{"name": name, "level": "town", **own} for name, own in asked.items()]
+    job = open_server.api.submit({"release": release, "queries": queries, "keep_replicates": True})
+    page.goto(f"{open_server.url}/#/jobs/{job['id']}")
+    expect(page.locator(".meaning")).to_contain_text("Mean income, by town")
+    check_screen(page, "mean")
+    field(page, "Question").select_option("b")
+    expect(page.locator(".meaning")).to_contain_text("Total income, by town")
+    field(page, "Question").select_option("c")
+    expect(page.locator(".detail .facts")).to_contain_text(re.compile(r"\(RMSE\)\s*not known"))
+    check_screen(page, "no-events")
+    assert ">not known<" in download(page, "Download the report").read_text()

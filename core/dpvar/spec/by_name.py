@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from dpvar.spec.base import Name, Spec, Switch, Whole
+from dpvar.spec.base import Name, Number, Spec, Switch, Whole
 from dpvar.spec.query import Queries
 from dpvar.spec.reporting import Reporting
 from dpvar.spec.submission import SEED_LIMIT
@@ -43,6 +43,8 @@ class CensusQuestion(_Located):
     """Every line of one table, such as P2."""
     variables: Names | None = None
     """In place of `table`: some lines, such as P2_002N. With neither, the total population."""
+    above: Number | None = None
+    """A threshold. Rows then end in `tested_threshold` and `above_threshold`, as a job's do."""
 
 
 class AnnotationSpec(_Located):

@@ -1473,6 +1473,8 @@ class CensusQuestion(TypedDict):
     """Every line of one table, such as P2."""
     variables: NotRequired[list[Variable] | None]
     """In place of `table`: some lines, such as P2_002N. With neither, the total population."""
+    above: NotRequired[float | None]
+    """A threshold. Rows then end in `tested_threshold` and `above_threshold`, as a job's do."""
 
 
 class ComparisonsReply(TypedDict):

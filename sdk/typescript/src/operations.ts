@@ -184,8 +184,8 @@ export class Operations implements Record<CamelCase<keyof t.operations>, unknown
   }
 
   /** Stops and deletes a job that is not pinned. */
-  async deleteJob(jobId: string, options?: Abortable): Promise<void> {
-    await this.session.send("delete /v1/jobs/{job_id}", { ...options, ids: [jobId], deletes: true });
+  async deleteJob(jobId: string, { signal, ...params }: Options<"delete_job"> = {}): Promise<void> {
+    await this.session.send("delete /v1/jobs/{job_id}", { signal, params, ids: [jobId], deletes: true });
   }
 
   /** Every row of a job that has succeeded. */

@@ -1550,6 +1550,11 @@ export interface components {
              * @description In place of `table`: some lines, such as P2_002N. With neither, the total population.
              */
             variables?: string[] | null;
+            /**
+             * Above
+             * @description A threshold. Rows then end in `tested_threshold` and `above_threshold`, as a job's do.
+             */
+            above?: number | null;
         };
         /**
          * CensusRelease
@@ -7226,7 +7231,10 @@ export interface operations {
     };
     delete_job: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Keeps a release that came inline, and has no other job. */
+                keep_release?: boolean;
+            };
             header?: never;
             path: {
                 /** @description The job's `id`. */

@@ -21,7 +21,7 @@ export interface Abortable {
   signal?: AbortSignal;
 }
 
-type Value = string | number | null | undefined;
+type Value = boolean | string | number | null | undefined;
 type Method = "get" | "post" | "put" | "delete";
 
 /** "get /v1/jobs/{job_id}" and so on, for every operation in the document and no other. */

@@ -89,10 +89,17 @@ async def get_job(
 @router.delete(
     "/v1/jobs/{job_id}", status_code=204, response_class=Response, responses=documented(404, 409, 507)
 )
-def delete_job(job_id: JobId, context: ContextDep, caller: Writer) -> None:
+def delete_job(
+    job_id: JobId,
+    context: ContextDep,
+    caller: Writer,
+    keep_release: Annotated[
+        bool, Query(description="Keeps a release that came inline, and has no other job.")
+    ] = False,
+) -> None:
     """Stops and deletes a job that is neither pinned nor published. Needs the scope `write`."""
     job = context.store.jobs.get(caller.tenant, job_id)
-    context.store.jobs.delete(caller.tenant, job_id)
+    context.store.jobs.delete(caller.tenant, job_id, keep_release=keep_release)
     context.opened.forget(job.id, job.release_id or "")
 
 

@@ -39,7 +39,9 @@ def chosen(batches: Iterable[pa.RecordBatch], rows: str) -> Iterable[pa.RecordBa
 
 
 def thresholds_of(context: Context, job: JobRecord, given: Sequence[str]) -> dict[str, float]:
-    found: dict[str, float] = dict(context.store.jobs.spec(job.tenant, job.id).get("above") or {})
+    own = context.store.jobs.spec(job.tenant, job.id).get("above")
+    # A question about a place has one query, and so one number.
+    found: dict[str, float] = {"census": own} if isinstance(own, int | float) else dict(own or {})
     for text in given:
         name, colon, number = text.rpartition(":")
         if not colon or (number and not _is_number(number)):

@@ -12,15 +12,12 @@ export function DeleteJob({
   job,
   about,
   details,
-  inline,
   onDeleted,
 }: {
   job: types.Job;
   about: string;
   /** What tells it from the jobs beside it. */
   details?: string;
-  /** Whether its counts came with a job, and so go with their last one. Undefined if that is not known. */
-  inline?: boolean;
   onDeleted: () => void;
 }) {
   const dialog = useRef<HTMLDialogElement>(null);
@@ -28,7 +25,7 @@ export function DeleteJob({
   const [action, heading] = [useAction(), useId()];
 
   async function remove(): Promise<void> {
-    await onceClient.deleteJob(job.id).catch((error) => {
+    await onceClient.deleteJob(job.id, { keep_release: true }).catch((error) => {
       if (error.status !== 404) throw error;
     });
     // The server keeps a release that has other jobs.
@@ -55,21 +52,12 @@ export function DeleteJob({
           <h2 id={heading}>Delete {about}?</h2>
           {details && <p class="quiet">{details}</p>}
           <p>Its results are deleted for good, and any web page that shows figures from it will lose them.</p>
-          {!job.release_id ? null : inline === false ? (
+          {job.release_id && (
             <Check
               label="Also delete the uploaded counts, unless another job uses them"
               value={withCounts}
               onChange={setWithCounts}
             />
-          ) : (
-            <p>
-              <strong>
-                {inline
-                  ? "Its counts were sent with a job, so they"
-                  : "If its counts were sent with a job, they"}{" "}
-                are deleted too, unless another job uses them.
-              </strong>
-            </p>
           )}
           <Failure error={action.error} title="The job was not deleted" />
           <div class="row">

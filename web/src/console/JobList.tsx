@@ -103,7 +103,7 @@ export function JobList() {
 }
 
 function Entry({ job, onDeleted }: { job: types.Job; onDeleted: () => void }) {
-  const { release, spec, name = job.id, source, asked } = abouts.get(keyOf(job)) ?? {};
+  const { spec, name = job.id, source, asked } = abouts.get(keyOf(job)) ?? {};
   const isStudy = job.kind === "study";
   const facts = [
     when(job.created_at),
@@ -135,7 +135,6 @@ function Entry({ job, onDeleted }: { job: types.Job; onDeleted: () => void }) {
             job={job}
             about={`the job on ${name} of ${when(job.created_at)}`}
             details={[asked, ...facts.slice(1)].filter(Boolean).join(" · ")}
-            inline={release?.inline}
             onDeleted={onDeleted}
           />
         )}

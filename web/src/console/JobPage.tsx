@@ -105,12 +105,7 @@ export function JobPage({ id, offline }: { id: string; offline: boolean }) {
           {job.pinned || job.published ? (
             <p class="quiet">This job is {job.pinned ? "pinned" : "published"}, so it cannot be deleted.</p>
           ) : (
-            <DeleteJob
-              job={job}
-              about="this job"
-              inline={release?.inline}
-              onDeleted={() => location.replace("#/jobs")}
-            />
+            <DeleteJob job={job} about="this job" onDeleted={() => location.replace("#/jobs")} />
           )}
         </div>
       </section>

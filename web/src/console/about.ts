@@ -44,7 +44,9 @@ export async function aboutJob(
     const question = given as Question;
     const found =
       question.name && job.status === "succeeded" ? await firstPlace(job, table, signal) : undefined;
-    return { ...known, name: placeOf(question, found), asked: subjectOf(question, table) };
+    const above = question.above ?? undefined;
+    const tested = above === undefined ? "" : `, above ${thresholdText(above, false)}?`;
+    return { ...known, name: placeOf(question, found), asked: subjectOf(question, table) + tested };
   }
   const state = (given as Partial<types.CensusJobSpec>).release?.census_2020;
   const asked = job.kind === "study" ? "A study of the methods' accuracy" : questionsOf(spec);

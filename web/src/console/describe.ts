@@ -52,6 +52,11 @@ function against(base: NonNullable<Query["share_of" | "minus"]>, by: string[], t
   return people(base, table) + (split.length ? `, of the same ${split.join(" and ")}` : "");
 }
 
+/** Such as "mean income", for a query of one of the release's sums. */
+function amountOf({ sum, mean }: Query): string | undefined {
+  return mean ? `mean ${mean}` : typeof sum === "string" ? `total ${sum}` : undefined;
+}
+
 function placeWord(query: Query): string | undefined {
   if (query.areas) return "area";
   const level = query.areas_from ?? query.level;
@@ -68,7 +73,13 @@ export function title(query: Query, table: Table, place = placeWord(query)): str
   if (share_of) what = `${own ? `${own}, as a share` : "share"} of ${against(share_of, [], table)}`;
   if (ratio_to) what = `${who}, divided by ${against(ratio_to, by, table)}`;
   if (minus) what = `${who}, less ${against(minus, by, table)}`;
-  if (sum) what = `a weighted sum of ${people(query, table)}`;
+  if (Array.isArray(sum)) what = `a weighted sum of ${people(query, table)}`;
+  if (amountOf(query)) {
+    const other = (base: Query["share_of" | "minus"], verb: string, split = by) =>
+      base ? `, ${verb} that of ${against(base, split, table)}` : "";
+    what = `${amountOf(query)}${own ? ` of ${people(query, table)}` : ""}`;
+    what += other(share_of, "as a share of", []) + other(ratio_to, "divided by") + other(minus, "less");
+  }
   if (rate)
     what = `${rate.standard ? "standardised " : ""}“${rate.numerator.column || "events"}” per ${number(rate.per ?? 1)} ${own || !table.preset ? `of ${people(query, table)}` : countsHousing(table) ? all : "people"}`;
   if (quantile) {
@@ -94,5 +105,7 @@ export function denominator(query: Query, table: Table, place = placeWord(query)
   if (!whom) return undefined;
   // A table may be of adults alone.
   const all = whom === "everyone" ? "everyone whom the table counts" : whom;
-  return all + (place ? `, in the same ${place}` : "");
+  return (
+    (amountOf(query) ? `the ${amountOf(query)} of ${all}` : all) + (place ? `, in the same ${place}` : "")
+  );
 }

@@ -217,9 +217,9 @@ class AsyncOperations:
         """Undoes a pin."""
         return cast(t.Job, await self._session.json("DELETE", job_path(job_id, "pin")))
 
-    async def delete_job(self, job_id: str) -> None:
+    async def delete_job(self, job_id: str, *, keep_release: bool | None = None) -> None:
         """Stops and deletes a job that is not pinned."""
-        await self._session.delete(job_path(job_id))
+        await self._session.delete(job_path(job_id), keep_release=keep_release)
 
     def get_estimates(
         self,

@@ -80,9 +80,9 @@ class AsyncSession:
         """A POST that takes effect once, however often it is sent."""
         return await self.json("POST", path, headers={"Idempotency-Key": key or str(uuid.uuid4())}, **options)
 
-    async def delete(self, path: str) -> None:
+    async def delete(self, path: str, **params: Any) -> None:
         """A 404 after an attempt whose reply was lost means that the attempt worked."""
-        await self.send("DELETE", path, deletes=True)
+        await self.send("DELETE", path, params=params, deletes=True)
 
     async def pages(self, path: str, field: str, **params: Any) -> AsyncIterator[Any]:
         while True:

@@ -206,9 +206,9 @@ class Operations:
         """Undoes a pin."""
         return cast(t.Job, self._session.json("DELETE", job_path(job_id, "pin")))
 
-    def delete_job(self, job_id: str) -> None:
+    def delete_job(self, job_id: str, *, keep_release: bool | None = None) -> None:
         """Stops and deletes a job that is not pinned."""
-        self._session.delete(job_path(job_id))
+        self._session.delete(job_path(job_id), keep_release=keep_release)
 
     def get_estimates(
         self,

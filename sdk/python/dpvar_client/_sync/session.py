@@ -81,9 +81,9 @@ class Session:
         """A POST that takes effect once, however often it is sent."""
         return self.json("POST", path, headers={"Idempotency-Key": key or str(uuid.uuid4())}, **options)
 
-    def delete(self, path: str) -> None:
+    def delete(self, path: str, **params: Any) -> None:
         """A 404 after an attempt whose reply was lost means that the attempt worked."""
-        self.send("DELETE", path, deletes=True)
+        self.send("DELETE", path, params=params, deletes=True)
 
     def pages(self, path: str, field: str, **params: Any) -> Iterator[Any]:
         while True:

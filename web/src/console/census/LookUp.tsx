@@ -9,6 +9,7 @@ import { type CensusTable, levelWord } from "../labels";
 import { useAction } from "../loading";
 import { Busy } from "../parts";
 import { Failure, problemsOf } from "../problems";
+import { thresholdIn } from "../results/shown";
 import { counted } from "../words";
 import { COMMON, tablesFound, TOTAL } from "./subjects";
 
@@ -23,7 +24,14 @@ export const FETCHING_OFF =
   "This server's operator has turned off fetching from the Census Bureau, so it cannot look up a place, or check a file against the Bureau's.";
 
 export function LookUp({ census }: { census: types.Census }) {
-  const [form, setForm] = useState({ place: "", subject: TOTAL, other: "", level: "", confidence: "0.9" });
+  const [form, setForm] = useState({
+    place: "",
+    subject: TOTAL,
+    other: "",
+    level: "",
+    confidence: "0.9",
+    above: "",
+  });
   const [inDetail, setInDetail] = useState(false);
   const [sent, setSent] = useState(form);
   const set = (change: Partial<typeof form>) => setForm({ ...form, ...change });
@@ -42,6 +50,7 @@ export function LookUp({ census }: { census: types.Census }) {
         ...(form.level ? { within: form.place.trim(), level: form.level } : { name: form.place.trim() }),
         ...(more && !inDetail ? { variables: short.map(({ name }) => name) } : { table: table?.name }),
         confidence: Number(form.confidence),
+        above: thresholdIn(form.above, false) ?? undefined,
       });
       location.hash = address(["jobs", job.id]);
     });
@@ -96,6 +105,13 @@ export function LookUp({ census }: { census: types.Census }) {
           onChange={(level) => set({ level })}
         />
         <Confidence value={form.confidence} onChange={(confidence) => set({ confidence })} />
+        <Input
+          label="Test if it is above"
+          type="number"
+          placeholder="Optional: a threshold"
+          value={form.above}
+          onChange={(above) => set({ above })}
+        />
       </div>
       <span class="unseen" role="status">
         {ofPlace.map(({ message }) => message)}

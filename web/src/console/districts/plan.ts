@@ -3,6 +3,7 @@
 import { ApiError, InputError, type types } from "dpvar-client";
 import { parse } from "papaparse";
 import { briefClient } from "../api";
+import { readApart } from "../map/reader";
 import { problemsOf } from "../problems";
 
 export interface Plan {
@@ -28,6 +29,22 @@ const COLUMNS = new Map([
   ["`crs`", "“Projection”"],
 ]);
 
+const DISTRICTS = /^(assignment|district(id|name|number|no)?|dist|cdfp|cd\d*(fp)?|sld[ul](st)?|ward)$/i;
+const COUNTS = /^(count|[PH][A-Z]*\d{3,}[A-Z]?|(pop|housing)\d+)$/i;
+/** A plan's shapes are smaller. Reading a state's blocks here would only delay their upload. */
+const MOST_BYTES_OF_SHAPES = 30e6;
+
+const hasHeading = (headings: string[], pattern: RegExp): boolean =>
+  headings.some((heading) => pattern.test(heading.replace(/[\s_]/g, "")));
+
+/** Whether a file is shapes with a column of districts, and none that is known for counts. */
+export async function isDrawnPlan(file: File): Promise<boolean> {
+  if (!/\.(zip|geojson|json)$/i.test(file.name) || file.size > MOST_BYTES_OF_SHAPES) return false;
+  const shapes = await readApart([file]).catch(() => undefined);
+  const headings = [...(shapes?.properties.keys() ?? [])];
+  return hasHeading(headings, DISTRICTS) && !hasHeading(headings, COUNTS);
+}
+
 /** Whether a file has just two columns, of GEOIDs and of districts, and so no counts. */
 export async function isAssignment(file: File): Promise<boolean> {
   const start = await file
@@ -35,11 +52,10 @@ export async function isAssignment(file: File): Promise<boolean> {
     .text()
     .catch(() => "");
   const [headings = []] = parse<string[]>(start, { preview: 3, skipEmptyLines: true }).data;
-  const has = (pattern: RegExp) => headings.some((heading) => pattern.test(heading.replace(/[\s_]/g, "")));
   return (
     headings.length === 2 &&
-    has(/^(geography|geo(id|code)(tabblock)?|(tab)?block(id|code)?|id)\d*$/i) &&
-    has(/^(assignment|district(id|name|number|no)?|dist|cdfp|cd\d*|sld[ul](st)?|ward)$/i)
+    hasHeading(headings, /^(geography|geo(id|code)(tabblock)?|(tab)?block(id|code)?|id)\d*$/i) &&
+    hasHeading(headings, DISTRICTS)
   );
 }
 

@@ -3,7 +3,7 @@
 import { InputError, type types } from "dpvar-client";
 import { save } from "../api";
 import { Annotate } from "../census/Annotation";
-import { isAssignment } from "../districts/plan";
+import { isAssignment, isDrawnPlan } from "../districts/plan";
 import { Drop, Picker } from "../Drop";
 import { attributeLabel, capital, categoryLabel, countsHousing, inspectedTable, levelWords } from "../labels";
 import type { Loaded } from "../loading";
@@ -36,7 +36,9 @@ export function DataStep(props: Props) {
     onChange(upload && !upload.sample ? dropped(upload, counts, last) : { counts, options: {} });
 
   async function choose(files: File[]): Promise<void> {
-    const arePlans = await Promise.all(files.map(isAssignment));
+    const arePlans = await Promise.all(
+      files.map(async (file) => (await isAssignment(file)) || isDrawnPlan(file)),
+    );
     const plan = files[arePlans.indexOf(true)];
     if (plan) onStrayPlan(plan);
     if (files.some((file) => file !== plan)) take(files.filter((file) => file !== plan));
@@ -47,10 +49,13 @@ export function DataStep(props: Props) {
       <Files {...props} choose={choose} />
       {strayPlan && (
         <p class="notice" role="status">
-          “{strayPlan.name}” is a district plan, and has no counts.{" "}
+          “{strayPlan.name}” is a district plan.{" "}
           {upload
             ? "It is now the plan under “Your questions”."
-            : "It is kept for your questions. Now drop the counts of its blocks."}
+            : "It is kept for your questions. Now drop the counts of its blocks."}{" "}
+          <Button kind="plain" onClick={() => (onStrayPlan(), take([strayPlan]))}>
+            No, read it as counts
+          </Button>
         </p>
       )}
       {upload && <Reading {...props} upload={upload} />}

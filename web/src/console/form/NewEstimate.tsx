@@ -173,6 +173,10 @@ function JobForm({ read, onUpload, strayPlan, onPlanChange }: JobFormProps) {
     if (strayPlan)
       setChosen({ ...chosen, ...withPlan(asking, { file: strayPlan, geography: "", area: "" }, table) });
   }, [strayPlan]);
+  useEffect(() => {
+    if (asking.plan && upload.counts.includes(asking.plan.file))
+      setChosen({ ...chosen, ...withPlan(asking, undefined, table) });
+  }, [upload.counts]);
 
   function releaseSpec(): types.ReleaseSpec {
     if (preset && !assumed)

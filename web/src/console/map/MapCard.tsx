@@ -16,6 +16,7 @@ import { counted, LOCALE, number } from "../words";
 import { Choropleth, NO_FIGURE } from "./Choropleth";
 import { type Classes, classes, isUnreliable, type Measure } from "./classes";
 import { type Join, join } from "./join";
+import { readApart } from "./reader";
 import type { Shapes } from "./shapes";
 
 interface Props extends Shown {
@@ -39,15 +40,6 @@ const MEASURES: [Measure, string][] = [
 /** The next job is likely to be of the same places. */
 let lastShapes: Shapes | undefined;
 
-function read(files: File[]): Promise<Shapes> {
-  const worker = new Worker("console/shapes.js");
-  return new Promise<Shapes>((resolve, reject) => {
-    worker.onmessage = ({ data }) => (data.error ? reject(new Error(data.error)) : resolve(data.shapes));
-    worker.onerror = () => reject(new Error("The browser could not read the file. It may be too large."));
-    worker.postMessage(files);
-  }).finally(() => worker.terminate());
-}
-
 export function MapCard(props: Props) {
   const [shapes, setShapes] = useState(lastShapes);
   const action = useAction();
@@ -56,7 +48,7 @@ export function MapCard(props: Props) {
     action.run(async () => {
       if (await isAssignment(files[0]!))
         throw new Error("This is a district plan, and has no shapes. Drop it under “District plan”.");
-      keep(await read(files));
+      keep(await readApart(files));
     });
   return (
     <section class={shapes ? "card map drawn" : "card map"} aria-label="Map">

@@ -43,9 +43,9 @@ export function Detail({ job, row, query, table, kept, reader }: Props) {
     query.rate?.events === "poisson"
       ? "the rate that underlies these events"
       : `the true ${share ? "share" : "figure"}, before privacy noise,`;
-  // Replicates that never varied say nothing of the error's size.
-  const measured = (error: number | null) =>
-    !error && row.flags.includes("never_varied") ? "not known" : errorSize(error, share);
+  // Replicates that never varied, and a rate of no events, say nothing of the error's size.
+  const isUnmeasured = row.flags.includes("never_varied") || (row.rmse === 0 && row.lower !== row.upper);
+  const measured = (error: number | null) => (!error && isUnmeasured ? "not known" : errorSize(error, share));
   return (
     <section class="card detail" aria-label="The chosen row">
       <div>

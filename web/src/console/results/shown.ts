@@ -29,7 +29,9 @@ export const thresholdIn = (typed: string, share: boolean): number | null =>
 /** A query's threshold is the job's own, until another is typed over the results. */
 export function thresholdOf({ spec, params, setParams }: Shown, query: string) {
   const share = Boolean(spec.queries?.find(({ name }) => name === query)?.share_of);
-  const own = new Map(Object.entries(spec.above ?? {})).get(query) ?? null;
+  // A question about a place has one query, and so one number.
+  const above = spec.above as typeof spec.above | number | null;
+  const own = typeof above === "number" ? above : (new Map(Object.entries(above ?? {})).get(query) ?? null);
   const given = params[ABOVE + query] || (own === null ? "" : String(scaled(own, share ? 100 : 1)));
   const typed = given === NONE ? "" : given;
   const value = thresholdIn(typed, share);
