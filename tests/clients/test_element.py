@@ -233,12 +233,14 @@ def test_a_stand_in_goes_with_its_geography_and_a_range_reads_from_the_left(page
     visit(
         with_script(f"""
             <dpvar-estimate id="turned" level="town" geography="north/alder">5,277</dpvar-estimate>
+            <dpvar-estimate id="narrowed" level="town" geography="north/alder">5,277</dpvar-estimate>
             <script>turned.setAttribute("geography", "nowhere")</script>
+            <script>narrowed.setAttribute("where", "a=b")</script>
             <p dir="rtl"><dpvar-estimate level="town" geography="south/fen" {small}></dpvar-estimate></p>
         """)
     )
-    expect(page.locator("#turned [part=error]")).to_have_text("not available")
-    expect(page.locator("#turned slot")).to_have_count(0)
+    expect(page.locator("[part=error]")).to_have_text(["not available"] * 2)
+    expect(page.locator("slot")).to_have_count(0)
     expect(page.locator("[part=interval]")).to_have_css("direction", "ltr")
 
 
@@ -266,3 +268,8 @@ def test_a_page_does_not_mix_a_cached_release_with_its_correction(page, visit, k
         page.evaluate("html => document.body.innerHTML = html", "".join(elements[:count]))
         settle(page)
         assert page.locator("[part=value]").all_text_contents() == [value] * count
+
+    # A figure that is asked for after a swap takes those of the open page with it, though they are cached.
+    keyed_server.api.expect(200, "PUT", "/v1/publications/towns", json={"job_id": publish(2)["id"]})
+    page.locator("dpvar-estimate").last.evaluate("e => e.setAttribute('where', 'age=adult')")
+    expect(page.locator("[part=value]")).to_have_text(["102"] * 100)

@@ -2,20 +2,9 @@
 
 import type { Question, Source } from "./batch";
 
-export const ATTRIBUTES = [
-  "server",
-  "publication",
-  "job",
-  "token",
-  "confidence",
-  "level",
-  "geography",
-  "variable",
-  "where",
-  "share-of",
-  "query",
-  "lang",
-];
+/** Those that say which figure it is. */
+export const QUESTION = ["level", "geography", "variable", "where", "share-of", "query"];
+export const ATTRIBUTES = ["server", "publication", "job", "token", "confidence", "lang", ...QUESTION];
 
 // Only set while the script first runs.
 const script = document.currentScript as HTMLScriptElement | null;

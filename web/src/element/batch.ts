@@ -32,6 +32,19 @@ const GATHER_MILLISECONDS = 10;
 const RETRY_SECONDS = 15;
 const TIMEOUT_SECONDS = 30;
 const batches = new Map<string, Map<string, Waiting>>();
+/** By address: the job whose figures the page shows. */
+const shown = new Map<string, string>();
+const swaps = new EventTarget();
+
+/** With its token, since two tenants may use one name. */
+function addressOf({ server, name, token }: Source): string {
+  return JSON.stringify([server, name, token]);
+}
+
+/** Calls `listener` once another job has answered there, and so outdated the figures that came before. */
+export function onSwap(source: Source, listener: () => void, signal: AbortSignal): void {
+  swaps.addEventListener(addressOf(source), listener, { signal });
+}
 
 export function ask(source: Source, question: Question): Promise<Answer> {
   const [to, what] = [JSON.stringify(source), JSON.stringify(question)];
@@ -44,7 +57,7 @@ export function ask(source: Source, question: Question): Promise<Answer> {
       try {
         await sendAll(source, all);
       } catch (error) {
-        for (const waiting of all) if (!waiting.answer) fail(waiting, error);
+        return all.forEach((waiting) => fail(waiting, error));
       }
       for (const { answer, listeners } of all)
         if (answer) listeners.forEach(({ resolve }) => resolve(answer));
@@ -55,13 +68,28 @@ export function ask(source: Source, question: Question): Promise<Answer> {
   return new Promise((resolve, reject) => waiting.listeners.push({ resolve, reject }));
 }
 
-/** A page must not show two releases side by side, as it would if a cache held a part from before a swap. */
+/**
+ * A page must not show two releases side by side, as it would if a cache held a part from before a swap, or if
+ * a figure were asked for after one. A POST passes every cache, and so tells which job answers now.
+ */
 async function sendAll(source: Source, all: Waiting[]): Promise<void> {
-  for (const part of parts(all)) await send(source, part, "url");
-  const answered = all.filter(({ answer }) => answer);
-  if (new Set(answered.map(({ answer }) => answer!.job)).size < 2) return;
-  for (const waiting of answered) waiting.answer = undefined;
-  for (const part of parts(answered)) await send(source, part, "body");
+  try {
+    for (const part of parts(all)) await send(source, part, "url");
+  } catch (error) {
+    for (const waiting of all) if (!waiting.answer) fail(waiting, error);
+  }
+  const address = addressOf(source);
+  const jobs = () => new Set(all.flatMap(({ answer }) => answer?.job ?? []));
+  let doubtful = shown.has(address) && !jobs().has(shown.get(address)!);
+  for (; doubtful || jobs().size > 1; doubtful = false) {
+    const answered = all.filter(({ answer }) => answer);
+    for (const waiting of answered) waiting.answer = undefined;
+    for (const part of parts(answered)) await send(source, part, "body");
+  }
+  const [job] = jobs();
+  if (job === undefined || job === shown.get(address)) return;
+  shown.set(address, job);
+  swaps.dispatchEvent(new Event(address));
 }
 
 function parts(all: Waiting[]): Waiting[][] {

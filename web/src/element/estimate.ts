@@ -2,8 +2,8 @@
 
 import { formatEstimate, type types } from "dpvar-client";
 import { wording } from "../flags";
-import { ATTRIBUTES, questionOf, sourceOf } from "./attributes";
-import { type Answer, ask } from "./batch";
+import { ATTRIBUTES, QUESTION, questionOf, sourceOf } from "./attributes";
+import { type Answer, ask, onSwap } from "./batch";
 import { sheet } from "./style";
 
 const pageParsed = new Promise<unknown>((resolve) => {
@@ -26,7 +26,8 @@ class DpvarEstimate extends HTMLElement {
   static observedAttributes = [...ATTRIBUTES, "note"];
 
   readonly #root = this.attachShadow({ mode: "open" });
-  #latest = 0;
+  /** Aborted when what it last asked is no longer wanted. */
+  #asking?: AbortController;
   /** Whether it has been turned to another figure than the one that the page's own text gives. */
   #turned = false;
 
@@ -39,25 +40,32 @@ class DpvarEstimate extends HTMLElement {
     void this.#refresh();
   }
 
+  disconnectedCallback(): void {
+    this.#asking?.abort();
+  }
+
   attributeChangedCallback(name: string, before: string | null, after: string | null): void {
-    if (!this.isConnected || before === after) return;
-    this.#turned ||= before !== null && !["note", "lang", "token"].includes(name);
-    void this.#refresh();
+    // Until it is first connected, these are the attributes that it was written with.
+    if (!this.#asking || before === after) return;
+    this.#turned ||= QUESTION.includes(name) || (before !== null && ["publication", "job"].includes(name));
+    if (this.isConnected) void this.#refresh();
   }
 
   async #refresh(): Promise<void> {
-    const mine = ++this.#latest;
+    this.#asking?.abort();
+    const { signal } = (this.#asking = new AbortController());
     // The page's own text stands in only the first time: after that it may be about another query.
     const standIn = (text: string) =>
       this.#turned || this.hasAttribute("data-loaded") ? text : make("slot", {}, text);
     this.#show("loading", standIn("…"));
     // By then the element has its text, and attributes that were set together make one request.
     await pageParsed;
-    if (mine !== this.#latest) return;
+    if (signal.aborted) return;
     try {
-      const question = questionOf(this);
-      const answer = await ask(sourceOf(this), question);
-      if (mine !== this.#latest) return;
+      const [question, source] = [questionOf(this), sourceOf(this)];
+      const answer = await ask(source, question);
+      if (signal.aborted) return;
+      onSwap(source, () => void this.#refresh(), signal);
       const [row, ...others] = answer.rows;
       if (!row || others.length) {
         throw new Error(
@@ -68,7 +76,7 @@ class DpvarEstimate extends HTMLElement {
       const warnings = [...new Set(answer.doubts.map(({ text }) => text))];
       this.#announce("dpvar-load", { row, footnote: answer.footnote, warnings, job: answer.job });
     } catch (error) {
-      if (mine !== this.#latest) return;
+      if (signal.aborted) return;
       const instead = this.textContent?.trim() ? standIn("not available") : "not available";
       this.#show("error", make("span", { part: "error" }, instead));
       console.error(`<dpvar-estimate>: ${(error as Error).message}`, this);
