@@ -12,8 +12,9 @@ from structlog.contextvars import bind_contextvars
 from dpvar_service.context import ContextDep
 from dpvar_service.problems import Kind, ProblemError
 from dpvar_store.keys import TOKEN_PREFIX
-from dpvar_store.publications import not_found
+from dpvar_store.publications import PublicationRecord, not_found
 from dpvar_store.records import DEFAULT_TENANT, Scope
+from dpvar_store.store import Store
 
 _bearer = HTTPBearer(
     scheme_name="key",
@@ -30,10 +31,21 @@ class Caller:
     """What rate limits and pools count by."""
     only_job: str | None = None
     """Set for a job's token."""
-    is_token: bool = False
-    """A job's or a publication's."""
+    only_publication: str | None = None
+    """Set for a publication's token. It is the id, since the name may pass to another publication."""
     geography_columns: tuple[str, ...] = ()
     """Those that were named when the token was made."""
+
+    @property
+    def is_token(self) -> bool:
+        return bool(self.only_job or self.only_publication)
+
+    def publication(self, store: Store, name: str) -> PublicationRecord:
+        """To a token, there is none but its own."""
+        found = store.publications.get(self.tenant, name)
+        if self.is_token and found.id != self.only_publication:
+            raise not_found(name)
+        return found
 
     def check_reaches(self, job_id: str | None) -> None:
         if self.is_token and (job_id is None or job_id != self.only_job):
@@ -67,16 +79,14 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
             raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
         bind_contextvars(tenant=key.tenant, key_id=key.id)
         # All of a page's visitors share its token, and one of them must not use up the others' allowance.
-        is_token = bool(key.job_id or key.publication_id)
+        is_token = key.job_id or key.publication_id
         name = f"{key.id}@{request.client.host}" if is_token and request.client else key.id
         context.rate_limit.admit(name)
-        found = Caller(key.tenant, name, key.job_id, is_token, tuple(key.geography_columns))
-        if is_token and (asked := request.path_params.get("name")):
-            publication = await run_in_threadpool(context.store.publications.get, key.tenant, asked)
-            if publication.id != key.publication_id:
-                raise not_found(asked)
-        # A route for queries that names neither checks a token's reach itself.
-        elif "job_id" in request.path_params or Scope.QUERY not in scopes:
+        found = Caller(key.tenant, name, key.job_id, key.publication_id, tuple(key.geography_columns))
+        # A route for queries that names no job checks a token's reach itself, as `answered` does.
+        if "job_id" in request.path_params or Scope.QUERY not in scopes:
+            if is_token and (asked := request.path_params.get("name")):
+                await run_in_threadpool(found.publication, context.store, asked)
             found.check_reaches(request.path_params.get("job_id"))
         if not set(scopes) & set(key.scopes):
             needed = " or ".join(f"`{scope}`" for scope in scopes)

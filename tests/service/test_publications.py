@@ -11,6 +11,7 @@ from dpvar_store.records import Scope
 from dpvar_store.settings import StoreSettings
 from dpvar_store.store import Store
 from tests.servers.infrastructure import eventually
+from tests.servers.inside import inside
 from tests.servers.stack import Stack
 
 PORTAL = "https://portal.example"
@@ -122,6 +123,21 @@ def test_a_name_belongs_to_a_tenant_and_a_token_to_a_publication(stack):
     assert [reply["estimates"][0]["value"] for reply in totals] == [1396, 1416]
     body = {"comparisons": [{"name": "x", "left": {"job_id": job_with(stack.owner)}, "right": 0}]}
     stack.client(token).expect(403, "POST", f"{path}/comparisons", json=body)
+
+
+def test_a_request_that_waits_cannot_read_a_later_publication_of_the_same_name(tmp_path, monkeypatch):
+    with inside(tmp_path) as server:
+        public, embargoed = (server.run(examples.JOB)["id"] for _ in range(2))
+        (path, token), run = published(server.api, "reused", public), server.context.queries.run
+
+        async def late(caller, work):
+            server.store.publications.delete("default", "reused")
+            server.store.publications.put("default", "reused", embargoed)
+            return await run(caller, work)
+
+        monkeypatch.setattr(server.context.queries, "run", late)
+        server.client(token).expect(404, "GET", f"{path}/rows")
+        assert server.api.expect(200, "GET", path)["job_id"] == embargoed
 
 
 def test_only_a_token_in_the_url_is_cached_in_public_and_the_tag_changes_on_a_swap(stack):

@@ -96,7 +96,7 @@ async def answered(
     store, name = context.store, request.path_params.get("name")
 
     def current() -> str:
-        return store.publications.get(caller.tenant, name).job_id if name else request.path_params["job_id"]
+        return caller.publication(store, name).job_id if name else request.path_params["job_id"]
 
     def work() -> Response:
         while True:
