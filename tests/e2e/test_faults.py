@@ -203,6 +203,18 @@ def test_the_embedded_server_killed_or_stopped(tmp_path, number):
         assert held.status()["retries"] == (0 if number == signal.SIGTERM else 2)
 
 
+def test_an_embedded_worker_killed_idle_and_then_beside_a_busy_one(tmp_path):
+    with Stack(tmp_path, faulty=True) as stack:
+        server = psutil.Process(stack.serve(workers=2).pid)
+        stack.wait_for_slots(2)
+        next(child for child in server.children() if "spawn_main" in child.cmdline()[-2]).kill()
+        held = Held(stack)
+        os.kill(held.pids[0], signal.SIGKILL)
+        held.let_go()
+        held.check_ends_undisturbed()
+        assert (held.status()["retries"], psutil.Process(held.pids[1]).is_running()) == (1, True)
+
+
 def alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE

@@ -97,6 +97,24 @@ def test_callers_take_turns_in_a_lane():
     assert "".join(served) == "abcabaa"
 
 
+def test_a_lane_keeps_nothing_of_those_who_gave_up_waiting():
+    lane = Lane(1, each=1)
+
+    async def main():
+        await lane.enter("a")
+        async with anyio.create_task_group() as group:
+            for caller in "abb":
+                group.start_soon(lane.enter, caller)
+            await anyio.wait_all_tasks_blocked()
+            assert (lane.waiting, lane.try_enter("c")) == (3, False)
+            group.cancel_scope.cancel()
+        lane.leave("a")
+        assert not lane._shares
+        assert [lane.try_enter(caller) for caller in "bc"] == [True, False]
+
+    anyio.run(main)
+
+
 def test_light_work_runs_one_piece_at_a_time_whoever_asks(server, monkeypatch):
     def held():
         server.running.append(1)
@@ -109,7 +127,7 @@ def test_light_work_runs_one_piece_at_a_time_whoever_asks(server, monkeypatch):
     server.works["held"] = held
     with ThreadPoolExecutor(4) as callers:
         replies = [callers.submit(server.api.get, f"/work/held/{caller}") for caller in "aabc"]
-        eventually(lambda: server.running and len(server.context.queries.starting._waiting) == 3)
+        eventually(lambda: server.running and server.context.queries.starting.waiting == 3)
         server.gate.set()
         assert [reply.result().json() for reply in replies] == [1, 1, 1, 1]
 
@@ -121,7 +139,7 @@ def test_work_that_is_stuck_loses_its_head_start(server):
         assert server.api.get("/work/quick/b").json() == "answered"
         server.gate.set()
     eventually(lambda: not server.context.queries._inside)
-    assert not server.context.queries.starting._held
+    assert not server.context.queries.starting._shares
 
 
 def test_no_way_is_given_to_a_request_that_cannot_start(server, monkeypatch):
@@ -135,7 +153,7 @@ def test_no_way_is_given_to_a_request_that_cannot_start(server, monkeypatch):
     with ExitStack() as callers:
         for _ in range(3):
             callers.enter_context(unread(server, "/work/held/a"))
-        eventually(lambda: len(server.running) == 2 and server.context.queries._quick._waiting)
+        eventually(lambda: len(server.running) == 2 and server.context.queries._quick.waiting)
         assert not server.running[0].others_hurry()
         server.works["light"] = server.gate.wait
         callers.enter_context(unread(server, "/work/light/b"))

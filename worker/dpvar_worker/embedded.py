@@ -1,4 +1,9 @@
-"""The dispatcher that needs no broker: the Celery task, applied in a pool of spawned processes."""
+"""The dispatcher that needs no broker: the Celery task, applied in a pool of spawned processes.
+
+A worker may be killed at any time for its memory, which the ready-made pools do not bear. In loky 3.7, one
+death fails the other workers' tasks and breaks the pool. Pebble 5.2 spares those, but its pool breaks for
+good if a worker dies while all are idle. Either would still need the code here that starts one again.
+"""
 
 import multiprocessing
 import secrets

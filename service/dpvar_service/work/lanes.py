@@ -1,37 +1,42 @@
 """Places for which callers take turns. All of this runs on the event loop, so it needs no locks."""
 
 import asyncio
-from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
 
-import anyio
+from anyio import Semaphore
 
 
 class Lane:
+    """A request waits first for its caller's share, and only then in the common line.
+
+    So a caller has at most its share in that line, and its next request joins at the back.
+    """
+
     def __init__(self, places: int, each: int) -> None:
         """One caller may hold `each` of the places."""
         self.places, self._each = places, each
-        self._held = Counter[str]()
-        self._waiting: list[tuple[str, anyio.Event]] = []
+        self._common = Semaphore(places, fast_acquire=True)
+        self._shares: dict[str, Semaphore] = {}
+
+    @property
+    def waiting(self) -> int:
+        return sum(line.statistics().tasks_waiting for line in [self._common, *self._shares.values()])
 
     def try_enter(self, caller: str) -> bool:
-        if free := self._held.total() < self.places and self._held[caller] < self._each:
-            self._held[caller] += 1
+        if free := bool(self._common.value and self._share(caller).value):
+            self._share(caller).acquire_nowait()
+            self._common.acquire_nowait()
         return free
 
     async def enter(self, caller: str) -> None:
-        if self.try_enter(caller):
-            return
-        self._waiting.append(waiter := (caller, anyio.Event()))
-        try:
-            await waiter[1].wait()
-        except BaseException:
-            if waiter[1].is_set():
-                self.leave(caller)
-            else:
-                self._waiting.remove(waiter)
-            raise
+        share = self._share(caller)
+        with ExitStack() as undo:
+            undo.callback(self._forget_if_idle, caller)
+            await share.acquire()
+            undo.callback(share.release)
+            await self._common.acquire()
+            undo.pop_all()
 
     @asynccontextmanager
     async def borrowed(self, caller: str, seconds: float) -> AsyncIterator[None]:
@@ -43,11 +48,15 @@ class Lane:
             yield
 
     def leave(self, caller: str) -> None:
-        """The caller's other requests go to the back of the line."""
-        self._held -= Counter([caller])
-        self._waiting.sort(key=lambda waiter: waiter[0] == caller)
-        for waiter in self._waiting:
-            if self.try_enter(waiter[0]):
-                self._waiting.remove(waiter)
-                waiter[1].set()
-                return
+        self._common.release()
+        self._shares[caller].release()
+        self._forget_if_idle(caller)
+
+    def _share(self, caller: str) -> Semaphore:
+        if caller not in self._shares:
+            self._shares[caller] = Semaphore(self._each, fast_acquire=True)
+        return self._shares[caller]
+
+    def _forget_if_idle(self, caller: str) -> None:
+        if self._share(caller).value == self._each:
+            del self._shares[caller]

@@ -7,6 +7,10 @@ requests that have just come, since one interpreter runs them all.
 
 For the same reason, each piece of work has a head start before the next begins. Two threads that make many
 short calls to NumPy and Arrow swap the interpreter at each, and together finish less than one would.
+
+anyio's semaphores keep the lines (`lanes.py`). The checkpoints stay, since no library can pause or stop a
+thread. A pool of processes could stop work, but only by killing the process that holds the open releases and
+their remembered results, and each process would need a copy of those.
 """
 
 import math
