@@ -26,6 +26,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.tables import real_release
+from dpvar.estimates.pools import POOL_NODES
 from dpvar.mechanisms.simulate import simulate
 from dpvar.write.tables import write_release
 from tests.servers.stack import Client, Stack
@@ -35,6 +36,7 @@ DATA = SHARED / "data"
 LEVELS = ["state", "county", "tract", "block_group", "block"]
 AREA_BLOCKS = 2000
 CLIENTS, SUSTAINED_SECONDS = 4, 10
+COLD_MILLISECONDS = 50
 
 
 class Case(NamedTuple):
@@ -156,13 +158,27 @@ def sustained(stack: Stack, job: str, bodies: list[str]) -> tuple[float, float]:
     return sent / (time.perf_counter() - start), (sum(server.cpu_times()[:2]) - used) / sent
 
 
+def cold(ask: Callable[[str], object], blocks: list[str], case: Case) -> bool:
+    """Each block is the first asked for in its pool. A job works out race ahead, but not that of adults."""
+
+    def times(**query: object) -> np.ndarray:
+        common = {"name": "q", "level": "block", "by": [case.race], **query}
+        apart = blocks[:: 2 * POOL_NODES]
+        return milliseconds(ask, [json.dumps({"queries": [{**common, "geographies": [b]}]}) for b in apart])
+
+    ahead, anew = times(), times(where={"voting_age": ["18_plus"]})
+    print(f"adults by race, cold pool: median {np.median(anew[1:]):.0f} ms; {anew[0]:.0f} ms for the first")
+    note = f"{ahead[0]:.0f} ms for the first, which opens the job"
+    return report("one block by race, cold pool", np.median(ahead[1:]), "ms", COLD_MILLISECONDS, note=note)
+
+
 def measure(stack: Stack, job: str, folder: Path, case: Case) -> bool:
     options = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(LEVELS, pa.string()))
     blocks = block_ids(pyarrow.csv.read_csv(folder / "geographies.csv", convert_options=options)).to_pylist()
     exported, ask = folder / "exported.parquet", partial(answer, stack.api, job)
     numbers = pq.read_table(exported, columns=["replicate"])["replicate"].to_numpy()
     print(f"{case.table}: {len(blocks):,} blocks, {numbers.max()} replicates, interval {case.interval}")
-    met, makers = [], requests(blocks, case)
+    met, makers = [cold(ask, blocks, case)] if case.interval == "auto" else [], requests(blocks, case)
     for name, target in case.milliseconds.items():
         make = makers[name]
         ours = milliseconds(ask, [make() for _ in range(100)])

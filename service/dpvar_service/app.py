@@ -10,7 +10,7 @@ from dpvar_service.document import ROUTERS, document
 from dpvar_service.metrics import Metrics
 from dpvar_service.observe import Observe
 from dpvar_service.origins import RefuseForeignRequests
-from dpvar_service.routes import console
+from dpvar_service.routes import console, kept, rows
 from dpvar_service.work.visits import Visits
 
 
@@ -25,7 +25,8 @@ def create_app(context: Context) -> FastAPI:
     app.openapi = document  # type: ignore[method-assign]
     app.state.context = context
     app.state.metrics = Metrics(context.store)
-    for router in ROUTERS:
+    # Routes are tried in turn, so the busiest go first.
+    for router in sorted(ROUTERS, key=lambda router: router not in (rows.router, kept.router)):
         app.include_router(router)
     app.include_router(console.router)
     problems.install(app)

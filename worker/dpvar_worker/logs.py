@@ -30,6 +30,7 @@ def configure(level: LogLevel, style: LogFormat) -> None:
         processors=[structlog.stdlib.filter_by_level, *common, formatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
         wrapper_class=structlog.stdlib.BoundLogger,
+        cache_logger_on_first_use=True,
     )
     as_text = style == "text" or (style == "auto" and sys.stderr.isatty())
     render = (

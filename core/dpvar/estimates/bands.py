@@ -70,22 +70,31 @@ def _bands(sizes: Floats, values: Floats, errors: Floats, tail: float, reach: fl
     ordered, errors = values[order], errors[order]
     starts = np.searchsorted(ordered, np.maximum(sizes / _ALIKE, 0.5)).tolist()
     stops = np.searchsorted(ordered, np.where(sizes > 0, sizes * _ALIKE, 2 * reach), side="right").tolist()
-    errors_of = cache(lambda start, stop: _central(errors[start:stop], tail))
+    biases, variances = errors.mean(axis=1), errors.var(axis=1)
+
+    @cache
+    def errors_of(start: int, stop: int) -> tuple[float, float, float, float]:
+        return _central(errors[start:stop], biases[start:stop], variances[start:stop], tail)
+
     bands = []
     for size, start, stop in zip(sizes.tolist(), starts, stops, strict=True):
         below = (max(min(start, stop - _LEAST_ROWS), 0), stop) if size else (0, start)
         above = start, min(max(stop, start + _LEAST_ROWS), len(values))
         found = [errors_of(*rows) for rows in (below, above) if rows[1] > rows[0]]
         found += [(-reach, reach, 0, 0)] * (len(values) - start < _LEAST_ROWS)
-        low, high, drain, lift = np.array(found).T
         # A further drain takes its share of what the first left, so that it empties no count by itself.
-        left = np.where(size + low > 0, np.maximum(1 - drain / max(size, 1), 0), 1)
-        bands.append((((size + low) * left).min(), (size + high + lift).max()))
+        bottom = min(
+            (size + low) * (max(1 - drain / max(size, 1), 0) if size + low > 0 else 1)
+            for low, _, drain, _ in found
+        )
+        bands.append((bottom, max(size + high + lift for _, high, _, lift in found)))
     bottoms, tops = np.array(bands).T
     return bottoms, tops
 
 
-def _central(errors: Floats, tail: float) -> tuple[float, float, float, float]:
+def _central(
+    errors: Floats, biases: Floats, variances: Floats, tail: float
+) -> tuple[float, float, float, float]:
     """The ends of some rows' central errors, and how far down and up the unseen bias may move them.
 
     More bias would move the errors' mean, and widen them, since the rows' biases differ. The end on the
@@ -93,10 +102,11 @@ def _central(errors: Floats, tail: float) -> tuple[float, float, float, float]:
     sums of blocks, whose biases go both ways.
     """
     low, high = _tails(errors, tail)
-    biases, within = errors.mean(axis=1), errors.var(axis=1).mean()
-    between = max(biases.var() - within / (errors.shape[1] - 1), 0)
-    stretch = math.sqrt(1 + (MOST_BIAS**2 - 1) * between / max(within + biases.var(), 1e-12)) - 1
-    unseen = (MOST_BIAS - 1) * float(biases.mean())
+    bias, within = float(biases.sum()) / len(biases), float(variances.sum()) / len(biases)
+    among = float(np.square(biases - bias).sum()) / len(biases)
+    between = max(among - within / (errors.shape[1] - 1), 0)
+    stretch = math.sqrt(1 + (MOST_BIAS**2 - 1) * between / max(within + among, 1e-12)) - 1
+    unseen = (MOST_BIAS - 1) * bias
     wider = stretch * (high - low) / 2
     along, against = math.hypot(unseen, wider), max(wider - abs(unseen), 0)
     return (low, high, along, against) if unseen < 0 else (low, high, against, along)

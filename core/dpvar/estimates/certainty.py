@@ -16,6 +16,15 @@ _ANSWERS_AT_ONCE = 2**22
 
 def answer_certainty(mechanism: Mechanism, places: Places, weights: sparse.csr_array) -> Ints:
     """A `Certainty` of shape (places, answers). A sum is certain if all of its terms are."""
+    if places.plain and len(places) == 1:
+        kinds = np.array(mechanism.certainty(*places.plain, weights), np.int64)
+    else:
+        kinds = _of_sums(mechanism, places, weights)
+    kinds[:, np.diff(weights.indptr) == 0] = Certainty.STRUCTURAL_ZERO
+    return kinds
+
+
+def _of_sums(mechanism: Mechanism, places: Places, weights: sparse.csr_array) -> Ints:
     seen = np.zeros((len(places), weights.shape[0]), np.int8)
     for depth, terms in places.terms.items():
         for span in batches(np.full(len(terms.nodes), weights.shape[0]), _ANSWERS_AT_ONCE):
@@ -24,11 +33,9 @@ def answer_certainty(mechanism: Mechanism, places: Places, weights: sparse.csr_a
             bits = 1 << mechanism.certainty(depth, nodes, weights)
             seen[owners] |= np.bitwise_or.reduceat(bits[positions], firsts)
     least_certain = [Certainty.NOISY, Certainty.INVARIANT]
-    kinds = np.select(
+    return np.select(
         [seen >> kind & 1 == 1 for kind in least_certain], least_certain, Certainty.STRUCTURAL_ZERO
     )
-    kinds[:, np.diff(weights.indptr) == 0] = Certainty.STRUCTURAL_ZERO
-    return kinds
 
 
 def remainder_weights(piece: Piece) -> sparse.csr_array:

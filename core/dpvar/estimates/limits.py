@@ -1,5 +1,8 @@
 """The least and the greatest that a row's true answer can be."""
 
+from functools import partial
+from weakref import ref
+
 import numpy as np
 from scipy import sparse
 
@@ -48,33 +51,54 @@ def _is_part_of_base(piece: Piece) -> Bools:
 
 def _within(release: Release, margin: ExactMargin, tabulation: Tabulation) -> tuple[Floats, Floats]:
     """The answers if everyone in each exact count had the least weight that any has, or the greatest."""
-    tree, places, weights = release.tree, tabulation.places, tabulation.weights
+    tree, places = release.tree, tabulation.places
     least, most = np.zeros((2, *tabulation.shape))
     if not places.terms:
         return least.reshape(-1), most.reshape(-1)
-    stride, groups = tree.size(margin.depth), int(margin.rows.max()) + 1
+    stride = tree.size(margin.depth)
     keys = [
         min(depth, margin.depth) * stride + tree.ancestors(depth, terms.nodes, min(depth, margin.depth))
         for depth, terms in places.terms.items()
     ]
     holders, of_terms = np.unique(np.concatenate(keys), return_inverse=True)
-    exact = _exact_sums(release, margin, *np.divmod(holders, stride))
+    reaches = tabulation.facts.under(margin, partial(_Reaches, margin.rows))
 
     owners = np.concatenate([terms.places for terms in places.terms.values()])
     amounts = np.concatenate([terms.weights for terms in places.terms.values()])
-    answers = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
-    for sign in _signs(weights.data):
-        shape = (groups, weights.shape[0])
-        reach = (
-            exact @ _largest(margin.rows[weights.indices], answers, sign * weights.data, shape)
-        ).toarray()
+    for sign, reach in reaches.of(release, margin, *np.divmod(holders, stride)).items():
         for side in _signs(amounts):
-            moved = _largest(owners, of_terms, side * amounts, (len(places), len(holders))) @ reach
+            shape = (len(places), len(holders))
+            moved = (
+                reach[of_terms] if places.plain else _largest(owners, of_terms, side * amounts, shape) @ reach
+            )
             if side == sign:
                 most += moved
             else:
                 least -= moved
     return least.reshape(-1), most.reshape(-1)
+
+
+class _Reaches:
+    """How far answers go each way if everyone in a node's exact sums has the largest weight of that sign."""
+
+    def __init__(self, sums: Ints, weights: sparse.csr_array) -> None:
+        answers = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+        shape = (int(sums.max()) + 1, weights.shape[0])
+        self._heaviest = {
+            sign: _largest(sums[weights.indices], answers, sign * weights.data, shape)
+            for sign in _signs(weights.data)
+        }
+        self._last: tuple[object, dict[int, Floats]] = None, {}
+
+    def of(self, release: Release, margin: ExactMargin, depths: Ints, nodes: Ints) -> dict[int, Floats]:
+        """By sign, of shape (nodes, answers). The last lone node is remembered: it is often the state."""
+        lone, (last, found) = len(nodes) == 1 and (ref(release), depths[0], nodes[0]), self._last
+        if lone != last:
+            exact = _exact_sums(release, margin, depths, nodes)
+            found = {sign: (exact @ weights).toarray() for sign, weights in self._heaviest.items()}
+            if lone:
+                self._last = lone, found
+        return found
 
 
 def _exact_sums(release: Release, margin: ExactMargin, depths: Ints, nodes: Ints) -> sparse.csr_array:

@@ -70,6 +70,11 @@ class _Sample:
     firsts: Floats
 
 
+def _spans(answers: int, nodes: int, replicates: int) -> list[slice]:
+    """The answers whose pools are worked out together, from one reading of the replicates."""
+    return batches(np.full(answers, nodes * min(replicates, _BAND_REPLICATES)), _VALUES_AT_ONCE)
+
+
 class Pools:
     """Remembers recent pools' results, for one set of replicates. Threads may share it."""
 
@@ -147,7 +152,7 @@ class Pools:
         for pool in np.unique(pool_of).tolist() if replicates >= LEAST_REPLICATES else ():
             first, size = int(np.searchsorted(stored, starts[pool])), int(starts[pool + 1] - starts[pool])
             rows, places = np.flatnonzero(pool_of == pool), slice(first, first + size)
-            for span in batches(np.full(len(piece.answers), size * _BAND_REPLICATES), _VALUES_AT_ONCE):
+            for span in _spans(len(piece.answers), size, replicates):
                 results = self._results(tabulation, places, piece.answers[span], read, replicates, confidence)
                 for column, result in enumerate(results, span.start):
                     found[:, rows, column] = result[:, terms.nodes[rows] - starts[pool]]
@@ -156,7 +161,7 @@ class Pools:
     def in_full(self, pool: Tabulation, read: Read, replicates: int, confidence: float) -> Iterator[Floats]:
         """For each answer of one whole pool: the fields of `Pooled`, of shape (3, nodes)."""
         size, answers = pool.shape[0], np.arange(pool.shape[1])
-        for span in batches(np.full(len(answers), size * _BAND_REPLICATES), _VALUES_AT_ONCE):
+        for span in _spans(len(answers), size, replicates):
             yield from self._results(pool, slice(0, size), answers[span], read, replicates, confidence)
 
     def _cut(self, depth: int, apart: int) -> Ints:

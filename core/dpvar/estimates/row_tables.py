@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,11 @@ def label_fields(axes: Sequence[str]) -> list[pa.Field]:
 
 def row_schema(axes: Sequence[str], has_chance: bool = False) -> pa.Schema:
     """A column for each of `Row`'s fields, with one for each attribute in place of `cell`."""
+    return _row_schema(tuple(axes), has_chance)
+
+
+@lru_cache(64)
+def _row_schema(axes: tuple[str, ...], has_chance: bool) -> pa.Schema:
     last = [PRIVACY_SHARE] * has_chance
     labels = (_beside(field, ["moe", *(own.name for own in last)]) for field in label_fields(axes))
     return pa.schema([*labels, *RESULT_FIELDS, *OTHER_NAME_FIELDS, *last])
@@ -56,18 +62,23 @@ def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
         for i, axis in enumerate(own)
     }
     return [
-        pa.repeat(piece.query.name, piece.rows),
-        pa.repeat(places.level, piece.rows),
-        places.names.take(piece.for_rows(np.arange(len(places)))),
+        pa.repeat(pa.scalar(piece.query.name, pa.string()), piece.rows),
+        pa.repeat(pa.scalar(places.level, pa.string()), piece.rows),
+        _for_rows(piece, places.names),
         *(categories[name] if name in categories else pa.nulls(piece.rows, pa.string()) for name in axes),
     ]
+
+
+def _for_rows(piece: Piece, of_places: pa.Array) -> pa.Array:
+    if len(of_places) == 1:
+        return pa.repeat(of_places[0], piece.rows)
+    return of_places.take(piece.for_rows(np.arange(len(of_places))))
 
 
 def row_batch(
     piece: Piece, estimate: Estimate, axes: Sequence[str], confidence: float, has_chance: bool = False
 ) -> pa.RecordBatch:
-    places = piece.tabulation.places
-    other_names = [names.take(piece.for_rows(np.arange(len(places)))) for names in places.other_names]
+    other_names = [_for_rows(piece, names) for names in piece.tabulation.places.other_names]
     columns = [*label_columns(piece, axes), *estimate.columns(confidence, other_names)]
     columns += [estimate.privacy_share] if has_chance else []
     return pa.record_batch(columns, schema=row_schema(axes, has_chance))
@@ -105,15 +116,13 @@ def with_warnings(
 
 def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
     """The rows in the shape of `Row`, ready for JSON. Whole values and interval ends are integers."""
-    first = table.column_names.index("value")
-    fields = list(table.schema)[len(_LABELS) : first]
+    given = dict(zip(table.column_names, table.columns, strict=True))
+    first = list(given).index("value")
+    fields = [table.field(i) for i in range(len(_LABELS), first)]
     axes = [field.metadata[b"attribute"].decode() if field.metadata else field.name for field in fields]
-    labels = [table[field.name].to_pylist() for field in fields]
+    labels = [given.pop(field.name).to_pylist() for field in fields]
     categories = zip(*labels, strict=True) if axes else [()] * len(table)
-    columns = {
-        name: _listed(table[name], name)
-        for name in (*table.column_names[: len(_LABELS)], *table.column_names[first:])
-    }
+    columns = {name: _listed(column, name) for name, column in given.items()}
     columns["cell"] = [
         {a: c for a, c in zip(axes, cell, strict=True) if c is not None} for cell in categories
     ]
@@ -125,9 +134,8 @@ def as_dicts(table: pa.Table) -> list[dict[str, Any]]:
 
 def _listed(column: pa.ChunkedArray, name: str) -> list[Any]:
     if name in ("value", "moe", "lower", "upper"):
-        numbers = column.to_numpy()
-        objects, whole = numbers.astype(object), (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**53)
-        objects[whole], objects[np.isnan(numbers)] = numbers[whole].astype(np.int64).astype(object), None
-        return list(objects.tolist())
-    is_plain = pa.types.is_floating(column.type) and not column.null_count
-    return list(column.to_numpy().tolist() if is_plain else column.to_pylist())
+        return [
+            None if x is None or x != x else int(x) if x % 1 == 0 and abs(x) < 2**53 else x
+            for x in column.to_pylist()
+        ]
+    return list(column.to_pylist())

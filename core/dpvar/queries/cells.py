@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -24,6 +25,7 @@ from dpvar.queries.statistics import (
     Statistic,
     TwoMeans,
 )
+from dpvar.queries.tabulation import WeightFacts
 from dpvar.queries.variables import variable_weights
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Margin
@@ -46,6 +48,10 @@ class Cells:
     weights: sparse.csr_array
     parts: Ints
     statistic: Statistic
+
+    @cached_property
+    def facts(self) -> WeightFacts:
+        return WeightFacts(self.weights)
 
     def same_as(self, other: "Cells") -> bool:
         """Whether the two compute the same from any histogram."""

@@ -13,9 +13,10 @@ from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.queries.areas import column_areas, listed_areas
-from dpvar.queries.cells import Cells, category_codes, query_cells
+from dpvar.queries.cells import Cells, category_codes
 from dpvar.queries.memory import check_room, query_bytes
 from dpvar.queries.places import Places, level_places
+from dpvar.queries.recent import recent_cells
 from dpvar.queries.statistics import EventRate, Linear, OfCells, OfCounts, Statistic
 from dpvar.queries.tabulation import Tabulation
 from dpvar.release.model import Release
@@ -66,7 +67,7 @@ class CompiledQuery:
 
     @cached_property
     def tabulation(self) -> Tabulation:
-        return Tabulation(self.places, self.cells.weights)
+        return Tabulation(self.places, self.cells.weights, self.cells.facts)
 
     @cached_property
     def of_counts(self) -> "CompiledQuery":
@@ -146,7 +147,7 @@ class Piece:
     @cached_property
     def signed(self) -> Bools:
         """Which rows take a cell or a geography away."""
-        negative = (self.tabulation.weights < 0).sum(axis=1)[self.parts].any(axis=1)
+        negative = self.tabulation.facts.negative[self.parts].any(axis=1)
         return np.ravel(self.tabulation.places.signed[:, None] | negative)
 
     def parts_of(self, answers: np.ndarray) -> np.ndarray:
@@ -261,7 +262,7 @@ def _compile(
 ) -> CompiledQuery:
     places, doubts = at or query_places(query, release, place)
     doubts = list(doubts)
-    cells, unseen = query_cells(query, release, places, place)
+    cells, unseen = recent_cells(query, release, places, place)
     doubts += notes("numbers_not_broken_down", unseen)
     if isinstance(cells.statistic, EventRate):
         doubts.append(_POISSON_EVENTS if cells.statistic.poisson else _EXACT_EVENTS)

@@ -18,6 +18,7 @@ from dpvar.release.tree import Tree
 
 UNKNOWN, AMBIGUOUS = -1, -2
 
+_BLANK = pa.scalar("")
 _NAMES_OFFERED = 4
 _SUMMARY_LEVEL_PREFIX = "^[0-9A-Z]{7}US"
 _CENSUS_CODE_WIDTHS = {"state": 2, "county": 3, "tract": 6, "block_group": 1, "block": 4}
@@ -32,21 +33,17 @@ class _Index:
 
     @classmethod
     def of(cls, names: pa.StringArray) -> Self:
+        """A blank geoid is no name."""
         order = pc.sort_indices(names)
+        order = order.filter(pc.not_equal(names.take(order), ""))
         return cls(names.take(order), order.to_numpy().astype(np.int64))
 
     def find(self, wanted: pa.StringArray) -> Ints:
         first = pc.search_sorted(self.names, wanted).to_numpy().astype(np.int64)
-        matches = np.zeros(len(wanted), np.int64)
-        # A blank geoid is no name.
-        there = pc.and_(
-            pc.equal(self.names.take(np.minimum(first, len(self.nodes) - 1)), wanted),
-            pc.not_equal(wanted, ""),
-        )
-        hits = np.flatnonzero(there.fill_null(False).to_numpy(zero_copy_only=False))
-        matches[hits] = pc.search_sorted(self.names, wanted.take(hits), side="right").to_numpy() - first[hits]
-        nodes = self.nodes[np.minimum(first, len(self.nodes) - 1)]
-        return np.where(matches == 1, nodes, np.where(matches == 0, UNKNOWN, AMBIGUOUS))
+        matches = pc.search_sorted(self.names, wanted, side="right").to_numpy().astype(np.int64) - first
+        found = np.where(matches == 0, UNKNOWN, AMBIGUOUS)
+        found[matches == 1] = self.nodes[first[matches == 1]]
+        return found
 
 
 class GeographyNames:
@@ -77,7 +74,8 @@ class GeographyNames:
                 if not len(open_):
                     return found_depths, nodes
                 if (index := self._geoid_index(depth) if by_geoid else self._id_index(depth)) is not None:
-                    found_depths[open_], nodes[open_] = depth, index.find(wanted.take(open_))
+                    left = wanted if len(open_) == len(wanted) else wanted.take(open_)
+                    found_depths[open_], nodes[open_] = depth, index.find(left)
         return found_depths, nodes
 
     def explain(self, name: str, depth: int | None = None) -> str:
@@ -156,8 +154,8 @@ class GeographyNames:
         """The nodes' geoids, and their names from the geography list, each null where there is none."""
         columns = self._listed_geoids(depth), self._names_at(depth)
         nulls = pa.nulls(len(nodes), pa.string())
-        chosen = (nulls if column is None else column.take(nodes).cast(pa.string()) for column in columns)
-        return [pc.if_else(pc.equal(texts, ""), nulls, texts) for texts in chosen]
+        chosen = (column and column.take(nodes).cast(pa.string()) for column in columns)
+        return [pc.if_else(pc.equal(texts, _BLANK), nulls, texts) if texts else nulls for texts in chosen]
 
     def _names_at(self, depth: int) -> pa.StringArray | None:
         if depth not in self._name_lists:

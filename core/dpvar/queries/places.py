@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -63,6 +64,15 @@ class Places:
         terms = {depth: terms for depth, terms in sliced.items() if len(terms.nodes)}
         others = [names[start:stop] for names in self.other_names]
         return type(self)(self.level, self.names[start:stop], terms, others)
+
+    @cached_property
+    def plain(self) -> tuple[int, Ints] | None:
+        """Their depth and nodes, if each is just one node. Most are, and they then need no adding up."""
+        if len(self.terms) != 1:
+            return None
+        [(depth, terms)] = self.terms.items()
+        is_plain = np.array_equal(terms.places, np.arange(len(self))) and (terms.weights == 1).all()
+        return (depth, terms.nodes) if is_plain else None
 
     def members(self, place: int) -> Members:
         terms = self[place : place + 1].terms

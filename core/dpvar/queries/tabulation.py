@@ -8,7 +8,8 @@ import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -20,12 +21,44 @@ from dpvar.queries.places import AREA, Places, Terms
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
 
+T = TypeVar("T")
 Fetch: TypeAlias = Callable[[int, Ints], Histograms]
 """Given a depth and nodes: their histograms sorted by cell, a row for each node and, within it, replicate."""
 
 _ROWS_AT_ONCE = 2**15
 _VALUES_AT_ONCE = 2**22
 _SHARED_FROM = 4
+_DENSE_ANSWERS, _DENSE_WEIGHTS = 16, 2**15
+
+
+class WeightFacts:
+    """What follows from weights of shape (answers, cells), whatever the places. Threads may share it."""
+
+    def __init__(self, weights: sparse.csr_array) -> None:
+        self.weights = weights
+        self._under: WeakKeyDictionary[object, Any] = WeakKeyDictionary()
+
+    @cached_property
+    def by_cell(self) -> sparse.csr_array:
+        return self.weights.T.tocsr()
+
+    @cached_property
+    def dense_by_cell(self) -> Floats | None:
+        """For a few answers, where it gives the same sums sooner."""
+        answers, cells = self.weights.shape
+        is_small = 0 < answers <= _DENSE_ANSWERS and answers * cells <= _DENSE_WEIGHTS
+        return self.by_cell.toarray() if is_small else None
+
+    @cached_property
+    def negative(self) -> Bools:
+        """Which answers take a cell away."""
+        return np.asarray((self.weights < 0).sum(axis=1) > 0)
+
+    def under(self, rule: object, compute: Callable[[sparse.csr_array], T]) -> T:
+        """Worked out once for each doubt or exact margin, so the caller must not change it."""
+        if (found := self._under.get(rule)) is None:
+            found = self._under[rule] = compute(self.weights)
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +67,12 @@ class Tabulation:
 
     places: Places
     weights: sparse.csr_array
+    known: WeightFacts | None = None
+    """From another tabulation with these weights."""
+
+    @cached_property
+    def facts(self) -> WeightFacts:
+        return self.known if self.known and self.known.weights is self.weights else WeightFacts(self.weights)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -45,9 +84,8 @@ class Tabulation:
 
     def part(self, places: slice, answers: Ints) -> "Tabulation":
         """A range of its places, and some of its answers, which are distinct and in rising order."""
-        return Tabulation(
-            self.places[places], self.weights if len(answers) == self.shape[1] else self.weights[answers]
-        )
+        weights = self.weights if len(answers) == self.shape[1] else self.weights[answers]
+        return Tabulation(self.places[places], weights, self.facts)
 
     def changed(self, change: Callable[[Floats], Floats]) -> "Tabulation":
         """With `change` applied to every weight, of cells and of geographies."""
@@ -63,7 +101,7 @@ class Tabulation:
             chosen = places.having({depth: marks[depth][own.nodes] for depth, own in places.terms.items()})
         if doubt.answers is None or not chosen.any():
             return chosen, np.ones(len(parts), bool)
-        return chosen, np.asarray(doubt.answers(self.weights)[parts].any(axis=1))
+        return chosen, np.asarray(self.facts.under(doubt, doubt.answers)[parts].any(axis=1))
 
     def released(self, release: Release) -> Floats:
         """The answers in the release itself, of shape (places, answers)."""
@@ -71,6 +109,12 @@ class Tabulation:
 
     def fetched(self, fetch: Fetch, replicates: int) -> Floats:
         """The answers in stored histograms, of shape (places, answers, replicates)."""
+        if self.places.plain and (by_cell := self.facts.dense_by_cell) is not None:
+            (depth, nodes), found = self.places.plain, np.empty((*self.shape, replicates))
+            for span in batches(np.full(len(nodes), replicates), _ROWS_AT_ONCE):
+                rows = self._matrix(fetch(depth, nodes[span])) @ by_cell
+                found[span] = rows.reshape(span.stop - span.start, replicates, -1).transpose(0, 2, 1)
+            return found
         sums = Sums(self, replicates)
         for depth, terms in self.places.terms.items():
             if self.shares_nodes(depth):
@@ -94,10 +138,11 @@ class Tabulation:
 
     def answers(self, histograms: Histograms) -> sparse.csr_array:
         """Of shape (rows, answers), from rows that are sorted by cell."""
+        return self._matrix(histograms) @ self.facts.by_cell
+
+    def _matrix(self, histograms: Histograms) -> sparse.csr_array:
         shape = (len(histograms), self.weights.shape[1])
-        return (
-            sparse.csr_array((histograms.values, histograms.cells, histograms.starts), shape) @ self._by_cell
-        )
+        return sparse.csr_array((histograms.values, histograms.cells, histograms.starts), shape)
 
     @cached_property
     def digest(self) -> bytes:
@@ -109,10 +154,6 @@ class Tabulation:
         for array in arrays:
             digest.update(np.asarray(array, np.float64).tobytes())
         return digest.digest()
-
-    @cached_property
-    def _by_cell(self) -> sparse.csr_array:
-        return self.weights.T.tocsr()
 
     @cached_property
     def terms_by_node(self) -> dict[int, tuple[Ints, Ints]]:

@@ -28,6 +28,8 @@ POOLS_FILE = "pools.arrow"
 _LAYOUT = 2
 _ENTRIES_FOR_A_ROW = 16
 """A level gets one row for this many of its kept cells, at most, which bounds both the time and the space."""
+_LEAST_PRICED = 100
+"""Fewer replicates count as this many, since a pool of few is nearly as slow to work out."""
 
 
 def write_pools(
@@ -47,6 +49,7 @@ def write_pools(
     with write_arrays(folder / POOLS_FILE, about) as writer:
         for depth in depths:
             most = kept.entries(depth, np.arange(tree.size(depth))).mean() / _ENTRIES_FOR_A_ROW
+            most *= max(_LEAST_PRICED / kept.replicates, 1)
             for by, margin in _margins(release, mechanism, most):
                 for places in pools.places(depth):
                     pool, nodes = Tabulation(places, margin.matrix()), places.terms[depth].nodes

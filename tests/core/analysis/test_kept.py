@@ -140,3 +140,20 @@ def test_exact_sides_are_decided_exactly_and_ones_that_never_varied_are_not(tmp_
     ):
         compare(job, 1, {"level": "place"})
     assert column(ask(job, {"level": "place"}), "variance").tolist() == [0, 0]
+
+
+def test_what_was_asked_before_changes_no_row(tmp_path):
+    """Cells, and the limits that a state's exact total sets, are remembered between queries."""
+    mechanism = topdown(scale=30, invariants=[{"level": "state"}])
+    release, counts = tracts(mechanism, high=3)
+    job, ids = keep(tmp_path, release, replicates=10), release.tree.ids[-1].to_pylist()
+    whats = [{"where": {"a": [label]}} for label in release.schema.attributes[0].categories[:2]]
+    whats += [{"by": ["b"]}, {"minus": 1}, {"minus": 2}]
+    expected = [counts[:, :1].sum(2), counts[:, 1:2].sum(2), counts.sum(1)]
+    expected += [counts.sum((1, 2))[:, None] - less for less in (1, 2)]
+    for what, values in zip(whats, expected, strict=True):
+        query = {"level": "tract", **what}
+        together = run(tracts(mechanism, high=3)[0], query, replicates=10)
+        alone = [row for one in ids for row in ask(job, {**query, "geographies": [one]})]
+        assert column(alone, "value").tolist() == values.ravel().tolist()
+        assert alone == together

@@ -173,6 +173,12 @@ def test_an_invariant_is_smoothed_to_zero_and_another_interval_leaves_the_field_
     assert run(release, BY_A, replicates=10, interval="census")[0]["smoothed_std_error"] is None
 
 
+def test_a_job_of_few_replicates_stores_its_pools_too(tmp_path, monkeypatch):
+    job = keep(tmp_path, counties(topdown(by=["a"]), families=20)[0], replicates=10)
+    monkeypatch.delattr(pools.Pools, "_compute")
+    assert ask(job, BY_A)[0]["smoothed_std_error"] > 0
+
+
 def test_stored_pools_spare_the_reading_and_change_no_number(tmp_path, monkeypatch):
     monkeypatch.setattr(pools, "POOL_NODES", 500)
     release, _ = counties(topdown(by=["a"]), families=40)
