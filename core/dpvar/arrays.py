@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from dpvar.effort import checkpoint
 
@@ -29,6 +30,14 @@ def offsets(lengths: Ints | Bools) -> Ints:
 def sums_by(groups: Ints, values: Floats | Ints | Bools, count: int = 0) -> Floats:
     """The sum of each group's values, for at least `count` groups."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)
+
+
+def one_hot(columns: Ints, width: int) -> sparse.csr_array:
+    """A row for each of `columns`, with a 1 there. A negative one gives an empty row."""
+    kept = columns >= 0
+    return sparse.csr_array(
+        (np.ones(np.count_nonzero(kept)), columns[kept], offsets(kept)), (len(columns), width)
+    )
 
 
 def batches(sizes: Ints, limit: int) -> list[slice]:

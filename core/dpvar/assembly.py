@@ -1,15 +1,17 @@
 """Puts a release together from its parts, and checks it against its mechanism."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.census.other_lines import with_lines
 from dpvar.mechanisms.census.presets import PRODUCTIONS, completed_schema, expanded
 from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms
@@ -32,8 +34,9 @@ def assemble(
     geographies: pa.Table,
     warnings: Sequence[str],
     has_counts: bool = True,
+    variables: Mapping[str, sparse.csc_array] | None = None,
 ) -> Release:
-    """`leaves` and `geographies` have a row for each leaf of `tree`, in its order."""
+    """`leaves`, `geographies` and census `variables` have a row for each leaf of `tree`, in its order."""
     if np.abs(leaves.values).sum() > MAX_TOTAL:
         raise InputError.at("counts", f"they add up to more than {MAX_TOTAL:.3g}. Check the count column.")
     preset = spec.mechanism.preset
@@ -47,7 +50,7 @@ def assemble(
         has_counts=has_counts,
         warnings=tuple(warnings),
     )
-    release = release if preset is None else expanded(release)
+    release = release if preset is None else expanded(with_lines(release, variables or {}))
     rerun = build_mechanism(release)
     rerun.measurements()  # Refuses a budget that gives no usable noise.
     return replace(release, warnings=(*release.warnings, *rerun.check(), *_only_child(release)))
@@ -57,7 +60,7 @@ def open_release(folder: Path) -> Release:
     """A stored release. A 2020 preset stands for today's mechanism, whenever it was stored."""
     release = load_release(folder)
     preset = release.spec.mechanism.preset
-    return expanded(release) if preset and preset.name in PRODUCTIONS else release
+    return expanded(release, stored=True) if preset and preset.name in PRODUCTIONS else release
 
 
 def _only_child(release: Release) -> list[str]:

@@ -99,6 +99,7 @@ def annotate(
     *,
     state: str | Sequence[str] = (),
     level: str | None = None,
+    tables: Sequence[str] = (),
     replicates: int = DEFAULT_REPLICATES,
     seed: int = DEFAULT_SEED,
     workers: int = 1,
@@ -121,7 +122,7 @@ def annotate(
     with scratch_folder() as scratch:
         source = table_source(table, "table", scratch)
         sheet = read_sheet(source)
-        found = annotate_sheet(sheet, spec, fetching, states_of(state), level)
+        found = annotate_sheet(sheet, spec, fetching, states_of(state), level, tables)
     for text in (*found.warnings, *summary_of(found.differing)):
         warnings.warn(text, stacklevel=2)
     if frame is None:

@@ -3,22 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.by_name.census import TABLES, Census, lines_named, release_for
+from dpvar.by_name.census import Census
+from dpvar.by_name.dhc import listing as with_level
 from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, rows_of, summary_level
 from dpvar.by_name.state import Fetching, State, announce, open_state
 from dpvar.census.geography import AREA_KINDS, STATES
-from dpvar.census.products import PL
-from dpvar.census.variables import Line
+from dpvar.census.products import DHC, PL, TABLES
+from dpvar.census.variables import NAMED_TABLES, Line, lines_of
 from dpvar.doubts import DoubtLog, warnings_of
 from dpvar.errors import InputError, Problem
-from dpvar.queries.variables import variable_weights
+from dpvar.queries.variables import table_lines
 from dpvar.read.census import geoid, long
 from dpvar.read.census.codes import row_geoids
 from dpvar.read.census.columns import variables
@@ -26,7 +27,6 @@ from dpvar.read.census.kinds import KINDS
 from dpvar.read.tables import Findings, Sheet, as_mask, listing, matches, quoted
 from dpvar.read.tables.numbers import read_numbers
 from dpvar.spec.job import JobSpec
-from dpvar.spec.query import Query
 
 ENDINGS = ("moe", "lower", "upper")
 _BY_NAME = "Ask `dpvar census` for an area that crosses a state line."
@@ -62,18 +62,34 @@ class Annotation:
 
 
 def annotate_sheet(
-    sheet: Sheet, spec: JobSpec, fetching: Fetching, states: Sequence[str] = (), level: str | None = None
+    sheet: Sheet,
+    spec: JobSpec,
+    fetching: Fetching,
+    states: Sequence[str] = (),
+    level: str | None = None,
+    tables: Sequence[str] = (),
 ) -> Annotation:
-    """`states` are where to look for areas whose GEOID does not start with their state's code."""
-    return _Annotator(sheet, spec, fetching, states, level).annotation()
+    """`states` are where to look for areas whose GEOID does not start with their state's code.
+
+    Columns are looked for in the redistricting file, in any DHC table that one is named for, and in `tables`.
+    """
+    return _Annotator(sheet, spec, fetching, states, level, tables).annotation()
 
 
 class _Annotator:
     def __init__(
-        self, sheet: Sheet, spec: JobSpec, fetching: Fetching, states: Sequence[str], level: str | None
+        self,
+        sheet: Sheet,
+        spec: JobSpec,
+        fetching: Fetching,
+        states: Sequence[str],
+        level: str | None,
+        tables: Sequence[str],
     ) -> None:
         self._sheet, self._spec, self._fetching = sheet, spec, fetching
-        self._lines = [line for table in TABLES for line in lines_named(table, None)]
+        self._tables = [name for product, name in TABLES if product is PL]
+        self._tables += [table_lines(name, "table")[0].table for name in tables]
+        self._census = lru_cache(1)(self._open)
         if not sheet.rows:
             raise InputError.at(sheet.name, "the table has a header but no rows. Export it again.")
         if repeated := [name for name, times in Counter(sheet.names).items() if times > 1]:
@@ -98,18 +114,23 @@ class _Annotator:
             raise InputError.at(sheet.name, message)
 
     def _candidates(self) -> Iterator[_Series]:
-        sheet, numbers = self._sheet, {line.name: i for i, line in enumerate(self._lines)}
+        sheet = self._sheet
         is_long = long.is_long(sheet)
         subject = sheet[long.subject_column(sheet) or ""] if is_long else None
         columns = (
             [long.value_column(sheet) or ""] if is_long else [n for n in sheet.names if n != self._place]
         )
         names = subject.values.to_pylist() if subject else columns
-        stated = {
-            name: numbers.get(f"{own.table}_{own.line:03}N")
+        known = {
+            name: own
             for name, own in variables(names).items()
-            if own.product in (None, PL) and not own.is_earlier
+            if own.table in NAMED_TABLES and not own.is_earlier
+            if own.product in (None, PL) or (own.product is DHC and (PL, own.table) not in TABLES)
         }
+        self._tables = list(dict.fromkeys([*self._tables, *(own.table for own in known.values())]))
+        self._lines = [line for table in self._tables for line in lines_of(table)]
+        numbers = {line.name: i for i, line in enumerate(self._lines)}
+        stated = {name: numbers.get(f"{own.table}_{own.line:03}N") for name, own in known.items()}
         for column in columns:
             if not matches(sheet[column].values, r"^\d[\d,. ]*$").any():
                 continue
@@ -130,7 +151,7 @@ class _Annotator:
                 raise InputError.at(self._sheet.name, f"it has a column {quoted(name)} already. Remove that.")
         log = DoubtLog()
         for code in self._rows_in:
-            self._add_margins(open_state(code, self._fetching), series, equal, found, log)
+            self._add_margins(code, series, equal, found, log)
         if len(unknown := np.flatnonzero(~known)):
             texts = listing(list(dict.fromkeys(self._sheet[self._place][row] for row in unknown[:100])))
             found.warnings.append(
@@ -139,15 +160,22 @@ class _Annotator:
             )
         if others := [one.name for one in self._series if one.line is None and one.values.any()]:
             found.warnings.append(
-                f"These have no margins, since they were not found to be a line of {', '.join(TABLES)}: "
-                f"{listing(others)}. If one is, give it the Bureau's name for that line, such as P2_002N."
+                f"These have no margins, since they were not found to be a line of {listing(self._tables)}: "
+                f"{listing(others)}. If one is, give it the Bureau's name for that line, such as P12_002N."
             )
         found.warnings += warnings_of(log.raised)
         return found
 
-    def _located(self, state: State, rows: Ints) -> tuple[Ints, Listed, Ints]:
+    def _open(self, code: str) -> tuple[Census, State]:
+        """With the state's header that lists the table's geographies."""
+        state, has_zips = open_state(code, self._fetching), matches(self._levels, "^(860|871)$").any()
+        return Census([state], self._spec, self._fetching), with_level(
+            state, self._fetching, "zcta" if has_zips else None
+        )
+
+    def _located(self, code: str, rows: Ints) -> tuple[Ints, Listed, Ints]:
         """Those of the rows that are in the state; their distinct geographies; and which each row is."""
-        rows = rows[self._rows_in[state.code][rows]]
+        rows, state = rows[self._rows_in[code][rows]], self._census(code)[1]
         at = rows_of(state, self._levels.take(rows), self._codes.take(rows))
         # The state's part of an area is not the area, though their counts may be equal.
         at[self._is_national[rows] & matches(Listed(state, at.clip(0)).names, r"\(part\)")] = -1
@@ -156,23 +184,12 @@ class _Annotator:
         kept = np.isin(at, listed.rows)
         return rows[kept], listed, np.searchsorted(listed.rows, at[kept])
 
-    def _published(self, state: State, rows: Ints, lines: Sequence[int]) -> tuple[Ints, Floats]:
+    def _published(self, code: str, rows: Ints, lines: Sequence[int]) -> tuple[Ints, Floats]:
         """Those of the rows that are in the state, and their values in these lines."""
-        rows, listed, which = self._located(state, rows)
-        values = np.zeros((len(listed.rows), len(lines)))
-        if len(rows):
-            owners, blocks = listed.blocks()
-            members = sparse.csr_array(
-                (np.ones(len(blocks)), (owners, blocks)), (len(values), state.header.blocks)
-            )
-            for name in dict.fromkeys(release_for(self._lines[line]) for line in lines):
-                own = [i for i, line in enumerate(lines) if release_for(self._lines[line]) == name]
-                release, names = getattr(state, name), [self._lines[lines[i]].name for i in own]
-                _, weights = variable_weights(Query(name="census", variables=names), release, "")
-                values[:, own] = (
-                    members @ release.counts[-1].matrix(release.schema.size) @ weights.T
-                ).toarray()
-        return rows, values[which]
+        rows, listed, which = self._located(code, rows)
+        if not len(rows):
+            return rows, np.zeros((0, len(lines)))
+        return rows, self._census(code)[0].published(listed, [self._lines[line] for line in lines])[which]
 
     def _identify(self) -> None:
         """From a sample of the first states' rows, so that a file of something else is soon refused."""
@@ -181,7 +198,7 @@ class _Annotator:
             own = [one.rows[inside[one.rows]] for one in self._series]
             spread = [rows[:: max(len(rows) // _SAMPLE, 1)] for rows in own]
             chosen = np.unique(np.concatenate([np.zeros(0, np.int64), *spread]))[: 10 * _SAMPLE]
-            rows, values = self._published(open_state(code, self._fetching), chosen, every)
+            rows, values = self._published(code, chosen, every)
             sample.append(rows)
             parts.append(values)
             if len(np.unique(np.concatenate(parts), axis=0)) >= 50:
@@ -199,7 +216,7 @@ class _Annotator:
         sheet, lines = self._sheet, sorted({one.line or 0 for one in series})
         published, known = np.full((sheet.rows, len(lines)), np.nan), np.zeros(sheet.rows, bool)
         for code in self._rows_in if series else ():
-            rows, values = self._published(open_state(code, self._fetching), np.arange(sheet.rows), lines)
+            rows, values = self._published(code, np.arange(sheet.rows), lines)
             published[rows], known[rows] = values, True
         equal, agreeing, others = {}, 0, 0
         for one in series:
@@ -215,32 +232,37 @@ class _Annotator:
             ]
         if not series or others > agreeing:
             what = f"{others:,} of its values are not those of the 2020 census, and {agreeing:,} are"
-            message = what if series else f"no column holds the 2020 census's counts of {', '.join(TABLES)}"
+            message = (
+                what if series else f"no column holds the 2020 census's counts of {listing(self._tables)}"
+            )
             remedy = "It may be a survey, an estimate or another year. Their errors are of another kind."
             raise InputError.at(sheet.name, "\n  ".join([f"{message}. {remedy}", *found.differing[:3]]))
         return equal, known
 
     def _add_margins(
         self,
-        state: State,
+        code: str,
         series: Sequence[_Series],
         equal: dict[_Series, Bools],
         found: Annotation,
         log: DoubtLog,
     ) -> None:
-        census, lines = Census([state], self._spec, self._fetching), sorted({one.line or 0 for one in series})
+        census, lines = self._census(code)[0], sorted({one.line or 0 for one in series})
         wanted = np.unique(np.concatenate([one.rows[equal[one]] for one in series]))
-        rows, listed, which = self._located(state, wanted)
+        rows, listed, which = self._located(code, wanted)
         margins, levels = (
             np.full((len(ENDINGS), len(listed.rows), len(lines)), np.nan),
             listed.texts("SUMLEV"),
         )
         for level in pc.unique(levels):
             own = as_mask(pc.equal(levels, level))
-            table = census.rows([listed.where(own)], [self._lines[line] for line in lines], log)
-            margins[:, own] = np.array([table[end].to_numpy() for end in ENDINGS]).reshape(
-                len(ENDINGS), -1, len(lines)
+            # A table that was not published at this level has no value that could have matched.
+            has = np.flatnonzero(
+                ~np.isnan(census.published(listed.where(own), [self._lines[i] for i in lines])).any(axis=0)
             )
+            table = census.rows([listed.where(own)], [self._lines[lines[i]] for i in has], log)
+            ends = np.array([table[end].to_numpy() for end in ENDINGS])
+            margins[np.ix_(np.arange(len(ENDINGS)), own, has)] = ends.reshape(len(ENDINGS), -1, len(has))
         for one in series:
             here, _, at = np.intersect1d(one.rows[equal[one]], rows, return_indices=True)
             found.margins[one.column][:, here] = margins[:, which[at], lines.index(one.line or 0)]
@@ -275,11 +297,11 @@ def _geoids(sheet: Sheet, level: str | None) -> tuple[str, pa.StringArray, pa.St
 def _line_of(values: Floats, published: Floats, stated: int | None, lines: Sequence[Line]) -> int | None:
     """The line that most values equal. Zeros that agree tell nothing, nor does a tie of two lines."""
     equal = (published == values[:, None]) & (published > 0)
-    scores = equal.sum(axis=0) - (published != values[:, None]).sum(axis=0)
+    scores = equal.sum(axis=0) - (abs(published - values[:, None]) > 0).sum(axis=0)
     if stated is not None and scores[stated] >= 0:
         return stated
     best: list[int] = np.flatnonzero(scores == scores.max()).tolist()
-    is_one = all(lines[line].parts == lines[best[0]].parts for line in best)
+    is_one = all(lines[line].whom == lines[best[0]].whom for line in best)
     hits, misses = equal[:, best[0]], int((published[:, best[0]] != values).sum())
     # A sum of several lines equals its largest in many rows, but has another error. So a slip or two is all.
     fits = misses <= min(max(hits.sum() / 100, 1), hits.sum() / 9)

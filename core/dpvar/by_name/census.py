@@ -2,22 +2,31 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
-from functools import cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import BaseModel
+from scipy import sparse
 
 from dpvar.analysis import saved
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.local import Replicates, Request
-from dpvar.by_name.counties import CensusHistograms, StateReplicates
-from dpvar.by_name.geographies import Listed, level_name
+from dpvar.analysis.statistic import OwnStatistic
+from dpvar.arrays import Bools, Floats, Ints
+from dpvar.by_name.counties import StateErrors
+from dpvar.by_name.dhc import StateDhc
+from dpvar.by_name.geographies import Listed, level_name, rows_of
+from dpvar.by_name.histograms import CensusHistograms, Coarse
+from dpvar.by_name.inputs import DETAILED
 from dpvar.by_name.state import Fetching, Report, State, open_states, states_of
-from dpvar.census.products import PERSONS_PRESET, UNITS_PRESET
-from dpvar.census.variables import Line, parse_variable
+from dpvar.by_name.tables import base_of, home_of, is_redistricting, opened_as, stages_for, widened
+from dpvar.census.products import finest_level
+from dpvar.census.variables import Line, line_named, lines_of
 from dpvar.census.vocabulary import LEVELS
 from dpvar.doubts import Doubt, DoubtLog
 from dpvar.errors import InputError
@@ -25,14 +34,18 @@ from dpvar.estimates.pools import Pools
 from dpvar.estimates.result import answer
 from dpvar.jobs.local import Estimates
 from dpvar.limits import DEFAULT_LIMITS
-from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.census.completion import Completed
 from dpvar.mechanisms.census.frame import COUNTY
+from dpvar.mechanisms.census.mechanism import CensusRun
+from dpvar.mechanisms.census.pieces import Pieces
 from dpvar.mechanisms.census.presets import expanded
+from dpvar.mechanisms.census.production import Production, Stage
+from dpvar.mechanisms.census.shares import Entries
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.queries.areas import Membership, area_places
-from dpvar.queries.compiled import compile_query
+from dpvar.queries.compiled import CompiledQuery, compile_query
 from dpvar.queries.places import Places
-from dpvar.queries.variables import asked_lines
+from dpvar.queries.variables import asked_lines, line_weights, table_lines, variable_line
 from dpvar.read.paths import File
 from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms
@@ -45,8 +58,7 @@ from dpvar.spec.query import Query
 from dpvar.version import __version__
 
 DEFAULT_SEED = 2020
-TABLES = {"P1": "people", "P2": "people", "P3": "people", "P4": "people", "P5": "quarters", "H1": "homes"}
-"""Which of a `State`'s releases has each."""
+_RELEASES_KEPT = 6
 
 
 def run_spec(replicates: int, seed: int, **reporting: Any) -> JobSpec:
@@ -59,19 +71,35 @@ def lines_named(table: str | None, variables: Sequence[str] | None) -> list[Line
     query = parse(
         Query, {"name": "census", **asked, "variables": variables or (None if table else ["P1_001N"])}
     )
-    for name in query.variables or [f"{table}_001N"]:
-        if (parsed := parse_variable(name)) and parsed[0] not in TABLES:
-            message = f"the census by name has the redistricting file's tables {', '.join(TABLES)}, and not"
-            remedy = "For age, sex or tenure, download the table and run `dpvar estimate` on it."
-            raise InputError.at("table" if table else "variables", f"{message} {parsed[0]}. {remedy}")
-    return asked_lines(query, (PERSONS_PRESET, UNITS_PRESET), "")
+    return asked_lines(query, "")
 
 
-def release_for(line: Line) -> str:
-    return TABLES[line.name.split("_")[0]]
+def lines_in(request: Any) -> list[Line]:
+    """All that a request names, anywhere in it. Wrong names are left for its own checks to refuse."""
+    if isinstance(request, BaseModel):
+        request = {field: getattr(request, field) for field in request.model_fields_set}
+    if not isinstance(request, Mapping):
+        return (
+            [line for one in request for line in lines_in(one)] if isinstance(request, list | tuple) else []
+        )
+    found = []
+    for key, value in request.items():
+        with suppress(InputError, TypeError, AttributeError):
+            if key == "table":
+                found += table_lines(value, "")
+            elif key in ("variables", "variable"):
+                found += [variable_line(name, "") for name in (value if key == "variables" else [value])]
+            elif key not in ("rows", "areas", "geographies"):
+                found += lines_in(value)
+    return found
 
 
 class _Source(KeptSource):
+    kept: CensusHistograms
+
+    def prepare(self, queries: Sequence[CompiledQuery]) -> None:
+        self.kept.prepare_for(query.tabulation for query in queries)
+
     @property
     def model_doubts(self) -> Sequence[Doubt]:
         """Its replicates are of the Bureau's whole table, whatever margin of it the release is."""
@@ -83,44 +111,120 @@ class Census:
 
     def __init__(self, states: Sequence[State], spec: JobSpec, fetching: Fetching) -> None:
         self.states, self.spec, self._fetching = sorted(states, key=lambda state: state.code), spec, fetching
-        self.replicates = cache(self._replicates)
-
-    def _replicates(self, name: str) -> "CensusReplicates":
-        """Of `people`, `quarters` or `homes`."""
-        spec, releases = self.spec, [getattr(state, name) for state in self.states]
+        self.dhc = [StateDhc(state, fetching) for state in self.states]
         assert spec.seed is not None
         assert spec.replicates is not None
-        runs = [
-            StateReplicates(
-                state,
-                state.homes if name == "homes" else state.people,
-                spec.seed,
-                spec.replicates,
-                self._fetching,
-            )
-            for state in self.states
-        ]
+        self._count, self._opened = spec.replicates, lru_cache(_RELEASES_KEPT)(self._open)
+        self.runs = {
+            counts: [
+                StateErrors(state, counts, spec.seed, spec.replicates, fetching, dhc)
+                for state, dhc in zip(self.states, self.dhc, strict=True)
+            ]
+            for counts in DETAILED
+        }
+
+    def replicates(self, name: str, lines: Sequence[Line] = ()) -> "CensusReplicates":
+        """Of the release that `opened_as` names, with these lines too."""
+        return self._opened(name, True, tuple(sorted({line.name for line in lines})), None)
+
+    def home(self, name: str, level: str | None = None) -> "CensusReplicates":
+        """Of the release that `home_of` names. A table that blocks lack is for one summary level."""
+        lines = () if is_redistricting(name) else tuple(line.name for line in lines_of(name))
+        return self._opened(name, False, lines, level if lines and finest_level(name) != "block" else None)
+
+    def _open(
+        self, name: str, is_crossed: bool, variables: tuple[str, ...], level: str | None
+    ) -> "CensusReplicates":
+        releases, coarse = [], dict[str, list[tuple[Ints, Bools]]]()
+        for state, dhc in zip(self.states, self.dhc, strict=True):
+            release, owners = widened(state, dhc, name, is_crossed, list(map(line_named, variables)), level)
+            releases.append(release)
+            for finest, own in owners.items():
+                coarse.setdefault(finest, []).append(own)
         release = _joined(releases) if releases[1:] else releases[0]
-        mechanism = build_mechanism(release)
+        mechanism = CensusRun(release, "auto")
+        for rerun in mechanism.reruns:
+            rerun.tables = partial(self._inputs, rerun.production)
+        limits = [Coarse.of(finest, own) for finest, own in coarse.items()]
         kept, pools = (
-            CensusHistograms(release, runs, spec.replicates),
+            CensusHistograms(release, self.runs, self._count, limits),
             Pools(release, mechanism, apart=COUNTY),
         )
-        job = KeptJob(
-            _Source(kept, pools, release, mechanism),
-            sys.maxsize,
-            reporting=spec,
-            max_rows=DEFAULT_LIMITS.max_result_rows,
+        source, most = _Source(kept, pools, release, mechanism), DEFAULT_LIMITS.max_result_rows
+        job = KeptJob(source, sys.maxsize, reporting=self.spec, max_rows=most)
+        return CensusReplicates(self, name, job, saved.Run(self.spec, __version__, asdict(Diagnostics())))
+
+    def _inputs(self, production: Production, stage: Stage) -> list[Completed]:
+        """What the states' replicates were made from, in enough detail for a stage of this production."""
+        tables, first, number = [], 0, production.stages.index(stage)
+        for code, run in enumerate(self.runs[production.counts]):
+            table, source = (
+                run.input(False).table,
+                (DETAILED[production.counts]().stages[number].of_cell if number else None),
+            )
+            entries = Entries.of(run.input(True).counts) if number else table.entries
+            cells = np.zeros(stage.schema.size, np.int64)
+            cells[stage.of_cell] = np.arange(len(stage.of_cell))
+            own = cells[entries.cells if source is None else source[entries.cells]]
+            pieces = replace(table.pieces, leaf=table.pieces.leaf + first, state=table.pieces.state + code)
+            tables.append(Completed(pieces, Entries(entries.rows + first, own, entries.values), table.housed))
+            first += len(pieces)
+        pieces, housed = Pieces.joined([own.pieces for own in tables]), [own.housed for own in tables]
+        return [Completed(pieces, Entries.joined([own.entries for own in tables]), np.concatenate(housed))]
+
+    def rerun_everywhere(self, tables: Sequence[str]) -> None:
+        """Reads and reruns all that any question about these tables could need."""
+        for counts, runs in self.runs.items():
+            lines = [own for name in tables if (own := lines_of(name))[0].of_homes == (counts != "people")]
+            of_dhc = [own for own in lines if not all(is_redistricting(home_of(line)) for line in own)]
+            last = max((stages_for(DETAILED[counts](), own) - 1 for own in of_dhc), default=0)
+            for run, dhc in zip(runs, self.dhc, strict=True) if lines else ():
+                for own in of_dhc:
+                    dhc.values(np.zeros(1, np.int64), own[:1])
+                for stage in sorted({0, last}):
+                    run.input(stage > 0)
+                    run.prepare_all(stage)
+
+    def published(self, listed: Listed, lines: Sequence[Line]) -> Floats:
+        """Of shape (geographies, lines), with NaN where the Bureau published none."""
+        found, (owners, blocks) = np.zeros((len(listed.rows), len(lines))), listed.blocks()
+        members = sparse.csr_array(
+            (np.ones(len(blocks)), (owners, blocks)), (len(found), listed.state.header.blocks)
         )
-        return CensusReplicates(self, job, saved.Run(spec, __version__, asdict(Diagnostics())))
+        dhc = self.dhc[[state.code for state in self.states].index(listed.state.code)]
+        for name, own in _by_home(lines).items():
+            some = [lines[i] for i in own]
+            if is_redistricting(name):
+                release = base_of(listed.state, name)
+                found[:, own] = (
+                    members
+                    @ release.counts[-1].matrix(release.schema.size)
+                    @ line_weights(some, release, "").T
+                ).toarray()
+                continue
+            values, has_row = dhc.values(
+                rows_of(dhc.state, listed.texts("SUMLEV"), listed.texts("GEOCODE")), some
+            )
+            found[:, own] = np.where(has_row[:, None], values.toarray(), np.nan)
+            if finest_level(name) == "block":  # Precincts have no rows of their own.
+                added = (members @ dhc.at_finest_level(some)[1]).toarray()
+                found[:, own] = np.where(has_row[:, None] & (found[:, own] != added), np.nan, added)
+        return found
 
     def rows(self, listed: Sequence[Listed], lines: Sequence[Line], log: DoubtLog) -> pa.Table:
         """A row for each geography, and within it each line. `listed` has the same ones in each state."""
-        tables, positions = [], []
-        for name in dict.fromkeys(map(release_for, lines)):
-            own = [i for i, line in enumerate(lines) if release_for(line) == name]
+        tables, positions, level = [], [], listed[0].texts("SUMLEV")[0].as_py()
+        for name, own in _by_home(lines).items():
+            for some in () if is_redistricting(name) else listed:
+                for i in np.flatnonzero(np.isnan(self.published(some, [lines[i] for i in own])).any(axis=1))[
+                    :1
+                ].tolist():
+                    message = f"the Bureau's file has no usable table {name} for it. It has that for each"
+                    raise InputError.at(
+                        some.names[i].as_py(), f"{message} {finest_level(name)}. Ask for those."
+                    )
             job, query = (
-                self.replicates(name).job,
+                self.home(name, level).job,
                 Query(name="census", variables=[lines[i].name for i in own]),
             )
             compiled = compile_query(query, job.release, job.mechanism, "")
@@ -134,6 +238,14 @@ class Census:
             column = labels.take(np.repeat(np.arange(len(labels)), len(lines)))
             table = table.set_column(table.column_names.index(name), name, column)
         return table
+
+    def for_request(self, name: str, request: Any) -> "CensusReplicates":
+        """The release that answers a request, where `name` is for whatever in it names no variable."""
+        lines = lines_in(request)
+        homes = set(map(home_of, lines))
+        if len(homes) == 1 and _names_only_lines(request):
+            return self.home(homes.pop())
+        return self.replicates(name, lines)
 
     def _places(self, listed: Sequence[Listed], release: Release) -> Places:
         """They are all of one summary level."""
@@ -155,6 +267,20 @@ class Census:
         return area_places(
             release, listed[0].texts("GEOID"), Membership(owners, depths, blocks, np.ones(len(blocks)))
         )
+
+
+def _by_home(lines: Sequence[Line]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for i, line in enumerate(lines):
+        found.setdefault(home_of(line), []).append(i)
+    return found
+
+
+def _names_only_lines(request: Any) -> bool:
+    """Whether it is one query or several, each of variables or a table."""
+    queries = request if isinstance(request, list | tuple) else [request]
+    fields = (dict(own) if isinstance(own, Mapping | Query) else {} for own in queries)
+    return all(own.get("variables") or own.get("table") for own in fields)
 
 
 def _labels(listed: Sequence[Listed]) -> dict[str, pa.StringArray]:
@@ -188,16 +314,28 @@ def _joined(releases: Sequence[Release]) -> Release:
 
 
 class CensusReplicates(Replicates):
-    def __init__(self, census: Census, job: KeptJob, run: saved.Run) -> None:
+    """Each question gets a release that has all the variables it names. They share their replicates."""
+
+    def __init__(self, census: Census, name: str, job: KeptJob, run: saved.Run) -> None:
         super().__init__(job, run, DEFAULT_LIMITS)
-        self._census, self.job = census, job
+        self._for, self.job = partial(census.for_request, name), job
 
     def query(self, queries: Request | Sequence[Request] | None = None, **options: Any) -> Estimates:
-        """Queries that name only P5, or only H1, are answered whichever table this was opened for."""
-        given = [queries] if isinstance(queries, Mapping) else queries or ()
-        named = {_release_named(query) for query in given}
-        other = self._census.replicates(name) if len(named) == 1 and (name := named.pop()) else self
-        return Replicates.query(other, queries, **options)
+        return Replicates.query(self._for(queries), queries, **options)
+
+    def compare(self, comparisons: Request | Sequence[Request], **options: Any) -> Any:
+        return Replicates.compare(self._for(comparisons), comparisons, **options)
+
+    def covariance(self, queries: Request | Sequence[Request], **options: Any) -> dict[str, Any]:
+        return Replicates.covariance(self._for(queries), queries, **options)
+
+    def values(self, queries: Request | Sequence[Request]) -> Floats:
+        return Replicates.values(self._for(queries), queries)
+
+    def statistic(
+        self, function: OwnStatistic, columns: Mapping[str, Request] | None = None, **options: Any
+    ) -> Estimates:
+        return Replicates.statistic(self._for([columns, options]), function, columns, **options)
 
     def save(self, folder: File) -> None:
         message = "the census's replicates are kept in the cache, and the same seed always gives them again."
@@ -205,12 +343,6 @@ class CensusReplicates(Replicates):
 
     def estimates(self, table: pa.Table, log: DoubtLog) -> Estimates:
         return self._estimates({"estimates": table, "doubts": log.raised}, self._record())
-
-
-def _release_named(query: Any) -> str | None:
-    names = [query.get("table"), *(query.get("variables") or ())] if isinstance(query, Mapping) else []
-    found = {TABLES.get(name.upper().split("_")[0]) for name in names if isinstance(name, str)}
-    return found.pop() if len(found) == 1 else None
 
 
 def census_2020(
@@ -227,10 +359,12 @@ def census_2020(
     """Every block of one state or several. Each is downloaded once, and a county is rerun when asked about.
 
     P1 to P4 come together, by `voting_age`, `hispanic` and `race`. `table` P5 gives `hhgq` in their place,
-    and H1 `occupancy`. `progress(what, done, total)` is called during the long steps.
+    H1 `occupancy`, and one of the DHC's its own attributes, with race and origin if it has iterations. Any
+    table's `variables` can be asked for, whichever was opened. `progress(what, done, total)` is called during
+    the long steps.
     """
     spec, [line, *_] = run_spec(replicates, seed, **reporting), lines_named(table, None)
     if not (codes := states_of(state)):
         raise InputError.at("state", 'name a state, such as "IL".')
     fetching = Fetching(test_data=test_data, workers=workers, report=progress or Fetching.report)
-    return Census(open_states(codes, fetching), spec, fetching).replicates(release_for(line))
+    return Census(open_states(codes, fetching), spec, fetching).replicates(opened_as(line.table))

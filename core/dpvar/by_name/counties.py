@@ -1,188 +1,235 @@
-"""A state's replicates, made for a county when it is first asked about.
+"""A state's errors in one of the Bureau's runs. A county is rerun when it is first asked about."""
 
-Each run is of the whole state's mechanism, and solves only what lies above and beneath the wanted counties.
-A geography's replicates depend on the seed alone, so it makes no difference which counties were run together.
-"""
-
-from collections.abc import Sequence
-from functools import cached_property, partial
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
-from dpvar.arrays import Ints, offsets
+from dpvar.arrays import Ints, batches, offsets
+from dpvar.by_name.county_runs import TOP, CountyRuns, Wanted, page_depth
+from dpvar.by_name.dhc import StateDhc
+from dpvar.by_name.inputs import Input, narrowing_tables, write_detailed, write_redistricting
 from dpvar.by_name.state import Fetching, State
 from dpvar.census.geography import STATES
 from dpvar.census.states import POSTAL_CODES
+from dpvar.census.variables import lines_of
+from dpvar.effort import checkpoint
 from dpvar.errors import DamagedError
-from dpvar.jobs.computation import Chunk, Cost, Finished, Pulse
-from dpvar.jobs.cost import release_bytes
 from dpvar.jobs.runner import run_locally
-from dpvar.mechanisms.census.cost import Workload
 from dpvar.mechanisms.census.frame import COUNTY, STATE
-from dpvar.mechanisms.census.mechanism import CensusRun
-from dpvar.mechanisms.census.presets import production_of
-from dpvar.mechanisms.interface import Diagnostics, Needed
-from dpvar.mechanisms.keys import job_key
+from dpvar.mechanisms.census.presets import shown_in
+from dpvar.mechanisms.census.rerun import Rerun
+from dpvar.mechanisms.census.spine import SPINES
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
-from dpvar.replicates.array_file import ArrayFile, write_arrays
-from dpvar.replicates.chunks import ChunkFiles, write_histograms
-from dpvar.replicates.kept import REPLICATES_FILE, Kept, Paged, write_pages
+from dpvar.replicates.array_file import ArrayFile
+from dpvar.replicates.kept import REPLICATES_FILE, Paged
 
-_TOP = -1
-"""In place of a county: the state and all its counties' own histograms, which every run gives."""
-_CHUNKS = 20
-_SECONDS_WORTH_A_PROCESS = 4
-
-
-class _CountiesJob:
-    """Implements `Computation`. It leaves a folder for each county, with the Bureau's cells in full."""
-
-    warnings = ()
-
-    def __init__(self, seed: int, total: int, counties: Sequence[int], release: Release) -> None:
-        self.total, self._release, self._parts = total, release, [_TOP, *counties]
-        self._key, self._run = job_key(seed, "bootstrap", release), CensusRun(release, "auto", detailed=True)
-        depths = range(COUNTY + 1, len(release.tree.levels)) if counties else ()
-        self._needed: Needed = {d: np.arange(release.tree.size(d)) for d in (STATE, COUNTY)} | {
-            depth: release.tree.descendants(COUNTY, np.array(counties), depth) for depth in depths
-        }
-
-    @cached_property
-    def cost(self) -> Cost:
-        work = Workload(self._release, self._run.production, self._run.completion)
-        memory = release_bytes(self._release) + work.memory_bytes(replicates=True, closed_form=False)
-        return Cost(self.total * self._run.seconds(self._needed), memory, 0, 0)
-
-    def chunks(self, replicates: range) -> list[range]:
-        length = -(-len(replicates) // (_CHUNKS if self.cost.cpu_seconds > _SECONDS_WORTH_A_PROCESS else 1))
-        return [replicates[start : start + length] for start in range(0, len(replicates), length)]
-
-    def run_chunk(self, replicates: range, path: Path, pulse: Pulse) -> Diagnostics:
-        tally = Diagnostics()
-        with write_arrays(
-            path, {"replicates": [replicates.start, replicates.stop], "fingerprint": ""}
-        ) as writer:
-            for block in self._run.run(self._key, replicates, self._needed, tally):
-                write_histograms(writer, block)
-                pulse(block.replicates.start - replicates.start)
-        pulse(len(replicates))
-        return tally
-
-    def reduce(self, chunks: Sequence[Chunk], folder: Path, pulse: Pulse) -> Finished:
-        tree, pages = self._release.tree, ChunkFiles([chunk.path for chunk in chunks], "").pages()
-        for part in self._parts:
-            (folder / str(part)).mkdir()
-            with write_arrays(folder / str(part) / REPLICATES_FILE, {}) as writer:
-                for depth in (d for d in self._needed if (d <= COUNTY) == (part == _TOP)):
-                    ends = (
-                        (0, tree.size(depth))
-                        if part == _TOP
-                        else tree.descendant_starts(COUNTY, depth)[part:]
-                    )
-                    write_pages(writer, pages, depth, range(*ends[:2]), self.total, lambda: pulse(0))
-        return Finished()
+STAGES = 4
+_TRACT_SUBSETS, _BLOCKS = (SPINES["dhc"].levels.index(level) + 1 for level in ("tract_subset", "block"))
+_ENTRIES_AT_ONCE = 2**23
+_WORTH_A_NOTICE = 120
+"""In CPU seconds."""
 
 
-class StateReplicates:
-    """Those of one run: of people, or of homes."""
+@dataclass(frozen=True, eq=False)
+class _Level:
+    """One depth of a spine."""
 
-    def __init__(self, state: State, release: Release, seed: int, count: int, fetching: Fetching) -> None:
-        self.state, self.release, self._seed, self._count, self._fetching = (
+    starts: Ints
+    counties: Ints
+    """Each node's, or `TOP`."""
+    places: Ints
+    """Each node's among those of its county."""
+
+
+class StateErrors:
+    """Of people, or of homes."""
+
+    def __init__(
+        self, state: State, counts: str, seed: int, replicates: int, fetching: Fetching, dhc: StateDhc
+    ) -> None:
+        self.state, self._seed, self._count, self._fetching, self._dhc = (
             state,
-            release,
             seed,
-            count,
+            replicates,
             fetching,
+            dhc,
         )
-        self._open: dict[int, Paged] = {}
+        self._counts, self._name = counts, f"{state.key}-{counts.split()[0]}"
+        self._open: dict[str, Paged] = {}
+        self.input, self._spine = cache(self._input), cache(self._read_spine)
 
-    @cached_property
-    def _key(self) -> str:
-        return f"{self.state.key}-{self.release.content_hash[:12]}-seed{self._seed}-{self._count}"
+    @property
+    def _release(self) -> Release:
+        return self.state.people if self._counts == "people" else self.state.homes
 
-    def _entry(self, part: int) -> str:
-        return f"{self._key}-{'top' if part == _TOP else self.release.tree.ids[COUNTY][part].as_py()[-3:]}"
+    def prepare(self, stage: int, sums: Iterable[sparse.csr_array]) -> None:
+        """Reruns all that some sums of blocks need, together."""
+        deepest = {TOP: COUNTY}
+        for depth, weights in (pair for own in sums for pair in self._tiling(stage, own)):
+            for part in np.unique(self._spine(stage > 0)[1][depth].counties[weights.indices]).tolist():
+                deepest[part] = max(deepest.get(part, 0), depth)
+        self._prepare(stage, deepest)
 
-    def parts_of(self, depth: int, nodes: Ints) -> Ints:
-        return self.release.tree.ancestors(depth, nodes, COUNTY) if depth > COUNTY else 0 * nodes + _TOP
+    def prepare_all(self, stage: int) -> None:
+        self._prepare(
+            stage, {TOP: COUNTY} | dict.fromkeys(range(self.state.people.tree.size(COUNTY)), _BLOCKS)
+        )
 
-    def prepare(self, parts: Sequence[int]) -> None:
-        fetching, cache = self._fetching, self._fetching.cache
-        if all(cache.find(self._entry(part)) for part in parts):
-            return
-        with cache.lock(POSTAL_CODES[self.state.code]) as drafts:
-            if missing := [part for part in sorted(parts) if not cache.find(self._entry(part))]:
-                counties = [part for part in missing if part != _TOP]
-                what = f"Rerunning {STATES[self.state.code]}"
-                what += f", {len(counties)} count{'y' if len(counties) == 1 else 'ies'}" * bool(counties)
-                planner = partial(_CountiesJob, self._seed, self._count, counties)
-                progress = partial(fetching.report, what)
-                run_locally(planner, self.release, drafts, workers=fetching.workers, progress=progress)
-                for part in (part for part in (_TOP, *counties) if not cache.find(self._entry(part))):
-                    cache.keep(drafts / str(part), self._entry(part))
-        cache.trim(spared=self.state.key)
+    def _prepare(self, stage: int, deepest: dict[int, int]) -> None:
+        missing: dict[int, list[int]] = {}
+        for part, depth in deepest.items():
+            if not self._found(stage, part, depth):
+                missing.setdefault(self._tier(stage, depth), []).append(part)
+        for depth, parts in missing.items():
+            self._rerun(stage, sorted(parts), depth)
 
-    def fetch(self, depth: int, nodes: Ints) -> Histograms:
-        """Rows in the order (node, replicate). What was damaged or cleared meanwhile is made again."""
-        parts = self.parts_of(depth, nodes)
-        runs, found = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(parts)) + 1), []
-        for run in runs:
-            part = int(parts[run[0]])
+    def errors(self, stage: int, sums: sparse.csr_array, weights: sparse.csr_array) -> sparse.csr_array:
+        """For `sums` of shape (places, blocks) and `weights` of shape (the stage's cells, answers).
+
+        The result has a row for each place and, within it, replicate.
+        """
+        count, levels = self._count, self._spine(stage > 0)[1]
+        less_input = sparse.hstack([np.full((count, 1), -1.0), sparse.eye_array(count)], format="csr")
+        found = sparse.csr_array((sums.shape[0] * count, weights.shape[1]))
+        for depth, own in self._tiling(stage, sums):
+            level, used = levels[depth], np.unique(own.indices)
+            for part in np.unique(level.counties[used]).tolist():
+                nodes = used[level.counties[used] == part]
+                sizes = (count + 1) * np.minimum(np.diff(level.starts)[nodes] * 30, weights.shape[0])
+                for some in (nodes[span] for span in batches(sizes, _ENTRIES_AT_ONCE)):
+                    answers = self._fetch(stage, part, depth, level.places[some]).times(weights)
+                    found += sparse.kron(own[:, some], less_input, format="csr") @ answers
+        return found
+
+    def _tiling(self, stage: int, sums: sparse.csr_array) -> Iterator[tuple[int, sparse.csr_array]]:
+        """By depth: weights on the highest nodes whose blocks all have one. Off the spine is nobody."""
+        order, levels = self._spine(stage > 0)
+        own = sparse.csr_array(sums[:, order])
+        own.eliminate_zeros()
+        own.sort_indices()
+        rows, nodes, weights = np.repeat(np.arange(own.shape[0]), np.diff(own.indptr)), own.indices, own.data
+        for depth in range(len(levels) - 1, STATE - 1, -1):
+            if not len(rows):
+                return
+            children = np.searchsorted(levels[depth].starts, levels[depth - 1].starts)
+            parents = np.searchsorted(children, nodes, side="right") - 1
+            firsts = np.flatnonzero(np.diff(rows * len(children) + parents, prepend=-1))
+            sizes = np.diff(firsts, append=len(rows))
+            rises = (sizes == np.diff(children)[parents[firsts]]) & (depth > STATE)
+            rises &= np.minimum.reduceat(weights, firsts) == np.maximum.reduceat(weights, firsts)
+            if (stays := np.repeat(~rises, sizes)).any():
+                shape = (own.shape[0], len(levels[depth].counties))
+                yield depth, sparse.csr_array((weights[stays], (rows[stays], nodes[stays])), shape)
+            rows, nodes, weights = (array[firsts[rises]] for array in (rows, parents, weights))
+
+    def _read_spine(self, of_dhc: bool) -> tuple[Ints, list[_Level]]:
+        tree, levels = self.state.people.tree, []
+        order, starts = self.input(False).spine("dhc" if of_dhc else "pl94")
+        of_blocks = tree.ancestors(tree.leaf_depth, order, COUNTY)
+        for depth, own in enumerate(starts):
+            counties = of_blocks[own[:-1]] if depth > COUNTY else np.full(len(own) - 1, TOP)
+            ranks = np.argsort(np.argsort(counties, kind="stable"))
+            levels.append(_Level(own, counties, ranks - offsets(np.bincount(counties + 1))[counties + 1]))
+        return order, levels
+
+    def _input(self, of_dhc: bool) -> Input:
+        def maker() -> Callable[[Path], None]:
+            rerun = Rerun(self._release, shown_in(self._release)[0])
+            if not of_dhc:
+                return partial(write_redistricting, rerun)
+            names, what = (
+                narrowing_tables(self._counts),
+                f"Reading the DHC's tables for {STATES[self.state.code]}",
+            )
+            for done, name in enumerate(names, 1):
+                self._dhc.values(np.zeros(1, np.int64), lines_of(name)[:1])
+                self._fetching.report(what, done, len(names))
+            report = partial(self._fetching.report, f"Fitting {STATES[self.state.code]}'s tables together")
+            return partial(write_detailed, rerun, self.input(False), self._dhc, report=report)
+
+        return self._fetching.entry(self.state.code, f"{self._name}-{'dhc-' * of_dhc}input", Input, maker)
+
+    @staticmethod
+    def _tier(stage: int, depth: int) -> int:
+        """A county is run to its blocks, or in the DHC, where those take most of the time, to its tracts."""
+        return COUNTY if depth <= COUNTY else _TRACT_SUBSETS if stage and depth <= _TRACT_SUBSETS else _BLOCKS
+
+    def _entry(self, stages: int, part: int, depth: int) -> str:
+        county = "top" if part == TOP else self.state.people.tree.ids[COUNTY][part].as_py()[-3:]
+        return f"{self._name}-seed{self._seed}-{self._count}-stages{stages}-depth{depth}-{county}"
+
+    def _found(self, stage: int, part: int, depth: int) -> Path | None:
+        """An entry that has this stage at this depth. One that went further has the same numbers."""
+        tiers = dict.fromkeys([self._tier(stage, depth), *[_BLOCKS] * (part != TOP)])
+        names = (
+            self._entry(stages, part, tier)
+            for stages in (range(stage + 1, STAGES + 1) if stage else [1])
+            for tier in tiers
+        )
+        return next(filter(None, map(self._fetching.cache.find, names)), None)
+
+    def _rerun(self, stage: int, parts: list[int], depth: int) -> None:
+        fetching, name = self._fetching, STATES[self.state.code]
+        # The ages that P12 needs take little time to split off, and at the top so do all ages.
+        stages = (
+            stage + 1
+            if self._counts != "people" or not stage
+            else STAGES
+            if parts == [TOP]
+            else max(stage + 1, 3)
+        )
+        if parts != [TOP] and not self._found(stage, TOP, COUNTY):
+            self._rerun(stage, [TOP], COUNTY)
+        self.input.cache_clear()  # They may have been dropped meanwhile.
+        inputs = [self.input(of_dhc).folder for of_dhc in (False, True)[:stages]]
+        with fetching.cache.lock(POSTAL_CODES[self.state.code]) as drafts:
+            if parts := [part for part in parts if not self._found(stage, part, depth)]:
+                top = None if parts == [TOP] else self._found(stage, TOP, COUNTY)
+                planner = partial(
+                    CountyRuns, Wanted(self._seed, self._count, stages, depth, parts, inputs, top)
+                )
+                what = (
+                    f"Rerunning {name}"
+                    + f", {len(parts)} count{'y' if len(parts) == 1 else 'ies'}" * bool(top)
+                )
+                if (seconds := planner(self._release).cost.cpu_seconds) > _WORTH_A_NOTICE:
+                    minutes = math.ceil(seconds / fetching.workers / 60)
+                    fetching.report(
+                        f"{what} will take about {minutes:,} minutes, once. Fewer replicates take less.", 0, 0
+                    )
+                run_locally(
+                    planner,
+                    self._release,
+                    drafts,
+                    workers=fetching.workers,
+                    progress=partial(fetching.report, what),
+                )
+                for part in parts:
+                    fetching.cache.keep(drafts / str(part), self._entry(stages, part, depth))
+        fetching.cache.trim(spared=self.state.key)
+
+    def _fetch(self, stage: int, part: int, depth: int, nodes: Ints) -> Histograms:
+        """What was damaged or cleared meanwhile is made again."""
+        checkpoint()
+        if entry := self._found(stage, part, depth):
             try:
-                found.append(self._paged(part).fetch(depth, nodes[run]))
+                return self._paged(entry).fetch(page_depth(stage, depth), nodes)
             except (DamagedError, FileNotFoundError):
-                self._open.pop(part, None)
+                self._open.pop(entry.name, None)
                 with self._fetching.cache.lock(POSTAL_CODES[self.state.code]):
-                    self._fetching.cache.drop(self._entry(part))
-                found.append(self._paged(part).fetch(depth, nodes[run]))
-        return Histograms.stack(found)
+                    self._fetching.cache.drop(entry.name)
+        self._rerun(stage, [part], self._tier(stage, depth))
+        if (entry := self._found(stage, part, depth)) is None:
+            raise FileNotFoundError(self._entry(stage + 1, part, depth))
+        return self._paged(entry).fetch(page_depth(stage, depth), nodes)
 
-    def _paged(self, part: int) -> Paged:
-        if part not in self._open:
-            self.prepare([part])
-            if (entry := self._fetching.cache.find(self._entry(part))) is None:
-                raise FileNotFoundError(self._entry(part))
-            self._open[part] = Paged(ArrayFile(entry / REPLICATES_FILE))
-        return self._open[part]
-
-
-class CensusHistograms(Kept):
-    """The replicates of some states, in the cells of a release that holds those states in their order."""
-
-    def __init__(self, release: Release, runs: Sequence[StateReplicates], replicates: int) -> None:
-        assert release.census
-        self.replicates, self._release, self._runs = replicates, release, runs
-        self._cell_map = production_of(release.census.preset).cell_map(release.schema, {})
-
-    def entries(self, depth: int, nodes: Ints) -> Ints:
-        return self._release.counts[depth].lengths[nodes] * self.replicates
-
-    def prepare(self, needed: Needed) -> None:
-        wanted: dict[StateReplicates, set[int]] = {}
-        for depth, nodes in needed.items():
-            for run, own in self._by_state(depth, nodes):
-                wanted.setdefault(run, set()).update(np.unique(run.parts_of(depth, own)).tolist())
-        for run, parts in wanted.items():
-            run.prepare(list(parts))
-
-    def fetch(self, depth: int, nodes: Ints) -> Histograms:
-        cells, count = self._release.schema.size, self.replicates
-        if depth < STATE:
-            states = self.fetch(STATE, np.arange(len(self._runs))).matrix(cells)
-            root = sum(states[start : start + count] for start in range(0, states.shape[0], count))
-            return Histograms.from_matrix(root).take(np.tile(np.arange(count), len(nodes)))
-        found = Histograms.stack([run.fetch(depth, own) for run, own in self._by_state(depth, nodes)])
-        matrix = Histograms(found.starts, self._cell_map[found.cells], found.values).matrix(cells)
-        matrix.sum_duplicates()
-        return Histograms.from_matrix(matrix)
-
-    def _by_state(self, depth: int, nodes: Ints) -> list[tuple[StateReplicates, Ints]]:
-        """Runs of nodes of one state, each numbered as that state's own release numbers them."""
-        if depth < STATE:
-            return [(run, nodes[:1]) for run in self._runs]
-        firsts = offsets(np.array([run.release.tree.size(depth) for run in self._runs]))
-        states = np.searchsorted(firsts, nodes, side="right") - 1
-        spans = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(states)) + 1)
-        return [(self._runs[states[span[0]]], nodes[span] - firsts[states[span[0]]]) for span in spans]
+    def _paged(self, entry: Path) -> Paged:
+        if entry.name not in self._open:
+            self._open[entry.name] = Paged(ArrayFile(entry / REPLICATES_FILE))
+        return self._open[entry.name]

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from dpvar.census.geography import STATES
+from dpvar.census.products import DHC, PL, Product
 from dpvar.census.states import POSTAL_CODES
 from dpvar.version import __version__
 
@@ -23,6 +24,10 @@ WAITS = (2, 8, 30)
 """Seconds before each further attempt. A burst of requests makes the Bureau's server reject them all."""
 _TIMEOUT, _LONGEST_WAIT, _PIECE, _LARGEST_ZIP = 60, 120, 2**16, 2**31
 _PASSING = (408, 429, 500, 502, 503, 504)
+_FILES = {
+    PL: ("01-Redistricting_File--PL_94-171", "pl"),
+    DHC: ("demographic-and-housing-characteristics-file", "dhc"),
+}
 _HEADERS = {"User-Agent": f"dpvar/{__version__}", "Accept-Encoding": "identity"}
 
 
@@ -34,8 +39,20 @@ class FetchError(Exception):
         self.wait = wait
 
 
-def zip_name(state: str) -> str:
-    return f"{POSTAL_CODES[state].lower()}2020.pl.zip"
+@dataclass(frozen=True)
+class Zip:
+    """One product's file for one state."""
+
+    state: str
+    product: Product = PL
+
+    @property
+    def name(self) -> str:
+        return f"{POSTAL_CODES[self.state].lower()}2020.{_FILES[self.product][1]}.zip"
+
+    @property
+    def path(self) -> str:
+        return f"{_FILES[self.product][0]}/{STATES[self.state].replace(' ', '_')}/{self.name}"
 
 
 @dataclass(frozen=True)
@@ -51,41 +68,40 @@ class Site:
         """Keeps one site's files from passing for another's."""
         return hashlib.sha256(self.base.encode()).hexdigest()[:8]
 
-    def address(self, state: str) -> str:
-        folder = STATES[state].replace(" ", "_")
-        return f"{self.base}/01-Redistricting_File--PL_94-171/{folder}/{zip_name(state)}"
+    def address(self, file: Zip) -> str:
+        return f"{self.base}/{file.path}"
 
-    def shown(self, state: str) -> str:
+    def shown(self, file: Zip) -> str:
         """Without a mirror's password."""
-        parts = urlsplit(self.address(state))
+        parts = urlsplit(self.address(file))
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
-    def local(self, state: str) -> Path | None:
+    def local(self, file: Zip) -> Path | None:
         """The zip itself, if the site is a folder."""
-        parts = urlsplit(self.address(state))
+        parts = urlsplit(self.address(file))
         if parts.scheme in ("http", "https"):
             return None
-        return Path(url2pathname(parts.path) if parts.scheme == "file" else self.address(state)).expanduser()
+        return Path(url2pathname(parts.path) if parts.scheme == "file" else self.address(file)).expanduser()
 
-    def size(self, state: str) -> int | None:
+    def size(self, file: Zip) -> int | None:
         """None if the server does not say."""
         import requests  # Slow to import, and a cached state never needs it.
 
         try:
-            reply = requests.head(self.address(state), headers=_HEADERS, timeout=_TIMEOUT)
+            reply = requests.head(self.address(file), headers=_HEADERS, timeout=_TIMEOUT)
         except requests.RequestException:
             return None
         length = reply.headers.get("Content-Length", "")
         is_zip = reply.status_code == 200 and "html" not in reply.headers.get("Content-Type", "")
         return int(length) if is_zip and length.isdecimal() else None
 
-    def download(self, state: str, path: Path, progress: Callable[[int, int], None]) -> None:
+    def download(self, file: Zip, path: Path, progress: Callable[[int, int], None]) -> None:
         """Carries on from what `path` holds. It leaves a .modified file if it can be carried on again."""
         import requests
 
         for wait in (*WAITS, None):
             try:
-                self._attempt(state, path, progress)
+                self._attempt(file, path, progress)
             except requests.RequestException:
                 error = FetchError("the server could not be reached, or broke off")
             except FetchError as refusal:
@@ -96,14 +112,14 @@ class Site:
                 raise error
             time.sleep(max(wait, min(error.wait, _LONGEST_WAIT)))
 
-    def _attempt(self, state: str, path: Path, progress: Callable[[int, int], None]) -> None:
+    def _attempt(self, file: Zip, path: Path, progress: Callable[[int, int], None]) -> None:
         import requests
 
         stamp = path.with_suffix(".modified")
         have = path.stat().st_size if path.exists() and stamp.exists() else 0
         rest = {"Range": f"bytes={have}-", "If-Range": stamp.read_text("latin-1")} if have else {}
         with requests.get(
-            self.address(state), headers=_HEADERS | rest, stream=True, timeout=_TIMEOUT, allow_redirects=False
+            self.address(file), headers=_HEADERS | rest, stream=True, timeout=_TIMEOUT, allow_redirects=False
         ) as reply:
             if reply.status_code != 416:  # It has nothing beyond what is here.
                 _check_status(reply)
@@ -111,8 +127,8 @@ class Site:
                 _receive(reply, path, stamp, have, progress)
         stamp.unlink(missing_ok=True)
         if not zipfile.is_zipfile(path):
-            with path.open("rb") as file:
-                start = file.read(200).strip()
+            with path.open("rb") as sent:
+                start = sent.read(200).strip()
             path.unlink()
             what = "a web page in place of the zip" if start.startswith(b"<") else "a zip that is cut short"
             raise FetchError(f"the server sent {what if start else 'an empty file'}")

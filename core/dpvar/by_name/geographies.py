@@ -248,8 +248,6 @@ def _unknown(parts: Sequence[str], states: Sequence[State], level: str | None) -
     message = f'the 2020 census has no "{", ".join(parts)}" in {" or ".join(STATES[s.code] for s in states)}.'
     if level:
         return f"{message[:-1]} at the level {level}. For those in a place, give it as `--within`."
-    if re.fullmatch(r"\d{5}", parts[0]):
-        return f"{message} If it is a ZIP code: the Bureau's redistricting file does not list ZIP areas."
     header = states[0].header
     named = positions(header["SUMLEV"], pa.array(["050", "160", "060", "280", "320", "970"])) >= 0
     hint = suggestion(parts[0].title(), pc.unique(header["BASENAME"].filter(named)).to_pylist())

@@ -1,9 +1,10 @@
-"""One state's census behind a job, which answers each query from the run that has its table."""
+"""One state's census behind a job, which answers each query from the release that has its tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,16 +14,19 @@ import pyarrow.compute as pc
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.pricing import Allowance
 from dpvar.analysis.replies import rows_reply
-from dpvar.by_name.census import TABLES, Census, lines_named, release_for, run_spec
+from dpvar.by_name.census import Census, CensusReplicates, lines_in, run_spec
 from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, at_level, find, matching, within
-from dpvar.by_name.state import Fetching, open_states, state_of
+from dpvar.by_name.state import Fetching, State, open_states, state_of
+from dpvar.by_name.tables import home_of, is_redistricting, opened_as
 from dpvar.census.geography import STATES
+from dpvar.census.variables import NAMED_TABLES, lines_of
 from dpvar.doubts import DoubtLog, RaisedDoubt
 from dpvar.effort import checkpoint
 from dpvar.errors import InputError, LimitError, Problem
 from dpvar.estimates.rows import PRIVACY_SHARE
 from dpvar.queries import directory
 from dpvar.queries.compiled import CompiledQuery, check_rows
+from dpvar.queries.variables import asked_lines, table_lines
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.by_name import CensusJobSpec, CensusRuns
 from dpvar.spec.job import JobSpec
@@ -39,18 +43,15 @@ def spec_of(runs: CensusRuns) -> JobSpec:
 
 
 def tables_of(spec: CensusJobSpec) -> list[str]:
-    return list(TABLES if spec.release.tables == "all" else spec.release.tables)
-
-
-def runs_of(tables: Iterable[str]) -> list[str]:
-    """The releases that hold some tables, in their order."""
-    return list(dict.fromkeys(release_for(lines_named(table, None)[0]) for table in tables))
-
-
-def runs_asked(query: Query) -> list[str]:
-    if not (query.table or query.variables):
-        return []
-    return list(dict.fromkeys(map(release_for, lines_named(query.table, query.variables))))
+    """Those that it lists, and then any others that its queries name."""
+    listed = NAMED_TABLES if spec.release.tables == "all" else spec.release.tables
+    asked = (asked_lines(query, f"queries[{i}]") for i, query in enumerate(spec.queries or ()))
+    lines = [
+        *(table_lines(name, "release.tables")[0] for name in listed),
+        *chain(*asked),
+        *lines_in(spec.queries),
+    ]
+    return list(dict.fromkeys(line.table for line in lines))
 
 
 class _Run(KeptJob):
@@ -88,28 +89,22 @@ class KeptCensus:
         [self._state] = open_states([state_of(spec.release.census_2020, "release.census_2020")], fetching)
         self._census = Census([self._state], spec_of(spec), fetching)
         self._max_work, self._max_rows = max_work, max_rows
-        asked = [name for query in spec.queries or () for name in runs_asked(query)]
-        self._names = list(dict.fromkeys([*runs_of(tables_of(spec)), *asked]))
-        self._run, self._level = cache(self._open_run), cache(self._open_level)
+        self._tables = tables_of(spec)
+        self._homes = {home_of(line) for table in self._tables for line in lines_of(table)}
+        self._homes |= {"quarters"} if "people" in self._homes else set()
+        self._run, self._level = lru_cache(8)(self._open_run), cache(self._open_level)
 
     @property
     def first(self) -> KeptJob:
-        return self._run(self._names[0])
+        return self._run(self._census.replicates(opened_as(self._tables[0])))
 
     def rerun_everywhere(self) -> None:
-        for job in map(self._run, self._names):
-            tree = job.release.tree
-            job.kept.prepare({depth: np.arange(tree.size(depth)) for depth in range(len(tree.levels))})
+        self._census.rerun_everywhere(self._tables)
 
     def job_for(self, queries: Sequence[Query]) -> KeptJob:
         """For what needs the replicates of all its rows side by side."""
-        names = {name for query in queries for name in self._runs_for(query)}
-        if len(names) > 1:
-            message = (
-                "these are of tables that are rerun apart, such as people and homes. Ask for each alone."
-            )
-            raise InputError.at("queries", message)
-        return self._run(names.pop()) if names else self.first
+        self._check_kept(queries)
+        return self._run(self._census.for_request(opened_as(self._tables[0]), list(queries)))
 
     def query(self, request: QueriesRequest) -> dict[str, Any]:
         """As `KeptJob.query`. A row's `geography` is its GEOID, as in the answer to a question by name."""
@@ -162,7 +157,7 @@ class KeptCensus:
         every, rows = self._level(query.level or "state")
         if query.geographies:
             found = [rows.get(name) or self._named(name, query.level, place) for name in query.geographies]
-            every = Listed(self._state, np.array(list(dict.fromkeys(found))))
+            every = Listed(every.state, np.array(list(dict.fromkeys(found))))
         elif query.within and not len((every := within(every, self._outer(query.within, place))).rows):
             raise InputError.at(f"{place}.within", f"these have no {query.level}. Choose another level.")
         if len(every.blocks()[1]) * self.first.kept.replicates * _CELLS_IN_A_BLOCK > self._max_work:
@@ -175,43 +170,53 @@ class KeptCensus:
 
     def _named(self, name: str, level: str | None, place: str) -> int:
         try:
-            return int(find([part.strip() for part in name.split(",")], [self._state], level)[0].rows[0])
+            return int(
+                find([part.strip() for part in name.split(",")], [self._listing(level)], level)[0].rows[0]
+            )
         except InputError as error:
             raise InputError.at(
                 f"{place}.{'geographies' if level else 'within'}".lstrip("."), error.problems[0].message
             ) from None
 
     def _answer(self, query: Query, request: QueriesRequest) -> dict[str, Any]:
-        names, alone = self._runs_for(query), request.model_copy(update={"queries": [query]})
-        is_listed = self.is_by_name(query) or (names[1:] and not (query.areas or query.areas_from))
-        if not is_listed:
+        alone, lines = request.model_copy(update={"queries": [query]}), asked_lines(query, "queries[0]")
+        self._check_kept([query])
+        is_plain = lines and not (query.base_variable or query.areas or query.areas_from)
+        if not (self.is_by_name(query) or (is_plain and len(set(map(home_of, lines))) > 1)):
             return self.job_for([query]).query(alone)
         listed, log = self.listed(query, "queries[0]"), DoubtLog()
-        if not runs_asked(query):
-            reply = self._run(names[0]).query(alone)
+        if not is_plain:
+            reply = self.job_for([query]).query(alone)
             table = reply["estimates"]
             names_of_rows = listed.names.take(pc.index_in(table["geography"], listed.texts("GEOCODE")))
             table = _with(_with(table, "geoid", table["geography"]), "geography_name", names_of_rows)
             return reply | {"estimates": _with(table, "level", pa.repeat(query.level, len(table)))}
-        lines, census = lines_named(query.table, query.variables), copy(self._census)
+        census = copy(self._census)
         check_rows(len(listed.rows) * len(lines), self._max_rows, "queries[0]")
         census.spec = census.spec.model_copy(update=dict(request.over(census.spec)))
         table = census.rows([listed], lines, log)
         return rows_reply(_with(table, "query", pa.repeat(query.name, len(table))), log.raised)
 
-    def _runs_for(self, query: Query) -> list[str]:
-        names = runs_asked(query) or self._names[:1]
-        if not set(names) <= set(self._names):
+    def _check_kept(self, queries: Sequence[Query]) -> None:
+        for query in (query for query in queries if not set(map(home_of, lines_in(query))) <= self._homes):
             message = "this job keeps no replicates for that table. List it in the release's `tables`."
             raise InputError.at("table" if query.table else "variables", message)
-        return names
 
-    def _open_run(self, name: str) -> KeptJob:
+    def _open_run(self, replicates: CensusReplicates) -> KeptJob:
         options = {"max_work": self._max_work, "max_rows": self._max_rows, "reporting": self._census.spec}
-        return _Run(self._census.replicates(name).job, self, **options)
+        return _Run(replicates.job, self, **options)
+
+    def _listing(self, level: str | None) -> State:
+        if level != "zcta":
+            return self._state
+        if all(map(is_redistricting, self._homes)):
+            raise InputError.at(
+                "level", "only the DHC lists ZIP areas. Add one of its tables to the release's `tables`."
+            )
+        return self._census.dhc[0].state
 
     def _open_level(self, level: str) -> tuple[Listed, dict[str, int]]:
-        every = at_level(self._state, level)
+        every = at_level(self._listing(level), level)
         return every, dict(zip(every.texts("GEOCODE").to_pylist(), every.rows.tolist(), strict=True))
 
 

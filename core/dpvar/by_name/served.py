@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -15,14 +16,15 @@ from pydantic import BaseModel, ConfigDict
 
 from dpvar.by_name.annotated import FORMATS, read_sheet, write_annotated
 from dpvar.by_name.annotation import annotate_sheet
-from dpvar.by_name.census import TABLES, lines_named
+from dpvar.by_name.census import lines_named
 from dpvar.by_name.geographies import summary_level
-from dpvar.by_name.kept import KeptCensus, runs_asked, runs_of, spec_of, tables_of
+from dpvar.by_name.kept import KeptCensus, spec_of, tables_of
 from dpvar.by_name.questions import ask, states_asked
 from dpvar.by_name.snapshot import SNAPSHOT_FOLDER, WorkersCache
 from dpvar.by_name.state import Fetching, state_of, states_of
-from dpvar.census import products
+from dpvar.by_name.tables import home_of, is_redistricting
 from dpvar.census.states import POPULATIONS
+from dpvar.census.variables import NAMED_TABLES, lines_of, title_of
 from dpvar.doubts import RaisedDoubt
 from dpvar.errors import InputError
 from dpvar.estimates.rows import FOOTNOTE, footnote_for
@@ -45,8 +47,8 @@ SUMMARY_FILE, ANNOTATION_FILE, ANNOTATED_FILE, UPLOAD_FILE = (
     "file",
 )
 _MOST_DIFFERING = 1000
-_SECONDS_A_PERSON, _BYTES_A_PERSON = 4e-7, 0.4
-"""For one replicate of one run, to an order of magnitude."""
+_A_PERSON = {True: (4e-7, 0.4), False: (5e-5, 15)}
+"""Seconds and bytes for one replicate of a redistricting run, and of a DHC run, to an order of magnitude."""
 
 
 class _Reply(BaseModel):
@@ -110,14 +112,10 @@ class Annotation(_Reply):
 @cache
 def catalog() -> list[CensusTable]:
     def described(name: str) -> CensusTable:
-        known = products.TABLES.get((products.PL, name)) or products.TABLES[products.DHC, name]
-        title = known.subject + f" ({known.universe})" * (known.universe != "everyone")
         lines = [CensusLine.model_validate(line, from_attributes=True) for line in lines_named(name, None)]
-        return CensusTable(
-            name=name, title=title[0].upper() + title[1:], universe=known.universe, lines=lines
-        )
+        return CensusTable(name=name, title=title_of(name), universe=NAMED_TABLES[name].universe, lines=lines)
 
-    return [described(name) for name in TABLES]
+    return [described(name) for name in NAMED_TABLES]
 
 
 def parsed(stored: Mapping[str, Any]) -> CensusJobSpec | CensusQuestion:
@@ -134,12 +132,16 @@ def check(spec: CensusJobSpec | CensusQuestion | AnnotationSpec) -> Cost:
     """Refuses what can be refused with no download. The cost is known only where every county is rerun."""
     if isinstance(spec, CensusJobSpec):
         people = POPULATIONS[state_of(spec.release.census_2020, "release.census_2020")]
+        # A table that is not the redistricting file's is the DHC's, whose run comes after that one.
+        lines = [line for table in tables_of(spec) for line in lines_of(table)]
         runs = {
-            *runs_of(tables_of(spec)),
-            *(name for query in queries_of(spec) for name in runs_asked(query)),
+            (line.of_homes, is_first)
+            for line in lines
+            for is_first in (True, is_redistricting(home_of(line)))
         }
-        size = people * spec.replicates * len(runs) * spec.keep_replicates
-        return Cost(size * _SECONDS_A_PERSON, 0, int(size * _BYTES_A_PERSON), 0)
+        size = people * spec.replicates * spec.keep_replicates
+        seconds, stored = np.sum([_A_PERSON[is_first] for _, is_first in runs], axis=0) * size
+        return Cost(float(seconds), 0, int(stored), 0)
     states_of(spec.states)
     if spec.level:
         summary_level(spec.level)
@@ -198,7 +200,7 @@ def annotate(stored: Mapping[str, Any], upload: Path, fetching: Fetching, folder
     stored_file(upload / UPLOAD_FILE).verify()
     source = Source(name, upload / UPLOAD_FILE, name)
     sheet = read_sheet(source, spec.sheet)
-    found = annotate_sheet(sheet, spec_of(spec), fetching, states_of(spec.states), spec.level)
+    found = annotate_sheet(sheet, spec_of(spec), fetching, states_of(spec.states), spec.level, spec.tables)
     kind = spec.format or (sheet.format if sheet.format in FORMATS else "csv")
     write_annotated(draft := folder / f"{ANNOTATED_FILE}.{kind}", source, sheet, found, spec.sheet)
     draft.rename(folder / ANNOTATED_FILE)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
-from dpvar.census.vocabulary import COMBINED, HHGQ, HISPANIC, RACES, SINGLE_RACES, URBAN_RURAL
+from dpvar.census.shells import ITERATIONS, Conditions, Partition, read_shells
+from dpvar.census.vocabulary import COMBINED, HHGQ, HISPANIC, RACES, SEVEN_RACES, URBAN_RURAL, age_bands
 
 PERSONS_PRESET, UNITS_PRESET = "census-2020-pl94", "census-2020-pl94-units"
 AGE_PRESET, TENURE_PRESET = "census-2020-dhc", "census-2020-dhc-units"
 PRESETS = (PERSONS_PRESET, UNITS_PRESET, AGE_PRESET, TENURE_PRESET)
+HOUSING_PRESETS = (UNITS_PRESET, TENURE_PRESET)
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,9 @@ _OWN_RUN = "The Bureau protected it in a run of its own, for which there is no p
 PL = Product("the redistricting file (P.L. 94-171)", "Of that file, dpvar takes tables P1 to P5, and H1.")
 DHC = Product(
     "the Demographic and Housing Characteristics file (DHC)",
-    "Its error depends on sparse detail that published tables do not show, such as age by race, single years "
-    "of age or the size of households, so a rerun would understate it. Import the Bureau's own replicates "
-    "as microdata instead: see Import in docs/replicates.md.",
+    "That file has no such table. docs/census.md lists its tables.",
 )
-PROFILE = Product("the Demographic Profile", DHC.about)
+PROFILE = Product("the Demographic Profile", "Send the DHC's own tables, from which it was made.")
 DETAILED_DHC = Product("the Detailed DHC", f"{_OWN_RUN} Use the margins of error in its documentation.")
 ISLAND_AREAS = Product("an Island Areas census", "Those were protected by swapping, and have no such noise.")
 ACS = Product(
@@ -44,10 +43,6 @@ EARLIER = Product(
 )
 
 
-Partition = Mapping[int, Mapping[str, str]]
-"""Lines that count everyone in a table once, each with its category of every attribute."""
-
-
 @dataclass(frozen=True)
 class CensusTable:
     subject: str
@@ -63,6 +58,10 @@ class CensusTable:
     """Its universe, in the preset's categories."""
     about: str = ""
     """Why it has no preset, where that is not its product's reason; or which of its lines have one."""
+    conditions: Sequence[Conditions] = ()
+    """Whom each line counts beside `confined`, for those tables that dhc_tables.txt has."""
+    base: str | None = None
+    """The number of the table that this repeats for one race or origin."""
 
 
 def _run(first: int, attribute: str, categories: Sequence[str], **others: str) -> dict[int, dict[str, str]]:
@@ -75,16 +74,10 @@ def _by_sex(male: int, female: int, ages: Sequence[str]) -> list[Partition]:
     return [by_age, {male: {"sex": "male"}, female: {"sex": "female"}}]
 
 
-def _bands(*starts: int) -> list[str]:
-    return [*(str(a) if b == a + 1 else f"{a}-{b - 1}" for a, b in pairwise(starts)), f"{starts[-1]}+"]
-
-
-def _flat(
-    subject: str, universe: str, preset: str, attribute: str, categories: Sequence[str], **confined: list[str]
-) -> CensusTable:
+def _flat(subject: str, universe: str, preset: str, attribute: str, categories: Sequence[str]) -> CensusTable:
     """A total, and then a line for each category."""
     lines = _run(2, attribute, categories)
-    return CensusTable(subject, universe, len(lines) + 1, {1: list(lines)}, preset, [lines], confined)
+    return CensusTable(subject, universe, len(lines) + 1, {1: list(lines)}, preset, [lines])
 
 
 def _urban_and_rural(universe: str, preset: str) -> CensusTable:
@@ -109,10 +102,7 @@ _ORIGIN_SUMS = {1: (2, 3)} | {line + 2: [part + 2 for part in parts] for line, p
 _ALL, _ADULTS, UNITS = "everyone", "people aged 18 and over", "housing units"
 _BY_ORIGIN = "Hispanic origin, and race of those not Hispanic"
 
-_RACES = (*SINGLE_RACES, "two_or_more")
-_FIVES = _bands(*range(0, 86, 5))
-_P12_AGES = _bands(0, 5, 10, 15, 18, 20, 21, 22, *range(25, 61, 5), 62, 65, 67, 70, 75, 80, 85)
-_TENURES = ("mortgage", "owned_outright", "rented")
+_FIVES = age_bands(*range(0, 86, 5))
 VACANCIES = (
     "for_rent",
     "rented_not_occupied",
@@ -131,6 +121,30 @@ _BY_RACE = [
 ]
 DHC_RACE_TABLES = ("P8", "P9", "P10", "P11")
 """They repeat P1 to P4 of the redistricting file, to which DHC was held."""
+_MEDIANS = "Send the same table of P12, or better of PCT12, and ask for the median of `age`."
+
+
+def _from_shells() -> dict[tuple[Product, str], CensusTable]:
+    tables = {}
+    for name, shell in read_shells().items():
+        preset, partitions = (
+            TENURE_PRESET if "occupancy" in shell.confined else AGE_PRESET,
+            shell.partitions(),
+        )
+        for letter in shell.letters:
+            tables[DHC, name + letter] = CensusTable(
+                shell.subject,
+                shell.universe,
+                len(shell.conditions),
+                shell.sums,
+                preset,
+                partitions,
+                {**shell.confined, **ITERATIONS.get(letter, {})},
+                conditions=shell.conditions,
+                base=name if letter else None,
+            )
+    return tables
+
 
 TABLES = {
     **{(PL, f"P{number}"): table for number, table in enumerate(_BY_RACE, 1)},
@@ -149,7 +163,7 @@ TABLES = {
     (PL, "H1"): _OCCUPANCY,
     (DHC, "P1"): CensusTable("total population", _ALL, 1, preset=PERSONS_PRESET),
     (DHC, "P2"): _urban_and_rural(_ALL, PERSONS_PRESET),
-    (DHC, "P3"): _flat("race", _ALL, PERSONS_PRESET, "race", _RACES),
+    (DHC, "P3"): _flat("race", _ALL, PERSONS_PRESET, "race", SEVEN_RACES),
     (DHC, "P4"): _flat("Hispanic origin", _ALL, PERSONS_PRESET, "hispanic", HISPANIC),
     (DHC, "P5"): CensusTable(
         "Hispanic origin by race",
@@ -158,8 +172,9 @@ TABLES = {
         {1: (2, 10), 2: range(3, 10), 10: range(11, 18)},
         PERSONS_PRESET,
         [
-            _run(3, "race", _RACES, hispanic=HISPANIC[0]) | _run(11, "race", _RACES, hispanic=HISPANIC[1]),
-            _run(3, COMBINED, [*(f"nh_{race}" for race in _RACES), "hispanic"]),
+            _run(3, "race", SEVEN_RACES, hispanic=HISPANIC[0])
+            | _run(11, "race", SEVEN_RACES, hispanic=HISPANIC[1]),
+            _run(3, COMBINED, [*(f"nh_{race}" for race in SEVEN_RACES), "hispanic"]),
             {2: {"hispanic": HISPANIC[0]}, 10: {"hispanic": HISPANIC[1]}},
         ],
     ),
@@ -168,37 +183,20 @@ TABLES = {
         "Hispanic origin by races tallied", "each race of each person", 15, about=_TALLIES
     ),
     **{(DHC, name): table for name, table in zip(DHC_RACE_TABLES, _BY_RACE, strict=True)},
-    (DHC, "P12"): CensusTable(
-        "sex by age",
-        _ALL,
-        49,
-        {1: (2, 26), 2: range(3, 26), 26: range(27, 50)},
-        AGE_PRESET,
-        _by_sex(2, 26, _P12_AGES),
+    **{
+        (DHC, f"P13{letter}"): CensusTable("median age by sex", _ALL, 3, about=_MEDIANS)
+        for letter in ("", *"ABCDEFGHI")
+    },
+    (DHC, "PCT19"): CensusTable(
+        "sex by age by detailed type of quarters",
+        "people in group quarters",
+        195,
+        about="dpvar reruns the seven major types of group quarters, and not these 24. Table P18 has those.",
     ),
-    (DHC, "P13"): CensusTable(
-        "median age by sex", _ALL, 3, about="Send P12, and ask for the median of `age`."
-    ),
-    (DHC, "P14"): CensusTable(
-        "sex by age",
-        "people under 20",
-        43,
-        {1: (2, 23), 2: range(3, 23), 23: range(24, 44)},
-        AGE_PRESET,
-        _by_sex(2, 23, [str(age) for age in range(20)]),
-        {"age": ["0-19"]},
-    ),
-    (DHC, "P18"): CensusTable("sex by age by type of quarters", "people in group quarters", 63),
-    (DHC, "PCT12"): CensusTable("sex by single years of age", _ALL, 209),
     (DHC, "H1"): CensusTable("total", UNITS, 1, preset=UNITS_PRESET, partitions=[{1: {}}]),
     (DHC, "H2"): _urban_and_rural(UNITS, UNITS_PRESET),
     (DHC, "H3"): _OCCUPANCY,
-    (DHC, "H4"): _flat(
-        "tenure", f"occupied {UNITS}", TENURE_PRESET, "tenure", _TENURES, occupancy=["occupied"]
-    ),
-    (DHC, "H5"): _flat(
-        "vacancy status", f"vacant {UNITS}", TENURE_PRESET, "vacancy", VACANCIES, occupancy=["vacant"]
-    ),
+    **_from_shells(),
     (PROFILE, "DP1"): CensusTable(
         "general characteristics",
         _ALL,
@@ -216,3 +214,8 @@ def describe(product: Product, table: str) -> str:
     if known := TABLES.get((product, table)):
         return f"{table} ({known.subject}; {known.universe})"
     return f"{table} ({UNITS})" if product is DHC and table.startswith("H") else table
+
+
+def finest_level(table: str) -> str:
+    """The smallest geographies that a table was published for."""
+    return {"PCO": "county", "PCT": "tract", "HCT": "tract"}.get(table[:3], "block")

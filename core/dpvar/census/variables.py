@@ -1,26 +1,26 @@
 """Whom each line of a census table counts, in the presets' categories, and what it is called."""
 
 import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from dpvar.census.products import RACE_LINES, RACE_SUMS, TABLES, CensusTable
+from dpvar.census.products import DHC, HOUSING_PRESETS, PL, RACE_LINES, RACE_SUMS, TABLES, CensusTable
+from dpvar.census.shells import ITERATIONS, Conditions
+from dpvar.census.vocabulary import URBAN_RURAL
+from dpvar.census.words import RACE_WORDS, in_words
 
-_NAME = re.compile(r"(?P<table>[A-Z]+\d+)_(?P<line>\d{3})N?")
-_WORDS = {
-    "white": "White",
-    "black": "Black or African American",
-    "aian": "American Indian and Alaska Native",
-    "asian": "Asian",
-    "nhpi": "Native Hawaiian and Other Pacific Islander",
-    "other": "Some other race",
-}
+_NAME = re.compile(r"(?P<table>[A-Z]+\d+[A-Z]{0,2})_(?P<line>\d{3})N?")
 _RACE_SUMS = ("One", "Two or more", "Two", "Three", "Four", "Five", "Six")
-_QUARTERS = (
-    *("People in group quarters", "In institutions", "In correctional facilities for adults"),
-    *("In juvenile facilities", "In nursing facilities", "In other institutions", "Not in institutions"),
-    *("In college housing", "In military quarters", "In other group quarters"),
-)
+
+NAMED_TABLES: dict[str, CensusTable] = {
+    name: table
+    for product in (PL, DHC)
+    for (own, name), table in TABLES.items()
+    if own is product and table.preset and (product is PL or (PL, name) not in TABLES)
+    if not any(URBAN_RURAL in labels for lines in table.partitions for labels in lines.values())
+}
+"""Those that a query can name. Where two products use one number, it is the redistricting file's."""
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,28 @@ class Line:
     name: str
     """As the Census API has it, such as P2_002N."""
     label: str
-    parts: tuple[dict[str, list[str]], ...]
-    """It counts whoever meets any of these."""
+    conditions: Conditions
+    """It counts whoever meets all of these."""
     is_detail: bool = False
     """Whether it is a part of two or more races."""
+
+    @property
+    def table(self) -> str:
+        return self.name.partition("_")[0]
+
+    @property
+    def number(self) -> int:
+        return int(self.name[-4:-1])
+
+    @property
+    def of_homes(self) -> bool:
+        """Whether it counts housing units or households, and not people."""
+        return NAMED_TABLES[self.table].preset in HOUSING_PRESETS
+
+    @property
+    def whom(self) -> Hashable:
+        """The same for lines that are defined alike."""
+        return self.of_homes, frozenset((name, tuple(own)) for name, own in self.conditions.items())
 
 
 def parse_variable(name: str) -> tuple[str, int] | None:
@@ -40,39 +58,46 @@ def parse_variable(name: str) -> tuple[str, int] | None:
     return (found["table"], int(found["line"])) if found else None
 
 
+def line_named(name: str) -> Line:
+    """Of a name that is known to be right."""
+    table, _, number = name.partition("_")
+    return lines_of(table)[int(number[:3]) - 1]
+
+
 @cache
-def tables_of(preset: str) -> dict[str, list[Line]]:
-    """Where two products use one number, the table is that of the redistricting file."""
-    tables: dict[str, list[Line]] = {}
-    for (_, name), table in TABLES.items():
-        if table.preset == preset and name not in tables and name[0] != "D" and not _is_by_area(table):
-            tables[name] = [_line(name, table, number) for number in range(1, table.lines + 1)]
-    return tables
+def lines_of(name: str) -> list[Line]:
+    table = NAMED_TABLES[name]
+    make = _line if table.partitions else _race_line
+    return [make(f"{name}_{number:03}N", table, number) for number in range(1, table.lines + 1)]
 
 
-def _is_by_area(table: CensusTable) -> bool:
-    return any("urban_rural" in labels for lines in table.partitions for labels in lines.values())
+def title_of(name: str) -> str:
+    """Such as "Sex by age (Black or African American alone)"."""
+    table = NAMED_TABLES[name]
+    within = [table.universe] * (table.universe != "everyone")
+    within += [in_words(ITERATIONS[name.removeprefix(table.base)])] if table.base else []
+    return table.subject[0].upper() + table.subject[1:] + f" ({'; '.join(within)})" * bool(within)
 
 
-def _line(name: str, table: CensusTable, number: int) -> Line:
-    variable = f"{name}_{number:03}N"
-    if not table.partitions:
-        return _race_line(variable, table, number)
-    confined = {attribute: list(categories) for attribute, categories in table.confined.items()}
-    parts = [table.partitions[0][line] for line in _finest(table, number)]
-    shared = [label for attribute, label in parts[0].items() if all(p[attribute] == label for p in parts)]
-    label = ", ".join(shared).replace("_", " ").capitalize() if number > 1 else table.universe.capitalize()
-    return Line(
-        variable,
-        _QUARTERS[number - 1] if "hhgq" in confined else label,
-        tuple(confined | {attribute: [label] for attribute, label in part.items()} for part in parts),
-    )
+def _line(variable: str, table: CensusTable, number: int) -> Line:
+    own = table.conditions[number - 1] if table.conditions else _conditions(table, number)
+    label = in_words(own) or table.universe
+    if table.base:
+        label += f" ({in_words(ITERATIONS[variable.partition('_')[0].removeprefix(table.base)])})"
+    return Line(variable, label[0].upper() + label[1:], {**table.confined, **own})
 
 
-def _finest(table: CensusTable, number: int) -> list[int]:
+def _conditions(table: CensusTable, number: int) -> Conditions:
+    """From whichever partition has the line. The total is in none."""
+    labels = next((lines[number] for lines in table.partitions if number in lines), {})
+    return {attribute: [label] for attribute, label in labels.items()}
+
+
+def finest_lines(table: CensusTable, number: int) -> Sequence[int]:
+    """The lines that are no sums, and add up to this one."""
     if number not in table.sums:
         return [number]
-    return [line for part in table.sums[number] for line in _finest(table, part)]
+    return [line for part in table.sums[number] for line in finest_lines(table, part)]
 
 
 def _race_line(variable: str, table: CensusTable, number: int) -> Line:
@@ -84,11 +109,13 @@ def _race_line(variable: str, table: CensusTable, number: int) -> Line:
         where["hispanic"] = ["hispanic" if number == 2 else "not_hispanic"]
         label = "Hispanic or Latino" if number == 2 else "Not Hispanic or Latino"
     if line > 1:
-        finest = {line - 2 * is_by_origin for line in _finest(table, number)}
+        finest = {line - 2 * is_by_origin for line in finest_lines(table, number)}
         where["race"] = [race for race, own in RACE_LINES.items() if own in finest]
         if line in RACE_SUMS:
             label = f"{_RACE_SUMS[[*RACE_SUMS].index(line) - 1]} race{'s' * (line > 2)}"
         else:
-            label = "; ".join(map(_WORDS.__getitem__, where["race"][0].split("+"))) + " alone" * (line < 9)
+            label = "; ".join(map(RACE_WORDS.__getitem__, where["race"][0].split("+"))) + " alone" * (
+                line < 9
+            )
         label += ", not Hispanic" * is_by_origin
-    return Line(variable, label + ", 18 and over" * of_adults, (where,), is_detail=line > 9)
+    return Line(variable, label + ", 18 and over" * of_adults, where, is_detail=line > 9)

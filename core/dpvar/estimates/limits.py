@@ -1,6 +1,5 @@
 """The least and the greatest that a row's true answer can be."""
 
-from functools import partial
 from weakref import ref
 
 import numpy as np
@@ -26,6 +25,10 @@ def row_limits(release: Release, mechanism: Mechanism, piece: Piece, value: Floa
     elif release.has_counts:
         for margin in mechanism.traits.exact_margins:
             least, most = _within(release, margin, piece.tabulation)
+            if release.schema.variables:  # They are in no exact sum.
+                beyond = abs(piece.tabulation.weights) @ (margin.rows < 0) > 0
+                beyond = np.tile(beyond, len(piece.tabulation.places))
+                least[beyond], most[beyond] = -np.inf, np.inf
             low, high = np.maximum(low, np.minimum(least, value)), np.minimum(high, np.maximum(most, value))
         low[~(piece.signed | _may_be_negative(release, piece))] = 0
     return low, high
@@ -61,7 +64,7 @@ def _within(release: Release, margin: ExactMargin, tabulation: Tabulation) -> tu
         for depth, terms in places.terms.items()
     ]
     holders, of_terms = np.unique(np.concatenate(keys), return_inverse=True)
-    reaches = tabulation.facts.under(margin, partial(_Reaches, margin.rows))
+    reaches = tabulation.facts.under(margin, lambda weights: _Reaches(margin.rows.clip(0), weights))
 
     owners = np.concatenate([terms.places for terms in places.terms.values()])
     amounts = np.concatenate([terms.weights for terms in places.terms.values()])
@@ -108,7 +111,7 @@ def _exact_sums(release: Release, margin: ExactMargin, depths: Ints, nodes: Ints
         totals = np.concatenate([margin.totals[depth][own] for depth, own in by_depth.items()])
         return sparse.csr_array(totals[:, None])
     held = Histograms.stack([release.counts[depth].take(own) for depth, own in by_depth.items()])
-    shape = (len(nodes), int(margin.rows.max()) + 1)
+    held, shape = held.keep(margin.rows[held.cells] >= 0), (len(nodes), int(margin.rows.max()) + 1)
     exact = sparse.csr_array((held.values, margin.rows[held.cells], held.starts), shape)
     exact.sum_duplicates()
     return exact

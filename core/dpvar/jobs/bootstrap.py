@@ -20,6 +20,7 @@ from dpvar.estimates.result import Result, answer
 from dpvar.jobs.computation import ESTIMATES_FILE, Chunk, Cost, Finished, NeedsMore, Pulse
 from dpvar.jobs.cost import job_needs
 from dpvar.jobs.results import with_doubts, write_result
+from dpvar.mechanisms.census.mechanism import CensusRun
 from dpvar.mechanisms.interface import Block, Diagnostics, Mechanism, Needed
 from dpvar.mechanisms.keys import job_key
 from dpvar.queries.compiled import CompiledQuery
@@ -96,7 +97,7 @@ class BootstrapJob:
         width = 2 if self._mechanism.traits.integer else 8
         # While they are being regrouped, kept replicates are on disk twice.
         stored = 2 * (2 + width) * self._kept_entries or width * sum(t.size for t in self._tabulations)
-        seconds, memory = job_needs(self._spec, self._queries, self._release, self._mechanism)
+        seconds, memory = job_needs(self._spec, self._queries, self._release, self._runner)
         return Cost(
             cpu_seconds=seconds + replicates * (self._seconds + pooled * _SECONDS_PER_POOLED),
             memory_bytes=memory + 32 * self._answers,
@@ -175,8 +176,16 @@ class BootstrapJob:
         return KeptSource.open(folder, release, self._mechanism)
 
     def _blocks(self, replicates: range, tally: Diagnostics) -> Iterator[Block]:
-        for block in self._mechanism.run(self._key, replicates, self._needed, tally):
+        for block in self._runner.run(self._key, replicates, self._needed, tally):
             yield replace(block, histograms=sorted_by_cell(block.histograms, self._release.schema.size))
+
+    @cached_property
+    def _runner(self) -> Mechanism:
+        """A census release may hold several runs' tables. Only those that are asked about are rerun."""
+        if self._spec.keep_replicates or not isinstance(self._mechanism, CensusRun):
+            return self._mechanism
+        used = sum(abs(one.weights).sum(axis=0) for one in self._tabulations)
+        return self._mechanism.for_cells(np.asarray(used > 0))
 
     @cached_property
     def _needed(self) -> Needed:
@@ -202,7 +211,7 @@ class BootstrapJob:
     @cached_property
     def _seconds(self) -> float:
         """Roughly what one replicate costs."""
-        solving = self._mechanism.seconds(self._needed) if self._needed else 0
+        solving = self._runner.seconds(self._needed) if self._needed else 0
         return solving + self._answers * _SECONDS_PER_ANSWER + self._kept_entries * _SECONDS_PER_KEPT_ENTRY
 
     @cached_property

@@ -10,7 +10,6 @@ import numpy as np
 from dpvar.errors import LimitError
 from dpvar.estimates.linear import too_dear
 from dpvar.estimates.smoothing import LEAST_REPLICATES
-from dpvar.mechanisms.census.cost import Workload
 from dpvar.mechanisms.census.mechanism import CensusRun
 from dpvar.mechanisms.interface import Mechanism
 from dpvar.mechanisms.topdown.linear import MAX_WORK
@@ -81,17 +80,15 @@ def job_needs(
     seconds = estimating_seconds(queries, release, mechanism, exact=spec.method == "closed_form")
     held = release_bytes(release) + sum(query_bytes(query.places, query.cells) for query in queries)
     if isinstance(mechanism, CensusRun):
-        work, reruns = (
-            Workload(release, mechanism.production, mechanism.completion),
-            spec.method == "bootstrap",
-        )
+        reruns = spec.method == "bootstrap"
         solves = spec.automatic or not reruns or not all(query.cells.statistic.additive for query in queries)
         answers = sum(query.cells.weights.shape[0] for query in queries)
         # With too few replicates for pools, the closed form serves only the odd row that never varied.
         is_odd = reruns and (spec.replicates or LEAST_REPLICATES) < LEAST_REPLICATES
         chance = solves * (min(sum(query.rows for query in queries) / 50, 1) if is_odd else 1)
-        seconds += work.setup_seconds + chance * work.closed_form_seconds(answers)
-        held += work.memory_bytes(replicates=reruns, closed_form=solves)
+        for work in (one.work for one in mechanism.reruns):
+            seconds += work.setup_seconds + chance * work.closed_form_seconds(answers)
+            held += work.memory_bytes(replicates=reruns, closed_form=solves)
     return seconds, _WORKING_BYTES + held
 
 

@@ -27,11 +27,16 @@ TOLERANCE = 0.01
 """The most that any cell of a certified answer is from the optimum."""
 TOLERANCE_PER_VARIABLE = 1e-4
 """A small problem is held to this root mean square too, so that residue stays well within the grid."""
+VAST_TOLERANCE_PER_VARIABLE = 1e-3
+"""A vast one is held to this root mean square alone. The Bureau let a DHC cell miss by 0.1."""
+_VAST_SLACK = 0.9
+"""With less than one person astray in all, the rounding still has a solution."""
 MAX_SWEEPS = 20_000
 
 # Tuned on census problems. They affect only the speed, since every answer is certified.
 _HEAVY_PENALTY = 8.0
 _CONSTRAINT_PENALTY = 6.0
+_VAST_STIFFNESS = 3.0
 _LAG = 12.0
 _EARLY_DOUBLINGS = 2
 _MOST_DOUBLINGS = 10
@@ -84,6 +89,7 @@ def least_squares(layout: Layout, problem: NodeProblem) -> tuple[Floats, int]:
         hold_totals(layout, problem, rows.parent_sums, lower, upper)
         first = 1
     unit, stiffness = _set_up_cells(layout, problem, cells, sizes, first, upper)
+    stiffness *= _VAST_STIFFNESS if layout.vast else 1.0
     _link(layout, problem, cells, rows)
     sweep(cells, rows, problem.parent, problem.is_root, floor, n, True, 0)  # With no pulls yet: a start.
     add_up(cells, rows, problem, first, terms)
@@ -91,7 +97,9 @@ def least_squares(layout: Layout, problem: NodeProblem) -> tuple[Floats, int]:
     _enforce_broken(problem, rows, lower, upper, stiffness, sizes)
     _link(layout, problem, cells, rows)
 
-    tolerance = min(TOLERANCE, TOLERANCE_PER_VARIABLE * math.sqrt(n * k))
+    tolerance, slack = min(TOLERANCE, TOLERANCE_PER_VARIABLE * math.sqrt(n * k)), layout.slack
+    if layout.vast:
+        tolerance, slack = VAST_TOLERANCE_PER_VARIABLE * math.sqrt(n * k), _VAST_SLACK
     visits, trigger, off, stale, doublings = n, tolerance / 2, 0.0, True, 0
     for count in range(MAX_SWEEPS):
         # Multipliers can cycle if they keep missing the cells outside the working set.
@@ -118,9 +126,9 @@ def least_squares(layout: Layout, problem: NodeProblem) -> tuple[Floats, int]:
                 trigger, settled, stale = tolerance / 2, False, True
         if settled:
             distance, moves = certify(cells, rows, problem, floor, lower, upper)
-            if distance + moves <= tolerance and moves <= layout.slack:
+            if distance + moves <= tolerance and moves <= slack:
                 return cells.x, count + 1
-            shortfall = min(tolerance / (distance + moves), layout.slack / moves)
+            shortfall = min(tolerance / (distance + moves), slack / moves)
             trigger, stale = max(change * max(0.1, 0.8 * shortfall), _TINY), True
         off = update_heavy_rows(rows, heavy)
         if full and not stale:

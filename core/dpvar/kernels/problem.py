@@ -39,6 +39,8 @@ class Layout(NamedTuple):
     hold: float
     slack: float
     """How much the constraints' residuals may add up to."""
+    vast: bool = False
+    """Millions of variables under thousands of invariants are solved less finely, and more stiffly."""
 
 
 class NodeProblem(NamedTuple):

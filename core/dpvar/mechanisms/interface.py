@@ -69,7 +69,7 @@ class ExactMargin:
 
     depth: int
     rows: Ints
-    """The sum that each cell adds to, of shape (cells,)."""
+    """The sum that each cell adds to, or -1, of shape (cells,)."""
     totals: Sequence[Floats] | None = None
     """Where there is one sum and the table counts only part of it. By depth: each node's, or infinity."""
 

@@ -26,7 +26,7 @@ from dpvar.queries.statistics import (
     TwoMeans,
 )
 from dpvar.queries.tabulation import WeightFacts
-from dpvar.queries.variables import variable_weights
+from dpvar.queries.variables import are_within, asked_lines, line_weights, variable_line
 from dpvar.release.model import Release
 from dpvar.release.schema import Attribute, Margin
 from dpvar.spec.query import Base, Quantile, Query
@@ -107,9 +107,8 @@ class _Builder:
 
     def cells(self) -> Cells:
         query = self.query
-        if query.variables or query.table:
-            axis, weights = variable_weights(query, self.release, self.place)
-            return Cells((axis,), weights, np.arange(weights.shape[0])[:, None], Linear(True))
+        if query.variables or query.table or query.base_variable:
+            return self.with_variables()
         if query.mean is not None:
             return self.mean(self.measure(query.mean, "mean"))
         measure = self.measure(query.sum, "sum") if isinstance(query.sum, str) else 0
@@ -141,6 +140,26 @@ class _Builder:
         weights.eliminate_zeros()
         is_count = query.minus is None and not measure and bool((weights.data == 1).all())
         return Cells(self.counted.axes, weights, np.arange(self.counted.size)[:, None], Linear(is_count))
+
+    def with_variables(self) -> Cells:
+        """Its rows are census variables, or are set against one."""
+        query, place, lines = self.query, self.place, asked_lines(self.query, self.place)
+        axes, weights = self.counted.axes, self.counted.matrix()
+        if lines:
+            axes = (Attribute("variable", tuple(line.name for line in lines)),)
+            weights = line_weights(lines, self.release, f"{place}.{'table' if query.table else 'variables'}")
+        rows = np.arange(weights.shape[0])
+        if query.base_variable is None:
+            return Cells(axes, weights, rows[:, None], Linear(True))
+        place += f".{'minus' if query.minus else 'share_of' if query.share_of else 'ratio_to'}.variable"
+        base = line_weights([variable_line(query.base_variable, place)], self.release, place)
+        if query.minus:
+            return Cells(axes, sparse.csr_array(weights - base[0 * rows]), rows[:, None], Linear(False))
+        if query.share_of and not are_within(weights, base, self.release):
+            message = f"{query.base_variable} does not count all of those whom the rows do. Use `ratio_to`."
+            raise InputError.at(place, message)
+        parts = np.column_stack([rows, np.full(len(rows), len(rows))])
+        return Cells(axes, sparse.vstack([weights, base], format="csr"), parts, Ratio(bool(query.share_of)))
 
     def base(self, base: Base, field: str) -> tuple[Margin, Ints]:
         """The other count's margin, and its row for each of the query's cells."""

@@ -233,11 +233,14 @@ def _check_selection(
     It must select alike in all of the rows' categories that it counts, and may split them in no other way.
     """
     axes = tuple(schema.names.index(name) for name in lacking)
-    chosen = (counted.rows >= 0).reshape(schema.shape)
+    rows, chosen = (
+        split.rows[: schema.count_cells],
+        (counted.rows[: schema.count_cells] >= 0).reshape(schema.shape),
+    )
     touched = chosen.any(axis=axes, keepdims=True)
-    inside = np.bincount(split.rows, np.broadcast_to(touched, schema.shape).ravel())
+    inside = np.bincount(rows, np.broadcast_to(touched, schema.shape).ravel())
     message = "the query counts only part of some of these rows' categories"
-    if ((inside > 0) & (inside < np.bincount(split.rows))).any():
+    if ((inside > 0) & (inside < np.bincount(rows))).any():
         raise InputError.at(place, f"{message}. Give the rows in the categories that the query selects.")
     selecting = [schema.names[i] for i in axes if (chosen.any(axis=i) != chosen.all(axis=i)).any()]
     elsewhere = chosen.any(axis=tuple(set(range(chosen.ndim)) - set(axes)), keepdims=True)

@@ -22,7 +22,7 @@ def selected_margin(
     if chosen.where_not:
         kept &= schema.margin((), chosen.where_not, recodes, place, "where_not").rows < 0
     if chosen.groups:
-        kept &= np.broadcast_to(group_cells(schema, chosen.groups, f"{place}.groups"), schema.shape).ravel()
+        kept &= schema.over_cells(group_cells(schema, chosen.groups, f"{place}.groups"))
     if isinstance(chosen, Selection) and chosen.any_of:
         union = np.zeros_like(kept)
         for i, one in enumerate(chosen.any_of):

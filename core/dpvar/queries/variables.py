@@ -1,68 +1,73 @@
 """The lines of the Census Bureau's tables, as sums of a release's cells."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
-from dpvar.census.products import PRESETS
-from dpvar.census.variables import Line, parse_variable, tables_of
+from dpvar.census.products import DHC, TABLES
+from dpvar.census.variables import NAMED_TABLES, Line, lines_of, parse_variable
 from dpvar.errors import InputError, suggestion
-from dpvar.mechanisms.census.presets import production_of
+from dpvar.mechanisms.census.presets import shown_in
 from dpvar.release.model import Release
-from dpvar.release.schema import Attribute
 from dpvar.spec.query import Query
 
 
-def asked_lines(query: Query, presets: tuple[str, ...], place: str) -> list[Line]:
-    """Each line that a query names, from the first of these presets that has its table."""
-    homes = {table: preset for preset in reversed(presets) for table in tables_of(preset)}
+def table_lines(table: str, place: str) -> list[Line]:
+    if (table := table.strip().upper()) in NAMED_TABLES:
+        return lines_of(table)
+    if known := TABLES.get((DHC, table)):
+        raise InputError.at(place, f"dpvar has no errors for table {table} ({known.subject}). {known.about}")
+    raise InputError.at(
+        place, f'"{table}" is not a table of the 2020 census. {suggestion(table, NAMED_TABLES)}'
+    )
 
-    def lines(table: str, field: str) -> list[Line]:
-        if table in homes:
-            return tables_of(homes[table])[table]
-        if other := next((preset for preset in PRESETS if table in tables_of(preset)), None):
-            raise InputError.at(
-                field, f'table {table} needs a release of its own, with the preset "{other}".'
-            )
+
+def variable_line(name: str, place: str) -> Line:
+    if (parsed := parse_variable(name)) is None:
+        raise InputError.at(place, f'"{name}" is not a census variable. Write it like "P2_002N".')
+    table, number = parsed
+    if not 1 <= number <= len(lines := table_lines(table, place)):
         raise InputError.at(
-            field, f'"{table}" is not a table that can be had here. {suggestion(table, homes)}'
+            place, f"table {table} has the lines 001 to {len(lines):03}. Choose one of those."
         )
+    return lines[number - 1]
 
+
+def asked_lines(query: Query, place: str) -> list[Line]:
+    """Those of its rows."""
     if query.table is not None:
-        return list(lines(query.table.strip().upper(), f"{place}.table".lstrip(".")))
-    found = []
+        return list(table_lines(query.table, f"{place}.table".lstrip(".")))
+    found: dict[str, Line] = {}
     for i, name in enumerate(query.variables or ()):
-        field = f"{place}.variables[{i}]".lstrip(".")
-        if (parsed := parse_variable(name)) is None:
-            raise InputError.at(field, f'"{name}" is not a census variable. Write it like "P2_002N".')
-        table, number = parsed
-        if not 1 <= number <= len(own := lines(table, field)):
-            raise InputError.at(
-                field, f"table {table} has the lines 001 to {len(own):03}. Choose one of those."
-            )
-        if own[number - 1] in found:
+        line = variable_line(name, field := f"{place}.variables[{i}]".lstrip("."))
+        if line.name in found:
             raise InputError.at(field, f'"{name}" is in the list already. List each variable once.')
-        found.append(own[number - 1])
-    return found
+        found[line.name] = line
+    return list(found.values())
 
 
-def variable_weights(query: Query, release: Release, place: str) -> tuple[Attribute, sparse.csr_array]:
-    """The rows' axis, and weights of shape (variables, cells)."""
-    field = f"{place}.{'table' if query.table else 'variables'}"
+def line_weights(lines: Sequence[Line], release: Release, place: str) -> sparse.csr_array:
+    """Of shape (lines, cells)."""
     if release.census is None:
-        raise InputError.at(field, "this needs a release with a 2020 census preset. Use `by` and `where`.")
-    preset, size = release.census.preset, release.schema.size
-    production = production_of(preset)
-    possible = production.rates.reshape(-1) > 0
-    cells = production.cell_map(release.schema, preset.universe or {})[possible] + 1  # 0 is outside it.
-    whole = np.bincount(cells, minlength=size + 1)
-    lines, rows = asked_lines(query, (preset.name,), place), []
-    for line in lines:
-        counted = np.any([production.inside(part) for part in line.parts], axis=0)[possible]
-        held = np.bincount(cells[counted], minlength=size + 1)
-        if held[0] or ((held > 0) & (held < whole)).any():
-            message = f"this release does not show {line.name} ({line.label})."
-            raise InputError.at(
-                field, f"{message} Upload that table too, or list only the `variables` it has."
-            )
-        rows.append(held[1:] > 0)
-    return Attribute("variable", tuple(line.name for line in lines)), sparse.csr_array(np.array(rows, float))
+        raise InputError.at(place, "this needs a release with a 2020 census preset. Use `by` and `where`.")
+    schema = release.schema
+    found = {name: [cell] for cell, name in enumerate(schema.variables, schema.count_cells)}
+    for shown in shown_in(release):
+        found |= shown.cells_of([line for line in lines if line.name not in found])
+    for line in (line for line in lines if line.name not in found):
+        message = f"this release does not show {line.name} ({line.label})."
+        raise InputError.at(place, f"{message} Upload that table too, or list only the `variables` it has.")
+    cells, starts = (
+        [cell for line in lines for cell in found[line.name]],
+        [0, *(len(found[line.name]) for line in lines)],
+    )
+    return sparse.csr_array((np.ones(len(cells)), cells, np.cumsum(starts)), (len(lines), schema.size))
+
+
+def are_within(weights: sparse.csr_array, base: sparse.csr_array, release: Release) -> bool:
+    """Whether the one row of `base` counts everyone that any of `weights` does."""
+    return all(
+        not ((weights.sum(axis=0) @ one.members > 0) & (base.sum(axis=0) @ one.members == 0)).any()
+        for one in shown_in(release)
+    )

@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
+from dpvar.arrays import one_hot
 from dpvar.assembly import assemble
 from dpvar.census.geography import PLANNING_REGION
 from dpvar.census.vocabulary import LEVELS
@@ -51,6 +53,7 @@ class UploadedTable:
     tree: Tree
     leaves: Histograms
     geographies: pa.Table
+    variables: dict[str, sparse.csc_array]
 
 
 def tabulate(
@@ -70,6 +73,7 @@ def tabulate(
     if is_2020 and not truth and leaves.levels[:2] == LEVELS[:2]:
         leaves.flag(findings, 1, matches(leaves.ids(2), PLANNING_REGION), _AFTER_2020)
     details = {key: column.take(leaves.firsts) for key, column in (listed.details if listed else {}).items()}
+    variables = {}
     if entries is None or counted is None:
         findings.check()
         schema = _declared_schema(spec, is_2020)
@@ -86,6 +90,9 @@ def tabulate(
             histograms = with_sums(histograms, entries, leaf, cells, schema.size, spec, findings)
         if not len(counted):
             findings.warn("There are no rows of counts, so every cell is absent.")
+        if entries.variables:
+            in_leaves = one_hot(leaf, len(leaves)).T @ one_hot(as_read.of_row[counted.firsts], len(as_read))
+            variables = {name: sparse.csc_array(in_leaves @ own) for name, own in entries.variables.items()}
         if len(counted) == len(leaves):
             place_of_leaf = as_read.of_row[counted.firsts[np.argsort(leaf)]]
             details = {key: column.take(place_of_leaf) for key, column in entries.details.items()} | details
@@ -95,7 +102,9 @@ def tabulate(
     layout = None if entries is None else entries.layout
     tree = Tree.from_leaves(codes)
     tree.depth(spec.top_level or ROOT, "top_level")
-    return UploadedTable(spec, layout, schema, tree, histograms, _described(codes, details, from_geoids))
+    return UploadedTable(
+        spec, layout, schema, tree, histograms, _described(codes, details, from_geoids), variables
+    )
 
 
 def _as_found(spec: TableSpec, entries: SheetEntries, findings: Findings) -> TableSpec:
@@ -194,4 +203,6 @@ def assemble_table(table: UploadedTable, findings: Findings, *, truth: bool = Fa
     assert isinstance(table.spec, ReleaseSpec)
     parts = (table.schema, table.tree, table.leaves, table.geographies)
     spec = table.spec.model_copy(update={"test_data": True}) if truth else table.spec
-    return assemble(spec, *parts, findings.warnings, has_counts=table.layout is not None)
+    return assemble(
+        spec, *parts, findings.warnings, has_counts=table.layout is not None, variables=table.variables
+    )

@@ -73,7 +73,7 @@ def read_entries(
     findings.warn(*(warning for sheet in (*upload.counts, *upload.geographies) for warning in sheet.warnings))
     if not upload.counts:
         return None
-    found = recognise(upload.counts, upload.geographies, spec, findings)
+    found = recognise(upload.counts, upload.geographies, spec, findings, with_others=preset is not None)
     if preset:
         found.check_made_by(preset)
     if found.identity and found.identity.product is ACS and (found.read or geoid_column(found.sheet, spec)):

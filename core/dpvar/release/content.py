@@ -54,6 +54,7 @@ def with_leaves(release: Release, leaves: Histograms) -> Release:
 
 def _content_hash(release: Release, leaves: Histograms) -> str:
     labels = sorted((axis.name, sorted(axis.categories)) for axis in release.schema.attributes)
+    labels += [("", sorted(release.schema.variables))] * bool(release.schema.variables)
     canonical = Histograms(leaves.starts, release.schema.canonical_rank[leaves.cells], leaves.values).sorted()
     digest = hashlib.sha256(json.dumps([release.tree.levels, labels, *sorted(release.schema.sums)]).encode())
     digest.update(release.node_keys[-1].astype("<u8").data)

@@ -56,6 +56,15 @@ class Histograms:
         """A sparse copy, of shape (rows, cells)."""
         return sparse.csr_array((self.values, self.cells, self.starts), shape=(len(self), cells), copy=True)
 
+    def times(self, weights: sparse.sparray) -> sparse.csr_array:
+        """The product with weights of shape (cells, anything)."""
+        return (
+            sparse.csr_array((self.values, self.cells, self.starts), (len(self), weights.shape[0])) @ weights
+        )
+
+    def plus(self, other: "Histograms", cells: int) -> Self:
+        return self.from_matrix(self.matrix(cells) + other.matrix(cells))
+
     def take(self, rows: Ints) -> Self:
         entries = concatenated_ranges(self.starts[rows], self.starts[rows + 1])
         starts = offsets(self.starts[rows + 1] - self.starts[rows])

@@ -47,6 +47,8 @@ class CensusMargin:
     """By level: how much of each node the upload lacks. It is 0 for a whole one, and NaN if unknown."""
     recodes: list[Recode]
     """The run's groupings that the upload's categories nest in."""
+    is_outdated: bool = False
+    """Whether it was stored with edits to a mechanism that the preset no longer has."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,8 @@ class Release(CountTree):
     def totals(self, depth: int) -> Floats:
         """The people in each node of a level."""
         counts = self.counts[depth]
-        return (counts.keep(counts.cells < self.schema.count_cells) if self.schema.sums else counts).totals()
+        cells = self.schema.count_cells
+        return (counts if cells == self.schema.size else counts.keep(counts.cells < cells)).totals()
 
     def whole(self, depth: int) -> Bools:
         """Which nodes of a level are whole geographies, and not only the sum of what was uploaded of them."""

@@ -66,6 +66,11 @@ class Schema:
 
     attributes: tuple[Attribute, ...]
     sums: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    """Lines of census tables that are no sums of the counts. Each has a cell after them, in no margin.
+
+    A census has no `sums`, so a schema never has both.
+    """
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -77,14 +82,22 @@ class Schema:
 
     @property
     def count_cells(self) -> int:
+        """How many cells the attributes make. Between them they count everyone once."""
         return math.prod(self.shape)
 
     @property
     def size(self) -> int:
-        return self.count_cells * (1 + len(self.sums))
+        return self.count_cells * (1 + len(self.sums)) + len(self.variables)
+
+    def over_cells(self, crossed: np.ndarray, otherwise: int = 0) -> np.ndarray:
+        """Of shape (cells,), from values that broadcast to `shape`, and one for the variables."""
+        own = np.broadcast_to(crossed, self.shape).reshape(-1)
+        return np.append(own, np.full(len(self.variables), otherwise, own.dtype)) if self.variables else own
 
     def labels(self, cell: int) -> dict[str, str]:
         """The category of each attribute in one cell."""
+        if self.variables and cell >= self.count_cells:
+            return {"variable": self.variables[cell - self.count_cells]}
         position = np.unravel_index(cell % self.count_cells, self.shape) if self.attributes else ()
         return {axis.name: axis.categories[i] for axis, i in zip(self.attributes, position, strict=True)}
 
@@ -99,6 +112,8 @@ class Schema:
             order = np.argsort(np.array(self.attributes[axis].categories, dtype=object))
             rank += self._along(axis, np.argsort(order) * stride)
             stride *= self.shape[axis]
+        if self.variables:
+            return np.append(rank, self.count_cells + np.argsort(np.argsort(self.variables))).astype(np.int32)
         turns = [0, *(1 + sorted(self.sums).index(name) for name in self.sums)]
         return np.add.outer(np.array(turns, np.int32) * self.count_cells, rank.reshape(-1)).reshape(-1)
 
@@ -125,7 +140,7 @@ class Schema:
             axis, attribute, codes = self._view(views, name, f"{place}.{field}")
             kept = np.isin(codes, _positions(attribute, wanted, f"{place}.{field}.{name}"))
             np.copyto(rows, -1, where=self._along(axis, kept) == 0)
-        return Margin(tuple(views[name][1] for name in by), rows.reshape(-1), 1 + len(self.sums))
+        return Margin(tuple(views[name][1] for name in by), self.over_cells(rows, -1), 1 + len(self.sums))
 
     def _along(self, axis: int, values: np.ndarray) -> Ints:
         return values.astype(np.int32).reshape([-1 if i == axis else 1 for i in range(len(self.shape))])

@@ -25,7 +25,7 @@ from dpvar.spec.release import ReleaseSpec
 from dpvar.stored import StoredFile, StoredFolder, parsing
 
 FORMAT_VERSION = 3
-"""Before 3, a release has no sums, and one scale and threshold."""
+"""Before 3, a release has no sums or census variables, and one scale and threshold."""
 _HEAD = "release.json"
 _PRESET_WARNINGS_OF_FORMAT_1 = re.compile(
     "This is not the production run: the Bureau regrouped|The upload does not say what geography|Nothing "
@@ -53,6 +53,7 @@ def save_release(release: Release, folder: Path) -> None:
         "top_depth": release.top_depth,
         "levels": tree.levels,
         "attributes": [[axis.name, axis.categories] for axis in release.schema.attributes],
+        "variables": release.schema.variables,
         "has_counts": release.has_counts,
         "is_truth": release.is_truth,
         "content_hash": release.content_hash,
@@ -87,7 +88,7 @@ def _load(folder: StoredFolder) -> Release:
         spec=spec,
         mechanism=adapter.validate_python(head["mechanism"]),
         top_depth=head["top_depth"],
-        schema=Schema(tuple(axes), tuple(own.name for own in spec.sums)),
+        schema=Schema(tuple(axes), tuple(own.name for own in spec.sums), tuple(head.get("variables", ()))),
         tree=Tree(tuple(head["levels"]), ids, tuple(array(depth, "children") for depth in depths[:-1])),
         node_keys=tuple(array(depth, "keys") for depth in depths),
         counts=tuple(Histograms(array(d, "starts"), array(d, "cells"), array(d, "values")) for d in depths),

@@ -161,7 +161,7 @@ class KeptHistograms(Kept):
             raise InputError.at("job", "these replicates are of another release. Open them with their own.")
         self.replicates, self.warnings = file.about["replicates"][1], file.about.get("warnings", [])
         self.imported, self.engine = file.about["fingerprint"] is None, file.about.get("engine")
-        self._paged = Paged(file)
+        self._paged, self._crossed = Paged(file), release.schema.count_cells
         self._entries = {
             d: np.concatenate([p.entries() for p in level]) for d, level in self._paged.pages.items()
         }
@@ -171,3 +171,11 @@ class KeptHistograms(Kept):
 
     def fetch(self, depth: int, nodes: Ints) -> Histograms:
         return self._paged.fetch(depth, nodes)
+
+    def answers(self, tabulation: Tabulation, places: slice, answers: Ints, released: Floats) -> Floats:
+        if self.imported and tabulation.weights.indices.max(initial=0) >= self._crossed:
+            message = (
+                "imported replicates are of the release's attributes, and not of its other census tables."
+            )
+            raise InputError.at("variables", f"{message} Upload that table alone, and import them for it.")
+        return super().answers(tabulation, places, answers, released)

@@ -9,7 +9,7 @@ from typing import Any
 
 from dpvar.census.geography import STATES
 from dpvar.census.products import PRESETS
-from dpvar.census.variables import tables_of
+from dpvar.census.variables import line_named
 from dpvar.summary import ReleaseSummary
 
 _WORDS: dict[str, dict[str, str]] = json.loads((files("dpvar.reports") / "labels.json").read_bytes())
@@ -32,7 +32,7 @@ class Labels:
 
     def _category(self, attribute: str, category: str) -> str:
         if attribute == "variable" and self._preset:
-            return _line_label(category, self._preset)
+            return line_named(category).label
         return category_label(attribute, category, self._has_census_races)
 
     def place(self, row: Mapping[str, Any]) -> str:
@@ -75,11 +75,6 @@ def group_label(group: str) -> str:
     if race in _WORDS["races"] and ending in _WORDS["group_endings"]:
         return f"{_WORDS['races'][race]} {_WORDS['group_endings'][ending]}"
     return _WORDS["groups"].get(group) or _readable(group)
-
-
-def _line_label(variable: str, preset: str) -> str:
-    tables = (tables_of(own).get(variable.split("_")[0], ()) for own in (preset, *PRESETS))
-    return next((line.label for lines in tables for line in lines if line.name == variable), variable)
 
 
 def _race_label(category: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from dpvar.census.products import AGE_PRESET, TENURE_PRESET
 from dpvar.estimates.rows import IntervalUsed
 from dpvar.flags import FlagName
 from dpvar.mechanisms.census.presets import PRODUCTIONS
@@ -102,7 +103,7 @@ def _mechanism(record: Record) -> Iterator[str]:
     then = f", and then made {listing(steps)}" if steps else ""
     yield f"They were protected by {_MECHANISMS[spec.type]}, with {_NOISES[spec.noise]} noise {budget}{then}."
     if run := PRODUCTIONS.get(release.preset or ""):
-        if len(run.stages) > 1:
+        if release.preset in (AGE_PRESET, TENURE_PRESET):
             yield "That run was held to the redistricting file, which has noise and a budget of its own."
         yield f"The Census Bureau held {run.exact} exact."
     elif spec.own_invariants:

@@ -50,6 +50,8 @@ class CensusQuestion(_Located):
 class AnnotationSpec(_Located):
     """How to read a table of 2020 counts. `state` is for areas whose GEOID names none."""
 
+    tables: Annotated[list[Name], Field(max_length=250)] = []
+    """DHC tables in which to look for renamed columns, such as P12."""
     sheet: Name | None = None
     """Which worksheet, if it has several."""
     format: Literal["csv", "xlsx", "parquet"] | None = None

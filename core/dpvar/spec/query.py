@@ -12,6 +12,7 @@ from dpvar.spec.selection import Numbers, Rate, Selection, is_numbers
 from dpvar.spec.shapes import Shapes
 
 MAX_QUERIES = 1000
+_CONDITIONS = ("where", "where_not", "groups", "any_of")
 
 Weight = Annotated[Number, Field(ge=-1e12, le=1e12)]
 Geographies = Annotated[list[str], Field(min_length=1)]
@@ -74,6 +75,15 @@ class Base(Selection):
 
     by: list[Name] | None = None
     """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
+    variable: Name | None = None
+    """In place of all these: a line of any census table that the release has, such as H3_002N."""
+
+    @model_validator(mode="after")
+    def _check_variable(self) -> Self:
+        for field in ("by", *_CONDITIONS) if self.variable else ():
+            if getattr(self, field):
+                raise refusal(field, "a census variable says whom it counts. Remove this, or the variable.")
+        return self
 
 
 def _base_form(base: Any) -> str:
@@ -165,21 +175,32 @@ class Query(Selection):
             and isinstance(getattr(self, second), Base)
         )
 
+    @property
+    def base_variable(self) -> str | None:
+        base = self.minus or self.share_of or self.ratio_to
+        return base.variable if isinstance(base, Base) else None
+
     @model_validator(mode="after")
     def _check_alternatives(self) -> Self:
         for alternatives in (
             ("level", "areas", "areas_from"),
             ("areas", "areas_from", "geographies", "within"),
-            ("variables", "table", "mean", "sum", "minus", "share_of", "ratio_to", "quantile", "rate"),
+            ("variables", "table", "mean", "sum", "quantile", "rate"),
+            ("mean", "sum", "minus", "share_of", "ratio_to", "quantile", "rate"),
         ):
             given = [field for field in alternatives if getattr(self, field) is not None]
             if given[1:] and self._is_set_against_another(*given[:2]):
                 del given[0]
             if len(given) > 1:
                 raise refusal(given[1], f"this cannot go with `{given[0]}`. Remove one of the two.")
-        for field in ("by", "where", "where_not", "groups", "any_of") if self.variables or self.table else ():
+        for field in ("by", *_CONDITIONS) if self.variables or self.table else ():
             if getattr(self, field):
                 raise refusal(field, "a census variable says whom it counts. Remove this, or the variables.")
+        for field in ("minus", "share_of", "ratio_to") if self.variables or self.table else ():
+            if getattr(self, field) is not None and not self.base_variable:
+                raise refusal(
+                    field, 'beside census variables, this takes one too, as in {"variable": "P1_001N"}.'
+                )
         check_area_names(self.areas)
         return self
 

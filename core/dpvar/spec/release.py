@@ -22,7 +22,7 @@ RESERVED_NAMES = frozenset(
     }
 )
 
-CENSUS_LINE = re.compile(r"[PH]\d\d?_\d{3}N")
+CENSUS_LINE = re.compile(r"(P|H|PC[TO]|HCT)\d\d?[A-Z]{0,2}_\d{3}N")
 
 ROW_NAMES = frozenset({"geoid", "geography_name"})
 """Fields of a row too, but a level may take them, since levels are not columns of the rows."""
@@ -82,6 +82,8 @@ class Reading(Spec):
     """A name for each column of the counts, where the file has no header."""
     product: Literal["pl", "dhc"] | None = None
     """The 2020 census product, where the file leaves it open: the redistricting file (P.L. 94-171) or DHC."""
+    tables: Annotated[list[Name], Field(min_length=1)] | None = None
+    """The census tables to read, such as `["P12"]`, where the files have others that you do not need."""
     guesses: list[str] | None = None
     """What a draft guessed. Each is repeated as a warning, until you have checked and removed it."""
 

@@ -28,7 +28,9 @@ cache = typer.Typer(no_args_is_help=True, help="List or clear the census's downl
 
 def census(
     name: Annotated[str | None, typer.Argument(help='A place, such as "Oak Park, IL", or a GEOID.')] = None,
-    table: Annotated[str | None, typer.Option(help="One of P1 to P5, or H1.")] = None,
+    table: Annotated[
+        str | None, typer.Option(help="Such as P2 (race and origin), P12 (age) or H4 (tenure).")
+    ] = None,
     variables: Annotated[str | None, typer.Option(help="Such as P1_001N,P2_002N.")] = None,
     state: States = None,
     level: Level = None,
@@ -58,7 +60,7 @@ def census(
             lines, every = [line for line in lines if not line.is_detail], lines
             if len(lines) < len(every):
                 display.say(f"These are {len(lines)} of the table's {len(every)} lines. -o saves them all.")
-        found = ask(name, lines, spec, fetching, states=_states(state), level=level, within=within)
+        found = ask(name, lines, spec, fetching, states=_listed(state), level=level, within=within)
     if name and output is None:
         _quote(found, lines, confidence)
     else:
@@ -72,6 +74,9 @@ def annotate(
     ],
     state: States = None,
     level: Level = None,
+    table: Annotated[
+        list[str] | None, typer.Option(help="A DHC table that renamed columns are from.")
+    ] = None,
     sheet: Annotated[str | None, typer.Option(help="Which worksheet, if it has several.")] = None,
     replicates: Replicates = 100,
     seed: Seed = 2020,
@@ -91,9 +96,9 @@ def annotate(
         from dpvar.read.paths import source
 
         options.check_output(output, FORMATS, file)
-        spec, table = run_spec(replicates, seed, confidence=confidence), read_sheet(source(file), sheet)
-        found = annotate_sheet(table, spec, fetching, states_of(_states(state)), level)
-    write_annotated(output, source(file), table, found, sheet)
+        spec, own = run_spec(replicates, seed, confidence=confidence), read_sheet(source(file), sheet)
+        found = annotate_sheet(own, spec, fetching, states_of(_listed(state)), level, _listed(table))
+    write_annotated(output, source(file), own, found, sheet)
     for name, line in found.lines.items():
         if name != line.name:
             display.say(f"{name} is {line.name}: {line.label}.")
@@ -125,11 +130,11 @@ def clear_cache(state: States = None) -> None:
     from dpvar.by_name.state import states_of
     from dpvar.census.states import POSTAL_CODES
 
-    freed = Cache.from_environment().clear([POSTAL_CODES[code] for code in states_of(_states(state))])
+    freed = Cache.from_environment().clear([POSTAL_CODES[code] for code in states_of(_listed(state))])
     print(f"{freed / 1e6:,.1f} MB were freed.")
 
 
-def _states(given: list[str] | None) -> list[str]:
+def _listed(given: list[str] | None) -> list[str]:
     return [name for names in given or () for name in names.split(",")]
 
 

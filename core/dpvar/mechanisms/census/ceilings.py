@@ -30,7 +30,7 @@ def check_ceilings(release: Release, frame: Frame) -> None:
             raise InputError.at(place.format(tree.ids[depth][node]), message)
 
     for depth in reversed(range(len(kinds))):
-        check(release.counts[depth].totals(), kinds[depth], depth, "counts, geography {}")
+        check(release.totals(depth), kinds[depth], depth, "counts, geography {}")
     of_leaves = ("population", "housing_units", *(f"{kind}_population" for kind in ("gq", *HHGQ[1:])))
     columns = dict.fromkeys(of_leaves, kinds[-1]) | {f"{level}_total": level for level in LEVELS}
     for column in filter(frame.has, columns):

@@ -1,7 +1,7 @@
 """Completes an upload into a table that the Bureau's mechanism could have run on.
 
-The result adds up exactly to the upload in the upload's own geographies and categories. Everything else in it
-is drawn, anew for each replicate, and is never reported.
+The result adds up exactly to the upload in its own geographies and categories, and as nearly as it can
+to any other published lines. Everything else in it is drawn, anew for each replicate, and is never reported.
 """
 
 from collections.abc import Iterator
@@ -13,16 +13,17 @@ import numpy as np
 from dpvar.arrays import Bools, Floats, Ints, batches, sums_by
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.areas import AreaSurroundings
-from dpvar.mechanisms.census.diversity import Diversity, mixes
+from dpvar.mechanisms.census.detail import Detail
+from dpvar.mechanisms.census.diversity import Diversity
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, COUNTY, STATE, TRACT
 from dpvar.mechanisms.census.pieces import TYPICAL_PEOPLE, Pieces
-from dpvar.mechanisms.census.production import Production
+from dpvar.mechanisms.census.production import Production, Stage
+from dpvar.mechanisms.census.published import others_in
 from dpvar.mechanisms.census.quarters import Quarters, facilities, residents_of
 from dpvar.mechanisms.census.shares import Entries, Lists
 from dpvar.mechanisms.census.surroundings import Surroundings, with_tract_subsets
 from dpvar.mechanisms.census.upload import Upload
 from dpvar.release.histograms import Histograms
-from dpvar.spec.base import Where
 from dpvar.spec.release import ROOT
 
 REGION_PIECES = 300_000
@@ -42,27 +43,29 @@ class Completed:
 class Completion:
     """Works in *groups*: the upload's possible cells, then those outside its universe, then anyone."""
 
-    def __init__(self, upload: Upload, production: Production, universe: Where) -> None:
-        self._upload, self._production, self._universe = upload, production, universe
+    def __init__(self, upload: Upload, production: Production) -> None:
+        self._upload, self.production, self.cell_map, flat = (
+            upload,
+            production,
+            upload.cell_map,
+            production.rates,
+        )
         self.frame = frame = upload.frame
-        self.cell_map = production.cell_map(upload.schema, universe)
-        self._rates, flat = production.rates, production.rates.reshape(-1)
         self._per_record = const.PEOPLE_PER_UNIT if production.counts == "housing units" else 1.0
         self._household = const.PEOPLE_PER_HOUSEHOLD if production.counts == "people" else 1.0
         # Numbered by the run's cells, so that the order in which a spec lists categories changes no draw.
-        shown = list(dict.fromkeys(self.cell_map[(flat > 0) & (self.cell_map >= 0)].tolist()))
+        firsts = np.full(upload.cells + 1, len(flat))
+        firsts[np.where(flat > 0, self.cell_map, -1)[::-1]] = np.arange(len(flat))[::-1]
+        shown = np.argsort(firsts[:-1])[: np.count_nonzero(firsts[:-1] < len(flat))]
         self._outside, self._anyone, self._width = len(shown), len(shown) + 1, len(shown) + 2
-        self._group_of = np.full(upload.schema.size + 1, self._outside)
+        self._group_of = np.full(upload.cells + 1, self._outside)
         self._group_of[shown] = np.arange(len(shown))
         self.possible: Bools = self._group_of[:-1] != self._outside
         """Which of the upload's cells anyone can be in."""
         self.share = float(flat[self.cell_map >= 0].sum() / flat.sum())
         """Of the nation, in the upload's universe."""
-        types = np.arange(len(flat)) // production.rates.shape[1]
-        self._lists = np.concatenate([self._group_of[self.cell_map], np.full(len(flat), self._anyone)])
-        self._lists += np.tile(types, 2) * self._width
 
-        counted = np.maximum(upload.counts.matrix(upload.schema.size) @ self.possible, 0)
+        counted = np.maximum(upload.counts.matrix(upload.cells) @ self.possible, 0)
         self._housing = (
             frame.numbers("housing_units") if self._per_record == 1 else np.full(len(frame), np.nan)
         )
@@ -89,7 +92,7 @@ class Completion:
             return
         firsts = np.append(frame.firsts(STATE), len(frame)).tolist()
         for leaves in (slice(firsts[run.start], firsts[run.stop]) for run in runs):
-            yield leaves, Completion(self._upload.part(leaves), self._production, self._universe)
+            yield leaves, Completion(self._upload.part(leaves), self.production)
 
     @cached_property
     def _uploaded(self) -> Entries:
@@ -100,8 +103,13 @@ class Completion:
 
     @cached_property
     def _quarters(self) -> Quarters:
-        by_type = sums_by(self._lists, np.tile(self._rates.reshape(-1), 2), len(self._rates) * self._width)
-        return Quarters(self.frame, by_type.reshape(-1, self._width), self._uploaded, self.people)
+        return Quarters(
+            self.frame, self._detail.by_type.reshape(-1, self._width), self._uploaded, self.people
+        )
+
+    @cached_property
+    def _detail(self) -> Detail:
+        return Detail(self.production, self._group_of[self.cell_map], self._width, self._upload.layers)
 
     @cached_property
     def _lacking(self) -> dict[str, Floats]:
@@ -131,19 +139,23 @@ class Completion:
             BLOCK: (beside, 1e-9),
         }
 
-    def draw(self, rng: np.random.Generator) -> Completed:
+    def draw(self, rng: np.random.Generator, stage: Stage) -> Completed:
+        """With the detail that a stage, and those before it, need."""
         pieces, leaves = self._surroundings.draw(rng), len(self.frame)
-        if self._production.stages[-1].spine == "dhc" and self.frame.level == "tract":
+        if len(self.production.stages) > 1 and self.frame.level == "tract":
             pieces = with_tract_subsets(rng, pieces)
         rest = np.flatnonzero(pieces.leaf < 0)
         rows = pieces.leaf.copy()
         rows[rest] = leaves + np.arange(len(rest))
         entries = Entries.joined([self._leaves(), self._rest(rng, pieces.take(rest))])
-        if len(self._rates) > 1:
+        if self.production.type_count > 1:
             entries = self._quarters.housed(rng, entries, np.concatenate([self.people, pieces.people[rest]]))
+            entries = self._detail.housed(rng, entries, np.append(np.arange(leaves), np.full(len(rest), -1)))
         entries = self._in_pieces(rng, entries, rows, pieces.people)
-        entries = self._in_cells(rng, entries, self._diversity.draw(rng, pieces))
-        return Completed(pieces, entries, self._housed(rng, pieces, entries))
+        # The detail comes last, so that a stage's input does not depend on how many more are run.
+        housed, mix = self._housed(rng, pieces, entries), self._diversity.draw(rng, pieces)
+        entries = self._detail.draw(rng, entries, mix, pieces.leaf, stage.steps, self._household)
+        return Completed(pieces, entries, housed)
 
     def _uncounted(self, counted: Floats, has_counts: bool) -> Floats:
         """How many each leaf holds outside the upload's universe, or in all if the upload has no counts."""
@@ -166,7 +178,9 @@ class Completion:
         if has_counts and self._per_record == 1:
             guessed = np.fmax(guessed, residents_of(frame) - counted)
         stated = frame.numbers("population" if self._per_record == 1 else "housing_units") - counted
-        return np.rint(np.where(stated >= 0, stated, guessed))
+        at_least, exactly = others_in(self._upload.layers, self.cell_map < 0, counted)
+        stated = np.where(exactly >= 0, exactly, stated)
+        return np.rint(np.where(stated >= 0, stated, np.maximum(guessed, at_least)))
 
     def _leaves(self) -> Entries:
         if not len(rows := np.flatnonzero(self._others)):
@@ -181,7 +195,7 @@ class Completion:
         Groups of residents are left to `Quarters`, which draws them by the facility. A few of each type in
         every piece would all be overcounted, at the cost of the upload's.
         """
-        spread = ~self._quarters.resident if len(self._rates) > 1 else np.ones(self._width, bool)
+        spread = ~self._quarters.resident if self.production.type_count > 1 else np.ones(self._width, bool)
         labels, strangers = self._likeness[floor]
         count = int(labels[-1]) + 1
         uploaded = Entries(labels[self._uploaded.rows], self._uploaded.cells, self._uploaded.values)
@@ -219,9 +233,11 @@ class Completion:
         pieces = Lists(np.searchsorted(rows[order], np.arange(count + 1)), order, sizes[order] + 1e-9)
         types = entries.cells // self._width
         households, residents = entries.take(types == 0), entries.take(types > 0)
-        keys, lists = np.unique(residents.rows * len(self._rates) + types[types > 0], return_inverse=True)
-        homes = facilities(keys % len(self._rates), sums_by(lists, residents.values, len(keys)))
-        sites = pieces.share(rng, homes, keys // len(self._rates))
+        keys, lists = np.unique(
+            residents.rows * self.production.type_count + types[types > 0], return_inverse=True
+        )
+        homes = facilities(keys % self.production.type_count, sums_by(lists, residents.values, len(keys)))
+        sites = pieces.share(rng, homes, keys // self.production.type_count)
         among = Lists.of(len(keys), sites.rows, sites.cells, sites.values)
         parts = []
         for some, options, own in ((households, pieces, households.rows), (residents, among, lists)):
@@ -229,24 +245,8 @@ class Completion:
             parts.append(Entries(shared.cells, some.cells[shared.rows], shared.values))
         return Entries.joined(parts)
 
-    def _in_cells(self, rng: np.random.Generator, entries: Entries, mix: Ints) -> Entries:
-        """Shares each entry among its group's cells, at the rates of its piece's mix."""
-        count, options = self._cells
-        lists = mix[entries.rows] % count * (len(self._rates) * self._width) + entries.cells
-        shared = options.share(rng, entries.values, lists, self._household)
-        return Entries(entries.rows[shared.rows], shared.cells, shared.values)
-
-    @cached_property
-    def _cells(self) -> tuple[int, Lists]:
-        """The number of mixes, and a list of cells for each mix, type of quarters and group."""
-        schema = self._production.schema
-        weights, each = mixes(schema, self._rates.reshape(-1)), len(self._rates) * self._width
-        lists = np.add.outer(np.arange(len(weights)) * each, self._lists).reshape(-1)
-        cells = np.tile(np.arange(schema.size), 2 * len(weights))
-        return len(weights), Lists.of(len(weights) * each, lists, cells, np.tile(weights, 2).reshape(-1))
-
     def _housed(self, rng: np.random.Generator, pieces: Pieces, entries: Entries) -> Bools:
-        in_households = entries.rows[entries.cells < self._rates.shape[1]]
+        in_households = entries.rows[entries.cells < self._width]
         occupied = np.bincount(in_households, minlength=len(pieces)) > 0
         if self._per_record != 1:
             return occupied

@@ -48,12 +48,47 @@ COMMON_RACES = {
     "black+other": (0.3, 0.7),
 }
 RARE_RACES = {2: (1.15, 0.6), 3: (0.85, 0.95), 4: (0.06, 0.13), 5: (0.005, 0.012), 6: (0.001, 0.002)}
-# Millions of people in each five years of age from 0, the last being 100 and over; and the share who are men.
+# Millions of people in each five years of age from 0; and the share who are men.
 FIVE_YEARS = (
     *(18.4, 20.1, 21.6, 22.0, 22.2, 22.2, 22.5, 21.9, 20.4, 19.9, 20.5),
-    *(22.1, 21.3, 18.3, 14.9, 10.0, 6.3, 3.8, 1.9, 0.55, 0.08),
+    *(22.1, 21.3, 18.3, 14.9, 10.0, 6.3, 3.8, 1.9, 0.55, 0.07, 0.008, 0.001, 0.0001),
 )
 MEN_BY_AGE = {30: 0.51, 70: 0.47, 100: 0.25}
+# For each relationship: its share of people in households, which is that of Illinois's table P17; the ages
+# that the Bureau allows; and its deciles 1, 5 and 9 of age and its share of women, in 22,499 records of the
+# Bureau's 2020 microdata.
+RELATIONSHIPS = {
+    "householder_alone": (11.8, (15, 115), (31, 61, 80), 0.56),
+    "householder_with_others": (28.1, (15, 115), (29, 50, 74), 0.49),
+    "opposite_sex_spouse": (17.9, (15, 115), (31, 51, 72), 0.6),
+    "opposite_sex_partner": (2.5, (15, 115), (23, 35, 61), 0.42),
+    "same_sex_spouse": (0.18, (15, 115), (28, 49, 68), 0.5),
+    "same_sex_partner": (0.14, (15, 115), (24, 43, 60), 0.43),
+    "biological_child": (28.3, (0, 89), (3, 13, 31), 0.48),
+    "adopted_child": (0.55, (0, 89), (5, 15, 30), 0.43),
+    "stepchild": (1.0, (0, 89), (8, 16, 28), 0.47),
+    "sibling": (1.26, (0, 115), (20, 34, 66), 0.42),
+    "parent": (1.26, (30, 115), (51, 69, 88), 0.76),
+    "grandchild": (2.26, (0, 74), (1, 10, 22), 0.46),
+    "parent_in_law": (0.29, (30, 115), (59, 72, 83), 0.75),
+    "child_in_law": (0.36, (15, 89), (23, 32, 52), 0.49),
+    "other_relative": (1.31, (0, 115), (6, 24, 67), 0.55),
+    "housemate": (1.75, (0, 115), (19, 28, 61), 0.4),
+    "foster_child": (0.1, (0, 20), (1, 7, 18), 0.36),
+    "other_nonrelative": (0.96, (0, 115), (12, 31, 62), 0.47),
+}
+# Percents of households: by size; by kind of couple; by own children's ages; of up to two generations and of
+# more; those that are not, and are, nonfamilies of several people; and by the householder's age.
+HOUSEHOLD_SHARES = (
+    (27.6, 32.9, 15.5, 12.9, 6.4, 2.7, 2.0),
+    (47.0, 45.6, 0.53, 6.5, 0.4),
+    (73.2, 5.6, 16.0, 5.2),
+    (95.3, 4.7),
+    (93.0, 7.0),
+    (4.0, 14.5, 16.7, 17.0, 9.9, 9.9, 15.9, 8.6, 3.5),
+)
+# Percents of householders by seven races, not Hispanic and Hispanic.
+HOUSEHOLDERS = ((65.3, 12.0, 0.6, 5.0, 0.13, 0.4, 2.9), (3.0, 0.3, 0.3, 0.06, 0.02, 5.6, 4.4))
 
 # Assumed. A spread is the standard deviation of a size's logarithm.
 BLOCK_NUMBER_SPREAD = 0.4
@@ -73,15 +108,40 @@ LIKELY = 0.5  # Group quarters are filled first from cells at least this common 
 STATES_DIFFER = 1.5  # No state's share of children, or of a sex, is this far from the nation's.
 # By type of group quarters: the ages that the Bureau allows, the usual ones, and the share who are male.
 RESIDENTS = (
-    ((15, 104), (20, 59), 0.9),
+    ((15, 115), (20, 59), 0.9),
     ((0, 25), (13, 18), 0.7),
-    ((20, 104), (70, 104), 0.37),
-    ((0, 104), (20, 69), 0.6),
+    ((20, 115), (70, 104), 0.37),
+    ((0, 115), (20, 69), 0.6),
     ((16, 65), (18, 22), 0.46),
     ((17, 65), (18, 27), 0.85),
-    ((0, 104), (20, 69), 0.6),
+    ((0, 115), (20, 69), 0.6),
 )
 UNUSUAL_AGE = 0.02
+GROWN_UP = 21  # The age by which half of those who will head a household, or share one, have begun to.
+# How households' traits go together, as factors on the odds. A list runs over the householder's nine ages.
+CHILDREN_BY_AGE = (  # None, under 6, of 6 to 17, and both.
+    (1, 1, 1, 1, 1, 1, 1, 1, 1),
+    (0.8, 1, 0.7, 0.06, 0.01, 0.004, 0.002, 0.001, 0.001),
+    (0.03, 0.3, 1.6, 0.8, 0.15, 0.05, 0.015, 0.005, 0.003),
+    (0.15, 1, 1.6, 0.15, 0.015, 0.005, 0.002, 0.001, 0.001),
+)
+TENURE_BY_AGE = (  # With a mortgage, owned outright, and rented.
+    (0.1, 0.35, 0.52, 0.54, 0.5, 0.45, 0.37, 0.25, 0.14),
+    (0.04, 0.06, 0.09, 0.15, 0.23, 0.31, 0.41, 0.53, 0.55),
+    (0.86, 0.59, 0.39, 0.31, 0.27, 0.24, 0.22, 0.22, 0.31),
+)
+MARRIED_BY_AGE = (0.15, 0.5, 0.8, 1, 1, 1, 1, 0.7, 0.3)
+UNMARRIED_BY_AGE = (5, 3, 1.3, 1, 0.8, 0.6, 0.45, 0.3, 0.15)  # Of cohabiting, and of living with housemates.
+MARRIED_RENT = 0.3
+WIFE_HEADS = 0.55
+MOTHER_HEADS = 2.5
+OLDER_MEMBER = (
+    0.04  # Of someone in an older class than the householder's. It is five times that with three generations.
+)
+MINOR_HEADS = 0.002
+OTHERS_CHILDREN = 0.08  # Of children who are not the householder's, and of several housemates.
+FURTHER_ADULT = 0.4
+HOUSEHOLDERS_RENT = ((1, 3.3, 2, 1.7, 3, 2.3, 2.1), (2.3, 4, 3, 2.5, 4, 3.5, 2.2))
 
 # Assumed after seeing Guernsey County's and Illinois's errors.
 # The factors on Black and on Hispanic people, in a tract where one or the other are the larger minority.
@@ -123,6 +183,5 @@ STRAYS = {"place": (1.6, 1_500), "county_subdivision": (0.15, 100)}
 ONE_TRACT = 300  # A smaller part of a tribal area is a single tract, which passes its share of the budget up.
 PEOPLE_PER_TRIBAL_PART = 15_000
 
-# For the DHC's persons, whose table is cut down. Each was set from one run on a fuller table.
+# For the quick run of sex by age. Fitted to the detailed run, and to no error of the Bureau's.
 CELLS_IN_ONE = 8  # The Bureau's cells in one of ours: single ages get the error that 126 races give them.
-DETAILED_ROUNDING = 1.4  # Rounding 239,400 cells raised the errors of Arizona's counties 1.3 to 1.4 times.

@@ -3,6 +3,7 @@
 The constants were fitted to the cases of `python -m benchmarks.census_costs --fitted`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.extent import Families, extent
 from dpvar.mechanisms.census.frame import BLOCK_GROUP, STATE
-from dpvar.mechanisms.census.production import Production
+from dpvar.mechanisms.census.production import Production, Stage
 from dpvar.mechanisms.interface import Needed, Solver
 from dpvar.mechanisms.topdown.mechanism import HIGHS_EFFORT
 from dpvar.release.model import Release
@@ -47,6 +48,7 @@ class Workload:
 
     release: Release
     production: Production
+    stages: Sequence[Stage]
     completion: Completion
 
     def replicate_seconds(self, needed: Needed, solver: Solver) -> float:
@@ -58,9 +60,9 @@ class Workload:
             on_spine = is_whole and tree.levels[depth] in ("root", "state", "county", "tract")
             stops = 0 if not on_spine else 1 + (tree.levels[depth] != "tract")
             reached[stops:, tree.descendants(depth, nodes, tree.leaf_depth)] = True
-        blocks, tracts = reached.mean(axis=1) if len(self.production.stages) == 1 else (1, 1)
+        blocks, tracts = reached.mean(axis=1) if len(self.stages) == 1 else (1, 1)
         # Blocks are solved only in an optimised block group that straddles leaves.
-        is_coarse = self.completion.frame.level == "block_group" and len(self.production.stages) == 1
+        is_coarse = self.completion.frame.level == "block_group" and len(self.stages) == 1
         straddling = min(reached.shape[1] / self._levels[-1].count.sum(), 1) if is_coarse else 1
         shares = (_ROOT_WEIGHT, 1, tracts, blocks, blocks * straddling)
         solved = sum(
@@ -73,7 +75,7 @@ class Workload:
 
     @property
     def setup_seconds(self) -> float:
-        return self.production.schema.size * _SECONDS_PER_CELL
+        return len(self.production.rates) * _SECONDS_PER_CELL
 
     def closed_form_seconds(self, answers: int) -> float:
         each = self._entries * (_SECONDS_TO_DRAW + _SECONDS_TO_LINEARISE)
@@ -94,7 +96,7 @@ class Workload:
             held = entries * _BYTES_TO_HOLD + passing * self._regions.max() + family * _BYTES_IN_A_FAMILY
         if closed_form:
             held = max(held, entries * (_BYTES_TO_DRAW + self._draws * _BYTES_TO_LINEARISE))
-        return int(held + self.production.schema.size * _BYTES_PER_CELL)
+        return int(held + len(self.production.rates) * _BYTES_PER_CELL)
 
     @cached_property
     def _levels(self) -> list[Families]:
@@ -105,9 +107,7 @@ class Workload:
 
     @cached_property
     def _nodes(self) -> float:
-        return len(self.production.stages) * sum(
-            float(level.count @ level.children) for level in self._levels
-        )
+        return len(self.stages) * sum(float(level.count @ level.children) for level in self._levels)
 
     @cached_property
     def _entries(self) -> float:
@@ -137,15 +137,17 @@ class Workload:
     @cached_property
     def _filling(self) -> tuple[Floats, Floats]:
         """Filled cells against log(1 + people), for households at national rates, or as the upload is."""
-        sizes, rates = np.linspace(0, 24, 49), self.production.rates.reshape(-1) / self.production.rates.sum()
-        shares = np.concatenate([sums_by(stage.of_cell, rates) for stage in self.production.stages])
+        sizes, rates = np.linspace(0, 24, 49), self.production.rates
+        shares = np.concatenate(
+            [sums_by(stage.of_cell + 1, rates / rates.sum())[1:] for stage in self.stages]
+        )
         filled = -np.expm1(-np.outer(np.expm1(sizes) / const.PEOPLE_PER_UNIT, shares)).sum(axis=1)
         usual = np.interp(np.log1p(self.completion.people), sizes, filled).sum() + 1
         return sizes, np.minimum(filled * max(len(self.release.counts[-1].cells) / usual, 1), len(shares))
 
     @property
     def _cells(self) -> int:
-        return sum(stage.schema.size for stage in self.production.stages)
+        return sum(stage.schema.size for stage in self.stages)
 
     @property
     def _is_dense(self) -> bool:
@@ -175,9 +177,3 @@ class Workload:
         frame = self.completion.frame
         firsts = frame.firsts(STATE)[[states.start for states in self.completion.region_states()]]
         return np.asarray(np.diff(firsts, append=len(frame)) / len(frame))
-
-
-def seconds(
-    release: Release, production: Production, completion: Completion, needed: Needed, solver: Solver
-) -> float:
-    return Workload(release, production, completion).replicate_seconds(needed, solver)

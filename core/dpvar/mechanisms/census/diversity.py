@@ -7,12 +7,12 @@ vary from tract to tract. In each tract either Black or Hispanic people are the 
 import numpy as np
 from scipy import special
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Floats, Ints, sums_by
 from dpvar.census.states import MEAN_COUNTIES, WHITE_PERCENTS
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.frame import COUNTY, Frame
 from dpvar.mechanisms.census.pieces import Pieces
-from dpvar.release.schema import Schema
+from dpvar.mechanisms.census.production import Production
 
 _STEPS = np.arange(-5.0, 5.0)
 """The logarithms of the odds that a mix may have."""
@@ -20,19 +20,17 @@ _SAME_MEAN = np.sqrt(1 + np.pi * const.DIVERSITY_SPREAD**2 / 8)
 """Log-odds that are stretched by this and then spread keep their mean share."""
 
 
-def mixes(schema: Schema, rates: Floats) -> Floats:
-    """The cells' weights in each mix, of shape (mixes, cells)."""
-    if "race" not in schema.names:
-        return rates[None]
+def mixes(production: Production, cells: Ints, classes: Ints) -> Floats:
+    """The weights in each mix of some classes of cells, of shape (mixes, classes)."""
+    rates = production.rates
     white, black = (
-        schema.margin((), {"race": [race], "hispanic": ["not_hispanic"]}).rows == 0
-        for race in ("white", "black")
+        production.inside({"race": [race], "hispanic": ["not_hispanic"]}) for race in ("white", "black")
     )
-    hispanic = schema.margin((), {"hispanic": ["hispanic"]}).rows == 0
+    hispanic = production.inside({"hispanic": ["hispanic"]})
     factors = [(1, 1), *const.LEANS.values()]
     leans = [rates * ~white * np.where(black, b, 1) * np.where(hispanic, h, 1) for b, h in factors]
-    majority = rates * white / rates[white].sum()
-    return np.array([majority + np.exp(step) * lean / lean.sum() for lean in leans for step in _STEPS])
+    majority, *others = (sums_by(classes, own[cells]) / own.sum() for own in (rates * white, *leans))
+    return np.array([majority + np.exp(step) * lean for lean in others for step in _STEPS])
 
 
 class Diversity:

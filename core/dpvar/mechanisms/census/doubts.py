@@ -15,8 +15,8 @@ from dpvar.flags import Flag
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
-from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.rows import RowFacts
+from dpvar.mechanisms.census.shown import Shown
 from dpvar.release.model import Release
 
 _LACKS = ("drawn_", "unmarked_", "unknown_kind")
@@ -25,39 +25,38 @@ _WORDS = {"hispanic": "Hispanic origin", "voting_age": "voting age"}
 
 
 def census_doubts(
-    release: Release, production: Production, completion: Completion, facts: RowFacts
+    release: Release, shown: Shown, completion: Completion, facts: RowFacts, is_first: bool
 ) -> list[Doubt]:
-    found = _Doubts(release, production, completion, facts)
-    kinds = (
-        found.declared_states,
-        found.surroundings,
-        found.blocks,
-        found.attributes,
-        found.quarters,
-        found.housing,
-        found.uncounted,
-        found.tribal_areas,
-        found.towns,
-        found.reduced_table,
-    )
+    """Those about geography come only with the first of a release's runs."""
+    found = _Doubts(release, shown, completion, facts)
+    kinds = [found.attributes, found.quarters, found.housing, found.uncounted]
+    if is_first:
+        kinds = [
+            found.declared_states,
+            found.surroundings,
+            found.blocks,
+            *kinds,
+            found.tribal_areas,
+            found.towns,
+        ]
     doubts = [doubt for kind in kinds for doubt in kind() if doubt.marks_any()]
-    if release.spec.test_data or not production.name.startswith("census-2020-pl94"):
+    if release.spec.test_data:
         return doubts
     return [replace(one, text=one.text + _LOOK_UP * one.code.startswith(_LACKS)) for one in doubts]
 
 
 class _Doubts:
-    def __init__(
-        self, release: Release, production: Production, completion: Completion, facts: RowFacts
-    ) -> None:
-        self._release, self._production, self._completion, self._facts = (
-            release,
-            production,
-            completion,
-            facts,
-        )
-        self._tree, self._frame = release.tree, completion.frame
-        self._of_people = production.counts == "people"
+    def __init__(self, release: Release, shown: Shown, completion: Completion, facts: RowFacts) -> None:
+        assert release.census
+        self._release, self._shown, self._completion, self._facts = release, shown, completion, facts
+        self._tree, self._frame, self._production = release.tree, completion.frame, shown.production
+        self._of_people = self._production.counts == "people"
+        self._axes = release.schema.attributes if shown.cell_map.max() < release.schema.count_cells else ()
+        named = [
+            *(axis.name for axis in self._axes),
+            *(name for line in shown.lines.values() for name in line.conditions),
+        ]
+        self._told = {told for name in named for told in self._production.views[name].shows} | set(named)
 
     def declared_states(self) -> Iterator[Doubt]:
         """A release that says nothing of it was stored before such uploads were refused."""
@@ -120,8 +119,17 @@ class _Doubts:
         """A total's error does not depend on them, except below the tract."""
         tree, schema, production = self._tree, self._release.schema, self._production
         everywhere = tree.at_levels(*tree.levels)
-        shown = {name for own in schema.names for name in production.views[own].shows}
-        if missing := [name for name in production.telling if name not in shown]:
+        if not self._of_people:
+            return
+        if self._shown.stages > 1:
+            if "race" not in self._told:
+                text = (
+                    "The errors of blocks and block groups depend on race, which this table lacks, so "
+                    "national rates stand in. They can be off by about 30% either way."
+                )
+                yield Doubt("drawn_attributes", text, Flag.MODELLED, tree.at_levels("block_group", "block"))
+            return
+        if missing := [name for name in production.telling if name not in self._told]:
             words = " or ".join(_WORDS.get(name, name) for name in missing)
             text = (
                 f"Your file does not show {words}, which the noise depends on, so national rates stand in. "
@@ -132,10 +140,10 @@ class _Doubts:
             yield Doubt("drawn_attributes", text, Flag.MODELLED, tree.at_levels("block_group", "block"))
             return
         lumped = np.zeros(schema.size, bool)
-        for axis in schema.attributes:
+        for axis in self._axes:
             if production.telling.keys() & (view := production.views[axis.name]).shows:
                 coarse = np.array([category not in view.finest for category in axis.categories])
-                lumped |= coarse[schema.margin([axis.name]).rows]
+                lumped |= np.append(coarse, False)[schema.margin([axis.name]).rows]
         if lumped.any():
             text = (
                 "Some of your file's categories stand for several of the Bureau's, as two or more races "
@@ -176,8 +184,8 @@ class _Doubts:
 
     def quarters(self) -> Iterator[Doubt]:
         """Who lives in a facility is measured, and tells of age."""
-        release, frame = self._release, self._frame
-        told = "hhgq" in release.schema.names or any(
+        frame = self._frame
+        told = "hhgq" in self._told or any(
             frame.has(f"{kind}_{what}") for kind in ("gq", *HHGQ[1:]) for what in ("population", "units")
         )
         levels = [level for level in self._tree.levels if level not in ("root", "state", "county")]
@@ -234,26 +242,6 @@ class _Doubts:
                 marks = [own & lacks for own, lacks in zip(some, unmarked, strict=True)]
                 yield Doubt("unmarked_towns", text, Flag.OVERSTATED, marks, areas_only=areas_only)
 
-    def reduced_table(self) -> Iterator[Doubt]:
-        """The DHC's persons are rerun on fewer cells, and a simpler spine, than the Bureau's."""
-        if self._production.name != "census-2020-dhc":
-            return
-        at, frame = self._tree.at_levels, self._frame
-        text = (
-            "For states, counties and places, these errors leave out the Bureau's rounding of a far more "
-            "detailed table, which adds about a third. The intervals flagged `widened` allow for that."
-        )
-        flags, large = Flag.MODELLED | Flag.WIDENED, at("root", "state", "county", "place")
-        yield Doubt("reduced_table", text, flags, large, self._not_everyone, widening=const.DETAILED_ROUNDING)
-        text = (
-            "The errors of blocks and block groups depend on race, which this table does not show, so "
-            "national rates stand in. They can be off by about 30% either way."
-        )
-        yield Doubt("drawn_attributes", text, Flag.MODELLED, at("block_group", "block"))
-        if frame.level.endswith("school_district"):
-            text = "The Bureau's noise on age follows school districts. Ours does not, and can be twice it."
-            yield Doubt("school_districts", text, Flag.OVERSTATED, at(frame.level), self._not_everyone)
-
     def _by_age(self, weights: sparse.csr_array) -> Bools:
         """Which answers count some ages and not others."""
         release, ages = self._release, {"voting_age", "age"}
@@ -268,7 +256,7 @@ class _Doubts:
         return found
 
     def _not_everyone(self, weights: sparse.csr_array) -> Bools:
-        return ~(self._facts.is_total(weights) & (self._completion.share == 1))
+        return ~self._facts.is_everyone(weights)
 
 
 _SOME_HOUSING = (

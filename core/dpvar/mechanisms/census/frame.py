@@ -26,6 +26,8 @@ from dpvar.spec.release import ROOT
 
 STATE, COUNTY, TRACT, BLOCK_GROUP, BLOCK = range(1, 6)
 
+SCHOOL_DISTRICTS = tuple(level for level in AREA_KINDS if level.endswith("school_district"))
+
 _GEOID_WIDTHS = (0, 2, 5, 11, 12, 15)
 _NUMBER = r"^\d+(\.\d*)?([eE]\+?\d+)?$"
 _KIND_OF_PLACE = r" (?P<kind>city|town|borough|municipality|village|CDP)(?: \([^)]*\))?(?:,|$)"
@@ -145,10 +147,21 @@ class Frame:
     def places(self) -> Ints:
         """A number for the place or county subdivision by which the spine groups each leaf."""
         places, names = self._coded("place")
+        places = places + self.has("place")  # 0 is for a place that is not known.
         if not self.has("county_subdivision"):
             return places
         follows = self.in_states(STRONG_MCD) & (self.tribal_areas == 0)
-        return np.where(follows, len(names) + self._coded("county_subdivision")[0], places)
+        return np.where(follows, 1 + len(names) + self._coded("county_subdivision")[0], places)
+
+    @cached_property
+    def school_districts(self) -> Ints:
+        """A number for each leaf's districts of all three kinds."""
+        if self.level in SCHOOL_DISTRICTS:
+            return np.arange(len(self))
+        numbers = np.zeros(len(self), np.int64)
+        for codes, names in map(self._coded, SCHOOL_DISTRICTS):
+            numbers = numbers * len(names) + codes
+        return numbers
 
     @cached_property
     def follows_place(self) -> tuple[Bools, Bools]:
@@ -179,7 +192,7 @@ class Frame:
 def shapes_the_run(column: str) -> bool:
     """Whether the spine or the completion reads this column of the geography list."""
     return column in ("place", "county_subdivision", "aian_area", "name") or column.endswith(
-        ("population", "_units")
+        ("population", "_units", "school_district")
     )
 
 

@@ -12,11 +12,15 @@ Most of a node's 2,016 cells are empty, and non-negativity keeps nearly all nois
 lesser of the linear mechanism's variance and 1 / sum of (1 / V_m), over the measurements m that can give the
 answer, where V_m is the variance of m's answer over the node's filled rows alone. A row with fewer people
 than its noise's standard deviation counts in proportion.
+
+The DHC's sparse stages have no such form. An answer that they divide gets the noise of one of their cells or,
+if it is less, that of sharing the node's people out at random. That is right only for counts near
+zero, which is where a bootstrap needs it.
 """
 
 import threading
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -24,10 +28,10 @@ import numpy as np
 from cachetools import LRUCache
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, concatenated_ranges, offsets, sums_by
+from dpvar.arrays import Floats, Ints, concatenated_ranges, offsets
 from dpvar.effort import checkpoint
 from dpvar.mechanisms.census.frame import STATE
-from dpvar.mechanisms.census.production import Production
+from dpvar.mechanisms.census.shown import Shown
 from dpvar.mechanisms.census.stage import SpineRun
 from dpvar.mechanisms.interface import BLOCK_ENTRIES, Members
 from dpvar.mechanisms.topdown.design import Design
@@ -56,16 +60,18 @@ class _Term(NamedTuple):
 class LocalLinear:
     """The mean over some completions. `runs` has the stages of each part of each."""
 
-    def __init__(
-        self,
-        tree: Tree,
-        production: Production,
-        cell_map: Ints,
-        runs: Sequence[Sequence[SpineRun]],
-        draws: int,
-    ) -> None:
-        self._tree, self._production, self._cell_map, self._draws = tree, production, cell_map, draws
-        self._spines = [_Spine(run, tree.size(tree.leaf_depth)) for stages in runs for run in stages]
+    def __init__(self, tree: Tree, shown: Shown, runs: Sequence[Sequence[SpineRun]], draws: int) -> None:
+        self._tree, self._draws, leaves = tree, draws, tree.size(tree.leaf_depth)
+        shares = [
+            shown.shares(number)
+            for number, run in enumerate(runs[0] if runs else ())
+            if not run.stage.is_sparse
+        ]
+        self._spines = [
+            (_Spine(run, leaves), shares[min(number, len(shares) - 1)])
+            for stages in runs
+            for number, run in enumerate(stages)
+        ]
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
         return self._variances(self._leaves(depth, nodes), weights)
@@ -101,30 +107,24 @@ class LocalLinear:
     def _variances(self, leaves: sparse.csr_array, weights: sparse.csr_array) -> Floats:
         """Of each weighted sum of leaves, of shape (sums, answers)."""
         found = np.zeros((leaves.shape[0], weights.shape[0]))
-        for spine in self._spines:
+        for spine, shares in self._spines:
             terms = spine.terms(leaves)
             nodes = max((len(used) for _, used, *_ in terms), default=1)
             width = int(
                 np.clip(BLOCK_ENTRIES // max(nodes, spine.run.stage.schema.size), 1, _ANSWERS_AT_ONCE)
             )
             for start in range(0, weights.shape[0], width):
-                own = self._in_stage(weights[start : start + width], spine.run)
-                found[:, start : start + width] += spine.variances(terms, own) + spine.between_parts(
-                    leaves, own
-                )
+                some = weights[start : start + width]
+                own = (some @ shares).toarray()  # An earlier stage's error passes on in proportion.
+                if spine.run.stage.is_sparse:
+                    squares = some.power(2)
+                    spreads = np.maximum((squares @ shares).toarray() - own**2, 0)
+                    variance = partial(spine.near_zero, spreads, squares.max(axis=1).toarray().ravel())
+                else:
+                    variance = partial(spine.linearised, own)
+                    found[:, start : start + width] += spine.between_parts(leaves, own)
+                found[:, start : start + width] += spine.variances(terms, variance)
         return found / self._draws
-
-    def _in_stage(self, weights: sparse.csr_array, run: SpineRun) -> Floats:
-        """Of shape (answers, the stage's cells). An earlier stage's error passes on in proportion."""
-        stage, rates = run.stage, self._production.rates.reshape(-1)
-        cells = np.flatnonzero((self._cell_map >= 0) & (rates > 0))
-        shares = rates[cells] / sums_by(stage.of_cell, rates)[stage.of_cell[cells]]
-        shape = (weights.shape[1], stage.schema.size)
-        return np.asarray(
-            (
-                weights @ sparse.csr_array((shares, (self._cell_map[cells], stage.of_cell[cells])), shape)
-            ).toarray()
-        )
 
 
 class _Spine:
@@ -172,13 +172,23 @@ class _Spine:
             terms.append(_Term(depth, used, sparse.csr_array(own)[:, used], firsts, shared[:, families]))
         return [term for term in terms if len(term.nodes)]
 
-    def variances(self, terms: list[_Term], weights: Floats) -> Floats | float:
+    def linearised(self, weights: Floats, depth: int, nodes: Ints) -> Floats:
+        """U_n, of shape (nodes, answers)."""
+        variances = np.broadcast_to(_linear(self.run.design, depth, weights), (len(nodes), len(weights)))
+        if self.run.design.spec.nonnegative:
+            variances = np.minimum(variances, self._over_filled(depth, nodes, weights))
+        return np.asarray(variances * self._factors[depth][nodes, None])
+
+    def near_zero(self, spreads: Floats, heaviest: Floats, depth: int, nodes: Ints) -> Floats:
+        """The same for a sparse stage. `spreads` has the variance of an answer's weights in each cell."""
+        noise = self.run.design.noise[depth].variances()[self.run.classes[depth][nodes]] * heaviest
+        shared = heaviest + 2 * (self._filled[depth][nodes] @ spreads.T)
+        return np.asarray(np.minimum(noise, shared) * (spreads.max(axis=1) > 1e-12))
+
+    def variances(self, terms: list[_Term], of_nodes: Callable[[int, Ints], Floats]) -> Floats | float:
         found: Floats | float = 0.0
         for depth, used, own, firsts, shared in terms:
-            variances = np.broadcast_to(_linear(self.run.design, depth, weights), (len(used), len(weights)))
-            if self.run.design.spec.nonnegative:
-                variances = np.minimum(variances, self._over_filled(depth, used, weights))
-            variances = variances * self._factors[depth][used, None]
+            variances = of_nodes(depth, used)
             found = (
                 found
                 + own @ variances

@@ -1,35 +1,25 @@
-"""A 2020 preset. A download is a margin of the table that the Bureau's mechanism ran on, so each replicate
-
-1. completes the upload into such a table,                                   (`census.completion`)
-2. rebuilds the Bureau's spine over it,                                      (`census.spine`)
-3. runs TopDown there, for Puerto Rico apart from the nation,                (`solving`)
-4. and adds the output up into the upload's geographies and categories.      (`CensusRun._replicate`)
-"""
+"""A 2020 preset as a mechanism. The Bureau's runs for people and for homes are each a `Rerun`."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from copy import copy
+from dataclasses import replace
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches
-from dpvar.census.states import PUERTO_RICO
 from dpvar.doubts import Doubt
 from dpvar.errors import InputError
-from dpvar.mechanisms.census.completion import Completed, Completion
-from dpvar.mechanisms.census.cost import LINEARISED_COMPLETIONS, seconds
 from dpvar.mechanisms.census.doubts import census_doubts
-from dpvar.mechanisms.census.frame import STATE, Frame
-from dpvar.mechanisms.census.linear import LocalLinear
-from dpvar.mechanisms.census.presets import production_of, run_settings
-from dpvar.mechanisms.census.rows import RowFacts
-from dpvar.mechanisms.census.shares import Entries
-from dpvar.mechanisms.census.solving import Solving, Territory
-from dpvar.mechanisms.census.stage import SpineRun, template
-from dpvar.mechanisms.census.upload import Upload
+from dpvar.mechanisms.census.presets import own_stage, shown_in
+from dpvar.mechanisms.census.rerun import Rerun
+from dpvar.mechanisms.census.solving import Solving
+from dpvar.mechanisms.census.stage import chain_of
 from dpvar.mechanisms.interface import (
     BLOCK_ENTRIES,
     Block,
+    Certainty,
     Diagnostics,
     ExactMargin,
     MeasurementNoise,
@@ -38,10 +28,9 @@ from dpvar.mechanisms.interface import (
     Solver,
     Traits,
 )
-from dpvar.mechanisms.topdown.design import Design
+from dpvar.mechanisms.topdown.budget import allocate
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
-from dpvar.release.tree import Tree
 from dpvar.spec.release import ROOT
 
 _ON_THE_SPINE = (ROOT, "state", "county", "tract", "block")
@@ -50,148 +39,80 @@ _ON_THE_SPINE = (ROOT, "state", "county", "tract", "block")
 class CensusRun:
     linear = False
 
-    def __init__(self, release: Release, solver: Solver, detailed: bool = False) -> None:
-        """If `detailed`, replicates have the cells of the run's last stage, and not the upload's."""
+    def __init__(self, release: Release, solver: Solver) -> None:
         assert release.census
-        self._detailed = detailed
         self.release, self.preset, self.solver = release, release.census.preset, solver
-        self.production = production_of(self.preset)
-        spec, depths = release.mechanism, range(len(release.tree.levels))
+        self.reruns = [Rerun(release, shown) for shown in shown_in(release)]
+        """That of the release's own attributes comes first."""
+        spec, levels = release.mechanism, release.tree.levels
+        depths, is_sparse = (
+            range(len(levels)),
+            any(one.production.stages[-1].is_sparse for one in self.reruns),
+        )
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,
             gaussian=False,
             sparse=spec.nonnegative,
             alike_depths=depths,
-            rough_depths=depths[sum(level in (ROOT, "state") for level in release.tree.levels) :],
-            uneven_depths=tuple(d for d in depths if release.tree.levels[d] not in _ON_THE_SPINE),
+            rough_depths=depths[sum(level in (ROOT, "state") and not is_sparse for level in levels) :],
+            uneven_depths=tuple(d for d in depths if levels[d] not in _ON_THE_SPINE),
             exact_margins=self._exact_totals(),
         )
 
+    def for_cells(self, cells: Bools) -> "CensusRun":
+        """One that gives the same numbers in these of the release's cells, and runs only what they need."""
+        if not self.release.schema.variables:
+            return self
+        other, cells = copy(self), cells if cells.any() else ~cells
+        other.reruns = [
+            Rerun(self.release, one.shown.for_cells(cells))
+            for one in self.reruns
+            if one.shown.sizes[cells].any()
+        ] or self.reruns
+        return other
+
     def _exact_totals(self) -> tuple[ExactMargin, ...]:
         release, levels = self.release, self.release.tree.levels
-        level = levels[-1] if self.production.counts == "housing units" else "state"
+        of_homes = self.reruns[0].production.counts == "housing units"
+        level = levels[-1] if of_homes else "state"
         if level not in levels or not release.whole(levels.index(level)).all():
             return ()
-        tree, depth, rows = release.tree, levels.index(level), np.zeros(release.schema.size, np.int64)
+        tree, depth, rows = release.tree, levels.index(level), release.schema.margin().rows
         if not self.preset.universe:
             return (ExactMargin(depth, rows),)
-        if self.production.counts != "housing units":
+        if not of_homes:
             return ()
-        units = np.nan_to_num(self.completion.units, nan=np.inf)
+        units = np.nan_to_num(self.reruns[0].completion.units, nan=np.inf)
         totals = [np.add.reduceat(units, tree.descendant_starts(d, depth)[:-1]) for d in range(depth + 1)]
         return (ExactMargin(depth, rows, totals),)
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
-        self._facts.check_place()
+        first, *others = self.reruns
+        first.facts.check_runnable()
         for replicate in replicates:
-            for depth, nodes, histograms in self._replicate(
-                key, Solving(replicate, self.solver, tally), needed
+            solving = Solving(replicate, self.solver, tally)
+            beside: dict[int, list[Histograms]] = {}
+            for depth, _, histograms in (
+                part for other in others for part in other.replicate(key, solving, needed)
             ):
+                beside.setdefault(depth, []).append(histograms)
+            stacked = {depth: Histograms.stack(parts) for depth, parts in beside.items()}
+            for depth, nodes, histograms in first.replicate(key, solving, needed):
+                if depth in stacked:
+                    own = stacked[depth].take(np.searchsorted(needed[depth], nodes))
+                    histograms = histograms.plus(own, self.release.schema.size)
                 for span in batches(histograms.lengths + 1, BLOCK_ENTRIES):
                     part = histograms.take(np.arange(span.start, span.stop))
                     yield Block(range(replicate, replicate + 1), depth, nodes[span], part)
 
-    def _replicate(
-        self, key: int, solving: Solving, needed: Needed
-    ) -> Iterator[tuple[int, Ints, Histograms]]:
-        rng, last = np.random.default_rng([key, solving.replicate]), len(self.production.stages) - 1
-        regions = [(leaves, self._territories(rng, own)) for leaves, own in self.completion.regions()]
-        territories = [part for _, parts in regions for part in parts]
-        for stage in range(last):
-            solving.share_nation(territories, stage)
-            for part in territories:
-                solving.pass_on(part, stage)
-        solving.share_nation(territories, last)
-        tree, nation = self.release.tree, [_NOTHING]
-        cells = len(self._cell_map) if self._detailed else self.release.schema.size
-        for leaves, parts in regions:
-            owned = {depth: _owners(tree, leaves, depth, nodes) for depth, nodes in needed.items()}
-            found = {depth: [_NOTHING] if depth else nation for depth in needed}
-            for part in parts:
-                owners = [of_leaves[part.runs[last].leaves] for _, of_leaves in owned.values()]
-                for depth, entries in zip(
-                    owned, solving.sums(part, last, owners, self._cell_map), strict=True
-                ):
-                    found[depth] += entries
-            for depth, (nodes, _) in owned.items():
-                if depth and len(nodes):
-                    yield depth, nodes, Entries.joined(found.pop(depth)).histograms(len(nodes), cells)
-        if len(needed.get(0, ())):
-            yield 0, needed[0], Entries.joined(nation).histograms(1, cells)
-
-    def _territories(self, rng: np.random.Generator, region: Completion) -> list[Territory]:
-        table = region.draw(rng)
-        keys = rng.integers(1 << 63, size=(2, len(self.production.stages))).tolist()
-        return [
-            Territory(runs, own) for runs, own in zip(self._runs(table, region.frame), keys, strict=False)
-        ]
-
-    def _runs(self, table: Completed, frame: Frame) -> list[list[SpineRun]]:
-        """The stages for the nation, and those for Puerto Rico, where the table has any of them."""
-        types, width = self.production.rates.shape
-        present = np.zeros((len(table.pieces), types), bool)
-        filled = table.entries.take(table.entries.values >= 1) if not self.traits.integer else table.entries
-        present[filled.rows, filled.cells // width] = True
-        present[:, 0] = table.housed
-        kept = present.sum(axis=1) > 0
-        kept[table.entries.rows] = True
-        island = np.array([state == PUERTO_RICO for state in frame.states])[table.pieces.state]
-        return [
-            [
-                SpineRun(stage, design, table, pieces, present)
-                for stage, design in zip(self.production.stages, self._designs[puerto_rico], strict=True)
-            ]
-            for puerto_rico in self._designs
-            if len(pieces := np.flatnonzero(kept & (island == puerto_rico)))
-        ]
-
-    @cached_property
-    def completion(self) -> Completion:
-        return Completion(Upload.of(self.release), self.production, self.preset.universe or {})
-
-    @cached_property
-    def _cell_map(self) -> Ints:
-        """The upload's cell for each of the last stage's, or -1."""
-        stage = self.production.stages[-1]
-        cells = np.full(stage.schema.size, -1)
-        cells[stage.of_cell] = self.completion.cell_map
-        return np.arange(len(cells)) if self._detailed else cells
-
-    @cached_property
-    def _designs(self) -> dict[bool, list[Design]]:
-        """Each stage's, by whether they are for Puerto Rico. The nation is solved only where it is whole."""
-        states = self.completion.frame.states
-        others = sum(state != PUERTO_RICO for state in states)
-        has_nation = self.release.whole(0)[0] and (others > 1 or not self.release.tree.leaf_depth)
-        territories = sorted({state == PUERTO_RICO for state in states})
-        return {
-            puerto_rico: [
-                template(stage, spec, 0 if has_nation and not puerto_rico else STATE)
-                for stage, spec in zip(
-                    self.production.stages,
-                    run_settings(self.release, puerto_rico, len(territories) == 1),
-                    strict=True,
-                )
-            ]
-            for puerto_rico in territories
-        }
-
-    @cached_property
-    def _facts(self) -> RowFacts:
-        return RowFacts(self.release, self.production, self.completion)
-
-    @cached_property
-    def _linear(self) -> LocalLinear:
-        draws = LINEARISED_COMPLETIONS if self._facts.draws_geography else 1
-        tables = (self.completion.draw(np.random.default_rng(number)) for number in range(draws))
-        runs = [stages for table in tables for stages in self._runs(table, self.completion.frame)]
-        return LocalLinear(self.release.tree, self.production, self.completion.cell_map, runs, draws)
-
     def check(self) -> list[str]:
-        self._facts.check_place()
-        self._facts.check_counts()
-        if (reason := self._facts.contradiction) and not self.release.spec.test_data:
+        facts = self.reruns[0].facts
+        facts.check_runnable()
+        facts.check_counts(np.sum([one.shown.sizes for one in self.reruns], axis=0) > 0)
+        for one in self.reruns:
+            one.facts.check_stages()
+        if (reason := facts.contradiction) and not self.release.spec.test_data:
             remedy = (
                 "If some of it is missing, remove its own row, or set `top_level` to a level that you have "
                 'in full. If these are not 2020\'s counts, say `"test_data": true`.'
@@ -201,19 +122,28 @@ class CensusRun:
 
     @cached_property
     def doubts(self) -> list[Doubt]:
-        return census_doubts(self.release, self.production, self.completion, self._facts)
+        found = []
+        for one in self.reruns:
+            own = census_doubts(self.release, one.shown, one.completion, one.facts, one is self.reruns[0])
+            found += [
+                _about(doubt, one.shown.sizes > 0) if doubt.code in _OF_ONE_RUN and self.reruns[1:] else doubt
+                for doubt in own
+            ]
+        return found
 
     def seconds(self, needed: Needed) -> float:
-        return seconds(self.release, self.production, self.completion, needed, self.solver)
+        return sum(one.work.replicate_seconds(needed, self.solver) for one in self.reruns)
 
     def measurements(self) -> list[MeasurementNoise]:
+        """Those of the stage that the release's `mechanism` spells out."""
+        first = self.reruns[0]
+        stage = first.production.stages[number := own_stage(self.preset)]
+        tree = chain_of(stage)
         return [
-            MeasurementNoise(
-                design.table.tree.levels[depth], measurement.name + suffix, noise.scale, noise.variance
-            )
-            for puerto_rico, (*_, design) in self._designs.items()
-            for suffix in ["_puerto_rico" * (puerto_rico and len(self._designs) > 1)]
-            for depth, level in design.noise.items()
+            MeasurementNoise(tree.levels[depth], measurement.name + suffix, noise.scale, noise.variance)
+            for puerto_rico, specs in first.settings.items()
+            for suffix in ["_puerto_rico" * (puerto_rico and len(first.settings) > 1)]
+            for depth, level in allocate(specs[number], tree, first.top(puerto_rico)).items()
             for measurement, noise in zip(level.measurements, level.noises[0], strict=True)
         ]
 
@@ -221,22 +151,24 @@ class CensusRun:
         return np.ones(weights.shape[0], bool)
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
-        return self._facts.certainty(depth, nodes, weights)
+        """A run that an answer has no part in calls it a structural zero, which is the most certain."""
+        kinds = [one.facts.certainty(depth, nodes, weights) for one in self.reruns]
+        return np.asarray(np.minimum.reduce(kinds, initial=Certainty.STRUCTURAL_ZERO))
 
     def variance(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Floats:
-        return self._linear.variance(depth, nodes, weights)
+        return reduce(np.add, (one.linear.variance(depth, nodes, weights) for one in self.reruns))
 
     def sum_variances(self, sums: Sequence[Members], weights: sparse.csr_array) -> Floats:
-        return self._linear.sum_variances(sums, weights)
+        return reduce(np.add, (one.linear.sum_variances(sums, weights) for one in self.reruns))
 
 
-_NOTHING = Entries(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+_OF_ONE_RUN = ("drawn_attributes", "drawn_detail", "drawn_housing", "drawn_others", "drawn_quarters")
 
 
-def _owners(tree: Tree, leaves: slice, depth: int, nodes: Ints) -> tuple[Ints, Ints]:
-    """The `nodes` that hold any of these leaves; and each leaf's place among them or -1, with a last -1."""
-    ancestors = tree.ancestors(tree.leaf_depth, np.arange(leaves.start, leaves.stop), depth)
-    own = nodes[np.searchsorted(nodes, ancestors[0]) : np.searchsorted(nodes, ancestors[-1], "right")]
-    positions = np.full(ancestors[-1] - ancestors[0] + 1, -1)
-    positions[own - ancestors[0]] = np.arange(len(own))
-    return own, np.append(positions[ancestors - ancestors[0]], -1)
+def _about(doubt: Doubt, cells: Bools) -> Doubt:
+    """Only for answers that have one of these cells."""
+
+    def answers(weights: sparse.csr_array) -> Bools:
+        return np.asarray((abs(weights) @ cells > 0) & (doubt.answers is None or doubt.answers(weights)))
+
+    return replace(doubt, answers=answers)

@@ -36,6 +36,7 @@ class Pieces:
     tract: Ints
     block_group: Ints
     place: Ints
+    school_district: Ints
     tribal_area: Ints
     """0 for none."""
     order: Floats

@@ -1,18 +1,18 @@
 """One of the Bureau's production runs, and how an upload's attributes are margins of its table."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.census.vocabulary import REMAINDER
+from dpvar.census.shells import Conditions
+from dpvar.census.vocabulary import HHGQ, REMAINDER
 from dpvar.errors import InputError, suggestion
 from dpvar.release.model import Counted
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import Where
-from dpvar.spec.preset import PresetName
 from dpvar.spec.recode import Recode
 from dpvar.spec.topdown import TopDownSpec
 
@@ -30,6 +30,20 @@ class View:
     """The categories of published tables that stand for several of `finest`."""
     groupings: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     """Recodes of `finest` that queries may use."""
+    needs_universe: bool = False
+    """Whether its last category is for those whom it does not apply to, who must not pass for none."""
+
+    def through(self, cells: Ints) -> Self:
+        """For a finer run, each of whose cells is in one of this one's."""
+        return replace(self, of_cell=self.of_cell.astype(np.int16)[cells])
+
+    def knows(self, categories: Sequence[str]) -> bool:
+        return all(one in self.coarser or one in self.finest or one == REMAINDER for one in categories)
+
+    def holds(self, categories: Sequence[str], place: str) -> Bools:
+        """Which of `finest` are in any of these."""
+        owners = self.parts(categories, place)
+        return np.array([part in owners for part in self.finest])
 
     def parts(self, categories: Sequence[str], place: str) -> dict[str, str]:
         """Which of these categories each of `finest` is in, where it is in any."""
@@ -51,32 +65,49 @@ class Stage:
 
     schema: Schema
     of_cell: Ints
-    """Which of its cells each of the production's is in."""
+    """Which of its cells each of the production's is in, or -1."""
     settings: Callable[[bool], TopDownSpec]
     """Given whether it is for Puerto Rico."""
     spine: Literal["pl94", "dhc"] = "pl94"
+    steps: int = 1
+    """How many of the production's steps its input needs."""
+    tells: frozenset[str] | None = None
+    """The views whose errors it gives, if not all."""
+    splits: Ints | None = None
+    """For one that only splits an earlier stage's cells, each by itself: that stage's `of_cell`."""
+    is_sparse: bool = False
+    """Whether it has far more cells than anyone fills, and too many to linearise."""
+
+    def through(self, cells: Ints) -> Self:
+        """For a finer run, each of whose cells is in one of this one's."""
+        return replace(self, of_cell=self.of_cell[cells])
 
 
 @dataclass(frozen=True, eq=False)
 class Production:
-    name: PresetName
-    description: str
-    schema: Schema
-    """Fine enough for every stage and every view."""
+    """Its cells are fine enough for every stage and every view."""
+
     stages: tuple[Stage, ...]
     views: Mapping[str, View]
     rates: Floats
-    """Each cell's share of the nation, of shape (types of quarters, cells of a type), households first."""
+    """Each cell's share of the nation."""
+    types: Ints
+    """Each cell's type of quarters, 0 for households."""
+    steps: tuple[Ints, ...]
+    """A count is shared out among cells by one code after another. These are each cell's."""
     counts: Literal["people", "housing units"] = "people"
     telling: Mapping[str, str] = field(default_factory=dict)
     """The attributes that change other margins' errors when they are drawn, and the tables that have them."""
 
     @property
-    def exact(self) -> str:
-        """What was published without noise. A later stage's invariants hold only an earlier one's output."""
-        return (
-            "each state's population" if self.counts == "people" else "each block's number of housing units"
-        )
+    def type_count(self) -> int:
+        return len(HHGQ) if self.counts == "people" else 1
+
+    def gives(self, categories: Mapping[str, Sequence[str]]) -> bool:
+        """Whether one of its stages gives the errors of a table with these."""
+        return all(
+            name in self.views and self.views[name].knows(own) for name, own in categories.items()
+        ) and any(stage.tells is None or categories.keys() <= stage.tells for stage in self.stages)
 
     def completed(self, schema: Schema, declared: Sequence[bool], universe: Where) -> Schema:
         """The upload's schema with every category that got noise. A declared order is kept."""
@@ -88,15 +119,22 @@ class Production:
                     message = f"`{axis.name}` and `{shown[name]}` both tell of {name}. Remove one."
                     raise InputError.at("attributes", message)
             owners = view.parts(axis.categories, f"attributes[{i}]")
-            counted = (view.finest[part] for part in np.unique(view.of_cell[inside]))
+            counted = (view.finest[part] for part in np.flatnonzero(np.bincount(view.of_cell[inside])))
+            if (
+                view.needs_universe
+                and not owners.get(view.finest[-1])
+                and inside[view.of_cell == len(view.finest) - 1].any()
+            ):
+                message = f"`{axis.name}` is of households, so the table leaves out vacant homes. Say so with"
+                raise InputError.at("mechanism.universe", f'{message} {{"occupancy": ["occupied"]}}.')
             first = axis.categories if declared[i] else ()
             categories = [*first, *(owners.get(part, part) for part in counted), *axis.categories]
             attributes.append(Attribute(axis.name, tuple(dict.fromkeys(categories))))
-        return Schema(tuple(attributes))
+        return replace(schema, attributes=tuple(attributes))
 
     def cell_map(self, schema: Schema, universe: Where) -> Ints:
         """The upload's cell that each of the run's cells adds to, or -1 outside its universe."""
-        cells, inside = np.zeros(self.schema.size, np.int64), self.inside(universe)
+        cells, inside = np.zeros(len(self.rates), np.int64), self.inside(universe)
         for axis in schema.attributes:
             view = self.views[axis.name]
             owners, numbers = view.parts(axis.categories, axis.name), _numbers(axis.categories)
@@ -109,8 +147,7 @@ class Production:
         inside = self.inside(universe)
         if self.counts != "people" or inside.all():
             return self.counts
-        adults = self.stages[0].schema.margin((), {"voting_age": ["18_plus"]}).rows[self.stages[0].of_cell]
-        return "adults" if np.array_equal(inside, adults == 0) else "some people"
+        return "adults" if np.array_equal(inside, self.inside({"voting_age": ["18_plus"]})) else "some people"
 
     def recodes(self, schema: Schema) -> list[Recode]:
         """The groupings that the upload's categories nest in."""
@@ -131,17 +168,16 @@ class Production:
     def _view(self, name: str, place: str) -> View:
         if name not in self.views:
             hint = suggestion(name, self.views)
-            raise InputError.at(place, f'{self.name} has no attribute "{name}". {hint}')
+            raise InputError.at(place, f'the preset has no attribute "{name}". {hint}')
         return self.views[name]
 
-    def inside(self, universe: Where) -> Bools:
+    def inside(self, universe: Conditions) -> Bools:
         """Which of the run's cells it keeps."""
-        inside = np.ones(self.schema.size, bool)
+        inside = np.ones(len(self.rates), bool)
         for name, categories in universe.items():
             view = self._view(name, "mechanism.universe")
-            owners = view.parts(categories, f"mechanism.universe.{name}")
-            inside &= np.array([part in owners for part in view.finest])[view.of_cell]
-        if not self.rates.reshape(-1)[inside].any():
+            inside &= view.holds(categories, f"mechanism.universe.{name}")[view.of_cell]
+        if not self.rates[inside].any():
             raise InputError.at("mechanism.universe", "nobody can be in it. Widen it, or leave it out.")
         return inside
 
@@ -153,3 +189,8 @@ def _numbers(labels: Sequence[str]) -> dict[str, int]:
 def codes_of(schema: Schema, *names: str) -> Ints:
     """Each cell's row in the margin that keeps these attributes."""
     return schema.margin(names).rows
+
+
+def rows_of(schema: Schema, *codes: Ints | Bools) -> Ints:
+    """The cell that has these codes, one for each attribute."""
+    return np.asarray(np.ravel_multi_index(codes, schema.shape), np.int32)

@@ -5,14 +5,15 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Ints
+from dpvar.arrays import Bools, Ints, one_hot, sums_by
 from dpvar.census.geography import ISLAND_AREAS
 from dpvar.census.vocabulary import HHGQ
 from dpvar.errors import InputError, Problem
 from dpvar.mechanisms.census.ceilings import check_ceilings
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.frame import BLOCK, BLOCK_GROUP, STATE
-from dpvar.mechanisms.census.production import Production
+from dpvar.mechanisms.census.quarters import residents_of
+from dpvar.mechanisms.census.shown import Shown
 from dpvar.mechanisms.census.wholeness import contradiction
 from dpvar.mechanisms.interface import Certainty
 from dpvar.release.model import Release
@@ -20,14 +21,17 @@ from dpvar.spec.base import MAX_PROBLEMS
 
 
 class RowFacts:
-    def __init__(self, release: Release, production: Production, completion: Completion) -> None:
-        self._release, self._production, self._completion = release, production, completion
-        self._frame, self._tree = completion.frame, release.tree
-        types, width = production.rates.shape
-        cells = np.flatnonzero((completion.cell_map >= 0) & (production.rates.reshape(-1) > 0))
-        self._types = np.zeros((release.schema.size, types), bool)
-        """Which types of quarters each of the upload's cells has."""
-        self._types[completion.cell_map[cells], cells // width] = True
+    def __init__(self, release: Release, shown: Shown, completion: Completion) -> None:
+        self._release, self._shown, self._completion = release, shown, completion
+        self._frame, self._tree, self._production = completion.frame, release.tree, shown.production
+
+    @cached_property
+    def _types(self) -> Bools:
+        """Which types of quarters each of the release's cells has."""
+        production = self._production
+        return np.asarray(
+            (self._shown.members @ one_hot(production.types, production.type_count)).toarray() > 0
+        )
 
     @property
     def draws_geography(self) -> bool:
@@ -44,7 +48,13 @@ class RowFacts:
         )
         return contradiction(release, self._frame, per_person) if release.has_counts else None
 
-    def check_place(self) -> None:
+    def check_runnable(self) -> None:
+        assert self._release.census
+        if self._release.census.is_outdated:
+            message = (
+                "this release has edits to an earlier dpvar's form of the preset, which cannot be rerun."
+            )
+            raise InputError.at("mechanism", f"{message} Upload it with the preset, and edit the new reply.")
         for state in (state for state in self._frame.states if state in ISLAND_AREAS):
             message = (
                 f"state {state} is {ISLAND_AREAS[state]}. The Island Areas had censuses of their own, which "
@@ -52,9 +62,22 @@ class RowFacts:
             )
             raise InputError.at("counts", message)
 
-    def check_counts(self) -> None:
+    def check_stages(self) -> None:
+        shown, spec = self._shown, self._release.mechanism
+        for cell in np.flatnonzero((shown.stage_of < 0) & (shown.sizes > 0))[:1].tolist():
+            labels = ", ".join(self._release.schema.labels(cell).values())
+            message = (
+                f"the Bureau's run never counted ({labels}) by itself. Use the categories of its tables."
+            )
+            raise InputError.at("attributes", message)
+        if self._production.stages[shown.stages - 1].is_sparse and not (spec.nonnegative and spec.integer):
+            message = "so detailed a table is rerun only as the Bureau ran it."
+            raise InputError.at("mechanism", f"{message} Remove `nonnegative` and `integer`.")
+
+    def check_counts(self, possible: Bools) -> None:
+        """`possible` marks the release's cells that anyone can be in."""
         leaves, schema = self._release.counts[-1], self._release.schema
-        impossible = np.flatnonzero(~self._completion.possible[leaves.cells] & (leaves.values != 0))
+        impossible = np.flatnonzero(~possible[leaves.cells] & (leaves.values != 0))
         problems = []
         for entry in impossible[:MAX_PROBLEMS].tolist():
             leaf = self._tree.ids[-1][int(np.searchsorted(leaves.starts, entry, side="right")) - 1]
@@ -73,25 +96,21 @@ class RowFacts:
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
-        kinds[np.ix_(self._fixed[depth][nodes], self.is_total(weights) & self._counts_all)] = (
-            Certainty.INVARIANT
-        )
-        touched = (weights != 0) @ (self._types & self._completion.possible[:, None])
+        kinds[np.ix_(self._fixed[depth][nodes], self.is_everyone(weights))] = Certainty.INVARIANT
+        touched = (weights != 0) @ self._types
         kinds[~(self._open[depth][nodes] @ touched.T)] = Certainty.STRUCTURAL_ZERO
         return kinds
 
-    def is_total(self, weights: sparse.csr_array) -> Bools:
-        """Which answers give one weight to everyone in the upload."""
-        possible, count = self._completion.possible, weights.shape[0]
+    def is_everyone(self, weights: sparse.csr_array) -> Bools:
+        """Which answers are multiples of the run's whole population, if they have any of it."""
+        shown, possible, count = self._shown, self._completion.possible, weights.shape[0]
         kept = possible[weights.indices] & (weights.data != 0)
         answers, own = np.repeat(np.arange(count), np.diff(weights.indptr))[kept], weights.data[kept]
         sizes = np.bincount(answers, minlength=count)
         alike = np.bincount(answers, own == own[np.searchsorted(answers, answers)], count)
-        return np.asarray((sizes == 0) | (alike == possible.sum()))
-
-    @property
-    def _counts_all(self) -> bool:
-        return self._completion.share == 1
+        is_total = (sizes == 0) | ((alike == possible.sum()) & (self._completion.share == 1))
+        some = shown.is_line & (shown.sizes > 0) & (shown.sizes < np.count_nonzero(self._production.rates))
+        return np.asarray(is_total & (abs(weights) @ some == 0))
 
     @cached_property
     def _fixed(self) -> list[Bools]:
@@ -112,8 +131,8 @@ class RowFacts:
     @cached_property
     def people_by_type(self) -> np.ndarray:
         """Of shape (leaves, types): whether the upload has anyone who may be of each type."""
-        counts = self._release.counts[-1]
-        return np.asarray(abs(counts.matrix(self._release.schema.size)) @ self._types.astype(float) > 0)
+        counts = self._release.counts[-1].matrix(self._shown.cells)
+        return np.asarray(abs(counts) @ self._types.astype(float) > 0)
 
     @cached_property
     def _open(self) -> list[Bools]:
@@ -129,6 +148,7 @@ class RowFacts:
         elif self._production.counts == "people":
             open_[:, 0] |= frame.numbers("housing_units") != 0
             open_[:, 1:] |= self._unseen_facilities
+            open_ &= ~self._stated_empty
         else:
             open_[:, 0] |= self._completion.units != 0
         if frame.depth == BLOCK and release.has_counts and self._production.counts == "people":
@@ -136,11 +156,20 @@ class RowFacts:
             open_[empty & ~self._unseen_facilities.any(axis=1)] = False
         return self._tree.holding(open_)
 
+    @property
+    def _stated_empty(self) -> Bools:
+        """Of shape (leaves, types): those that the geography list rules out."""
+        frame = self._frame
+        residents = np.column_stack([frame.numbers(f"{kind}_population") for kind in HHGQ[1:]])
+        empty = (residents == 0) | (frame.numbers("gq_population") == 0)[:, None]
+        all_residents = residents_of(frame) >= self._completion.people
+        return np.column_stack([(frame.numbers("housing_units") == 0) & all_residents, empty])
+
     @cached_property
     def _unseen_facilities(self) -> Bools:
         """Of shape (leaves, types of group quarters): where people outside the universe may live in one."""
-        frame, rates = self._frame, self._production.rates
-        in_part = ((self._completion.cell_map.reshape(rates.shape) < 0) * rates).sum(axis=1)[1:] > 0
+        frame, production = self._frame, self._production
+        in_part = sums_by(production.types, (self._completion.cell_map < 0) * production.rates)[1:] > 0
         unseen = np.tile(in_part, (len(frame), 1))
         for kind in np.flatnonzero(in_part).tolist():
             name = HHGQ[1 + kind]

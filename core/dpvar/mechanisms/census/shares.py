@@ -19,6 +19,14 @@ class Entries:
     values: Floats
 
     @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
+
+    @classmethod
+    def of(cls, histograms: Histograms) -> Self:
+        return cls(histograms.row_of_entries(), histograms.cells, histograms.values)
+
+    @classmethod
     def joined(cls, parts: Sequence["Entries"]) -> Self:
         return cls(
             *(np.concatenate(arrays) for arrays in zip(*(vars(part).values() for part in parts), strict=True))
@@ -26,6 +34,15 @@ class Entries:
 
     def take(self, entries: np.ndarray) -> Self:
         return type(self)(self.rows[entries], self.cells[entries], self.values[entries])
+
+    def among(self, owners: Ints) -> Self:
+        """With each row's owner in its place, and without the rows whose owner is -1."""
+        rows = owners[self.rows]
+        moved = type(self)(rows, self.cells, self.values)
+        return moved if rows.min(initial=0) >= 0 else moved.take(rows >= 0)
+
+    def added_up(self) -> Self:
+        return self.of(self.histograms(self.rows.max(initial=0) + 1, self.cells.max(initial=0) + 1))
 
     def histograms(self, rows: int, cells: int) -> Histograms:
         """Entries for one cell of one row are added up."""

@@ -44,18 +44,22 @@ class Spine:
         return classes
 
 
-def pl94_spine(pieces: Pieces, kept: Ints, quarters: Ints) -> Spine:
-    """Of the pieces `kept`. `quarters` has a bit for each type of group quarters that a piece has."""
+def pl94_spine(pieces: Pieces, kept: Ints, present: Bools) -> Spine:
+    """Of the pieces `kept`. `present` says which types of quarters each piece has."""
     keys = _upper_keys(pieces) | {"tract": pieces.tract, "place": pieces.place, "area": pieces.tribal_area}
-    order, new = _sorted(kept, keys | {"quarters": quarters}, pieces.order)
+    order, new = _sorted(kept, keys | {"quarters": _flags(present)}, pieces.order)
     nodes = [new["part"], new["county"], new["tract"], _cut(new["tract"], new["quarters"])]
     return _spine(order, nodes, pieces.floor[order])
 
 
-def dhc_spine(pieces: Pieces, kept: Ints, quarters: Ints) -> Spine:
-    """A prim is a county's part of one place, and a tract subset is a tract's part of one prim."""
+def dhc_spine(pieces: Pieces, kept: Ints, present: Bools) -> Spine:
+    """A prim is a county's part of one place, and a tract subset is a tract's part of one prim.
+
+    Its blocks are grouped by school district and block group too.
+    """
     keys = _upper_keys(pieces) | {"prim": _prims(pieces), "subset": pieces.tract, "area": pieces.tribal_area}
-    order, new = _sorted(kept, keys | {"quarters": quarters, "group": pieces.block_group}, pieces.order)
+    keys |= {"quarters": _flags(present), "school": pieces.school_district, "group": pieces.block_group}
+    order, new = _sorted(kept, keys, pieces.order)
     subsets = np.flatnonzero(new["subset"])
     groups = np.zeros(len(order), bool)
     groups[subsets] = _cut(new["prim"][subsets], new["prim"][subsets])
@@ -75,7 +79,7 @@ def dhc_spine(pieces: Pieces, kept: Ints, quarters: Ints) -> Spine:
 @dataclass(frozen=True)
 class Rule:
     levels: tuple[str, ...]
-    build: Callable[[Pieces, Ints, Ints], Spine]
+    build: Callable[[Pieces, Ints, Bools], Spine]
 
 
 SPINES = {
@@ -95,6 +99,11 @@ def _prims(pieces: Pieces) -> Ints:
     prims = np.maximum(tracts // const.TRACTS_PER_PRIM, 2).astype(np.int64)[counties]
     drawn = ~(is_known[counties] & (own | (pieces.floor == BLOCK)))
     return np.asarray(np.where(drawn, -1 - (pieces.tract + is_subset * pieces.place) % prims, pieces.place))
+
+
+def _flags(present: Bools) -> Ints:
+    """A bit for each type of group quarters."""
+    return np.asarray(present[:, 1:] @ (1 << np.arange(present.shape[1] - 1)))
 
 
 def _upper_keys(pieces: Pieces) -> dict[str, Ints]:

@@ -1,8 +1,10 @@
 """One stage's measurements and constraints, on the spine of a completed table."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,24 +18,45 @@ from dpvar.mechanisms.census.spine import SPINES
 from dpvar.mechanisms.topdown.design import Design, Nodes
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import CountTree
+from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.solvers.layout import TOTAL
-from dpvar.spec.topdown import TopDownSpec
+from dpvar.spec.topdown import Invariant, TopDownSpec
 
 _LARGE_STATE = 4e7
 
 
+def chain_of(stage: Stage) -> Tree:
+    """A chain of only children, which has every budget class."""
+    return _chain(stage.spine)
+
+
+def _chain(spine: str) -> Tree:
+    return Tree.from_leaves(pa.table(dict.fromkeys(SPINES[spine].levels, ("1",))))
+
+
 def template(stage: Stage, spec: TopDownSpec, top: int) -> Design:
-    """The design on a chain of only children, which has every budget class."""
-    return _template(stage, spec.model_dump_json(), top)
+    """The design on the stage's chain."""
+    if stage.splits is not None:
+        return template_of_parts(2, spec, top)
+    return _template(stage.schema, stage.spine, spec.model_dump_json(), top, stage.is_sparse)
 
 
-@lru_cache(16)
-def _template(stage: Stage, settings: str, top: int) -> Design:
-    spec, levels = TopDownSpec.model_validate_json(settings), SPINES[stage.spine].levels
-    tree = Tree.from_leaves(pa.table(dict.fromkeys(levels, ("1",))))
+def template_of_parts(size: int, spec: TopDownSpec, top: int) -> Design:
+    """For so many parts of a count that is held. They get the noise of a DHC stage's finest cells."""
+    detail = spec.measurements[-1].model_copy(update={"by": ["part"]})
+    fields = {"measurements": [detail], "invariants": [Invariant(level="block")]}
+    spec = spec.model_copy(update=fields | {"recodes": [], "structural_zeros": [], "passes": []})
+    return _template(
+        Schema((Attribute("part", tuple(map(str, range(size)))),)), "dhc", spec.model_dump_json(), top
+    )
+
+
+@lru_cache(32)
+def _template(schema: Schema, spine: str, settings: str, top: int, vast: bool = False) -> Design:
+    spec, tree = TopDownSpec.model_validate_json(settings), _chain(spine)
     chain = CountTree(
-        schema=stage.schema,
+        schema=schema,
         tree=tree,
         counts=(Histograms(np.arange(2), np.zeros(1, np.int32), np.full(1, _LARGE_STATE)),)
         * len(tree.levels),
@@ -41,7 +64,7 @@ def _template(stage: Stage, settings: str, top: int) -> Design:
         geographies=pa.table({bound.column: ["1"] for bound in spec.bounds}),
         top_depth=top,
     )
-    return Design(spec, chain)
+    return Design(spec, chain, vast)
 
 
 def keyed_nodes(
@@ -57,28 +80,42 @@ class SpineRun:
     def __init__(self, stage: Stage, design: Design, table: Completed, kept: Ints, present: Bools) -> None:
         """`present` has shape (pieces, types of quarters): where people of each type may live."""
         self.stage, self.design, self.top = stage, design, design.table.top_depth
-        flags = present[:, 1:] @ (1 << np.arange(present.shape[1] - 1))
-        self.spine = SPINES[stage.spine].build(table.pieces, kept, flags)
+        self.spine = SPINES[stage.spine].build(table.pieces, kept, present)
         self.leaves = table.pieces.leaf[self.spine.order]
         """The upload's leaf that each piece is part of, or -1."""
         self._states = table.pieces.state[self.spine.order[self.spine.starts[STATE][:-1]]]
         self.child_starts = self.spine.child_starts()
         self.classes = self.spine.budget_classes()
         self.depths = range(self.top, len(self.spine.starts))
-        self._positions = np.full(len(table.pieces), -1)
-        self._positions[self.spine.order] = np.arange(len(kept))
-        self._present = present[self.spine.order]
-        self.counts = self.on_spine(replace(table.entries, cells=stage.of_cell[table.entries.cells]))
+        self._present, self._table = present[self.spine.order], table
 
-    def on_spine(self, entries: Entries) -> list[Histograms]:
-        """By depth: the histograms of entries whose rows are the table's pieces."""
-        entries = replace(entries, rows=self._positions[entries.rows])
-        if len(self.leaves) < len(self._positions):
-            entries = entries.take(entries.rows >= 0)
-        last, cells = self.spine.starts[-1], self.stage.schema.size
-        if len(last) - 1 < len(self.leaves):
-            entries = replace(entries, rows=np.searchsorted(last, entries.rows, side="right") - 1)
-        counts = [entries.histograms(len(last) - 1, cells)]
+    def down_to(self, depth: int) -> Self:
+        """Without the levels beneath, which change nothing above them."""
+        other = copy(self)
+        other.spine = replace(self.spine, starts=self.spine.starts[: depth + 1])
+        other.child_starts, other.depths = self.child_starts[:depth], range(self.top, len(other.spine.starts))
+        return other
+
+    @property
+    def node_of_pieces(self) -> Ints:
+        """For each of the table's pieces: the node of the deepest level that it is in, or -1."""
+        nodes, sizes = np.full(len(self._table.pieces), -1), np.diff(self.spine.starts[-1])
+        nodes[self.spine.order] = np.repeat(np.arange(len(sizes)), sizes)
+        return nodes
+
+    @cached_property
+    def counts(self) -> list[Histograms]:
+        """By depth."""
+        entries = self._table.entries
+        entries = replace(entries, cells=self.stage.of_cell[entries.cells]).among(self.node_of_pieces)
+        return self.by_depth(
+            entries if entries.cells.min(initial=0) >= 0 else entries.take(entries.cells >= 0)
+        )
+
+    def by_depth(self, entries: Entries) -> list[Histograms]:
+        """The histograms of entries whose rows are the nodes of the deepest level."""
+        cells = self.stage.schema.size
+        counts = [entries.histograms(len(self.spine.starts[-1]) - 1, cells)]
         for starts in reversed(self.child_starts):
             counts.insert(0, counts[0].add_up(starts, cells))
         return counts

@@ -32,6 +32,7 @@ class Surroundings:
             people=people,
             floor=frame.depth,
             place=frame.places,
+            school_district=frame.school_districts,
             tribal_area=frame.tribal_areas,
             order=np.arange(len(frame)),
             **{level: frame.labels[depth] for level, depth in depths.items() if depth <= frame.depth},
@@ -156,7 +157,9 @@ class Surroundings:
 
     def outside(self, beside: Ints, floor: int) -> Pieces:
         """A piece of the rest for each of these leaves, with their labels."""
-        return self.leaves.take(beside).but(leaf=-1, floor=floor, tribal_area=0, place=OUTSIDE)
+        return self.leaves.take(beside).but(
+            leaf=-1, floor=floor, tribal_area=0, place=OUTSIDE, school_district=OUTSIDE
+        )
 
     def room(self, so_far: Pieces) -> Floats:
         """How many more people each state has, or NaN if that is not known."""

@@ -54,7 +54,7 @@ def contradiction(release: Release, frame: Frame, per_person: float | None) -> s
     assert release.census
     gaps, everyone = release.census.lacking, release.census.counted == "people"
     totals, stated = (
-        frame.sums(STATE, release.counts[-1].totals()),
+        frame.sums(STATE, release.totals(-1)),
         frame.sums(STATE, frame.numbers("population")),
     )
     published = partial(_published, release.census)

@@ -52,8 +52,8 @@ class Nodes:
 
 
 class Design:
-    def __init__(self, spec: TopDownSpec, table: CountTree) -> None:
-        self.spec, self.table = spec, table
+    def __init__(self, spec: TopDownSpec, table: CountTree, vast: bool = False) -> None:
+        self.spec, self.table, self._vast = spec, table, vast
         self.magnitude = float(np.abs(table.counts[table.top_depth].values).sum())
         if table.schema.size > MAX_CELLS:
             message = f"topdown takes up to {MAX_CELLS:,} cells, and this has {table.schema.size:,}."
@@ -196,7 +196,7 @@ class Design:
         counts = table.counts[depth]
         nodes = Nodes(counts, counts, *constraints.limits[depth], noise.budget_class, table.node_keys[depth])
         aliases = [one.aliases for noises in noise.noises for one in noises]
-        return terms.layout, Level(
+        return terms.layout._replace(vast=self._vast), Level(
             labels=self._labels,
             margin=np.array(terms.margin, np.int64),
             noise=NOISE_CODES[spec.noise],

@@ -95,15 +95,23 @@ class TopDown:
         domain, all_roots = self.design.domain, solved.get(self.top, np.zeros(0, np.int64))
         for part in _parts(np.full(len(all_roots), len(domain) * self._effort), replicates):
             roots = all_roots[part]
-            count = len(roots) * len(replicates)
-            empty = (
-                np.arange(count + 1) * len(domain),
-                np.tile(domain, count),
-                np.zeros(count * len(domain)),
-            )
-            families = _families(True, replicates, roots, roots + 1, Histograms(*empty))
+            empty = self._root_cells(roots).take(np.tile(np.arange(len(roots)), len(replicates)))
+            families = _families(True, replicates, roots, roots + 1, empty)
             block = Block(replicates, self.top, roots, splitter.split(self.top, families))
             yield from self._descend(splitter, block, solved)
+
+    def _root_cells(self, roots: Ints) -> Histograms:
+        """A zero for each of the roots' variables. A cell that an invariant holds at zero needs none."""
+        design, (_, level) = self.design, self.design.level(self.top)
+        domain, free = design.domain, np.ones((len(roots), len(design.domain)), bool)
+        held = Histograms(level.held_starts, level.held_cells, level.held_values).take(roots)
+        for margin in set(design.constraints.invariants(self.top) if self.spec.nonnegative else ()) - {TOTAL}:
+            labels = design.margins.labels[margin]
+            filled = np.zeros((len(roots), len(labels)), bool)
+            filled[held.row_of_entries(), labels[held.cells]] = True
+            free &= filled[:, labels[domain]]
+        cells = np.broadcast_to(domain, free.shape)[free]
+        return Histograms(offsets(free.sum(axis=1)), cells, np.zeros(len(cells)))
 
     def _descend(self, splitter: Splitter, block: Block, solved: Needed) -> Iterator[Block]:
         """Yields the block, and then the blocks beneath it, depth first so that little is held at once."""

@@ -1,12 +1,14 @@
 """The counts of a Census table: P1 to P4, another table that has a preset, or any variables as they stand."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
 from dpvar.arrays import Floats, Ints
-from dpvar.census.products import DHC, TABLES, UNITS, CensusTable
+from dpvar.census.products import DHC, HOUSING_PRESETS, TABLES, CensusTable
 from dpvar.census.vocabulary import LEVELS, URBAN_RURAL
 from dpvar.errors import InputError
 from dpvar.read.census.columns import variables
@@ -14,7 +16,8 @@ from dpvar.read.census.crossings import Crossing, asked_levels, by_partition, by
 from dpvar.read.census.details import added_up
 from dpvar.read.census.geography import CensusGeography, census_geography
 from dpvar.read.census.identity import Identity
-from dpvar.read.census.lines import Counts, Lines, group_of, people, race_columns, race_lines
+from dpvar.read.census.iterations import Iterated
+from dpvar.read.census.lines import Counts, Lines, SignedColumns, group_of, people, race_columns, race_lines
 from dpvar.read.tables import Column, Findings, Sheet, SheetPlaces, listing
 from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.layouts import check_subtotals
@@ -39,12 +42,79 @@ def read_races(whole: Sheet, identity: Identity, spec: TableSpec, findings: Find
         raise InputError.at(whole.name, f"{message} Add the table's total, or lines for single races.")
     if crossing.universe and everyone:
         geography.details["population"] = added_up(geography.places, counts.total(everyone))
-    cells = _cells(counts, lines, crossing, None, spec)
+    cells = _cells(counts, lines, crossing, None, not spec.attributes)
     return _entries(identity, geography, cells, crossing.attributes, crossing.universe, spec)
 
 
+def read_iterations(
+    whole: Sheet,
+    identity: Identity,
+    name: str,
+    groups: Sequence[Iterated],
+    spec: TableSpec,
+    findings: Findings,
+) -> SheetEntries:
+    """`name` is the table's number, without a letter."""
+    letters = {letter for group in groups for letter in group.letters}
+    own = {
+        column: one
+        for column, one in identity.variables.items()
+        if one.table in {name + letter for letter in letters}
+    }
+    columns, table = (
+        {(one.table.removeprefix(name), one.line): column for column, one in own.items()},
+        TABLES[DHC, name + max(letters)],
+    )
+    shared = [
+        number
+        for number in range(1, table.lines + 1)
+        if all((letter, number) in columns for letter in letters)
+    ]
+    lines = Lines({str(number): group_of(table, number) for number in shared})
+    inner = [axis for axis in spec.attributes if axis.name not in groups[0].labels]
+    if (
+        crossing := by_partition(
+            lines, table, "1", spec.model_copy(update={"attributes": inner}) if spec.attributes else spec
+        )
+    ) is None:
+        tables = listing(sorted({one.table for one in own.values()}))
+        message = f"the lines that {tables} all have do not make a table."
+        raise InputError.at(whole.name, f"{message} Send the same lines of each.")
+
+    def terms(letters: SignedColumns, group: Ints) -> SignedColumns:
+        numbers = (lines.terms(group) or {}).items()
+        return {
+            columns[letter, int(number)]: one * two
+            for letter, one in letters.items()
+            for number, two in numbers
+        }
+
+    everyone = Counter[str]()
+    for group, (_, part) in product(groups, crossing.cells):
+        everyone.update(terms(group.letters, part))
+    geography = census_geography(
+        whole, asked_levels(spec), findings, {name: sign for name, sign in everyone.items() if sign}
+    )
+    counts, cells = Counts(geography.places.sheet, findings, spec.reading.decimal), list[_Cell]()
+    for group, (labels, part) in product(groups, crossing.cells):
+        found = counts.total(signed := terms(group.letters, part))
+        cells.append(
+            ({**group.labels, **labels}, next(iter(signed)), np.flatnonzero(found), found[found != 0])
+        )
+    findings.check()
+    universe = {
+        axis: list(labels) for axis, labels in table.confined.items() if axis not in ("hispanic", "race")
+    } | crossing.universe
+    for key, column in _wholes(whole, table, None).items() if universe else ():
+        geography.details[key] = added_up(geography.places, counts.read(column))
+    held = {axis: list(dict.fromkeys(group.labels[axis] for group in groups)) for axis in groups[0].labels}
+    return _entries(
+        replace(identity, variables=own), geography, cells, held | crossing.attributes, universe, spec
+    )
+
+
 def read_partition(
-    whole: Sheet, identity: Identity, name: str, spec: TableSpec, findings: Findings
+    whole: Sheet, identity: Identity, name: str, says_unused: bool, spec: TableSpec, findings: Findings
 ) -> SheetEntries:
     table = identity.known[name]
     own = {column: variable for column, variable in identity.variables.items() if variable.table == name}
@@ -63,7 +133,10 @@ def read_partition(
     universe = {axis: list(labels) for axis, labels in table.confined.items()} | crossing.universe
     for key, column in _wholes(whole, table, total).items() if universe else ():
         geography.details[key] = added_up(geography.places, counts.read(column))
-    cells, held = _cells(counts, lines, crossing, total, spec), crossing.attributes
+    cells, held = (
+        _cells(counts, lines, crossing, total, says_unused and not spec.attributes),
+        crossing.attributes,
+    )
     if held.pop(URBAN_RURAL, None) and (levels is None or URBAN_RURAL in levels or "block" in levels):
         geography, cells = _split_by_urban(geography, cells)
     elif URBAN_RURAL in spec.levels:
@@ -95,7 +168,7 @@ def read_variables(sheet: Sheet, identity: Identity, spec: TableSpec, findings: 
 
 
 def _cells(
-    counts: Counts, lines: Lines, crossing: Crossing, total: str | None, spec: TableSpec
+    counts: Counts, lines: Lines, crossing: Crossing, total: str | None, says_unused: bool
 ) -> list[_Cell]:
     """The counts above zero, once every subtotal has been checked."""
     for name, parts in lines.subtotals().items():
@@ -106,7 +179,7 @@ def _cells(
         cells.append((labels, next(iter(terms)), np.flatnonzero(own), own[own != 0]))
     counts.findings.check()
     shown = {total, *crossing.shown(lines)}
-    if (unused := [name for name in lines.groups if name not in shown]) and not spec.attributes:
+    if (unused := [name for name in lines.groups if name not in shown]) and says_unused:
         counts.findings.warn(
             f"{counts.sheet.name}: the lines {listing(unused)} were not used, since they cannot be crossed "
             "with the rest. Send whole tables, or choose what to read in `attributes`."
@@ -142,9 +215,13 @@ def _entries(
 
 def _wholes(sheet: Sheet, table: CensusTable, total: str | None) -> dict[str, str]:
     """The column of all people, or all housing units, if the file has one."""
-    is_of_homes = UNITS in table.universe
+    is_of_homes = table.preset in HOUSING_PRESETS
     key, header, like = ("housing_units", "HU100", "H1") if is_of_homes else ("population", "POP100", "P1")
-    same = {name for (p, name), t in TABLES.items() if p is DHC and t.universe == TABLES[DHC, like].universe}
+    same = {
+        name
+        for (p, name), t in TABLES.items()
+        if p is DHC and t.universe == TABLES[DHC, like].universe and not t.base
+    }
     same -= {"P3", "P4", "P5"}  # The redistricting file's count only some.
     firsts = (name for name, own in variables(sheet.names).items() if own.line == 1 and own.table in same)
     column = (not table.confined and total) or next(firsts, None) or sheet.find(header)

@@ -59,10 +59,13 @@ class Identity:
 
     @property
     def known(self) -> dict[str, products.CensusTable]:
-        """Its tables that have a preset, from the one with the most columns."""
+        """Its tables that have a preset: those of everyone first, and then the widest."""
         sizes = Counter(variable.table for variable in self.variables.values())
         found = {name: TABLES.get((self.product, name)) for name, _ in sizes.most_common()}
-        return {name: table for name, table in found.items() if table and table.preset}
+        known = [(name, table) for name, table in found.items() if table and table.preset]
+        return dict(
+            sorted(known, key=lambda pair: len(pair[1].confined.keys() - {"occupancy", "hispanic", "race"}))
+        )
 
     @property
     def preset(self) -> str | None:
@@ -156,12 +159,17 @@ def _in_labels(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
 
 
 def _in_the_rest(sheet: Sheet, own: dict[str, Variable]) -> Iterator[_Clue]:
-    # A file of the redistricting file's P5 or H1 may be joined on, to describe the geographies.
-    is_described = sheet.lent and own and all((PL, variable.table) not in TABLES for variable in own.values())
+    # Files of both products may be joined, and then a column's own file speaks for it.
+    origins = {file for name in own for file in sheet.lent.get(name, sheet.origin).files}
+    words = f"{sheet.file_name} {sheet.title}"
+    named = {product for pattern, product in _FILE_NAMES.items() if re.search(pattern, words, re.IGNORECASE)}
+    is_mixed = named == {PL, DHC} or (
+        PL in named and all((PL, variable.table) not in TABLES for variable in own.values())
+    )
     for pattern, product in _FILE_NAMES.items():
-        if product is PL and is_described:
-            continue
-        if match := re.search(pattern, f"{sheet.file_name} {sheet.title}", re.IGNORECASE):
+        if match := re.search(
+            pattern, " ".join(origins) if sheet.lent and own and is_mixed else words, re.IGNORECASE
+        ):
             yield _Clue(product, f"the file's name or title has {quoted(match[0])}", is_firm=False)
     if sheet.format == LEGACY_HEADER or _holds(sheet, "FILEID", "^PLST$"):
         yield _Clue(PL, "its rows start with PLST")

@@ -23,7 +23,7 @@ _USE_THE_ZIP = "Download the table as ZIP instead, and send that."
 def subject_column(sheet: Sheet) -> str | None:
     """The column that says which line each row is."""
     firsts = {name: sheet[name][0] for name in sheet.names[:20] if sheet.rows > 1}
-    coded = (name for name, first in firsts.items() if re.fullmatch(r"[A-Z]+\d+[A-Z]?_\d{3}N?", first))
+    coded = (name for name, first in firsts.items() if re.fullmatch(r"[A-Z]+\d+[A-Z]{0,2}_\d{3}N?", first))
     return sheet.find(*SUBJECTS) or next(coded, None)
 
 

@@ -11,10 +11,13 @@ from dpvar.errors import InputError
 from dpvar.keys import loose_key
 from dpvar.read.census import geoid, long, ppmf, segments
 from dpvar.read.census.columns import PERSON_TABLES, Variable, variables
-from dpvar.read.census.counts import read_partition, read_races, read_variables
+from dpvar.read.census.counts import read_iterations, read_partition, read_races, read_variables
+from dpvar.read.census.crossings import asked_attributes
 from dpvar.read.census.details import quarters_lines
 from dpvar.read.census.identity import Identity, identify
+from dpvar.read.census.iterations import by_iterations
 from dpvar.read.census.lines import race_columns
+from dpvar.read.census.other_tables import named_lines, with_other_lines
 from dpvar.read.tables import Findings, Sheet, column_for, listing
 from dpvar.read.tables.entries import SheetEntries
 from dpvar.read.tables.sheet import LEGACY_HEADER, LEGACY_SEGMENT, stack
@@ -63,8 +66,13 @@ def named_preset(spec: TableSpec) -> str | None:
 
 
 def recognise(
-    counts: Sequence[Sheet], geographies: Sequence[Sheet], spec: TableSpec, findings: Findings
+    counts: Sequence[Sheet],
+    geographies: Sequence[Sheet],
+    spec: TableSpec,
+    findings: Findings,
+    with_others: bool = False,
 ) -> Recognised:
+    """`with_others` is whether to keep the lines that cannot be crossed with those of the first table."""
     product, asked = spec.reading.product, {axis.name for axis in spec.attributes}
     lines = {column: line for line, column in spec.reading.columns.items() if CENSUS_LINE.fullmatch(line)}
     is_long = all(long.is_long(sheet) and (lines or long.long_variables(sheet)) for sheet in counts)
@@ -89,7 +97,7 @@ def recognise(
     has_variables = any(_variables(sheet, spec) for sheet in sheets)
     level = next(reversed(spec.levels), None)
     sheet = segments.side_by_side(sheets, level, findings) if has_variables else stack(sheets)
-    found = _variables(sheet, spec)
+    found = _of_tables(_variables(sheet, spec), spec, sheet)
     if asked & {"hispanic", COMBINED} and {variable.table for variable in found.values()} <= {"P1", "P2"}:
         product = product or "pl"  # DHC's P2 has no origin.
     identity = identify(sheet, _wanted(found, spec), product if found else None, findings)
@@ -99,23 +107,60 @@ def recognise(
     with_cells = [name for name in tables if identity.known[name].partitions]
     # Beside P1 to P4, P5 only describes the geographies.
     is_of_races = not with_cells or (identity.product is PL and len(tables) > len(with_cells))
+    named = named_lines(sheet, found, identity) if with_others else {}
     if identity.preset == PERSONS_PRESET and is_of_races and race_columns(sheet.names):
-        read = partial(read_races, sheet, identity)
+        read, crossed = partial(read_races, sheet, identity), set(race_columns(sheet.names).values())
     elif with_cells and not _lists_variables(spec):
-        tables = [next((name for name in with_cells if _has(identity.known[name], spec)), with_cells[0])]
-        read = partial(read_partition, sheet, identity, tables[0])
+        name = next((name for name in with_cells if _has(identity.known[name], spec)), with_cells[0])
+        base = identity.known[name].base or name
+        letters = [own.removeprefix(base) for own in tables if base in (own, identity.known[own].base)]
+        if groups := by_iterations(letters, asked_attributes(spec)) if letters[1:] else []:
+            tables, read = (
+                [base + letter for letter in letters],
+                partial(read_iterations, sheet, identity, base, groups),
+            )
+        else:
+            tables = [base if "" in letters and not spec.attributes else name]
+            named = (
+                {} if any(URBAN_RURAL in own[min(own)] for own in identity.known[name].partitions) else named
+            )
+            read = partial(read_partition, sheet, identity, tables[0], not named)
+        crossed = set()
     else:
         return Recognised(sheet, identity, partial(read_variables, sheet, identity), not lines)
     has_quarters = identity.product is PL or (identity.preset == AGE_PRESET and quarters_lines(sheet))
-    used = [*tables, "P5"] if has_quarters else tables
-    if unread := [name for name, v in found.items() if v.table not in used and not _describes(v)]:
+    used, kept = [*tables, "P5"] if has_quarters else tables, set(named.values())
+    if unread := [
+        name for name, v in found.items() if v.table not in used and name not in kept and not _describes(v)
+    ]:
         findings.warn(
             f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}. "
             "Choose a table with the preset, or with `attributes`."
         )
+    if named:
+        read = partial(_with_others, read, named, crossed)
     # Anyone might call a column POP20. TIGER has it beside other columns that end so.
     is_plain = {*map(loose_key, found)} < {"pop20", "housing20"} and not sheet.find("GEOID20", "BLOCKCE20")
     return Recognised(sheet, identity, read, not (lines or is_plain))
+
+
+def _with_others(
+    read: Callable[[TableSpec, Findings], SheetEntries],
+    named: dict[str, str],
+    crossed: set[str],
+    spec: TableSpec,
+    findings: Findings,
+) -> SheetEntries:
+    return with_other_lines(read(spec, findings), named, crossed, findings, spec.reading.decimal)
+
+
+def _of_tables(found: dict[str, Variable], spec: TableSpec, sheet: Sheet) -> dict[str, Variable]:
+    tables = {variable.table for variable in found.values()}
+    for table in (table for table in spec.reading.tables or () if table not in tables):
+        raise InputError.at(
+            "reading.tables", f"{sheet.name} has no table {table}, but {listing(sorted(tables)) or 'none'}."
+        )
+    return {name: own for name, own in found.items() if own.table in (spec.reading.tables or tables)}
 
 
 def _describes(variable: Variable) -> bool:

@@ -32,7 +32,7 @@ _AREAS = {
     82: "SDUNI",
 }  # fmt: skip
 AREA_FIELDS = tuple(_AREAS.values())
-_GEOGRAPHY = _AREAS | {
+GEOGRAPHY_FIELDS = _AREAS | {
     1: "STUSAB", 2: "SUMLEV", 4: "GEOCOMP", 7: "LOGRECNO", 8: "GEOID", 9: "GEOCODE", 86: "BASENAME",
     84: "ALAND", 85: "AWATER", 87: "NAME", 90: "POP100", 91: "HU100", 92: "INTPTLAT", 93: "INTPTLON",
     95: "PARTFLAG",
@@ -42,7 +42,7 @@ SEGMENTS = {
     "02": _lines("P003", 71) + _lines("P004", 73) + _lines("H001", 3),
     "03": _lines("P005", 10),
 }
-_GEOGRAPHY_FIELDS, _KEY_FIELDS = 97, 5
+_HEADER_WIDTH, KEY_FIELDS = 97, 5
 
 
 def is_legacy(sheet: Sheet) -> bool:
@@ -62,11 +62,11 @@ def name_legacy(sheet: Sheet) -> Sheet:
         """Empty columns at the end do not matter."""
         return last_filled < count <= len(fields)
 
-    if segment not in SEGMENTS and has_fields(_GEOGRAPHY_FIELDS):
-        kind, names = LEGACY_HEADER, _GEOGRAPHY
-    elif segment in SEGMENTS and has_fields(_KEY_FIELDS + len(SEGMENTS[segment])):
+    if segment not in SEGMENTS and has_fields(_HEADER_WIDTH):
+        kind, names = LEGACY_HEADER, GEOGRAPHY_FIELDS
+    elif segment in SEGMENTS and has_fields(KEY_FIELDS + len(SEGMENTS[segment])):
         kind = LEGACY_SEGMENT
-        names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(SEGMENTS[segment], _KEY_FIELDS))}
+        names = {1: "STUSAB", 4: "LOGRECNO", **dict(enumerate(SEGMENTS[segment], KEY_FIELDS))}
     else:
         message = f"its rows have {len(fields)} fields, but 2020's legacy files have 97, 149, 152 or 15."
         raise InputError.at(sheet.name, f"{message} If the file is truncated, download it again.")

@@ -1,5 +1,6 @@
 """A state's redistricting zip in full: its blocks as a release, and every geography that its header lists."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -7,16 +8,17 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from dpvar.arrays import Ints, Keys
+from dpvar.arrays import Keys
 from dpvar.census.products import PERSONS_PRESET
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.read.census import segments
+from dpvar.read.census.columns import PERSON_TABLES
 from dpvar.read.census.lines import census_counts
 from dpvar.read.formats.source import Source
 from dpvar.read.release import assemble_table, tabulate
-from dpvar.read.tables import Findings, positions
+from dpvar.read.tables import Column, Findings, positions
 from dpvar.read.upload import read_upload
 from dpvar.release.content import text_keys
 from dpvar.release.model import Release
@@ -38,6 +40,23 @@ class StateHeader:
 
     table: pa.Table
     blocks: int
+
+    @classmethod
+    def of(
+        cls, field: Callable[[str], Column], blocks: pa.StringArray, numbers: Mapping[str, np.ndarray]
+    ) -> Self:
+        """From a header's fields, some numbers for each of its rows, and a release's blocks' GEOIDs."""
+        whole = np.flatnonzero(positions(field("GEOCOMP").text(), pa.array(["00"])) == 0)
+        is_block = positions(field("SUMLEV").text().take(whole), pa.array([BLOCK_LEVEL])) == 0
+        order = positions(blocks, field("GEOCODE").text().take(whole[is_block]))
+        if len(order) != is_block.sum() or (order < 0).any():
+            raise InputError.at("", "its blocks are not those of the redistricting file")
+        rows = np.concatenate([whole[is_block][order], whole[~is_block]])
+        columns = {name: field(name).text().take(rows) for name in _TEXTS}
+        for name in segments.AREA_FIELDS:
+            codes = np.where(field(name).blanks(), 0, 1 + np.arange(len(field(name).values)))
+            columns[name] = codes.astype(np.min_scalar_type(len(codes)))[field(name).index[rows]]
+        return cls(pa.table(columns | {name: own[rows] for name, own in numbers.items()}), len(blocks))
 
     def __getitem__(self, name: str) -> pa.Array:
         return self.table[name].chunk(0)
@@ -62,7 +81,7 @@ def read_state(path: Path, title: str) -> tuple[Release, StateHeader]:
             "mechanism": {"type": "preset", "name": PERSONS_PRESET},
             "top_level": "state",
             "test_data": True,
-            "reading": {"encoding": "latin-1"},
+            "reading": {"encoding": "latin-1", "tables": PERSON_TABLES},
         }
     )
     upload, findings = read_upload(spec, [Source(path.name, path)], None, DEFAULT_LIMITS), Findings()
@@ -77,17 +96,6 @@ def read_state(path: Path, title: str) -> tuple[Release, StateHeader]:
     for name, weight in zip(lines, text_keys(lines), strict=True):
         sums += census_counts(sheet, name, findings).astype(np.uint64) * weight
     findings.check()
-    whole = np.flatnonzero(positions(sheet["GEOCOMP"].text(), pa.array(["00"])) == 0)
-    is_block = positions(sheet["SUMLEV"].text().take(whole), pa.array([BLOCK_LEVEL])) == 0
-    blocks = whole[is_block]
-    order = positions(release.geographies["geoid"].combine_chunks(), sheet["GEOCODE"].text().take(blocks))
-    rows: Ints = np.concatenate([blocks[order], whole[~is_block]])
-    columns = {name: sheet[name].text().take(rows) for name in _TEXTS}
-    for name in segments.AREA_FIELDS:
-        numbers = np.where(sheet[name].blanks(), 0, 1 + np.arange(len(sheet[name].values)))
-        columns[name] = numbers.astype(np.min_scalar_type(len(numbers)))[sheet[name].index[rows]]
-    columns |= {
-        "VACANT": census_counts(sheet, "H0010003", findings)[rows].astype(np.int32),
-        "SUM": sums[rows],
-    }
-    return release, StateHeader(pa.table(columns), len(blocks))
+    vacant = census_counts(sheet, "H0010003", findings).astype(np.int32)
+    numbers: dict[str, np.ndarray] = {"VACANT": vacant, "SUM": sums}
+    return release, StateHeader.of(sheet.__getitem__, release.geographies["geoid"].combine_chunks(), numbers)

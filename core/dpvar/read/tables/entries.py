@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from dpvar.arrays import Floats, Ints, offsets
 from dpvar.read.tables import Column, Findings, SheetPlaces
@@ -34,6 +35,8 @@ class SheetEntries:
     """Names, housing units and so on, for each place."""
     universe: dict[str, list[str]] = field(default_factory=dict)
     """The categories that the counts are confined to, where the file shows that they are not of everyone."""
+    variables: dict[str, sparse.csc_array] = field(default_factory=dict)
+    """Other lines of census tables, each of shape (places, 1)."""
 
     def __len__(self) -> int:
         return self.places.sheet.rows if self.rows is None else len(self.rows)

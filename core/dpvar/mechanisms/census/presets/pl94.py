@@ -104,7 +104,7 @@ def _persons(puerto_rico: bool) -> TopDownSpec:
 
 
 def persons_stage(of_cell: np.ndarray) -> Stage:
-    return Stage(PERSONS_SCHEMA, of_cell, _persons)
+    return Stage(PERSONS_SCHEMA, of_cell, _persons, tells=frozenset({*_AXES, COMBINED}))
 
 
 def _views() -> dict[str, View]:
@@ -132,15 +132,12 @@ def _views() -> dict[str, View]:
     return views
 
 
+_CELLS = np.arange(PERSONS_SCHEMA.size)
 PERSONS = Production(
-    name="census-2020-pl94",
-    description=(
-        "The production run of the 2020 redistricting file, for persons (tables P1 to P5). What an upload "
-        "lacks is drawn, the run is made on the Bureau's own geography, and the upload's margins reported."
-    ),
-    schema=PERSONS_SCHEMA,
-    stages=(persons_stage(np.arange(PERSONS_SCHEMA.size)),),
-    views=_views(),
-    rates=rates.persons().reshape(len(HHGQ), -1),
+    (persons_stage(_CELLS),),
+    _views(),
+    rates.persons().ravel(),
+    codes_of(PERSONS_SCHEMA, "hhgq"),
+    (_CELLS,),
     telling={"race": "P1", "hispanic": "P2", "voting_age": "P3 and P4"},
 )

@@ -16,7 +16,9 @@ from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.release import ROOT
 from dpvar.spec.topdown import TopDownSpec
 
-OCCUPANCY = ("occupied", "vacant")
+OCCUPANCY = _, VACANT = ("occupied", "vacant")
+SPENT = 77_005
+"""10,000 times the rho of the DHC's run for housing units and households."""
 _OCCUPANCY_SHARES = (
     ("1/205", "1/205", "7/82", "364/1025", "1759/4100", "99/820"),
     ("5047/876580", "18746/219145", "94451/262974", "281911/657435", "99/820"),
@@ -41,11 +43,10 @@ def _occupancy(puerto_rico: bool) -> TopDownSpec:
 @cache
 def _status(puerto_rico: bool) -> TopDownSpec:
     levels, rhos = (ROOT, *SPINES["dhc"].levels)[puerto_rico:], _STATUS_RHOS[puerto_rico]
-    spent = 77_005
     groups = dict(zip(OCCUPANCY, (list(const.TENURES), list(const.VACANCIES)), strict=True))
     return census_topdown(
-        rho=spent / 10_000,
-        level_shares={level: f"{rho}/{spent}" for level, rho in zip(levels, rhos, strict=True)},
+        rho=SPENT / 10_000,
+        level_shares={level: f"{rho}/{SPENT}" for level, rho in zip(levels, rhos, strict=True)},
         recodes=[{"name": "occupancy", "attribute": "status", "groups": groups}],
         invariants=[{"level": "block", "by": ["occupancy"]}],
         measurements=[{"name": "detailed", "by": ["status"]}],
@@ -63,25 +64,15 @@ _STATUS_SCHEMA = Schema((Attribute("status", _STATUSES),))
 _BY_OCCUPANCY = np.array([const.OCCUPIED, 1 - const.OCCUPIED])
 
 OCCUPIED_UNITS = Production(
-    name="census-2020-pl94-units",
-    description=(
-        "The production run of the 2020 redistricting file, for housing units (table H1). Every block's "
-        "number of units is exact, and only how many are occupied has noise."
-    ),
-    schema=_OCCUPANCY_SCHEMA,
-    stages=(Stage(_OCCUPANCY_SCHEMA, np.arange(2), _occupancy),),
-    views={"occupancy": View(OCCUPANCY, np.arange(2), ("occupancy",))},
-    rates=_BY_OCCUPANCY[None],
-    counts="housing units",
+    (Stage(_OCCUPANCY_SCHEMA, np.arange(2), _occupancy),),
+    {"occupancy": View(OCCUPANCY, np.arange(2), ("occupancy",))},
+    _BY_OCCUPANCY,
+    np.zeros(2, np.int64),
+    (np.arange(2),),
+    "housing units",
 )
 
 TENURE = Production(
-    name="census-2020-dhc-units",
-    description=(
-        "The production run of the 2020 Demographic and Housing Characteristics file, for tenure (table H4) "
-        "and vacancy (H5). It is held to a replicate of the redistricting file's occupied and vacant units."
-    ),
-    schema=_STATUS_SCHEMA,
     stages=(
         Stage(_OCCUPANCY_SCHEMA, _IS_VACANT, _occupancy),
         Stage(_STATUS_SCHEMA, np.arange(len(_STATUSES)), _status, "dhc"),
@@ -95,6 +86,8 @@ TENURE = Production(
         ),
         "vacancy": _status_view(tuple(const.VACANCIES), {}, "occupied"),
     },
-    rates=(_BY_OCCUPANCY[_IS_VACANT] * [*const.TENURES.values(), *const.VACANCIES.values()])[None],
+    rates=_BY_OCCUPANCY[_IS_VACANT] * [*const.TENURES.values(), *const.VACANCIES.values()],
+    types=0 * _IS_VACANT,
+    steps=(np.arange(len(_STATUSES)),),
     counts="housing units",
 )

@@ -1,0 +1,95 @@
+"""Shares a completion's groups out among the cells of the Bureau's table, a step at a time.
+
+A *class* is the cells of one group that agree in every step so far. Each step divides it at national rates,
+and then fits the result to whatever published lines that step can tell apart.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpvar.arrays import Ints, sums_by
+from dpvar.mechanisms.census.diversity import mixes
+from dpvar.mechanisms.census.production import Production
+from dpvar.mechanisms.census.published import Layer, fitted, telling_layers
+from dpvar.mechanisms.census.shares import Entries, Lists
+
+
+@dataclass(frozen=True, eq=False)
+class _Step:
+    classes: Ints
+    """Each cell's."""
+    cells: Ints
+    """One cell of each class."""
+    mixes: int
+    options: Lists
+    """A list of classes for each mix, and within it each class of the step before."""
+    layers: list[Layer]
+
+
+class Detail:
+    def __init__(self, production: Production, groups: Ints, width: int, layers: Sequence[Layer]) -> None:
+        """`groups` has each cell's, of `width`. Every cell is in the last group too, which is anyone."""
+        possible = np.flatnonzero(production.rates > 0)
+        self._production, self._layers, self._width = production, layers, width
+        self._cells = np.tile(possible, 2)
+        groups = np.concatenate([groups[possible], np.full(len(possible), width - 1)])
+        self._typed = production.types[self._cells] * np.int64(width) + groups
+        self.by_type = sums_by(self._typed, production.rates[self._cells], production.type_count * width)
+        """The nation's share in each type of quarters, and within it each group."""
+        self._steps: list[_Step] = []
+
+    def housed(self, rng: np.random.Generator, entries: Entries, leaves: Ints) -> Entries:
+        """Entries by type and group, with their types fitted to the published lines."""
+        if not self._layers:
+            return entries
+        every, width = np.arange(len(self.by_type)), self._width
+        known, firsts, classes = np.unique(self._typed, True, True)
+        layers = [layer.on_classes(self._cells, classes, firsts) for layer in self._layers]
+        options = Lists.of(width, known % width, np.arange(len(known)), self.by_type[known])
+        among = Entries(entries.rows, np.searchsorted(known, every)[entries.cells], entries.values)
+        moved = fitted(
+            rng, among, entries.cells % width, options, leaves, telling_layers(layers, known % width)
+        )
+        return Entries(moved.rows, known[moved.cells], moved.values)
+
+    def draw(
+        self,
+        rng: np.random.Generator,
+        entries: Entries,
+        mix: Ints,
+        leaves: Ints,
+        steps: int,
+        household: float,
+    ) -> Entries:
+        """From types and groups to cells, of which only what so many steps decide is to be relied on."""
+        for number in range(steps):
+            step = self._step(number)
+            each = (len(step.options.starts) - 1) // step.mixes
+            lists = mix[entries.rows] % step.mixes * each + entries.cells
+            shared = step.options.share(rng, entries.values, lists, household if step.mixes > 1 else 1)
+            entries = Entries(entries.rows[shared.rows], shared.cells, shared.values)
+            entries = fitted(rng, entries, lists[shared.rows], step.options, leaves, step.layers)
+        return Entries(entries.rows, step.cells[entries.cells], entries.values)
+
+    def _step(self, number: int) -> _Step:
+        if number == len(self._steps):
+            self._steps.append(self._next(self._production.steps[number][self._cells]))
+        return self._steps[number]
+
+    def _next(self, codes: Ints) -> _Step:
+        production, last = self._production, self._steps[-1:]
+        earlier, count = (last[0].classes, len(last[0].cells)) if last else (self._typed, len(self.by_type))
+        _, firsts, classes = np.unique(earlier * np.int64(codes.max() + 1) + codes, True, True)
+        parents, weights = earlier[firsts], sums_by(classes, production.rates[self._cells])[None]
+        if "race" in production.views and all(step.mixes == 1 for step in self._steps):
+            races = production.views["race"].of_cell[self._cells]
+            if np.array_equal(races[firsts][classes], races):
+                weights = mixes(production, self._cells, classes)
+        lists = np.add.outer(np.arange(len(weights)) * count, parents).ravel()
+        options = Lists.of(
+            len(weights) * count, lists, np.tile(np.arange(len(firsts)), len(weights)), weights.ravel()
+        )
+        layers = [layer.on_classes(self._cells, classes, firsts) for layer in self._layers]
+        return _Step(classes, self._cells[firsts], len(weights), options, telling_layers(layers, parents))

@@ -1,0 +1,194 @@
+"""The DHC's detailed runs on real counties, beside the errors that the Census Bureau measured.
+
+Each county's P1 to P5 and H1 are real. Its ages, relationships and households are made up, at national rates.
+"""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+
+from dpvar.assembly import assemble
+from dpvar.census.products import RACE_LINES
+from dpvar.census.variables import Line
+from dpvar.census.vocabulary import HHGQ
+from dpvar.mechanisms.census.completion import Completion
+from dpvar.mechanisms.census.presets import dhc
+from dpvar.mechanisms.census.presets.households import households
+from dpvar.mechanisms.census.presets.pl94 import PERSONS_SCHEMA
+from dpvar.mechanisms.census.rerun import Rerun
+from dpvar.mechanisms.census.shown import Shown
+from dpvar.mechanisms.census.solving import Solving
+from dpvar.mechanisms.census.upload import Upload
+from dpvar.mechanisms.interface import Diagnostics
+from dpvar.release.histograms import Histograms
+from dpvar.release.schema import Attribute, Schema
+from dpvar.release.tree import Tree
+from dpvar.spec.release import ReleaseSpec
+from tests.downloads import read
+from tests.shared import shared
+
+_RELATIONS = ["householder", *dhc.RELATIONSHIPS[2:18]]
+_AGES = ["15-24", "25-34", "35-54", "55-64", "65+"]
+_RACES = ["white", "black", "aian", "asian", "nhpi", "other", "two_or_more"]
+_TENURES = ["owned", "rented"]
+_WITH_CHILDREN = [{"couple": "married"}, {"couple": "cohabiting"}]
+_WITH_CHILDREN += [{"couple": "none", "sex": sex} for sex in ("male", "female")]
+_COUPLES = [f"{sex}_sex_{tie}" for tie in ("married", "cohabiting") for sex in ("opposite", "same")]
+# Each kind of table: the Bureau's tables for states and for counties, and the lines that they have, in order.
+OF_PEOPLE = {
+    "relationship": (
+        "DHC Use Case Table 15.a",
+        "DHC Use Case Table 15.b",
+        [{"relationship": one} for one in _RELATIONS],
+    ),
+    "single years": (None, "Use Case Table 5.a", [{"age": str(year)} for year in range(18)]),
+}
+OF_HOMES = {
+    "household size": (
+        "DHC Use Case Table 7.a",
+        "DHC Use Case Table 7.b",
+        [{"size": size} for size in [*"123456", "7+"]],
+    ),
+    "household type": (
+        "DHC Use Case Table 11.a",
+        "DHC Use Case Table 11.b",
+        [own | {"own_children": "any"} for own in _WITH_CHILDREN],
+    ),
+    "couples": (
+        "DHC Use Case Table 13.a",
+        "DHC Use Case Table 13.b",
+        [
+            {"couple": one} | own
+            for one in _COUPLES
+            for own in ({}, {"hispanic": "hispanic"}, {"hispanic": "not_hispanic"})
+        ],
+    ),
+    "three generations": (
+        "DHC Use Case Table 10.a",
+        "DHC Use Case Table 10.b",
+        [{"generations": "three_or_more", "race": race} for race in _RACES],
+    ),
+    "tenure by race": (
+        "DHC Use Case Table 4.a",
+        "DHC Use Case Table 4.b",
+        [{"tenure": tenure, "race": race} for tenure in _TENURES for race in _RACES],
+    ),
+    "tenure by age": (
+        "DHC Use Case Table 2.a",
+        "DHC Use Case Table 2.b",
+        [{"tenure": tenure, "age": age} for tenure in _TENURES for age in _AGES],
+    ),
+    "children under 6": (
+        "DHC Use Case Table 12.a",
+        "DHC Use Case Table 12.b",
+        [{"own_children": ["under_6", "both"]}],
+    ),
+    "65 and alone": ("DHC Use Case Table 8.a", "DHC Use Case Table 8.b", [{"size": "1", "oldest": "65+"}]),
+}
+
+
+@cache
+def _workbook():
+    book = openpyxl.load_workbook(
+        shared("reference/2023-04-03_Detailed_Summary_Metrics.xlsx"), read_only=True, data_only=True
+    )
+    sheets = (book[name].iter_rows(values_only=True) for name in ("Updated Use Cases", "Full DHC Use Cases"))
+    return [[cell for cell in row if cell is not None] for rows in sheets for row in rows]
+
+
+def bureau_errors(table, count):
+    """The RMSE in the first rows of one of the Detailed Summary Metrics, which are for all geographies."""
+    rows = _workbook()
+    start = next(i for i, row in enumerate(rows) if row and str(row[0]).startswith(table + ":"))
+    return [float(row[3]) for row in rows[start:] if len(row) > 3 and isinstance(row[1], int)][:count]
+
+
+def real_counties(states=None, homes=False, level="county"):
+    """A release of P1 to P5, or of households with their adults' races. With no states, of the nation."""
+    wide = read("data/formats/us2020_pl_county_wide.csv.gz")
+    wide = wide[wide["county"].str[:2].isin(states) if states else wide["STUSAB"] != "PR"].sort_values(
+        "county"
+    )
+    codes = pd.DataFrame({"state": wide["county"].str[:2], "county": wide["county"].str[2:]})
+    levels = ["state", "county"][: 1 + (level == "county")]
+    wide = wide.filter(regex=r"^[PH]0").astype(int).groupby([codes[own] for own in levels]).sum()
+
+    def table(number):
+        """By race."""
+        return wide[
+            [f"P00{number}{line + 2 * (number % 2 == 0):04}" for line in RACE_LINES.values()]
+        ].to_numpy()
+
+    p1, p2, p3, p4 = map(table, (1, 2, 3, 4))
+    schema, counts = (
+        Schema(PERSONS_SCHEMA.attributes[1:]),
+        np.hstack([p2 - p4, p1 - p2 - p3 + p4, p4, p3 - p4]),
+    )
+    preset = {"type": "preset", "name": "census-2020-pl94"}
+    if homes:
+        adults = np.hstack([np.add.reduceat(own, range(7), axis=1) for own in (p4, p3 - p4)])
+        counts = np.random.default_rng(0).multinomial(
+            wide["H0010002"], adults / adults.sum(axis=1, keepdims=True)
+        )
+        schema = Schema((PERSONS_SCHEMA.attributes[2], Attribute("race", tuple(_RACES))))
+        preset |= {"name": "census-2020-dhc-units", "universe": {"occupancy": ["occupied"]}}
+    quarters = zip(HHGQ[1:], (3, 4, 5, 6, 8, 9, 10), strict=True)
+    columns = {f"{kind}_population": wide[f"P005{line:04}"].astype(str).tolist() for kind, line in quarters}
+    columns["housing_units"] = wide["H0010001"].astype(str).tolist()
+    spec = {"levels": levels, "attributes": [{"name": name} for name in schema.names]}
+    spec |= {"mechanism": preset}
+    spec |= {"top_level": "state" if states else "root"}
+    tree = Tree.from_leaves(pa.Table.from_pandas(wide.index.to_frame(index=False)))
+    return assemble(
+        ReleaseSpec.model_validate(spec), schema, tree, Histograms.from_matrix(counts), pa.table(columns), ()
+    )
+
+
+def errors_in(release, production, conditions, replicates, key=1):
+    """By depth: the errors of some lines, of shape (replicates, geographies, lines).
+
+    The lines are given as zeros that nothing is fitted to, so that what comes back is each one's error.
+    """
+    first = release.schema.size
+    own = [
+        {name: [one] if isinstance(one, str) else one for name, one in line.items()} for line in conditions
+    ]
+    lines = {cell: Line("", "", line) for cell, line in enumerate(own, first)}
+    cell_map = production.cell_map(release.schema, release.census.preset.universe or {})
+    rerun = Rerun(release, Shown(production, first + len(lines), cell_map, lines))
+    upload = replace(Upload.of(release, replace(rerun.shown, lines={})), cells=rerun.shown.cells)
+    rerun.completion, tree, tally = Completion(upload, production), release.tree, Diagnostics()
+    needed = {depth: np.arange(tree.size(depth)) for depth in range(1, len(tree.levels))}
+    found = {depth: np.zeros((replicates, tree.size(depth), len(lines))) for depth in needed}
+    for replicate in range(replicates):
+        for depth, nodes, histograms in rerun.replicate(key, Solving(replicate, "auto", tally), needed):
+            found[depth][replicate, nodes] = histograms.dense(rerun.shown.cells)[:, first:]
+    assert not tally.highs
+    return found
+
+
+def beside_the_bureau(homes, level, states, replicates):
+    """A row for each line of each kind of table, with our RMSE over all geographies, and the Bureau's."""
+    kinds = {name: own for name, own in (OF_HOMES if homes else OF_PEOPLE).items() if own[level == "county"]}
+    lines = [line for *_, own in kinds.values() for line in own]
+    production = households() if homes else dhc.detailed_persons()
+    releases = (
+        real_counties(own, homes, level) for own in ([[state] for state in states] if states else [None])
+    )
+    errors = np.hstack(
+        [errors_in(own, production, lines, replicates)[1 + (level == "county")] for own in releases]
+    )
+    return pd.DataFrame(
+        {
+            "kind": [name for name, (*_, own) in kinds.items() for _ in own],
+            "line": [" ".join(map(str, line.values())) for line in lines],
+            "ours": np.sqrt(np.mean(errors**2, axis=(0, 1))),
+            "bureau": [
+                one for own in kinds.values() for one in bureau_errors(own[level == "county"], len(own[2]))
+            ],
+        }
+    ).assign(ratio=lambda rows: rows["ours"] / rows["bureau"])
