@@ -65,7 +65,7 @@ class MadeState:
     """`blocks` has the header's codes, `occupied`, `vacant`, and any types of group quarters."""
 
     def __init__(self, code, blocks, cells, names=None):
-        self.code, self.names = code, names or {}
+        self.code, self.cells, self.names = code, cells, names or {}
         blocks = blocks.reset_index(drop=True).assign(BLKGRP=lambda b: b["BLOCK"].str[0])
         self.blocks = blocks.assign(**{name: none for name, none in NONE.items() if name not in blocks})
         kinds = blocks.reindex(columns=HHGQ[1:], fill_value=0).to_numpy()
@@ -73,32 +73,37 @@ class MadeState:
         homes = blocks[["occupied", "vacant"]].to_numpy()
         others = np.column_stack([homes.sum(1), homes, kinds.sum(1), held.sum(1), held, free.sum(1), free])
         people = sparse.csr_array(cells) @ sparse.csr_array(_lines_of_cells().astype(np.int32))
-        self._lines = sparse.hstack([people, sparse.csr_array(others)], format="csr").astype(np.int32)
+        self.lines = sparse.hstack([people, sparse.csr_array(others)], format="csr").astype(np.int32)
 
-    def level(self, summary_level):
-        """Its header's rows, and a sparse matrix of their `VARIABLES`."""
-        fields, blocks = SUMMARY_LEVELS[summary_level], self.blocks
+    def members(self, summary_level):
+        """Its header's rows, and a sparse matrix of their blocks."""
+        fields, blocks = (SUMMARY_LEVELS | {"871": ["ZCTA"]})[summary_level], self.blocks
         if summary_level in ("155", "160", "280", "320", "700", "970"):
             own = fields[summary_level == "700"]
             blocks = blocks[blocks[own] != NONE[own]]
         codes = sum((blocks[field] for field in fields), pd.Series(self.code, blocks.index, str))
         geocodes, firsts, owners = np.unique(codes.to_numpy(str), return_index=True, return_inverse=True)
-        rows = blocks.iloc[firsts][list(FIELDS) if summary_level == "750" else fields].assign(
-            GEOCODE=geocodes
-        )
+        every = blocks.columns.intersection([*FIELDS, "ZCTA"])
+        rows = blocks.iloc[firsts][every if summary_level == "750" else fields].assign(GEOCODE=geocodes)
         names = [
             self.names.get((summary_level, code[2:]), f"Area {summary_level} {code}") for code in geocodes
         ]
-        if summary_level in ("040", "140", "750"):
+        if summary_level in ("040", "140", "750", "871"):
             words = {
                 "140": lambda code: f"Census Tract {int(code[5:]) / 100:g}",
                 "750": lambda code: f"Block {code[-4:]}",
+                "871": lambda code: f"ZCTA5 {code[2:]}",
             }
             names = [words.get(summary_level, STATES.get)(code) for code in geocodes]
         members = sparse.csr_array(
             (np.ones(len(owners), np.int32), (owners, blocks.index)), (len(rows), len(self.blocks))
         )
-        return rows.assign(SUMLEV=summary_level, NAME=names).reset_index(drop=True), members @ self._lines
+        return rows.assign(SUMLEV=summary_level, NAME=names).reset_index(drop=True), members
+
+    def level(self, summary_level):
+        """Its header's rows, and a sparse matrix of their `VARIABLES`."""
+        rows, members = self.members(summary_level)
+        return rows, members @ self.lines
 
     def table(self, summary_level):
         """As the Census API gives it."""
@@ -107,32 +112,37 @@ class MadeState:
         named = pd.DataFrame({"GEO_ID": prefix + rows["GEOCODE"], "NAME": rows["NAME"]})
         return named.join(pd.DataFrame(lines.toarray(), columns=VARIABLES))
 
-    def zip(self):
-        rows, lines = zip(*map(self.level, SUMMARY_LEVELS), strict=True)
-        rows, lines = pd.concat(rows, ignore_index=True).fillna(""), sparse.vstack(lines, format="csc")
+    def header(self, rows, lines):
+        """Its fields, by their numbers."""
         postal, records = POSTAL_CODES[self.code], [f"{number + 1:07}" for number in range(len(rows))]
         header = {0: "PLST", 1: postal, 2: rows["SUMLEV"], 3: "00", 4: "00", 5: "000", 6: "00", 7: records}
         header |= {8: rows["SUMLEV"] + "0000US" + rows["GEOCODE"], 9: rows["GEOCODE"], 12: self.code}
         header |= {number: rows[field] for field, number in FIELDS.items()}
-        kinds = r" (County|city|village|township|Metro Area \(part\))$|^(Census Tract|Block) "
+        kinds = r" (County|city|village|township|Metro Area \(part\))$|^(Census Tract|Block|ZCTA5) "
         header |= {86: rows["NAME"].str.replace(kinds, "", regex=True), 87: rows["NAME"], 88: "S"}
-        header |= {90: lines[:, [0]].toarray().ravel(), 91: lines[:, [288]].toarray().ravel(), 96: "99999"}
-        files = {"geo": [header.get(number, "") for number in range(97)]}
-        for number, span in enumerate((range(144), range(144, 291), range(291, 301)), 1):
-            counts = (lines[:, [line]].toarray().ravel() for line in span)
-            files[f"0000{number}"] = ["PLST", postal, "000", f"0{number}", records, *counts]
-        packed = io.BytesIO()
-        with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            for name, columns in files.items():
-                arrays = [
-                    pa.repeat(own, len(rows)) if isinstance(own, str) else pa.array(own) for own in columns
-                ]
-                options = pyarrow.csv.WriteOptions(include_header=False, delimiter="|", quoting_style="none")
-                pyarrow.csv.write_csv(
-                    pa.table(arrays, list(map(str, range(len(arrays))))), text := io.BytesIO(), options
-                )
-                archive.writestr(f"{postal.lower()}{name}2020.pl", text.getvalue().decode().encode("latin-1"))
+        people, homes = (lines[:, [line]].toarray().ravel() for line in (0, 288))
+        return header | {90: people, 91: homes, 96: "99999"}
+
+    def zip(self):
+        rows, lines = zip(*map(self.level, SUMMARY_LEVELS), strict=True)
+        rows, lines = pd.concat(rows, ignore_index=True).fillna(""), sparse.vstack(lines, format="csc")
+        postal, header = POSTAL_CODES[self.code], self.header(rows, lines)
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            write_member(archive, f"{postal.lower()}geo2020.pl", [header.get(n, "") for n in range(97)])
+            for number, span in enumerate((range(144), range(144, 291), range(291, 301)), 1):
+                counts = (lines[:, [line]].toarray().ravel() for line in span)
+                keys = ["PLST", postal, "000", f"0{number}", header[7]]
+                write_member(archive, f"{postal.lower()}0000{number}2020.pl", [*keys, *counts])
         return packed.getvalue()
+
+
+def write_member(archive, name, columns):
+    """A column that is one text has it in every row."""
+    rows = next(len(own) for own in columns if not isinstance(own, str))
+    arrays = [pa.repeat(own, rows) if isinstance(own, str) else pa.array(own) for own in columns]
+    options = pyarrow.csv.WriteOptions(include_header=False, delimiter="|", quoting_style="none")
+    pyarrow.csv.write_csv(pa.table(arrays, list(map(str, range(len(arrays))))), text := io.BytesIO(), options)
+    archive.writestr(name, text.getvalue().decode().encode("latin-1"))
 
 
 def address(code):

@@ -62,14 +62,14 @@ def statistic(
     if first.rows > max_rows:
         message = f"the table would have {first.rows:,} rows, and max_result_rows is {max_rows:,}."
         raise LimitError.at("level", f"{message} Choose a higher level, or name the `columns` that you need.")
-    labels = _labels(job, first)
+    labels = _labels(job, first, bool(columns))
     for column, query in queries.items():
         if query.has_chance:
             message = "a function sees the privacy noise alone. Remove this, and return your own `std_error`."
             raise InputError.at(f"{query.place}.rate.events", message)
         if column in labels.column_names:
             raise InputError.at(query.place, "the table has a column of this name already. Choose another.")
-        if query is not first and not _labels(job, query).equals(labels):
+        if query is not first and not _labels(job, query, True).equals(labels):
             message = "this has other geographies or categories than the first column."
             raise InputError.at(query.place, f"{message} Give `level` and `by` once, outside `columns`.")
 
@@ -177,9 +177,10 @@ def _compiled(
     return queries
 
 
-def _labels(job: KeptJob, query: CompiledQuery) -> pa.Table:
-    """Each row's `geography`, its code at each level, and its categories."""
+def _labels(job: KeptJob, query: CompiledQuery, is_column: bool) -> pa.Table:
+    """Each row's `geography`, its code at each level, and its categories. A column names its one variable."""
     axes, places = axis_names([query]), query.places
+    axes = [name for name in axes if not (is_column and query.width == 1 and name == "variable")]
     whole = query.piece(slice(0, len(places)), np.arange(query.width))
     _, _, geographies, *categories = label_columns(whole, axes)
     levels = () if places.level == AREA else job.release.tree.levels[1 : max(places.terms) + 1]

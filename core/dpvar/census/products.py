@@ -1,7 +1,7 @@
 """The Census Bureau's products and their tables. Several have a table P2, each with its own meaning."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from dpvar.census.shells import ITERATIONS, Conditions, Partition, read_shells
 from dpvar.census.vocabulary import COMBINED, HHGQ, HISPANIC, RACES, SEVEN_RACES, URBAN_RURAL, age_bands
@@ -124,25 +124,35 @@ DHC_RACE_TABLES = ("P8", "P9", "P10", "P11")
 _MEDIANS = "Send the same table of P12, or better of PCT12, and ask for the median of `age`."
 
 
+_UNLIKE = "its errors can be half or twice those that the Bureau measured, so it gives none."
+UNFAITHFUL = {
+    (AGE_PRESET, "relationship"): f"For relationships, {_UNLIKE} See tables P15, P16, P18 and P20.",
+    (TENURE_PRESET, "age"): f"For the householder's age, {_UNLIKE} See tables H4, H12 and P20.",
+    (TENURE_PRESET, "oldest"): f"For households by age, {_UNLIKE} Table P20 has those of 65+ who live alone.",
+}
+"""Each preset's attributes that are refused, and why."""
+
+
 def _from_shells() -> dict[tuple[Product, str], CensusTable]:
     tables = {}
     for name, shell in read_shells().items():
-        preset, partitions = (
-            TENURE_PRESET if "occupancy" in shell.confined else AGE_PRESET,
-            shell.partitions(),
+        preset = TENURE_PRESET if "occupancy" in shell.confined else AGE_PRESET
+        parts = (shell.conditions[line - 1] for own in shell.sums.values() for line in own)
+        attributes = {attribute for own in (shell.confined, *parts) for attribute in own}
+        refusal = "".join(UNFAITHFUL.get((preset, attribute), "") for attribute in attributes)
+        table = CensusTable(
+            shell.subject,
+            shell.universe,
+            len(shell.conditions),
+            shell.sums,
+            None if refusal else preset,
+            () if refusal else shell.partitions(),
+            about=refusal,
+            conditions=shell.conditions,
         )
         for letter in shell.letters:
-            tables[DHC, name + letter] = CensusTable(
-                shell.subject,
-                shell.universe,
-                len(shell.conditions),
-                shell.sums,
-                preset,
-                partitions,
-                {**shell.confined, **ITERATIONS.get(letter, {})},
-                conditions=shell.conditions,
-                base=name if letter else None,
-            )
+            confined = {**shell.confined, **ITERATIONS.get(letter, {})}
+            tables[DHC, name + letter] = replace(table, confined=confined, base=name if letter else None)
     return tables
 
 

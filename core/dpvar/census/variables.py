@@ -13,14 +13,16 @@ from dpvar.census.words import RACE_WORDS, in_words
 _NAME = re.compile(r"(?P<table>[A-Z]+\d+[A-Z]{0,2})_(?P<line>\d{3})N?")
 _RACE_SUMS = ("One", "Two or more", "Two", "Three", "Four", "Five", "Six")
 
-NAMED_TABLES: dict[str, CensusTable] = {
+DEFINED_TABLES: dict[str, CensusTable] = {
     name: table
     for product in (PL, DHC)
     for (own, name), table in TABLES.items()
-    if own is product and table.preset and (product is PL or (PL, name) not in TABLES)
+    if own is product and (table.preset or table.conditions) and (product is PL or (PL, name) not in TABLES)
     if not any(URBAN_RURAL in labels for lines in table.partitions for labels in lines.values())
 }
-"""Those that a query can name. Where two products use one number, it is the redistricting file's."""
+"""Those whose lines are sums of the Bureau's cells. P1 to P5 and H1 are the redistricting file's."""
+NAMED_TABLES = {name: table for name, table in DEFINED_TABLES.items() if table.preset}
+"""Those that a query can name. The others only narrow a completion."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Line:
     @property
     def of_homes(self) -> bool:
         """Whether it counts housing units or households, and not people."""
-        return NAMED_TABLES[self.table].preset in HOUSING_PRESETS
+        return DEFINED_TABLES[self.table].preset in HOUSING_PRESETS
 
     @property
     def whom(self) -> Hashable:
@@ -66,14 +68,14 @@ def line_named(name: str) -> Line:
 
 @cache
 def lines_of(name: str) -> list[Line]:
-    table = NAMED_TABLES[name]
-    make = _line if table.partitions else _race_line
+    table = DEFINED_TABLES[name]
+    make = _line if table.partitions or table.conditions else _race_line
     return [make(f"{name}_{number:03}N", table, number) for number in range(1, table.lines + 1)]
 
 
 def title_of(name: str) -> str:
     """Such as "Sex by age (Black or African American alone)"."""
-    table = NAMED_TABLES[name]
+    table = DEFINED_TABLES[name]
     within = [table.universe] * (table.universe != "everyone")
     within += [in_words(ITERATIONS[name.removeprefix(table.base)])] if table.base else []
     return table.subject[0].upper() + table.subject[1:] + f" ({'; '.join(within)})" * bool(within)

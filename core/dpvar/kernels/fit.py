@@ -25,13 +25,14 @@ def fit_records(
     options: Ints,
     weights: Floats,
     labels: Ints,
+    ranks: Ints,
     origins: Ints,
     excess: Ints,
 ) -> None:
     """Changes each record's `chosen` option, one of `options[starts[l]:starts[l + 1]]` for its list l.
 
     In layer t, option o of a record in leaf g counts at `excess[origins[g, t] + labels[o, t]]`. `excess`
-    starts as the negative of what was published.
+    starts as the negative of what was published. A line with too many costs `ranks[t]`.
     """
     layers = labels.shape[1]
     for i in range(len(chosen)):
@@ -55,7 +56,7 @@ def fit_records(
         for i in waiting[:count]:
             own, origin, cost = chosen[i], origins[leaves[i]], 0
             for t in range(layers):
-                cost += excess[origin[t] + labels[own, t]] > 0
+                cost += ranks[t] * (excess[origin[t] + labels[own, t]] > 0)
             if cost == 0:
                 continue
             for t in range(layers):
@@ -67,7 +68,7 @@ def fit_records(
                     own_weight = weights[place]
                     continue
                 for t in range(layers):
-                    full += excess[origin[t] + labels[option, t]] >= 0
+                    full += ranks[t] * (excess[origin[t] + labels[option, t]] >= 0)
                     if full > least:
                         break
                 if full <= least:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, offsets
+from dpvar.census.standard import standard_people
 from dpvar.errors import InputError, LimitError, suggestion
 from dpvar.queries.numbers import Matched, own_numbers
 from dpvar.queries.places import Places
@@ -242,7 +243,7 @@ class _Builder:
     def rate(self, rate: Rate) -> Cells:
         margin, weights = self.counted, np.ones(1)
         if rate.standard is not None:
-            place, standard = f"{self.place}.rate.standard", rate.standard.population
+            place, standard = f"{self.place}.rate.standard", rate.standard.population or {}
             margin = self.split(rate.standard.attribute, place)
             strata = margin.axes[-1]
             for label in (label for label in standard if label not in strata.categories):
@@ -252,10 +253,12 @@ class _Builder:
                 raise InputError.at(f"{place}.population", message)
             codes = category_codes(margin.axes, len(margin.axes) - 1, margin.rows[margin.rows >= 0])
             margin = margin.narrowed({strata.name: np.isin(range(len(strata.categories)), codes)})
-            for label in (label for label in margin.axes[-1].categories if label not in standard):
+            bands = margin.axes[-1].categories
+            standard = standard or {band: standard_people(band, f"{place}.attribute") for band in bands}
+            for label in (label for label in bands if label not in standard):
                 message = f'there is no number for "{label}". Add it, or leave that group out with `where`.'
                 raise InputError.at(f"{place}.population", message)
-            weights = np.array([standard[label] for label in margin.axes[-1].categories], float)
+            weights = np.array([standard[label] for label in bands], float)
             if not weights.any():
                 message = "the standard has nobody in the categories that the query counts. Correct it."
                 raise InputError.at(f"{place}.population", message)

@@ -91,6 +91,7 @@ def _sentence(query: Query) -> str:
     if query.rate is not None:
         standard = query.rate.standard
         how = f", directly standardised by {standard.attribute}" if standard else ""
+        how += " to the 2000 US standard population" * bool(standard and not standard.population)
         how += ", with the chance variation of the events" * (query.rate.events == "poisson")
         return f'The rate of "{query.rate.numerator.column}" per {query.rate.per:,.10g} in {counted}{how}.'
     return f"{_capital(counted)}{f', by {_by(query.by)}' if query.by else ''}."

@@ -85,14 +85,17 @@ class Standard(Spec):
 
     attribute: Name
     """The attribute or recode whose categories are the strata, such as age."""
-    population: Annotated[
-        dict[str, Annotated[Number, Field(ge=0, le=LARGEST_NUMBER)]], Field(min_length=1, max_length=1000)
-    ]
-    """The standard's people, or its share of them, in each category that the query counts."""
+    population: (
+        Annotated[
+            dict[str, Annotated[Number, Field(ge=0, le=LARGEST_NUMBER)]], Field(min_length=1, max_length=1000)
+        ]
+        | None
+    ) = None
+    """The standard's people, or its share of them, in each category. By default, the 2000 US standard's."""
 
     @model_validator(mode="after")
     def _check_total(self) -> Self:
-        if not any(self.population.values()):
+        if self.population and not any(self.population.values()):
             raise refusal("population", "these are all zero. Give the standard's people in each category.")
         return self
 

@@ -39,7 +39,8 @@ def upload(geography, attributes="none", **fields):
 
 
 def draw(release, seed=0):
-    return build_mechanism(release).completion.draw(np.random.default_rng(seed))
+    [rerun] = build_mechanism(release).reruns
+    return rerun.completion.draw(np.random.default_rng(seed), rerun.stages[-1])
 
 
 @pytest.mark.parametrize("top_level", [None, "first"])
@@ -47,7 +48,7 @@ def draw(release, seed=0):
 @pytest.mark.parametrize("geography", GEOGRAPHIES)
 def test_a_completion_adds_up_exactly_to_the_upload(geography, attributes, top_level):
     release = upload(geography, attributes, top_level=top_level and GEOGRAPHIES[geography][1][0])
-    table, cell_map = draw(release), build_mechanism(release).completion.cell_map
+    table, cell_map = draw(release), build_mechanism(release).reruns[0].shown.cell_map
     leaves, cells = table.pieces.leaf[table.entries.rows], cell_map[table.entries.cells]
     own, sums = (leaves >= 0) & (cells >= 0), np.zeros((len(release.counts[-1]), release.schema.size))
     np.add.at(sums, (leaves[own], cells[own]), table.entries.values[own])

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from dpvar.errors import InputError
-from dpvar.mechanisms.census.presets.dhc import AGES
 from dpvar.summary import summarize
 from tests.dhc_checks import DHC, H1, H4, TENURE, guernsey_ages, illinois_occupancy, illinois_tenure
 from tests.downloads import PL94, pooled, rows_of
@@ -103,7 +102,7 @@ def test_a_median_age_and_a_dependency_ratio_need_no_edges_or_recodes():
 
 
 def test_a_table_of_the_young_alone_is_not_taken_for_everyone():
-    release = ages(AGES[:20], [25] * 20, DHC | {"universe": {"age": ["0-19"]}})
+    release = ages([str(year) for year in range(20)], [25] * 20, DHC | {"universe": {"age": ["0-19"]}})
     assert release.schema.shape == (2, 20)
     [row] = rows_of(release, [{"name": "young", "level": "state"}], 5).itertuples()
     assert row.std_error > 0

@@ -58,7 +58,7 @@ def test_a_zero_of_some_people_is_exact_only_where_nobody_can_live(mechanism, le
     for column in ({"gq_population": [0, 25, 0, 0]}, {"population": [0, 25, 0, 90]}):
         release = totals(mechanism, counts, leaves, housing_units=housing, **column)
         assert exact_zeros(release) == [True, False, False, False]
-        assert build_mechanism(release).completion.people[1] == 25
+        assert build_mechanism(release).reruns[0].completion.people[1] == 25
 
 
 def test_a_block_that_may_have_unseen_group_quarters_is_not_given_a_certain_zero():
@@ -78,7 +78,7 @@ def test_the_rest_of_a_county_has_its_group_quarters_in_a_few_facilities(hhgq):
     """Residents of every type in every drawn tract would draw people out of the uploaded ones."""
     leaves = [f"17/031/{tract:04}00" for tract in range(1, 41)]
     counts = np.full((40, *map(len, hhgq.values())), 50)
-    completion = build_mechanism(make_release(P5, counts, leaves, None, hhgq)).completion
+    completion = build_mechanism(make_release(P5, counts, leaves, None, hhgq)).reruns[0].completion
     present = []
     for seed in range(8):
         table = completion.draw(np.random.default_rng(seed))

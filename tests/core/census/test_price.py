@@ -38,7 +38,7 @@ def test_a_plan_draws_nothing(monkeypatch, mechanism, fields):
 )
 def test_the_priced_number_of_blocks_is_near_the_number_drawn(level, count, people, fields):
     release = made_up(level, count, people, **fields)
-    completion = build_mechanism(release).completion
+    completion = build_mechanism(release).reruns[0].completion
     *_, blocks = extent(completion.frame, completion.people, release.census.lacking)
     drawn = [(completion.draw(np.random.default_rng(seed)).pieces.floor == BLOCK).sum() for seed in range(4)]
     assert 0.6 < blocks.count @ blocks.children / np.mean(drawn) < 1.6

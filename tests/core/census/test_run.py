@@ -113,7 +113,7 @@ def test_a_nation_that_is_run_by_regions_has_the_same_errors(monkeypatch, name, 
     release = make_release(PL94 | {"name": name}, counts, leaves, None, attributes, top_level=top_level)
     at_once = replicates_of(release, runs)
     monkeypatch.setattr("dpvar.mechanisms.census.completion.REGION_PIECES", 3)
-    assert len(list(build_mechanism(release).completion.regions())) == 4
+    assert len(list(build_mechanism(release).reruns[0].completion.regions())) == 4
     nation, states, counties = replicates_of(release, runs).values()
     assert (states.sum(axis=2) == 120_000).all()
     assert np.array_equal(counties.reshape(runs, 4, 3, -1).sum(axis=2), states)

@@ -185,3 +185,5 @@ PEOPLE_PER_TRIBAL_PART = 15_000
 
 # For the quick run of sex by age. Fitted to the detailed run, and to no error of the Bureau's.
 CELLS_IN_ONE = 8  # The Bureau's cells in one of ours: single ages get the error that 126 races give them.
+# Rounding the Bureau's cells gives n people of one sex and age a variance of this, times n to this.
+ROUNDING_VARIANCE, ROUNDING_POWER = 0.2, 0.55

@@ -5,7 +5,7 @@ The constants were fitted to the cases of `python -m benchmarks.census_costs --f
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -40,6 +40,16 @@ LINEARISED_COMPLETIONS = 4
 _ROOT_WEIGHT = 10
 _LUCKIEST = 3
 """How many times its mean size one drawn county or tract can well have."""
+_SIZES = np.linspace(0, 24, 49)
+
+
+@lru_cache(16)
+def _usually_filled(production: Production, stage: Stage) -> Floats:
+    """How many of a stage's cells hold anyone, against `_SIZES`. Cells of nearly one share go together."""
+    shares = sums_by(stage.of_cell + 1, production.rates / production.rates.sum())[1:]
+    counts, edges = np.histogram(np.log(shares[shares > 0]), 400)
+    expected = np.outer(np.expm1(_SIZES) / const.PEOPLE_PER_UNIT, np.exp((edges[1:] + edges[:-1]) / 2))
+    return np.asarray(-np.expm1(-expected) @ counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,13 +147,9 @@ class Workload:
     @cached_property
     def _filling(self) -> tuple[Floats, Floats]:
         """Filled cells against log(1 + people), for households at national rates, or as the upload is."""
-        sizes, rates = np.linspace(0, 24, 49), self.production.rates
-        shares = np.concatenate(
-            [sums_by(stage.of_cell + 1, rates / rates.sum())[1:] for stage in self.stages]
-        )
-        filled = -np.expm1(-np.outer(np.expm1(sizes) / const.PEOPLE_PER_UNIT, shares)).sum(axis=1)
+        sizes, filled = _SIZES, sum(_usually_filled(self.production, stage) for stage in self.stages)
         usual = np.interp(np.log1p(self.completion.people), sizes, filled).sum() + 1
-        return sizes, np.minimum(filled * max(len(self.release.counts[-1].cells) / usual, 1), len(shares))
+        return sizes, np.minimum(filled * max(len(self.release.counts[-1].cells) / usual, 1), self._cells)
 
     @property
     def _cells(self) -> int:

@@ -6,6 +6,7 @@ and then fits the result to whatever published lines that step can tell apart.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Detail:
         self._typed = production.types[self._cells] * np.int64(width) + groups
         self.by_type = sums_by(self._typed, production.rates[self._cells], production.type_count * width)
         """The nation's share in each type of quarters, and within it each group."""
-        self._steps: list[_Step] = []
+        self._steps = cache(self._first_steps)
 
     def housed(self, rng: np.random.Generator, entries: Entries, leaves: Ints) -> Entries:
         """Entries by type and group, with their types fitted to the published lines."""
@@ -64,8 +65,7 @@ class Detail:
         household: float,
     ) -> Entries:
         """From types and groups to cells, of which only what so many steps decide is to be relied on."""
-        for number in range(steps):
-            step = self._step(number)
+        for step in self._steps(steps):
             each = (len(step.options.starts) - 1) // step.mixes
             lists = mix[entries.rows] % step.mixes * each + entries.cells
             shared = step.options.share(rng, entries.values, lists, household if step.mixes > 1 else 1)
@@ -73,23 +73,27 @@ class Detail:
             entries = fitted(rng, entries, lists[shared.rows], step.options, leaves, step.layers)
         return Entries(entries.rows, step.cells[entries.cells], entries.values)
 
-    def _step(self, number: int) -> _Step:
-        if number == len(self._steps):
-            self._steps.append(self._next(self._production.steps[number][self._cells]))
-        return self._steps[number]
-
-    def _next(self, codes: Ints) -> _Step:
-        production, last = self._production, self._steps[-1:]
-        earlier, count = (last[0].classes, len(last[0].cells)) if last else (self._typed, len(self.by_type))
-        _, firsts, classes = np.unique(earlier * np.int64(codes.max() + 1) + codes, True, True)
-        parents, weights = earlier[firsts], sums_by(classes, production.rates[self._cells])[None]
-        if "race" in production.views and all(step.mixes == 1 for step in self._steps):
-            races = production.views["race"].of_cell[self._cells]
-            if np.array_equal(races[firsts][classes], races):
-                weights = mixes(production, self._cells, classes)
-        lists = np.add.outer(np.arange(len(weights)) * count, parents).ravel()
-        options = Lists.of(
-            len(weights) * count, lists, np.tile(np.arange(len(firsts)), len(weights)), weights.ravel()
-        )
-        layers = [layer.on_classes(self._cells, classes, firsts) for layer in self._layers]
-        return _Step(classes, self._cells[firsts], len(weights), options, telling_layers(layers, parents))
+    def _first_steps(self, count: int) -> list[_Step]:
+        production, steps, divided = self._production, list[_Step](), []
+        for codes in (own[self._cells] for own in production.steps[:count]):
+            earlier, size = (
+                (steps[-1].classes, len(steps[-1].cells)) if steps else (self._typed, len(self.by_type))
+            )
+            _, firsts, classes = np.unique(earlier * np.int64(codes.max() + 1) + codes, True, True)
+            parents, weights = earlier[firsts], sums_by(classes, production.rates[self._cells])[None]
+            if "race" in production.views and all(step.mixes == 1 for step in steps):
+                races = production.views["race"].of_cell[self._cells]
+                if np.array_equal(races[firsts][classes], races):
+                    weights = mixes(production, self._cells, classes)
+            lists = np.add.outer(np.arange(len(weights)) * size, parents).ravel()
+            every = np.tile(np.arange(len(firsts)), len(weights))
+            options = Lists.of(len(weights) * size, lists, every, weights.ravel())
+            steps.append(_Step(classes, self._cells[firsts], len(weights), options, []))
+            divided.append(parents)
+        # From the last step back, since a step has far fewer classes than the next.
+        layers, finer = self._layers, (self._cells, classes, firsts)
+        for step, parents in zip(steps[::-1], divided[::-1], strict=True) if layers else ():
+            layers = [layer.on_classes(*finer) for layer in layers]
+            step.layers.extend(telling_layers(layers, parents))
+            finer = np.arange(len(parents)), parents, np.unique(parents, return_index=True)[1]
+        return steps

@@ -45,17 +45,15 @@ class CensusRun:
         self.reruns = [Rerun(release, shown) for shown in shown_in(release)]
         """That of the release's own attributes comes first."""
         spec, levels = release.mechanism, release.tree.levels
-        depths, is_sparse = (
-            range(len(levels)),
-            any(one.production.stages[-1].is_sparse for one in self.reruns),
-        )
+        depths, lasts = range(len(levels)), [one.production.stages[-1] for one in self.reruns]
+        is_rounded = any(last.is_sparse or last.rounded_within is not None for last in lasts)
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,
             gaussian=False,
             sparse=spec.nonnegative,
             alike_depths=depths,
-            rough_depths=depths[sum(level in (ROOT, "state") and not is_sparse for level in levels) :],
+            rough_depths=depths[sum(level in (ROOT, "state") and not is_rounded for level in levels) :],
             uneven_depths=tuple(d for d in depths if levels[d] not in _ON_THE_SPINE),
             exact_margins=self._exact_totals(),
         )

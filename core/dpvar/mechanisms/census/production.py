@@ -77,6 +77,8 @@ class Stage:
     """For one that only splits an earlier stage's cells, each by itself: that stage's `of_cell`."""
     is_sparse: bool = False
     """Whether it has far more cells than anyone fills, and too many to linearise."""
+    rounded_within: Ints | None = None
+    """Where each cell stands for many of the Bureau's: its row in the margin that their rounding keeps."""
 
     def through(self, cells: Ints) -> Self:
         """For a finer run, each of whose cells is in one of this one's."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from dpvar.arrays import Bools, Floats, Ints, batches, offsets, one_hot
-from dpvar.census.variables import NAMED_TABLES, Line, finest_lines
+from dpvar.census.variables import DEFINED_TABLES, Line, finest_lines
 from dpvar.kernels.fit import fit_records
 from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.shares import Entries, Lists
@@ -60,7 +60,7 @@ def layers_of(
     given = {(line.table, line.number) for line in lines}
     families: dict[str, list[int]] = {}
     for i, line in enumerate(lines):
-        table = NAMED_TABLES[line.table]
+        table = DEFINED_TABLES[line.table]
         if line.number not in table.sums or any(
             (line.table, n) not in given for n in finest_lines(table, line.number)
         ):
@@ -119,6 +119,9 @@ def fitted(
     order = np.argsort(leaves[entries.rows], kind="stable")
     firsts = np.searchsorted(leaves[entries.rows[order]], np.arange(len(layers[0].of_leaves) + 1))
     labels = np.column_stack([layer.labels for layer in layers]).astype(np.int16)
+    # One line of a block outweighs all of its tract's, or nobody could move once those were met.
+    geographies = np.array([layer.values.shape[0] for layer in layers])
+    ranks = len(layers) ** np.searchsorted(np.unique(geographies), geographies)
     rest = replace(entries, values=entries.values - counts)
     parts, cuts = [rest.take(rest.values != 0)], offsets(np.bincount(layers[-1].of_leaves))
     sizes = np.diff(cuts) * sum(layer.size for layer in layers) + 8 * np.diff(
@@ -132,18 +135,8 @@ def fitted(
         )
         homes = leaves[rows] - some.start
         origins, excess = _published([layer.part(some) for layer in layers], homes)
-        fit_records(
-            rng,
-            homes,
-            own_lists,
-            chosen,
-            options.starts,
-            options.options,
-            options.weights,
-            labels,
-            origins,
-            excess,
-        )
+        lists_of_options = options.starts, options.options, options.weights
+        fit_records(rng, homes, own_lists, chosen, *lists_of_options, labels, ranks, origins, excess)
         parts.append(Entries(rows, chosen, np.ones(len(rows))).added_up())
     return Entries.joined(parts)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.completion import Completed
 from dpvar.mechanisms.census.frame import STATE
 from dpvar.mechanisms.census.production import Stage
@@ -141,9 +142,25 @@ class SpineRun:
             held[STATE] = self._state_parts(key, replicate)
         limits = self._limits(held)
         return {
-            depth: keyed_nodes(depth, self.counts[depth], held[depth], *limits[depth], self.classes[depth])
+            depth: keyed_nodes(
+                depth, self._measured(key, replicate, depth), held[depth], *limits[depth], self.classes[depth]
+            )
             for depth in self.depths
         }
+
+    def _measured(self, key: int, replicate: int, depth: int) -> Histograms:
+        """The counts, plus the error of rounding the Bureau's finer cells, if this stage lacks those.
+
+        Every query of a node sees that error, so it passes into the node's output, and not its siblings' sum.
+        """
+        counts, within = self.counts[depth], self.stage.rounded_within
+        if within is None or not self.design.spec.integer or not len(counts.values):
+            return counts
+        variances = const.ROUNDING_VARIANCE * np.maximum(counts.values, 1) ** const.ROUNDING_POWER
+        errors = np.random.default_rng([key, replicate, depth]).normal(0, np.sqrt(variances))
+        rows = np.repeat(np.arange(len(counts)), counts.lengths) * (within.max() + 1) + within[counts.cells]
+        errors -= variances * np.bincount(rows, errors)[rows] / np.bincount(rows, variances)[rows]
+        return replace(counts, values=np.maximum(counts.values + errors, 0))
 
     @cached_property
     def split_states(self) -> tuple[Ints, Floats]:

@@ -7,7 +7,14 @@ from functools import lru_cache
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from dpvar.census.products import AGE_PRESET, HOUSING_PRESETS, PERSONS_PRESET, TENURE_PRESET, UNITS_PRESET
+from dpvar.census.products import (
+    AGE_PRESET,
+    HOUSING_PRESETS,
+    PERSONS_PRESET,
+    TENURE_PRESET,
+    UNFAITHFUL,
+    UNITS_PRESET,
+)
 from dpvar.census.shells import Conditions
 from dpvar.census.states import PUERTO_RICO
 from dpvar.census.variables import line_named
@@ -54,7 +61,7 @@ PRODUCTIONS: dict[str, CensusPreset] = {
     ),
     AGE_PRESET: CensusPreset(
         "The production run of the 2020 Demographic and Housing Characteristics file, for persons by sex, "
-        "age, origin, race and relationship. It is held to a replicate of the redistricting file, whose "
+        "age, origin, race and quarters. It is held to a replicate of the redistricting file, whose "
         "error it shares.",
         _STATES,
         _OF_PEOPLE[1:],
@@ -90,14 +97,16 @@ class Preset(BaseModel):
 def catalog() -> list[Preset]:
     """Each preset, as it expands for a complete upload."""
     found = [Preset(**census_1940.description())]
-    for name, own in PRODUCTIONS.items():
+    for name, about in PRODUCTIONS.items():
         preset = PresetSpec.model_validate({"type": "preset", "name": name})
-        stage = own.productions[-(name == AGE_PRESET)]().stages[own_stage(preset)]
+        stage = about.productions[-(name == AGE_PRESET)]().stages[own_stage(preset)]
         axes = [
-            AttributeSpec(name=one.name, categories=list(one.categories)) for one in stage.schema.attributes
+            AttributeSpec(name=one.name, categories=list(one.categories))
+            for own in stage.schema.attributes
+            for one in [pl94.PERSONS_SCHEMA.attributes[0] if own.name == "relationship" else own]
         ]
         fields = {"levels": list(LEVELS), "attributes": axes, "mechanism": _spelled(preset, stage, False)}
-        found.append(Preset(name=preset.name, description=own.description, **fields))
+        found.append(Preset(name=preset.name, description=about.description, **fields))
     return found
 
 
@@ -126,6 +135,9 @@ def completed_schema(preset: PresetSpec, schema: Schema, declared: list[bool]) -
     if preset.name not in PRODUCTIONS:
         return schema
     choices = PRODUCTIONS[preset.name].productions
+    for name in _categories(preset, schema):
+        if refusal := UNFAITHFUL.get((preset.name, name)):
+            raise InputError.at("attributes", f"dpvar has no errors by `{name}`. {refusal}")
     production = _smallest(choices if own_stage(preset) else choices[:1], [_categories(preset, schema)], True)
     return production.completed(schema, declared, preset.universe or {})
 

@@ -216,11 +216,14 @@ def _schema(**axes: Sequence[str]) -> Schema:
 
 @cache
 def quick_persons() -> Production:
-    """Sex by age alone."""
+    """Sex by age alone. The detail that it lacks matters only through its rounding."""
     (hhgq, sex, age, _, _), shares, redistricting, views = _persons(rates.sex_and_age(), _QUICK_AGES)
     schema = _schema(hhgq=HHGQ, sex=SEXES, age=_labels(_QUICK_AGES))
     cells = rows_of(schema, hhgq, sex, age)
-    stage = Stage(schema, cells, _quick_pass, "dhc", steps=2, tells=frozenset({"sex", "age", "voting_age"}))
+    residents, bands = np.divmod(np.arange(schema.size), len(_QUICK_AGES))
+    kept = 3 * residents + np.searchsorted(_MEASURED_AGES["age_group"], _QUICK_AGES, "right")[bands] - 1
+    tells = frozenset({"sex", "age", "voting_age"})
+    stage = Stage(schema, cells, _quick_pass, "dhc", steps=2, tells=tells, rounded_within=kept)
     return Production((persons_stage(redistricting), stage), views, shares, hhgq, (redistricting, cells))
 
 

@@ -4,8 +4,7 @@ Source: the Bureau's DAS_2020_DHC_Production_Code. Its second pass fits the hous
 by tenure and 183 types. Its third fits the householder's age and all the rest.
 
 Here the third holds all 183 types. The Bureau's code names only 99, without own children's ages, but with
-those
-its measured error for children under 6 would be three times what it is.
+those its measured error for children under 6 would be three times what it is.
 """
 
 from collections.abc import Callable, Mapping, Sequence
