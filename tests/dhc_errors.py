@@ -5,6 +5,7 @@ Each county's P1 to P5 and H1 are real. Its ages, relationships and households a
 
 from dataclasses import replace
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -15,6 +16,8 @@ from dpvar.assembly import assemble
 from dpvar.census.products import RACE_LINES
 from dpvar.census.variables import Line
 from dpvar.census.vocabulary import HHGQ
+from dpvar.mechanisms import build_mechanism
+from dpvar.mechanisms.census import presets
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.presets import dhc
 from dpvar.mechanisms.census.presets.households import households
@@ -24,6 +27,8 @@ from dpvar.mechanisms.census.shown import Shown
 from dpvar.mechanisms.census.solving import Solving
 from dpvar.mechanisms.census.upload import Upload
 from dpvar.mechanisms.interface import Diagnostics
+from dpvar.read.paths import source
+from dpvar.read.release import read_release
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
@@ -31,6 +36,7 @@ from dpvar.spec.release import ReleaseSpec
 from tests.downloads import read
 from tests.shared import shared
 
+ILLINOIS_DHC = "data/formats/il2020_dhc_tract_wide.csv.gz"
 _RELATIONS = ["householder", *dhc.RELATIONSHIPS[2:18]]
 _AGES = ["15-24", "25-34", "35-54", "55-64", "65+"]
 _RACES = ["white", "black", "aian", "asian", "nhpi", "other", "two_or_more"]
@@ -192,3 +198,23 @@ def beside_the_bureau(homes, level, states, replicates):
             ],
         }
     ).assign(ratio=lambda rows: rows["ours"] / rows["bureau"])
+
+
+@cache
+def illinois_p12():
+    """The real table, for every tract."""
+    release = {"mechanism": {"type": "preset", "name": "census-2020-dhc"}, "reading": {"tables": ["P12"]}}
+    return read_release(ReleaseSpec.model_validate(release), [source(shared(ILLINOIS_DHC))])
+
+
+def cell_errors(release, is_quick, replicates, levels):
+    """By level: its cells' errors in the quick or detailed run, of shape (replicates, places, cells)."""
+    with mock.patch.object(presets, "QUICK_LEVELS", release.tree.levels * is_quick):
+        run, size = build_mechanism(release := presets.expanded(release)), release.schema.size
+        needed = {
+            depth: np.arange(release.tree.size(depth)) for depth in map(release.tree.levels.index, levels)
+        }
+        found = {depth: -np.tile(release.counts[depth].dense(size), (replicates, 1, 1)) for depth in needed}
+        for block in run.run(1, range(replicates), needed, Diagnostics()):
+            found[block.depth][block.replicates.start, block.nodes] += block.histograms.dense(size)
+    return dict(zip(levels, found.values(), strict=True))
