@@ -39,6 +39,9 @@ class Annotation(TypedDict):
 StateItem: TypeAlias = str
 
 
+Table: TypeAlias = str
+
+
 AreaItem: TypeAlias = str
 
 
@@ -106,9 +109,6 @@ class CensusLine(TypedDict):
 
 
 Variable: TypeAlias = str
-
-
-Table: TypeAlias = str
 
 
 class CensusRelease(TypedDict):
@@ -800,6 +800,8 @@ class Reading(TypedDict):
     """A name for each column of the counts, where the file has no header."""
     product: NotRequired[Literal["pl", "dhc"] | None]
     """The 2020 census product, where the file leaves it open: the redistricting file (P.L. 94-171) or DHC."""
+    tables: NotRequired[list[Table] | None]
+    """The census tables to read, such as `["P12"]`, where the files have others that you do not need."""
     guesses: NotRequired[list[str] | None]
     """What a draft guessed. Each is repeated as a warning, until you have checked and removed it."""
 
@@ -954,8 +956,8 @@ class Standard(TypedDict):
 
     attribute: str
     """The attribute or recode whose categories are the strata, such as age."""
-    population: dict[str, float]
-    """The standard's people, or its share of them, in each category that the query counts."""
+    population: NotRequired[dict[str, float] | None]
+    """The standard's people, or its share of them, in each category. By default, the 2000 US standard's."""
 
 
 class Step(TypedDict):
@@ -1363,6 +1365,8 @@ class AnnotationSpec(TypedDict):
     """One state or several, such as IL, or `all`."""
     level: NotRequired[str | None]
     """A kind of geography, such as county, tract, place or voting_district, or a summary level's number."""
+    tables: NotRequired[list[Table]]
+    """DHC tables in which to look for renamed columns, such as P12."""
     sheet: NotRequired[str | None]
     """Which worksheet, if it has several."""
     format: NotRequired[Literal["csv", "xlsx", "parquet"] | None]
@@ -1431,6 +1435,8 @@ class Base(TypedDict):
     """A union: they must meet at least one of these, and count once however many they meet."""
     by: NotRequired[list[str] | None]
     """Those of the query's `by` that split this count too. Default: none for `share_of`, else all."""
+    variable: NotRequired[str | None]
+    """In place of all these: a line of any census table that the release has, such as H3_002N."""
 
 
 class Census(TypedDict):

@@ -1174,6 +1174,12 @@ export interface components {
              */
             level?: string | null;
             /**
+             * Tables
+             * @description DHC tables in which to look for renamed columns, such as P12.
+             * @default []
+             */
+            tables?: string[];
+            /**
              * Sheet
              * @description Which worksheet, if it has several.
              */
@@ -1300,6 +1306,11 @@ export interface components {
              * @description Those of the query's `by` that split this count too. Default: none for `share_of`, else all.
              */
             by?: string[] | null;
+            /**
+             * Variable
+             * @description In place of all these: a line of any census table that the release has, such as H3_002N.
+             */
+            variable?: string | null;
         };
         /**
          * Bound
@@ -3867,6 +3878,11 @@ export interface components {
              */
             product?: ("pl" | "dhc") | null;
             /**
+             * Tables
+             * @description The census tables to read, such as `["P12"]`, where the files have others that you do not need.
+             */
+            tables?: string[] | null;
+            /**
              * Guesses
              * @description What a draft guessed. Each is repeated as a warning, until you have checked and removed it.
              */
@@ -4453,11 +4469,11 @@ export interface components {
             attribute: string;
             /**
              * Population
-             * @description The standard's people, or its share of them, in each category that the query counts.
+             * @description The standard's people, or its share of them, in each category. By default, the 2000 US standard's.
              */
-            population: {
+            population?: {
                 [key: string]: number;
-            };
+            } | null;
         };
         /**
          * Step
