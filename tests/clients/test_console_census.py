@@ -77,7 +77,7 @@ def test_a_share_of_adults_is_of_adults_and_says_so(page, open_server, blocks):
     page.get_by_text("Count only some categories").click()
     field(page, "18 and over").check()
     field(page, "Hispanic or Latino").check()
-    page.get_by_label("Test if it is above").fill("50.8")
+    field(page, "Test if it is above, in percent").fill("50.8")
     button(page, "Add a question").click()
     second = page.get_by_role("group", name="Question 2")
     field(second, "Estimate").select_option("share")

@@ -328,5 +328,6 @@ def test_a_mean_is_called_one_and_a_rate_of_no_events_has_no_typical_error(page,
     expect(page.locator(".meaning")).to_contain_text("Total income, by town")
     field(page, "Question").select_option("c")
     expect(page.locator(".detail .facts")).to_contain_text(re.compile(r"\(RMSE\)\s*not known"))
+    assert float(page.locator(".histogram rect.bar").get_attribute("width").rstrip("%")) < 5
     check_screen(page, "no-events")
     assert ">not known<" in download(page, "Download the report").read_text()

@@ -44,7 +44,8 @@ export function Message({ text }: { text: string }) {
     const label = FIELDS.get(name) ?? (isFlag(name) && wording(name).label);
     return label ? `“${label}”` : <code>{name}</code>;
   };
-  const pieces = text.replace(new RegExp(`${API_PATH.source}: `), "").split(/`([^`]+)`/);
+  const own = text.replace(new RegExp(`${API_PATH.source}: `), "");
+  const pieces = (own === text ? own : capital(own)).split(/`([^`]+)`/);
   return <>{pieces.map((piece, i) => (i % 2 ? named(piece) : piece))}</>;
 }
 

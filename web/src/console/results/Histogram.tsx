@@ -7,7 +7,12 @@ import { Axis } from "./plot";
 import { bins, scale } from "./scales";
 
 export function Histogram({ values, row, share }: { values: number[]; row: types.Row; share: boolean }) {
-  const bars = bins(values, share ? ((row.upper ?? 0) - (row.lower ?? 0) || 0.01) / 40 : undefined);
+  const isWhole = !share && [row.lower ?? 0, row.upper ?? 0].every(Number.isInteger);
+  const neverVaried = values.every((value) => value === values[0]);
+  const bars = bins(
+    values,
+    share || (neverVaried && !isWhole) ? ((row.upper ?? 0) - (row.lower ?? 0) || 0.01) / 40 : undefined,
+  );
   const marks = [bars[0]!.from, bars.at(-1)!.to, row.lower, row.value, row.upper].filter((x) => x !== null);
   const on = scale(Math.min(...marks), Math.max(...marks), 5);
   const at = (value: number) => `${on.at(value)}%`;
