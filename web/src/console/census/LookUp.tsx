@@ -140,6 +140,7 @@ function OtherTable(props: { tables: CensusTable[]; value: string; onChange: (na
           label="Search the tables"
           type="search"
           placeholder="Such as vacant, or H1"
+          hint="Add a race or origin, as in “age Asian”, for a table of that group."
           value={search}
           onChange={setSearch}
         />

@@ -17,17 +17,23 @@ export const COMMON = [
   ["P12", "Age and sex", "In bands of about five years"],
   ["H1", "Homes", "Occupied and vacant"],
   ["H4", "Owners and renters", "Occupied homes, by tenure"],
+  ["P16", "Households", "Families, couples and people who live alone"],
   ["P5", "Group quarters", "Prisons, dormitories, nursing homes"],
 ] as const;
 
-/** Those with every word in their number or title, and then those with it in their lines. */
+/**
+ * Those with every word in their number or title, and then those with it in their lines. A table's repeats for
+ * each race, such as P12B, are left out where it is found itself.
+ */
 export function tablesFound(tables: CensusTable[], search: string): CensusTable[] {
   const words = search.split(/\s+/).map(termOf);
   const holds = (text: string) => words.every((word) => termOf(text).includes(word));
   const titled = ({ name, title }: CensusTable) => `${name} ${title}`;
   const inLines = (table: CensusTable) => table.lines.some(({ label }) => holds(`${titled(table)} ${label}`));
   const first = tables.filter((table) => holds(titled(table)));
-  return [...first, ...tables.filter((table) => !first.includes(table) && inLines(table))];
+  const found = [...first, ...tables.filter((table) => !first.includes(table) && inLines(table))];
+  const names = new Set(found.map(({ name }) => name));
+  return found.filter(({ name }) => /\d$/.test(name) || !names.has(name.replace(/\D+$/, "")));
 }
 
 /** A job of the kind `census` may also be of a whole state, with queries of its own. */
