@@ -56,7 +56,9 @@ def outcome(stack, request):
         assert "too little memory" not in reply.json()["detail"]
     if reply.status_code == 202:
         job = api.ended(reply.json())
-        assert job["status"] == "succeeded" or job["error"]["type"] == "mechanism-failed", job["error"]
+        # This server has no census files to fetch.
+        expected = "fetch-failed" if job["kind"] in ("census", "annotation") else "mechanism-failed"
+        assert job["status"] == "succeeded" or job["error"]["type"] == expected, job["error"]
     if reply.status_code in (201, 202) and "location" in reply.headers:
         api.expect(204, "DELETE", reply.headers["location"])
     return reply
