@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import bureau
+from tests.bureau_dhc import publish_both, village_state
 from tests.clients.console import button, check_screen, download, drop, field, job_shown, reach, table
 from tests.servers.stack import Stack
 
@@ -108,6 +109,31 @@ def test_another_table_is_found_by_its_words_and_given_for_each_tract(page, serv
     assert [(row["Tract"], int(row["Published"])) for row in table(page)] == list(
         zip(tracts["NAME"], tracts["H1_003N"], strict=True)
     )
+
+
+def test_a_table_of_the_dhc_is_found_among_its_repeats_and_cited(page, tmp_path):
+    def made_up(route):
+        route.continue_(post_data=route.request.post_data_json | {"test_data": True, "replicates": 6})
+
+    files = publish_both(tmp_path / "bureau", village_state())
+    with Stack(tmp_path, census_url=files, cache_dir=tmp_path / "cache") as stack:
+        stack.serve(workers=1)
+        page.route("**/v1/census/questions", made_up)
+        page.goto(stack.url)
+        expect(page.get_by_label("Owners and renters")).to_be_visible()
+        page.get_by_label("Another subject").check()
+        expect(field(page, "Table")).to_contain_text("H4:")
+        expect(field(page, "Table")).not_to_contain_text("H4B:")
+        field(page, "Search the tables").fill("tenure black")
+        field(page, "Table").select_option("H4B")
+        check_screen(page, "dhc-table")
+        look_up(page, "Alder County, WY")
+        expect(page.get_by_role("region", name="Estimates")).to_be_visible(timeout=180_000)
+        county = village_state().table("050", "H4B").iloc[0, 2:]
+        assert [row["Published"] for row in table(page)] == [f"{count:,}" for count in county]
+        check_screen(page, "dhc-place")
+        report = download(page, "Download the report").read_text()
+        assert "The data are table H4B of the 2020 Census&#39;s Demographic and Housing" in report
 
 
 def test_a_dropped_file_is_checked_and_comes_back_with_margins(page, server, tmp_path):
