@@ -96,10 +96,10 @@ class Territory:
             covered = inside.sum() + shapely.area(self.outlines[np.setdiff1d(held, edge)]).sum()
             is_cut = (inside > _SLIVER * sizes) & (inside < (1 - _SLIVER) * sizes)
             return edge[is_cut], bool(covered < (1 - _SLIVER) * shape.area)
-        if (sizes := self.square_metres) is None:
+        if self.square_metres is None:
             beyond = 0 if self._hull.contains(shape) else shape.difference(self._surroundings).area
             return held[:0], bool(beyond > _SLIVER * shape.area)
-        flat = shapely.transform(shape, self._flatten)
+        sizes, flat = self.square_metres, shapely.transform(shape, self._flatten)
         # Blocks that are cut make up for each other, but for the square root of their number.
         if (1 - _SLIVER) * flat.area <= sizes[held].sum() + np.linalg.norm(sizes[held]):
             return held[:0], False
@@ -109,7 +109,7 @@ class Territory:
     def _has_gap(self, flat: BaseGeometry, widths: Floats) -> bool:
         """Whether over a sliver of it is further from each leaf's point than that leaf is wide."""
         corners, (x, y) = np.reshape(flat.bounds, (2, 2)), self._flat_points.T
-        grid = np.stack(np.meshgrid(*np.linspace(*corners, _GRID).T), axis=-1).reshape(-1, 2)
+        grid = np.stack(np.meshgrid(*np.linspace(corners[0], corners[1], _GRID).T), axis=-1).reshape(-1, 2)
         inside = shapely.points(grid[shapely.contains_xy(flat, *grid.T)])
         (west, south), (east, north) = corners
         near = (x + widths > west) & (x - widths < east) & (y + widths > south) & (y - widths < north)
