@@ -26,6 +26,8 @@ kept <- dpvar_wait(dpvar_submit(list(release_id = stored$id, keep_replicates = T
 one <- dpvar_query(list(name = "q", level = "tract", geographies = "NA", where = list(group = "año")), kept, confidence = 0.5)
 stopifnot(one$value == 3, one$confidence == 0.5, attr(one, "job_id") == kept$id)
 stopifnot(dpvar_query(list(list(name = "all")), publication = "for-r")$value == 1396)
+share <- dpvar_query(list(name = "q", where = list(age = "child"), share_of = list()), publication = "for-r")
+stopifnot(abs(share$value - 313 / 1396) < 1e-12)
 refusal <- caught(dpvar_query(list(name = "q", level = "trakt"), kept$id))
 stopifnot(inherits(refusal, "dpvar_error"), refusal$status == 422, grepl("tract", conditionMessage(refusal)))
 

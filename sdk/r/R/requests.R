@@ -55,8 +55,13 @@ as_json <- function(body) {
 
 # R cannot tell one name from a list of one name, and JSON must.
 LISTS <- c("by", "categories", "geographies", "groups", "levels", "members", "variables", "within")
+# Nor an empty list from an empty object, which in `share_of` means everyone.
+OBJECTS <- c("grading", "minus", "ratio_to", "reading", "share_of", "where", "where_not")
 
 boxed <- function(value, name = "", parent = "") {
+  if (identical(value, list()) && name %in% OBJECTS) {
+    return(structure(list(), names = character()))
+  }
   if (is.list(value) && !is.data.frame(value)) {
     names <- if (is.null(names(value))) character(length(value)) else names(value)
     value[] <- Map(boxed, value, names, name)
