@@ -1,12 +1,15 @@
 """The census by name over HTTP, held against the library, which the command line calls."""
 
 import io
+import json
+import shutil
 
 import pandas as pd
 import pytest
 
 import dpvar
 from tests.bureau import publish, small_state
+from tests.bureau_dhc import publish_both, village_state
 from tests.by_name import NUMBERS, REPLICATES, asked
 from tests.servers.stack import WAIT, Stack
 
@@ -135,6 +138,67 @@ def test_a_state_stands_for_a_release_and_all_its_tables_are_kept(stack):
         file.write_bytes(bytes(file.stat().st_size))
     tracts = {"queries": [queries[1]]}
     assert "damaged" in stack.api.expect(500, "POST", f"{path}/queries", json=tracts)["type"]
+
+
+def test_damage_in_the_cache_does_not_pass_into_a_job(stack):
+    spec = {**STATE, "release": {"census_2020": "WY", "tables": ["H1"]}, "keep_replicates": True}
+
+    def tracts():
+        job = stack.api.ended(stack.api.submit(spec))
+        return stack.api.expect(200, "GET", f"/v1/jobs/{job['id']}/rows?level=tract&table=H1")["estimates"]
+
+    before = tracts()
+    [file] = stack.data.glob("census-2020/*-housing-*-003/replicates.arrow")
+    file.write_bytes(bytes(file.stat().st_size))
+    assert tracts() == before
+
+
+def test_one_publication_serves_the_dhc_too_with_no_files_to_read(tmp_path):
+    mirror = publish_both(tmp_path / "mirror", made := village_state())
+    runs = {"replicates": 2, "test_data": True}
+    with Stack(tmp_path, census_url=mirror, max_query_work=400_000) as stack:
+        stack.serve(workers=1)
+        stack.wait_for_slots(1)
+        # The job must take its own copy of what this leaves in the cache.
+        town = stack.api.rows(ask(stack, name="Oak Park, WY", table="P12", **runs))
+        release = {"census_2020": "WY", "tables": ["P1", "P12"]}
+        job = stack.api.ended(stack.api.submit({"release": release, "keep_replicates": True, **runs}))
+        stack.api.expect(200, "PUT", path := "/v1/publications/wy", json={"job_id": job["id"]})
+        visitor = stack.client(stack.api.expect(201, "POST", f"{path}/tokens")["token"])
+        for folder in (mirror, stack.data / "census-2020"):
+            shutil.rmtree(folder)
+
+        def rows(**query):
+            return visitor.expect(200, "GET", f"{path}/rows", params={"query": json.dumps(query)})[
+                "estimates"
+            ]
+
+        oak_park = {"level": "place", "geographies": ["5610000"]}
+        assert numbers(rows(**oak_park, table="P12")) == numbers(town)
+        [share] = rows(**oak_park, variables=["P12_002N"], share_of={"variable": "P1_001N"})
+        assert share["value"] == pytest.approx(town[1]["value"] / town[0]["value"])
+        for level in ("block", "tract", "zcta"):
+            found = rows(level=level, variables=["P12_026N"])
+            assert sum(row["value"] for row in found) == made.table("040", "P12")["P12_026N"].sum(), level
+        assert "tables" in visitor.expect(422, "GET", f"{path}/rows?table=H4")["detail"]
+
+        for heavy in ({"level": "block", "variables": ["P1_001N", "P5_001N"]}, {"level": "tract"}):
+            body = {"queries": [{"name": str(i), **heavy} for i in range(12)]}
+            assert rows(**heavy)
+            assert "too much" in visitor.expect(422, "POST", f"{path}/queries", json=body)["detail"]
+
+
+def test_a_question_is_held_to_the_cap_on_a_jobs_work(common_stack):
+    nation = {"state": "all", "level": "tract", "table": "P12"}
+    refusal = common_stack.api.expect(422, "POST", "/v1/census/questions", json=nation)
+    assert "DPVAR_MAX_JOB_CPU_SECONDS" in refusal["detail"]
+
+    def cost(**query):
+        body = {**STATE, "queries": [{"name": "q", **query}]}
+        return common_stack.api.expect(200, "POST", "/v1/job-plans", json=body)["cost"]["cpu_seconds"]
+
+    assert cost(level="county") == cost(level="tract", within=["56001"]) < cost(level="tract")
+    assert cost(level="tract") < cost(level="tract", table="P12")
 
 
 def test_a_file_comes_back_with_the_librarys_margins_and_its_slips_listed(stack):

@@ -56,6 +56,10 @@ class Allowance:
         work += int(closed_form_seconds(query, release, mechanism) * _WORK_PER_SECOND)
         self._spend(work, query.place)
 
+    def pay_for_lines(self, rows: int, replicates: int, place: str) -> None:
+        """For rows of census tables, before their queries are compiled."""
+        self._spend(_WORK_PER_QUERY + rows * (_WORK_PER_ROW + replicates), place)
+
     def pay_for_pool(self, pool: Tabulation, kept: Kept, place: str) -> None:
         """Once for each pool, since its result is remembered."""
         [(depth, terms)] = pool.places.terms.items()

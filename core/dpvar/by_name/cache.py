@@ -3,7 +3,7 @@
 import fcntl
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,12 +90,12 @@ class Cache:
                 found.append(Entry(path, sum(f.stat().st_size for f in path.iterdir()), path.stat().st_mtime))
         return sorted(found, key=lambda entry: entry.last_used)
 
-    def trim(self, spared: str = "") -> None:
-        """Down to the limit, but for the entries whose names start with `spared`, and for busy states."""
+    def trim(self, spared: Callable[[str], bool]) -> None:
+        """Down to the limit, but for the entries whose names are `spared`, and for busy states."""
         entries = self.entries()
         excess = sum(entry.size for entry in entries) - self.most_bytes
         for entry in entries:
-            if excess > 0 and not (spared and entry.path.name.startswith(spared)):
+            if excess > 0 and not spared(entry.path.name):
                 with suppress(BlockingIOError), self.lock(entry.state, wait=False):
                     self.drop(entry.path.name)
                     excess -= entry.size

@@ -212,7 +212,12 @@ class StateErrors:
                 )
                 for part in parts:
                     fetching.cache.keep(drafts / str(part), self._entry(stages, part, depth))
-        fetching.cache.trim(spared=self.state.key)
+        fetching.cache.trim(spared=self._is_in_hand)
+
+    def _is_in_hand(self, entry: str) -> bool:
+        """The state's entries, but for its reruns with another seed or number of replicates."""
+        is_other = "-seed" in entry and f"-seed{self._seed}-{self._count}-" not in entry
+        return entry.startswith(self.state.key) and not is_other
 
     def _fetch(self, stage: int, part: int, depth: int, nodes: Ints) -> Histograms:
         """What was damaged or cleared meanwhile is made again."""

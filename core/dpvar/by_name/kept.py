@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cache, lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -60,6 +60,16 @@ class _Run(KeptJob):
     def __init__(self, job: KeptJob, whole: "KeptCensus", **options: Any) -> None:
         super().__init__(job.source, **options)
         self._whole = whole
+        self._shared: Allowance | None = None
+
+    def spending(self, allowance: Allowance) -> Self:
+        """For one of a request's queries, which all draw on one allowance."""
+        view = copy(self)
+        view._shared = allowance
+        return view
+
+    def allowance(self) -> Allowance:
+        return self._shared or super().allowance()
 
     def compile(self, query: Query, place: str, reporting: Reporting, allowance: Allowance) -> CompiledQuery:
         if query.level is None and query.areas is None and query.areas_from is None:
@@ -101,18 +111,18 @@ class KeptCensus:
     def rerun_everywhere(self) -> None:
         self._census.rerun_everywhere(self._tables)
 
-    def job_for(self, queries: Sequence[Query]) -> KeptJob:
+    def job_for(self, queries: Sequence[Query]) -> _Run:
         """For what needs the replicates of all its rows side by side."""
         self._check_kept(queries)
         return self._run(self._census.for_request(opened_as(self._tables[0]), list(queries)))
 
     def query(self, request: QueriesRequest) -> dict[str, Any]:
         """As `KeptJob.query`. A row's `geography` is its GEOID, as in the answer to a question by name."""
-        replies, problems = [], list[Problem]()
+        replies, problems, allowance = [], list[Problem](), Allowance(self._max_work)
         for i, query in enumerate(request.queries):
             checkpoint()
             try:
-                replies.append(self._answer(query, request))
+                replies.append(self._answer(query, request, allowance))
                 check_rows(sum(len(reply["estimates"]) for reply in replies), self._max_rows, "queries[0]")
             except InputError as error:
                 problems += [_of_query(i, problem) for problem in error.problems]
@@ -178,21 +188,22 @@ class KeptCensus:
                 f"{place}.{'geographies' if level else 'within'}".lstrip("."), error.problems[0].message
             ) from None
 
-    def _answer(self, query: Query, request: QueriesRequest) -> dict[str, Any]:
+    def _answer(self, query: Query, request: QueriesRequest, allowance: Allowance) -> dict[str, Any]:
         alone, lines = request.model_copy(update={"queries": [query]}), asked_lines(query, "queries[0]")
         self._check_kept([query])
         is_plain = lines and not (query.base_variable or query.areas or query.areas_from)
         if not (self.is_by_name(query) or (is_plain and len(set(map(home_of, lines))) > 1)):
-            return self.job_for([query]).query(alone)
+            return self.job_for([query]).spending(allowance).query(alone)
         listed, log = self.listed(query, "queries[0]"), DoubtLog()
         if not is_plain:
-            reply = self.job_for([query]).query(alone)
+            reply = self.job_for([query]).spending(allowance).query(alone)
             table = reply["estimates"]
             names_of_rows = listed.names.take(pc.index_in(table["geography"], listed.texts("GEOCODE")))
             table = _with(_with(table, "geoid", table["geography"]), "geography_name", names_of_rows)
             return reply | {"estimates": _with(table, "level", pa.repeat(query.level, len(table)))}
         census = copy(self._census)
-        check_rows(len(listed.rows) * len(lines), self._max_rows, "queries[0]")
+        check_rows(rows := len(listed.rows) * len(lines), self._max_rows, "queries[0]")
+        allowance.pay_for_lines(rows, self.first.kept.replicates, "queries[0]")
         census.spec = census.spec.model_copy(update=dict(request.over(census.spec)))
         table = census.rows([listed], lines, log)
         return rows_reply(_with(table, "query", pa.repeat(query.name, len(table))), log.raised)
@@ -202,7 +213,7 @@ class KeptCensus:
             message = "this job keeps no replicates for that table. List it in the release's `tables`."
             raise InputError.at("table" if query.table else "variables", message)
 
-    def _open_run(self, replicates: CensusReplicates) -> KeptJob:
+    def _open_run(self, replicates: CensusReplicates) -> _Run:
         options = {"max_work": self._max_work, "max_rows": self._max_rows, "reporting": self._census.spec}
         return _Run(replicates.job, self, **options)
 

@@ -16,15 +16,15 @@ from pydantic import BaseModel, ConfigDict
 
 from dpvar.by_name.annotated import FORMATS, read_sheet, write_annotated
 from dpvar.by_name.annotation import annotate_sheet
-from dpvar.by_name.census import lines_named
-from dpvar.by_name.geographies import summary_level
+from dpvar.by_name.census import lines_in, lines_named
+from dpvar.by_name.geographies import SUMMARY_LEVELS, split_name, summary_level
 from dpvar.by_name.kept import KeptCensus, spec_of, tables_of
 from dpvar.by_name.questions import ask, states_asked
 from dpvar.by_name.snapshot import SNAPSHOT_FOLDER, WorkersCache
 from dpvar.by_name.state import Fetching, state_of, states_of
 from dpvar.by_name.tables import home_of, is_redistricting
 from dpvar.census.states import POPULATIONS
-from dpvar.census.variables import NAMED_TABLES, lines_of, title_of
+from dpvar.census.variables import NAMED_TABLES, Line, lines_of, title_of
 from dpvar.doubts import RaisedDoubt
 from dpvar.errors import InputError
 from dpvar.estimates.rows import FOOTNOTE, footnote_for
@@ -47,8 +47,14 @@ SUMMARY_FILE, ANNOTATION_FILE, ANNOTATED_FILE, UPLOAD_FILE = (
     "file",
 )
 _MOST_DIFFERING = 1000
-_A_PERSON = {True: (4e-7, 0.4), False: (5e-5, 15)}
-"""Seconds and bytes for one replicate of a redistricting run, and of a DHC run, to an order of magnitude."""
+_PRICES = {
+    (False, False): (0, 4e-7, 0.4),
+    (True, False): (0, 4e-7, 0.4),
+    (False, True): (10, 3e-6, 15),
+    (True, True): (35, 3e-6, 15),
+}
+"""By whether a run is of homes, and whether it is the DHC's: one replicate's seconds for a state, and its
+seconds and bytes for each person. They are right to an order of magnitude."""
 
 
 class _Reply(BaseModel):
@@ -129,26 +135,56 @@ def queries_of(spec: CensusJobSpec | CensusQuestion) -> list[Query]:
 
 
 def check(spec: CensusJobSpec | CensusQuestion | AnnotationSpec) -> Cost:
-    """Refuses what can be refused with no download. The cost is known only where every county is rerun."""
+    """Refuses what can be refused with no download.
+
+    The cost is with an empty cache. It leaves out what only the files can tell: the counties of a named
+    place, and the states of an annotation.
+    """
     if isinstance(spec, CensusJobSpec):
-        people = POPULATIONS[state_of(spec.release.census_2020, "release.census_2020")]
-        # A table that is not the redistricting file's is the DHC's, whose run comes after that one.
-        lines = [line for table in tables_of(spec) for line in lines_of(table)]
-        runs = {
-            (line.of_homes, is_first)
-            for line in lines
-            for is_first in (True, is_redistricting(home_of(line)))
-        }
-        size = people * spec.replicates * spec.keep_replicates
-        seconds, stored = np.sum([_A_PERSON[is_first] for _, is_first in runs], axis=0) * size
-        return Cost(float(seconds), 0, int(stored), 0)
-    states_of(spec.states)
-    if spec.level:
-        summary_level(spec.level)
-    if isinstance(spec, CensusQuestion):
-        lines_named(spec.table, spec.variables)
-        states_asked(spec.name, spec.states, spec.level, spec.within)
-    return Cost(0, 0, 0, 0)
+        code, tables = state_of(spec.release.census_2020, "release.census_2020"), tables_of(spec)
+        if spec.keep_replicates:
+            lines = [line for table in tables for line in lines_of(table)]
+            return _cost([code], lines, spec.replicates, is_everywhere=True, is_kept=True)
+        queries = queries_of(spec)
+        lines = lines_in(queries) or list(lines_of(tables[0]))
+        is_everywhere = any(
+            query.areas_from or (_is_below_counties(query.level) and not (query.geographies or query.within))
+            for query in queries
+        )
+        return _cost([code], lines, spec.replicates, is_everywhere=is_everywhere)
+    codes = states_of(spec.states)
+    level = spec.level and summary_level(spec.level)
+    if isinstance(spec, AnnotationSpec):
+        return Cost(0, 0, 0, 0)
+    lines = lines_named(spec.table, spec.variables)
+    states_asked(spec.name, spec.states, spec.level, spec.within)
+    if place := spec.name or spec.within:
+        return _cost(split_name(place, codes)[1], lines, spec.replicates, is_everywhere=False)
+    return _cost(codes, lines, spec.replicates, is_everywhere=_is_below_counties(level))
+
+
+def _is_below_counties(level: str | None) -> bool:
+    return SUMMARY_LEVELS.get(level or "state", level) not in (
+        "root",
+        *map(summary_level, ("state", "county")),
+    )
+
+
+def _cost(
+    codes: Sequence[str],
+    lines: Sequence[Line],
+    replicates: int,
+    *,
+    is_everywhere: bool,
+    is_kept: bool = False,
+) -> Cost:
+    # A table that is not the redistricting file's is the DHC's, whose run comes after that one.
+    runs = {
+        (line.of_homes, of_dhc) for line in lines for of_dhc in (False, not is_redistricting(home_of(line)))
+    }
+    people = sum(POPULATIONS[code] for code in codes) * is_everywhere
+    a_state, a_person, stored = np.sum([_PRICES[run] for run in runs], axis=0) * replicates
+    return Cost(float(a_state * len(codes) + a_person * people), 0, int(stored * people * is_kept), 0)
 
 
 def answer(

@@ -14,6 +14,7 @@ from dpvar.by_name.cache import Cache
 from dpvar.by_name.download import Site
 from dpvar.by_name.state import Fetching
 from dpvar.errors import DamagedError
+from dpvar.stored import StoredFolder
 from dpvar.version import __version__
 
 SNAPSHOT_FOLDER = "census-1"
@@ -32,9 +33,16 @@ class WorkersCache(Cache):
         return super().lock(state, wait=False)
 
     def find(self, name: str) -> Path | None:
+        """A damaged entry counts as absent, and so is made again. In a snapshot it never could be."""
         entry, own = super().find(name), _EDITION.sub("", name)
         if entry and self.snapshot and own != name and not (self.snapshot / own).exists():
-            shutil.copytree(entry, self.snapshot / own)
+            try:
+                copy = StoredFolder(shutil.copytree(entry, self.snapshot / own))
+                for file in copy.names():
+                    copy.file(file).verify()
+            except (DamagedError, FileNotFoundError):
+                shutil.rmtree(self.snapshot / own, ignore_errors=True)
+                return None
         return entry
 
     def keep(self, draft: Path, name: str) -> Path:

@@ -78,7 +78,7 @@ class Fetching:
                     (drafts / name).mkdir()
                     make(drafts / name)
                     loaded = load(self.cache.keep(drafts / name, name))
-            self.cache.trim(spared=_key(state, self.site))
+            self.cache.trim(spared=lambda entry: entry.startswith(_key(state, self.site)))
         assert loaded is not None
         return loaded
 

@@ -87,6 +87,13 @@ def test_the_least_recently_used_state_goes_first(cold, monkeypatch):
         asked("Wyoming")
 
 
+def test_one_states_other_reruns_are_not_spared(cold, monkeypatch):
+    monkeypatch.setenv("DPVAR_CENSUS_CACHE_SIZE", "1KB")
+    for count in (20, 2):
+        asked("Wyoming", replicates=count)
+    assert {path.name.split("-seed2020-")[1][:2] for path in cold.glob("wy-*-seed*")} == {"2-"}
+
+
 def test_another_version_does_not_use_these_replicates(cold, monkeypatch):
     asked("Wyoming", replicates=2)
     before = len(Cache.from_environment().entries())
