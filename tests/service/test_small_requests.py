@@ -56,9 +56,10 @@ def outcome(stack, request):
         assert "too little memory" not in reply.json()["detail"]
     if reply.status_code == 202:
         job = api.ended(reply.json())
-        # This server has no census files to fetch.
-        expected = "fetch-failed" if job["kind"] in ("census", "annotation") else "mechanism-failed"
-        assert job["status"] == "succeeded" or job["error"]["type"] == expected, job["error"]
+        # The census by name is refused in the worker, which reads the file, and here has none to fetch.
+        by_name = job["kind"] in ("census", "annotation")
+        expected = ("invalid-input", "fetch-failed") if by_name else ("mechanism-failed",)
+        assert job["status"] == "succeeded" or job["error"]["type"] in expected, job["error"]
     if reply.status_code in (201, 202) and "location" in reply.headers:
         api.expect(204, "DELETE", reply.headers["location"])
     return reply
