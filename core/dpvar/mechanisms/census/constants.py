@@ -183,7 +183,9 @@ STRAYS = {"place": (1.6, 1_500), "county_subdivision": (0.15, 100)}
 ONE_TRACT = 300  # A smaller part of a tribal area is a single tract, which passes its share of the budget up.
 PEOPLE_PER_TRIBAL_PART = 15_000
 
-# For the quick run of sex by age. Fitted to the detailed run, and to no error of the Bureau's.
-CELLS_IN_ONE = 8  # The Bureau's cells in one of ours: single ages get the error that 126 races give them.
-# Rounding the Bureau's cells gives n people of one sex and age a variance of this, times n to this.
-ROUNDING_VARIANCE, ROUNDING_POWER = 0.2, 0.55
+# For the quick run of sex by age. Fitted to the detailed run on Illinois's tracts, and to no measured error.
+CELLS_IN_ONE = 2.5  # How many of the Bureau's cells' noise one of ours has, at the least.
+# For n people of one sex and age, as a n^b: the variance of rounding, and the factor on that noise.
+ROUNDING, ROUNDING_POWER = 0.4, 0.43
+SPLITTING, SPLITTING_POWER = 0.42, 0.44
+FLATTENING = 3.6  # Over the root of a band's people: how far its years move towards being even.

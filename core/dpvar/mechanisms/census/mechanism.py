@@ -46,7 +46,7 @@ class CensusRun:
         """That of the release's own attributes comes first."""
         spec, levels = release.mechanism, release.tree.levels
         depths, lasts = range(len(levels)), [one.production.stages[-1] for one in self.reruns]
-        is_rounded = any(last.is_sparse or last.rounded_within is not None for last in lasts)
+        is_rounded = any(last.is_sparse or last.lumping for last in lasts)
         self.traits = Traits(
             nonnegative=spec.nonnegative,
             integer=spec.integer,

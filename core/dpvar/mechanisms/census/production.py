@@ -10,6 +10,7 @@ from dpvar.arrays import Bools, Floats, Ints
 from dpvar.census.shells import Conditions
 from dpvar.census.vocabulary import HHGQ, REMAINDER
 from dpvar.errors import InputError, suggestion
+from dpvar.mechanisms.census.lumping import Lumping
 from dpvar.release.model import Counted
 from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import Where
@@ -77,8 +78,8 @@ class Stage:
     """For one that only splits an earlier stage's cells, each by itself: that stage's `of_cell`."""
     is_sparse: bool = False
     """Whether it has far more cells than anyone fills, and too many to linearise."""
-    rounded_within: Ints | None = None
-    """Where each cell stands for many of the Bureau's: its row in the margin that their rounding keeps."""
+    lumping: Lumping | None = None
+    """For one whose cells each stand for many of the Bureau's."""
 
     def through(self, cells: Ints) -> Self:
         """For a finer run, each of whose cells is in one of this one's."""

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.completion import Completed
 from dpvar.mechanisms.census.frame import STATE
 from dpvar.mechanisms.census.production import Stage
@@ -149,18 +148,10 @@ class SpineRun:
         }
 
     def _measured(self, key: int, replicate: int, depth: int) -> Histograms:
-        """The counts, plus the error of rounding the Bureau's finer cells, if this stage lacks those.
-
-        Every query of a node sees that error, so it passes into the node's output, and not its siblings' sum.
-        """
-        counts, within = self.counts[depth], self.stage.rounded_within
-        if within is None or not self.design.spec.integer or not len(counts.values):
-            return counts
-        variances = const.ROUNDING_VARIANCE * np.maximum(counts.values, 1) ** const.ROUNDING_POWER
-        errors = np.random.default_rng([key, replicate, depth]).normal(0, np.sqrt(variances))
-        rows = np.repeat(np.arange(len(counts)), counts.lengths) * (within.max() + 1) + within[counts.cells]
-        errors -= variances * np.bincount(rows, errors)[rows] / np.bincount(rows, variances)[rows]
-        return replace(counts, values=np.maximum(counts.values + errors, 0))
+        if self.stage.lumping is None or not self.design.spec.integer:
+            return self.counts[depth]
+        rng, noise = np.random.default_rng([key, replicate, depth]), self.design.noise[depth].variances()
+        return self.stage.lumping.measured(rng, self.counts[depth], noise[self.classes[depth], -1])
 
     @cached_property
     def split_states(self) -> tuple[Ints, Floats]:

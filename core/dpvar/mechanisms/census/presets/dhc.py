@@ -15,6 +15,7 @@ from dpvar.arrays import Floats, Ints
 from dpvar.census.vocabulary import HHGQ, HISPANIC, MAJOR_HHGQ, RACES, SEXES, VOTING_AGE, age_bands
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census import rates
+from dpvar.mechanisms.census.lumping import Lumping
 from dpvar.mechanisms.census.presets.pl94 import PERSONS, PERSONS_SCHEMA, census_topdown, persons_stage
 from dpvar.mechanisms.census.production import Production, Stage, View, rows_of
 from dpvar.mechanisms.census.spine import SPINES
@@ -220,10 +221,14 @@ def quick_persons() -> Production:
     (hhgq, sex, age, _, _), shares, redistricting, views = _persons(rates.sex_and_age(), _QUICK_AGES)
     schema = _schema(hhgq=HHGQ, sex=SEXES, age=_labels(_QUICK_AGES))
     cells = rows_of(schema, hhgq, sex, age)
-    residents, bands = np.divmod(np.arange(schema.size), len(_QUICK_AGES))
-    kept = 3 * residents + np.searchsorted(_MEASURED_AGES["age_group"], _QUICK_AGES, "right")[bands] - 1
+    residents, ages = np.divmod(np.arange(schema.size), len(_QUICK_AGES))
+    bands, kept = (
+        residents * len(starts) + np.searchsorted(starts, _QUICK_AGES, "right")[ages] - 1
+        for starts in (_AGE40, _MEASURED_AGES["age_group"])
+    )
+    lumping = Lumping(bands, kept, np.diff(_QUICK_AGES, append=len(_YEARS))[ages])
     tells = frozenset({"sex", "age", "voting_age"})
-    stage = Stage(schema, cells, _quick_pass, "dhc", steps=2, tells=tells, rounded_within=kept)
+    stage = Stage(schema, cells, _quick_pass, "dhc", steps=2, tells=tells, lumping=lumping)
     return Production((persons_stage(redistricting), stage), views, shares, hhgq, (redistricting, cells))
 
 
