@@ -3,8 +3,10 @@
 Each county's P1 to P5 and H1 are real. Its ages, relationships and households are made up, at national rates.
 """
 
+import tempfile
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -14,8 +16,8 @@ import pyarrow as pa
 
 from dpvar.assembly import assemble
 from dpvar.census.products import RACE_LINES
-from dpvar.census.variables import Line
-from dpvar.census.vocabulary import HHGQ
+from dpvar.census.variables import Line, lines_of
+from dpvar.census.vocabulary import HHGQ, LEVELS
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census import presets
 from dpvar.mechanisms.census.completion import Completion
@@ -27,13 +29,15 @@ from dpvar.mechanisms.census.shown import Shown
 from dpvar.mechanisms.census.solving import Solving
 from dpvar.mechanisms.census.upload import Upload
 from dpvar.mechanisms.interface import Diagnostics
+from dpvar.queries.variables import line_weights
 from dpvar.read.paths import source
 from dpvar.read.release import read_release
 from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.release import ReleaseSpec
-from tests.downloads import read
+from tests.dhc_checks import DHC
+from tests.downloads import download, read, real, rows_of
 from tests.shared import shared
 
 ILLINOIS_DHC = "data/formats/il2020_dhc_tract_wide.csv.gz"
@@ -203,7 +207,7 @@ def beside_the_bureau(homes, level, states, replicates):
 @cache
 def illinois_p12():
     """The real table, for every tract."""
-    release = {"mechanism": {"type": "preset", "name": "census-2020-dhc"}, "reading": {"tables": ["P12"]}}
+    release = {"mechanism": DHC, "reading": {"tables": ["P12"]}}
     return read_release(ReleaseSpec.model_validate(release), [source(shared(ILLINOIS_DHC))])
 
 
@@ -218,3 +222,105 @@ def cell_errors(release, is_quick, replicates, levels):
         for block in run.run(1, range(replicates), needed, Diagnostics()):
             found[block.depth][block.replicates.start, block.nodes] += block.histograms.dense(size)
     return dict(zip(levels, found.values(), strict=True))
+
+
+def quick_over_detailed(release, levels, replicates):
+    """The ratio of their RMSEs, by level and age."""
+    ages = [release.schema.labels(cell)["age"] for cell in range(release.schema.size)]
+    quick, detailed = (
+        pd.DataFrame({level: np.mean(own**2, axis=(0, 1)) for level, own in errors.items()})
+        .groupby(ages, sort=False)
+        .mean()
+        for errors in (cell_errors(release, is_quick, replicates, levels) for is_quick in (True, False))
+    )
+    return np.sqrt(quick / detailed)
+
+
+@cache
+def guernsey_by_age_and_race():
+    """A detailed run's tables P12A to P12I for each block, and those of its input.
+
+    The input has the county's real blocks, by race. Each person's sex and age are those of a random
+    neighbour in the tract, of the same voting age.
+    """
+    (counts, listed), rng = real("dp_guernsey_oh_ppmf_2010"), np.random.default_rng(0)
+    people, ages = (
+        own.loc[own.index.repeat(own["count"])].reset_index(drop=True).assign(count=1)
+        for own in (counts, read("data/guernsey_oh_age_2010.csv.gz"))
+    )
+    is_adult = ages["age"].str.extract(r"(\d+)")[0].astype(int) >= 18
+    for (tract, voting_age), own in people.groupby(["tract", "voting_age"]):
+        like = ages[(ages["tract"] == tract) & (is_adult == (voting_age == "18_plus"))]
+        people.loc[own.index, ["sex", "age"]] = like[["sex", "age"]].to_numpy()[
+            rng.integers(len(like), size=len(own))
+        ]
+    columns = ("housing_units", "place", "county_subdivision")
+    truth = download(
+        people, listed, ("sex", "age", "hispanic", "race"), LEVELS, columns, DHC, top_level="county"
+    )
+    lines = [line for letter in "ABCDEFGHI" for line in lines_of(f"P12{letter}")]
+    blocks, weights = {5: np.arange(truth.tree.size(5))}, line_weights(lines, truth, "").T
+    run = Histograms.stack(
+        [own.histograms for own in build_mechanism(truth).run(7, range(1), blocks, Diagnostics())]
+    )
+    codes = pd.Series(truth.tree.ids[5].to_pylist()).str.replace(r"/\d/|/", "", regex=True)
+    return [
+        pd.DataFrame(own.times(weights).toarray().astype(int), codes, [line.name for line in lines])
+        for own in (run, truth.counts[5])
+    ]
+
+
+def _downloaded(table, width):
+    """Blocks' lines, added up to the geographies whose GEOIDs have so many digits."""
+    table = table.groupby(table.index.str[:width]).sum()
+    prefix = {5: "050", 11: "140", 12: "150"}[width]
+    return table.set_axis(f"{prefix}0000US" + table.index).rename_axis("GEO_ID")
+
+
+def _uploaded(table, top_level):
+    spec = ReleaseSpec.model_validate({"mechanism": DHC, "top_level": top_level, "test_data": True})
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(path := Path(folder) / "table.csv")
+        return read_release(spec, [source(path)])
+
+
+def guernsey_tracts():
+    return _uploaded(_downloaded(guernsey_by_age_and_race()[0], 11), "county")
+
+
+def illinois_counties():
+    """P12A to P12I. Each county's sex and age are real, and are crossed at random with its real P1 and P2."""
+    people, ages, rng = real_counties(["17"]), illinois_p12(), np.random.default_rng(0)
+    races = people.counts[2].dense(people.schema.size).reshape(-1, 2, 2, 63).sum(axis=1)
+    races = np.add.reduceat(races, range(7), axis=2).reshape(-1, 1, 14)
+    drawn = rng.multinomial(ages.counts[2].dense(46).astype(int), races / races.sum(axis=2, keepdims=True))
+    drawn = drawn.reshape(-1, 2, 23, 2, 7)
+    groups = [*np.moveaxis(drawn.sum(axis=3), 3, 0), drawn[:, :, :, 1].sum(axis=3), drawn[:, :, :, 0, 0]]
+    lines = [
+        np.column_stack(
+            [own.sum(axis=(1, 2)), *(part for sex in own.swapaxes(0, 1) for part in (sex.sum(1), sex))]
+        )
+        for own in groups
+    ]
+    codes = pd.Index(ages.tree.ids[2].to_pylist()).str.replace("/", "")
+    names = [line.name for letter in "ABCDEFGHI" for line in lines_of(f"P12{letter}")]
+    return _uploaded(_downloaded(pd.DataFrame(np.hstack(lines), codes, names), 5), "state")
+
+
+def age_by_race_rows(level, replicates, workers=1):
+    """From those tables alone, as they are downloaded for one level. Each row has its `truth`."""
+    published, truth = (_downloaded(own, 11 + (level == "block_group")) for own in guernsey_by_age_and_race())
+    query = {"name": "q", "level": level, "variables": list(published.columns)}
+    rows = rows_of(_uploaded(published, "county"), [query], replicates, workers)
+    assert np.array_equal(rows["value"], published.to_numpy().ravel())
+    return rows.assign(truth=truth.to_numpy().ravel())
+
+
+def coverage_by_size(rows):
+    sizes = pd.cut(rows["truth"], [-1, 0, 4, 24, np.inf], labels=["0", "1 to 4", "5 to 24", "25 or more"])
+    return (
+        rows["truth"]
+        .between(rows["lower"], rows["upper"])
+        .groupby(sizes, observed=True)
+        .agg(["mean", "size"])
+    )

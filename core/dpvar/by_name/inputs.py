@@ -25,7 +25,6 @@ from dpvar.mechanisms.census.published import layers_of
 from dpvar.mechanisms.census.rerun import Rerun
 from dpvar.mechanisms.census.shares import Entries
 from dpvar.mechanisms.census.spine import SPINES
-from dpvar.mechanisms.census.upload import Upload
 from dpvar.release.histograms import Histograms
 from dpvar.replicates.array_file import ArrayFile, narrowest, write_arrays
 from dpvar.stored import stored_file
@@ -69,7 +68,7 @@ def write_detailed(
         of_blocks, values = published.at_finest_level(lines)
         layers += layers_of(production, lines, of_blocks, sparse.csr_array(values))
     report(0, 1)
-    stage, own = production.stages[0], Upload.of(rerun.release, rerun.shown)
+    stage, own = production.stages[0], rerun.upload
     upload = replace(own, cells=stage.schema.size, cell_map=stage.of_cell, counts=first.counts, layers=layers)
     table = Completion(upload, production).draw(np.random.default_rng(0), production.stages[-1])
     with write_arrays(folder / _FILE, {}) as writer:

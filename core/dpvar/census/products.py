@@ -82,7 +82,8 @@ def _flat(subject: str, universe: str, preset: str, attribute: str, categories: 
 
 def _urban_and_rural(universe: str, preset: str) -> CensusTable:
     parts = [_run(2, URBAN_RURAL, ("urban", "rural"))]
-    return CensusTable("urban and rural", universe, 4, {1: (2, 3, 4), 4: ()}, preset, parts)
+    about = "Upload it, and each urban and rural part gets its error."
+    return CensusTable("urban and rural", universe, 4, {1: (2, 3, 4), 4: ()}, preset, parts, about=about)
 
 
 RACE_SUMS: dict[int, Sequence[int]] = {
@@ -124,7 +125,7 @@ DHC_RACE_TABLES = ("P8", "P9", "P10", "P11")
 _MEDIANS = "Send the same table of P12, or better of PCT12, and ask for the median of `age`."
 
 
-_UNLIKE = "its errors can be half or twice those that the Bureau measured, so it gives none."
+_UNLIKE = "dpvar's errors can be half or twice those that the Bureau measured, so it has none."
 UNFAITHFUL = {
     (AGE_PRESET, "relationship"): f"For relationships, {_UNLIKE} See tables P15, P16, P18 and P20.",
     (TENURE_PRESET, "age"): f"For the householder's age, {_UNLIKE} See tables H4, H12 and P20.",
@@ -222,7 +223,7 @@ TABLES = {
 def describe(product: Product, table: str) -> str:
     """A table's number, with its subject and universe if they are known: "P3 (race; everyone)"."""
     if known := TABLES.get((product, table)):
-        return f"{table} ({known.subject}; {known.universe})"
+        return f"{table} ({known.subject}; {'one race or origin' if known.base else known.universe})"
     return f"{table} ({UNITS})" if product is DHC and table.startswith("H") else table
 
 

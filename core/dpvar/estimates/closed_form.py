@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats
+from dpvar.census.products import UNITS_PRESET
 from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.estimates.certainty import answer_certainty, mark_certain
@@ -94,10 +95,13 @@ def _too_rough(release: Release) -> list[Doubt]:
         'rows would be up to five times off, and have no errors. Use the "bootstrap" method for them.'
     )
     doubts = [Doubt("no_closed_form", text, Flag.ERROR_UNKNOWN, [~nodes for nodes in held])]
-    if preset.name != "census-2020-pl94-units":
-        doubts.append(
-            replace(doubts[0], geographies=held, answers=lambda w: (w == 1).sum(axis=1) < w.shape[1])
-        )
+    cells, is_occupancy = release.schema.count_cells, preset.name == UNITS_PRESET
+
+    def is_rough(weights: sparse.csr_array) -> Bools:
+        is_part = (weights[:, :cells] == 1).sum(axis=1) < cells
+        return np.asarray((is_part & (not is_occupancy)) | (abs(weights[:, cells:]).sum(axis=1) > 0))
+
+    doubts.append(replace(doubts[0], geographies=held, answers=is_rough))
     return doubts
 
 

@@ -134,7 +134,7 @@ class _Builder:
             base, base_rows = self.base(query.minus, "minus")
             weights = weights - base.matrix(measure)[base_rows]
         if isinstance(query.sum, list):
-            factors = np.zeros(self.schema.count_cells)
+            factors = np.zeros(len(self.counted.rows))
             for i, term in enumerate(query.sum):
                 factors[self.margin((), term, f"{self.place}.sum[{i}]").rows >= 0] += term.weight
             weights.data *= factors[weights.indices]

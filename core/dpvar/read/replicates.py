@@ -13,6 +13,7 @@ from dpvar.arrays import Bools, Floats, Ints
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, LimitError, Problem, suggestion
 from dpvar.limits import Limits
+from dpvar.mechanisms.census.other_lines import without_lines
 from dpvar.queries.labels import lookalikes
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import repeated
@@ -149,7 +150,7 @@ def read_leaf_replicates(
     """Long tables or microdata. A file with no `replicate` column is numbered by its place in the list."""
     if not sources:
         raise InputError.at("replicates", "there are no files. Send the replicates as one or more tables.")
-    notes = list[str]()
+    notes, release = list[str](), without_lines(release)
     places = _positions(sources)
     read = [_entries(*one, release, spec, limits, notes) for one in zip(sources, places, strict=True)]
     parts, census_scale = [part for part, _ in read], read[0][1]

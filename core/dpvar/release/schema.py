@@ -158,12 +158,13 @@ class Schema:
             views[recode.name] = (axis, grouped, _group_codes(attribute, recode, here))
         return views
 
-    @staticmethod
     def _view(
-        views: Mapping[str, tuple[int, Attribute, Ints]], name: str, place: str
+        self, views: Mapping[str, tuple[int, Attribute, Ints]], name: str, place: str
     ) -> tuple[int, Attribute, Ints]:
         if name not in views:
-            raise InputError.at(place, f'"{name}" is not an attribute. {suggestion(name, views)}')
+            others = " For its other tables, give `variables`, or upload with `reading.tables`."
+            hint = suggestion(name, views) + others * bool(self.variables)
+            raise InputError.at(place, f'"{name}" is not an attribute. {hint}')
         return views[name]
 
 

@@ -34,7 +34,8 @@ def histogram_table(release: Release, kept: Kept, depth: int, nodes: Ints) -> pa
     labels = [pa.array(axis.categories, pa.string()) for axis in axes]
 
     def batch(some: Ints, histograms: Histograms, first: int) -> pa.RecordBatch:
-        histograms = histograms.keep(histograms.cells < release.schema.count_cells)
+        if release.schema.variables:
+            histograms = histograms.keep(histograms.cells < release.schema.count_cells)
         owners, replicates = np.divmod(histograms.row_of_entries(), len(histograms) // len(some))
         codes = pc.split_pattern(release.tree.ids[depth].take(some), "/")
         columns = [

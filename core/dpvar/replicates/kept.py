@@ -161,7 +161,7 @@ class KeptHistograms(Kept):
             raise InputError.at("job", "these replicates are of another release. Open them with their own.")
         self.replicates, self.warnings = file.about["replicates"][1], file.about.get("warnings", [])
         self.imported, self.engine = file.about["fingerprint"] is None, file.about.get("engine")
-        self._paged, self._crossed = Paged(file), release.schema.count_cells
+        self._paged, self._schema = Paged(file), release.schema
         self._entries = {
             d: np.concatenate([p.entries() for p in level]) for d, level in self._paged.pages.items()
         }
@@ -173,7 +173,8 @@ class KeptHistograms(Kept):
         return self._paged.fetch(depth, nodes)
 
     def answers(self, tabulation: Tabulation, places: slice, answers: Ints, released: Floats) -> Floats:
-        if self.imported and tabulation.weights.indices.max(initial=0) >= self._crossed:
+        lacks_some = self.imported and self._schema.variables
+        if lacks_some and tabulation.weights.indices.max(initial=0) >= self._schema.count_cells:
             message = (
                 "imported replicates are of the release's attributes, and not of its other census tables."
             )

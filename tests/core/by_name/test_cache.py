@@ -70,7 +70,7 @@ def test_an_interrupted_run_leaves_nothing_half_made(cold):
 
     with pytest.raises(KeyboardInterrupt):
         rows(fetching=Fetching(report=interrupt))
-    assert [path.name[-6:] for path in cold.iterdir() if path.is_dir()] == ["blocks"]
+    assert {path.name.rpartition("-")[2] for path in cold.iterdir() if path.is_dir()} == {"blocks", "input"}
     (cold / ".wy.drafts" / "0").mkdir(parents=True)  # As a killed process leaves it.
     after = rows(NAMES[:1])
     Cache.from_environment().clear(["WY"])

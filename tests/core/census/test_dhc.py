@@ -97,8 +97,7 @@ def test_a_median_age_and_a_dependency_ratio_need_no_edges_or_recodes():
     ]
     rows = rows_of(ages(), queries, 3)
     assert rows["value"].tolist() == pytest.approx([18 + 47 * 500 / 1200] * 2 + [800 / 1200] * 2)
-    assert all("modelled" in flags for flags in rows["flags"])
-    assert all("widened" in flags for flags in rows["flags"])
+    assert not any("widened" in flags for flags in rows["flags"])
 
 
 def test_a_table_of_the_young_alone_is_not_taken_for_everyone():
@@ -108,6 +107,6 @@ def test_a_table_of_the_young_alone_is_not_taken_for_everyone():
     assert row.std_error > 0
 
 
-def test_ages_that_cut_the_presets_bands_are_refused():
-    with pytest.raises(InputError, match='"0-26" is not a category'):
-        ages(["0-26", "27+"], [1, 1])
+def test_ages_that_the_bureau_never_counted_apart_are_refused():
+    with pytest.raises(InputError, match='"0-119" is not a category'):
+        ages(["0-119", "120+"], [1, 1])

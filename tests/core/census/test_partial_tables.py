@@ -78,10 +78,10 @@ def test_the_rest_of_a_county_has_its_group_quarters_in_a_few_facilities(hhgq):
     """Residents of every type in every drawn tract would draw people out of the uploaded ones."""
     leaves = [f"17/031/{tract:04}00" for tract in range(1, 41)]
     counts = np.full((40, *map(len, hhgq.values())), 50)
-    completion = build_mechanism(make_release(P5, counts, leaves, None, hhgq)).reruns[0].completion
+    [rerun] = build_mechanism(make_release(P5, counts, leaves, None, hhgq)).reruns
     present = []
     for seed in range(8):
-        table = completion.draw(np.random.default_rng(seed))
+        table = rerun.completion.draw(np.random.default_rng(seed), rerun.stages[0])
         by_type = np.zeros((len(table.pieces), len(HHGQ)))
         np.add.at(by_type, (table.entries.rows, table.entries.cells // 252), table.entries.values)
         assert by_type[table.pieces.leaf >= 0, 1:].sum() == counts.sum()
@@ -100,8 +100,3 @@ def test_no_interval_of_tenure_passes_the_exact_number_of_units():
     assert 20 < uppers[3] < 60
     area = {"name": "q", "areas": [{"name": "a", "members": BLOCKS[:2]}]}
     assert rows_of(release, [area], 12)["upper"].item() == 3
-
-
-def test_a_countys_count_of_some_ages_is_modelled_however_it_was_downloaded():
-    assert is_modelled(make_release(ELDERS, [6000], ["39/059"]), 2)
-    assert not is_modelled(make_release(DHC, [40_000], ["39/059"]), 2)

@@ -11,6 +11,7 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.extent import extent
 from dpvar.mechanisms.census.frame import BLOCK
+from dpvar.mechanisms.census.presets.pl94 import PERSONS
 from tests.jobs import job_spec
 
 
@@ -40,7 +41,8 @@ def test_the_priced_number_of_blocks_is_near_the_number_drawn(level, count, peop
     release = made_up(level, count, people, **fields)
     completion = build_mechanism(release).reruns[0].completion
     *_, blocks = extent(completion.frame, completion.people, release.census.lacking)
-    drawn = [(completion.draw(np.random.default_rng(seed)).pieces.floor == BLOCK).sum() for seed in range(4)]
+    tables = (completion.draw(np.random.default_rng(seed), PERSONS.stages[0]) for seed in range(4))
+    drawn = [(table.pieces.floor == BLOCK).sum() for table in tables]
     assert 0.6 < blocks.count @ blocks.children / np.mean(drawn) < 1.6
 
 

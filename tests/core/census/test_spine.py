@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from dpvar.mechanisms.census.frame import BLOCK, COUNTY, Frame
 from dpvar.mechanisms.census.pieces import Pieces
-from dpvar.mechanisms.census.spine import pl94_spine
+from dpvar.mechanisms.census.spine import dhc_spine, pl94_spine
 from dpvar.release.tree import Tree
 
 
@@ -34,7 +34,7 @@ def test_optimised_block_groups_follow_the_bureaus_rule():
     pieces = Pieces.of(
         3000, floor=BLOCK, county=county, tract=tract, place=place, tribal_area=area, order=np.arange(3000)
     )
-    spine = pl94_spine(pieces, np.arange(3000), quarters)
+    spine = pl94_spine(pieces, np.arange(3000), np.eye(3, dtype=bool)[quarters])
     blocks = zip(county, tract, place, area, quarters, strict=True)
     assert groups_of(spine, 4) == sorted(plain_block_groups(list(blocks)))
     assert [len(starts) - 1 for starts in spine.starts[:4]] == [1, 2, 6, 24]
@@ -42,8 +42,15 @@ def test_optimised_block_groups_follow_the_bureaus_rule():
 
 def test_an_only_child_passes_its_share_up_unless_it_stands_for_a_whole_county():
     pieces = Pieces.of(4, floor=[BLOCK, BLOCK, BLOCK, COUNTY], county=[0, 1, 1, 2], order=np.arange(4))
-    classes = pl94_spine(pieces, np.arange(4), np.zeros(4, int)).budget_classes()
+    classes = pl94_spine(pieces, np.arange(4), np.ones((4, 1), bool)).budget_classes()
     assert classes[COUNTY].tolist() == [3, 2, 0]
+
+
+def test_the_dhcs_block_groups_never_cross_a_school_district_or_a_tabulation_block_group():
+    school, group = np.random.default_rng(0).integers(1, 4, (2, 90))
+    pieces = Pieces.of(90, floor=BLOCK, school_district=school, block_group=group, order=np.arange(90))
+    groups = groups_of(dhc_spine(pieces, np.arange(90), np.ones((90, 1), bool)), 6)
+    assert groups == sorted(list(np.flatnonzero(3 * school + group == key)) for key in range(4, 13))
 
 
 def frame(states, **columns):

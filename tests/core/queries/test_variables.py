@@ -37,12 +37,12 @@ def test_the_lines_of_age_and_sex():
     [
         ({"variables": ["P2_002N"]}, r"does not show P2_002N \(Hispanic or Latino\)"),
         ({"variables": ["P5_001N"]}, "does not show P5_001N"),
-        ({"table": "H1"}, 'the preset "census-2020-pl94-units"'),
+        ({"table": "H1"}, "does not show H1_001N"),
         ({"table": "B01003"}, "is not a table"),
         ({"variables": ["total"]}, "Write it like"),
         ({"variables": ["P1_001N", "p1_001n"]}, "in the list already"),
         ({"table": "P1", "by": ["race"]}, "says whom it counts"),
-        ({"table": "P1", "share_of": {}}, "cannot go with"),
+        ({"table": "P1", "share_of": {}}, "takes one too"),
     ],
 )
 def test_refusals(query, message):

@@ -11,6 +11,7 @@ from scipy import sparse
 from dpvar.arrays import Bools, Floats, Ints, batches
 from dpvar.doubts import Doubt
 from dpvar.errors import InputError
+from dpvar.mechanisms.census.agreement import check_agreement
 from dpvar.mechanisms.census.doubts import census_doubts
 from dpvar.mechanisms.census.presets import own_stage, shown_in
 from dpvar.mechanisms.census.rerun import Rerun
@@ -110,6 +111,7 @@ class CensusRun:
         facts.check_counts(np.sum([one.shown.sizes for one in self.reruns], axis=0) > 0)
         for one in self.reruns:
             one.facts.check_stages()
+            check_agreement(self.release, one.upload, one.production.rates > 0)
         if (reason := facts.contradiction) and not self.release.spec.test_data:
             remedy = (
                 "If some of it is missing, remove its own row, or set `top_level` to a level that you have "

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from dpvar.census.variables import line_named
 from dpvar.errors import InputError
-from dpvar.mechanisms.census.presets import shown_in
+from dpvar.mechanisms.census.presets import expanded, shown_in
 from dpvar.release.content import with_leaves
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import Release
@@ -39,3 +39,13 @@ def with_lines(release: Release, values: Mapping[str, sparse.csc_array]) -> Rele
         return release
     counts = Histograms.from_matrix(sparse.hstack([columns, *(values[name] for name in added)], format="csc"))
     return with_leaves(replace(release, schema=replace(release.schema, variables=tuple(added))), counts)
+
+
+def without_lines(release: Release) -> Release:
+    """With the cells of its attributes alone."""
+    if not release.schema.variables:
+        return release
+    schema, leaves = replace(release.schema, variables=()), release.counts[-1]
+    return expanded(
+        with_leaves(replace(release, schema=schema), leaves.keep(leaves.cells < schema.size)), stored=True
+    )

@@ -27,6 +27,8 @@ class Layer:
     of_leaves: Ints
     values: sparse.csr_array
     """Of shape (geographies, lines but the last)."""
+    names: Sequence[str] = ()
+    """Of those lines, until they are joined."""
 
     @property
     def size(self) -> int:
@@ -44,7 +46,7 @@ class Layer:
         count, joined = csgraph.connected_components(sparse.csr_array(pairs), directed=False)
         joined = (joined - joined[-1] - 1) % count
         values = self.values @ one_hot(joined[:-1], count)
-        return replace(self, labels=joined[labels], values=sparse.csr_array(values[:, :-1]))
+        return replace(self, labels=joined[labels], values=sparse.csr_array(values[:, :-1]), names=())
 
     def follows_from(self, labels: Ints) -> bool:
         """Whether cells with one of these labels are in one line."""
@@ -75,7 +77,12 @@ def layers_of(
             layer[0][cells] = len(layer[1])
             layer[1].append(number)
         found += [
-            Layer(np.where(labels < 0, len(own), labels), of_leaves, sparse.csr_array(columns[:, own]))
+            Layer(
+                np.where(labels < 0, len(own), labels),
+                of_leaves,
+                sparse.csr_array(columns[:, own]),
+                [lines[i].name for i in own],
+            )
             for labels, own in layers
         ]
     return found

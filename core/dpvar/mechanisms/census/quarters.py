@@ -43,9 +43,9 @@ class Quarters:
         scale = np.where(np.isnan(total), 1, total / np.maximum(guessed.sum(axis=1), 1))
         given = np.where(np.isnan(given), np.ceil(guessed * scale[:, None]), given)
         by_type = np.isfinite(given.sum(axis=1))
-        rows, types = np.nonzero((given > 0) & by_type[:, None])
+        rows, types = np.nonzero(given > 0)
         self._given = Entries(rows, types + 1, given[rows, types])
-        self._total = np.where(by_type, 0, total)
+        self._total = np.where(by_type, 0, total - np.nansum(given, axis=1))
         """The residents whose type is to be drawn; NaN where their number is too."""
 
     def housed(self, rng: np.random.Generator, entries: Entries, people: Floats) -> Entries:

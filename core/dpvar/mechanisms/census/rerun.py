@@ -50,8 +50,12 @@ class Rerun:
         """The completed tables about which the run is linearised, in enough detail for a stage."""
 
     @cached_property
+    def upload(self) -> Upload:
+        return Upload.of(self.release, self.shown)
+
+    @cached_property
     def completion(self) -> Completion:
-        return Completion(Upload.of(self.release, self.shown), self.production)
+        return Completion(self.upload, self.production)
 
     @cached_property
     def facts(self) -> RowFacts:
@@ -176,7 +180,7 @@ class Rerun:
         return 0 if has_nation and not puerto_rico else STATE
 
     def _designs(self, puerto_rico: bool) -> list[tuple[Stage, Design]]:
-        pairs = zip(self.stages, self.settings[puerto_rico], strict=True)
+        pairs = zip(self.stages, self.settings[puerto_rico], strict=False)
         return [(stage, template(stage, spec, self.top(puerto_rico))) for stage, spec in pairs]
 
     @cached_property
@@ -201,7 +205,7 @@ class Rerun:
         found = [(stage, template(stage, spec, top)) for stage, spec in zip(small, specs, strict=False)]
         if fitting := [
             spec
-            for stage, spec in zip(self.stages, specs, strict=True)
+            for stage, spec in zip(self.stages, specs, strict=False)
             if stage.is_sparse and stage.splits is None
         ]:
             found.append(

@@ -74,6 +74,7 @@ class Identity:
     def __str__(self) -> str:
         source = (EARLIER if self.is_earlier else self.product).name
         tables = ", ".join(products.describe(self.product, table) for table in self.tables[:6])
+        tables += f" and {len(self.tables) - 6} more" * (len(self.tables) > 6)
         return f"{'tables' if len(self.tables) > 1 else 'table'} {tables} of {source}" if tables else source
 
     def refusal(self, preset: str) -> str:
@@ -88,6 +89,8 @@ class Identity:
         if self.preset == preset and not self.is_earlier:
             remedy = "Remove `attributes` and `reading` from the spec, and let dpvar read the table's lines."
             return f"{found}. Read as the spec says, some of its lines would pass for everyone. {remedy}"
+        if first and not (first.preset or self.preset or self.is_earlier):
+            return f"{found}. {about}"
         return f"{found}. The preset {preset} did not make it. {about}"
 
 

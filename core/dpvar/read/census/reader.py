@@ -135,7 +135,7 @@ def recognise(
     ]:
         findings.warn(
             f"{sheet.name}: these are of other tables, and were not read: {listing(unread)}. "
-            "Choose a table with the preset, or with `attributes`."
+            "dpvar has no errors for some tables. Choose among the others with `reading.tables`."
         )
     if named:
         read = partial(_with_others, read, named, crossed)

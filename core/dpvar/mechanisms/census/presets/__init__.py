@@ -137,7 +137,7 @@ def completed_schema(preset: PresetSpec, schema: Schema, declared: list[bool]) -
     choices = PRODUCTIONS[preset.name].productions
     for name in _categories(preset, schema):
         if refusal := UNFAITHFUL.get((preset.name, name)):
-            raise InputError.at("attributes", f"dpvar has no errors by `{name}`. {refusal}")
+            raise InputError.at("attributes", f"remove `{name}`. {refusal}")
     production = _smallest(choices if own_stage(preset) else choices[:1], [_categories(preset, schema)], True)
     return production.completed(schema, declared, preset.universe or {})
 
@@ -214,8 +214,9 @@ def expanded(release: Release, *, stored: bool = False) -> Release:
 def run_settings(
     release: Release, production: Production, stages: Sequence[Stage], puerto_rico: bool, alone: bool
 ) -> list[TopDownSpec]:
-    """Of a production's first `stages`. `alone` is whether the upload is all in Puerto Rico or all outside.
+    """Of a production's first `stages`, and any up to the preset's own.
 
+    `alone` is whether the upload is all in Puerto Rico or all outside it.
     The release's mechanism spells out one stage of one territory. Its budget scales the others', and its
     levels' shares those of the later passes of the same run.
     """
