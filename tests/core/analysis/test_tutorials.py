@@ -10,10 +10,11 @@ import pytest
 
 import dpvar
 from tests.bureau import publish, small_state
+from tests.bureau_dhc import publish_both, village_state
 from tests.jobs import code_blocks
 from tests.shared import shared
 
-PLANS, RATES, GRANT, SUMS, FUNCTION, OWN = code_blocks("tutorials.md", "python")
+DEATHS, PLANS, SEGREGATION, GRANT, SUMS, FUNCTION, OWN = code_blocks("tutorials.md", "python")
 
 
 def run(code, names, replicates):
@@ -31,9 +32,36 @@ def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("code", [PLANS, RATES, GRANT, SUMS, FUNCTION + OWN])
+@pytest.mark.parametrize("code", [DEATHS, PLANS, SEGREGATION, GRANT, SUMS, FUNCTION + OWN])
 def test_each_is_under_30_lines_of_code(code):
     assert len([line for line in code.splitlines() if line]) < 30
+
+
+@pytest.mark.slow
+def test_death_rates_by_race(tmp_path, monkeypatch):
+    """On a made-up state, where a third of older Black people die, and few others."""
+    monkeypatch.setenv("DPVAR_CENSUS_URL", str(publish_both(tmp_path, village_state())))
+    monkeypatch.setenv("DPVAR_CACHE_DIR", str(tmp_path / "cache"))
+    million = {"0-4": 69_135, "5-14": 145_565, "15-24": 138_646, "25-34": 135_573, "35-44": 162_613}
+    million |= {"45-54": 134_834, "55-64": 87_247, "65-74": 66_037, "75-84": 44_842, "85+": 15_508}
+    records = village_state().records().query("race in ['white', 'black']")
+    years = records["age"].str.rstrip("+").astype(int)
+    ages = pd.cut(years, [0, *range(5, 86, 10), 200], right=False, labels=list(million)).astype(str)
+    people = records.assign(geoid="56" + records["COUNTY"], age_standard=ages)
+    people = people.groupby(["geoid", "race", "age_standard"]).size()
+    is_high = people.index.isin(["black"], "race") & people.index.isin(list(million)[5:8], "age_standard")
+    deaths = (people // np.where(is_high, 3, 100)).rename("deaths")
+    deaths.to_csv("deaths.csv")
+    assert len(DEATHS.splitlines()) < 25
+    exec(DEATHS.replace('"IL"', '"WY"').replace("replicates=25", "replicates=6, test_data=True"), {})
+    rates = pd.read_excel("rates.xlsx", dtype={"geoid": str}).set_index(["geoid", "race"])
+    by_hand = (deaths / people).unstack(fill_value=0) @ pd.Series(million) / 10
+    rates = rates.loc[by_hand.index]
+    assert rates["value"].tolist() == pytest.approx(by_hand.tolist(), rel=1e-4)
+    assert ((rates["lower"] <= rates["value"]) & (rates["value"] < rates["upper"])).all()
+    assert set(rates["interval"]) == {"gamma"}
+    assert rates.xs("black", level="race")["privacy_share"].between(0, 1, "neither").all()
+    assert set(pd.read_csv("higher.csv")["answer"]) == {"yes"}
 
 
 @pytest.mark.slow
@@ -61,18 +89,11 @@ def test_redistricting():
 
 
 @pytest.mark.slow
-def test_rates_and_segregation(capsys):
+def test_segregation(capsys):
     shutil.copy(shared("data/dp_guernsey_oh_ppmf_2010.csv.gz"), "counts.csv.gz")
     shutil.copy(shared("data/dp_guernsey_oh_ppmf_2010.geo.csv.gz"), "blocks.csv.gz")
-    counts = table("dp_guernsey_oh_ppmf_2010").assign(geoid=lambda f: f["state"] + f["county"] + f["tract"])
-    people = counts.groupby(["geoid", "voting_age"])["count"].sum()
-    cases = (people // 100 + 1).rename("cases")  # synthetic
-    cases.to_csv("cases.csv")
-    row = run(RATES, {}, 15)["row"]
-    rates = pd.read_excel("rates.xlsx")
-    by_hand = 1e5 * (cases / people).unstack() @ pd.Series({"under_18": 0.26, "18_plus": 0.74})
-    assert rates["value"].tolist() == pytest.approx(by_hand.tolist())
-    assert ((rates["lower"] < rates["value"]) & (rates["value"] < rates["upper"])).all()
+    counts = table("dp_guernsey_oh_ppmf_2010")
+    row = run(SEGREGATION, {}, 15)["row"]
     white = (counts["race"] == "white") & (counts["hispanic"] == "not_hispanic")
     shares = [
         (counts["count"] * chosen).groupby([counts["tract"], counts["block"]]).sum()

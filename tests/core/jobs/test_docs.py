@@ -1,11 +1,14 @@
 """The examples in the pages on queries and on the Python call."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 import dpvar
+from dpvar.census.products import DHC, TABLES
+from dpvar.census.variables import NAMED_TABLES
 from dpvar.estimates.rows import Row
 from dpvar.flags import FLAG_NAMES
 from dpvar.spec.base import parse
@@ -44,3 +47,27 @@ def test_every_field_flag_and_public_name_is_documented():
     page = (DOCS / "python.md").read_text()
     assert [name for name in dpvar.__all__ if name not in page and name != "__version__"] == []
     assert [name for name in vars(dpvar.Replicates) if name[0] != "_" and f"{name}(" not in page] == []
+
+
+def tables_listed(text, column):
+    """With each range, and each starred table's repeats, spelled out."""
+    names = [name for product, name in TABLES if product is DHC]
+    cells = " ".join(line.split("|")[column] for line in text.splitlines() if line.startswith("|"))
+    found = set()
+    for first, star, last in re.findall(r"([PH][A-Z]*\d+[A-Z]?)(\\\*)?(?: to (\w+))?", cells):
+        [(kind, number, letter), (_, end, end_letter)] = re.findall(
+            r"([A-Z]+)(\d+)([A-Z]?)", f"{first} {last or first}"
+        )
+        letters = "[A-Z]*" if star else f"[{letter}-{end_letter}]" * bool(letter)
+        numbers = "|".join(map(str, range(int(number), int(end) + 1)))
+        found |= {name for name in names if re.fullmatch(f"{kind}({numbers}){letters}", name)}
+    return found
+
+
+def test_the_census_page_lists_the_tables_that_are_answered_and_refused():
+    section = (DOCS / "census.md").read_text().split("## The tables")[1].split("\n## ")[0]
+    answered, refusals = section.split("tables are refused:")
+    refused = {name for (product, name), table in TABLES.items() if product is DHC and not table.preset}
+    assert tables_listed(answered, 2) == set(NAMED_TABLES)
+    assert tables_listed(refusals, 1) == refused
+    assert f"These {len(refused)} of" in answered
