@@ -231,7 +231,9 @@ class Runner:
             elif is_disk_full(error):
                 tasks.fail(lease, Failure("disk-full", str(DiskFullError())), attempts)
             else:
-                detail = f"{type(error).__name__}. The server's log has the details, under this job's id."
+                detail = (
+                    "The job met a fault in dpvar. The server's log has the details, under this job's id."
+                )
                 tasks.fail(lease, Failure("internal", detail), attempts)
 
     def _load_release(self, release_id: str) -> Release:

@@ -192,7 +192,7 @@ class Calculator:
                 "cut_off_plan",
                 f"{name}: the upload may lack all or part of {cut.sum() + plan.left_out:,} of the districts"
                 f"{example}. So there are no figures for the plan as a whole, and no deviations but those of "
-                "whole districts from an `ideal_population` that you give.",
+                "complete districts from an `ideal_population` that you give.",
             )
         return figures
 

@@ -18,5 +18,5 @@ def standard_people(band: str, place: str) -> int:
         first, stop = int(found[1]), int(found[2] or found[1]) + 1
         if first in _STARTS and (found[3] or stop in _STARTS):
             return sum(_MILLION[_STARTS.index(first) : None if found[3] else _STARTS.index(stop)])
-    message = f'the 2000 US standard has bands of five years up to 85+, which do not add up to "{band}".'
-    raise InputError.at(place, f"{message} Use bands such as `age_standard`, or give your own `population`.")
+    message = f'the 2000 US standard has groups of five years up to 85+, which do not add up to "{band}".'
+    raise InputError.at(place, f"{message} Use groups such as `age_standard`, or give your own `population`.")

@@ -91,7 +91,7 @@ def _too_rough(release: Release) -> list[Doubt]:
     on_spine = tree.at_levels("root", "state", "county", "tract")
     held = [nodes & release.whole(depth) & (not preset.universe) for depth, nodes in enumerate(on_spine)]
     text = (
-        "For the 2020 census, a closed form holds only for the totals of whole counties and tracts. Other "
+        "For the 2020 census, a closed form holds only for the totals of complete counties and tracts. Other "
         'rows would be up to five times off, and have no errors. Use the "bootstrap" method for them.'
     )
     doubts = [Doubt("no_closed_form", text, Flag.ERROR_UNKNOWN, [~nodes for nodes in held])]

@@ -65,10 +65,11 @@ class BootstrapJob:
             if (pool := pools.tabulation(query, spec)) is None:
                 continue
             if pool is not query.tabulation and pool.size > max_rows:
-                message = f"its pools have {pool.size:,} rows, and max_result_rows is {max_rows:,}."
-                raise LimitError.at(
-                    query.place, f'{message} Ask for the interval "census", which needs none.'
+                message = (
+                    f"its intervals draw on {pool.size:,} neighbouring rows, and max_result_rows is "
+                    f'{max_rows:,}. Ask for the interval "census", which needs none.'
                 )
+                raise LimitError.at(query.place, message)
             # Queries for the same cells in neighbouring places have the same pools, which are stored once.
             self._pooled[pool.digest] = pool
         distinct = {query.tabulation.digest: query.tabulation for query in queries} | self._pooled

@@ -14,7 +14,7 @@ _NO_NEIGHBOURS = frozenset({"02", "15", "72"})
 _WHOLES = (
     "Most lie in one state, but some cross into the next. Upload its neighbours too.",
     "Upload the whole state.",
-    'Upload whole counties, and set `top_level` to "county".',
+    'Upload complete counties, and set `top_level` to "county".',
 )
 
 
@@ -34,10 +34,10 @@ def may_reach_outside(release: Release, kind: AreaKind) -> Bools:
 
 
 def reach_warning(kind: AreaKind, flagged: list[str], total: int) -> str:
-    usual = " Most places lie in one county, and are whole if it is, but some cross a county line."
+    usual = " Most places lie in one county, and are complete if it is, but some cross a county line."
     return (
         f'{len(flagged):,} of the {total:,} {kind.plural}, such as "{flagged[0]}", may reach outside your '
         "upload. They are flagged `incomplete_geography`, and their figures are for the part that it holds."
-        f"{usual * (kind.level == 'place')} {_WHOLES[kind.scope]} Or, if you know that one is whole, list "
-        "its members in `areas`."
+        f"{usual * (kind.level == 'place')} {_WHOLES[kind.scope]} Or, if you have all of one, list its "
+        "members in `areas`."
     )

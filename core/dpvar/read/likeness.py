@@ -23,7 +23,7 @@ _STANDARD_ERRORS = 15
 _SLACK, _CENSUS_SLACK = 10, 100
 """For what a linear variance leaves out. A preset's is only a model of the Bureau's runs."""
 _MOST_SUSPECTS = 100
-_REMEDY = "Noise cannot explain that. Is its file whole, and of this release and its mechanism?"
+_REMEDY = "Noise cannot explain that. Is its file complete, and of this release and its mechanism?"
 
 
 def check_totals(

@@ -114,7 +114,7 @@ class Tally:
 
     def _check_likeness(self, place: str, number: int, totals: Floats | Ints) -> None:
         """Rows outside the release are passed over, so a wrong or truncated file would give no other sign."""
-        released, remedy = self._release.counts[-1].totals(), "Is the file whole, and of the same census?"
+        released, remedy = self._release.counts[-1].totals(), "Is the file complete, and of the same census?"
         lost = np.where(totals == 0, released, 0)
         are_many = (lost >= _SELDOM_EMPTIED).sum() > 4 + 0.02 * (released >= _SELDOM_EMPTIED).sum()
         if self.is_census and (are_many or lost.max() >= _NEVER_EMPTIED):

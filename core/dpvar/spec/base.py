@@ -27,8 +27,14 @@ class Spec(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _check_fields(cls, data: Any) -> Any:
-        if not isinstance(data, Mapping):
+        if isinstance(data, BaseModel):
             return data
+        if not isinstance(data, Mapping):  # pydantic's own message would name the class.
+            fields = sorted(cls.model_fields, key=lambda name: not cls.model_fields[name].is_required())
+            example = {"fields": ", ".join(f"`{name}`" for name in fields[:4])}
+            raise PydanticCustomError(
+                "object_type", "this should be an object, with fields such as {fields}", example
+            )
         for key in data:
             if key not in cls.model_fields:
                 raise refusal(str(key), f"unknown field. {suggestion(str(key), cls.model_fields)}")

@@ -22,7 +22,7 @@ def counties(state, total, mechanism=PL94, **fields):
 
 @pytest.mark.parametrize("state", ["44", "044", "RI", "ri", "Rhode Island", "0400000US44", "G440"])
 def test_a_whole_state_must_have_its_published_total_however_it_is_named(state):
-    with pytest.raises(InputError, match=r"Rhode Island is said to be whole.* 219,476 .* 1,097,379"):
+    with pytest.raises(InputError, match=r"Rhode Island is said to be complete.* 219,476 .* 1,097,379"):
         counties(state, FIFTH)
     [row] = rows_of(counties(state, RHODE_ISLAND), [{"name": "q", "level": "state"}], 2).to_dict("records")
     assert (row["value"], row["moe"], list(row["flags"])) == (RHODE_ISLAND, 0, ["invariant"])
@@ -47,7 +47,7 @@ def test_a_whole_state_must_have_its_published_total_however_it_is_named(state):
             lambda: make_release(
                 PL94, [989_948, RHODE_ISLAND], ["10", "44"], ["state"], top_level="root", test_data=False
             ),
-            "the nation is said to be whole, but it lacks Alabama",
+            "the nation is said to be complete, but it lacks Alabama",
         ),
     ],
     ids=[
@@ -82,7 +82,7 @@ def test_a_table_with_no_geography_is_the_nation_only_if_it_has_its_total():
         return dpvar.estimate({"release": release, "replicates": 2})
 
     assert job(331_449_281).rows()[0]["flags"] == ["invariant"]
-    with pytest.raises(InputError, match="the nation is said to be whole"):
+    with pytest.raises(InputError, match="the nation is said to be complete"):
         job(FIFTH)
 
 

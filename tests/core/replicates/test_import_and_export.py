@@ -88,7 +88,7 @@ def test_each_file_can_be_one_replicate_and_one_that_moves_an_invariant_is_belie
         ("007,a0,2,3", 'row 2: "007" is not a geography'),
         ("000,a5,2,3", '"a5" is not a category of a'),
         ("000,a0,2,-3", "-3 is negative"),
-        ("000,a0,2,0.5", "is not whole"),
+        ("000,a0,2,0.5", "is a fraction"),
         ("000,a0,-1,3", "-1 is not from 0 to"),
         ("000,a0,1,3", "two replicates or more"),
         ("000,a0,0,3\n000,a0,2,3", "replicate 0 stands for the release, but differs"),

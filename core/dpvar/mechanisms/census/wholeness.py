@@ -60,16 +60,16 @@ def contradiction(release: Release, frame: Frame, per_person: float | None) -> s
     published = partial(_published, release.census)
     missing = NATION - set(frame.states)
     if release.spec.top_level == ROOT and len(frame.states) > 1 and missing:
-        return f"the nation is said to be whole, but it lacks {STATES[min(missing)]}."
+        return f"the nation is said to be complete, but it lacks {STATES[min(missing)]}."
     counties = np.bincount(frame.labels[STATE][frame.firsts(COUNTY)]) if "county" in frame.levels else None
     for i in np.flatnonzero(gaps["state"] == 0).tolist():
         state, total = frame.states[i], totals[i]
         name = "the nation" if frame.level == ROOT else STATES.get(state)
         if name is None:
-            return f'"{state}" is said to be a whole state, but no state has that name or code.'
+            return f'"{state}" is said to be a complete state, but no state has that name or code.'
         inside = NATION if frame.level == ROOT else [state]
         people, own = (sum(figure(one) for one in inside) for figure in (POPULATIONS.__getitem__, published))
-        said = f"{name} is said to be whole, but it"
+        said = f"{name} is said to be complete, but it"
         for found, right, what in (
             (total if everyone else stated[i], people, "people"),
             (total, own, "in all"),

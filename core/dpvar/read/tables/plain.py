@@ -35,6 +35,6 @@ def number_column(sheet: Sheet, name: str, *, whole: bool = False) -> Floats:
     """A column's numbers, or an error that lists the first bad ones."""
     numbers = read_numbers(sheet, name, findings := Findings(), whole=whole)
     fractions = np.flatnonzero(whole & (numbers % 1 > 0))
-    findings.add_rows(sheet, fractions, name, lambda row: f"{sheet[name][row]} is not whole. Correct it.")
+    findings.add_rows(sheet, fractions, name, lambda row: f"{sheet[name][row]} is a fraction. Correct it.")
     findings.check()
     return numbers

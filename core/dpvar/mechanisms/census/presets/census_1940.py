@@ -78,7 +78,7 @@ def _top_level(tree: Tree) -> str:
         return ROOT
     if tree.leaf_depth == 1:
         return tree.levels[1]
-    message = "this is not the whole nation, and its errors depend on which of its geographies are whole."
+    message = "this is not the whole nation, and its errors depend on which geographies you have all of."
     raise InputError.at("top_level", f"{message} Name the highest level that you have in full.")
 
 
