@@ -1,5 +1,6 @@
 """One server's life: its socket, its workers or its broker, its reconciler, and the order of stopping."""
 
+import gc
 import resource
 import signal
 import socket
@@ -105,6 +106,7 @@ def serve(
         )
         # A quick request should not wait 5 ms, again and again, for a thread that parses an upload.
         sys.setswitchinterval(0.001)
+        gc.freeze()  # Nor 100 ms for the collector to walk all that has been imported.
         threading.Thread(target=_stay_warm, args=(context.opened.forget,), daemon=True).start()
         host, port = listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"

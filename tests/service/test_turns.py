@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from dpvar.effort import check_memory, checkpoint
+from dpvar.read.formats.json_text import parse_json
 from dpvar.write import xlsx
 from dpvar_service.work import pools, streams, visits
 from dpvar_service.work.lanes import Lane
@@ -166,6 +167,13 @@ def test_work_that_is_too_large_or_too_long_is_refused(server):
     server.works["unpriced"] = lambda: bytearray(2**60)
     for name, words in (("priced", "2.0 GB"), ("unpriced", "too little memory"), ("long", "stopped after")):
         assert words in server.api.expect(422, "GET", f"/work/{name}/a")["detail"]
+
+
+def test_reading_a_long_body_can_be_stopped(server):
+    server.context.queries.cpu_seconds = 0.02
+    body = b"[%b0]" % (b"0," * 10**6)
+    server.works["reading"] = lambda: len(parse_json(body, "body"))
+    assert "stopped after" in server.api.expect(422, "GET", "/work/reading/a")["detail"]
 
 
 def test_requests_that_would_together_take_too_much_memory_are_put_off(server):

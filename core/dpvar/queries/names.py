@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpvar.arrays import Ints
+from dpvar.effort import checkpoint
 from dpvar.errors import suggestion
 from dpvar.keys import column_key
 from dpvar.queries.search import Searchable, words_of
@@ -70,6 +71,7 @@ class GeographyNames:
             if by_geoid and (nodes == UNKNOWN).any():
                 wanted = _without_prefix(wanted)
             for depth in range(len(self._tree.levels)) if depths is None else depths:
+                checkpoint()
                 open_ = np.flatnonzero(nodes == UNKNOWN)
                 if not len(open_):
                     return found_depths, nodes

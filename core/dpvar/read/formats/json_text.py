@@ -4,10 +4,11 @@ import json
 import math
 import re
 from collections import Counter
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from dpvar.effort import check_memory
+from dpvar.effort import check_memory, checkpoint
 from dpvar.errors import InputError
 from dpvar.limits import DEFAULT_LIMITS, Limits
 from dpvar.read.formats.encoding import encoding_of
@@ -26,6 +27,7 @@ _HINTS = [
     ("\u00a0", "this is a no-break space. Use a plain one"),
 ]
 _MEMORY_PER_BYTE = 12
+_ITEMS_BETWEEN_CHECKPOINTS = 2000
 
 
 def read_json(source: Source, limits: Limits = DEFAULT_LIMITS, warnings: list[str] | None = None) -> Any:
@@ -60,6 +62,7 @@ def check_document_size(size: int, name: str, limits: Limits) -> None:
 def json_values(text: str, name: str, limits: Limits, *, several: bool) -> list[Any]:
     """The one value of a document; or with `several` those of a table, whose reader checks its numbers."""
     values: list[Any] = []
+    walked = count(1)
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(found := dict(pairs)) < len(pairs):
@@ -75,6 +78,8 @@ def json_values(text: str, name: str, limits: Limits, *, several: bool) -> list[
         if isinstance(value, dict | list):
             check_depth(depth)
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if not next(walked) % _ITEMS_BETWEEN_CHECKPOINTS:
+                    checkpoint()
                 if not several or isinstance(item, dict | list):
                     check(key, path, depth)
                     check(item, f"{path}.{key}" if isinstance(key, str) else f"{path}[{key}]", depth + 1)
