@@ -150,7 +150,7 @@ def store(make, folder):
 
 def measure(folder, fields):
     """The plan, the CPU seconds that making it took and that the job took, and the peak bytes."""
-    from dpvar_worker.process import prepare_for_numerics
+    from dpvar.allocator import prepare_for_numerics
 
     prepare_for_numerics()
     from dpvar.assembly import open_release

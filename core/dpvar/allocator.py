@@ -5,6 +5,19 @@ import os
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def prepare_for_numerics() -> None:
+    """Work is spread over processes, so native libraries get one thread each. Call it before they load."""
+    reserve_little()
+    reuse_freed_memory()
+    for name in _THREAD_POOLS:
+        os.environ.setdefault(name, "1")
 
 
 def reserve_little() -> None:

@@ -10,12 +10,12 @@ from typing import Any
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
+from dpvar.allocator import cores
 from dpvar_service import server
 from dpvar_service.cli import display
 from dpvar_service.cli.failures import explained
 from dpvar_service.cli.servers import load_settings
 from dpvar_service.settings import ServiceSettings
-from dpvar_worker.settings import cores
 
 _HOST = "127.0.0.1"
 _WAIT = {"Prefer": "wait=30"}

@@ -13,6 +13,7 @@ from types import FrameType
 
 import uvicorn
 
+from dpvar.allocator import prepare_for_numerics
 from dpvar_service.hosts import is_loopback
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.webhooks import Sender
@@ -21,7 +22,6 @@ from dpvar_store.store import Store
 from dpvar_worker.dispatch import Dispatcher
 from dpvar_worker.embedded import EmbeddedPool
 from dpvar_worker.logs import logger
-from dpvar_worker.process import prepare_for_numerics
 from dpvar_worker.reconciler import Reconciler
 
 _DRAIN_SECONDS = 20

@@ -13,6 +13,7 @@ from celery import current_app, signals
 from celery.worker.consumer import Consumer
 from celery.worker.state import maybe_shutdown
 
+from dpvar.allocator import prepare_for_numerics
 from dpvar_store.errors import StoreError
 from dpvar_store.store import Store
 from dpvar_worker import logs, process
@@ -41,7 +42,7 @@ class _EagerConsumer(Consumer):  # type: ignore[misc]
 
 def run(store: Store, settings: WorkerSettings, broker_url: str, concurrency: int) -> int:
     """Returns the exit code. SIGTERM lets the tasks in hand finish first."""
-    process.prepare_for_numerics()
+    prepare_for_numerics()
     logging.captureWarnings(True)
     # It announces a change of default, for a setting that we give explicitly.
     warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced")

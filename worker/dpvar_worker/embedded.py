@@ -13,6 +13,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 
+from dpvar.allocator import prepare_for_numerics
 from dpvar_store.errors import StoreError
 from dpvar_store.store import Store
 from dpvar_worker import logs, process
@@ -35,7 +36,7 @@ class EmbeddedPool:
         self._ready: set[BaseProcess] = set()
         self._idle: list[Connection] = []
         self._prompts = 0
-        process.prepare_for_numerics()
+        prepare_for_numerics()
         self._threads = [threading.Thread(target=self._tend, name="pool", daemon=True) for _ in range(size)]
         for thread in self._threads:
             thread.start()

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from dpvar.allocator import reserve_little, reuse_freed_memory
+from dpvar.allocator import prepare_for_numerics
 from dpvar_store.store import Store
 from dpvar_worker import logs
 from dpvar_worker.settings import WorkerSettings
@@ -16,20 +16,11 @@ from dpvar_worker.settings import WorkerSettings
 if TYPE_CHECKING:
     from dpvar_worker.runner import Runner
 
-_THREAD_POOLS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 _IDLE_SECONDS = 30
 
 _runner: "Runner | None" = None
 _busy = threading.Lock()
 _worked_at = 0.0
-
-
-def prepare_for_numerics() -> None:
-    """Work is spread over processes, so native libraries get one thread each. Call it before they load."""
-    reserve_little()
-    reuse_freed_memory()
-    for name in _THREAD_POOLS:
-        os.environ.setdefault(name, "1")
 
 
 def holder_name(pid: int, nonce: str) -> str:

@@ -1,6 +1,5 @@
 """How workers get their work, and when they give up on it."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -21,10 +20,6 @@ class LimitSettings(BaseSettings, Limits):
 
 def limits_from_environment() -> Limits:
     return Limits(**LimitSettings().model_dump())
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class WorkerSettings(StoreSettings):

@@ -208,7 +208,7 @@ class Replicates:
     def _record(self) -> Record:
         run = self._run
         return Record(
-            release=summarize(self._job.release),
+            summarize=partial(summarize, self._job.release),
             method="bootstrap",
             replicates=self._job.kept.replicates,
             seed=run.spec.seed,

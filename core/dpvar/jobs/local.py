@@ -111,7 +111,7 @@ def run_job(
         finished, diagnostics = run_locally(planner, release, scratch, workers=workers, progress=progress)
         table = with_answers(stream(scratch), spec.above).read_all()
     record = Record(
-        release=summarize(release),
+        summarize=partial(summarize, release),
         method=spec.method,
         replicates=finished.summary["replicates"],
         seed=spec.seed,

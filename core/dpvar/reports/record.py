@@ -1,7 +1,8 @@
 """What a report knows of the job behind its rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from dpvar.spec.reporting import Grading
@@ -19,7 +20,8 @@ class Described:
 
 @dataclass(frozen=True)
 class Record:
-    release: ReleaseSummary
+    summarize: Callable[[], ReleaseSummary]
+    """It takes a while for a large release, and most rows are never reported."""
     method: Literal["bootstrap", "closed_form", "remeasurement", "import"]
     replicates: int
     seed: int | None
@@ -34,3 +36,7 @@ class Record:
     subject: str = "Error bars"
     variables: Sequence[str] = ()
     """The census's lines among its rows."""
+
+    @cached_property
+    def release(self) -> ReleaseSummary:
+        return self.summarize()

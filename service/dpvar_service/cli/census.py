@@ -140,9 +140,8 @@ def _listed(given: list[str] | None) -> list[str]:
 
 @contextmanager
 def _fetching(workers: int | None, test_data: bool) -> Iterator["Fetching"]:
+    from dpvar.allocator import cores, prepare_for_numerics
     from dpvar_service.cli import display
-    from dpvar_worker.process import prepare_for_numerics
-    from dpvar_worker.settings import cores
 
     prepare_for_numerics()
     from dpvar.by_name.state import Fetching

@@ -40,9 +40,8 @@ def districts(
     workers: Workers = None,
 ) -> None:
     """Summarise a districting plan: populations, deviations, shares and majority districts."""
+    from dpvar.allocator import cores, prepare_for_numerics
     from dpvar_service.cli import display
-    from dpvar_worker.process import prepare_for_numerics
-    from dpvar_worker.settings import cores
 
     prepare_for_numerics()
     from dpvar.analysis.district_plans import PlanReader

@@ -18,9 +18,8 @@ def estimate(
     plan: Plan = False,
 ) -> None:
     """Run a job. Without -o, a terminal gets the first rows and a pipe gets CSV."""
+    from dpvar.allocator import cores, prepare_for_numerics
     from dpvar_service.cli import display
-    from dpvar_worker.process import prepare_for_numerics
-    from dpvar_worker.settings import cores
 
     prepare_for_numerics()
     from dpvar.jobs.local import FORMATS, run_job

@@ -44,9 +44,9 @@ def serve(
     ] = False,
 ) -> None:
     """Serve the HTTP API. It runs jobs itself, unless DPVAR_BROKER_URL is set."""
+    from dpvar.allocator import cores
     from dpvar_service import server
     from dpvar_service.settings import ServiceSettings
-    from dpvar_worker.settings import cores
 
     settings = load_settings(ServiceSettings, data_dir)
     if settings.broker_url and workers:
@@ -63,9 +63,10 @@ def worker(
     """Run jobs for the servers that share its DPVAR_BROKER_URL, database and storage."""
     from contextlib import closing
 
+    from dpvar.allocator import cores
     from dpvar_store.store import Store
     from dpvar_worker import celery_worker
-    from dpvar_worker.settings import WorkerSettings, cores
+    from dpvar_worker.settings import WorkerSettings
 
     settings = load_settings(WorkerSettings, data_dir)
     if settings.broker_url is None:

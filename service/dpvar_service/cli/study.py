@@ -29,9 +29,8 @@ def study(
     plan: Plan = False,
 ) -> None:
     """Test the error bars against public or test data. Without -o, a pipe gets the report as JSON."""
+    from dpvar.allocator import cores, prepare_for_numerics
     from dpvar_service.cli import display
-    from dpvar_worker.process import prepare_for_numerics
-    from dpvar_worker.settings import cores
 
     prepare_for_numerics()
     from dpvar.read.paths import read_submission

@@ -97,7 +97,7 @@ def record_of(context: Context, job: JobRecord) -> Record:
         spec = parse(HistogramImport, stored) if job.kind == IMPORT else parse(JobSpec, stored)
         release = summarize(context.opened.release(job.release_id or ""))
     return Record(
-        release=release,
+        summarize=lambda: release,
         method=spec.method if isinstance(spec, JobSpec) else "import",
         replicates=summary["replicates"],
         seed=job.seed,

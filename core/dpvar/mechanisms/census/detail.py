@@ -5,8 +5,8 @@ and then fits the result to whatever published lines that step can tell apart.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -27,13 +27,28 @@ class _Step:
     options: Lists
     """A list of classes for each mix, and within it each class of the step before."""
     layers: list[Layer]
+    parents: Ints
+    """Each class's in the step before."""
+
+    def first_list(self, mix: Ints) -> Ints:
+        return mix % self.mixes * ((len(self.options.starts) - 1) // self.mixes)
+
+    def lists(self, mix: Ints, rows: Ints, classes: Ints) -> Ints:
+        return self.first_list(mix[rows]) + self.parents[classes]
 
 
 class Detail:
     def __init__(self, production: Production, groups: Ints, width: int, layers: Sequence[Layer]) -> None:
         """`groups` has each cell's, of `width`. Every cell is in the last group too, which is anyone."""
         possible = np.flatnonzero(production.rates > 0)
-        self._production, self._layers, self._width = production, layers, width
+        self._production, self._width = production, width
+        # Only drawn geographies have people in that group, and no line counts them.
+        self._layers = [
+            replace(
+                own, labels=np.pad(own.labels[possible], (0, len(possible)), constant_values=own.size - 1)
+            )
+            for own in layers
+        ]
         self._cells = np.tile(possible, 2)
         groups = np.concatenate([groups[possible], np.full(len(possible), width - 1)])
         self._typed = production.types[self._cells] * np.int64(width) + groups
@@ -47,11 +62,12 @@ class Detail:
             return entries
         every, width = np.arange(len(self.by_type)), self._width
         known, firsts, classes = np.unique(self._typed, True, True)
-        layers = [layer.on_classes(self._cells, classes, firsts) for layer in self._layers]
+        layers = [layer.on_classes(classes, firsts) for layer in self._layers]
         options = Lists.of(width, known % width, np.arange(len(known)), self.by_type[known])
         among = Entries(entries.rows, np.searchsorted(known, every)[entries.cells], entries.values)
+        groups = known % width
         moved = fitted(
-            rng, among, entries.cells % width, options, leaves, telling_layers(layers, known % width)
+            rng, among, lambda _, cells: groups[cells], options, leaves, telling_layers(layers, groups)
         )
         return Entries(moved.rows, known[moved.cells], moved.values)
 
@@ -66,15 +82,14 @@ class Detail:
     ) -> Entries:
         """From types and groups to cells, of which only what so many steps decide is to be relied on."""
         for step in self._steps(steps):
-            each = (len(step.options.starts) - 1) // step.mixes
-            lists = mix[entries.rows] % step.mixes * each + entries.cells
+            lists = step.first_list(mix[entries.rows]) + entries.cells
             shared = step.options.share(rng, entries.values, lists, household if step.mixes > 1 else 1)
             entries = Entries(entries.rows[shared.rows], shared.cells, shared.values)
-            entries = fitted(rng, entries, lists[shared.rows], step.options, leaves, step.layers)
+            entries = fitted(rng, entries, partial(step.lists, mix), step.options, leaves, step.layers)
         return Entries(entries.rows, step.cells[entries.cells], entries.values)
 
     def _first_steps(self, count: int) -> list[_Step]:
-        production, steps, divided = self._production, list[_Step](), []
+        production, steps = self._production, list[_Step]()
         for codes in (own[self._cells] for own in production.steps[:count]):
             earlier, size = (
                 (steps[-1].classes, len(steps[-1].cells)) if steps else (self._typed, len(self.by_type))
@@ -88,12 +103,11 @@ class Detail:
             lists = np.add.outer(np.arange(len(weights)) * size, parents).ravel()
             every = np.tile(np.arange(len(firsts)), len(weights))
             options = Lists.of(len(weights) * size, lists, every, weights.ravel())
-            steps.append(_Step(classes, self._cells[firsts], len(weights), options, []))
-            divided.append(parents)
+            steps.append(_Step(classes, self._cells[firsts], len(weights), options, [], parents))
         # From the last step back, since a step has far fewer classes than the next.
-        layers, finer = self._layers, (self._cells, classes, firsts)
-        for step, parents in zip(steps[::-1], divided[::-1], strict=True) if layers else ():
+        layers, finer = self._layers, (classes, firsts)
+        for step in reversed(steps) if layers else ():
             layers = [layer.on_classes(*finer) for layer in layers]
-            step.layers.extend(telling_layers(layers, parents))
-            finer = np.arange(len(parents)), parents, np.unique(parents, return_index=True)[1]
+            step.layers.extend(telling_layers(layers, step.parents))
+            finer = step.parents, np.unique(step.parents, return_index=True)[1]
         return steps

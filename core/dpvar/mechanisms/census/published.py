@@ -1,6 +1,6 @@
 """Published lines that overlap those which a completion keeps exactly. What it draws is fitted to them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -16,6 +16,9 @@ from dpvar.mechanisms.census.shares import Entries, Lists
 from dpvar.mechanisms.census.shown import members_of
 
 _SLOTS_AT_ONCE = 2**25
+_UNITS = (256, 16, 1)
+"""A large count is moved first in units of this many people. Each later pass only mends what that left."""
+_UNITS_TO_MEND = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +41,11 @@ class Layer:
         own = self.of_leaves[leaves]
         return replace(self, of_leaves=own - own[0], values=self.values[own[0] : own[-1] + 1])
 
-    def on_classes(self, cells: Ints, classes: Ints, firsts: Ints) -> Self:
-        """For classes of `cells`, of which `firsts` are one each. Lines that share a class are joined."""
-        own = self.labels[cells]
-        labels, pairs = own[firsts], np.zeros((self.size, self.size), bool)
-        pairs[own, labels[classes]] = True
+    def on_classes(self, classes: Ints, firsts: Ints) -> Self:
+        """For classes of its cells, of which `firsts` are one each. Lines that share a class are joined."""
+        labels, pairs = self.labels[firsts], np.zeros((self.size, self.size), bool)
+        differs = self.labels != (theirs := labels[classes])
+        pairs[self.labels[differs], theirs[differs]] = True
         count, joined = csgraph.connected_components(sparse.csr_array(pairs), directed=False)
         joined = (joined - joined[-1] - 1) % count
         values = self.values @ one_hot(joined[:-1], count)
@@ -111,16 +114,38 @@ def telling_layers(layers: Sequence[Layer], parents: Ints) -> list[Layer]:
 def fitted(
     rng: np.random.Generator,
     entries: Entries,
-    lists: Ints,
+    parents: Callable[[Ints, Ints], Ints],
     options: Lists,
     leaves: Ints,
     layers: Sequence[Layer],
 ) -> Entries:
-    """The entries, with people moved among the options of their `lists`. `leaves` has each row's, or -1."""
-    if not layers:
-        return entries
-    unmet = np.append(_unmet(entries.among(leaves), layers), False)
-    counts = np.maximum(entries.values, 0).astype(np.int64) * unmet[leaves[entries.rows]]
+    """The entries, with people moved within the lists of `options` that `parents(rows, cells)` gives.
+
+    `leaves` has each row's, or -1.
+    """
+    most = np.inf
+    for unit in _UNITS if layers else ():
+        if unit == 1 or entries.values.max(initial=0) > unit * _UNITS_TO_MEND:
+            unmet = np.append(_unmet(entries.among(leaves), layers), False)[leaves[entries.rows]]
+            records = (entries.values // unit).clip(0, most).astype(np.int64) * unmet
+            entries, most = (
+                _moved(rng, entries, records, unit, parents, options, leaves, layers),
+                _UNITS_TO_MEND,
+            )
+    return entries
+
+
+def _moved(
+    rng: np.random.Generator,
+    entries: Entries,
+    counts: Ints,
+    unit: int,
+    parents: Callable[[Ints, Ints], Ints],
+    options: Lists,
+    leaves: Ints,
+    layers: Sequence[Layer],
+) -> Entries:
+    """Each entry has `counts` records that may move, of `unit` people each."""
     if not counts.any():
         return entries
     order = np.argsort(leaves[entries.rows], kind="stable")
@@ -129,32 +154,34 @@ def fitted(
     # One line of a block outweighs all of its tract's, or nobody could move once those were met.
     geographies = np.array([layer.values.shape[0] for layer in layers])
     ranks = len(layers) ** np.searchsorted(np.unique(geographies), geographies)
-    rest = replace(entries, values=entries.values - counts)
-    parts, cuts = [rest.take(rest.values != 0)], offsets(np.bincount(layers[-1].of_leaves))
-    sizes = np.diff(cuts) * sum(layer.size for layer in layers) + 8 * np.diff(
-        offsets(counts[order])[firsts[cuts]]
-    )
-    for span in batches(sizes, _SLOTS_AT_ONCE):
+    rest = replace(entries, values=entries.values - counts * unit)
+    rest = rest.take(rest.values != 0)
+    layers = [replace(layer, values=-_gaps(rest.among(leaves), layer) / unit) for layer in layers]
+    parts, cuts = [rest], offsets(np.bincount(layers[-1].of_leaves))
+    records = np.diff(offsets(counts[order])[firsts[cuts]])
+    for span in batches(np.diff(cuts) * sum(layer.size for layer in layers) + 8 * records, _SLOTS_AT_ONCE):
         some = slice(cuts[span.start], cuts[span.stop])
         own = order[firsts[some.start] : firsts[some.stop]]
-        rows, chosen, own_lists = (
-            np.repeat(array[own], counts[own]) for array in (entries.rows, entries.cells, lists)
-        )
-        homes = leaves[rows] - some.start
+        rows, chosen = (np.repeat(array[own], counts[own]) for array in (entries.rows, entries.cells))
+        homes, lists = leaves[rows] - some.start, (options.starts, options.options, options.weights)
         origins, excess = _published([layer.part(some) for layer in layers], homes)
-        lists_of_options = options.starts, options.options, options.weights
-        fit_records(rng, homes, own_lists, chosen, *lists_of_options, labels, ranks, origins, excess)
-        parts.append(Entries(rows, chosen, np.ones(len(rows))).added_up())
-    return Entries.joined(parts)
+        fit_records(rng, homes, parents(rows, chosen), chosen, *lists, labels, ranks, origins, excess)
+        parts.append(Entries(rows, chosen, np.full(len(rows), float(unit))).added_up())
+    return Entries.joined(parts).added_up()
+
+
+def _gaps(entries: Entries, layer: Layer) -> sparse.csr_array:
+    """How many more they have in each line than was published. Their rows are leaves."""
+    own = Entries(layer.of_leaves[entries.rows], layer.labels[entries.cells], entries.values)
+    counts = own.histograms(layer.values.shape[0], layer.size).matrix(layer.size)[:, :-1]
+    return sparse.csr_array(counts - layer.values)
 
 
 def _unmet(entries: Entries, layers: Sequence[Layer]) -> Bools:
     """The leaves of the largest geographies that have a line to mend. The entries' rows are leaves."""
     widest, off = layers[-1].of_leaves, np.zeros(len(layers[0].of_leaves), bool)
     for layer in layers:
-        own = Entries(layer.of_leaves[entries.rows], layer.labels[entries.cells], entries.values)
-        gaps = own.histograms(layer.values.shape[0], layer.size).matrix(layer.size)[:, :-1] - layer.values
-        off |= (abs(gaps).sum(axis=1) > 0)[layer.of_leaves]
+        off |= (abs(_gaps(entries, layer)).sum(axis=1) > 0)[layer.of_leaves]
         if (np.bincount(widest, off) > 0).all():
             break
     return np.asarray((np.bincount(widest, off) > 0)[widest])
@@ -165,7 +192,7 @@ def _published(layers: Sequence[Layer], leaves: Ints) -> tuple[Ints, Ints]:
     tables = []
     for layer in layers:
         table = np.zeros((layer.values.shape[0], layer.size), np.int32)
-        table[:, :-1] = layer.values.astype(np.int32).toarray()
+        table[:, :-1] = np.rint(layer.values.toarray())
         table[:, -1] = np.bincount(layer.of_leaves[leaves], minlength=len(table)) - table.sum(axis=1)
         tables.append(-table.ravel())
     starts = offsets(np.array([len(table) for table in tables]))
