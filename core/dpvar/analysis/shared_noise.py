@@ -13,6 +13,7 @@ from dpvar.doubts import Doubt
 from dpvar.errors import InputError
 from dpvar.flags import Flag
 from dpvar.mechanisms.census.frame import STATE, Frame
+from dpvar.mechanisms.census.presets import shown_in
 from dpvar.queries.compiled import CompiledQuery
 from dpvar.queries.names import geography_names
 from dpvar.queries.places import Places
@@ -43,7 +44,8 @@ def may_be_opposed(left: KeptJob, right: KeptJob, queries: tuple[CompiledQuery, 
 def share_a_run(left: Release, right: Release) -> bool:
     """The census protected people and housing units in runs of their own."""
     if left.census and right.census:
-        return (left.census.counted == "housing units") == (right.census.counted == "housing units")
+        first, second = ({shown.production.counts for shown in shown_in(own)} for own in (left, right))
+        return bool(first & second)
     return False
 
 
@@ -61,7 +63,7 @@ def in_one_state(
                 place,
                 f'"{places[0].names[a]}" and "{places[1].names[b]}" may overlap, and come from two tables of '
                 "the same census. So they share noise, which separate replicates cannot show. Upload the "
-                "tables together, as one release, or compare geographies that do not overlap.",
+                "tables together and compare their `variables`, or compare geographies that do not overlap.",
             )
         found.append(not {geoid[:2] for geoid in left[a]}.isdisjoint(geoid[:2] for geoid in right[b]))
     return np.array(found, bool)[of_pairs]

@@ -1,10 +1,11 @@
 """Whole states of the 2020 census as replicates, and their geographies' tables with margins."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -74,23 +75,26 @@ def lines_named(table: str | None, variables: Sequence[str] | None) -> list[Line
     return asked_lines(query, "")
 
 
-def lines_in(request: Any) -> list[Line]:
-    """All that a request names, anywhere in it. Wrong names are left for its own checks to refuse."""
+def _fields_of(request: Any) -> Iterator[tuple[str, Any]]:
+    """At any depth, but not within the user's own rows and lists."""
     if isinstance(request, BaseModel):
         request = {field: getattr(request, field) for field in request.model_fields_set}
-    if not isinstance(request, Mapping):
-        return (
-            [line for one in request for line in lines_in(one)] if isinstance(request, list | tuple) else []
-        )
+    if isinstance(request, list | tuple):
+        yield from chain.from_iterable(map(_fields_of, request))
+    for key, value in request.items() if isinstance(request, Mapping) else ():
+        yield key, value
+        yield from () if key in ("rows", "areas", "geographies") else _fields_of(value)
+
+
+def lines_in(request: Any) -> list[Line]:
+    """All that a request names, anywhere in it. Wrong names are left for its own checks to refuse."""
     found = []
-    for key, value in request.items():
+    for key, value in _fields_of(request):
         with suppress(InputError, TypeError, AttributeError):
             if key == "table":
                 found += table_lines(value, "")
             elif key in ("variables", "variable"):
                 found += [variable_line(name, "") for name in (value if key == "variables" else [value])]
-            elif key not in ("rows", "areas", "geographies"):
-                found += lines_in(value)
     return found
 
 
@@ -123,9 +127,9 @@ class Census:
             for counts in DETAILED
         }
 
-    def replicates(self, name: str, lines: Sequence[Line] = ()) -> "CensusReplicates":
-        """Of the release that `opened_as` names, with these lines too."""
-        return self._opened(name, True, tuple(sorted({line.name for line in lines})), None)
+    def replicates(self, name: str, lines: Sequence[Line] = (), zips: bool = False) -> "CensusReplicates":
+        """Of the release that `opened_as` names, with these lines too, and perhaps each block's ZIP area."""
+        return self._opened(name, True, tuple(sorted({line.name for line in lines})), None, zips)
 
     def home(self, name: str, level: str | None = None) -> "CensusReplicates":
         """Of the release that `home_of` names. A table that blocks lack is for one summary level."""
@@ -133,11 +137,13 @@ class Census:
         return self._opened(name, False, lines, level if lines and finest_level(name) != "block" else None)
 
     def _open(
-        self, name: str, is_crossed: bool, variables: tuple[str, ...], level: str | None
+        self, name: str, is_crossed: bool, variables: tuple[str, ...], level: str | None, zips: bool = False
     ) -> "CensusReplicates":
         releases, coarse = [], dict[str, list[tuple[Ints, Bools]]]()
         for state, dhc in zip(self.states, self.dhc, strict=True):
             release, owners = widened(state, dhc, name, is_crossed, list(map(line_named, variables)), level)
+            if zips:
+                release = replace(release, geographies=release.geographies.append_column("zcta", dhc.zips))
             releases.append(release)
             for finest, own in owners.items():
                 coarse.setdefault(finest, []).append(own)
@@ -243,9 +249,10 @@ class Census:
         """The release that answers a request, where `name` is for whatever in it names no variable."""
         lines = lines_in(request)
         homes = set(map(home_of, lines))
-        if len(homes) == 1 and _names_only_lines(request):
+        zips = any(key == "areas_from" and value == "zcta" for key, value in _fields_of(request))
+        if len(homes) == 1 and _names_only_lines(request) and not zips:
             return self.home(homes.pop())
-        return self.replicates(name, lines)
+        return self.replicates(name, lines, zips)
 
     def _places(self, listed: Sequence[Listed], release: Release) -> Places:
         """They are all of one summary level."""

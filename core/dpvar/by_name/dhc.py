@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from dpvar.arrays import Bools, Ints
-from dpvar.by_name.geographies import SUMMARY_LEVELS, summary_level
+from dpvar.by_name.geographies import SUMMARY_LEVELS, at_level, summary_level
 from dpvar.by_name.state import Fetching, State, from_zip
 from dpvar.census.products import DHC, TABLES, finest_level
 from dpvar.census.variables import Line, lines_of
@@ -54,6 +54,18 @@ class StateDhc:
             lambda: from_zip(state.code, DHC, self._fetching, make),
         )
         return replace(state, header=header)
+
+    @property
+    def zips(self) -> pa.StringArray:
+        """Each block's ZIP area, or a blank."""
+        listed, areas = at_level(self.state, "zcta"), np.full(self.state.header.blocks, -1)
+        owners, blocks = listed.blocks()
+        areas[blocks] = owners
+        return (
+            pc.utf8_slice_codeunits(listed.texts("GEOCODE"), 2)
+            .take(pa.array(areas, mask=areas < 0))
+            .fill_null("")
+        )
 
     def values(self, rows: Ints, lines: Sequence[Line]) -> tuple[sparse.csc_array, Bools]:
         """For rows of its header, or -1: their counts in these lines, and which rows have them all."""

@@ -123,6 +123,8 @@ def test_a_zip_code_is_a_place():
     [row] = asked("82001, WY").itertuples()
     assert (row.level, row.value) == ("zcta", (village_state().records()["ZCTA"] == "82001").sum())
     assert row.moe > 0
+    first = census().query({"name": "q", "areas_from": "zcta"}).rows()[0]
+    assert (first["geography"], first["value"], first["moe"]) == ("82001", row.value, row.moe)
 
 
 def test_a_dormitory_has_nobody_of_67_or_more_in_any_replicate():

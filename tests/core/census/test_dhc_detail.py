@@ -5,12 +5,13 @@ import pytest
 
 import dpvar
 from dpvar.errors import InputError
+from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.lumping import Lumping
 from dpvar.release.histograms import Histograms
 from tests.bureau_dhc import village_state
 from tests.dhc_checks import DHC
-from tests.dhc_errors import age_by_race_rows, beside_the_bureau, coverage_by_size
+from tests.dhc_errors import age_by_race_rows, beside_the_bureau, coverage_by_size, illinois_counties
 from tests.downloads import PL94, pooled
 from tests.releases import make_release, replicates_of
 
@@ -72,6 +73,28 @@ def test_other_tables_beside_the_first_change_nothing_that_is_asked_of_it():
     assert rows.loc["q", "std_error"].tolist() == pytest.approx(alone["std_error"].to_pylist(), rel=0.05)
     assert rows.loc["twice", "value"].tolist() == (2 * table["P1_001N"]).tolist()
     assert rows.loc["homes", "std_error"].isna().all()
+
+
+def test_a_count_that_two_uploads_share_is_not_compared_as_independent():
+    table, homes = village_state().state.table("140").iloc[:4], PL94 | {"name": "census-2020-pl94-units"}
+    both, alone = (
+        dpvar.bootstrap({"release": {"mechanism": preset, "test_data": True}, "replicates": 2}, own)
+        for preset, own in ((PL94, table), (homes, table.filter(regex="GEO_ID|H1")))
+    )
+    side = {"level": "county", "variables": ["H1_002N"]}
+    with pytest.raises(InputError, match="they share noise"):
+        both.compare({"name": "c", "left": side, "right": side | {"job_id": "other"}}, jobs={"other": alone})
+
+
+@pytest.mark.slow
+def test_a_completion_meets_the_lines_that_overlap_its_cells():
+    [rerun] = build_mechanism(release := illinois_counties()).reruns
+    table = rerun.completion.draw(np.random.default_rng(0), rerun.stages[-1])
+    drawn = table.entries.among(table.pieces.leaf).histograms(102, len(rerun.production.rates))
+    published = release.counts[-1].dense(release.schema.size)
+    gaps = abs(drawn.times(rerun.shown.members.T.tocsr()).toarray() - published)
+    assert not gaps[:, : release.schema.count_cells].any()
+    assert gaps.sum() < 0.001 * published[:, release.schema.count_cells :].sum()
 
 
 def test_persons_per_household_needs_only_its_two_tables():
