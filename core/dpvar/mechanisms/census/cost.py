@@ -1,6 +1,7 @@
 """What a 2020 preset costs, from sizes alone. Nothing is drawn.
 
-The constants were fitted to the cases of `python -m benchmarks.census_costs --fitted`.
+The constants were fitted to the cases of `python -m benchmarks.census_costs --fitted`, and the two for sparse
+stages to those of `python -m benchmarks.dhc speed`.
 """
 
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ _SECONDS_TO_START = 0.01
 _SECONDS_PER_CELL = 2e-5
 _SECONDS_TO_DRAW = 2e-7
 _SECONDS_TO_SOLVE = 3.5e-7
+_SECONDS_AT_A_SPARSE_ROOT = 8e-6
+_SPARSE_SETUP = 0.2
 _SECONDS_TO_LINEARISE = 2e-7
 _SECONDS_TO_LINEARISE_A_CELL = 2.5e-4
 _SECONDS_PER_NODE_AND_ANSWER = 5e-8
@@ -81,16 +84,19 @@ class Workload:
         )
         effort = 1 if solver == "auto" else HIGHS_EFFORT
         drawing = self._entries * _SECONDS_TO_DRAW + (len(self._regions) - 1) * self.setup_seconds
+        roots = sum(stage.schema.size for stage in self.stages if stage.is_sparse and stage.splits is None)
+        drawing += roots * len(self.completion.frame.states) * _SECONDS_AT_A_SPARSE_ROOT
         return _SECONDS_TO_START + drawing + solved * _SECONDS_TO_SOLVE * effort
 
     @property
     def setup_seconds(self) -> float:
-        return len(self.production.rates) * _SECONDS_PER_CELL
+        return self._setup_cells * _SECONDS_PER_CELL
 
     def closed_form_seconds(self, answers: int) -> float:
         each = self._entries * (_SECONDS_TO_DRAW + _SECONDS_TO_LINEARISE)
         each += self._nodes * answers * _SECONDS_PER_NODE_AND_ANSWER
-        return self._draws * each + self._cells * _SECONDS_TO_LINEARISE_A_CELL
+        cells = sum(stage.schema.size for stage in self.stages if not stage.is_sparse)
+        return self._draws * each + cells * _SECONDS_TO_LINEARISE_A_CELL
 
     def memory_bytes(self, *, replicates: bool, closed_form: bool) -> int:
         """The peak. Replicates draw one region at a time, and the closed form all at once."""
@@ -106,7 +112,7 @@ class Workload:
             held = entries * _BYTES_TO_HOLD + passing * self._regions.max() + family * _BYTES_IN_A_FAMILY
         if closed_form:
             held = max(held, entries * (_BYTES_TO_DRAW + self._draws * _BYTES_TO_LINEARISE))
-        return int(held + len(self.production.rates) * _BYTES_PER_CELL)
+        return int(held + self._setup_cells * _BYTES_PER_CELL)
 
     @cached_property
     def _levels(self) -> list[Families]:
@@ -150,6 +156,10 @@ class Workload:
         sizes, filled = _SIZES, sum(_usually_filled(self.production, stage) for stage in self.stages)
         usual = np.interp(np.log1p(self.completion.people), sizes, filled).sum() + 1
         return sizes, np.minimum(filled * max(len(self.release.counts[-1].cells) / usual, 1), self._cells)
+
+    @property
+    def _setup_cells(self) -> float:
+        return len(self.production.rates) * (_SPARSE_SETUP if self.production.stages[-1].is_sparse else 1)
 
     @property
     def _cells(self) -> int:
