@@ -35,3 +35,14 @@ def test_an_areas_variance_does_not_depend_on_the_areas_beside_it():
     assert together == pytest.approx(np.concatenate([variances(areas=[one]) for one in areas]), rel=1e-9)
     assert together[-2:] == pytest.approx(variances(level="tract")[-2:], rel=1e-9)
     assert len(set(together.round(9))) >= 6
+
+
+def test_the_difference_between_two_siblings_has_a_variance():
+    """Their weights cancel in their parent. var(a - b) + var(a + b) = 2 var(a) + 2 var(b) for any a and b."""
+    levels = ["state", "county", "tract", "block_group", "block"]
+    ages = {"voting_age": ["under_18", "18_plus"]}
+    release = make_release(PL94, np.full((30, 2), 40), BLOCKS, levels, ages, top_level="county")
+    mechanism, total, pair = build_mechanism(release), release.schema.margin().matrix(), np.arange(2)
+    both = mechanism.sum_variances([{5: (pair, np.array([1.0, sign]))} for sign in (-1, 1)], total)
+    assert both.sum() == pytest.approx(2 * mechanism.variance(5, pair, total).sum())
+    assert both[0] > both[1] > 0

@@ -39,6 +39,8 @@ from dpvar.mechanisms.topdown.linear import LinearPart
 from dpvar.release.tree import Tree
 
 _ANSWERS_AT_ONCE = 64
+_ALIKE = 1e-12
+"""Weights whose relative variance is less differ only by rounding."""
 _REMEMBERED: LRUCache[tuple[Design, int, bytes], float] = LRUCache(1 << 16)
 _LEVELS: LRUCache[tuple[object, int, bytes], Floats] = LRUCache(1 << 26, lambda level: level.nbytes + 500)
 _LOCK = threading.Lock()
@@ -163,10 +165,13 @@ class _Spine:
                 own = sparse.csr_array(w.multiply(w))
                 terms.append(_Term(depth, used := np.unique(own.indices), own[:, used]))
                 continue
-            p = weights[depth - 1]
-            own = w.multiply(w) - 2 * _by_parent(w, p, self._gains[depth][1])
+            (gains, parents), p = self._gains[depth], weights[depth - 1]
+            # A family whose weights are all alike adds nothing, as do all those within a whole county.
+            is_uneven = w.multiply(w) @ gains > p.multiply(p) * (1 + _ALIKE)
+            w, p = _by_parent(w, is_uneven, parents), sparse.csr_array(p.multiply(is_uneven))
+            own = w.multiply(w) - 2 * _by_parent(w, p, parents)
             shared = sparse.csr_array(p.multiply(p))
-            families, starts = np.unique(p.indices), run.child_starts[depth - 1]
+            families, starts = np.unique(is_uneven.indices), run.child_starts[depth - 1]
             used = concatenated_ranges(starts[families], starts[families + 1])
             firsts = np.searchsorted(used, starts[families])
             terms.append(_Term(depth, used, sparse.csr_array(own)[:, used], firsts, shared[:, families]))
@@ -222,10 +227,9 @@ class _Spine:
             by_row = weights[:, firsts]
             gives = np.isclose(by_row[:, rows.indices], weights[:, np.sort(design.domain)]).all(axis=1)
             if gives.any():
-                squares = by_row[gives] ** 2
-                held = np.maximum(
-                    (filled @ rows / np.sqrt(variance)).minimum(1) @ squares.T, squares.max(axis=1)
-                )
+                squares, counts = by_row[gives] ** 2, filled @ rows
+                counts.data = np.minimum(counts.data / np.sqrt(variance), 1)
+                held = np.maximum(counts @ squares.T, squares.max(axis=1))
                 with np.errstate(divide="ignore"):
                     precision[:, gives] += 1 / (variance * held)
         return 1 / precision
@@ -246,8 +250,11 @@ def _by_parent(weights: sparse.csr_array, of_parents: sparse.csr_array, parents:
     if not weights.nnz:
         return weights
     rows = np.repeat(np.arange(weights.shape[0]), np.diff(weights.indptr))
+    of_parents = of_parents.sorted_indices()  # Or each look-up would read its whole row.
     above = np.asarray(of_parents[rows, parents[weights.indices]]).reshape(-1)
-    return sparse.csr_array((weights.data * above, weights.indices, weights.indptr), weights.shape)
+    kept = above != 0
+    entries = (weights.data * above)[kept], weights.indices[kept], offsets(kept)[weights.indptr]
+    return sparse.csr_array(entries, weights.shape)
 
 
 @lru_cache(256)
