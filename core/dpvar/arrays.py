@@ -10,6 +10,8 @@ from dpvar.effort import checkpoint
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Indices: TypeAlias = NDArray[np.uint32]
+"""A kernel need not test whether one of these is negative, as it does at each use of a signed index."""
 Bools: TypeAlias = NDArray[np.bool_]
 Keys: TypeAlias = NDArray[np.uint64]
 Bytes: TypeAlias = NDArray[np.uint8]

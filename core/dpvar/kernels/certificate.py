@@ -15,21 +15,29 @@ import numpy as np
 from dpvar.arrays import Floats
 from dpvar.kernels.descent import CellTables, RowTables
 from dpvar.kernels.jit import loop
-from dpvar.kernels.lanes import WIDTH, if_above, load, splat, store, total
+from dpvar.kernels.lanes import WIDTH, count_above, if_above, load, splat, store, total
 from dpvar.kernels.problem import NodeProblem
 
 
 @loop
 def add_up(cells: CellTables, rows: RowTables, problem: NodeProblem, first_term: int, terms: int) -> None:
-    """Recomputes `rows.sums` for a range of terms."""
+    """Recomputes `rows.sums` for a range of terms. Most of x is zero, and is passed over."""
+    zero, measured, filled = splat(0.0), len(problem.noisy), cells.changed
     for row in range(problem.row_starts[first_term], problem.row_starts[terms]):
-        for j in range(0, cells.x.shape[1], WIDTH):
-            store(rows.sums, row, j, splat(0.0))
-    for term in range(first_term, terms):
-        for i in range(len(cells.x)):
-            row = problem.rows[term, i]
+        if rows.sizes[row] > 1 or row >= measured:
             for j in range(0, cells.x.shape[1], WIDTH):
-                store(rows.sums, row, j, load(rows.sums, row, j) + load(cells.x, i, j))
+                store(rows.sums, row, j, zero)
+    for i in range(len(cells.x)):
+        count = 0
+        for j in range(0, cells.x.shape[1], WIDTH):
+            filled[np.uint64(count)] = j
+            count += count_above(load(cells.x, i, j) * load(cells.x, i, j), zero) > 0
+        for term in range(first_term, terms):
+            row = problem.rows[term, i]
+            if rows.sizes[row] > 1 or row >= measured:
+                for g in range(count):
+                    j = filled[g]
+                    store(rows.sums, row, j, load(rows.sums, row, j) + load(cells.x, i, j))
 
 
 @loop

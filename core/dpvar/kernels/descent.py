@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Floats, Indices, Ints
 from dpvar.kernels.draws import below, branch
 from dpvar.kernels.jit import loop
 from dpvar.kernels.lanes import WIDTH, count_above, if_above, load, splat, store, total
@@ -35,20 +35,25 @@ class CellTables(NamedTuple):
     step: Floats
     inertia: Floats
     threshold: Floats
-    links: Ints
+    links: Indices
     """The rows that pull on each cell, of shape (cells, terms); `link_count` says how many."""
     link_count: Ints
-    groups: Ints
+    groups: Indices
     """The first column of each group of lanes that partial sweeps visit; `group_count` says how many."""
     group_count: Ints
     order: Ints
     """The cells, those that partial sweeps visit first."""
     q: Floats
-    """Scratch space, of shape (1, columns)."""
+    """Scratch space, of shape (2 or more, columns)."""
+    changed: Ints
+    """Scratch space, with an entry for each group."""
 
 
 class RowTables(NamedTuple):
-    """Tables have shape (rows, columns), the constraints' rows after the measurements'."""
+    """Tables have shape (rows, columns), the constraints' rows after the measurements'.
+
+    Most measurements' rows have only one cell. Nothing is ever written or read in those rows of a table.
+    """
 
     pull: Floats
     base: Floats
@@ -58,6 +63,8 @@ class RowTables(NamedTuple):
     sums: Floats
     """Each row's sum of x, as of the last call of `add_up`."""
     parent_sums: Floats
+    sizes: Ints
+    """How many cells each row has."""
     target: Floats
     """A measurement's noisy answer, or the nearest sum that a constraint allows."""
     variance: Floats
@@ -119,9 +126,10 @@ def sweep(
                 steps = steps + load(step, i, groups[i, g])
             slope = total(steps)
         # Newton's method on a convex, piecewise linear sum: done when the positive set stops changing.
+        changed = 0
         for _ in range(count * WIDTH + 2):
             threshold = 0.0 if is_root else (total(weighted) - parent[i]) / slope
-            weighted, steps, level = zero, zero, splat(threshold)
+            weighted, steps, level, changed = zero, zero, splat(threshold), 0
             for g in range(count):
                 j = groups[i, g]
                 value = load(q, 0, j)
@@ -129,14 +137,20 @@ def sweep(
                 weighted, steps = weighted + active * value, steps + active
                 split = active * (value - level)
                 change = split - load(x, i, j)
-                store(x, i, j, split)
-                moved = moved + change * change
-                for link in range(link_count):
-                    row = np.uint64(links[i, link])
-                    store(pull, row, j, load(pull, row, j) + splat(rows.penalty[row]) * change)
+                store(q, 1, j, split)
+                cells.changed[np.uint64(changed)] = j
+                changed += count_above(change * change, zero) > 0
             if is_root or total(steps) == slope or total(steps) == 0:
                 break
             slope = total(steps)
+        for g in range(changed):
+            j = cells.changed[g]
+            change = load(q, 1, j) - load(x, i, j)
+            store(x, i, j, load(q, 1, j))
+            moved = moved + change * change
+            for link in range(link_count):
+                row = links[i, link]
+                store(pull, row, j, load(pull, row, j) + splat(rows.penalty[row]) * change)
         cells.threshold[i] = threshold
     return float(total(moved))
 

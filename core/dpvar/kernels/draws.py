@@ -11,6 +11,7 @@ import numpy as np
 
 from dpvar.arrays import Floats, Ints, Keys
 from dpvar.kernels.jit import compiled, loop
+from dpvar.kernels.lanes import pick
 
 LAPLACE, GEOMETRIC, GAUSSIAN, DISCRETE_GAUSSIAN = range(4)
 
@@ -62,12 +63,12 @@ def _geometric(bits: np.uint64, scale: float, offset: float) -> float:
 
 
 @loop
-def look_up(aliases: Keys, bits: np.uint64) -> float:
+def look_up(aliases: Keys, start: int, length: int, bits: np.uint64) -> float:
     """One variate by Walker's alias method. The table's length is a power of two, and its middle is 0."""
-    slot = bits & np.uint64(len(aliases) - 1)
-    entry = aliases[slot]
-    chosen = slot if bits | _ALIAS_MASK < entry else entry & _ALIAS_MASK
-    return float(np.int64(chosen) - (len(aliases) >> 1))
+    slot = bits & np.uint64(length - 1)
+    entry = aliases[np.uint64(start) + slot]
+    chosen = pick(bits | _ALIAS_MASK < entry, np.int64(slot), np.int64(entry & _ALIAS_MASK))
+    return float(chosen - (length >> 1))
 
 
 @loop
@@ -104,10 +105,10 @@ def noise_table(
 ) -> Floats:
     """Noise of shape (replicates, entries), where entry e is row `rows[e]` of the node keyed `nodes[e]`."""
     table = np.empty((replicates, len(nodes)))
-    offset = tail_offset(scale)
+    offset, length = tail_offset(scale), len(aliases)
     for r in range(replicates):
         replicate_key = branch(key, first + r)
         for e in range(len(nodes)):
             bits = branch(branch(replicate_key, nodes[e]), rows[e])
-            table[r, e] = look_up(aliases, bits) if len(aliases) else draw(noise, bits, scale, offset)
+            table[r, e] = look_up(aliases, 0, length, bits) if length else draw(noise, bits, scale, offset)
     return table

@@ -10,16 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpvar.arrays import Ints
+from dpvar.arrays import Indices, Ints
 from dpvar.kernels.draws import below, branch
 from dpvar.kernels.jit import loop, step
+from dpvar.kernels.lanes import pick
 
-_CLOSED = 1 << 61
+_FAR = 1 << 61
 
 
 class Network(NamedTuple):
-    tail: Ints
-    head: Ints
+    tail: Indices
+    head: Indices
     least: Ints
     most: Ints
     target: Ints
@@ -30,15 +31,19 @@ class Network(NamedTuple):
 
 
 class _Residual(NamedTuple):
-    """Arc a is half-arc 2a forwards and 2a + 1 backwards. Slots list each node's half-arcs."""
+    """Arc a is half-arc 2a forwards and 2a + 1 backwards. One is *open* if it can take another unit.
 
-    starts: Ints
-    half: Ints
-    neighbour: Ints
+    A node's open half-arcs are in its slots `starts[node]:stops[node]`, in random order.
+    """
+
+    starts: Indices
+    stops: Indices
+    half: Indices
+    neighbour: Indices
     cost: Ints
-    """By slot: the cost of one more unit, or `_CLOSED`."""
-    slot: Ints
-    """By half-arc."""
+    """By slot: the cost of one more unit."""
+    slot: Indices
+    """By open half-arc."""
     potential: Ints
 
 
@@ -49,130 +54,203 @@ def balance(network: Network, key: np.uint64) -> bool:
     Every list of arcs and the list of sources is shuffled, so no tie goes by a node's or an arc's number.
     """
     nodes, halves = len(network.excess), 2 * len(network.flow)
-    graph = _Residual(
-        np.zeros(nodes + 1, np.int64),
-        np.empty(halves, np.int32),
-        np.empty(halves, np.int32),
-        np.empty(halves, np.int64),
-        np.empty(halves, np.int32),
-        np.zeros(nodes, np.int64),
-    )
-    marks, cursor, stack = np.empty(nodes, np.int64), np.empty(nodes, np.int64), np.empty(nodes, np.int64)
-    heap, sources = np.empty((halves + 1, 2), np.int64), np.empty(nodes, np.int64)
-    _index(network, graph, cursor, key)
-    count = 0
-    for node in range(nodes):
+    by_node, by_half = np.empty((6, nodes + 1), np.uint32), np.empty((3, halves), np.uint32)
+    numbers, heap = np.empty((2, nodes), np.int64), np.empty((halves + 1, 2), np.int64)
+    cost = np.empty(halves, np.int64)
+    graph = _Residual(by_node[0], by_node[1], by_half[0], by_half[1], cost, by_half[2], numbers[0])
+    return _balance(network, graph, key, by_node[2:], numbers[1], heap)
+
+
+@loop
+def _balance(
+    network: Network, graph: _Residual, key: np.uint64, lists: Indices, marks: Ints, heap: Ints
+) -> bool:
+    sources, cursor, stack, taken = lists[0], lists[1], lists[2], lists[3]
+    _index(network, graph, branch(key, 0))
+    count, source_key = 0, branch(key, 1)
+    for node in range(len(marks)):
         if network.excess[node] > 0:
-            other = below(branch(key, halves + count), count + 1)
+            other = below(branch(source_key, count), count + 1)
             sources[count] = sources[other]
             sources[other] = node
             count += 1
     while True:
-        while _push(network, graph, sources[:count], marks, cursor, stack):
-            pass
+        key, waiting = branch(key, 2), 0
+        moved = _push(network, graph, sources[:count], marks, cursor, stack, taken, key)
+        for place in range(count):
+            sources[waiting] = sources[place]
+            waiting += network.excess[sources[place]] > 0
+        count = waiting
+        if moved and count:
+            continue
         short = 0
-        for node in range(nodes):
+        for node in range(len(marks)):
             short += network.excess[node] < 0
         if short == 0:
             return True
-        if not _reprice(network, graph, short, marks, stack, heap):
+        if not _reprice(network, graph, sources[:count], short, marks, stack, heap):
             return False
 
 
 @loop
-def _index(network: Network, graph: _Residual, cursor: Ints, key: np.uint64) -> None:
+def _index(network: Network, graph: _Residual, key: np.uint64) -> None:
+    starts, stops, nodes = graph.starts, graph.stops, len(network.excess)
+    for node in range(nodes):
+        stops[node], graph.potential[node] = 0, 0
     for arc in range(len(network.flow)):
-        graph.starts[network.tail[arc] + 1] += 1
-        graph.starts[network.head[arc] + 1] += 1
-        network.excess[network.tail[arc]] -= network.flow[arc]
-        network.excess[network.head[arc]] += network.flow[arc]
-    for node in range(len(cursor)):
-        graph.starts[node + 1] += graph.starts[node]
-        cursor[node] = graph.starts[node]
-    for half in range(len(graph.half)):
-        node = network.head[half >> 1] if half & 1 else network.tail[half >> 1]
-        other = graph.starts[node] + below(branch(key, half), cursor[node] - graph.starts[node] + 1)
-        graph.half[cursor[node]] = graph.half[other]
+        tail, head = network.tail[arc], network.head[arc]
+        stops[tail] += 1
+        stops[head] += 1
+        network.excess[tail] -= network.flow[arc]
+        network.excess[head] += network.flow[arc]
+    room = 0
+    for node in range(nodes):
+        starts[node], stops[node], room = room, room, room + stops[node]
+    count = 0
+    for arc in range(len(network.flow)):  # `slot` is free as yet, and lists the open half-arcs.
+        graph.slot[count] = 2 * arc
+        count += network.flow[arc] < network.most[arc]
+        graph.slot[count] = 2 * arc + 1
+        count += network.flow[arc] > network.least[arc]
+    for place in range(count):
+        half = graph.slot[place]
+        owner = _ends(network, half)[0]
+        other = np.uint64(starts[owner] + below(branch(key, half), stops[owner] - starts[owner] + 1))
+        graph.half[stops[owner]] = graph.half[other]
         graph.half[other] = half
-        cursor[node] += 1
-    for slot in range(len(graph.half)):
-        half = graph.half[slot]
-        graph.slot[half] = slot
-        graph.neighbour[slot] = network.tail[half >> 1] if half & 1 else network.head[half >> 1]
-    for arc in range(len(network.flow)):
-        _price(network, graph, arc)
+        stops[owner] += 1
+    for node in range(nodes):
+        for slot in range(starts[node], stops[node]):
+            half = graph.half[slot]
+            graph.slot[half], graph.neighbour[slot] = slot, _ends(network, half)[1]
+            graph.cost[slot] = _price(network, half)
 
 
 @loop
-def _price(network: Network, graph: _Residual, arc: int) -> None:
-    flow, slope, target = network.flow[arc], network.slope[arc], network.target[arc]
-    more, less = slope if flow >= target else -slope, slope if flow <= target else -slope
-    graph.cost[graph.slot[2 * arc]] = more if flow < network.most[arc] else _CLOSED
-    graph.cost[graph.slot[2 * arc + 1]] = less if flow > network.least[arc] else _CLOSED
+def _ends(network: Network, half: int | np.uint32) -> tuple[np.uint32, np.uint32]:
+    """The node that a half-arc leaves, and the one that it enters."""
+    tail, head, backwards = network.tail[half >> 1], network.head[half >> 1], half & 1 == 1
+    return np.uint32(pick(backwards, head, tail)), np.uint32(pick(backwards, tail, head))
 
 
 @loop
-def _push(network: Network, graph: _Residual, sources: Ints, seen: Ints, cursor: Ints, path: Ints) -> bool:
-    """One round of depth-first searches along free arcs, each slot tried once. Says whether any moved."""
-    excess, potential, moved = network.excess, graph.potential, False
+def _price(network: Network, half: int | np.uint32) -> int:
+    arc = half >> 1
+    away = (network.flow[arc] - network.target[arc]) * (1 - 2 * (half & 1)) >= 0
+    return int(pick(away, network.slope[arc], -network.slope[arc]))
+
+
+@loop
+def _copy_slot(graph: _Residual, source: int | np.uint32, slot: int | np.uint32) -> None:
+    graph.half[slot], graph.neighbour[slot] = graph.half[source], graph.neighbour[source]
+    graph.cost[slot], graph.slot[graph.half[source]] = graph.cost[source], slot
+
+
+@loop
+def _send(
+    network: Network, graph: _Residual, half: int | np.uint32, cursor: Indices, bits: np.uint64
+) -> None:
+    """Moves a unit along a half-arc, which may close, and opens its reverse at a random place."""
+    arc, back, (node, other) = half >> 1, np.uint32(half ^ 1), _ends(network, half)
+    least, most, before = network.least[arc], network.most[arc], network.flow[arc]
+    after = network.flow[arc] = before + 1 - 2 * (half & 1)
+    if least < after < most:
+        graph.cost[graph.slot[half]] = _price(network, half)
+    else:
+        graph.stops[node] -= 1
+        cursor[node] = min(cursor[node], graph.slot[half])
+        _copy_slot(graph, graph.stops[node], graph.slot[half])
+    if not least < before < most:
+        last = graph.stops[other]
+        slot = np.uint32(graph.starts[other] + below(bits, last - graph.starts[other] + 1))
+        if slot < last:
+            _copy_slot(graph, slot, last)
+        graph.half[slot], graph.neighbour[slot], graph.slot[back] = back, node, slot
+        graph.stops[other] += 1
+    graph.cost[graph.slot[back]] = _price(network, back)
+
+
+@loop
+def _push(
+    network: Network,
+    graph: _Residual,
+    sources: Indices,
+    unseen: Ints,
+    cursor: Indices,
+    path: Indices,
+    taken: Indices,
+    key: np.uint64,
+) -> bool:
+    """One round of depth-first searches along free arcs, each slot tried once. Says whether any moved.
+
+    `unseen` has the potential of each node that a search may enter, and `_FAR` for the others.
+    """
+    excess, potential, moves = network.excess, graph.potential, 0
     for node in range(len(excess)):
-        seen[node], cursor[node] = 0, graph.starts[node]
+        unseen[node], cursor[node] = potential[node], graph.starts[node]
     for source in sources:
-        while excess[source] > 0 and not seen[source]:
-            depth, path[0], seen[source] = 0, source, 1
-            while depth >= 0 and excess[path[depth]] >= 0:
-                node = path[depth]
-                slot, stop, here = cursor[node], graph.starts[node + 1], potential[node]
-                while slot < stop and (
-                    graph.cost[slot] + here != potential[graph.neighbour[slot]] or seen[graph.neighbour[slot]]
-                ):
-                    slot += 1
-                cursor[node] = slot + 1
+        while excess[source] > 0 and unseen[source] != _FAR:
+            depth, node, unseen[source] = 0, source, _FAR
+            while excess[node] >= 0:
+                slot, stop, here = np.uint64(cursor[node]), np.uint64(graph.stops[node]), potential[node]
+                while slot < stop and graph.cost[slot] + here != unseen[graph.neighbour[slot]]:
+                    slot += np.uint64(1)
+                cursor[node] = slot + np.uint64(1)
                 if slot < stop:
-                    depth += 1
-                    path[depth] = graph.neighbour[slot]
-                    seen[path[depth]] = 1
+                    path[depth], taken[depth], node = node, graph.half[slot], graph.neighbour[slot]
+                    depth, unseen[node] = depth + 1, _FAR
+                elif depth == 0:
+                    break
                 else:
                     depth -= 1
-            if depth >= 0:
+                    node = path[depth]
+            if depth > 0:
                 excess[source] -= 1
-                excess[path[depth]] += 1
-                moved, seen[path[depth]] = True, 0
-                for node in path[:depth]:
-                    half, seen[node] = graph.half[cursor[node] - 1], 0
-                    network.flow[half >> 1] += -1 if half & 1 else 1
-                    _price(network, graph, half >> 1)
-    return moved
+                excess[node] += 1
+                unseen[node] = potential[node]
+                for place in range(depth - 1, -1, -1):
+                    unseen[path[place]], moves = potential[path[place]], moves + 1
+                    _send(network, graph, taken[place], cursor, branch(key, moves + 2))
+    return moves > 0
 
 
 @loop
-def _reprice(network: Network, graph: _Residual, short: int, distance: Ints, level: Ints, heap: Ints) -> bool:
+def _reprice(
+    network: Network,
+    graph: _Residual,
+    sources: Indices,
+    short: int,
+    distance: Ints,
+    level: Indices,
+    heap: Ints,
+) -> bool:
     """Raises the potentials by the distance from the sources, until the `short` nodes are all reached.
 
     Most reduced costs are zero, so nodes at the current distance wait on a plain stack, `level`.
     """
     potential, waiting, size, reach = graph.potential, 0, 0, 0
     for node in range(len(distance)):
-        distance[node] = _CLOSED
-        if network.excess[node] > 0:
-            distance[node], level[waiting] = 0, node
-            waiting += 1
+        distance[node] = _FAR
+    for source in sources:
+        distance[source], level[waiting] = 0, source
+        waiting += 1
     while short > 0:
         if waiting > 0:
             waiting -= 1
-            node = level[waiting]
+            nearest = level[waiting]
         elif size > 0:
-            reach, node = heap[0, 0], heap[0, 1]
+            reach, nearest = heap[0, 0], np.uint32(heap[0, 1])
             size = _pop(heap, size)
-            if reach > distance[node]:
+            if reach > distance[nearest]:
                 continue
         else:
             return False
-        short -= network.excess[node] < 0
-        for slot in range(graph.starts[node], graph.starts[node + 1]):
+        short -= network.excess[nearest] < 0
+        here = reach + potential[nearest]
+        for slot in range(np.uint64(graph.starts[nearest]), np.uint64(graph.stops[nearest])):
             other = graph.neighbour[slot]
-            through = reach + graph.cost[slot] + potential[node] - potential[other]
-            if through < distance[other] and graph.cost[slot] != _CLOSED:
+            through = here + graph.cost[slot] - potential[other]
+            if through < distance[other]:
                 distance[other] = through
                 if through == reach:
                     level[waiting] = other

@@ -11,7 +11,8 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import binding
 from numba.core.caching import UserWideCacheLocator
-from numba.core.codegen import get_host_cpu_features
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
+from numba.core.compiler import Compiler
 from numba.misc.appdirs import AppDirs
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,6 +27,7 @@ _PROCESSOR = hashlib.sha256(
 
 # No fast-math: reordered sums would make the numbers depend on the processor.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_LOCAL = (binding.Linkage.internal, binding.Linkage.private)
 
 
 @cache
@@ -60,11 +62,51 @@ def compiled(function: F) -> F:
         config.CACHE_DIR = chosen
 
 
+class _LinkedOnly(JITCodeLibrary):
+    """Code that is optimised once, within the `compiled` function that it ends up in.
+
+    numba would optimise it and make machine code of it again at every level of calls on the way there.
+    """
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()
+        for module, linkage in (
+            (self._shared_module, "linkonce_odr"),
+            (self._final_module, "available_externally"),
+        ):
+            for function in module.functions:
+                if not function.is_declaration and function.linkage not in _LOCAL:
+                    function.linkage = linkage
+
+
+class _StepCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        state: Any = self.state
+        state.library = cast(Any, _LinkedOnly)(state.targetctx.codegen(), state.func_id.func_qualname)
+        return cast(Any, super()).define_pipelines()
+
+
+def _inner(function: F, **options: bool) -> F:
+    kernel = _njit(no_cpython_wrapper=True, pipeline_class=_StepCompiler, **options, **_OPTIONS)(function)
+    # numba would compile another copy for each constant that an argument starts as.
+    template, plain = kernel.get_call_template, cast(Any, numba.types).unliteral
+    kernel.get_call_template = lambda args, kws: template(tuple(map(plain, args)), kws)
+    return cast(F, kernel)
+
+
 def step(function: F) -> F:
     """Compiles a function that only other kernels call. It is cached as part of them."""
-    return cast(F, _njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return _inner(function, _nrt=True)
 
 
 def loop(function: F) -> F:
     """A `step` that allocates nothing, and so can skip the reference counting of its arrays."""
-    return cast(F, _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function))
+    return _inner(function, _nrt=False)
+
+
+def as_step(function: F) -> F:
+    """A `compiled` function for kernels to call. Its own copy is then compiled only if Python calls it."""
+    return cast(F, step(cast(Any, function).py_func))

@@ -122,3 +122,15 @@ def count_above(typing: Any, left: Any, right: Any) -> Any:
         return builder.ctpop(builder.zext(mask, cgutils.intp_t))
 
     return types.intp(_LANES, _LANES), emit
+
+
+@_intrinsic
+def pick(typing: Any, condition: Any, then: Any, otherwise: Any) -> Any:
+    """One of two integers, with no branch: for a condition that the processor could not predict."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.select(*arguments)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit

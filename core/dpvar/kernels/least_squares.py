@@ -35,6 +35,7 @@ MAX_SWEEPS = 20_000
 
 # Tuned on census problems. They affect only the speed, since every answer is certified.
 _HEAVY_PENALTY = 8.0
+_MEAN_PENALTY = 1.5
 _CONSTRAINT_PENALTY = 6.0
 _VAST_STIFFNESS = 3.0
 _LAG = 12.0
@@ -48,46 +49,81 @@ _TINY = 1e-12
 @compiled
 def least_squares(layout: Layout, problem: NodeProblem) -> tuple[Floats, int]:
     """The answer, of shape (cells, columns), and the sweeps that it took, or -1 if it is not certified."""
-    n, k, columns = len(problem.parent), problem.children, problem.weight.shape[1]
+    n, columns = len(problem.parent), problem.weight.shape[1]
     terms = layout.measurements + layout.constraints
-    measured, height = len(problem.noisy), problem.row_starts[terms]
-    floor = 0.0 if layout.nonnegative else -np.inf
+    height = problem.row_starts[terms]
+    x, by_cell, by_row = np.zeros((n, columns)), np.zeros((3, n, columns)), np.empty((6, height, columns))
+    numbers, counts = np.zeros((4, max(n, height))), np.zeros((6, max(n, height, columns)), np.int64)
+    scratch, limits = np.empty((3, columns)), np.empty((2, len(problem.lower), columns))
+    links, groups = np.empty((n, terms), np.uint32), np.empty((n, columns // WIDTH), np.uint32)
     cells = CellTables(
-        np.zeros((n, columns)),
-        np.zeros((n, columns)),
-        np.zeros((n, columns)),
-        np.zeros((n, columns)),
-        np.zeros(n),
-        np.zeros(n),
-        np.empty((n, terms), np.int64),
-        np.zeros(n, np.int64),
-        np.empty((n, columns // WIDTH), np.int64),
-        np.zeros(n, np.int64),
-        np.zeros(n, np.int64),
-        np.zeros((1, columns)),
+        x,
+        by_cell[0],
+        by_cell[1],
+        by_cell[2],
+        numbers[0],
+        numbers[1],
+        links,
+        counts[0],
+        groups,
+        counts[1],
+        counts[2][:n],
+        scratch,
+        counts[3],
     )
     rows = RowTables(
-        np.zeros((height, columns)),
-        np.zeros((height, columns)),
-        np.zeros(height),
-        np.zeros((height, columns)),
-        np.zeros(height),
-        np.zeros((height, columns)),
-        np.zeros((measured, columns)),
-        np.zeros((height, columns)),
+        by_row[0],
+        by_row[1],
+        numbers[2][:height],
+        by_row[2],
+        numbers[3],
+        counts[4],
+        by_row[3],
+        by_row[4],
+        by_row[5],
     )
-    sizes, heavy, ones = np.zeros(height, np.int64), np.zeros(measured, np.int64), np.zeros(k)
-    lower, upper = problem.lower.copy(), problem.upper.copy()
+    _clear(problem, rows, terms, by_row, limits)
+    if layout.passes[-1] > 0:
+        hold_totals(layout, problem, rows.parent_sums, limits[0], limits[1])
+    return x, _descend(layout, problem, cells, rows, limits[0], limits[1], counts[5], scratch[2])
+
+
+@loop
+def _clear(problem: NodeProblem, rows: RowTables, terms: int, tables: Floats, limits: Floats) -> None:
+    """Counts each row's cells, zeroes the rows of `tables` that will be used, and copies the limits."""
+    for term in range(terms):
+        for i in range(len(problem.parent)):
+            own = np.uint64(problem.rows[term, i])
+            rows.sizes[own] += 1
+            rows.parent_sums[own] += problem.parent[i]
+    for row in range(len(rows.penalty)):
+        if rows.sizes[row] > 1 or row >= len(problem.noisy):
+            for j in range(0, tables.shape[2], WIDTH):
+                for table in range(6):
+                    store(tables[table], row, j, splat(0.0))
+    for r in range(len(problem.lower)):
+        for j in range(0, tables.shape[2], WIDTH):
+            store(limits[0], r, j, load(problem.lower, r, j))
+            store(limits[1], r, j, load(problem.upper, r, j))
+
+
+@loop
+def _descend(
+    layout: Layout,
+    problem: NodeProblem,
+    cells: CellTables,
+    rows: RowTables,
+    lower: Floats,
+    upper: Floats,
+    heavy: Ints,
+    ones: Floats,
+) -> int:
+    """Sweeps until `cells.x` is certified. Returns the number of sweeps, or -1."""
+    n, k, terms = len(problem.parent), problem.children, layout.measurements + layout.constraints
+    measured, height, sizes = len(problem.noisy), len(rows.penalty), rows.sizes
+    floor, first = 0.0 if layout.nonnegative else -np.inf, int(layout.passes[-1] > 0)
     for j in range(k):
         ones[j] = 1.0
-    for term in range(terms):
-        for i in range(n):
-            sizes[problem.rows[term, i]] += 1
-            rows.parent_sums[problem.rows[term, i]] += problem.parent[i]
-    first = 0
-    if layout.passes[-1] > 0:
-        hold_totals(layout, problem, rows.parent_sums, lower, upper)
-        first = 1
     unit, stiffness = _set_up_cells(layout, problem, cells, sizes, first, upper)
     stiffness *= _VAST_STIFFNESS if layout.vast else 1.0
     _link(layout, problem, cells, rows)
@@ -127,13 +163,13 @@ def least_squares(layout: Layout, problem: NodeProblem) -> tuple[Floats, int]:
         if settled:
             distance, moves = certify(cells, rows, problem, floor, lower, upper)
             if distance + moves <= tolerance and moves <= slack:
-                return cells.x, count + 1
+                return count + 1
             shortfall = min(tolerance / (distance + moves), slack / moves)
             trigger, stale = max(change * max(0.1, 0.8 * shortfall), _TINY), True
         off = update_heavy_rows(rows, heavy)
         if full and not stale:
             visits = choose_working_set(cells, rows, problem.is_root, floor, change / math.sqrt(n * k))
-    return cells.x, -1
+    return -1
 
 
 @loop
@@ -185,12 +221,12 @@ def _set_up_rows(
                 max(heaviest, weight),
                 variances + 1 / weight,
             )
+        # A multiplier settles soonest with a penalty near the geometric mean of the two weights.
+        most = min(_HEAVY_PENALTY * unit, _MEAN_PENALTY * math.sqrt(heaviest * unit))
         for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
             if sizes[row] == 1:
                 continue
-            penalty = rows.penalty[row] = min(
-                lightest, _HEAVY_PENALTY * unit / math.sqrt(math.sqrt(sizes[row]))
-            )
+            penalty = rows.penalty[row] = min(lightest, most / math.sqrt(math.sqrt(sizes[row])))
             # Moving the targets so that they add up to the parent's sum changes no optimum, and saves the
             # multipliers from a long common drift.
             excess = -rows.parent_sums[row]

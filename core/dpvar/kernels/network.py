@@ -4,14 +4,15 @@ Units run from a source down each child's tree of margin rows to its cells, and 
 each child, to a node for each of the parent's cells.
 
 Most rows of a sparse table need no node. A row that wants nothing and has no limit costs the same for each
-unit, so its cells hang from the row above and bear that cost. A row that may take nothing has no arcs.
+unit, so its cells hang from the row above and bear that cost. A row that may take nothing has no arcs,
+and nor has a cell that has nothing to share out.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats, Ints
+from dpvar.arrays import Bools, Floats, Indices, Ints
 from dpvar.kernels.flow import Network
 from dpvar.kernels.jit import loop, step
 from dpvar.kernels.problem import GRID, Layout, NodeProblem
@@ -54,7 +55,7 @@ def rounding_network(
         np.empty((height, k), np.int64),
     )
     room, arcs = (n + height) * k, np.empty((n, k), np.int64)
-    ends, numbers = np.empty((2, room), np.int32), np.empty((5, room), np.int64)
+    ends, numbers = np.empty((2, room), np.uint32), np.empty((5, room), np.int64)
     excess, slopes = (
         np.zeros(1 + n + height * k, np.int64),
         np.zeros(layout.rounding_costs.shape[1], np.int64),
@@ -68,7 +69,7 @@ def rounding_network(
         excess[1 + i] = -ups[i]
         for j in range(k):
             arcs[i, j] = -1
-            if rows.node[r, j] != _CLOSED:
+            if rows.node[r, j] != _CLOSED and (ups[i] > 0 or problem.is_root):
                 slope = rows.toll[r, j] + (slopes[-1] if by_margins else cost[i, j])
                 head = 0 if problem.is_root else 1 + i
                 _set(ends, numbers, count, rows.node[r, j], head, 0, 1, up[i, j], slope)
@@ -113,7 +114,7 @@ def _add_up(layout: Layout, problem: NodeProblem, x: Floats, floors: Floats, up:
 
 @loop
 def _link_rows(
-    layout: Layout, problem: NodeProblem, rows: _Rows, slopes: Ints, ends: Ints, numbers: Ints
+    layout: Layout, problem: NodeProblem, rows: _Rows, slopes: Ints, ends: Indices, numbers: Ints
 ) -> int:
     """Gives a node and an arc to each row that needs them, and returns how many do."""
     n, measured, count = len(problem.parent), len(problem.noisy), 0
@@ -142,7 +143,15 @@ def _link_rows(
 
 @loop
 def _set(
-    ends: Ints, numbers: Ints, arc: int, tail: int, head: int, least: int, most: int, target: int, slope: int
+    ends: Indices,
+    numbers: Ints,
+    arc: int,
+    tail: int,
+    head: int,
+    least: int,
+    most: int,
+    target: int,
+    slope: int,
 ) -> None:
     ends[0, arc], ends[1, arc] = tail, head
     numbers[0, arc], numbers[1, arc], numbers[2, arc], numbers[3, arc] = least, most, target, slope

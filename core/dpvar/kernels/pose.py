@@ -89,7 +89,9 @@ def pose(
     )
     for term in range(layout.measurements):
         _add_exact_answers(level, own, problem, term, first, witness, slots, problem.noisy, 0)
-    _add_noise(level, problem, key, first, witness)
+    _add_noise(
+        level, problem, key, first, witness, np.empty((4, children), np.int64), np.empty((3, children))
+    )
     for constraint in range(layout.constraints):
         term = layout.measurements + constraint
         if level.invariant[constraint]:
@@ -143,24 +145,39 @@ def _add_exact_answers(
 
 
 @loop
-def _add_noise(level: Level, problem: NodeProblem, key: np.uint64, first: int, witness: Ints) -> None:
-    """Measurements that share a term are replaced by their weighted mean, which has the same optimum."""
-    noisy, weight = problem.noisy, problem.weight
+def _add_noise(
+    level: Level, problem: NodeProblem, key: np.uint64, first: int, witness: Ints, whole: Ints, real: Floats
+) -> None:
+    """Measurements that share a term are replaced by their weighted mean, which has the same optimum.
+
+    `whole` and `real` are scratch space, with a column for each child.
+    """
+    noisy, weight, count = problem.noisy, problem.weight, len(level.measurement_term)
+    node_keys, streams, starts, lengths = whole[0], whole[1], whole[2], whole[3]
+    parts, scales, offsets = real[0], real[1], real[2]
     for j in range(problem.children):
-        node_key, budget = branch(key, level.node_keys[first + j]), level.budget_class[first + j]
-        for m in range(len(level.measurement_term)):
-            weight[level.measurement_term[m], j] += level.weight[budget, m]
-        for m in range(len(level.measurement_term)):
-            term, scale = level.measurement_term[m], level.scale[budget, m]
-            labels, entry = level.labels[level.margin[term]], budget * level.scale.shape[1] + m
-            aliases = level.aliases[level.alias_starts[entry] : level.alias_starts[entry + 1]]
-            offset = 0.0 if len(aliases) else tail_offset(scale)
-            stream = branch(node_key, level.measurement_keys[m])
-            part = level.weight[budget, m] / weight[term, j]
-            for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
-                bits = branch(stream, labels[witness[row]])
-                noise = look_up(aliases, bits) if len(aliases) else draw(level.noise, bits, scale, offset)
-                noisy[row, j] += part * noise
+        node_keys[j] = branch(key, level.node_keys[first + j])
+        for m in range(count):
+            weight[level.measurement_term[m], j] += level.weight[level.budget_class[first + j], m]
+    for m in range(count):
+        term, known, offset = level.measurement_term[m], -1, 0.0
+        for j in range(problem.children):
+            budget = level.budget_class[first + j]
+            starts[j] = level.alias_starts[budget * count + m]
+            lengths[j] = level.alias_starts[budget * count + m + 1] - starts[j]
+            streams[j] = branch(np.uint64(node_keys[j]), level.measurement_keys[m])
+            parts[j], scales[j] = level.weight[budget, m] / weight[term, j], level.scale[budget, m]
+            if lengths[j] == 0 and budget != known:
+                known, offset = budget, tail_offset(scales[j])
+            offsets[j] = offset
+        for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
+            label, answers = level.labels[level.margin[term], witness[row]], noisy[row]
+            for j in range(problem.children):
+                bits = branch(np.uint64(streams[j]), label)
+                if lengths[j]:
+                    answers[j] += parts[j] * look_up(level.aliases, starts[j], lengths[j], bits)
+                else:
+                    answers[j] += parts[j] * draw(level.noise, bits, scales[j], offsets[j])
 
 
 @loop

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpvar.arrays import Floats, Ints, Keys
 from dpvar.kernels.draws import branch
-from dpvar.kernels.jit import compiled
+from dpvar.kernels.jit import as_step, compiled
 from dpvar.kernels.least_squares import least_squares
 from dpvar.kernels.pose import Level, pose
 from dpvar.kernels.problem import Layout
@@ -57,6 +57,10 @@ def append(out: Output, row: int, cells: Ints, table: Floats, children: int, spa
     return row + children
 
 
+_family_keys, _pose, _append = as_step(family_keys), as_step(pose), as_step(append)
+_least_squares, _controlled_rounding = as_step(least_squares), as_step(controlled_rounding)
+
+
 @compiled
 def walk(
     layout: Layout,
@@ -83,19 +87,19 @@ def walk(
             for i in range(len(cells)):
                 table[i, 0] = parent[i]
         elif use_kernel:
-            noise_key, tie_key = family_keys(key, families.replicate[family], level.node_keys, first)
-            problem = pose(
+            noise_key, tie_key = _family_keys(key, families.replicate[family], level.node_keys, first)
+            problem = _pose(
                 layout, level, noise_key, first, children, families.are_roots, cells, parent, slots
             )
-            table, sweeps = least_squares(layout, problem)
+            table, sweeps = _least_squares(layout, problem)
             done = sweeps >= 0
             if done and layout.integer:
-                table, done = controlled_rounding(layout, problem, table, tie_key)
+                table, done = _controlled_rounding(layout, problem, table, tie_key)
             if not done:
                 break
             solved += 1
         else:
             break
-        row = append(out, row, cells, table, children, layout.nonnegative)
+        row = _append(out, row, cells, table, children, layout.nonnegative)
         family += 1
     return family, row, solved

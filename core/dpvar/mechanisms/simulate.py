@@ -52,7 +52,7 @@ def _published(noisy: Histograms, truth: Release) -> Histograms:
 
 
 def run_smallest() -> None:
-    """Runs the smallest releases that between them reach every kernel."""
+    """Runs the smallest releases that between them reach the kernels that most jobs need."""
     first, one = np.zeros(1, np.int64), np.ones(1)
     Lists.of(1, first, first, one).share(np.random.default_rng(0), one, first)
     noise = {"noise": "geometric", "scale": 1}
