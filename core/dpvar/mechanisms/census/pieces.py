@@ -48,11 +48,7 @@ class Pieces:
     @classmethod
     def of(cls, count: int, **given: Any) -> Self:
         """A value that is left out is 0, and a single value goes to every piece."""
-        kinds = {field.name: np.float64 if field.type is Floats else np.int64 for field in fields(cls)}
-        arrays: dict[str, Any] = {
-            name: np.broadcast_to(given.get(name, 0), count).astype(kind) for name, kind in kinds.items()
-        }
-        return cls(**arrays)
+        return cls(**_columns(count, {field.name: given.get(field.name, 0) for field in fields(cls)}))
 
     @classmethod
     def joined(cls, parts: Sequence["Pieces"]) -> Self:
@@ -62,10 +58,20 @@ class Pieces:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def but(self, **changes: Any) -> Self:
-        return self.of(len(self), **vars(self) | changes)
+        return replace(self, **_columns(len(self), changes))
 
     def repeated(self, times: Ints) -> Self:
         return self.take(np.repeat(np.arange(len(self)), times))
+
+
+def _columns(count: int, values: dict[str, Any]) -> dict[str, Any]:
+    columns = {
+        name: np.empty(count, np.float64 if Pieces.__annotations__[name] is Floats else np.int64)
+        for name in values
+    }
+    for name, column in columns.items():
+        column[:] = values[name]
+    return columns
 
 
 def scaled(rng: np.random.Generator, typical: Floats | float, spread: float, count: int) -> Floats:

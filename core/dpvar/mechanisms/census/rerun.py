@@ -112,6 +112,7 @@ class Rerun:
                 tilings = [later[0].tiling(owners[later[0].leaves]) for _, owners in owned.values()]
                 deepest = max(depth for tiling in (*tilings, [STATE]) for depth in tiling)
                 later = [run.down_to(deepest) for run in later]
+            _ = first.counts  # Before the next region is drawn, so that this one's table can go.
             parts.append(Territory([first, *later], own))
         unmet = self._unmet(table, leaves)
         found = {depth: [unmet.among(owners)] for depth, (_, owners) in owned.items()}

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.kernels.sums import add_up_runs
 from dpvar.mechanisms.census.completion import Completed
 from dpvar.mechanisms.census.frame import STATE
 from dpvar.mechanisms.census.production import Stage
@@ -87,7 +88,11 @@ class SpineRun:
         self.child_starts = self.spine.child_starts()
         self.classes = self.spine.budget_classes()
         self.depths = range(self.top, len(self.spine.starts))
-        self._present, self._table = present[self.spine.order], table
+        self._present, self._pieces, self._entries = (
+            present[self.spine.order],
+            len(table.pieces),
+            table.entries,
+        )
 
     def down_to(self, depth: int) -> Self:
         """Without the levels beneath, which change nothing above them."""
@@ -99,15 +104,16 @@ class SpineRun:
     @property
     def node_of_pieces(self) -> Ints:
         """For each of the table's pieces: the node of the deepest level that it is in, or -1."""
-        nodes, sizes = np.full(len(self._table.pieces), -1), np.diff(self.spine.starts[-1])
+        nodes, sizes = np.full(self._pieces, -1), np.diff(self.spine.starts[-1])
         nodes[self.spine.order] = np.repeat(np.arange(len(sizes)), sizes)
         return nodes
 
     @cached_property
     def counts(self) -> list[Histograms]:
-        """By depth."""
-        entries = self._table.entries
-        entries = replace(entries, cells=self.stage.of_cell[entries.cells]).among(self.node_of_pieces)
+        """By depth. The table's entries are then let go, since a nation's take over a gigabyte."""
+        entries = replace(self._entries, cells=self.stage.of_cell[self._entries.cells])
+        del self._entries
+        entries = entries.among(self.node_of_pieces)
         return self.by_depth(
             entries if entries.cells.min(initial=0) >= 0 else entries.take(entries.cells >= 0)
         )
@@ -117,7 +123,9 @@ class SpineRun:
         cells = self.stage.schema.size
         counts = [entries.histograms(len(self.spine.starts[-1]) - 1, cells)]
         for starts in reversed(self.child_starts):
-            counts.insert(0, counts[0].add_up(starts, cells))
+            below = counts[0]
+            firsts, filled, sums = add_up_runs(below.starts[starts], below.cells, below.values, cells)
+            counts.insert(0, Histograms(firsts, filled.copy(), sums.copy()))
         return counts
 
     def tiling(self, owners: Ints) -> dict[int, tuple[Ints, Ints]]:
