@@ -122,8 +122,12 @@ class Sender:
                 stream=True,
             ) as reply:
                 status, pause = reply.status_code, reply.headers.get("Retry-After", "")
-        except (requests.RequestException, ValueError) as error:
-            return f"There was no reply ({type(error).__name__}).", 0, 0
+        except requests.Timeout:
+            return f"There was no reply in {_TIMEOUT_SECONDS} seconds.", 0, 0
+        except requests.exceptions.SSLError:
+            return "No secure connection could be made. Check the receiver's certificate.", 0, 0
+        except (requests.RequestException, ValueError):
+            return "The receiver could not be reached, or hung up before it replied.", 0, 0
         redirect = " Redirects are not followed." * (300 <= status < 400)
         failure = None if 200 <= status < 300 else f"The reply was {status}.{redirect}"
         return failure, status, int(pause) if re.fullmatch(r"[0-9]{1,9}", pause) else 0
