@@ -27,8 +27,9 @@ class Level(NamedTuple):
     weight: Floats
     """Like `scale`."""
     aliases: Keys
-    """The alias tables of the noises that have one, end to end in the order of `scale`'s entries."""
-    alias_starts: Ints
+    """The alias tables of the noises that have one, end to end. Equal noises share one."""
+    alias_spans: Ints
+    """Like `scale`, with a last axis for where its table starts and its length."""
     invariant: Bools
     """Whether each constraint is an invariant."""
     bound_column: Ints
@@ -163,8 +164,7 @@ def _add_noise(
         term, known, offset = level.measurement_term[m], -1, 0.0
         for j in range(problem.children):
             budget = level.budget_class[first + j]
-            starts[j] = level.alias_starts[budget * count + m]
-            lengths[j] = level.alias_starts[budget * count + m + 1] - starts[j]
+            starts[j], lengths[j] = level.alias_spans[budget, m, 0], level.alias_spans[budget, m, 1]
             streams[j] = branch(np.uint64(node_keys[j]), level.measurement_keys[m])
             parts[j], scales[j] = level.weight[budget, m] / weight[term, j], level.scale[budget, m]
             if lengths[j] == 0 and budget != known:

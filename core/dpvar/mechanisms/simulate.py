@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
-from dpvar.mechanisms.census.shares import Lists
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.keys import job_key
 from dpvar.release.content import new_release, with_leaves
@@ -53,8 +52,6 @@ def _published(noisy: Histograms, truth: Release) -> Histograms:
 
 def run_smallest() -> None:
     """Runs the smallest releases that between them reach the kernels that most jobs need."""
-    first, one = np.zeros(1, np.int64), np.ones(1)
-    Lists.of(1, first, first, one).share(np.random.default_rng(0), one, first)
     noise = {"noise": "geometric", "scale": 1}
     tree = Tree.from_leaves(pa.table({"place": ["a", "b"]}))
     for mechanism in ({"type": "independent"}, {"type": "topdown", "measurements": [{"name": "all"}]}):

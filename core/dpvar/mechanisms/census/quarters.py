@@ -35,18 +35,9 @@ class Quarters:
         # The last cell, anyone, never tells households from group quarters.
         shows = not (rates[0] * rates[1:].sum(axis=0))[:-1].any()
 
-        given = np.stack([frame.numbers(f"{kind}_population") for kind in HHGQ[1:]], axis=1)
-        units = np.stack([frame.numbers(f"{kind}_units") for kind in HHGQ[1:]], axis=1)
         total = in_shown if shows else frame.numbers("gq_population")
         total = np.where(np.isnan(total) & (frame.numbers("housing_units") == 0), people, total)
-        guessed = units * const.FACILITY_SIZES[_TYPES]
-        scale = np.where(np.isnan(total), 1, total / np.maximum(guessed.sum(axis=1), 1))
-        given = np.where(np.isnan(given), np.ceil(guessed * scale[:, None]), given)
-        by_type = np.isfinite(given.sum(axis=1))
-        rows, types = np.nonzero(given > 0)
-        self._given = Entries(rows, types + 1, given[rows, types])
-        self._total = np.where(by_type, 0, total - np.nansum(given, axis=1))
-        """The residents whose type is to be drawn; NaN where their number is too."""
+        self._given, self._total = _listed(frame, total)
 
     def housed(self, rng: np.random.Generator, entries: Entries, people: Floats) -> Entries:
         """The entries by type. Rows beyond the leaves are drawn, and `people` has a number for each row."""
@@ -83,6 +74,22 @@ class Quarters:
         stayed = Entries(entries.rows, self.usual[entries.cells] * self.cells + entries.cells, values)
         moved = Entries.joined([stayed, *parts])
         return moved.take(moved.values != 0)
+
+
+def _listed(frame: Frame, total: Floats) -> tuple[Entries, Floats]:
+    """The residents whose type the geography list gives, and how many others each leaf has, or NaN."""
+    columns = [[f"{kind}_{what}" for kind in HHGQ[1:]] for what in ("population", "units")]
+    if not any(frame.has(name) for names in columns for name in names):
+        return Entries.none(), total
+    given, units = (np.stack([frame.numbers(name) for name in names], axis=1) for names in columns)
+    guessed = units * const.FACILITY_SIZES[_TYPES]
+    scale = np.where(np.isnan(total), 1, total / np.maximum(guessed.sum(axis=1), 1))
+    given = np.where(np.isnan(given), np.ceil(guessed * scale[:, None]), given)
+    by_type = np.isfinite(given.sum(axis=1))
+    rows, types = np.nonzero(given > 0)
+    return Entries(rows, types + 1, given[rows, types]), np.where(
+        by_type, 0, total - np.nansum(given, axis=1)
+    )
 
 
 def residents_of(frame: Frame) -> Floats:

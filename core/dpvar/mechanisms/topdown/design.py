@@ -195,7 +195,9 @@ class Design:
                 bound_column[limited.index(row.margin), row.cells] = column
         counts = table.counts[depth]
         nodes = Nodes(counts, counts, *constraints.limits[depth], noise.budget_class, table.node_keys[depth])
-        aliases = [one.aliases for noises in noise.noises for one in noises]
+        aliases = {one.scale: one.aliases for noises in noise.noises for one in noises}
+        lengths = np.array([len(one) for one in aliases.values()])
+        spans = dict(zip(aliases, np.column_stack([offsets(lengths)[:-1], lengths]), strict=True))
         return terms.layout._replace(vast=self._vast), Level(
             labels=self._labels,
             margin=np.array(terms.margin, np.int64),
@@ -204,8 +206,8 @@ class Design:
             measurement_keys=text_keys(measurement.name for measurement in noise.measurements),
             scale=np.array([[one.scale for one in noises] for noises in noise.noises], np.float64),
             weight=self.weights(depth),
-            aliases=np.concatenate(aliases),
-            alias_starts=offsets(np.array([len(table) for table in aliases])),
+            aliases=np.concatenate([*aliases.values()]),
+            alias_spans=np.array([[spans[one.scale] for one in noises] for noises in noise.noises]),
             invariant=np.array([margin in exact for margin in limited]),
             bound_column=bound_column,
             **nodes.fields(),
