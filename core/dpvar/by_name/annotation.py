@@ -132,7 +132,7 @@ class _Annotator:
         numbers = {line.name: i for i, line in enumerate(self._lines)}
         stated = {name: numbers.get(f"{own.table}_{own.line:03}N") for name, own in known.items()}
         for column in columns:
-            if not matches(sheet[column].values, r"^\d[\d,. ]*$").any():
+            if not matches(sheet[column].values, r"^\d").any():
                 continue
             values = read_numbers(sheet, column, Findings(), whole=True)
             for number, name in enumerate(names if subject else [column]):

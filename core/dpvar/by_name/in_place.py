@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dpvar.by_name.annotation import ENDINGS, Annotation
 from dpvar.errors import InputError
+from dpvar.read.formats.builder import clean
 from dpvar.read.formats.encoding import TELLING_BYTES, encoding_of
 from dpvar.read.formats.header import Expected
 from dpvar.read.formats.source import Source
@@ -75,7 +77,9 @@ def _insertions(records: Sequence[Sequence[Any]], sheet: Sheet, found: Annotatio
 
 def _texts(records: Sequence[Sequence[Any]]) -> Iterator[tuple[int, list[str]]]:
     as_text = Expected().as_text
-    return ((number, [as_text(cell).strip() for cell in record]) for number, record in enumerate(records))
+    for number, record in enumerate(records):
+        texts = [as_text(cell).strip() for cell in record]
+        yield number, texts if all(map(str.isascii, texts)) else clean(pa.array(texts)).to_pylist()
 
 
 def _refuse(sheet: Sheet) -> Any:

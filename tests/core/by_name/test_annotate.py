@@ -194,3 +194,11 @@ def test_a_states_part_of_an_area_is_not_the_area():
     out, said = annotated(table, state="WY")
     assert list(out["P1_001N_moe"].isna()) == [True, False]
     assert "crosses a state line" in said
+
+
+@pytest.mark.parametrize("written", ["{:.6E}".format, lambda n: f"{n:,}".replace(",", "\u00a0")])
+def test_counts_as_a_spreadsheet_writes_them(tmp_path, monkeypatch, capsys, written):
+    table = tracts("P1_001N", "P2_002N")
+    table.assign(P1_001N=table["P1_001N"].map(written)).to_csv(tmp_path / "mine.csv", sep=";", index=False)
+    assert command(monkeypatch, capsys, tmp_path / "mine.csv", "-o", tmp_path / "out.csv")[0] == 0
+    assert holds(pd.read_csv(tmp_path / "out.csv", sep=";"), "P1_001N", "P1_001N")

@@ -5,10 +5,14 @@ from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import EstimatesReply
 from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts
+from dpvar.read import read_release
 from dpvar.read.formats.source import Source
 from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, TabulatedImport
+from dpvar.spec.release import ReleaseSpec
 from dpvar.write.tables import write_table
+from tests.bureau import small_state
+from tests.downloads import PL94
 from tests.jobs import CLAMPED, ask, keep, rows_in, run, topdown, tracts
 from tests.releases import make_release, replicates_of
 from tests.shared import shared
@@ -61,6 +65,20 @@ def test_exported_histograms_import_as_the_same_job(file, tmp_path, format):
     assert rows_in(tmp_path) == run(release, replicates=30)
     query = {"level": "county", "by": ["b"], "share_of": {}}
     assert ask(KeptJob.open(tmp_path, release), query) == run(release, query, replicates=30)
+
+
+def test_a_census_release_imports_its_attributes_and_says_that_it_lacks_its_other_tables(file, tmp_path):
+    small_state().table("140").iloc[:4].to_csv(tmp_path / "counts.csv", index=False)
+    spec = ReleaseSpec.model_validate({"mechanism": PL94, "test_data": True})
+    release = read_release(spec, [Source("counts.csv", tmp_path / "counts.csv")])
+    own = keep(tmp_path / "job", release, replicates=4)
+    import_histograms(
+        [file(b"".join(write_table(own.histograms(), "csv")))], release, HistogramImport(), tmp_path
+    )
+    imported, query = KeptJob.open(tmp_path, release), {"level": "tract", "variables": ["P2_002N"]}
+    assert [row["rmse"] for row in ask(imported, query)] == [row["rmse"] for row in ask(own, query)]
+    with pytest.raises(InputError, match="not of its other census tables"):
+        ask(imported, query | {"variables": ["H1_002N"]})
 
 
 def test_an_export_can_be_of_one_level_and_some_geographies(tmp_path):
