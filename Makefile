@@ -45,7 +45,7 @@ bench: $(INSTALLED)  ## Wants an idle machine
 	done; test -z "$$failed"
 
 accuracy: $(INSTALLED)
-	@for name in census_2020 "real_blocks --workers 2" "answers --workers 2" "analysts --workers 2" rates_and_means "accuracy --workers 2 --plot docs/accuracy.png"; do \
+	@for name in census_2020 "dhc bureau quick coverage" "real_blocks --workers 2" "answers --workers 2" "analysts --workers 2" rates_and_means "accuracy --workers 2 --plot docs/accuracy.png"; do \
 		$(BIN)/python -m benchmarks.$$name || failed=1; \
 	done; test -z "$$failed"
 

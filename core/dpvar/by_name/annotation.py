@@ -236,6 +236,9 @@ class _Annotator:
                 what if series else f"no column holds the 2020 census's counts of {listing(self._tables)}"
             )
             remedy = "It may be a survey, an estimate or another year. Their errors are of another kind."
+            remedy += " If it is the census, name each column as the Bureau does, such as P1_001N." * (
+                not series
+            )
             raise InputError.at(sheet.name, "\n  ".join([f"{message}. {remedy}", *found.differing[:3]]))
         return equal, known
 
