@@ -38,7 +38,7 @@ clients: openapi  ## After a change to the version, the API, sdk/ or web/. Needs
 	npm ci --silent --prefix sdk/typescript && npm run --silent --prefix sdk/typescript generate
 	npm ci --silent --prefix web && npm run --silent --prefix web build
 
-BENCHMARKS ?= step_b census downloads blocks nation scaling service kept_queries districts plans fairness costs census_costs by_name read_ppmf import_microdata write_xlsx console_map
+BENCHMARKS ?= step_b census downloads blocks nation scaling service kept_queries districts plans fairness costs census_costs by_name "dhc speed" read_ppmf import_microdata write_xlsx console_map
 bench: $(INSTALLED)  ## Wants an idle machine
 	@for name in $(BENCHMARKS); do echo "== $$name"; \
 		OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m benchmarks.$$name || failed=1; \

@@ -5,7 +5,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from benchmarks.accuracy_targets import CLASS_ROWS
+from checks.accuracy_targets import CLASS_ROWS
 from dpvar.studies.groups import CLASSES
 from dpvar.studies.plots import BLUE, GREEN, GREY, PINK, STYLE
 from dpvar.studies.report import budget_label

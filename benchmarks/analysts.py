@@ -14,10 +14,10 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.accuracy import ri_blocks
-from benchmarks.accuracy_targets import Figure
-from benchmarks.answers import LEAST_COVERAGE, at
-from benchmarks.tables import real_release
+from checks.accuracy import ri_blocks
+from checks.accuracy_targets import Figure
+from checks.answers import LEAST_COVERAGE, at
+from checks.tables import real_release
 from dpvar.analysis.local import run_kept
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms.simulate import simulate

@@ -10,9 +10,9 @@ import time
 
 import numpy as np
 
+from checks.downloads import TABLES, download, real
 from dpvar.mechanisms import build_mechanism, warm_up
 from dpvar.mechanisms.interface import Diagnostics
-from tests.downloads import TABLES, download, real
 
 CELLS = 2016
 COUNTIES = {

@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from checks.bureau import cook_and_copies, publish
 from dpvar.mechanisms import warm_up
-from tests.bureau import cook_and_copies, publish
 
 REPLICATES, CELLS = 100, 2016
 

@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.tables import SPEC_1940, file_1940
-from tests.servers.stack import Stack
-from tests.shared import SHARED
+from checks.servers.stack import Stack
+from checks.shared import SHARED
+from checks.tables import SPEC_1940, file_1940
 
 CELLS = 323_656_800
 QUERIES = [{"name": "total", "level": "district"}, {"name": "race", "level": "district", "by": ["race"]}]

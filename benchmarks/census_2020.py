@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from tests import area_checks, census_checks, dhc_checks, real_run
+from checks import area_checks, census_checks, dhc_checks, real_run
 
 misses = []
 

@@ -13,11 +13,10 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 
-from tests.clients.conftest import QUIET
-from tests.clients.console import cook_tracts
-from tests.clients.node import WEB
-from tests.servers.stack import Stack
-from tests.shared import binary, shared
+from checks.console import QUIET, cook_tracts
+from checks.node import WEB
+from checks.servers.stack import Stack
+from checks.shared import binary, shared
 
 TARGET_SECONDS = 2
 REPEATS = 5

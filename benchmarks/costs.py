@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.tables import real_release
+from checks.jobs import job_spec, run_into
+from checks.tables import real_release
 from dpvar.jobs.plan import plan_job
 from dpvar.mechanisms import warm_up
 from dpvar.release.model import Release
-from tests.jobs import job_spec, run_into
 
 ALL = ["race", "hispanic", "voting_age"]
 INDEPENDENT = {"type": "independent", "noise": "geometric", "scale": 2, "nonnegative": True}

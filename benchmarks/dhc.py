@@ -21,7 +21,7 @@ MOST_BYTES = 4e9
 
 def bureau():
     """Ages 15 to 17 are left out of the verdict, since the Bureau's baseline is offset there."""
-    from tests.dhc_errors import beside_the_bureau
+    from checks.dhc_errors import beside_the_bureau
 
     met = True
     for homes, level, replicates in (
@@ -40,7 +40,8 @@ def bureau():
 
 
 def quick():
-    from tests.dhc_errors import illinois_p12, quick_over_detailed
+    from checks.dhc_checks import illinois_p12
+    from checks.dhc_errors import quick_over_detailed
 
     ratios = quick_over_detailed(illinois_p12(), ["county", "tract"], 6)
     print(f"The quick run's RMSE over the detailed run's, in Illinois\n{ratios.round(2).to_string()}")
@@ -48,7 +49,7 @@ def quick():
 
 
 def coverage():
-    from tests.dhc_errors import age_by_race_rows, coverage_by_size
+    from checks.dhc_errors import age_by_race_rows, coverage_by_size
 
     found = {level: coverage_by_size(age_by_race_rows(level, 25, 2)) for level in ("tract", "block_group")}
     for level, table in found.items():
@@ -58,10 +59,10 @@ def coverage():
 
 def _timed(name, replicates):
     """Seconds on two cores, the plan's CPU seconds, those taken, and a worker's peak bytes."""
+    from checks import dhc_errors
+    from checks.downloads import rows_of
     from dpvar.jobs.plan import plan_job
     from dpvar.spec.job import JobSpec
-    from tests import dhc_errors
-    from tests.downloads import rows_of
 
     release, level = {
         "Guernsey's tracts by age and race": (dhc_errors.guernsey_tracts, "tract"),

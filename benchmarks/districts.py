@@ -20,10 +20,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.kept_queries import DATA, LEVELS, kept_job, milliseconds, report
-from benchmarks.tables import real_release
+from checks.servers.stack import Stack
+from checks.tables import real_release
 from dpvar.mechanisms.simulate import simulate
 from dpvar.write.tables import write_release
-from tests.servers.stack import Stack
 
 DISTRICTS = 60
 SYLLABLES = [

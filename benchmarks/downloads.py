@@ -18,11 +18,11 @@ import numpy as np
 import pandas as pd
 import psutil
 
+from checks.dhc_checks import with_ages
+from checks.downloads import real
+from checks.shared import SHARED
 from dpvar.census.vocabulary import RACES
 from dpvar.mechanisms import warm_up
-from tests.dhc_checks import with_ages
-from tests.downloads import real
-from tests.shared import SHARED
 
 TARGETS = {"sample": 30, "ages": 300, "block_groups": 180}
 # The lines of P1 that are one race, or one combination.

@@ -21,9 +21,9 @@ import numpy as np
 import psutil
 
 from benchmarks.kept_queries import kept_job
-from benchmarks.tables import real_release
+from checks.servers.stack import Client, Stack, dpvar
+from checks.tables import real_release
 from dpvar.write.tables import write_release
-from tests.servers.stack import Client, Stack, dpvar
 
 CONNECTIONS, RELEASES = 4, 200
 ALL = ["race", "hispanic", "voting_age"]

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from checks.area_checks import by_size, kinds
+from checks.downloads import real
 from dpvar.mechanisms.census import constants as const
-from tests.area_checks import by_size, kinds
-from tests.downloads import real
 
 REPLICATES = 30
 TOWNS = ("place", "county_subdivision")

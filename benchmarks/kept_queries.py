@@ -25,12 +25,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from benchmarks.tables import real_release
+from checks.servers.stack import Client, Stack
+from checks.shared import SHARED
+from checks.tables import real_release
 from dpvar.estimates.pools import POOL_NODES
 from dpvar.mechanisms.simulate import simulate
 from dpvar.write.tables import write_release
-from tests.servers.stack import Client, Stack
-from tests.shared import SHARED
 
 DATA = SHARED / "data"
 LEVELS = ["state", "county", "tract", "block_group", "block"]

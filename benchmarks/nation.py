@@ -19,11 +19,11 @@ import pyarrow.parquet as pq
 
 from benchmarks.blocks import normal_seconds
 from benchmarks.census import peak_bytes, processes, timed_job, upload
-from benchmarks.tables import CACHE, PRESET_2020
+from checks.downloads import real
+from checks.servers.stack import Stack
+from checks.tables import CACHE, PRESET_2020
 from dpvar.arrays import concatenated_ranges, offsets
 from dpvar.census.vocabulary import LEVELS, SINGLE_RACES
-from tests.downloads import real
-from tests.servers.stack import Stack
 
 BLOCKS = 5_800_000
 ATTRIBUTES = ["race", "hispanic", "voting_age"]

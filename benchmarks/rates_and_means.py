@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import dpvar
-from benchmarks.accuracy_targets import Figure
-from benchmarks.answers import AGE_EDGES, LEAST_COVERAGE, SHARED, guernsey_blocks
+from checks.accuracy_targets import Figure
+from checks.answers import AGE_EDGES, LEAST_COVERAGE, SHARED, guernsey_blocks
 from dpvar.analysis.local import run_kept
 from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms.simulate import simulate

@@ -20,11 +20,11 @@ import numpy as np
 import psutil
 
 import dpvar
+from checks.servers.infrastructure import Postgres, Redis
+from checks.servers.stack import TOWNS, WAIT, Stack
+from checks.shared import SHARED
 from dpvar.allocator import reuse_freed_memory
 from dpvar_service import examples
-from tests.servers.infrastructure import Postgres, Redis
-from tests.servers.stack import TOWNS, WAIT, Stack
-from tests.shared import SHARED
 
 COUNTS, GEOGRAPHIES = (SHARED / f"data/us_county_2010{kind}.csv.gz" for kind in ("", ".geo"))
 

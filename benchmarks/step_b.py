@@ -15,7 +15,7 @@ import numpy as np
 import piqp
 from scipy import sparse
 
-from benchmarks.tables import release_1940
+from checks.tables import release_1940
 from dpvar.kernels.least_squares import least_squares
 from dpvar.kernels.pose import pose
 from dpvar.mechanisms.topdown.design import Design

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from checks.jobs import keep, topdown
+from checks.releases import make_release
 from dpvar.census.vocabulary import HISPANIC, VOTING_AGE
-from tests.jobs import keep, topdown
-from tests.releases import make_release
 
 RACES = ["white", "black", "asian", "white+black", "black+asian"]
 ATTRIBUTES = {"hispanic": HISPANIC, "race": RACES, "voting_age": VOTING_AGE}

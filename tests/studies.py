@@ -1,4 +1,4 @@
-"""Runs studies on the releases of `tests.releases`."""
+"""Runs studies on the releases of `checks.releases`."""
 
 import tempfile
 from pathlib import Path

@@ -5,11 +5,10 @@ import threading
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from checks.console import QUIET
+from checks.servers.stack import TOWNS, Stack, dpvar
+from checks.shared import binary
 from tests.clients.portal import full_server  # noqa: F401
-from tests.servers.stack import TOWNS, Stack, dpvar
-from tests.shared import binary
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import re
 
 import httpx
 
-from tests.servers.stack import ROOT
+from checks.servers.stack import ROOT
 
 DOCUMENT = json.loads((ROOT / "openapi/openapi.json").read_text())
 OPERATIONS = {

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.bureau import publish, small_state
-from tests.servers.receiver import receiver
-from tests.servers.stack import Stack
+from checks.bureau import publish, small_state
+from checks.servers.receiver import receiver
+from checks.servers.stack import Stack
 
 
 @pytest.fixture(scope="session")

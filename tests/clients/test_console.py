@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients.console import PHONE, button, check_screen, download, field, job_shown, run, table
+from checks.console import PHONE, button, check_screen, download, field, job_shown, run, table
+from checks.servers.stack import TOWNS, Stack
+from checks.shared import shared
 from tests.clients.document import example
-from tests.servers.stack import TOWNS, Stack
-from tests.shared import shared
 
 pytestmark = pytest.mark.slow
 

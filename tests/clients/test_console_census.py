@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients import node
-from tests.clients.console import (
+from checks import node
+from checks.console import (
     PHONE,
     button,
     check_screen,
@@ -24,7 +24,7 @@ from tests.clients.console import (
     saved,
     table,
 )
-from tests.shared import binary, shared
+from checks.shared import binary, shared
 
 pytestmark = pytest.mark.slow
 

@@ -6,8 +6,8 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients.console import button, drop, field, job_shown, run, saved, table
-from tests.servers.stack import TOWNS, dpvar
+from checks.console import button, drop, field, job_shown, run, saved, table
+from checks.servers.stack import TOWNS, dpvar
 
 pytestmark = pytest.mark.slow
 

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients import node
-from tests.clients.console import button, check_screen, download, drop, field, job_shown, run, saved, table
-from tests.servers.stack import ROOT
-from tests.shared import binary, shared
+from checks import node
+from checks.console import button, check_screen, download, drop, field, job_shown, run, saved, table
+from checks.servers.stack import ROOT
+from checks.shared import binary, shared
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients.console import button, check_screen, cook_tracts, download, drop, field, run, saved, table
-from tests.shared import shared
+from checks.console import button, check_screen, cook_tracts, download, drop, field, run, saved, table
+from checks.shared import shared
 
 pytestmark = pytest.mark.slow
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests import bureau
-from tests.bureau_dhc import publish_both, village_state
-from tests.clients.console import button, check_screen, download, drop, field, job_shown, reach, table
-from tests.servers.stack import Stack
+from checks import bureau
+from checks.bureau_dhc import publish_both, village_state
+from checks.console import button, check_screen, download, drop, field, job_shown, reach, table
+from checks.servers.stack import Stack
 
 pytestmark = pytest.mark.slow
 

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients.console import PHONE, button, check_screen, download, drop, field, run, saved, table
+from checks.console import PHONE, button, check_screen, download, drop, field, run, saved, table
+from checks.servers.stack import ROOT, TOWNS, dpvar
+from checks.shared import shared
 from tests.clients.test_console_form import describe_laplace
-from tests.servers.stack import ROOT, TOWNS, dpvar
-from tests.shared import shared
 
 pytestmark = pytest.mark.slow
 

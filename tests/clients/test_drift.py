@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
+from checks import node
+from checks.servers.stack import ROOT
 from dpvar.flags import WORDING
-from tests.clients import node
 from tests.clients.document import DOCUMENT
-from tests.servers.stack import ROOT
 
 pytestmark = pytest.mark.slow
 

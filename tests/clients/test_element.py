@@ -7,11 +7,11 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from tests.clients import node
-from tests.clients.console import PHONE
+from checks import node
+from checks.console import PHONE
+from checks.servers.stack import ROOT
+from checks.shared import shared
 from tests.clients.document import example
-from tests.servers.stack import ROOT
-from tests.shared import shared
 
 pytestmark = pytest.mark.slow
 

@@ -10,10 +10,10 @@ from contextlib import ExitStack
 import pytest
 
 import dpvar
-from tests.clients import node
-from tests.servers.infrastructure import eventually
-from tests.servers.stack import ROOT, Stack
-from tests.shared import shared
+from checks import node
+from checks.servers.infrastructure import eventually
+from checks.servers.stack import ROOT, Stack
+from checks.shared import shared
 
 pytestmark = pytest.mark.slow
 

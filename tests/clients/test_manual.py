@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
-from tests.clients import node
-from tests.servers.stack import ROOT
+from checks import node
+from checks.servers.stack import ROOT
 
 
 def blocks(page, language, server):

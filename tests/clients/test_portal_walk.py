@@ -7,12 +7,12 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
+from checks import node
+from checks.bureau import small_state
+from checks.servers.infrastructure import free_port
+from checks.servers.stack import ROOT
+from checks.shared import binary
 from dpvar_service import examples
-from tests.bureau import small_state
-from tests.clients import node
-from tests.servers.infrastructure import free_port
-from tests.servers.stack import ROOT
-from tests.shared import binary
 
 pytestmark = pytest.mark.slow
 

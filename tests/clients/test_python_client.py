@@ -14,10 +14,10 @@ import pytest
 
 import dpvar
 import dpvar_client
+from checks.servers.infrastructure import eventually, free_port
+from checks.servers.stack import TOWNS
 from dpvar_client import AsyncClient, Client, to_frame
 from tests.clients.document import OPERATIONS, everything_offered, everything_used, example, upload
-from tests.servers.infrastructure import eventually, free_port
-from tests.servers.stack import TOWNS
 
 # Each of these is lost by some reader or other: zeros, pandas' null, a formula, a quote and a comma.
 CODES, GROUPS = ["001", "010", "NA"], ["=1+1", 'a "b", c', "007"]

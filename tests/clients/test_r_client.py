@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 import dpvar
+from checks import node
+from checks.bureau import small_state
+from checks.servers.stack import ROOT
+from checks.shared import binary
 from dpvar_service import examples
-from tests.bureau import small_state
-from tests.clients import node
-from tests.servers.stack import ROOT
-from tests.shared import binary
 
 pytestmark = pytest.mark.slow
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clients import node
+from checks import node
 from tests.clients.document import OPERATIONS, everything_offered, everything_used
 
 

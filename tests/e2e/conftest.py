@@ -1,1 +1,1 @@
-from tests.servers.infrastructure import postgres, s3  # noqa: F401
+from checks.servers.infrastructure import postgres, s3  # noqa: F401

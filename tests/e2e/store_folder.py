@@ -8,10 +8,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from checks.bureau import publish, small_state
+from checks.servers.stack import TOWNS, Stack, dpvar
 from dpvar import __version__, bootstrap
 from dpvar_service import examples
-from tests.bureau import publish, small_state
-from tests.servers.stack import TOWNS, Stack, dpvar
 
 
 def anonymous(member):

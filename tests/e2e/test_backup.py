@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from checks.servers.stack import TOWNS, Stack
 from dpvar import Replicates
 from dpvar_service import examples
 from tests.archives import as_then, unpack
-from tests.servers.stack import TOWNS, Stack
 
 STORED = sorted((Path(__file__).parent / "stored").glob("*.tar.gz"))
 

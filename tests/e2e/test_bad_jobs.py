@@ -8,9 +8,9 @@ from contextlib import ExitStack
 import pytest
 
 import dpvar
-from tests.servers.infrastructure import Redis, eventually
-from tests.servers.inside import inside
-from tests.servers.stack import TOWNS, Stack
+from checks.servers.infrastructure import Redis, eventually
+from checks.servers.inside import inside
+from checks.servers.stack import TOWNS, Stack
 
 pytestmark = pytest.mark.slow
 

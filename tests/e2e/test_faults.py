@@ -13,8 +13,8 @@ import pytest
 import redis
 
 import dpvar
-from tests.servers.infrastructure import Postgres, Redis, eventually
-from tests.servers.stack import TOWNS, Stack
+from checks.servers.infrastructure import Postgres, Redis, eventually
+from checks.servers.stack import TOWNS, Stack
 
 pytestmark = pytest.mark.slow
 

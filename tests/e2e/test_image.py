@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers.infrastructure import eventually, free_port, listening
-from tests.servers.stack import ROOT, TOWNS, Client
+from checks.servers.infrastructure import eventually, free_port, listening
+from checks.servers.stack import ROOT, TOWNS, Client
 
 pytestmark = pytest.mark.slow
 

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
+from checks.servers.stack import Stack
 from dpvar_service import examples
-from tests.servers.stack import Stack
 
 pytestmark = pytest.mark.slow
 

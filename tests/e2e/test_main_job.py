@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 import dpvar
-from tests.servers import stack as servers
-from tests.servers.infrastructure import Redis, eventually
-from tests.servers.stack import TOWNS, WAIT, Stack
-from tests.shared import shared
+from checks.servers import stack as servers
+from checks.servers.infrastructure import Redis, eventually
+from checks.servers.stack import TOWNS, WAIT, Stack
+from checks.shared import shared
 from tests.speed import first_quick
 
 

@@ -9,14 +9,14 @@ import pytest
 from pydantic import ValidationError
 
 import dpvar
+from checks.servers.infrastructure import S3, TlsRedis, eventually
+from checks.servers.stack import Stack
 from dpvar_service import examples
 from dpvar_store.errors import UnavailableError
 from dpvar_store.settings import StoreSettings
 from dpvar_store.store import Store
 from dpvar_worker.broker import Broker
 from dpvar_worker.settings import WorkerSettings
-from tests.servers.infrastructure import S3, TlsRedis, eventually
-from tests.servers.stack import Stack
 from tests.store.records import add_release
 
 JOB = {**examples.JOB, "keep_replicates": False}

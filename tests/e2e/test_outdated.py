@@ -7,8 +7,8 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from checks.servers.stack import Stack
 from tests.archives import as_then, unpack
-from tests.servers.stack import Stack
 
 
 @pytest.mark.slow

@@ -6,10 +6,10 @@ from contextlib import ExitStack
 import pytest
 from standardwebhooks import Webhook
 
-from tests.bureau import publish, small_state
-from tests.servers.infrastructure import Redis, eventually
-from tests.servers.receiver import receiver
-from tests.servers.stack import Stack
+from checks.bureau import publish, small_state
+from checks.servers.infrastructure import Redis, eventually
+from checks.servers.receiver import receiver
+from checks.servers.stack import Stack
 
 pytestmark = pytest.mark.slow
 

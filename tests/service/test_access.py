@@ -5,12 +5,12 @@ from contextlib import closing
 
 import pytest
 
+from checks.servers.stack import Stack, dpvar
 from dpvar_service import examples
 from dpvar_service.document import document
 from dpvar_store.records import DEFAULT_TENANT, Scope
 from dpvar_store.settings import StoreSettings
 from dpvar_store.store import Store
-from tests.servers.stack import Stack, dpvar
 
 PORTAL = "https://portal.example"
 PUBLIC = {"/healthz", "/readyz", "/metrics"}

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 
 import dpvar
+from checks.jobs import CLAMPED
+from checks.servers import stack
+from checks.servers.inside import inside
 from tests.core.analysis.test_replicates import COUNTS, JOB, PLAN, QUERY, RELEASE
 from tests.core.studies.test_page import HOSTILE
-from tests.jobs import CLAMPED
-from tests.servers import stack
-from tests.servers.inside import inside
 
 NAMES = ["Doña Ana County"] * 6 + ["Cook County"] * 6
 PLACES = (

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet as pq
 import pytest
 
+from checks.servers.stack import ROOT, WAIT
+from checks.shared import shared
 from dpvar_service import examples
 from dpvar_service.document import as_text, document
-from tests.servers.stack import ROOT, WAIT
-from tests.shared import shared
 
 SPEC = json.dumps({k: v for k, v in examples.RELEASE.items() if k not in ("counts", "geographies")}).encode()
 COUNTS = b"town,age,count\neast,child,310\neast,adult,1069\nwest,child,3\nwest,adult,14\n"

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from checks.jobs import area, code_blocks
+from checks.shared import shared
 from tests.core.replicates.test_import_and_export import BUREAU
-from tests.jobs import area, code_blocks
-from tests.shared import shared
 
 SHARE = {"where": {"group": ["minority"]}, "share_of": {}}
 QUERIES = [

@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 import dpvar
-from tests.bureau import publish, small_state
-from tests.bureau_dhc import publish_both, village_state
+from checks.bureau import publish, small_state
+from checks.bureau_dhc import publish_both, village_state
+from checks.servers.stack import WAIT, Stack
 from tests.by_name import NUMBERS, REPLICATES, asked
-from tests.servers.stack import WAIT, Stack
 
 pytestmark = pytest.mark.slow
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from checks.servers.stack import ROOT, dpvar, environment
 from dpvar_service import examples
-from tests.servers.stack import ROOT, dpvar, environment
 
 
 @pytest.fixture

@@ -10,12 +10,12 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
+from checks.servers.inside import inside
+from checks.servers.stack import dpvar
 from dpvar_service import examples
 from dpvar_service.verification import verify
 from tests.archives import unpack
 from tests.e2e.test_backup import STORED
-from tests.servers.inside import inside
-from tests.servers.stack import dpvar
 from tests.speed import first_quick
 
 # Large enough that the files have several blocks.

@@ -12,13 +12,13 @@ import pytest
 import typer.main
 import yaml
 
+from checks.servers.stack import ROOT
+from checks.shared import binary
 from dpvar.limits import Limits
 from dpvar.version import __version__
 from dpvar_service.cli import app
 from dpvar_service.document import document
 from dpvar_service.settings import ServiceSettings
-from tests.servers.stack import ROOT
-from tests.shared import binary
 
 DEPLOY = ROOT / "deploy"
 SETTINGS = {f"DPVAR_{name.upper()}" for name in (*ServiceSettings.model_fields, *Limits.model_fields)}

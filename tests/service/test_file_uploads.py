@@ -12,12 +12,12 @@ import openpyxl
 import pytest
 from hypothesis import given, settings
 
+from checks.servers.stack import COMMON_LIMITS
+from checks.shared import shared
 from tests.core.read.files import CLEAN, COUNTS, HEADER, PRESET, SPEC, WHOLE, delimited
 from tests.core.read.test_gis import DOWNLOAD
 from tests.core.read.test_properties import mutated
 from tests.core.read.test_variation import VARIANTS
-from tests.servers.stack import COMMON_LIMITS
-from tests.shared import shared
 
 DPVAR = [sys.executable, "-m", "dpvar_service"]
 MAX_ROWS = COMMON_LIMITS["max_rows"]

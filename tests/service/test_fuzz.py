@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from checks.servers.stack import ROOT, Stack, dpvar
 from dpvar_service import examples
-from tests.servers.stack import ROOT, Stack, dpvar
 
 pytestmark = pytest.mark.slow
 

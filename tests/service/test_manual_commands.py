@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.bureau import publish, small_state
-from tests.servers.stack import ROOT, TOWNS, Stack, dpvar, environment
-from tests.shared import binary, shared
+from checks.bureau import publish, small_state
+from checks.servers.stack import ROOT, TOWNS, Stack, dpvar, environment
+from checks.shared import binary, shared
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 

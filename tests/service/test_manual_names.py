@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")])
 # A name that is put together, such as `county_total`, is written out in the tests that expect it.
-SOURCES = ("core", "store", "worker", "service", "sdk/python", "web/src", "benchmarks", "tests")
+SOURCES = ("core", "store", "worker", "service", "sdk/python", "web/src", "benchmarks", "checks", "tests")
 NOT_OURS = {"--data-checksums", "dpvar.dump", "pg_restore", "make_gaussian", "make_laplace"}
 
 

@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import pytest
 
+from checks.servers.infrastructure import eventually
+from checks.servers.inside import inside
+from checks.servers.stack import Stack
 from dpvar_service import examples
 from dpvar_store.records import Scope
 from dpvar_store.settings import StoreSettings
 from dpvar_store.store import Store
-from tests.servers.infrastructure import eventually
-from tests.servers.inside import inside
-from tests.servers.stack import Stack
 
 PORTAL = "https://portal.example"
 BY_AGE = {"level": "town", "by": "age"}

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import dpvar
+from checks.servers import stack
+from checks.servers.inside import inside
 from tests.core.analysis import test_publishers as publishers
 from tests.core.analysis.test_shapes import BLOCKS, COUNTS, HALVES, JOB, OUTLINES, RELEASE, box, drawn, saved
-from tests.servers import stack
-from tests.servers.inside import inside
 
 CUTTING = drawn(box(0, 0, 2.7, 6), box(2.7, 0, 6, 6)).to_crs(3735)
 

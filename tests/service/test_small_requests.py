@@ -14,7 +14,7 @@ import pytest
 from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
-from tests.servers.stack import Stack
+from checks.servers.stack import Stack
 from tests.service.demanding import MAX_BYTES, OPERATIONS, CensusTable, Demands, Table
 
 pytestmark = pytest.mark.slow

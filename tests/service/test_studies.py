@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 import dpvar as library
+from checks.jobs import DOCS, code_blocks
+from checks.servers.stack import dpvar
 from dpvar.spec.study import StudySpec
 from dpvar.studies.report import StudyBudget, StudyCoverage, StudyRatio
 from dpvar_service import examples
-from tests.jobs import DOCS, code_blocks
-from tests.servers.stack import dpvar
 
 STUDY = {"release": examples.RELEASE, **examples.QUERIES, "budgets": [0.2, 1], "releases": 3, "seed": 7}
 

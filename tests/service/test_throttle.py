@@ -1,8 +1,8 @@
 import pytest
 
+from checks.servers.infrastructure import eventually
+from checks.servers.stack import Stack
 from dpvar_service import examples
-from tests.servers.infrastructure import eventually
-from tests.servers.stack import Stack
 
 
 @pytest.mark.slow

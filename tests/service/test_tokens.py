@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.servers.infrastructure import eventually
-from tests.servers.inside import inside
-from tests.servers.stack import Stack
+from checks.servers.infrastructure import eventually
+from checks.servers.inside import inside
+from checks.servers.stack import Stack
 
 CASES = [70_101, 70_202, 70_303, 70_404]
 LISTED = [

@@ -11,14 +11,14 @@ import anyio
 import httpx
 import pytest
 
+from checks.servers.infrastructure import eventually
+from checks.servers.inside import inside
 from dpvar.effort import check_memory, checkpoint
 from dpvar.read.formats.json_text import parse_json
 from dpvar.write import xlsx
 from dpvar_service.work import pools, streams, visits
 from dpvar_service.work.lanes import Lane
 from dpvar_service.work.streams import Stream
-from tests.servers.infrastructure import eventually
-from tests.servers.inside import inside
 from tests.service.test_damage import JOB, QUERIES, RELEASE
 
 

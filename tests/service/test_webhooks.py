@@ -6,12 +6,12 @@ import pytest
 from pydantic import ValidationError
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from checks.servers.infrastructure import eventually
+from checks.servers.receiver import receiver
+from checks.servers.stack import Stack
 from dpvar_service import examples
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.webhooks import WAITS, objection
-from tests.servers.infrastructure import eventually
-from tests.servers.receiver import receiver
-from tests.servers.stack import Stack
 
 LISTED = ServiceSettings(webhook_hosts="Portal.example, hooks.example:8443").webhook_hosts
 

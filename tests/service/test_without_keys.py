@@ -6,9 +6,9 @@ import socket
 
 import pytest
 
-from tests.servers.infrastructure import eventually, listening
-from tests.servers.inside import inside
-from tests.servers.stack import ROOT, Stack, dpvar
+from checks.servers.infrastructure import eventually, listening
+from checks.servers.inside import inside
+from checks.servers.stack import ROOT, Stack, dpvar
 
 PROXIED = ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Proto", "X-Real-IP", "CF-Connecting-IP")
 

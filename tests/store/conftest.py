@@ -1,8 +1,8 @@
 import pytest
 
+from checks.servers.infrastructure import postgres, s3  # noqa: F401
 from dpvar_store.settings import StoreSettings
 from dpvar_store.store import Store
-from tests.servers.infrastructure import postgres, s3  # noqa: F401
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

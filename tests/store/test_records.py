@@ -4,12 +4,12 @@ from contextlib import closing, suppress
 
 import pytest
 
+from checks.servers.infrastructure import free_port
 from dpvar_store.admission import Idempotency, Quota
 from dpvar_store.errors import ConflictError, KeyReusedError, QuotaError, UnavailableError
 from dpvar_store.records import Scope
 from dpvar_store.settings import StoreSettings
 from dpvar_store.store import Store
-from tests.servers.infrastructure import free_port
 from tests.store.records import add_job, add_release, drain, stored_files
 
 

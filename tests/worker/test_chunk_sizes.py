@@ -1,5 +1,5 @@
+from checks.servers.inside import inside
 from dpvar_service import examples
-from tests.servers.inside import inside
 
 
 def test_chunks_that_turn_out_long_are_cut_and_give_the_same_rows(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dpvar
-from tests.jobs import CLAMPED
+from checks.jobs import CLAMPED
 
 GRANT = 20_000
 COUNTS = pd.DataFrame({"town": ["a", "a", "b"], "age": ["child", "adult", "child"], "count": [97, 400, 0]})

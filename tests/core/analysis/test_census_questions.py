@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 import dpvar
+from checks.dhc_checks import DHC, H1, H4
+from checks.downloads import PL94
 from dpvar.census.vocabulary import LEVELS
-from tests.dhc_checks import DHC, H1, H4
-from tests.downloads import PL94
 
 GEOIDS = [f"17001000{tract}00100{block}" for tract in (1, 2) for block in range(4)]
 PLAN = pd.DataFrame({"geoid": GEOIDS, "district": list("11122222")})

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, GAUSSIAN, ask, keep
+from checks.releases import make_release
 from dpvar.analysis.districts import summarize
 from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.spec.base import parse
 from dpvar.spec.districts import DistrictsRequest
 from tests.dense import TRACTS, assert_rows_are
-from tests.jobs import CLAMPED, GAUSSIAN, ask, keep
-from tests.releases import make_release
 
 NAMES = ["1", "2", "10"]
 OWNERS, OTHERS = np.repeat([0, 1, 2], 4), np.array([0, 0, 0, 0, 1, 1, 1, 2, 2, 2, 2, 2])

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.jobs import CLAMPED, GAUSSIAN, area, ask, column, job_spec, keep, run, run_into, topdown, tracts
+from checks.releases import make_release, replicates_of
 from dpvar.analysis import comparisons
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import EstimatesReply
@@ -11,8 +13,6 @@ from dpvar.replicates import kept
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, QueriesRequest, RowsRequest
 from tests.core.jobs.test_chunks import MECHANISMS, QUERIES
-from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, job_spec, keep, run, run_into, topdown, tracts
-from tests.releases import make_release, replicates_of
 
 T = stats.t.ppf(0.95, 5)
 

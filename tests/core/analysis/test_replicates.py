@@ -12,8 +12,8 @@ import pyarrow as pa
 import pytest
 
 import dpvar
+from checks.jobs import CLAMPED, topdown
 from tests.dense import ATTRIBUTES, GEOIDS, TRACTS, assert_rows_are
-from tests.jobs import CLAMPED, topdown
 
 COUNTS = pd.DataFrame(
     [

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pytest
 
 import dpvar
+from checks.shared import shared
 from dpvar.estimates.thresholds import with_answers
 from dpvar.reports.figures import MINUS, Shown
-from tests.shared import shared
 
 NOISE = {"type": "independent", "noise": "geometric", "scale": 3, "nonnegative": True}
 

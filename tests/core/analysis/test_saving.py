@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 import dpvar
+from checks.jobs import GAUSSIAN
+from checks.servers.infrastructure import eventually
 from dpvar.analysis import saved
-from tests.jobs import GAUSSIAN
-from tests.servers.infrastructure import eventually
 
 TOWNS = [{"county": "c", "town": town, "count": 500} for town in "ab"]
 

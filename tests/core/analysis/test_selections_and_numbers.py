@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run
+from checks.releases import make_release
 from dpvar.analysis.comparisons import compare
 from dpvar.errors import InputError
 from dpvar.queries.groups import available_groups, group_cells
@@ -11,8 +13,6 @@ from dpvar.release.schema import Attribute, Schema
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, QueriesRequest
 from tests.dense import EARLIER, GEOIDS, TRACTS, assert_rows_are
-from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run
-from tests.releases import make_release
 
 TRACT = {"level": "tract"}
 NOT_WHITE = {"any_of": [{"where": {"hispanic": ["hispanic"]}}, {"where_not": {"race": ["white"]}}]}

@@ -10,8 +10,8 @@ import pytest
 import shapely
 
 import dpvar
+from checks.shared import shared
 from tests.dense import assert_rows_are
-from tests.shared import shared
 
 SIDE, STEP, WEST, SOUTH = 6, 0.01, -81.6, 40.0
 X, Y = np.divmod(np.arange(SIDE**2), SIDE)

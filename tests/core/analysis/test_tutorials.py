@@ -9,10 +9,10 @@ import pyarrow as pa
 import pytest
 
 import dpvar
-from tests.bureau import publish, small_state
-from tests.bureau_dhc import publish_both, village_state
-from tests.jobs import code_blocks
-from tests.shared import shared
+from checks.bureau import publish, small_state
+from checks.bureau_dhc import publish_both, village_state
+from checks.jobs import code_blocks
+from checks.shared import shared
 
 DEATHS, PLANS, SEGREGATION, GRANT, SUMS, FUNCTION, OWN = code_blocks("tutorials.md", "python")
 

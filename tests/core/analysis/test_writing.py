@@ -1,7 +1,7 @@
 import pytest
 
 import dpvar
-from tests.jobs import GAUSSIAN
+from checks.jobs import GAUSSIAN
 
 
 @pytest.mark.parametrize("name", ["x.html", "x.csv"])

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.bureau import publish, small_state
+from checks.bureau import publish, small_state
 
 
 @pytest.fixture(scope="session")

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import dpvar
+from checks.bureau import small_state
 from dpvar.errors import InputError
 from dpvar_service.cli import main
-from tests.bureau import small_state
 from tests.by_name import REPLICATES, asked
 
 pytestmark = pytest.mark.usefixtures("warm")

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import dpvar
+from checks.bureau_dhc import publish_both, village_state
 from dpvar.by_name.state import Fetching
 from dpvar.errors import InputError
 from tests import by_name
-from tests.bureau_dhc import publish_both, village_state
 from tests.by_name import NUMBERS
 
 pytestmark = pytest.mark.slow

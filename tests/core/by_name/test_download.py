@@ -6,11 +6,11 @@ import zipfile
 import pytest
 
 import dpvar
+from checks.bureau import address, small_state, stand_in
 from dpvar.by_name import download
 from dpvar.by_name.cache import Cache
 from dpvar.by_name.state import Fetching, open_state, open_states
 from dpvar.errors import InputError
-from tests.bureau import address, small_state, stand_in
 
 
 @pytest.fixture

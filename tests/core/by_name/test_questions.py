@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 import dpvar
+from checks.bureau import SUMMARY_LEVELS, VARIABLES, address, guernsey, hawaii, publish, small_state
+from checks.downloads import PL94, pooled
+from checks.real_run import guernsey_truth
+from checks.shared import shared
 from dpvar.by_name.state import Fetching
 from dpvar.errors import InputError
-from tests.bureau import SUMMARY_LEVELS, VARIABLES, address, guernsey, hawaii, publish, small_state
 from tests.by_name import NUMBERS, REPLICATES, asked
-from tests.downloads import PL94, pooled
-from tests.real_run import guernsey_truth
-from tests.shared import shared
 
 pytestmark = pytest.mark.usefixtures("warm")
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from checks.area_checks import by_size, guernsey_towns, like_areas
+from checks.downloads import PL94, pooled, rows_of
+from checks.releases import make_release, replicates_of
 from dpvar.census.states import POPULATIONS
-from tests.area_checks import by_size, guernsey_towns, like_areas
-from tests.downloads import PL94, pooled, rows_of
-from tests.releases import make_release, replicates_of
 
 
 @pytest.mark.slow

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from checks.downloads import PL94
+from checks.releases import make_release
 from dpvar.estimates.linear import Linearised
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.compiled import compile_query
 from dpvar.spec.base import parse
 from dpvar.spec.query import Query
-from tests.downloads import PL94
-from tests.releases import make_release
 
 BLOCKS = [f"39/059/{tract}00/1/{1000 + block}" for tract in range(9771, 9777) for block in range(5)]
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.downloads import PL94
+from checks.releases import make_release
 from dpvar.census.vocabulary import HHGQ
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census.shares import Lists
-from tests.downloads import PL94
-from tests.releases import make_release
 
 BLOCKS = [f"40/00{c}/00{t}00/{g}/{g}00{b}" for c in (1, 3) for t in (1, 2) for g in (1, 3) for b in (0, 1, 4)]
 GEOGRAPHIES = {

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from checks.dhc_checks import DHC, H1, H4, TENURE, guernsey_ages, illinois_occupancy, illinois_tenure
+from checks.downloads import PL94, pooled, rows_of
+from checks.releases import make_release, replicates_of
 from dpvar.errors import InputError
 from dpvar.summary import summarize
-from tests.dhc_checks import DHC, H1, H4, TENURE, guernsey_ages, illinois_occupancy, illinois_tenure
-from tests.downloads import PL94, pooled, rows_of
-from tests.releases import make_release, replicates_of
 
 TRACTS = [f"17/{county:03}/{tract:06}" for county in (1, 3) for tract in range(8)]
 BLOCKS = [f"17/001/000100/1/1{block:03}" for block in range(30)]

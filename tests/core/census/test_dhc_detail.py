@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 
 import dpvar
+from checks.bureau_dhc import village_state
+from checks.dhc_checks import DHC
+from checks.dhc_errors import age_by_race_rows, beside_the_bureau, coverage_by_size, illinois_counties
+from checks.downloads import PL94, pooled
+from checks.releases import make_release, replicates_of
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.lumping import Lumping
 from dpvar.release.histograms import Histograms
-from tests.bureau_dhc import village_state
-from tests.dhc_checks import DHC
-from tests.dhc_errors import age_by_race_rows, beside_the_bureau, coverage_by_size, illinois_counties
-from tests.downloads import PL94, pooled
-from tests.releases import make_release, replicates_of
 
 TRACTS = {"name": "q", "level": "tract"}
 BLOCKS = [f"17/001/000100/1/1{block:03}" for block in range(12)]

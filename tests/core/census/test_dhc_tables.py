@@ -6,13 +6,13 @@ from functools import cache
 import pandas as pd
 import pytest
 
+from checks.shared import shared
 from dpvar.census.products import DHC, TABLES
 from dpvar.census.standard import standard_people
 from dpvar.census.variables import NAMED_TABLES
 from dpvar.errors import InputError
 from dpvar.queries.variables import table_lines
 from dpvar.read.census.dhc_file import segments
-from tests.shared import shared
 
 SHELLS = [name for (product, name), table in TABLES.items() if product is DHC and table.conditions]
 _MISPRINTS = {"PCO7C": "PCT7C", "PTC17I": "PCT17I"}

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from checks.dhc_checks import DHC, H1, H4
+from checks.downloads import PL94, rows_of
+from checks.releases import make_release
 from dpvar.census.vocabulary import HHGQ, LEVELS
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Certainty
 from dpvar.summary import summarize
-from tests.dhc_checks import DHC, H1, H4
-from tests.downloads import PL94, rows_of
-from tests.releases import make_release
 
 BLOCKS = [f"17/001/000100/1/1{block:03}" for block in range(4)]
 TRACTS = [f"17/001/{tract:04}00" for tract in range(1, 5)]

@@ -3,12 +3,12 @@ from typing import get_args
 import numpy as np
 import pytest
 
+from checks.releases import make_release, replicates_of
 from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, RACES, VOTING_AGE
 from dpvar.errors import InputError
 from dpvar.mechanisms.census.presets import catalog
 from dpvar.spec.preset import PresetName
 from dpvar.summary import summarize
-from tests.releases import make_release, replicates_of
 
 PL94 = {"type": "preset", "name": "census-2020-pl94"}
 OF_1940 = {"type": "preset", "name": "census-1940", "epsilon": 1}

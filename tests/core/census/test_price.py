@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import dpvar
-from benchmarks.census_costs import DHC, H4, PL94, made_up
+from checks.jobs import job_spec
+from checks.made_up import DHC, H4, PL94, made_up
 from dpvar.errors import InputError, LimitError
 from dpvar.jobs.plan import plan_job
 from dpvar.mechanisms import build_mechanism
@@ -12,7 +13,6 @@ from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.extent import extent
 from dpvar.mechanisms.census.frame import BLOCK
 from dpvar.mechanisms.census.presets.pl94 import PERSONS
-from tests.jobs import job_spec
 
 
 @pytest.mark.parametrize("mechanism", [PL94, DHC, H4], ids=lambda one: one["name"])

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 import dpvar
+from checks.census_checks import cook_areas, cook_coverage, illinois
+from checks.downloads import download, real
+from checks.real_run import guernsey, guernsey_misses
+from checks.shared import shared
 from dpvar.census.vocabulary import LEVELS
 from dpvar.mechanisms import build_mechanism
-from tests.census_checks import cook_areas, cook_coverage, illinois
-from tests.downloads import download, real
-from tests.real_run import guernsey, guernsey_misses
-from tests.shared import shared
 from tests.speed import first_quick
 
 HISPANIC_FROM_P2 = ("county hispanic", "P2")

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from checks.downloads import PL94, pooled, rows_of
+from checks.releases import make_release, replicates_of
 from dpvar.census.states import COUNTIES, NATION, POPULATIONS
 from dpvar.census.vocabulary import LEVELS
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.simulate import simulate
 from dpvar.summary import summarize
-from tests.downloads import PL94, pooled, rows_of
-from tests.releases import make_release, replicates_of
 
 BLOCKS = [f"17/001/00{t}00/{g}/{g}{b:03}" for t in (1, 2) for g in (1, 2, 3) for b in range(12)]
 

@@ -5,6 +5,10 @@ import pandas as pd
 import pytest
 
 import dpvar
+from checks.dhc_checks import DHC
+from checks.downloads import PL94, pooled, rows_of
+from checks.jobs import area, ask, keep, run
+from checks.releases import make_release
 from dpvar.analysis.imported import import_histograms
 from dpvar.analysis.job import KeptJob
 from dpvar.census.vocabulary import LEVELS, VOTING_AGE
@@ -13,10 +17,6 @@ from dpvar.read.formats.source import Source
 from dpvar.replicates import kept
 from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, QueriesRequest
-from tests.dhc_checks import DHC
-from tests.downloads import PL94, pooled, rows_of
-from tests.jobs import area, ask, keep, run
-from tests.releases import make_release
 
 BLOCKS = [f"17/001/{tract:04}00/1/1{block:03}" for tract in (1, 2) for block in range(6)]
 TRACTS = [f"40/{county:03}/{tract:04}00" for county in (1, 3) for tract in (1, 2, 3)]

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 import dpvar
+from checks.dhc_checks import H1, H4
+from checks.downloads import PL94, rows_of
+from checks.releases import make_release
 from dpvar.census.states import NATION, POPULATIONS
 from dpvar.errors import InputError
-from tests.dhc_checks import H1, H4
-from tests.downloads import PL94, rows_of
-from tests.releases import make_release
 
 RHODE_ISLAND, FIFTH = 1_097_379, 219_476
 ADULTS = PL94 | {"universe": {"voting_age": ["18_plus"]}}

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from checks.dhc_checks import DHC, H1, H4
+from checks.downloads import PL94
+from checks.releases import make_release, replicates_of
 from dpvar.census.geography import AREA_KINDS
 from dpvar.census.vocabulary import HHGQ, HISPANIC, LEVELS, URBAN_RURAL, VOTING_AGE
-from tests.dhc_checks import DHC, H1, H4
-from tests.downloads import PL94
-from tests.releases import make_release, replicates_of
 
 CODES = (["{state}"], ["001", "003"], ["000100", "000300"], ["1", "3"], ["1001", "1004"])
 GEOGRAPHIES = {

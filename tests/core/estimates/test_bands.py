@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.jobs import CLAMPED, GAUSSIAN, column, run, topdown
+from checks.releases import make_release
 from dpvar.estimates.bands import calibrated
-from tests.jobs import CLAMPED, GAUSSIAN, column, run, topdown
-from tests.releases import make_release
 from tests.statistics import critical
 
 T = stats.t.ppf(0.95, 5)

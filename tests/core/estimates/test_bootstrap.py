@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tests.jobs import CLAMPED, LAPLACE, area, column, run, topdown, tracts
-from tests.releases import make_release, replicates_of
+from checks.jobs import CLAMPED, LAPLACE, area, column, run, topdown, tracts
+from checks.releases import make_release, replicates_of
 
 N = 60
 T = stats.t.ppf(0.95, 5)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.jobs import CLAMPED, GAUSSIAN, LAPLACE, area, column, job_spec, run, topdown, tracts
+from checks.releases import make_release
 from dpvar.errors import InputError
 from dpvar.jobs.plan import plan_job
-from tests.jobs import CLAMPED, GAUSSIAN, LAPLACE, area, column, job_spec, run, topdown, tracts
-from tests.releases import make_release
 
 WIKIMEDIA = {"type": "independent", "noise": "gaussian", "rho": 0.015, "sensitivity": {"l2": 10**0.5}}
 LINEAR = {

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from checks.jobs import CLAMPED, area, job_spec, keep, run, run_into, topdown, tracts
+from checks.releases import make_release
 from dpvar.analysis.comparisons import compare
 from dpvar.doubts import Doubt, concerning, warnings_of
 from dpvar.flags import Flag
@@ -17,8 +19,6 @@ from dpvar.limits import DEFAULT_LIMITS
 from dpvar.mechanisms.topdown.mechanism import TopDown
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, QueriesRequest
-from tests.jobs import CLAMPED, area, job_spec, keep, run, run_into, topdown, tracts
-from tests.releases import make_release
 
 STATES, TRACTS = {"name": "states", "level": "state"}, {"name": "tracts", "level": "tract"}
 

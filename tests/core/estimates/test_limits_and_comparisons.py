@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown, tracts
+from checks.releases import make_release
 from dpvar.analysis.comparisons import INDEPENDENT, compare
 from dpvar.errors import InputError
 from dpvar.mechanisms.simulate import simulate
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest
-from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown, tracts
-from tests.releases import make_release
 
 AGES = {"age": ["0-17", "18-64", "65+"]}
 

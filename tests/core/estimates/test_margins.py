@@ -5,10 +5,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import dpvar
+from checks.jobs import CLAMPED, GAUSSIAN, job_spec, rows_in, run, run_into
+from checks.releases import make_release
 from dpvar.estimates.rows import Estimate
 from dpvar.jobs.results import stream
-from tests.jobs import CLAMPED, GAUSSIAN, job_spec, rows_in, run, run_into
-from tests.releases import make_release
 
 
 def test_the_margin_is_the_longer_reach_of_the_interval():

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, GAUSSIAN, LAPLACE, column, job_spec, rows_in, run, run_into, topdown, tracts
+from checks.releases import make_release
 from dpvar.errors import InputError
 from dpvar.jobs.computation import Chunk
 from dpvar.jobs.plan import extended
 from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.spec.job import Extension
-from tests.jobs import CLAMPED, GAUSSIAN, LAPLACE, column, job_spec, rows_in, run, run_into, topdown, tracts
-from tests.releases import make_release
 
 PLACES = [{"name": "q", "level": "place"}]
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.jobs import CLAMPED, area, ask, column, keep, run, topdown
+from checks.releases import make_release, replicates_of
 from dpvar.analysis.job import KeptJob
 from dpvar.errors import InputError
 from dpvar.estimates import pools
 from dpvar.mechanisms.simulate import simulate
 from dpvar.replicates import pools as stored_pools
-from tests.jobs import CLAMPED, area, ask, column, keep, run, topdown
-from tests.releases import make_release, replicates_of
 from tests.statistics import critical
 
 BY_A = {"level": "county", "by": ["a"]}

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, run, topdown, tracts
+from checks.releases import make_release
 from dpvar.errors import InputError
 from dpvar.mechanisms.simulate import simulate
-from tests.jobs import CLAMPED, run, topdown, tracts
-from tests.releases import make_release
 
 
 def remeasure(release, query, answers, **fields):

@@ -3,12 +3,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, LAPLACE, area, job_spec, run, run_into, topdown, tracts
+from checks.releases import make_release
 from dpvar.estimates import pools
 from dpvar.jobs import bootstrap
 from dpvar.jobs.plan import plan_job
 from dpvar.queries import compiled, tabulation
-from tests.jobs import CLAMPED, LAPLACE, area, job_spec, run, run_into, topdown, tracts
-from tests.releases import make_release
 
 MECHANISMS = {
     "laplace": LAPLACE,

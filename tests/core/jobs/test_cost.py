@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, job_spec, keep, rows_in, run_into, topdown, tracts
+from checks.releases import make_release
 from dpvar.errors import LimitError
 from dpvar.jobs.plan import plan_job
 from dpvar.mechanisms.topdown import linear
 from dpvar.spec.base import parse
 from dpvar.spec.kept import QueriesRequest
-from tests.jobs import CLAMPED, job_spec, keep, rows_in, run_into, topdown, tracts
-from tests.releases import make_release
 
 
 def seconds(release, query, **fields):

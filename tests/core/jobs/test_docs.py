@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import dpvar
+from checks.jobs import DOCS, code_blocks
 from dpvar.census.products import DHC, TABLES
 from dpvar.census.variables import NAMED_TABLES
 from dpvar.estimates.rows import Row
@@ -14,7 +15,6 @@ from dpvar.flags import FLAG_NAMES
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.query import Query
-from tests.jobs import DOCS, code_blocks
 
 
 def test_the_worked_example_gives_the_districts_share_with_an_interval_around_it():

@@ -7,6 +7,8 @@ from functools import cache
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown
+from checks.releases import make_release
 from dpvar.analysis.comparisons import compare
 from dpvar.analysis.imported import import_histograms
 from dpvar.analysis.job import KeptJob
@@ -16,8 +18,6 @@ from dpvar.read.formats.source import Source
 from dpvar.spec.base import parse
 from dpvar.spec.kept import ComparisonsRequest, HistogramImport, QueriesRequest
 from dpvar.write.tables import write_table
-from tests.jobs import CLAMPED, GAUSSIAN, area, ask, column, keep, run, topdown
-from tests.releases import make_release
 from tests.studies import SMALL, one, study
 
 LEAVES = [f"01/{county}/{tract}" for county in ("001", "003") for tract in ("000100", "000200", "000300")]

@@ -6,9 +6,9 @@ import openpyxl
 import pytest
 
 import dpvar
+from checks.jobs import CLAMPED, DOCS, job_spec
+from checks.shared import shared
 from dpvar.estimates.rows import Row
-from tests.jobs import CLAMPED, DOCS, job_spec
-from tests.shared import shared
 
 SIGMAS = 5  # One false alarm in about two million.
 

@@ -1,10 +1,10 @@
 import pytest
 
+from checks.jobs import CLAMPED, area, job_spec, rows_in, run_into, tracts
 from dpvar.errors import InputError
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs import results
 from dpvar.jobs.results import count_rows, read_page, stream
-from tests.jobs import CLAMPED, area, job_spec, rows_in, run_into, tracts
 
 QUERIES = [
     {"name": "counties", "level": "county", "by": ["b"]},

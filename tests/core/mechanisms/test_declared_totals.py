@@ -2,9 +2,9 @@
 
 import pytest
 
+from checks.jobs import topdown
+from checks.releases import make_release
 from dpvar.errors import InputError
-from tests.jobs import topdown
-from tests.releases import make_release
 
 
 def release(invariant):

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.releases import make_release, replicates_of
+from checks.releases import make_release, replicates_of
 
 PAGE = (Path(__file__).parents[3] / "docs" / "mechanisms.md").read_text()
 SPECS = [json.loads(text) for text in re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL)]

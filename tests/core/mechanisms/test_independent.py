@@ -3,10 +3,10 @@ import pytest
 from scipy import stats
 
 import dpvar
+from checks.releases import make_release, replicates_of
 from dpvar.mechanisms import build_mechanism, leafwise
 from dpvar.mechanisms.interface import Certainty
 from dpvar.mechanisms.simulate import simulate
-from tests.releases import make_release, replicates_of
 from tests.statistics import assert_variance, critical
 
 WIKIMEDIA = {"type": "independent", "noise": "discrete_gaussian", "rho": 0.015, "threshold": 90}

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from scipy import optimize, sparse
 
+from checks.releases import make_release, replicates_of
 from dpvar.errors import InputError
 from dpvar.mechanisms import build_mechanism
-from tests.releases import make_release, replicates_of
 from tests.statistics import assert_variance
 
 HIERARCHY = [[1, 1, 1], [1, 1, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0], [0, 0, 1]]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from checks.releases import make_release, replicates_of
 from dpvar.errors import InputError, MechanismError
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Certainty, Diagnostics
-from tests.releases import make_release, replicates_of
 
 DETAIL = {"name": "detail", "by": ["a", "b"], "share": 0.5}
 BASE = {

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import linalg, sparse
 
+from checks.releases import make_release, replicates_of
 from dpvar.mechanisms import build_mechanism
-from tests.releases import make_release, replicates_of
 from tests.speed import first_quick
 from tests.statistics import assert_variance
 

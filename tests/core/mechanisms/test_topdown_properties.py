@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from checks.releases import make_release, replicates_of
 from dpvar.mechanisms import interface
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.topdown import mechanism
-from tests.releases import make_release, replicates_of
 from tests.statistics import critical
 
 LEVELS = ["root", "state", "county", "tract"]

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED
+from checks.releases import make_release
 from dpvar.errors import InputError
 from dpvar.queries.directory import list_geographies
-from tests.jobs import CLAMPED
-from tests.releases import make_release
 
 COUNTIES = {
     "13/075": ("Cook County", "Georgia"),

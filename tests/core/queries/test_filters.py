@@ -1,8 +1,8 @@
 import pytest
 
+from checks.jobs import LAPLACE, column, run, topdown
+from checks.releases import make_release
 from dpvar.errors import InputError
-from tests.jobs import LAPLACE, column, run, topdown
-from tests.releases import make_release
 
 COUNTS = [[[10, 1], [20, 2], [40, 4]]]
 PAIRS = {"recodes": [{"name": "pair", "attribute": "a", "groups": {"low": ["a0", "a1"], "high": ["a2"]}}]}

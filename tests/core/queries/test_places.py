@@ -3,14 +3,14 @@ from itertools import product
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, LAPLACE, area, job_spec, run, topdown, tracts
+from checks.releases import make_release
 from dpvar.errors import InputError, LimitError
 from dpvar.jobs.plan import plan_job
 from dpvar.limits import Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.areas import column_areas
 from dpvar.queries.compiled import default_queries
-from tests.jobs import CLAMPED, LAPLACE, area, job_spec, run, topdown, tracts
-from tests.releases import make_release
 
 
 def ids(release, **query):

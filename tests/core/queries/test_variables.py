@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import dpvar
+from checks.dhc_checks import DHC
+from checks.downloads import PL94, read
+from checks.shared import shared
 from dpvar.errors import InputError
-from tests.dhc_checks import DHC
-from tests.downloads import PL94, read
-from tests.shared import shared
 
 P1 = "data/formats/DECENNIALPL2020.P1-Data.csv"
 

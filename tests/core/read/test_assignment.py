@@ -1,13 +1,13 @@
 import pytest
 
+from checks.jobs import CLAMPED, run, tracts
+from checks.releases import make_release
 from dpvar.census.vocabulary import LEVELS
 from dpvar.errors import InputError
 from dpvar.read.assignment import read_assignment
 from dpvar.read.formats.source import Source
 from dpvar.spec.kept import AssignmentSpec
 from tests.core.read import files
-from tests.jobs import CLAMPED, run, tracts
-from tests.releases import make_release
 
 
 @pytest.fixture

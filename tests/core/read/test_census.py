@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import dpvar
+from checks.shared import shared
 from dpvar.census.vocabulary import HHGQ, LEVELS, RACES
 from dpvar.read import inspect_files
 from tests.core.read.files import (
@@ -24,7 +25,6 @@ from tests.core.read.files import (
     workbook,
     zipped,
 )
-from tests.shared import shared
 from tests.speed import each_once
 
 BARE = {"mechanism": WHOLE}

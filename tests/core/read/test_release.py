@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from checks.shared import shared
 from dpvar.errors import InputError
 from tests.core.read.files import (
     CLEAN,
@@ -21,7 +22,6 @@ from tests.core.read.files import (
     records,
     warned,
 )
-from tests.shared import shared
 
 AGES = [{"name": "age_group", "categories": ["young", "old"]}]
 

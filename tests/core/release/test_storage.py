@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
+from checks.releases import make_release, replicates_of
 from dpvar.assembly import open_release
 from dpvar.errors import InputError
 from dpvar.release.storage import load_release, save_release
 from dpvar.summary import summarize
-from tests.releases import make_release, replicates_of
 
 
 def release(homes=(3, 9, 0)):

@@ -1,5 +1,10 @@
 import pytest
 
+from checks.bureau import small_state
+from checks.downloads import PL94
+from checks.jobs import CLAMPED, ask, keep, rows_in, run, topdown, tracts
+from checks.releases import make_release, replicates_of
+from checks.shared import shared
 from dpvar.analysis.imported import import_histograms, import_tabulated
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.replies import EstimatesReply
@@ -11,11 +16,6 @@ from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, TabulatedImport
 from dpvar.spec.release import ReleaseSpec
 from dpvar.write.tables import write_table
-from tests.bureau import small_state
-from tests.downloads import PL94
-from tests.jobs import CLAMPED, ask, keep, rows_in, run, topdown, tracts
-from tests.releases import make_release, replicates_of
-from tests.shared import shared
 
 # The Census Bureau's 90% intervals, from uscensusbureau/AMC_Confidence_Intervals, by released value.
 BUREAU = {

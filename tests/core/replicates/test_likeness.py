@@ -7,6 +7,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from checks.jobs import rows_in
+from checks.shared import shared
 from dpvar.analysis.imported import import_histograms, import_tabulated
 from dpvar.errors import InputError
 from dpvar.mechanisms.simulate import simulate
@@ -14,8 +16,6 @@ from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, TabulatedImport
 from tests.core.read.files import WHOLE, counts_of, delimited, saved
 from tests.core.replicates.test_microdata import preset, release_of
-from tests.jobs import rows_in
-from tests.shared import shared
 
 SAMPLES = ("ppmf_perry_al", "ppmf2020_person_sample", "ppmf2020_unit_sample")
 

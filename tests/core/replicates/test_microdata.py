@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from checks.jobs import rows_in
 from dpvar.analysis.imported import import_histograms
 from dpvar.analysis.job import KeptJob
 from dpvar.errors import InputError
@@ -16,7 +17,6 @@ from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, QueriesRequest
 from dpvar.spec.release import ReleaseSpec
 from tests.core.read.files import WHOLE, counts_of, delimited, parquet, saved
-from tests.jobs import rows_in
 
 BUREAU = ["TABBLKST", "TABBLKCOU", "TABTRACTCE", "TABBLK"]
 HERE, NEXT, AWAY = (

@@ -3,14 +3,13 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from benchmarks import solve_nodes
+from checks.servers.stack import ROOT
+from checks.shared import shared
 from tests.core.solvers.judge import assert_feasible, rounding_objectives
-from tests.shared import shared
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +22,13 @@ def cases():
 def test_all_cases_match_through_the_script_from_the_problems_alone(cases, solver, tmp_path):
     problems = [{k: v for k, v in case.items() if k not in ("least_squares", "rounded")} for case in cases]
     (tmp_path / "cases.jsonl").write_text("\n".join(map(json.dumps, problems)))
-    command = [sys.executable, Path(solve_nodes.__file__), tmp_path / "cases.jsonl", "--solver", solver]
+    command = [
+        sys.executable,
+        ROOT / "benchmarks/solve_nodes.py",
+        tmp_path / "cases.jsonl",
+        "--solver",
+        solver,
+    ]
     answers = [json.loads(line) for line in subprocess.check_output(command, text=True).splitlines()]
 
     assert len(answers) == len(cases) == 77

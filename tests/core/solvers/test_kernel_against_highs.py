@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.solve_nodes import posed, solve_case
+from checks.nodes import posed, solve_case
 from dpvar.kernels.least_squares import least_squares
 from dpvar.kernels.rounding import controlled_rounding
 from dpvar.solvers.highs import Infeasible

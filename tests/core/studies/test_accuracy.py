@@ -2,11 +2,11 @@
 
 import pytest
 
-from benchmarks import accuracy_targets as targets
-from benchmarks import answers, real_blocks
-from benchmarks.accuracy import ri_2020, ri_blocks, study_of, us_counties
-from tests.downloads import TABLES, download, real, rows_of
-from tests.shared import shared
+from checks import accuracy_targets as targets
+from checks import answers, real_blocks
+from checks.accuracy import ri_2020, ri_blocks, study_of, us_counties
+from checks.downloads import TABLES, download, real, rows_of
+from checks.shared import shared
 from tests.studies import one
 
 ONE_RELEASE = {"releases": 1, "intervals": ["auto"]}

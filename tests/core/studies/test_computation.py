@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from checks.jobs import CLAMPED, GAUSSIAN, column, run, topdown, tracts
+from checks.releases import make_release
 from dpvar.errors import InputError
 from dpvar.jobs.computation import NeedsMore
 from dpvar.mechanisms.simulate import simulate
-from tests.jobs import CLAMPED, GAUSSIAN, column, run, topdown, tracts
-from tests.releases import make_release
 from tests.studies import SMALL, one, planned, run_chunks, study
 
 BUDGETED = {"type": "independent", "noise": "laplace", "epsilon": 1, "neighbors": "bounded"}

@@ -3,9 +3,9 @@
 import matplotlib
 import numpy as np
 
+from checks.jobs import CLAMPED
+from checks.releases import make_release
 from dpvar.studies import plots
-from tests.jobs import CLAMPED
-from tests.releases import make_release
 from tests.studies import SMALL, study
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from checks.jobs import CLAMPED, GAUSSIAN, area, column, run, topdown, tracts
+from checks.releases import make_release
 from dpvar.mechanisms.simulate import simulate
 from dpvar.studies.groups import CLASSES, count_classes
-from tests.jobs import CLAMPED, GAUSSIAN, area, column, run, topdown, tracts
-from tests.releases import make_release
 from tests.statistics import critical
 from tests.studies import SMALL, one, study
 

@@ -7,9 +7,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from checks.jobs import CLAMPED, topdown
+from checks.releases import make_release
 from dpvar.studies.page import render_page
-from tests.jobs import CLAMPED, topdown
-from tests.releases import make_release
 from tests.studies import SMALL, one, study
 
 HOSTILE = '<script>$\\frac{"人口"&$</script>'

@@ -1,10 +1,16 @@
 """The presets for age, sex and housing, beside the errors that the Census Bureau measured."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 
+from checks.downloads import download, pooled, read, real, rows_of
+from checks.shared import shared
 from dpvar.census.vocabulary import LEVELS
-from tests.downloads import download, pooled, read, real, rows_of
+from dpvar.read import read_release
+from dpvar.read.paths import source
+from dpvar.spec.release import ReleaseSpec
 
 H1 = {"type": "preset", "name": "census-2020-pl94-units"}
 DHC = {"type": "preset", "name": "census-2020-dhc"}
@@ -54,8 +60,12 @@ def with_ages(listed, sizes):
 
 
 def age_errors(counts, listed, levels, replicates, **fields):
-    """Pooled RMSE of each of the Bureau's rows, at the last of `levels`."""
-    release, level = download(counts, listed, ("sex", "age"), levels, mechanism=DHC, **fields), levels[-1]
+    return _by_age(download(counts, listed, ("sex", "age"), levels, mechanism=DHC, **fields), replicates)
+
+
+def _by_age(release, replicates):
+    """Pooled RMSE of each of the Bureau's rows, at the lowest level."""
+    level = release.tree.levels[-1]
     queries = [
         {"name": "bands", "level": level, "by": ["sex", "age_band"]},
         {"name": "groups", "level": level, "by": ["age_group"]},
@@ -74,11 +84,17 @@ def guernsey_ages(replicates):
     return age_errors(counts, counts, LEVELS[:3], replicates, top_level="county")
 
 
-def illinois_ages(replicates, every=1):
-    listed = real("dp_il_tract_2020")[1]
-    listed = listed[listed["county"].isin(listed["county"].unique()[::every])]
-    counts = with_ages(listed[list(LEVELS[:3])], listed["population"].astype(int))
-    return age_errors(counts, listed, LEVELS[:3], replicates, top_level="state")
+@cache
+def illinois_p12():
+    """The real table, for every tract."""
+    release = {"mechanism": DHC, "reading": {"tables": ["P12"]}}
+    return read_release(
+        ReleaseSpec.model_validate(release), [source(shared("data/formats/il2020_dhc_tract_wide.csv.gz"))]
+    )
+
+
+def illinois_ages(replicates):
+    return _by_age(illinois_p12(), replicates)
 
 
 def county_ages(replicates, states=None):

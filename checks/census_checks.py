@@ -5,10 +5,10 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from checks.downloads import TABLES, download, ids, pooled, real, rows_of
+from checks.real_run import judged
 from dpvar.census.vocabulary import LEVELS, SINGLE_RACES
 from dpvar.mechanisms.simulate import simulate
-from tests.downloads import TABLES, download, ids, pooled, real, rows_of
-from tests.real_run import judged
 
 PARTIAL = ("P1", "P2", "P1 to line 9", "totals")
 RACES = SINGLE_RACES[:2] + SINGLE_RACES[3:4]

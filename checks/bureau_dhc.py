@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from checks.bureau import SUMMARY_LEVELS, MadeState, address, publish, small_state, write_member
 from dpvar.census.products import DHC, TABLES
 from dpvar.census.states import POSTAL_CODES
 from dpvar.census.variables import lines_of
 from dpvar.mechanisms.census.presets.dhc import detailed_persons
 from dpvar.mechanisms.census.presets.households import households
 from dpvar.read.census.dhc_file import segments
-from tests.bureau import SUMMARY_LEVELS, MadeState, address, publish, small_state, write_member
 
 _LEVELS = [level for level in SUMMARY_LEVELS if level != "700"] + ["871"]
 _COLLEGE = 5 * 252

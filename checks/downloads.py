@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from checks.shared import shared
 from dpvar.assembly import assemble
 from dpvar.census.vocabulary import LEVELS, SINGLE_RACES
 from dpvar.jobs.local import run_job
@@ -17,7 +18,6 @@ from dpvar.release.tree import Tree
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.release import ReleaseSpec
-from tests.shared import shared
 
 PL94 = {"type": "preset", "name": "census-2020-pl94"}
 TABLES = {

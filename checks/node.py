@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.servers.stack import ROOT
-from tests.shared import binary
+from checks.servers.stack import ROOT
+from checks.shared import binary
 
 SDK, WEB = ROOT / "sdk/typescript", ROOT / "web"
 

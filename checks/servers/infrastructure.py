@@ -14,7 +14,7 @@ import httpx
 import psycopg
 import pytest
 
-from tests.shared import binary
+from checks.shared import binary
 
 # Dummy keys and no metadata service, so that a client never looks for real credentials.
 S3_ENVIRONMENT = {

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from tests.servers.infrastructure import S3_ENVIRONMENT, eventually, free_port, listening
+from checks.servers.infrastructure import S3_ENVIRONMENT, eventually, free_port, listening
 
 ROOT = Path(__file__).resolve().parents[2]
 TOWNS = json.loads((ROOT / "examples/towns.json").read_text())
@@ -72,7 +72,7 @@ class Stack:
         self.faults = folder / "faults"
         self.faults.mkdir(parents=True)
         self.env = {**environment(data_dir=self.data, **settings), "TEST_FAULTS": str(self.faults)}
-        self._module = "tests.servers.faulty" if faulty else "dpvar_service"
+        self._module = "checks.servers.faulty" if faulty else "dpvar_service"
         self._processes, self._clients = [], []
         self.api = self.client()
 

@@ -18,10 +18,10 @@ import pyarrow as pa
 import pyarrow.csv
 from scipy import sparse
 
+from checks.downloads import read, real
 from dpvar.census.geography import STATES
 from dpvar.census.states import POPULATIONS, POSTAL_CODES
 from dpvar.census.vocabulary import HHGQ
-from tests.downloads import read, real
 
 SINGLE = ("white", "black", "aian", "asian", "nhpi", "other")
 RACES = ["+".join(some) for size in range(1, 7) for some in combinations(SINGLE, size)]

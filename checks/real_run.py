@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from checks.downloads import TABLES, download, ids, pooled, read, real, rows_of
 from dpvar.census.vocabulary import LEVELS
-from tests.downloads import TABLES, download, ids, pooled, read, real, rows_of
 
 AREAS = ("place", "county_subdivision")
 

@@ -14,6 +14,9 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 
+from checks.dhc_checks import DHC, illinois_p12
+from checks.downloads import download, read, real, rows_of
+from checks.shared import shared
 from dpvar.assembly import assemble
 from dpvar.census.products import RACE_LINES
 from dpvar.census.variables import Line, lines_of
@@ -36,11 +39,7 @@ from dpvar.release.histograms import Histograms
 from dpvar.release.schema import Attribute, Schema
 from dpvar.release.tree import Tree
 from dpvar.spec.release import ReleaseSpec
-from tests.dhc_checks import DHC
-from tests.downloads import download, read, real, rows_of
-from tests.shared import shared
 
-ILLINOIS_DHC = "data/formats/il2020_dhc_tract_wide.csv.gz"
 _RELATIONS = ["householder", *dhc.RELATIONSHIPS[2:18]]
 _AGES = ["15-24", "25-34", "35-54", "55-64", "65+"]
 _RACES = ["white", "black", "aian", "asian", "nhpi", "other", "two_or_more"]
@@ -202,13 +201,6 @@ def beside_the_bureau(homes, level, states, replicates):
             ],
         }
     ).assign(ratio=lambda rows: rows["ours"] / rows["bureau"])
-
-
-@cache
-def illinois_p12():
-    """The real table, for every tract."""
-    release = {"mechanism": DHC, "reading": {"tables": ["P12"]}}
-    return read_release(ReleaseSpec.model_validate(release), [source(shared(ILLINOIS_DHC))])
 
 
 def cell_errors(release, is_quick, replicates, levels):

@@ -5,14 +5,14 @@ from contextlib import ExitStack, closing, contextmanager
 
 import uvicorn
 
+from checks.servers.infrastructure import eventually, free_port
+from checks.servers.stack import Client
 from dpvar_service.app import create_app
 from dpvar_service.context import Context
 from dpvar_service.settings import ServiceSettings
 from dpvar_store.store import Store
 from dpvar_worker.embedded import EmbeddedPool
 from dpvar_worker.runner import Runner
-from tests.servers.infrastructure import eventually, free_port
-from tests.servers.stack import Client
 
 
 class Inside:

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from checks.downloads import PL94, TABLES, download, pooled, real, rows_of
+from checks.real_run import guernsey_truth, judged
+from checks.releases import make_release
 from dpvar.census.geography import AREA_KINDS
 from dpvar.census.states import STRONG_MCD
-from tests.downloads import PL94, TABLES, download, pooled, real, rows_of
-from tests.real_run import guernsey_truth, judged
-from tests.releases import make_release
 
 # The Bureau's Detailed Summary Metrics, tables 1.b and 1.g to 1.i: the RMSE of total population by size.
 _SIZES = (1_000, 5_000, 10_000, 50_000, 100_000, 500_000)

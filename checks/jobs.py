@@ -1,4 +1,4 @@
-"""Runs jobs on the releases of `tests.releases`."""
+"""Runs jobs on the releases of `checks.releases`."""
 
 import re
 import tempfile
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from checks.releases import make_release
 from dpvar.analysis.job import KeptJob
 from dpvar.estimates.row_tables import as_dicts
 from dpvar.jobs.computation import Chunk, NeedsMore
@@ -14,7 +15,6 @@ from dpvar.jobs.results import stream
 from dpvar.spec.base import parse
 from dpvar.spec.job import JobSpec
 from dpvar.spec.kept import QueriesRequest
-from tests.releases import make_release
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 

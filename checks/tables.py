@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from checks.shared import SHARED
 from dpvar.assembly import open_release
 from dpvar.census.vocabulary import LEVELS
 from dpvar.read import read_release
@@ -11,7 +12,6 @@ from dpvar.read.formats.source import Source
 from dpvar.release.storage import save_release
 from dpvar.spec.release import ReleaseSpec
 from dpvar.version import __version__
-from tests.shared import SHARED
 
 CACHE = Path(__file__).parents[1] / "build" / "benchmarks" / __version__
 SIZES_1940 = {"hhgq": 8, "voting_age": 2, "hispanic": 5, "citizen": 5, "race": 6}

@@ -5,8 +5,10 @@ import os
 import pandas as pd
 from playwright.sync_api import expect
 
-from tests.clients import node
-from tests.shared import shared
+from checks import node
+from checks.shared import shared
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 PHONE = {"width": 390, "height": 844}
 _CELLS = """(table) => {
