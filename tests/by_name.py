@@ -1,6 +1,7 @@
 """Questions to the census by name, as the command asks them."""
 
-from dpvar.by_name.census import DEFAULT_SEED, lines_named, run_spec
+from dpvar.by_name.asked import lines_named
+from dpvar.by_name.census import DEFAULT_SEED, run_spec
 from dpvar.by_name.questions import ask
 from dpvar.by_name.state import Fetching
 

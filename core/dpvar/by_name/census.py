@@ -1,17 +1,14 @@
 """Whole states of the 2020 census as replicates, and their geographies' tables with margins."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import lru_cache, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel
 from scipy import sparse
 
 from dpvar.analysis import saved
@@ -19,6 +16,7 @@ from dpvar.analysis.job import KeptJob
 from dpvar.analysis.local import Replicates, Request
 from dpvar.analysis.statistic import OwnStatistic
 from dpvar.arrays import Bools, Floats, Ints
+from dpvar.by_name.asked import lines_in, lines_named, names_only_lines, names_zip_areas
 from dpvar.by_name.counties import StateErrors
 from dpvar.by_name.dhc import StateDhc
 from dpvar.by_name.geographies import Listed, level_name, rows_of
@@ -46,7 +44,7 @@ from dpvar.mechanisms.interface import Diagnostics
 from dpvar.queries.areas import Membership, area_places
 from dpvar.queries.compiled import CompiledQuery, compile_query
 from dpvar.queries.places import Places
-from dpvar.queries.variables import asked_lines, line_weights, table_lines, variable_line
+from dpvar.queries.variables import line_weights
 from dpvar.read.paths import File
 from dpvar.release.content import new_release
 from dpvar.release.histograms import Histograms
@@ -64,38 +62,6 @@ _RELEASES_KEPT = 6
 
 def run_spec(replicates: int, seed: int, **reporting: Any) -> JobSpec:
     return parse(JobSpec, {"release_id": "census", "replicates": replicates, "seed": seed, **reporting})
-
-
-def lines_named(table: str | None, variables: Sequence[str] | None) -> list[Line]:
-    """The total population, if neither is given."""
-    asked = {"table": table} if table else {}
-    query = parse(
-        Query, {"name": "census", **asked, "variables": variables or (None if table else ["P1_001N"])}
-    )
-    return asked_lines(query, "")
-
-
-def _fields_of(request: Any) -> Iterator[tuple[str, Any]]:
-    """At any depth, but not within the user's own rows and lists."""
-    if isinstance(request, BaseModel):
-        request = {field: getattr(request, field) for field in request.model_fields_set}
-    if isinstance(request, list | tuple):
-        yield from chain.from_iterable(map(_fields_of, request))
-    for key, value in request.items() if isinstance(request, Mapping) else ():
-        yield key, value
-        yield from () if key in ("rows", "areas", "geographies") else _fields_of(value)
-
-
-def lines_in(request: Any) -> list[Line]:
-    """All that a request names, anywhere in it. Wrong names are left for its own checks to refuse."""
-    found = []
-    for key, value in _fields_of(request):
-        with suppress(InputError, TypeError, AttributeError):
-            if key == "table":
-                found += table_lines(value, "")
-            elif key in ("variables", "variable"):
-                found += [variable_line(name, "") for name in (value if key == "variables" else [value])]
-    return found
 
 
 class _Source(KeptSource):
@@ -249,8 +215,8 @@ class Census:
         """The release that answers a request, where `name` is for whatever in it names no variable."""
         lines = lines_in(request)
         homes = set(map(home_of, lines))
-        zips = any(key == "areas_from" and value == "zcta" for key, value in _fields_of(request))
-        if len(homes) == 1 and _names_only_lines(request) and not zips:
+        zips = names_zip_areas(request)
+        if len(homes) == 1 and names_only_lines(request) and not zips:
             return self.home(homes.pop())
         return self.replicates(name, lines, zips)
 
@@ -281,13 +247,6 @@ def _by_home(lines: Sequence[Line]) -> dict[str, list[int]]:
     for i, line in enumerate(lines):
         found.setdefault(home_of(line), []).append(i)
     return found
-
-
-def _names_only_lines(request: Any) -> bool:
-    """Whether it is one query or several, each of variables or a table."""
-    queries = request if isinstance(request, list | tuple) else [request]
-    fields = (dict(own) if isinstance(own, Mapping | Query) else {} for own in queries)
-    return all(own.get("variables") or own.get("table") for own in fields)
 
 
 def _labels(listed: Sequence[Listed]) -> dict[str, pa.StringArray]:

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.pricing import Allowance
 from dpvar.analysis.replies import rows_reply
-from dpvar.by_name.census import Census, CensusReplicates, lines_in, run_spec
+from dpvar.by_name.asked import lines_in
+from dpvar.by_name.census import Census, CensusReplicates, run_spec
 from dpvar.by_name.geographies import SUMMARY_LEVELS, Listed, at_level, find, matching, within
 from dpvar.by_name.state import Fetching, State, open_states, state_of
 from dpvar.by_name.tables import home_of, is_redistricting, opened_as

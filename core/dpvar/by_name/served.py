@@ -16,7 +16,7 @@ from pydantic import BaseModel, ConfigDict
 
 from dpvar.by_name.annotated import FORMATS, read_sheet, write_annotated
 from dpvar.by_name.annotation import annotate_sheet
-from dpvar.by_name.census import lines_in, lines_named
+from dpvar.by_name.asked import lines_in, lines_named
 from dpvar.by_name.geographies import SUMMARY_LEVELS, split_name, summary_level
 from dpvar.by_name.kept import KeptCensus, spec_of, tables_of
 from dpvar.by_name.questions import ask, states_asked

@@ -48,7 +48,8 @@ def census(
     from dpvar_service.cli import display
 
     with _fetching(workers, test_data) as fetching:
-        from dpvar.by_name.census import lines_named, run_spec
+        from dpvar.by_name.asked import lines_named
+        from dpvar.by_name.census import run_spec
         from dpvar.by_name.questions import ask
         from dpvar.jobs.local import FORMATS
 

@@ -9,7 +9,6 @@ from itertools import combinations
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from dpvar.arrays import Bools, one_hot
 from dpvar.errors import InputError
@@ -57,7 +56,7 @@ def _bounded(touches: Bools) -> Iterator[tuple[sparse.csr_array, sparse.csr_arra
     inside = np.flatnonzero(~touches[:-1, -1])
     lines, shared = one_hot(inside, len(touches) - 1).T, sparse.csr_array(touches[inside, :-1].T, dtype=float)
     yield lines, shared
-    count, groups = csgraph.connected_components(shared.T @ shared, directed=False)
+    count, groups = sparse.csgraph.connected_components(shared.T @ shared, directed=False)
     yield lines @ one_hot(groups, count), sparse.csr_array(shared @ one_hot(groups, count) > 0, dtype=float)
 
 

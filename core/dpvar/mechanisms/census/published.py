@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from dpvar.arrays import Bools, Floats, Ints, batches, offsets, one_hot
 from dpvar.census.variables import DEFINED_TABLES, Line, finest_lines
@@ -46,7 +45,7 @@ class Layer:
         labels, pairs = self.labels[firsts], np.zeros((self.size, self.size), bool)
         differs = self.labels != (theirs := labels[classes])
         pairs[self.labels[differs], theirs[differs]] = True
-        count, joined = csgraph.connected_components(sparse.csr_array(pairs), directed=False)
+        count, joined = sparse.csgraph.connected_components(sparse.csr_array(pairs), directed=False)
         joined = (joined - joined[-1] - 1) % count
         values = self.values @ one_hot(joined[:-1], count)
         return replace(self, labels=joined[labels], values=sparse.csr_array(values[:, :-1]), names=())
