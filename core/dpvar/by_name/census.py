@@ -186,19 +186,15 @@ class Census:
     def rows(self, listed: Sequence[Listed], lines: Sequence[Line], log: DoubtLog) -> pa.Table:
         """A row for each geography, and within it each line. `listed` has the same ones in each state."""
         tables, positions, level = [], [], listed[0].texts("SUMLEV")[0].as_py()
-        for name, own in _by_home(lines).items():
+        for name, own in _by_home(lines).items():  # Before anything is rerun.
             for some in () if is_redistricting(name) else listed:
-                for i in np.flatnonzero(np.isnan(self.published(some, [lines[i] for i in own])).any(axis=1))[
-                    :1
-                ].tolist():
+                lacking = np.isnan(self.published(some, [lines[i] for i in own])).any(axis=1)
+                for place in some.where(lacking).names[:1].to_pylist():
                     message = f"the Bureau's file has no usable table {name} for it. It has that for each"
-                    raise InputError.at(
-                        some.names[i].as_py(), f"{message} {finest_level(name)}. Ask for those."
-                    )
-            job, query = (
-                self.home(name, level).job,
-                Query(name="census", variables=[lines[i].name for i in own]),
-            )
+                    raise InputError.at(place, f"{message} {finest_level(name)}. Ask for those.")
+        for name, own in _by_home(lines).items():
+            job = self.home(name, level).job
+            query = Query(name="census", variables=[lines[i].name for i in own])
             compiled = compile_query(query, job.release, job.mechanism, "")
             result = answer(
                 job.source, [replace(compiled, places=self._places(listed, job.release))], self.spec, log

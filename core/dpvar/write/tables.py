@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 
 from dpvar.arrays import offsets
 from dpvar.errors import LimitError
-from dpvar.mechanisms.census.other_lines import without_lines
 from dpvar.read.formats.source import Source
 from dpvar.read.formats.workbook import WORKSHEET_ROWS
 from dpvar.release.histograms import Histograms
@@ -132,7 +131,7 @@ def _save(path: Path, reader: pa.RecordBatchReader) -> None:
 
 
 def _counts(release: Release, codes: pa.Table, schema: pa.Schema) -> Iterable[pa.RecordBatch]:
-    leaves, cells, amounts = without_lines(release).counts[-1], release.schema.count_cells, []
+    leaves, cells, amounts = release.counts[-1], release.schema.count_cells, []
     if release.schema.sums:
         # A cell has a row if it has a count or any sum.
         matrix, owners = leaves.matrix(release.schema.size), leaves.row_of_entries()

@@ -78,7 +78,7 @@ def test_wide_tables_give_the_illinois_tracts_with_their_housing_units(tmp_path)
 
 def test_legacy_segments_give_the_blocks_and_show_that_the_county_is_not_whole(tmp_path):
     release = read(tmp_path, legacy(), spec={"mechanism": PRESET})
-    assert (release.tree.size(-1), release.counts[0].values.sum()) == (569, 29_225)
+    assert (release.tree.size(-1), release.totals(0)[0]) == (569, 29_225)
     last = release.geographies.slice(568).to_pylist()[0]
     assert last.items() >= {"geoid": "440070006002028", "housing_units": "19", "name": "Block 2028"}.items()
     assert last.items() >= {"place": "4459000", "county_subdivision": "4400759000", "aian_area": ""}.items()

@@ -228,7 +228,7 @@ def test_a_zero_is_not_restored_where_that_gives_no_county(tmp_path):
         ("DECENNIALPL2010.P1-Data.csv", "P1_001N", "9", "2010 census"),
         ("a", "P001001", "9", "2010 census"),
         ("DECENNIALDHCGU2020.P1-Data.csv", "P1_001N", "9", "Island Areas"),
-        ("a", "PCT12_003N", "9", "PCT12 .*DHC"),
+        ("a", "PCT19_003N", "9", "PCT19 .*DHC"),
         ("a", "T01001_001N,POPGROUP", "9,1002", "Detailed DHC"),
         ("a", "S0101_C01_001E", "9", "American Community Survey"),
         ("a", "popE,popM", "9,3", "American Community Survey"),

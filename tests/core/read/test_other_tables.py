@@ -161,8 +161,8 @@ def test_urban_and_rural_are_areas(tmp_path):
         (H4, {"mechanism": preset(UNITS)}, f"H4 .*Use the preset {TENURE},"),
         ({"P1_001N": 5}, {"mechanism": preset(UNITS)}, f"P1 .*Use the preset {PERSONS},"),
         (P12, {"reading": {"columns": {"count": "P12_003N"}}}, "read the table's lines"),
-        (by_sex("P12A", 23), {}, "P12A .*Import the Bureau's own replicates"),
-        (lines("H9", 3, 1, 2), {}, "H9 .*Import the Bureau's own replicates"),
+        (lines("P17", 3, 1, 2), {}, "P17 .*half or twice.*See tables P15"),
+        (lines("H13", 3, 1, 2), {}, "H13 .*half or twice.*See tables H4"),
         ({"DP1_0148C": 9, "DP1_0149C": 1}, {}, "For race or housing, send"),
         ({"H003002": 9, "H003003": 1}, {}, 'set `reading.product` to "dhc"'),
         (H4 | {"H4_002N": 201}, {}, "this is 400, but"),
@@ -190,3 +190,15 @@ def test_of_long_tables_only_the_bureaus_variables_get_the_preset(tmp_path, colu
     found = inspected(path)
     assert (found.total, "mechanism" in found.spec) == (1170, fits)
     assert fits or any(doubt.code in ("no_mechanism", "not_2020") for doubt in found.doubts)
+
+
+@pytest.mark.parametrize(
+    ("counts", "universe"),
+    [
+        ({"PCT12_003N": 9}, {"sex": ["male"], "age": ["0"]}),
+        (by_sex("P12B", 23), {"race": ["black"]}),
+        (lines("H9", 3, 1, 2), {"occupancy": ["occupied"]}),
+    ],
+)
+def test_some_of_a_tables_people_are_not_taken_for_everyone(tmp_path, counts, universe):
+    assert release_of(written(tmp_path, counts)).census.preset.universe.items() >= universe.items()

@@ -55,7 +55,7 @@ def test_a_row_keeps_its_number_through_a_filter(tmp_path):
     assert found.take(np.array([2])).place(0, "id") == 'plan, row 4, column "id"'
     with pytest.raises(InputError, match='plan, row 3, column "weight": "many" is not a number'):
         number_column(found.take(np.array([1, 2])), "weight")
-    with pytest.raises(InputError, match=r"row 2.*not whole"):
+    with pytest.raises(InputError, match=r"row 2.*is a fraction"):
         number_column(found.take(np.array([0])), "weight", whole=True)
 
 

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dpvar.errors import LimitError
+from dpvar.mechanisms.census.other_lines import without_lines
 from dpvar.read.formats.header import Expected
 from dpvar.read.tables.plain import read_table
 from dpvar.write import tables as write
@@ -98,7 +99,7 @@ def test_a_table_too_long_for_a_worksheet_is_refused(monkeypatch):
     ],
 )
 def test_a_written_release_uploads_again_as_itself(tmp_path, counts, geographies, fields):
-    release, out = read(tmp_path, counts, geographies, **fields), tmp_path / "out"
+    release, out = without_lines(read(tmp_path, counts, geographies, **fields)), tmp_path / "out"
     write_release(release, out)
     listed = out / "geographies.csv"
     spec = json.loads((out / "spec.json").read_text())
