@@ -1,6 +1,6 @@
 """What a 2020 preset costs, from sizes alone. Nothing is drawn.
 
-The constants were fitted to the cases of `python -m benchmarks.census_costs --fitted`, and the two for sparse
+The constants were fitted to the cases of `python -m benchmarks.census_costs --fitted`, and two for sparse
 stages to those of `python -m benchmarks.dhc speed`.
 """
 
@@ -26,6 +26,7 @@ _SECONDS_TO_DRAW = 2e-7
 _SECONDS_TO_SOLVE = 2.6e-7
 _SECONDS_AT_A_SPARSE_ROOT = 8e-6
 _SPARSE_SETUP = 0.2
+_SPARSE_BENEATH_COUNTIES = 0.4
 _SECONDS_TO_LINEARISE = 2e-7
 _SECONDS_TO_LINEARISE_A_CELL = 2.5e-4
 _SECONDS_PER_NODE_AND_ANSWER = 5e-8
@@ -74,6 +75,8 @@ class Workload:
             stops = 0 if not on_spine else 1 + (tree.levels[depth] != "tract")
             reached[stops:, tree.descendants(depth, nodes, tree.leaf_depth)] = True
         blocks, tracts = reached.mean(axis=1) if len(self.stages) == 1 else (1, 1)
+        if self.stages[-1].is_sparse:
+            blocks, tracts = reached.mean(axis=1) * _SPARSE_BENEATH_COUNTIES
         # Blocks are solved only in an optimised block group that straddles leaves.
         is_coarse = self.completion.frame.level == "block_group" and len(self.stages) == 1
         straddling = min(reached.shape[1] / self._levels[-1].count.sum(), 1) if is_coarse else 1
