@@ -189,7 +189,7 @@ class Census:
         for name, own in _by_home(lines).items():  # Before anything is rerun.
             for some in () if is_redistricting(name) else listed:
                 lacking = np.isnan(self.published(some, [lines[i] for i in own])).any(axis=1)
-                for place in some.where(lacking).names[:1].to_pylist():
+                for place in some.where(np.flatnonzero(lacking)).names[:1].to_pylist():
                     message = f"the Bureau's file has no usable table {name} for it. It has that for each"
                     raise InputError.at(place, f"{message} {finest_level(name)}. Ask for those.")
         for name, own in _by_home(lines).items():

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from dpvar.census.products import AGE_PRESET
 from dpvar.doubts import Doubt, notes
 from dpvar.estimates.bootstrap import ReplicateSource
 from dpvar.estimates.pools import Pools
@@ -43,7 +44,14 @@ class KeptSource(ReplicateSource):
     def model_doubts(self) -> Sequence[Doubt]:
         if self.kept.imported:  # Nothing of ours was drawn for them.
             return ()
-        return [one if self.kept.engine else _before_0_3(one) for one in self.mechanism.doubts]
+        doubts = [one if self.kept.engine else _before_0_3(one) for one in self.mechanism.doubts]
+        census, tree = self.release.census, self.release.tree
+        if census and census.preset.name == AGE_PRESET and self.kept.engine in (None, "0.3.0"):
+            text = "These replicates lack the Bureau's rounding of ages, and are too narrow. Run them again."
+            doubts.append(
+                Doubt("outdated_replicates", text, Flag.ERROR_UNKNOWN, tree.at_levels(*tree.levels))
+            )
+        return doubts
 
 
 def _before_0_3(doubt: Doubt) -> Doubt:

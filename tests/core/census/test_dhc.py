@@ -5,6 +5,7 @@ import pytest
 
 from checks.dhc_checks import DHC, H1, H4, TENURE, guernsey_ages, illinois_occupancy, illinois_tenure
 from checks.downloads import PL94, pooled, rows_of
+from checks.jobs import ask, keep
 from checks.releases import make_release, replicates_of
 from dpvar.errors import InputError
 from dpvar.summary import summarize
@@ -110,3 +111,11 @@ def test_a_table_of_the_young_alone_is_not_taken_for_everyone():
 def test_ages_that_the_bureau_never_counted_apart_are_refused():
     with pytest.raises(InputError, match='"0-119" is not a category'):
         ages(["0-119", "120+"], [1, 1])
+
+
+def test_ages_that_an_earlier_version_kept_give_no_errors(tmp_path, monkeypatch):
+    query = {"level": "county", "by": ["age"]}
+    assert all(row["moe"] for row in ask(keep(tmp_path / "new", ages(), replicates=3), query))
+    monkeypatch.setattr("dpvar.replicates.kept.__version__", "0.3.0")
+    rows = ask(keep(tmp_path / "old", ages(), replicates=3), query)
+    assert [(row["moe"], "error_unknown" in row["flags"]) for row in rows] == [(None, True)] * 6
