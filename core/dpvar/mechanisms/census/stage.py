@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from dpvar.arrays import Bools, Floats, Ints
-from dpvar.kernels.sums import add_up_runs
 from dpvar.mechanisms.census.completion import Completed
 from dpvar.mechanisms.census.frame import STATE
 from dpvar.mechanisms.census.production import Stage
@@ -123,9 +122,7 @@ class SpineRun:
         cells = self.stage.schema.size
         counts = [entries.histograms(len(self.spine.starts[-1]) - 1, cells)]
         for starts in reversed(self.child_starts):
-            below = counts[0]
-            firsts, filled, sums = add_up_runs(below.starts[starts], below.cells, below.values, cells)
-            counts.insert(0, Histograms(firsts, filled.copy(), sums.copy()))
+            counts.insert(0, counts[0].add_up(starts, cells))
         return counts
 
     def tiling(self, owners: Ints) -> dict[int, tuple[Ints, Ints]]:
