@@ -352,7 +352,7 @@ async def tour(client, folder, hook):
     assert "<html" in (await do("download_report", study["id"], folder / "report.html")).read_text()
     assert release in [found["id"] for found in await do("list_releases", page_size=1)]
     for made in (longer["id"], job, imported["id"]):
-        await do("delete_job", made)
+        await do("delete_job", made, keep_release=True)
     await do("delete_release", release)
     assert (await do("get_health")) == (await do("get_readiness", only=["database"]))
     assert "dpvar_worker_slots" in await do("get_metrics")

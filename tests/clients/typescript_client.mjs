@@ -108,7 +108,7 @@ const scenarios = {
     assert.equal((await client.getReport(study.id)).seed, 7);
     assert.match(await (await client.downloadReport(study.id)).text(), /<html/);
     assert.ok((await all(client.listReleases({ pageSize: 1 }))).some((release) => release.id === release_id));
-    for (const one of [longer, job, imported]) await client.deleteJob(one.id);
+    for (const one of [longer, job, imported]) await client.deleteJob(one.id, { keep_release: true });
     await client.deleteRelease(release_id);
     assert.deepEqual(await client.getHealth(), await client.getReadiness({ only: ["database"] }));
     assert.match(await client.getMetrics(), /dpvar_worker_slots/);

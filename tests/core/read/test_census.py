@@ -83,7 +83,7 @@ def test_legacy_segments_give_the_blocks_and_show_that_the_county_is_not_whole(t
     assert last.items() >= {"geoid": "440070006002028", "housing_units": "19", "name": "Block 2028"}.items()
     assert last.items() >= {"place": "4459000", "county_subdivision": "4400759000", "aian_area": ""}.items()
     assert last["county_total"] == "614053"
-    blocks = release.geographies.append_column("people", [release.counts[-1].matrix(252).sum(axis=1)])
+    blocks = release.geographies.append_column("people", [release.totals(-1)])
     in_tract = [row for row in blocks.to_pylist() if row["geoid"].startswith("44007000600")]
     assert {row["tract_total"] for row in in_tract} == {str(int(sum(row["people"] for row in in_tract)))}
     for row in blocks.to_pylist():
