@@ -42,6 +42,9 @@ def reach(page, control):
 def drop(page, *paths, on=".drop"):
     """Through the browser's own input, so that a folder is a folder."""
     zone = page.locator(on).filter(visible=True).first
+    zone.wait_for()
+    # What is loading above it would move it.
+    expect(page.get_by_text("Loading…", exact=True).filter(visible=True)).to_have_count(0)
     zone.scroll_into_view_if_needed()
     box, session = zone.bounding_box(), page.context.new_cdp_session(page)
     data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}

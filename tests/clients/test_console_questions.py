@@ -306,7 +306,10 @@ def test_each_setting_that_a_readers_message_names_is_in_the_form(page, open_ser
     page.get_by_label("TopDown").check()
     page.get_by_text("Change how the file is read", exact=True).click()
     form = page.locator("main label, main legend").all_text_contents()
-    assert [label for label in labels if re.search("“(.*)”", label)[1] not in form] == ["“Census product”"]
+    assert [label for label in labels if re.search("“(.*)”", label)[1] not in form] == [
+        "“Census product”",
+        "“Census tables”",
+    ]
 
 
 def test_a_mean_is_called_one_and_a_rate_of_no_events_has_no_typical_error(page, open_server):

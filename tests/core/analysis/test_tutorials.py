@@ -84,7 +84,8 @@ def test_redistricting():
     minority = adults.query("race != 'white' or hispanic == 'hispanic'")
     shares = minority.groupby("District")["count"].sum() / adults.groupby("District")["count"].sum()
     assert summary.majorities[0]["surely"] == [str(name) for name in shares.index[shares > 0.5]] != []
-    assert "Districting summary: Illinois, 2020" in Path("plans.html").read_text()
+    assert "Districting summary: the 2020 Census" in Path("plans.html").read_text()
+    assert "Illinois, 2020" in Path("plans.html").read_text()
     assert dpvar.Replicates.open("illinois").query({"name": "all"}).rows()[0]["value"] == 12_812_508
 
 

@@ -112,7 +112,7 @@ def test_two_commands_at_once(cold):
     (first, said), (second, also) = (process.communicate() for process in both)
     assert [process.returncode for process in both] == [0, 0]
     assert first == second
-    assert (said + also).count("Rerunning") == 1
+    assert [(said + also).count(f"Rerunning Wyoming{what}\n") for what in ("", ", 1 county")] == [1, 1]
     row = asked("Oak Park, WY", ["P2_002N"]).iloc[0]
     shown = (
         f"Hispanic or Latino {row['value']:,.0f} ±{row['moe']:.0f} {row['lower']:.0f} to {row['upper']:.0f}"

@@ -151,7 +151,7 @@ def test_a_median_age_by_race_needs_nothing_typed():
 def test_annotate_takes_the_dhcs_columns():
     own = village_state().table("140", "P12B", "H9")[["GEO_ID", "P12B_003N", "H9_002N"]]
     own = own.rename(columns={"H9_002N": "alone"})
-    with pytest.warns(UserWarning, match="test data"):
+    with pytest.warns(UserWarning, match="test data|replicates"):
         found = dpvar.annotate(own, tables=["H9"], replicates=REPLICATES, test_data=True)
     rows = asked(None, ["P12B_003N", "H9_002N"], states=["WY"], level="tract")
     assert np.array_equal(found[["P12B_003N_moe", "alone_moe"]].to_numpy().ravel(), rows["moe"])

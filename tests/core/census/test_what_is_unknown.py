@@ -124,7 +124,7 @@ def test_counts_by_age_are_modelled_where_group_quarters_were_drawn():
 
 
 @pytest.mark.slow
-def test_the_blocks_of_a_table_by_age_are_modelled_and_its_counties_widened():
+def test_the_blocks_of_a_table_by_age_are_modelled_and_its_counties_are_not():
     release = make_release(
         DHC, np.full((12, 2), 50), BLOCKS, LEVELS, {"sex": ["male", "female"]}, top_level="county"
     )
@@ -132,8 +132,8 @@ def test_the_blocks_of_a_table_by_age_are_modelled_and_its_counties_widened():
         {"name": level, "level": level, "by": by} for level, by in (("block", []), ("county", ["sex"]))
     ]
     rows = rows_of(release, queries, 3)
-    assert all("modelled" in flags for flags in rows["flags"])
-    assert ["widened" in flags for flags in rows["flags"]] == [False] * 12 + [True] * 2
+    assert ["modelled" in flags for flags in rows["flags"]] == [True] * 12 + [False] * 2
+    assert not any("widened" in flags for flags in rows["flags"])
 
 
 def test_imported_replicates_take_none_of_the_doubts_about_our_model(tmp_path):

@@ -30,6 +30,7 @@ const FIELDS = new Map(
     "reading.layout": "Each row is",
     "reading.product": "Census product",
     "reading.sheet": "Worksheet",
+    "reading.tables": "Census tables",
   }),
 );
 /** These have no field of their own. */

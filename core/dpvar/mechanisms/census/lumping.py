@@ -32,10 +32,11 @@ class Lumping:
         rounding = const.ROUNDING * in_band**const.ROUNDING_POWER * people / in_band
         years = self.years[counts.cells]
         cells = years * const.SPLITTING * (people / years) ** const.SPLITTING_POWER
-        splitting = noise[nodes] * np.maximum(cells - 1, 1e-9)
+        splitting = np.maximum(noise[nodes] * (cells - 1), 1e-9)
         even = in_band * years / np.bincount(bands, years)[bands]
         flattening = (even - people) * np.minimum(const.FLATTENING / np.sqrt(in_band), 1)
         errors = _balanced(rng, rounding, kept) + _balanced(rng, splitting, bands) + flattening
+        errors *= np.minimum(noise[nodes], 1)  # With no noise, the Bureau's cells need no rounding.
         return replace(counts, values=np.maximum(counts.values + errors, 0))
 
 

@@ -73,6 +73,14 @@ export function ReadingOptions(props: Props) {
               onChange={(product) => set({ product: (product || undefined) as "pl" })}
             />
           )}
+          {(reading.tables || (last?.found.census ?? true)) && (
+            <Typed
+              label="Census tables"
+              placeholder="All, or such as P12, H4"
+              value={reading.tables?.join(", ")}
+              onChange={(names) => set({ tables: listIn(names.toUpperCase()) })}
+            />
+          )}
           <Select
             label="Each row is"
             options={LAYOUTS}
