@@ -33,7 +33,7 @@ def _queries(counts, levels):
     ]
 
 
-def illinois(replicates, partial=PARTIAL, counties=None):
+def illinois(replicates, partial=PARTIAL, counties=None, for_counties=5):
     """Pooled RMSE of each count from each partial download, and from P1 to P4."""
     counts, listed = real("dp_il_tract_2020")
     listed = listed if counties is None else listed[listed["county"].isin(counties)]
@@ -43,7 +43,7 @@ def illinois(replicates, partial=PARTIAL, counties=None):
         # Counties are few, so their pooled figure needs more replicates.
         rows = pd.concat(
             rows_of(release, _queries(wanted, [level]), times * replicates, interval="normal")
-            for level, times in (("county", 5), ("tract", 1))
+            for level, times in (("county", for_counties), ("tract", 1))
         )
         return rows.groupby("query")["rmse"].apply(pooled)
 

@@ -57,10 +57,8 @@ def render_report(
     confidence = "".join(f"{100 * level:.4g}%" for level in distinct("confidence")[:1])
     flags, intervals = distinct("flags"), distinct("interval")
     record = replace(record, variables=distinct("variable") if record.release.preset else ())
-    name, labels = (
-        census_tables(record.release, record.variables) or record.release.name,
-        Labels(record.release),
-    )
+    census, own = census_tables(record.release, record.variables), record.release.name
+    name, labels = f"{census} ({own})" if census and own else census or own, Labels(record.release)
     return render(
         "job.html",
         title=f"{record.subject}: {name}" if name else record.subject,

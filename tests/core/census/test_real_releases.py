@@ -92,7 +92,7 @@ def test_errors_match_the_bureaus_real_run_for_guernsey_county(tables, leaves):
 @pytest.fixture(scope="module")
 def download_ratios():
     """Each count's error from a partial download, over that from P1 to P4."""
-    found = illinois(12, counties=[f"{code:03}" for code in range(33, 204, 2)])
+    found = illinois(12, counties=[f"{code:03}" for code in range(33, 204, 2)], for_counties=25)
     return found.drop(columns="P1 to P4").div(found["P1 to P4"], axis=0).stack().dropna()
 
 
