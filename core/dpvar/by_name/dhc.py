@@ -58,9 +58,8 @@ class StateDhc:
     @property
     def zips(self) -> pa.StringArray:
         """Each block's ZIP area, or a blank."""
-        listed, areas = at_level(self.state, "zcta"), np.full(self.state.header.blocks, -1)
-        owners, blocks = listed.blocks()
-        areas[blocks] = owners
+        listed = at_level(self.state, "zcta")
+        areas = listed.of_blocks()
         return (
             pc.utf8_slice_codeunits(listed.texts("GEOCODE"), 2)
             .take(pa.array(areas, mask=areas < 0))

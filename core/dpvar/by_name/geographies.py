@@ -96,6 +96,12 @@ class Listed:
         order = np.argsort(owners, kind="stable")
         return owners[order], blocks[order]
 
+    def of_blocks(self) -> Ints:
+        """For geographies that do not overlap: the one that each of the state's blocks is in, or -1."""
+        found, (owners, blocks) = np.full(self.state.header.blocks, -1), self.blocks()
+        found[blocks] = owners
+        return found
+
     def add_up(self, owners: Ints, blocks: Ints) -> Bools:
         """Which geographies' blocks add up to their own row, in every line of every table."""
         sums, found = self.state.header["SUM"].to_numpy(), np.zeros(len(self.rows), np.uint64)

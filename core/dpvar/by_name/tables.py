@@ -161,7 +161,5 @@ def widened(
 
 
 def _of_level(dhc: StateDhc, lines: Sequence[Line], summary_level: str) -> tuple[Ints, sparse.csc_array]:
-    listed, of_blocks = at_level(dhc.state, summary_level), np.full(dhc.state.header.blocks, -1)
-    owners, blocks = listed.blocks()
-    of_blocks[blocks] = owners
-    return of_blocks, dhc.values(listed.rows, lines)[0]
+    listed = at_level(dhc.state, summary_level)
+    return listed.of_blocks(), dhc.values(listed.rows, lines)[0]

@@ -26,7 +26,7 @@ class Lumping:
 
     def measured(self, rng: np.random.Generator, counts: Histograms, noise: Floats) -> Histograms:
         """`noise` has the variance with which each node measures one cell."""
-        nodes, people = np.repeat(np.arange(len(counts)), counts.lengths), np.maximum(counts.values, 1)
+        nodes, people = counts.row_of_entries(), np.maximum(counts.values, 1)
         bands, kept = (nodes * (own.max() + 1) + own[counts.cells] for own in (self.bands, self.kept))
         in_band = np.bincount(bands, people)[bands]
         rounding = const.ROUNDING * in_band**const.ROUNDING_POWER * people / in_band

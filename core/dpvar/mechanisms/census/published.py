@@ -155,7 +155,8 @@ def _moved(
     ranks = len(layers) ** np.searchsorted(np.unique(geographies), geographies)
     rest = replace(entries, values=entries.values - counts * unit)
     rest = rest.take(rest.values != 0)
-    layers = [replace(layer, values=-_gaps(rest.among(leaves), layer) / unit) for layer in layers]
+    staying = rest.among(leaves)
+    layers = [replace(layer, values=-_gaps(staying, layer) / unit) for layer in layers]
     parts, cuts = [rest], offsets(np.bincount(layers[-1].of_leaves))
     records = np.diff(offsets(counts[order])[firsts[cuts]])
     for span in batches(np.diff(cuts) * sum(layer.size for layer in layers) + 8 * records, _SLOTS_AT_ONCE):

@@ -16,7 +16,7 @@ from dpvar.census.vocabulary import HHGQ, HISPANIC, MAJOR_HHGQ, RACES, SEXES, VO
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census import rates
 from dpvar.mechanisms.census.lumping import Lumping
-from dpvar.mechanisms.census.presets.pl94 import PERSONS, PERSONS_SCHEMA, census_topdown, persons_stage
+from dpvar.mechanisms.census.presets.pl94 import PERSONS, PERSONS_SCHEMA, dhc_topdown, persons_stage
 from dpvar.mechanisms.census.production import Production, Stage, View, rows_of
 from dpvar.mechanisms.census.spine import SPINES
 from dpvar.release.schema import Attribute, Schema
@@ -102,19 +102,8 @@ def _settings(
     ]
     rhos = {"most": np.array(most), "quarters": np.array(quarters), "relationship": np.array(related)}
     spent = 7 * rhos["most"] + sum(rhos.values())
-    return census_topdown(
-        rho=_SPENT / 10_000,
-        level_shares={level: f"{rho}/{_SPENT}" for level, rho in zip(levels, spent, strict=True)},
-        measurements=[
-            {
-                "name": name,
-                "by": by,
-                "share": dict(zip(levels, (rhos[kind] * times / spent).tolist(), strict=True)),
-            }
-            for name, (by, kind, times) in queries.items()
-        ],
-        **fields,
-    )
+    measured = {name: (by, rhos[kind] * times) for name, (by, kind, times) in queries.items()}
+    return dhc_topdown(levels, _SPENT, spent, measured, **fields)
 
 
 def _recodes(attribute: str, groupings: Mapping[str, Mapping[str, Sequence[str]]]) -> list[dict[str, object]]:

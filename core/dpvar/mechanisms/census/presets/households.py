@@ -27,7 +27,7 @@ from dpvar.mechanisms.census.household_types import (
     HouseholdType,
     allowed,
 )
-from dpvar.mechanisms.census.presets.pl94 import census_topdown
+from dpvar.mechanisms.census.presets.pl94 import dhc_topdown
 from dpvar.mechanisms.census.presets.units import SPENT, TENURE, VACANT
 from dpvar.mechanisms.census.production import Production, Stage, View, rows_of
 from dpvar.mechanisms.census.spine import SPINES
@@ -83,20 +83,9 @@ def _settings(
     puerto_rico: bool, queries: Mapping[str, tuple[list[str], Sequence[int], Sequence[int]]], **fields: object
 ) -> TopDownSpec:
     levels = (ROOT, *SPINES["dhc"].levels)[puerto_rico:]
-    spent = np.sum([rhos[puerto_rico] for _, *rhos in queries.values()], axis=0)
-    return census_topdown(
-        rho=SPENT / 10_000,
-        level_shares={level: f"{rho}/{SPENT}" for level, rho in zip(levels, spent, strict=True)},
-        measurements=[
-            {
-                "name": name,
-                "by": by,
-                "share": dict(zip(levels, (rhos[puerto_rico] / spent).tolist(), strict=True)),
-            }
-            for name, (by, *rhos) in queries.items()
-        ],
-        **fields,
-    )
+    measured = {name: (by, np.array(rhos[puerto_rico])) for name, (by, *rhos) in queries.items()}
+    spent = np.sum([rhos for _, rhos in measured.values()], axis=0)
+    return dhc_topdown(levels, SPENT, spent, measured, **fields)
 
 
 def _recode(name: str, types: Sequence[HouseholdType], key: Callable[[HouseholdType], object]) -> object:

@@ -4,12 +4,13 @@ Source: the Bureau's DAS_2020_Redistricting_Production_Code. Columns run from th
 commonwealth of Puerto Rico, down to blocks. `block_group` is the Bureau's optimised block group.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from dpvar.arrays import Ints
 from dpvar.census.vocabulary import (
     COMBINED,
     HHGQ,
@@ -141,3 +142,22 @@ PERSONS = Production(
     (_CELLS,),
     telling={"race": "P1", "hispanic": "P2", "voting_age": "P3 and P4"},
 )
+
+
+def dhc_topdown(
+    levels: Sequence[str],
+    whole: int,
+    spent: Ints,
+    queries: Mapping[str, tuple[list[str], np.ndarray]],
+    **fields: object,
+) -> TopDownSpec:
+    """Budgets are 10,000 times rho: the run's `whole`, each level's `spent`, and each query's by level."""
+    return census_topdown(
+        rho=whole / 10_000,
+        level_shares={level: f"{rho}/{whole}" for level, rho in zip(levels, spent, strict=True)},
+        measurements=[
+            {"name": name, "by": by, "share": dict(zip(levels, (rhos / spent).tolist(), strict=True))}
+            for name, (by, rhos) in queries.items()
+        ],
+        **fields,
+    )
