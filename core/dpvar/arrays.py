@@ -20,13 +20,20 @@ Bytes: TypeAlias = NDArray[np.uint8]
 def concatenated_ranges(starts: Ints, stops: Ints) -> Ints:
     """The integers of each `range(start, stop)`, one range after another."""
     lengths = stops - starts
-    shifts = starts - (np.cumsum(lengths) - lengths)
-    return np.asarray(np.repeat(shifts, lengths) + np.arange(lengths.sum(), dtype=np.int64))
+    shifts = (stops - lengths.cumsum()).repeat(lengths)
+    return np.asarray(shifts + np.arange(len(shifts), dtype=np.int64))
 
 
 def offsets(lengths: Ints | Bools) -> Ints:
     """Where each of several runs starts, with the end of the last one appended."""
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    starts = np.zeros(lengths.size + 1, np.int64)
+    lengths.cumsum(dtype=np.int64, out=starts[1:])
+    return starts
+
+
+def distinct(values: Ints) -> Ints:
+    """In rising order. `np.unique` is slow to start, and many questions are about one place."""
+    return values if len(values) == 1 else np.unique(values)
 
 
 def sums_by(groups: Ints, values: Floats | Ints | Bools, count: int = 0) -> Floats:
@@ -52,3 +59,10 @@ def batches(sizes: Ints, limit: int) -> list[slice]:
         slices.append(slice(start, stop))
         start = stop
     return slices
+
+
+def even_batches(count: int, size: int, limit: int) -> list[slice]:
+    """As `batches`, of `count` items of one size."""
+    checkpoint()
+    step = max(limit // size if size else count, 1)
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]

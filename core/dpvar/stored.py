@@ -6,6 +6,7 @@ mapping can change after it was checked, and kills the process if its file is cu
 
 import io
 import json
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,8 @@ from dpvar.arrays import Bytes
 from dpvar.checksums import BLOCK, BYTES_AT_ONCE, CHECKSUMS_FILE, block_sums
 from dpvar.effort import checkpoint
 from dpvar.errors import DamagedError, InputError
+
+_MOST_IN_A_CALL = 2**30
 
 
 @contextmanager
@@ -44,16 +47,18 @@ class StoredFile:
     def read_spans(self, spans: Iterable[tuple[int, int]]) -> Bytes:
         """The bytes from each begin to its end, joined. Neighbours in one block share a read."""
         parts, first, window = [], 0, np.empty(0, np.uint8)
-        with self.path.open("rb") as file:
+        descriptor = os.open(self.path, os.O_RDONLY)  # A file object would double the time of a short read.
+        try:
             for begin, end in spans:
                 if not 0 <= begin <= end <= self.size:
                     raise DamagedError(self.path, "is cut short")
                 if begin < end and not first <= begin < end <= first + len(window):
                     first = begin - begin % BLOCK
                     window = np.empty(min(end + -end % BLOCK, self.size) - first, np.uint8)
-                    file.seek(first)
-                    self._check(first, window, file.readinto(window.data))
+                    self._fill(window.data, descriptor, first)
                 parts.append(window[begin - first : end - first])
+        finally:
+            os.close(descriptor)
         return parts[0] if len(parts) == 1 else np.concatenate([window[:0], *parts])
 
     def verify(self) -> None:
@@ -65,10 +70,13 @@ class StoredFile:
         """For a library that reads from a file object."""
         return _Reader(self)
 
-    def _check(self, first: int, window: Bytes, count: int) -> None:
-        if count < len(window):
-            raise DamagedError(self.path, "is cut short")
-        if self._sums is not None and not self._sums.startswith(block_sums(window.data), first // BLOCK * 4):
+    def _fill(self, window: memoryview, descriptor: int, first: int) -> None:
+        done = 0
+        while done < len(window):
+            if not (count := os.preadv(descriptor, [window[done : done + _MOST_IN_A_CALL]], first + done)):
+                raise DamagedError(self.path, "is cut short")
+            done += count
+        if self._sums is not None and not self._sums.startswith(block_sums(window), first // BLOCK * 4):
             raise DamagedError(self.path, "does not match its checksum")
 
 

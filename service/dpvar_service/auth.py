@@ -6,7 +6,6 @@ from typing import Annotated
 
 from fastapi import Depends, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from starlette.concurrency import run_in_threadpool
 from structlog.contextvars import bind_contextvars
 
 from dpvar_service.context import ContextDep
@@ -70,11 +69,11 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
             )
             raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
         if secret is None:
-            if await run_in_threadpool(context.needs_keys):
+            if await context.look_up(context.needs_keys):
                 detail = "This server needs an API key. Send it as the header `Authorization: Bearer KEY`."
                 raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
             return Caller(DEFAULT_TENANT, DEFAULT_TENANT)
-        if (key := await run_in_threadpool(context.store.keys.find, secret)) is None:
+        if (key := await context.look_up(context.store.keys.find, secret)) is None:
             detail = "This key or token is unknown, revoked or expired. Ask the operator for another."
             raise ProblemError(Kind.UNAUTHENTICATED, detail, _CHALLENGE)
         bind_contextvars(tenant=key.tenant, key_id=key.id)
@@ -86,7 +85,7 @@ def _needing(*scopes: Scope) -> Callable[..., Awaitable[Caller]]:
         # A route for queries that names no job checks a token's reach itself, as `answered` does.
         if "job_id" in request.path_params or Scope.QUERY not in scopes:
             if is_token and (asked := request.path_params.get("name")):
-                await run_in_threadpool(found.publication, context.store, asked)
+                await context.look_up(found.publication, context.store, asked)
             found.check_reaches(request.path_params.get("job_id"))
         if not set(scopes) & set(key.scopes):
             needed = " or ".join(f"`{scope}`" for scope in scopes)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from fastapi import Depends, Request
+from starlette.concurrency import run_in_threadpool
 
 from dpvar.analysis.pricing import DEFAULT_MAX_WORK
 from dpvar.effort import available_memory
@@ -17,6 +18,7 @@ from dpvar_service.work.pools import Pool
 from dpvar_store.store import Store
 from dpvar_worker.dispatch import Dispatcher
 
+T = TypeVar("T")
 _QUERY_SECONDS = 20
 
 
@@ -48,6 +50,12 @@ class Context:
         self.downloads = pool("downloads", Lane(3, each=2))
         self.draining = False
         self._closed = require_keys
+
+    async def look_up(self, read: Callable[..., T], *arguments: object) -> T:
+        """Reads one small row. SQLite's readers wait for no writer, and a thread costs more than the read."""
+        if self.store.database.is_sqlite:
+            return read(*arguments)
+        return await run_in_threadpool(read, *arguments)
 
     def needs_keys(self) -> bool:
         """True from the moment that the first key is made, with no restart."""

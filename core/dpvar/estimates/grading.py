@@ -68,7 +68,7 @@ def finish(
     set_intervals(evidence, reporting)
     grade(estimate, reporting)
     # With no top edge, "65 or more" is reported as 65, and its replicates say nothing of its error.
-    boundless = (estimate.value >= statistic.open_from) & np.isinf(limits[1])
-    estimate.set_errors(boundless, np.nan)
-    estimate.unflag(Flag.NEVER_VARIED, boundless)
+    if (boundless := (estimate.value >= statistic.open_from) & np.isinf(limits[1])).any():
+        estimate.set_errors(boundless, np.nan)
+        estimate.unflag(Flag.NEVER_VARIED, boundless)
     return estimate

@@ -47,17 +47,19 @@ METHODS = (
 def set_intervals(evidence: Evidence, reporting: Reporting) -> None:
     """Fills in the `lower`, `upper` and `interval` of `evidence.estimate`."""
     rows, estimate = IntervalInput(evidence, reporting), evidence.estimate
-    unknown = estimate.has(Flag.ERROR_UNKNOWN)
-    estimate.set_errors(unknown, np.nan)
-    estimate.smoothed_std_error[unknown] = np.nan
-    estimate.unflag(CERTAIN | Flag.NEVER_VARIED | Flag.UNDEFINED_REPLICATES, unknown)
+    if (unknown := estimate.has(Flag.ERROR_UNKNOWN)).any():
+        estimate.set_errors(unknown, np.nan)
+        estimate.smoothed_std_error[unknown] = np.nan
+        estimate.unflag(CERTAIN | Flag.NEVER_VARIED | Flag.UNDEFINED_REPLICATES, unknown)
     waiting = ~unknown
-    for method in METHODS:
-        if waiting.any() and (chosen := waiting & method.applies(rows)).any():
+    for method in METHODS if waiting.any() else ():
+        if (applies := method.applies(rows)) is not False and (chosen := waiting & applies).any():
             lower, upper = method.ends(rows, chosen)
             chosen &= ~(np.isnan(lower) | np.isnan(upper))
             estimate.set_interval(method.name, lower, upper, chosen)
             waiting &= ~chosen
+            if not waiting.any():
+                break
     if (terms := evidence.terms) is not None and evidence.chance is None:
         widest = np.argmax(terms.upper - terms.lower, axis=1, keepdims=True)
         np.copyto(estimate.interval, np.take_along_axis(terms.intervals, widest, 1)[:, 0], where=~waiting)
@@ -79,11 +81,13 @@ def _confine(evidence: Evidence, rows: Bools) -> None:
     """Keeps the ends to what the true answer can be."""
     estimate, (low, high) = evidence.estimate, evidence.limits
     # Unclamped noise can put a share outside its limits. Its interval moves in too, and keeps some width.
-    shift = np.nan_to_num(np.clip(estimate.value, low, high) - estimate.value)
+    shift, certain = estimate.value.clip(low, high) - estimate.value, estimate.has(CERTAIN)
+    if not np.isfinite(shift).all():
+        shift = np.nan_to_num(shift)
     for end in (estimate.lower, estimate.upper):
-        np.clip(end + shift, low, high, out=end)
-        np.copyto(end, estimate.value, where=rows & estimate.has(CERTAIN))
-    _give_width(evidence, rows & ~estimate.has(CERTAIN) & (estimate.lower >= estimate.upper))
+        (end + shift).clip(low, high, out=end)
+        np.copyto(end, estimate.value, where=rows & certain)
+    _give_width(evidence, rows & ~certain & (estimate.lower >= estimate.upper))
     if np.isfinite(start := evidence.open_from):
         # The table does not say where in such a category its people are.
         reaches = (estimate.upper > start) | ((estimate.upper == start) & np.isinf(high))

@@ -5,7 +5,7 @@ from weakref import ref
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints, distinct
 from dpvar.mechanisms.interface import ExactMargin, Mechanism
 from dpvar.queries.compiled import Piece
 from dpvar.queries.statistics import Ratio
@@ -63,13 +63,14 @@ def _within(release: Release, margin: ExactMargin, tabulation: Tabulation) -> tu
         min(depth, margin.depth) * stride + tree.ancestors(depth, terms.nodes, min(depth, margin.depth))
         for depth, terms in places.terms.items()
     ]
-    holders, of_terms = np.unique(np.concatenate(keys), return_inverse=True)
+    holders = distinct(joined := np.concatenate(keys))
+    of_terms = holders.searchsorted(joined)
     reaches = tabulation.facts.under(margin, lambda weights: _Reaches(margin.rows.clip(0), weights))
 
     owners = np.concatenate([terms.places for terms in places.terms.values()])
     amounts = np.concatenate([terms.weights for terms in places.terms.values()])
     for sign, reach in reaches.of(release, margin, *np.divmod(holders, stride)).items():
-        for side in _signs(amounts):
+        for side in [1] if places.plain else _signs(amounts):
             shape = (len(places), len(holders))
             moved = (
                 reach[of_terms] if places.plain else _largest(owners, of_terms, side * amounts, shape) @ reach

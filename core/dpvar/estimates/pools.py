@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from cachetools import LRUCache, cachedmethod
 
-from dpvar.arrays import Floats, Ints, batches, concatenated_ranges
+from dpvar.arrays import Floats, Ints, concatenated_ranges, distinct, even_batches
 from dpvar.doubts import Doubt
 from dpvar.estimates.bands import calibrated, enough_replicates
 from dpvar.estimates.linear import affordable_variances
@@ -72,7 +72,7 @@ class _Sample:
 
 def _spans(answers: int, nodes: int, replicates: int) -> list[slice]:
     """The answers whose pools are worked out together, from one reading of the replicates."""
-    return batches(np.full(answers, nodes * min(replicates, _BAND_REPLICATES)), _VALUES_AT_ONCE)
+    return even_batches(answers, nodes * min(replicates, _BAND_REPLICATES), _VALUES_AT_ONCE)
 
 
 class Pools:
@@ -115,12 +115,13 @@ class Pools:
             return None
         [(depth, terms)] = query.places.terms.items()
         starts = self._starts[depth]
-        pools = np.unique(np.searchsorted(starts, terms.nodes, side="right") - 1)
+        pools = distinct(starts.searchsorted(terms.nodes, side="right") - 1)
+        if len(pools) == 1 and len(one := self._recent_places(depth, int(pools[0]))) > len(terms.nodes):
+            return Tabulation(one, query.cells.weights)
         nodes = concatenated_ranges(starts[pools], starts[pools + 1])
         if np.array_equal(nodes, terms.nodes):
             return query.tabulation
-        one_pool = self._recent_places(depth, int(pools[0])) if len(pools) == 1 else None
-        return Tabulation(one_pool or Places.of_nodes(self._release, depth, nodes), query.cells.weights)
+        return Tabulation(Places.of_nodes(self._release, depth, nodes), query.cells.weights)
 
     def calibrates(self, tabulation: Tabulation) -> bool:
         """Whether its nodes are many, get their noise alike, and hold non-negative counts."""
@@ -148,14 +149,14 @@ class Pools:
         [(depth, terms)] = piece.tabulation.places.terms.items()
         starts, stored = self._starts[depth], tabulation.places.terms[depth].nodes
         found = np.full((3, len(terms.nodes), len(piece.answers)), np.nan)
-        pool_of = np.searchsorted(starts, terms.nodes, side="right") - 1
-        for pool in np.unique(pool_of).tolist() if replicates >= LEAST_REPLICATES else ():
-            first, size = int(np.searchsorted(stored, starts[pool])), int(starts[pool + 1] - starts[pool])
-            rows, places = np.flatnonzero(pool_of == pool), slice(first, first + size)
+        pool_of = starts.searchsorted(terms.nodes, side="right") - 1
+        for pool in distinct(pool_of).tolist() if replicates >= LEAST_REPLICATES else ():
+            first, size = int(stored.searchsorted(starts[pool])), int(starts[pool + 1] - starts[pool])
+            [rows], places = (pool_of == pool).nonzero(), slice(first, first + size)
+            own = terms.nodes[rows] - starts[pool]
             for span in _spans(len(piece.answers), size, replicates):
                 results = self._results(tabulation, places, piece.answers[span], read, replicates, confidence)
-                for column, result in enumerate(results, span.start):
-                    found[:, rows, column] = result[:, terms.nodes[rows] - starts[pool]]
+                found[:, rows, span] = np.array([one.take(own, axis=1) for one in results]).transpose(1, 2, 0)
         return Pooled(*found.reshape(3, -1))
 
     def in_full(self, pool: Tabulation, read: Read, replicates: int, confidence: float) -> Iterator[Floats]:
@@ -188,8 +189,9 @@ class Pools:
         """For each answer: the fields of `Pooled` at each of one pool's nodes, of shape (3, nodes)."""
         [(depth, terms)] = tabulation.places.terms.items()
         weights, node = tabulation.weights, int(terms.nodes[places.start])
-        cells = (weights.indices[weights.indptr[a] : weights.indptr[a + 1]].astype(np.int32) for a in answers)
-        keys = [Key(depth, node, confidence, some.tobytes()) for some in cells]
+        spans = zip(weights.indptr[answers].tolist(), weights.indptr[answers + 1].tolist(), strict=True)
+        cells = weights.indices.astype(np.int32, copy=False)
+        keys = [Key(depth, node, confidence, cells[start:stop].tobytes()) for start, stop in spans]
         with self._lock:
             results = {i: self._remembered[key][0] for i, key in enumerate(keys) if key in self._remembered}
         new = [i for i in range(len(keys)) if i not in results]
@@ -198,7 +200,7 @@ class Pools:
             part = tabulation.part(places, answers[missing])
             released = part.released(self._release)
             own, firsts = [], []
-            for span in batches(np.full(len(released), len(missing) * replicates), _VALUES_IN_A_READ):
+            for span in even_batches(len(released), len(missing) * replicates, _VALUES_IN_A_READ):
                 some = slice(places.start + span.start, places.start + span.stop)
                 outputs = read(some, answers[missing], released[span])
                 own.append(own_errors(outputs - released[span, :, None]))

@@ -20,6 +20,8 @@ from dpvar.queries.compiled import CompiledQuery, Piece
 from dpvar.queries.statistics import OfCounts
 from dpvar.spec.reporting import Reporting
 
+_UNKNOWABLE = Flag.PARTLY_SUPPRESSED | Flag.OPEN_CATEGORY | Flag.ERROR_UNKNOWN
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -108,7 +110,7 @@ class Result:
         evidence = estimator(piece, released)
         for doubt in doubts:
             places, cells = tabulation.marked(doubt, piece.parts)
-            if places.any() and evidence.estimate.doubt(doubt, np.outer(places, cells).ravel()):
+            if places.any() and evidence.estimate.doubt(doubt, (places[:, None] & cells).ravel()):
                 self.log.add(doubt, piece.query.name)
         estimate = finish(evidence, release, self.source.mechanism, piece, released, self.reporting)
         return Side(estimate, _speaking(estimate, evidence.replicates), self.source)
@@ -130,10 +132,7 @@ def joined(parts: Sequence[Side]) -> Side:
 
 def _speaking(estimate: Estimate, replicates: Floats | None) -> Floats | None:
     """The replicates take a withheld cell for zero, so they must not speak for a row that has no errors."""
-    unknowable = estimate.has(Flag.PARTLY_SUPPRESSED | Flag.OPEN_CATEGORY | Flag.ERROR_UNKNOWN) & np.isnan(
-        estimate.mse
-    )
-    silent = np.isnan(estimate.value) | unknowable
+    silent = np.isnan(estimate.value) | estimate.has(_UNKNOWABLE) & np.isnan(estimate.mse)
     return (
         np.where(silent[:, None], np.nan, replicates)
         if replicates is not None and silent.any()

@@ -13,6 +13,7 @@ from dpvar.doubts import Doubt, RaisedDoubt, warnings_of
 from dpvar.estimates.rows import FOOTNOTE, OTHER_NAME_FIELDS, PRIVACY_SHARE, RESULT_FIELDS, Estimate, Row
 from dpvar.queries.cells import category_codes
 from dpvar.queries.compiled import CompiledQuery, Piece
+from dpvar.texts import named
 
 _LABELS = [pa.field(name, pa.string()) for name in ("query", "level", "geography")]
 
@@ -56,9 +57,7 @@ def label_columns(piece: Piece, axes: Sequence[str]) -> list[pa.Array]:
     """Each row's query, level, geography and category of each of `axes`."""
     places, own = piece.tabulation.places, piece.query.cells.axes
     categories = {
-        axis.name: pa.array(axis.categories, pa.string()).take(
-            np.tile(category_codes(own, i, piece.cells), len(places))
-        )
+        axis.name: named(axis.categories, category_codes(own, i, piece.cells_of_rows))
         for i, axis in enumerate(own)
     }
     return [

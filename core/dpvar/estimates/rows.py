@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal, Self, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 from dpvar.arrays import Bools, Floats, Ints, offsets
 from dpvar.doubts import TOTAL_UNCERTAINTY, Doubt, RaisedDoubt
 from dpvar.flags import CERTAIN, FLAG_NAMES, Flag, FlagName
+from dpvar.texts import FEW_ROWS, named
 
 FOOTNOTE = (
     "These errors cover privacy noise only, and not coverage, sampling or response error. "
@@ -201,16 +203,16 @@ class Estimate:
             column[rows] = vars(other)[name]
 
     def has(self, flags: Flag) -> Bools:
-        return np.asarray(self.flags & flags.value != 0)
+        return (self.flags & int(flags)).astype(bool)
 
     def has_interval(self, name: IntervalUsed) -> Bools:
         return np.asarray(self.interval == _INTERVALS.index(name))
 
     def flag(self, flag: Flag, rows: Bools | bool) -> None:
-        self.flags |= np.where(rows, flag.value, 0)
+        np.bitwise_or(self.flags, int(flag), out=self.flags, where=rows)
 
     def unflag(self, flags: Flag, rows: Bools) -> None:
-        self.flags[rows] &= ~flags.value
+        self.flags[rows] &= ~int(flags)
 
     def doubt(self, doubt: Doubt, rows: Bools) -> bool:
         """Does to some rows what a doubt says. Returns whether it concerns any of them."""
@@ -234,26 +236,35 @@ class Estimate:
     def columns(self, confidence: float, other_names: Sequence[pa.Array] = ()) -> list[pa.Array]:
         """The columns that follow a row's labels."""
         # Adding zero turns -0.0, which would print as "-0", into 0.0.
-        columns = (getattr(self, name) + 0.0 for name in _NUMBERS)
-        numbers = [pa.array(column, mask=~np.isfinite(column)) for column in columns]
+        numbers = np.array(
+            [*(getattr(self, name) for name in _NUMBERS), np.full(len(self.value), confidence)]
+        )
+        numbers += 0.0
         slack = 1e-9 * np.abs(self.value)
         outside = (self.value < self.lower - slack) | (self.value > self.upper + slack)
         return [
-            *numbers,
-            pa.array(np.full(len(self.value), confidence)),
-            _names(_INTERVALS, self.interval),
-            _names(_GRADES, self.reliability),
+            *_finite_or_null(numbers),
+            named(_INTERVALS, self.interval),
+            named(_GRADES, self.reliability),
             pa.array(self.undefined_replicates, pa.int32()),
             _flag_lists(self.flags | outside * Flag.OUTSIDE_INTERVAL.value),
             *(other_names or [pa.nulls(len(self.value), field.type) for field in OTHER_NAME_FIELDS]),
         ]
 
 
-def _names(names: Sequence[str], codes: Ints) -> pa.Array:
-    return pa.array(names, pa.string()).take(pa.array(codes, mask=codes < 0))
+def _finite_or_null(columns: Floats) -> list[pa.Array]:
+    joined, rows = pa.array(columns.ravel(), mask=~np.isfinite(columns).ravel()), columns.shape[1]
+    return [joined.slice(column * rows, rows) for column in range(len(columns))]
+
+
+@lru_cache(1024)
+def _flag_names(flags: int) -> list[str]:
+    return Flag(flags).names
 
 
 def _flag_lists(flags: Ints) -> pa.Array:
+    if len(flags) <= FEW_ROWS:
+        return pa.array(list(map(_flag_names, flags.tolist())), RESULT_FIELDS[-1].type)
     flagged = np.flatnonzero(flags)
     bits = (flags[flagged, None] >> np.arange(len(FLAG_NAMES)) & 1).astype(bool)
     names = pa.array(FLAG_NAMES).take(np.nonzero(bits)[1])

@@ -54,6 +54,17 @@ class Cells:
     def facts(self) -> WeightFacts:
         return WeightFacts(self.weights)
 
+    def answers_of(self, cells: Ints) -> tuple[Ints, Ints]:
+        """The rows of `weights` that some cells use, in rising order, and each cell's parts among those."""
+        if self._own_rows and (cells[1:] > cells[:-1]).all():
+            return cells, np.arange(len(cells))[:, None]
+        answers, parts = np.unique(self.parts[cells], return_inverse=True)
+        return answers, parts.reshape(len(cells), -1)
+
+    @cached_property
+    def _own_rows(self) -> bool:
+        return np.array_equal(self.parts, np.arange(len(self.parts))[:, None])
+
     def same_as(self, other: "Cells") -> bool:
         """Whether the two compute the same from any histogram."""
         ours, theirs = (cells.weights[cells.parts.reshape(-1)] for cells in (self, other))

@@ -90,9 +90,7 @@ class CompiledQuery:
 
     def pieces(self, replicates: int) -> Iterator["Piece"]:
         """All rows in order, as few at a time as keeps their answers in every replicate small."""
-        rows = int(
-            np.clip(_VALUES_IN_A_PIECE // (replicates * self.cells.parts.shape[1]), 1, _ROWS_IN_A_PIECE)
-        )
+        rows = min(max(_VALUES_IN_A_PIECE // (replicates * self.cells.parts.shape[1]), 1), _ROWS_IN_A_PIECE)
         step = max(rows // self.width, 1)
         for start in range(0, len(self.places), step):
             for first in range(0, self.width, rows):
@@ -101,9 +99,8 @@ class CompiledQuery:
                 yield self.piece(places, np.arange(first, min(first + rows, self.width)))
 
     def piece(self, places: slice, cells: Ints) -> "Piece":
-        answers, parts = np.unique(self.cells.parts[cells], return_inverse=True)
-        tabulation = self.tabulation.part(places, answers)
-        return Piece(self, places, cells, answers, tabulation, parts.reshape(len(cells), -1))
+        answers, parts = self.cells.answers_of(cells)
+        return Piece(self, places, cells, answers, self.tabulation.part(places, answers), parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +119,10 @@ class Piece:
     @property
     def rows(self) -> int:
         return len(self.tabulation.places) * len(self.cells)
+
+    @property
+    def cells_of_rows(self) -> Ints:
+        return self.cells[None].repeat(len(self.tabulation.places), axis=0).ravel()
 
     @cached_property
     def statistic(self) -> Statistic:
@@ -160,7 +161,7 @@ class Piece:
         return self.statistic(self.parts_of(answers))
 
     def for_rows(self, of_places: np.ndarray) -> np.ndarray:
-        return np.repeat(of_places, len(self.cells))
+        return of_places.repeat(len(self.cells))
 
 
 def compile_query(

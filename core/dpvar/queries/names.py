@@ -1,5 +1,6 @@
 """Finding geographies by id, by geoid, or by the words of their names."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -16,6 +17,7 @@ from dpvar.keys import column_key
 from dpvar.queries.search import Searchable, words_of
 from dpvar.release.model import Release
 from dpvar.release.tree import Tree
+from dpvar.texts import taken
 
 UNKNOWN, AMBIGUOUS = -1, -2
 
@@ -46,6 +48,12 @@ class _Index:
         found[matches == 1] = self.nodes[first[matches == 1]]
         return found
 
+    def find_one(self, name: str) -> int:
+        """As `find`, which takes longer to start than this takes."""
+        first = bisect_left(self.names, name, key=pa.StringScalar.as_py)
+        matches = self.names.slice(first, 2).to_pylist().count(name)
+        return int(self.nodes[first]) if matches == 1 else AMBIGUOUS if matches else UNKNOWN
+
 
 class GeographyNames:
     """A release's ids and geoids. A level is indexed when it is first searched."""
@@ -56,6 +64,7 @@ class GeographyNames:
         self._ids: dict[int, _Index] = {}
         self._geoids: dict[int, _Index | None] = {}
         self._searchables: dict[int, Searchable] = {}
+        self._other_names: dict[int, list[pa.StringArray | None]] = {}
         self._name_lists: dict[int, pa.StringArray | None] = {}
         self._geoid_lists: dict[int, pa.StringArray | None] = {}
 
@@ -65,6 +74,8 @@ class GeographyNames:
 
     def find(self, names: Sequence[str], depths: Sequence[int] | None = None) -> tuple[Ints, Ints]:
         """The depth and node of each name. An id wins over a geoid, and a higher level over a lower."""
+        if depths and len(names) == 1 and (node := self._id_index(depths[0]).find_one(names[0])) != UNKNOWN:
+            return np.array([depths[0]]), np.array([node])
         wanted = pa.array(names, pa.string())
         found_depths, nodes = np.zeros(len(wanted), np.int64), np.full(len(wanted), UNKNOWN)
         for by_geoid in (False, True):
@@ -154,10 +165,13 @@ class GeographyNames:
 
     def other_names(self, depth: int, nodes: Ints) -> list[pa.StringArray]:
         """The nodes' geoids, and their names from the geography list, each null where there is none."""
-        columns = self._listed_geoids(depth), self._names_at(depth)
-        nulls = pa.nulls(len(nodes), pa.string())
-        chosen = (column and column.take(nodes).cast(pa.string()) for column in columns)
-        return [pc.if_else(pc.equal(texts, _BLANK), nulls, texts) if texts else nulls for texts in chosen]
+        if depth not in self._other_names:
+            columns = self._listed_geoids(depth), self._names_at(depth)
+            self._other_names[depth] = [_null_if_blank(column) if column else None for column in columns]
+        return [
+            taken(texts, nodes) if texts else pa.nulls(len(nodes), pa.string())
+            for texts in self._other_names[depth]
+        ]
 
     def _names_at(self, depth: int) -> pa.StringArray | None:
         if depth not in self._name_lists:
@@ -205,6 +219,12 @@ class GeographyNames:
             if _all_start_with(leaves, pc.binary_join_element_wise(first[:start], of_leaves, "")):
                 return pc.binary_join_element_wise(first[:start], codes, "")
         return None
+
+
+def _null_if_blank(column: pa.Array) -> pa.StringArray:
+    texts = column.cast(pa.string())
+    blank = pc.equal(texts, _BLANK)
+    return pc.if_else(blank, pa.scalar(None, pa.string()), texts) if blank.true_count else texts
 
 
 def _without_prefix(names: pa.StringArray) -> pa.StringArray:

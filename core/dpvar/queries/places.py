@@ -1,7 +1,7 @@
 """Where a query is answered: at the geographies of a level, or in areas that add geographies up."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -19,6 +19,7 @@ from dpvar.release.tree import Tree
 from dpvar.spec.base import MAX_PROBLEMS
 from dpvar.spec.query import Query
 from dpvar.spec.release import ROOT
+from dpvar.texts import taken
 
 AREA = "area"
 
@@ -49,9 +50,13 @@ class Places:
     """For the geographies of a query's level: their geoids, and their names."""
 
     @classmethod
-    def of_nodes(cls, release: Release, depth: int, nodes: Ints) -> Self:
+    def of_nodes(
+        cls, release: Release, depth: int, nodes: Ints, other_names: Sequence[pa.StringArray] = ()
+    ) -> Self:
         terms = Terms(np.arange(len(nodes)), nodes, np.ones(len(nodes)))
-        return cls(release.tree.levels[depth], release.tree.ids[depth].take(nodes), {depth: terms})
+        return cls(
+            release.tree.levels[depth], taken(release.tree.ids[depth], nodes), {depth: terms}, other_names
+        )
 
     def __len__(self) -> int:
         return len(self.names)
@@ -71,7 +76,9 @@ class Places:
         if len(self.terms) != 1:
             return None
         [(depth, terms)] = self.terms.items()
-        is_plain = np.array_equal(terms.places, np.arange(len(self))) and (terms.weights == 1).all()
+        is_plain = len(terms.nodes) == len(self) and (
+            ((terms.places == np.arange(len(self))) & (terms.weights == 1)).all()
+        )
         return (depth, terms.nodes) if is_plain else None
 
     def members(self, place: int) -> Members:
@@ -91,15 +98,21 @@ class Places:
     @property
     def apportioned(self) -> Bools:
         """Which places hold a fraction of a geography."""
+        if self.plain:
+            return np.zeros(len(self), bool)
         return self.having({depth: terms.weights % 1 != 0 for depth, terms in self.terms.items()})
 
     @property
     def signed(self) -> Bools:
         """Which places take a geography away, and so are differences and not counts."""
+        if self.plain:
+            return np.zeros(len(self), bool)
         return self.having({depth: terms.weights < 0 for depth, terms in self.terms.items()})
 
     def having(self, marked: Mapping[int, Bools]) -> Bools:
         """Which places have a marked term."""
+        if self.plain:
+            return marked[self.plain[0]]
         found = np.zeros(len(self), bool)
         for depth, terms in self.terms.items():
             found[terms.places[marked[depth]]] = True
@@ -116,8 +129,7 @@ def level_places(query: Query, release: Release, place: str) -> Places:
         nodes = nodes_within(release, query.within, [depth], f"{place}.within")[depth]
     else:
         nodes = np.arange(tree.size(depth))
-    other_names = geography_names(release).other_names(depth, nodes)
-    return replace(Places.of_nodes(release, depth, nodes), other_names=other_names)
+    return Places.of_nodes(release, depth, nodes, geography_names(release).other_names(depth, nodes))
 
 
 def nodes_within(release: Release, names: list[str], depths: Sequence[int], place: str) -> dict[int, Ints]:
@@ -136,9 +148,9 @@ def _find_distinct(
 ) -> tuple[Ints, Ints]:
     index = geography_names(release)
     found_depths, nodes = index.find(names, depths)
-    if unknown := np.flatnonzero(nodes < 0)[:MAX_PROBLEMS].tolist():
+    if unknown := (nodes < 0).nonzero()[0][:MAX_PROBLEMS].tolist():
         raise InputError(*(Problem(f"{place}[{i}]", index.explain(names[i], depth)) for i in unknown))
-    if repeats := repeated(found_depths, nodes)[:MAX_PROBLEMS].tolist():
+    if names[1:] and (repeats := repeated(found_depths, nodes)[:MAX_PROBLEMS].tolist()):
         message = "is in the list already. List each geography once."
         raise InputError(*(Problem(f"{place}[{i}]", f'"{names[i]}" {message}') for i in repeats))
     return found_depths, nodes

@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints, batches
+from dpvar.arrays import Bools, Floats, Ints, distinct, even_batches, sums_by
 from dpvar.doubts import Doubt
 from dpvar.mechanisms.interface import Block, Needed
 from dpvar.queries.places import AREA, Places, Terms
@@ -28,6 +28,7 @@ Fetch: TypeAlias = Callable[[int, Ints], Histograms]
 _ROWS_AT_ONCE = 2**15
 _VALUES_AT_ONCE = 2**22
 _SHARED_FROM = 4
+_FEW_TERMS = 2**13
 _DENSE_ANSWERS, _DENSE_WEIGHTS = 16, 2**15
 
 
@@ -54,6 +55,11 @@ class WeightFacts:
         """Which answers take a cell away."""
         return np.asarray((self.weights < 0).sum(axis=1) > 0)
 
+    @cached_property
+    def only_adds(self) -> bool:
+        """Whether every weight is 1, so that no product is rounded."""
+        return bool((self.weights.data == 1).all())
+
     def under(self, rule: object, compute: Callable[[sparse.csr_array], T]) -> T:
         """Worked out once for each doubt or exact margin, so the caller must not change it."""
         if (found := self._under.get(rule)) is None:
@@ -74,7 +80,7 @@ class Tabulation:
     def facts(self) -> WeightFacts:
         return self.known if self.known and self.known.weights is self.weights else WeightFacts(self.weights)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return len(self.places), self.weights.shape[0]
 
@@ -84,8 +90,10 @@ class Tabulation:
 
     def part(self, places: slice, answers: Ints) -> "Tabulation":
         """A range of its places, and some of its answers, which are distinct and in rising order."""
-        weights = self.weights if len(answers) == self.shape[1] else self.weights[answers]
-        return Tabulation(self.places[places], weights, self.facts)
+        some, has_all = self.places[places], len(answers) == self.weights.shape[0]
+        if has_all and some is self.places:
+            return self
+        return Tabulation(some, self.weights if has_all else self.weights[answers], self.facts)
 
     def changed(self, change: Callable[[Floats], Floats]) -> "Tabulation":
         """With `change` applied to every weight, of cells and of geographies."""
@@ -111,8 +119,8 @@ class Tabulation:
         """The answers in stored histograms, of shape (places, answers, replicates)."""
         if self.places.plain and (by_cell := self.facts.dense_by_cell) is not None:
             (depth, nodes), found = self.places.plain, np.empty((*self.shape, replicates))
-            for span in batches(np.full(len(nodes), replicates), _ROWS_AT_ONCE):
-                rows = self._matrix(fetch(depth, nodes[span])) @ by_cell
+            for span in even_batches(len(nodes), replicates, _ROWS_AT_ONCE):
+                rows = self._times(fetch(depth, nodes[span]), by_cell)
                 found[span] = rows.reshape(span.stop - span.start, replicates, -1).transpose(0, 2, 1)
             return found
         sums = Sums(self, replicates)
@@ -120,7 +128,7 @@ class Tabulation:
             if self.shares_nodes(depth):
                 sums.add_shared(depth, fetch)
                 continue
-            for span in batches(np.full(len(terms.nodes), replicates), _ROWS_AT_ONCE):
+            for span in even_batches(len(terms.nodes), replicates, _ROWS_AT_ONCE):
                 answers = self.answers(fetch(depth, terms.nodes[span]))
                 of_rows = np.repeat(np.arange(span.start, span.stop), replicates)
                 sums.add(depth, answers, of_rows, np.tile(np.arange(replicates), span.stop - span.start))
@@ -139,6 +147,15 @@ class Tabulation:
     def answers(self, histograms: Histograms) -> sparse.csr_array:
         """Of shape (rows, answers), from rows that are sorted by cell."""
         return self._matrix(histograms) @ self.facts.by_cell
+
+    def _times(self, histograms: Histograms, by_cell: Floats) -> Floats:
+        """Of shape (rows, answers). A few entries are added up sooner than SciPy sets up its matrix."""
+        rows, answers = len(histograms), by_cell.shape[1]
+        if len(histograms.cells) * answers > _FEW_TERMS or not self.facts.only_adds:
+            return np.asarray(self._matrix(histograms) @ by_cell)
+        targets = np.arange(rows * answers).reshape(rows, answers).repeat(histograms.lengths, axis=0)
+        terms = by_cell[histograms.cells] * histograms.values[:, None]
+        return sums_by(targets.ravel(), terms.ravel(), rows * answers).reshape(rows, answers)
 
     def _matrix(self, histograms: Histograms) -> sparse.csr_array:
         shape = (len(histograms), self.weights.shape[1])
@@ -186,7 +203,7 @@ class Sums:
         terms, (places, width, count) = self._tabulation.places.terms[depth], self._shape
         held = sparse.csc_array((terms.weights, (terms.places, terms.nodes)), (places, terms.nodes.max() + 1))
         nodes, total = np.flatnonzero(np.diff(held.indptr)), np.zeros((places, count * width))
-        for span in batches(np.full(len(nodes), count * max(width, 64)), _VALUES_AT_ONCE):
+        for span in even_batches(len(nodes), count * max(width, 64), _VALUES_AT_ONCE):
             answers = self._tabulation.answers(fetch(depth, nodes[span])).toarray().reshape(-1, count * width)
             # The total so far leads each sum, which keeps the order of its terms.
             adding = sparse.hstack([sparse.eye_array(places), held[:, nodes[span]]], format="csr")
@@ -229,4 +246,4 @@ def needed_nodes(tabulations: Iterable[Tabulation]) -> Needed:
     for tabulation in tabulations:
         for depth, terms in tabulation.places.terms.items():
             by_depth.setdefault(depth, []).append(terms.nodes)
-    return {depth: np.unique(np.concatenate(by_depth[depth])) for depth in sorted(by_depth)}
+    return {depth: distinct(np.concatenate(by_depth[depth])) for depth in sorted(by_depth)}

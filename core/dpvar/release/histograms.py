@@ -43,7 +43,7 @@ class Histograms:
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     def row_of_entries(self) -> Ints:
         """The row of each stored entry."""
@@ -66,9 +66,9 @@ class Histograms:
         return self.from_matrix(self.matrix(cells) + other.matrix(cells))
 
     def take(self, rows: Ints) -> Self:
-        entries = concatenated_ranges(self.starts[rows], self.starts[rows + 1])
-        starts = offsets(self.starts[rows + 1] - self.starts[rows])
-        return type(self)(starts, self.cells[entries], self.values[entries])
+        starts, stops = self.starts[rows], self.starts[rows + 1]
+        entries = concatenated_ranges(starts, stops)
+        return type(self)(offsets(stops - starts), self.cells[entries], self.values[entries])
 
     def dense(self, cells: int) -> Floats:
         """An array of shape (rows, cells)."""

@@ -70,7 +70,7 @@ class Tree:
     def ancestors(self, depth: int, nodes: Ints, above: int) -> Ints:
         """The ancestor at depth `above` of each node."""
         for step in range(depth - 1, above - 1, -1):
-            nodes = np.searchsorted(self.child_starts[step], nodes, side="right") - 1
+            nodes = self.child_starts[step].searchsorted(nodes, side="right") - 1
         return nodes
 
     def holding(self, nodes: Bools, depth: int = -1) -> list[Bools]:

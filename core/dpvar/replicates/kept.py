@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -111,9 +112,12 @@ class Paged:
     def fetch(self, depth: int, nodes: Ints) -> Histograms:
         checkpoint()
         firsts = self._firsts[depth]
-        pages = np.searchsorted(firsts, nodes, side="right") - 1
-        runs = np.split(np.arange(len(nodes)), np.flatnonzero(np.diff(pages)) + 1)
-        parts = [self.pages[depth][pages[run[0]]].take(nodes[run] - firsts[pages[run[0]]]) for run in runs]
+        pages = firsts.searchsorted(nodes, side="right") - 1
+        cuts = [0, *((pages[1:] != pages[:-1]).nonzero()[0] + 1).tolist(), len(nodes)]
+        parts = [
+            self.pages[depth][pages[start]].take(nodes[start:stop] - firsts[pages[start]])
+            for start, stop in pairwise(cuts)
+        ]
         return parts[0] if len(parts) == 1 else Histograms.stack(parts)
 
 

@@ -63,10 +63,7 @@ class StoredPage:
 
     def take(self, nodes: Ints) -> Histograms:
         """Rows in the order (node, replicate), for nodes counted from the page's first."""
-        # Consecutive nodes are read as one.
-        breaks = np.flatnonzero(np.diff(nodes) != 1)
-        runs = np.column_stack([nodes[np.append(0, breaks + 1)], nodes[np.append(breaks, -1)] + 1])
-        entries, escapes = self._starts_at(runs)
+        entries, escapes = self._starts_at(runs := _runs(nodes))
         lengths, cells, small, large = (
             self.file.spans(self.position + part, spans)
             for part, spans in enumerate(
@@ -88,6 +85,13 @@ class StoredPage:
         first, stop, width = int(runs.min()), int(runs.max()) + 1, len(self.nodes) + 1
         starts = self.file.spans(self.position, [(first, stop), (width + first, width + stop)])
         return list(starts.reshape(2, -1)[:, runs - first].tolist())
+
+
+def _runs(nodes: Ints) -> Ints:
+    """Where each run of consecutive nodes starts and stops, of shape (runs, 2). A run is read as one."""
+    is_edge = np.ones(len(nodes) + 1, bool)
+    is_edge[1:-1] = nodes[1:] != nodes[:-1] + 1
+    return np.array([nodes[is_edge[:-1]], nodes[is_edge[1:]] + 1]).T
 
 
 def stored_pages(file: ArrayFile) -> Iterator[StoredPage]:

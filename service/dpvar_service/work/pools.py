@@ -17,6 +17,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -82,35 +83,16 @@ class Pool:
         try:
             return await self._attend(caller, begun, may_move=True)
         finally:
-            self._inside -= Counter([caller])
+            self._inside[caller] -= 1
+            if not self._inside[caller]:
+                del self._inside[caller]
 
     async def _attend(self, caller: str, function: Callable[[], T], *, may_move: bool = False) -> T:
-        visit, outcome = current.get(), list[T | Exception]()
-
-        async def watch() -> None:
-            await visit.departure()
-            group.cancel_scope.cancel()
-
-        async with anyio.create_task_group() as group:
-            group.start_soon(watch)
-            try:
-                try:
-                    outcome.append(await _Turn(self, self._quick, caller, visit, may_move).take(function))
-                except _StartAgain:
-                    outcome.append(await _Turn(self, self.long, caller, visit, may_move).take(function))
-            except Exception as error:
-                # Raised below, since a task group would wrap it.
-                outcome.append(error)
-            group.cancel_scope.cancel()
-        if not outcome:
-            raise ClientDisconnect
-        if isinstance(result := outcome.pop(), Exception):
-            try:
-                raise result
-            finally:
-                # Its traceback holds the work's arrays, and this frame: a cycle that would keep them.
-                del result
-        return result
+        visit = current.get()
+        with visit.until_departure():
+            with suppress(_StartAgain):
+                return await _Turn(self, self._quick, caller, visit, may_move).take(function)
+            return await _Turn(self, self.long, caller, visit, may_move).take(function)
 
 
 class _Turn:

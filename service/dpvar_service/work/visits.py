@@ -1,15 +1,21 @@
 """The requests in hand, so that long work can give way to those that have just come."""
 
+import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from anyio import CancelScope
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 LIGHT_SECONDS = 0.02
 """Of CPU. A request that has used more gives way to those that have not."""
 _FRESH_SECONDS = 0.05
 """A request that is still in hand after this long is waiting for something else, and is given no way."""
+_UNWATCHED_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -31,11 +37,31 @@ class Visit:
     def claimed_by_all(self) -> float:
         return sum(visit.claimed_bytes for visit in self.in_hand.copy())
 
-    async def departure(self) -> None:
-        """Returns when the caller hangs up. The body must have been read."""
-        while (await self.receive())["type"] != "http.disconnect":
-            pass
-        self.left = True
+    @contextmanager
+    def until_departure(self) -> Iterator[None]:
+        """Ends the block with `ClientDisconnect` if the caller hangs up. The body must have been read.
+
+        Most requests are answered at once, and are spared the cost of watching.
+        """
+
+        async def watch() -> None:
+            while (await self.receive())["type"] != "http.disconnect":
+                pass
+            self.left = True
+            scope.cancel()
+
+        def start() -> None:
+            watching.callback(loop.create_task(watch()).cancel)
+
+        loop = asyncio.get_running_loop()
+        with CancelScope() as scope, ExitStack() as watching:
+            if (seconds := self.arrived + _UNWATCHED_SECONDS - time.monotonic()) > 0:
+                watching.callback(loop.call_later(seconds, start).cancel)
+            else:
+                start()
+            yield
+        if scope.cancelled_caught:
+            raise ClientDisconnect
 
 
 current: ContextVar[Visit] = ContextVar("visit")
