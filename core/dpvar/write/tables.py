@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from dpvar.arrays import offsets
+from dpvar.arrays import even_batches, offsets
 from dpvar.errors import LimitError
 from dpvar.read.formats.source import Source
 from dpvar.read.formats.workbook import WORKSHEET_ROWS
@@ -31,7 +31,10 @@ MEDIA_TYPES: dict[str, str] = {
 # Less the header, and the last row, since a full worksheet looks truncated.
 XLSX_MAX_ROWS = WORKSHEET_ROWS - 2
 
+RELEASE_FILES = ("spec.json", "counts.csv", "geographies.csv", "other_tables.csv")
+
 _BATCH_ROWS = 2**16
+_BATCH_VALUES = 2**22
 
 
 def write_table(reader: pa.RecordBatchReader, format: TableFormat) -> Iterator[bytes]:
@@ -103,6 +106,7 @@ def write_release(release: Release, folder: Path) -> None:
     """Write spec.json, counts.csv and geographies.csv, which upload again as the same release.
 
     A release without counts gets no counts.csv, and one without levels or columns no geographies.csv.
+    The lines of other census tables have no place in those three, and go in other_tables.csv.
     """
     folder.mkdir(parents=True, exist_ok=True)
     spec = release.spec.model_dump(mode="json", exclude_defaults=True, exclude={"reading", "duplicates"})
@@ -110,11 +114,13 @@ def write_release(release: Release, folder: Path) -> None:
     spec["attributes"] = [{"name": a.name, "categories": a.categories} for a in release.schema.attributes]
     with replacing(folder / "spec.json") as draft:
         draft.write_text(json.dumps(spec, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-    codes = release.tree.leaf_codes()
+    codes, lines = release.tree.leaf_codes(), release.schema.variables
     geographies = {name: table[name] for table in (codes, release.geographies) for name in table.column_names}
-    for name, is_needed in (("counts.csv", release.has_counts), ("geographies.csv", bool(geographies))):
-        if not is_needed:
+    for name, content in zip(RELEASE_FILES[1:], (release.has_counts, geographies, lines), strict=True):
+        if not content:
             (folder / name).unlink(missing_ok=True)
+    if lines:
+        _save(folder / "other_tables.csv", _other_lines(release, codes))
     if geographies:
         _save(folder / "geographies.csv", pa.table(geographies).to_reader(_BATCH_ROWS))
     if release.has_counts:
@@ -130,8 +136,23 @@ def _save(path: Path, reader: pa.RecordBatchReader) -> None:
         file.writelines(write_table(reader, "csv"))
 
 
+def _other_lines(release: Release, codes: pa.Table) -> pa.RecordBatchReader:
+    """A row for each leaf, and a column for each line."""
+    lines = release.counts[-1].matrix(release.schema.size)[:, release.schema.count_cells :]
+    schema = pa.schema([*codes.schema, *((name, pa.float64()) for name in release.schema.variables)])
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for span in even_batches(*lines.shape, _BATCH_VALUES):
+            labels = (column[span].combine_chunks() for column in codes.columns)
+            yield pa.record_batch([*labels, *lines[span].toarray("F").T], schema=schema)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
 def _counts(release: Release, codes: pa.Table, schema: pa.Schema) -> Iterable[pa.RecordBatch]:
     leaves, cells, amounts = release.counts[-1], release.schema.count_cells, []
+    if release.schema.variables:
+        leaves = leaves.keep(leaves.cells < cells)
     if release.schema.sums:
         # A cell has a row if it has a count or any sum.
         matrix, owners = leaves.matrix(release.schema.size), leaves.row_of_entries()

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from dpvar.allocator import loading
 from dpvar.errors import InputError
 from dpvar_service.cli.options import FILE, Counts, Geographies, limits
 
@@ -25,9 +26,10 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print the whole report as JSON.")] = False,
 ) -> None:
     """Say what is in a file of counts, and print a draft job to edit."""
-    from dpvar.read import inspect_files
-    from dpvar.read.paths import tables
-    from dpvar_service.cli import display
+    with loading():
+        from dpvar.read import inspect_files
+        from dpvar.read.paths import tables
+        from dpvar_service.cli import display
 
     known = None if spec is None else _release_part(spec)
     found = inspect_files(*tables(files, geographies), spec=known, year=year, limits=limits())
@@ -52,16 +54,17 @@ def simulate(
     ] = None,
 ) -> None:
     """Run a mechanism once on public or test data. Its noise is seeded, and protects nothing."""
-    from dpvar.mechanisms import simulate as mechanism
-    from dpvar.read import read_release
-    from dpvar.read.paths import tables
-    from dpvar.spec.base import parse
-    from dpvar.spec.release import ReleaseSpec
-    from dpvar.spec.submission import draw_seed
-    from dpvar.write.tables import write_release
-    from dpvar_service.cli import display
+    with loading():
+        from dpvar.mechanisms import simulate as mechanism
+        from dpvar.read import read_release
+        from dpvar.read.paths import tables
+        from dpvar.spec.base import parse
+        from dpvar.spec.release import ReleaseSpec
+        from dpvar.spec.submission import draw_seed
+        from dpvar.write.tables import RELEASE_FILES, write_release
+        from dpvar_service.cli import display
 
-    for name in ("spec.json", "counts.csv", "geographies.csv"):
+    for name in RELEASE_FILES:
         if (output / name).exists():
             raise InputError.at(
                 "--output", f"{output / name} exists already. Remove it, or name another folder."
@@ -74,6 +77,8 @@ def simulate(
     write_release(noisy, output)
     display.warn(truth.warnings)
     display.say(f"Wrote a release to {output}, with seed {seed}.")
+    if lines := noisy.schema.variables:
+        display.say(f"other_tables.csv has {len(lines):,} more census line(s), which counts.csv cannot hold.")
     display.say("This noise is seeded and protects nothing. Use it on public or test data only.")
 
 

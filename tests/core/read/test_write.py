@@ -99,10 +99,30 @@ def test_a_table_too_long_for_a_worksheet_is_refused(monkeypatch):
     ],
 )
 def test_a_written_release_uploads_again_as_itself(tmp_path, counts, geographies, fields):
-    release, out = without_lines(read(tmp_path, counts, geographies, **fields)), tmp_path / "out"
-    write_release(release, out)
+    whole, out = read(tmp_path, counts, geographies, **fields), tmp_path / "out"
+    write_release(whole, out)
+    assert (out / "other_tables.csv").exists() == ("H1_001N" in counts)
+    release = without_lines(whole)
     listed = out / "geographies.csv"
     spec = json.loads((out / "spec.json").read_text())
     again = read(tmp_path, out / "counts.csv", listed if listed.exists() else None, spec=spec)
     assert (again.content_hash, again.mechanism) == (release.content_hash, release.mechanism)
     assert again.geographies.to_pydict() == release.geographies.to_pydict()
+
+
+@pytest.mark.parametrize(("column", "more"), [("", ("", "")), (",P3_001N", (",3", ",1"))])
+def test_other_tables_are_written_beside_the_counts_and_never_among_them(tmp_path, column, more):
+    counts = "GEO_ID,P1_001N,H1_001N,H1_002N{}\n0500000US01001,5,2,0{}\n0500000US01003,9,7,4{}\n"
+    release = read(tmp_path, counts.format(column, *more), None, spec={"mechanism": PRESET})
+    write_release(release, out := tmp_path / "out")
+
+    def rows(name):
+        return list(csv.DictReader((out / name).read_text().splitlines()))
+
+    assert rows("other_tables.csv") == [
+        {"state": "01", "county": "001", "H1_001N": "2", "H1_002N": "0"},
+        {"state": "01", "county": "003", "H1_001N": "7", "H1_002N": "4"},
+    ]
+    assert sum(int(row["count"]) for row in rows("counts.csv")) == 14
+    write_release(without_lines(release), out)
+    assert not (out / "other_tables.csv").exists()
