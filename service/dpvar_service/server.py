@@ -13,7 +13,7 @@ from types import FrameType
 
 import uvicorn
 
-from dpvar.allocator import prepare_for_numerics
+from dpvar.allocator import loading, prepare_for_numerics
 from dpvar_service.hosts import is_loopback
 from dpvar_service.settings import ServiceSettings
 from dpvar_service.webhooks import Sender
@@ -81,8 +81,9 @@ def serve(
         stack.callback(reconciler.stop)
         stack.enter_context(closing(Sender(store.webhooks, settings)))
         # Imported only now, so that the workers start meanwhile.
-        from dpvar_service.app import create_app
-        from dpvar_service.context import Context
+        with loading():
+            from dpvar_service.app import create_app
+            from dpvar_service.context import Context
 
         context = Context(
             settings, store, dispatcher, reconciler.wake, require_keys=require_keys or not loopback

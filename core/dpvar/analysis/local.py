@@ -13,8 +13,6 @@ import pyarrow as pa
 
 from dpvar.analysis import comparisons as comparing
 from dpvar.analysis import saved
-from dpvar.analysis.district_plans import PlanReader
-from dpvar.analysis.districts import summarize_plans
 from dpvar.analysis.job import KeptJob
 from dpvar.analysis.statistic import OwnStatistic, statistic
 from dpvar.arrays import Floats
@@ -159,6 +157,8 @@ class Replicates:
 
     def read_areas(self, assignment: GivenPlan, *, blocks: Any = None, **columns: str) -> dict[str, Any]:
         """An assignment or some shapes as a query's `areas`, with `warnings`, as the API replies."""
+        from dpvar.analysis.district_plans import PlanReader  # With the libraries for shapes.
+
         reader = PlanReader(self._job.release, parse(AssignmentSpec, columns), self._limits, blocks)
         return reader.areas(assignment).model_dump()
 
@@ -171,6 +171,8 @@ class Replicates:
         or the API's dict. An assignment may have a column for each of many plans. `blocks` has the shapes of
         the blocks themselves.
         """
+        from dpvar.analysis.districts import summarize_plans
+
         spec = _parsed(DistrictFiles, options)
         with _checked():
             reply = summarize_plans(self._job, [plan, other_plan], spec, spec.columns, self._limits, blocks)

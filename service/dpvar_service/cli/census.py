@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dpvar.allocator import cores, loading
 from dpvar_service.cli import options
 from dpvar_service.cli.options import Output, Workers
 
@@ -47,12 +48,13 @@ def census(
     """Give a place's counts in the 2020 census with their margins, or those of a whole table."""
     from dpvar_service.cli import display
 
-    with _fetching(workers, test_data) as fetching:
+    with loading():
         from dpvar.by_name.asked import lines_named
         from dpvar.by_name.census import run_spec
         from dpvar.by_name.questions import ask
         from dpvar.jobs.local import FORMATS
 
+    with _fetching(workers, test_data) as fetching:
         if output is not None:
             options.check_output(output, FORMATS)
         lines = lines_named(table, None if variables is None else variables.replace(",", " ").split())
@@ -88,7 +90,7 @@ def annotate(
     """Check your table against the 2020 census, and give it back with a margin beside each count."""
     from dpvar_service.cli import display
 
-    with _fetching(workers, test_data) as fetching:
+    with loading():
         from dpvar.by_name.annotated import FORMATS, read_sheet, summary_of, write_annotated
         from dpvar.by_name.annotation import annotate_sheet
         from dpvar.by_name.census import run_spec
@@ -96,6 +98,7 @@ def annotate(
         from dpvar.estimates.rows import FOOTNOTE
         from dpvar.read.paths import source
 
+    with _fetching(workers, test_data) as fetching:
         options.check_output(output, FORMATS, file)
         spec, own = run_spec(replicates, seed, confidence=confidence), read_sheet(source(file), sheet)
         found = annotate_sheet(own, spec, fetching, states_of(_listed(state)), level, _listed(table))
@@ -141,11 +144,8 @@ def _listed(given: list[str] | None) -> list[str]:
 
 @contextmanager
 def _fetching(workers: int | None, test_data: bool) -> Iterator["Fetching"]:
-    from dpvar.allocator import cores, prepare_for_numerics
-    from dpvar_service.cli import display
-
-    prepare_for_numerics()
     from dpvar.by_name.state import Fetching
+    from dpvar_service.cli import display
 
     with display.progress_bars() as report:
         yield Fetching(test_data=test_data, workers=workers or cores(), report=report)

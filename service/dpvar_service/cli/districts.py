@@ -40,19 +40,19 @@ def districts(
     workers: Workers = None,
 ) -> None:
     """Summarise a districting plan: populations, deviations, shares and majority districts."""
-    from dpvar.allocator import cores, prepare_for_numerics
+    from dpvar.allocator import cores, loading
     from dpvar_service.cli import display
 
-    prepare_for_numerics()
-    from dpvar.analysis.district_plans import PlanReader
-    from dpvar.analysis.local import Replicates, run_kept
-    from dpvar.analysis.saved import check_free
-    from dpvar.jobs.local import FORMATS
-    from dpvar.read.formats.json_text import read_json
-    from dpvar.read.paths import read_submission, source
-    from dpvar.spec.base import parse
-    from dpvar.spec.districts import DistrictFiles
-    from dpvar.spec.job import JobSpec
+    with loading():
+        from dpvar.analysis.district_plans import PlanReader
+        from dpvar.analysis.local import Replicates, run_kept
+        from dpvar.analysis.saved import check_free
+        from dpvar.jobs.local import FORMATS
+        from dpvar.read.formats.json_text import read_json
+        from dpvar.read.paths import read_submission, source
+        from dpvar.spec.base import parse
+        from dpvar.spec.districts import DistrictFiles
+        from dpvar.spec.job import JobSpec
 
     limits = options.limits()
     asked = {} if spec is None else read_json(source(spec), limits)

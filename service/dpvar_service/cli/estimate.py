@@ -18,14 +18,14 @@ def estimate(
     plan: Plan = False,
 ) -> None:
     """Run a job. Without -o, a terminal gets the first rows and a pipe gets CSV."""
-    from dpvar.allocator import cores, prepare_for_numerics
+    from dpvar.allocator import cores, loading
     from dpvar_service.cli import display
 
-    prepare_for_numerics()
-    from dpvar.jobs.local import FORMATS, run_job
-    from dpvar.jobs.plan import plan_job
-    from dpvar.read.paths import read_submission
-    from dpvar.spec.job import JobSpec
+    with loading():
+        from dpvar.jobs.local import FORMATS, run_job
+        from dpvar.jobs.plan import plan_job
+        from dpvar.read.paths import read_submission
+        from dpvar.spec.job import JobSpec
 
     limits = options.limits()
     if output is not None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from dpvar.allocator import cores, loading
 from dpvar.errors import InputError
 from dpvar_service.cli.failures import reading_settings
 
@@ -44,9 +45,9 @@ def serve(
     ] = False,
 ) -> None:
     """Serve the HTTP API. It runs jobs itself, unless DPVAR_BROKER_URL is set."""
-    from dpvar.allocator import cores
-    from dpvar_service import server
-    from dpvar_service.settings import ServiceSettings
+    with loading():
+        from dpvar_service import server
+        from dpvar_service.settings import ServiceSettings
 
     settings = load_settings(ServiceSettings, data_dir)
     if settings.broker_url and workers:
@@ -63,7 +64,6 @@ def worker(
     """Run jobs for the servers that share its DPVAR_BROKER_URL, database and storage."""
     from contextlib import closing
 
-    from dpvar.allocator import cores
     from dpvar_store.store import Store
     from dpvar_worker import celery_worker
     from dpvar_worker.settings import WorkerSettings

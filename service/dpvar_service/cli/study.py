@@ -29,14 +29,14 @@ def study(
     plan: Plan = False,
 ) -> None:
     """Test the error bars against public or test data. Without -o, a pipe gets the report as JSON."""
-    from dpvar.allocator import cores, prepare_for_numerics
+    from dpvar.allocator import cores, loading
     from dpvar_service.cli import display
 
-    prepare_for_numerics()
-    from dpvar.read.paths import read_submission
-    from dpvar.spec.study import StudySpec
-    from dpvar.studies.local import FORMATS, run_study
-    from dpvar.studies.plan import plan_study
+    with loading():
+        from dpvar.read.paths import read_submission
+        from dpvar.spec.study import StudySpec
+        from dpvar.studies.local import FORMATS, run_study
+        from dpvar.studies.plan import plan_study
 
     limits = options.limits()
     for path in output or ():
