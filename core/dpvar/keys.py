@@ -3,11 +3,15 @@
 import re
 import unicodedata
 
+_GAPS = re.compile(r"[\s!-/:-@\[-`{-~]+")
+
 
 def column_key(name: str) -> str:
     """A column's name without its case, spacing and punctuation: "Voting Age " gives "voting_age"."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     folded = unicodedata.normalize("NFKC", name).casefold()
-    return re.sub(r"[\s!-/:-@\[-`{-~]+", "_", folded).strip("_") or folded.strip().replace("_", "-")
+    return _GAPS.sub("_", folded).strip("_") or folded.strip().replace("_", "-")
 
 
 def loose_key(name: str) -> str:

@@ -163,7 +163,7 @@ def ancestor_totals(
     findings: Findings,
 ) -> dict[str, Column]:
     """For each chosen row, the total that each of its ancestors' own rows states, or a blank."""
-    totals = {}
+    totals, sheet = {}, sheet.only(terms)
     for level in levels if terms else ():
         parents = _ancestors(geoids, chosen, level)
         rows = _own_rows(geoids, level, parents.values)

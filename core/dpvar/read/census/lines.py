@@ -40,10 +40,11 @@ class Lines:
 
     def _combination(self, group: Ints) -> SignedColumns | None:
         names, matrix, inverse = self._basis
-        signs = np.rint(group @ inverse)
-        is_exact = np.array_equal(signs @ matrix, group)
-        terms = {names[i]: int(signs[i]) for i in np.argsort(-signs, kind="stable") if signs[i]}
-        return terms if is_exact else None
+        signs = np.rint(group[held := group.nonzero()] @ inverse[held])
+        [used] = signs.nonzero()
+        if (signs[used] @ matrix[used] != group).any():
+            return None
+        return {names[i]: int(signs[i]) for i in used[np.argsort(-signs[used], kind="stable")].tolist()}
 
     @cached_property
     def _by_group(self) -> dict[bytes, SignedColumns]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 from dpvar.keys import loose_key
 from dpvar.read.tables import Sheet
@@ -54,7 +55,11 @@ class Expected:
 
     def score(self, row: Sequence[str]) -> int:
         """How many of the expected names a row holds."""
-        return len({loose_key(cell[:200]) for cell in row if cell} & set(map(loose_key, self.columns)))
+        return len({loose_key(cell[:200]) for cell in set(row) if cell} & self._keys)
+
+    @cached_property
+    def _keys(self) -> set[str]:
+        return set(map(loose_key, self.columns))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 
 from dpvar.arrays import Bools, Ints, offsets
 
+_BLANK = pa.scalar("")
+
 
 def narrowed(index: Ints, size: int) -> Ints:
     """The same numbers, all below `size`, in the smallest type that holds them."""
@@ -57,6 +59,8 @@ class Column:
         """The rows of the parts, one part after another."""
         if not parts:
             return cls.of([])
+        if len(parts) == 1:
+            return cls(parts[0].values, parts[0].index)
         merged = cls.of(pa.concat_arrays([part.values for part in parts]))
         firsts = offsets(np.array([len(part.values) for part in parts]))
         starts = offsets(np.array([len(part) for part in parts]))
@@ -93,7 +97,7 @@ class Column:
 
     def blanks(self) -> Bools:
         """Which values are empty."""
-        return as_mask(pc.equal(self.values, ""))
+        return as_mask(pc.equal(self.values, _BLANK))
 
 
 def distinct_rows(columns: Sequence[Column], rows: int) -> tuple[Ints, Ints]:

@@ -43,6 +43,10 @@ def read_numbers(
     `whole` says that whole numbers are expected, which settles what "1,234" means; it checks nothing.
     With `blanks`, an empty field is NaN but no problem.
     """
+    if pc.ascii_is_decimal(values := sheet[name].values).true_count == len(values):
+        plain = np.array(values.cast(pa.float64()), dtype=np.float64)
+        if (plain < LARGEST).all():
+            return plain[sheet[name].index]
     texts, valid, two_ways = _readings(sheet[name])
     mark = decimal or decimal_mark(sheet, sheet[name], whole, findings)
     if mark is None:

@@ -1,7 +1,7 @@
 """A table of text that remembers where each of its rows came from."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -127,6 +127,9 @@ class Sheet:
     def place(self, row: int, column: str | None = None) -> str:
         file, number = self.lent.get(column or "", self.origin)(row)
         return f"{file}, row {number}" + (f", column {quoted(column)}" if column else "")
+
+    def only(self, names: Collection[str]) -> Self:
+        return replace(self, names=tuple(names), columns=tuple(self[name] for name in names))
 
     def take(self, rows: Ints) -> Self:
         columns = tuple(column.take(rows) for column in self.columns)
