@@ -1,8 +1,10 @@
 """Releases and kept replicates that stay open between requests."""
 
+import gc
 import sys
 import threading
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -42,7 +44,7 @@ class OpenRecords:
         self._store = store
         self._memory_bytes = memory_bytes
         self._lock = threading.Lock()
-        self._open: TTLCache[str, Any] = TTLCache(memory_bytes, ttl=600, getsizeof=self._size)
+        self._open: TTLCache[str, Any] = TTLCache(memory_bytes, ttl=600, getsizeof=itemgetter(1))
         self._views: WeakKeyDictionary[KeptJob, dict[tuple[str, ...], KeptJob]] = WeakKeyDictionary()
 
     def release(self, release_id: str) -> Release:
@@ -60,7 +62,9 @@ class OpenRecords:
                     remedy = "Submit a job whose `release` names the state, with `keep_replicates`."
                     raise ConflictError(f"Job {job.id} keeps no replicates. {remedy}")
                 spec = parse(CensusJobSpec, stored)
-                return KeptCensus(spec, from_snapshot(folder), self._max_query_work, sys.maxsize)
+                return KeptCensus(
+                    spec, from_snapshot(folder), self._max_query_work, sys.maxsize, self._memory_bytes
+                )
             release = self.release(job.release_id or "")
             own = Reporting(**{name: stored[name] for name in Reporting.model_fields if name in stored})
             try:
@@ -97,21 +101,28 @@ class OpenRecords:
 
     def _size(self, entry: Any) -> int:
         """At most half of the cache, so that the largest release and a job on it still fit."""
-        entry = entry.first if isinstance(entry, KeptCensus) else entry
-        size = (
-            _BYTES_OF_A_JOB + release_bytes(entry.release)
-            if isinstance(entry, KeptJob)
-            else release_bytes(entry)
-        )
+        if isinstance(entry, KeptCensus):
+            size = _BYTES_OF_A_JOB + release_bytes(entry.first.release) + entry.table_bytes
+        elif isinstance(entry, KeptJob):
+            size = _BYTES_OF_A_JOB + release_bytes(entry.release)
+        else:
+            size = release_bytes(entry)
         return min(max(size, _LEAST_BYTES), self._memory_bytes // 2)
 
     def _get(self, record_id: str, load: Callable[[], T]) -> T:
         with self._lock:
-            found: T | None = self._open.get(record_id)
-        if found is None:
-            self._size(found := load())  # It may open more, which must not hold up other requests.
+            known: tuple[T, int] | None = self._open.get(record_id)
+        if known and not isinstance(known[0], KeptCensus):
+            return known[0]
+        # A census opens tables as it is asked, so it is weighed again. No other request waits for that.
+        entry = (found := known[0] if known else load()), self._size(found)
+        if entry != known:
             with self._lock:
-                self._open[record_id] = found
+                before = {*self._open, record_id}
+                self._open[record_id] = entry
+                has_closed = len(self._open) < len(before)
+            if has_closed:
+                gc.collect()  # A census holds cycles.
         return found
 
 

@@ -10,6 +10,7 @@ import pytest
 import dpvar
 from checks.bureau import publish, small_state
 from checks.bureau_dhc import publish_both, village_state
+from checks.servers.inside import inside
 from checks.servers.stack import WAIT, Stack
 from tests.by_name import NUMBERS, REPLICATES, asked
 
@@ -186,6 +187,17 @@ def test_one_publication_serves_the_dhc_too_with_no_files_to_read(tmp_path):
             body = {"queries": [{"name": str(i), **heavy} for i in range(12)]}
             assert rows(**heavy)
             assert "too much" in visitor.expect(422, "POST", f"{path}/queries", json=body)["detail"]
+
+    with inside(stack.data, max_request_memory_bytes=50 * 10**6) as small:
+        small.api.expect(200, "GET", f"{path}/rows?table=P1")
+        refusal = small.api.expect(422, "GET", f"{path}/rows?table=P12")["detail"]
+        assert "DPVAR_MAX_REQUEST_MEMORY_BYTES" in refusal
+    with inside(stack.data) as large:
+        counted = []
+        for table in ("P1", "P12", "P1"):
+            large.api.expect(200, "GET", f"{path}/rows?table={table}")
+            counted.append(large.context.opened._open.currsize)
+        assert counted[2] - counted[0] > 30 * 10**6
 
 
 def test_a_question_is_held_to_the_cap_on_a_jobs_work(common_stack):

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,14 @@ from dpvar.by_name.dhc import StateDhc
 from dpvar.by_name.geographies import Listed, level_name, rows_of
 from dpvar.by_name.histograms import CensusHistograms, Coarse
 from dpvar.by_name.inputs import DETAILED
+from dpvar.by_name.room import OpenTables, table_bytes
 from dpvar.by_name.state import Fetching, Report, State, open_states, states_of
 from dpvar.by_name.tables import base_of, home_of, is_redistricting, opened_as, stages_for, widened
 from dpvar.census.products import finest_level
 from dpvar.census.variables import Line, line_named, lines_of
 from dpvar.census.vocabulary import LEVELS
 from dpvar.doubts import Doubt, DoubtLog
+from dpvar.effort import available_memory
 from dpvar.errors import InputError
 from dpvar.estimates.pools import Pools
 from dpvar.estimates.result import answer
@@ -54,10 +56,10 @@ from dpvar.replicates.source import KeptSource
 from dpvar.spec.base import parse
 from dpvar.spec.job import DEFAULT_REPLICATES, JobSpec
 from dpvar.spec.query import Query
+from dpvar.spec.reporting import Reporting
 from dpvar.version import __version__
 
 DEFAULT_SEED = 2020
-_RELEASES_KEPT = 6
 
 
 def run_spec(replicates: int, seed: int, **reporting: Any) -> JobSpec:
@@ -79,12 +81,15 @@ class _Source(KeptSource):
 class Census:
     """Some states, in the order of their codes."""
 
-    def __init__(self, states: Sequence[State], spec: JobSpec, fetching: Fetching) -> None:
+    def __init__(
+        self, states: Sequence[State], spec: JobSpec, fetching: Fetching, memory_bytes: int | None = None
+    ) -> None:
         self.states, self.spec, self._fetching = sorted(states, key=lambda state: state.code), spec, fetching
         self.dhc = [StateDhc(state, fetching) for state in self.states]
         assert spec.seed is not None
         assert spec.replicates is not None
-        self._count, self._opened = spec.replicates, lru_cache(_RELEASES_KEPT)(self._open)
+        self._count = spec.replicates
+        self.tables = OpenTables["CensusReplicates"](memory_bytes or available_memory())
         self.runs = {
             counts: [
                 StateErrors(state, counts, spec.seed, spec.replicates, fetching, dhc)
@@ -102,8 +107,17 @@ class Census:
         lines = () if is_redistricting(name) else tuple(line.name for line in lines_of(name))
         return self._opened(name, False, lines, level if lines and finest_level(name) != "block" else None)
 
-    def _open(
+    def _opened(
         self, name: str, is_crossed: bool, variables: tuple[str, ...], level: str | None, zips: bool = False
+    ) -> "CensusReplicates":
+        return self.tables.get(
+            key := (name, is_crossed, variables, level, zips),
+            lambda: table_bytes(self.states, name, list(map(line_named, variables))),
+            partial(self._open, *key),
+        )
+
+    def _open(
+        self, name: str, is_crossed: bool, variables: tuple[str, ...], level: str | None, zips: bool
     ) -> "CensusReplicates":
         releases, coarse = [], dict[str, list[tuple[Ints, Bools]]]()
         for state, dhc in zip(self.states, self.dhc, strict=True):
@@ -183,7 +197,13 @@ class Census:
                 found[:, own] = np.where(has_row[:, None] & (found[:, own] != added), np.nan, added)
         return found
 
-    def rows(self, listed: Sequence[Listed], lines: Sequence[Line], log: DoubtLog) -> pa.Table:
+    def rows(
+        self,
+        listed: Sequence[Listed],
+        lines: Sequence[Line],
+        log: DoubtLog,
+        reporting: Reporting | None = None,
+    ) -> pa.Table:
         """A row for each geography, and within it each line. `listed` has the same ones in each state."""
         tables, positions, level = [], [], listed[0].texts("SUMLEV")[0].as_py()
         for name, own in _by_home(lines).items():  # Before anything is rerun.
@@ -197,7 +217,10 @@ class Census:
             query = Query(name="census", variables=[lines[i].name for i in own])
             compiled = compile_query(query, job.release, job.mechanism, "")
             result = answer(
-                job.source, [replace(compiled, places=self._places(listed, job.release))], self.spec, log
+                job.source,
+                [replace(compiled, places=self._places(listed, job.release))],
+                reporting or self.spec,
+                log,
             )
             tables.append(pa.Table.from_batches(result.batches()))
             positions.append(np.add.outer(np.arange(len(listed[0].rows)) * len(lines), own).ravel())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache, cached_property
 from itertools import chain
 from typing import Any, Self
 
@@ -96,16 +96,28 @@ class _Run(KeptJob):
 class KeptCensus:
     """Threads may share it."""
 
-    def __init__(self, spec: CensusJobSpec, fetching: Fetching, max_work: int, max_rows: int) -> None:
+    def __init__(
+        self,
+        spec: CensusJobSpec,
+        fetching: Fetching,
+        max_work: int,
+        max_rows: int,
+        memory_bytes: int | None = None,
+    ) -> None:
         [self._state] = open_states([state_of(spec.release.census_2020, "release.census_2020")], fetching)
-        self._census = Census([self._state], spec_of(spec), fetching)
+        self._census = Census([self._state], spec_of(spec), fetching, memory_bytes)
         self._max_work, self._max_rows = max_work, max_rows
         self._tables = tables_of(spec)
         self._homes = {home_of(line) for table in self._tables for line in lines_of(table)}
         self._homes |= {"quarters"} if "people" in self._homes else set()
-        self._run, self._level = lru_cache(8)(self._open_run), cache(self._open_level)
+        self._level = cache(self._open_level)
 
     @property
+    def table_bytes(self) -> int:
+        """What its open tables now hold."""
+        return self._census.tables.held_bytes
+
+    @cached_property
     def first(self) -> KeptJob:
         return self._run(self._census.replicates(opened_as(self._tables[0])))
 
@@ -202,11 +214,9 @@ class KeptCensus:
             names_of_rows = listed.names.take(pc.index_in(table["geography"], listed.texts("GEOCODE")))
             table = _with(_with(table, "geoid", table["geography"]), "geography_name", names_of_rows)
             return reply | {"estimates": _with(table, "level", pa.repeat(query.level, len(table)))}
-        census = copy(self._census)
         check_rows(rows := len(listed.rows) * len(lines), self._max_rows, "queries[0]")
         allowance.pay_for_lines(rows, self.first.kept.replicates, "queries[0]")
-        census.spec = census.spec.model_copy(update=dict(request.over(census.spec)))
-        table = census.rows([listed], lines, log)
+        table = self._census.rows([listed], lines, log, request.over(self._census.spec))
         return rows_reply(_with(table, "query", pa.repeat(query.name, len(table))), log.raised)
 
     def _check_kept(self, queries: Sequence[Query]) -> None:
@@ -214,7 +224,7 @@ class KeptCensus:
             message = "this job keeps no replicates for that table. List it in the release's `tables`."
             raise InputError.at("table" if query.table else "variables", message)
 
-    def _open_run(self, replicates: CensusReplicates) -> _Run:
+    def _run(self, replicates: CensusReplicates) -> _Run:
         options = {"max_work": self._max_work, "max_rows": self._max_rows, "reporting": self._census.spec}
         return _Run(replicates.job, self, **options)
 
