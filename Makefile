@@ -11,9 +11,10 @@ INSTALLED := .venv/.installed
 run: $(RUNNABLE)  ## Serve, after sending a synthetic example through the HTTP API
 	@$(BIN)/python -m dpvar_service.demo examples/towns.json $(PORT)
 
+# One core compiles the kernels and the other the tests, or each of the two processes would compile both.
 test: $(INSTALLED)
-	$(BIN)/python -c "from dpvar.mechanisms import warm_up; warm_up()"
-	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+	$(BIN)/pytest --collect-only >/dev/null & $(BIN)/python -c "from dpvar.mechanisms import warm_up; warm_up()"; wait
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
 test-slow: $(INSTALLED)  ## Faults, soaks and long simulations
 	$(BIN)/pytest -n 2 --dist loadfile -m slow

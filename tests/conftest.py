@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -21,6 +22,30 @@ def common_stack(tmp_path_factory):
         stack.serve(workers=1)
         stack.wait_for_slots(1)
         yield stack
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What is imported lasts to the end, so the collector need not walk it again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup`, one process takes a whole file, and all the files that share a server."""
+    sharing = {item.path for item in items if "common_stack" in item.fixturenames}
+    for item in items:
+        if item.path in sharing:
+            group = "common_stack"
+        elif item.path.parent.name in ("by_name", "clients"):  # Their `conftest.py` has a cache, or servers.
+            group = item.path.parent.name
+        else:
+            group = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def _fail_skips_under_ci(report):

@@ -16,9 +16,13 @@ NOT_OURS = {"--data-checksums", "dpvar.dump", "pg_restore", "make_gaussian", "ma
 
 
 @cache
+def files():
+    return [path for folder in SOURCES for path in (ROOT / folder).rglob("*") if path != Path(__file__)]
+
+
+@cache
 def words():
-    files = [path for folder in SOURCES for path in (ROOT / folder).rglob("*") if path != Path(__file__)]
-    texts = (f"{path.stem} {path.read_text()}" for path in files if path.suffix in (".py", ".ts", ".tsx"))
+    texts = (f"{path.stem} {path.read_text()}" for path in files() if path.suffix in (".py", ".ts", ".tsx"))
     return {word for text in texts for word in re.findall(r"--[\w-]+|\w+", text)}
 
 
@@ -43,7 +47,7 @@ def exists(name):
     if re.fullmatch(r"[a-z]+(_[a-z]+)+", name):
         return name in words() or name.removeprefix("dpvar_") in words()  # The metrics have a prefix.
     if re.fullmatch(r"[\w/]+\.py", name):
-        return any(ROOT.glob(f"*/**/{name}")) or (ROOT / name).exists()
+        return any(path.as_posix().endswith(f"/{name}") for path in files())
     return True
 
 
