@@ -57,7 +57,15 @@ async def _name(name: PublicationName) -> None:
 @cache
 def _published(model: type[BaseModel]) -> type[BaseModel]:
     job_id = Annotated[str, Field(description="The job that answered.")]
-    return create_model(f"Published{model.__name__}", __base__=model, __doc__=model.__doc__, job_id=job_id)
+    # It has no source, for which pydantic would search long.
+    options = {"use_attribute_docstrings": False}
+    return create_model(
+        f"Published{model.__name__}",
+        __base__=model,
+        __doc__=model.__doc__,
+        __cls_kwargs__=options,
+        job_id=job_id,
+    )
 
 
 @dataclass(frozen=True)
