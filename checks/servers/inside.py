@@ -3,6 +3,7 @@
 import threading
 from contextlib import ExitStack, closing, contextmanager
 
+import structlog
 import uvicorn
 
 from checks.servers.infrastructure import eventually, free_port
@@ -17,6 +18,10 @@ from dpvar_worker.runner import Runner
 
 class Inside:
     def __init__(self, stack, settings):
+        if not structlog.is_configured():  # Its default takes seconds to adorn a traceback.
+            structlog.configure(
+                [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)]
+            )
         self.settings, self.arrays, self._stack = settings, settings.data_dir / "arrays", stack
         self.store = stack.enter_context(closing(Store.open(settings)))
         dispatcher = stack.enter_context(closing(EmbeddedPool(self.store, settings, 0)))

@@ -18,6 +18,7 @@ from checks.servers.infrastructure import eventually, free_port
 from checks.servers.stack import TOWNS
 from dpvar_client import AsyncClient, Client, to_frame
 from tests.clients.document import OPERATIONS, everything_offered, everything_used, example, upload
+from tests.speed import first_quick
 
 # Each of these is lost by some reader or other: zeros, pandas' null, a formula, a quote and a comma.
 CODES, GROUPS = ["001", "010", "NA"], ["=1+1", 'a "b", c', "007"]
@@ -75,14 +76,16 @@ def saved(folder):
 
 @pytest.mark.parametrize(
     ("make", "kind"),
-    [
-        (lambda _: pd.DataFrame(ROWS), pd.DataFrame),
-        (lambda _: pd.DataFrame(ROWS).groupby(["tract", "group"]).sum(), pd.DataFrame),
-        (lambda _: pd.DataFrame(ROWS).astype({"tract": "category"}), pd.DataFrame),
-        (lambda _: pl.DataFrame(ROWS).cast({"group": pl.Categorical}), pl.DataFrame),
-        (lambda _: io.BytesIO(pl.DataFrame(ROWS).write_csv().encode()), pd.DataFrame),
-        (saved, pd.DataFrame),
-    ],
+    first_quick(
+        [
+            (lambda _: pd.DataFrame(ROWS), pd.DataFrame),
+            (lambda _: pd.DataFrame(ROWS).groupby(["tract", "group"]).sum(), pd.DataFrame),
+            (lambda _: pd.DataFrame(ROWS).astype({"tract": "category"}), pd.DataFrame),
+            (lambda _: pl.DataFrame(ROWS).cast({"group": pl.Categorical}), pl.DataFrame),
+            (lambda _: io.BytesIO(pl.DataFrame(ROWS).write_csv().encode()), pd.DataFrame),
+            (saved, pd.DataFrame),
+        ]
+    ),
     ids=["pandas", "index", "category", "polars", "file", "path"],
 )
 def test_one_call_returns_a_frame_with_its_codes_intact(client, tmp_path, make, kind):
@@ -93,6 +96,7 @@ def test_one_call_returns_a_frame_with_its_codes_intact(client, tmp_path, make, 
     assert list(frame["variance"]) == pytest.approx([2 * 2**2] * len(ROWS))
 
 
+@pytest.mark.slow
 def test_frames_are_the_same_from_pages_as_from_parquet(client, monkeypatch):
     job = client.run(TOWNS)
     rows = list(client.get_estimates(job["id"], page_size=7))
@@ -115,6 +119,7 @@ def test_warnings_progress_and_the_record_come_with_the_frame(client, capsys):
     assert "privacy noise" in frame.attrs["job"]["result"]["footnote"]
 
 
+@pytest.mark.slow
 def test_errors_are_typed_and_carry_the_servers_message(client, open_server, keyed_server):
     before = list(client.list_releases())
     with pytest.raises(dpvar_client.InputError, match=r'counts, row 2, column "count"') as caught:

@@ -30,6 +30,7 @@ def scenario(full_server, tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_it_covers_the_whole_document(scenario):
     assert everything_used(scenario("tour")) == everything_offered()
 

@@ -13,6 +13,7 @@ from checks.servers.stack import TOWNS, Stack
 from dpvar import Replicates
 from dpvar_service import examples
 from tests.archives import as_then, unpack
+from tests.speed import first_quick
 
 STORED = sorted((Path(__file__).parent / "stored").glob("*.tar.gz"))
 
@@ -69,7 +70,7 @@ def test_replicates_that_an_earlier_release_saved_still_answer(tmp_path, archive
         assert [row[field] for row in now] == pytest.approx([row[field] for row in then])
 
 
-@pytest.mark.parametrize("archive", STORED, ids=lambda path: path.name)
+@pytest.mark.parametrize("archive", first_quick(STORED), ids=lambda path: path.name)
 def test_a_data_folder_of_an_earlier_release_still_works(tmp_path, archive):
     kept = unpacked(archive, tmp_path)
     with Stack(tmp_path / "stack", data_dir=tmp_path / "data") as stack:

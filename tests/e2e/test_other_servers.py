@@ -86,6 +86,7 @@ def bucket(s3, tmp_path):
         yield store, url.split("/")[2]
 
 
+@pytest.mark.slow
 def test_a_delete_that_s3_refuses_key_by_key_is_tried_again_and_holds_up_no_other(s3, bucket):
     store, name = bucket
     refused, other = add_release(store).id, add_release(store).id

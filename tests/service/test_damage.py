@@ -215,7 +215,9 @@ def flipped(server, table, column, record, bit):
         database.execute(change, [text, record])
 
 
-@pytest.mark.parametrize("column", ["summary", "cost", "warnings", "diagnostics", "spec", "chunks", "status"])
+@pytest.mark.parametrize(
+    "column", first_quick(["summary", "cost", "warnings", "diagnostics", "spec", "chunks", "status"])
+)
 def test_a_flipped_bit_in_a_jobs_record_is_found_and_spoils_no_other(server, column):
     job = server.run({"release_id": server.release, **JOB})["id"]
     others = server.api.expect(200, "GET", "/v1/jobs")["jobs"][1:]

@@ -80,6 +80,7 @@ def test_under_steady_queries_a_swap_gives_old_rows_or_new_though_the_old_job_is
         assert order == sorted(order)
 
 
+@pytest.mark.slow
 def test_a_published_job_neither_expires_nor_can_be_deleted(stack):
     api, job = stack.owner, job_with(stack.owner)
     path, token = published(api, "lasting", job)
@@ -92,6 +93,7 @@ def test_a_published_job_neither_expires_nor_can_be_deleted(stack):
     stack.client(token).expect(401, "GET", f"{path}/rows")
 
 
+@pytest.mark.slow
 def test_what_could_not_answer_is_not_published(stack):
     api, job = stack.owner, job_with(stack.owner)
     path, _ = published(api, "guarded", job)
@@ -107,6 +109,7 @@ def test_what_could_not_answer_is_not_published(stack):
     api.expect(422, "PUT", "/v1/publications/Two Words", json={"job_id": job})
 
 
+@pytest.mark.slow
 def test_a_name_belongs_to_a_tenant_and_a_token_to_a_publication(stack):
     job, theirs = job_with(stack.owner), job_with(stack.stranger, 5)
     path, token = published(stack.owner, "shared-name", job)
@@ -140,6 +143,7 @@ def test_a_request_that_waits_cannot_read_a_later_publication_of_the_same_name(t
         assert server.api.expect(200, "GET", path)["job_id"] == embargoed
 
 
+@pytest.mark.slow
 def test_only_a_token_in_the_url_is_cached_in_public_and_the_tag_changes_on_a_swap(stack):
     api, (old, new) = stack.owner, (job_with(stack.owner, more) for more in (0, 1))
     path, token = published(api, "cached", old)
@@ -168,6 +172,7 @@ def test_only_a_token_in_the_url_is_cached_in_public_and_the_tag_changes_on_a_sw
     assert token not in stack.log()
 
 
+@pytest.mark.slow
 def test_a_token_sees_only_its_own_columns_of_a_later_release(stack):
     api = stack.owner
     path, token = published(api, "columns", job_with(api))

@@ -129,6 +129,7 @@ def test_the_manuals_example_chooses_a_budget_and_every_field_is_explained(tmp_p
     assert sorted(field for field in fields if f"`{field}`" not in page) == []
 
 
+@pytest.mark.slow
 def test_a_job_on_a_studys_true_table_is_refused(api):
     study = api.ended(submit(api, STUDY | {"budgets": [1], "releases": 1}))
     refusal = api.expect(422, "POST", "/v1/jobs", json={"release_id": study["release_id"]})

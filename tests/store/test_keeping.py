@@ -10,6 +10,7 @@ from dpvar_store import schema
 from dpvar_store.errors import DamagedRecordError
 from dpvar_store.records import Scope
 from dpvar_store.store import Store
+from tests.speed import first_quick
 from tests.store.records import add_job, add_release, drain
 
 
@@ -33,7 +34,7 @@ def usual_umask():
 
 
 @pytest.mark.usefixtures("usual_umask")
-@pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.parametrize("apart", first_quick([False, True]))
 def test_nothing_stored_is_open_to_other_users_in_folders_that_are(settings, tmp_path, apart):
     (root := tmp_path / "open").mkdir()
     for name in ("data", "storage"):

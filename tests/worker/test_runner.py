@@ -16,6 +16,7 @@ from dpvar_service.settings import ServiceSettings
 from dpvar_service.submissions import Submissions
 from dpvar_store.store import Store
 from dpvar_worker.runner import Runner
+from tests.speed import first_quick
 
 JOB = {**examples.JOB, "keep_replicates": False}
 
@@ -53,7 +54,7 @@ def test_storage_that_is_unmounted_costs_no_attempt(bench):
     assert (job.status, job.retries) == ("running", 0)
 
 
-@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("keep", first_quick([False, True]))
 @pytest.mark.parametrize(("parent_deleted", "expected"), [(False, 50), (True, 150)])
 def test_extending_runs_only_what_the_parent_cannot_give(bench, monkeypatch, keep, parent_deleted, expected):
     fixed = dpvar.estimate({**JOB, "replicates": 150}).rows()

@@ -7,6 +7,7 @@ import dpvar
 from checks.dhc_checks import DHC, H1, H4
 from checks.downloads import PL94
 from dpvar.census.vocabulary import LEVELS
+from tests.speed import first_quick
 
 GEOIDS = [f"17001000{tract}00100{block}" for tract in (1, 2) for block in range(4)]
 PLAN = pd.DataFrame({"geoid": GEOIDS, "district": list("11122222")})
@@ -104,6 +105,7 @@ def test_every_question_takes_the_jobs_options_unless_it_has_its_own():
     assert job.districts(PLAN, interval="percentile").rows()[0]["interval"] == "percentile"
 
 
+@pytest.mark.slow
 def test_two_tables_of_one_census_are_not_compared_where_they_overlap(people):
     def compared(other, left, right):
         left, right = ({"areas": [{"name": "a", "members": [geoid]}]} for geoid in (left, right))
@@ -129,10 +131,12 @@ def test_two_tables_of_one_census_are_not_compared_where_they_overlap(people):
 
 @pytest.mark.parametrize(
     ("mechanism", "attribute", "counts", "exact"),
-    [
-        (H4, "tenure", {"owned": 9, "rented": 9}, "each block&#39;s number of housing units exact"),
-        (DHC, "sex", {"male": 9, "female": 9}, "each state&#39;s population exact"),
-    ],
+    first_quick(
+        [
+            (H4, "tenure", {"owned": 9, "rented": 9}, "each block&#39;s number of housing units exact"),
+            (DHC, "sex", {"male": 9, "female": 9}, "each state&#39;s population exact"),
+        ]
+    ),
 )
 def test_a_report_says_what_the_bureau_held_exact(tmp_path, mechanism, attribute, counts, exact):
     table(mechanism, attribute, counts, GEOIDS[:2]).query({"name": "q", "level": "county"}).write(

@@ -13,6 +13,7 @@ from dpvar.read.paths import read_submission
 from dpvar.spec.study import StudySpec
 from dpvar.write.tables import write_release
 from tests.dense import assert_rows_are
+from tests.speed import first_quick
 
 MOST = 200_000
 SCALES = {"group": {"a": 4, "b": {"state": {"n": 1, "s": 2}}}}
@@ -225,7 +226,7 @@ def withholding(as_zero=False, seed=0):
     return publish
 
 
-@pytest.mark.parametrize("as_zero", [False, True], ids=["left out", "written as zero"])
+@pytest.mark.parametrize("as_zero", first_quick([False, True]), ids=["left out", "written as zero"])
 def test_a_function_that_withholds_gives_what_its_spec_does(tmp_path, as_zero):
 
     truth = towns(60, 15).drop(columns="income")
@@ -249,7 +250,7 @@ def test_a_function_that_withholds_gives_what_its_spec_does(tmp_path, as_zero):
     assert (total["value"] < 0.9 * truth["count"].sum(), pd.isna(total["reliability"])) == (True, True)
 
 
-@pytest.mark.parametrize("by", ["group", "state", None])
+@pytest.mark.parametrize("by", first_quick(["group", "state", None]))
 def test_zeros_under_a_threshold_of_some_cells_alone_are_unknown(by):
     rng, truth = np.random.default_rng(0), towns(60, 15).drop(columns="income")
 

@@ -12,6 +12,7 @@ import shapely
 import dpvar
 from checks.shared import shared
 from tests.dense import assert_rows_are
+from tests.speed import first_quick
 
 SIDE, STEP, WEST, SOUTH = 6, 0.01, -81.6, 40.0
 X, Y = np.divmod(np.arange(SIDE**2), SIDE)
@@ -58,7 +59,7 @@ def saved(frame, path):
     return path
 
 
-@pytest.mark.parametrize("crs", [4326, 3735, 3857])
+@pytest.mark.parametrize("crs", first_quick([4326, 3735, 3857]))
 @pytest.mark.parametrize("name", ["p.geojson", "p.shp", "p.shp.zip", "p.gpkg", "p.parquet", None])
 def test_every_format_and_projection_gives_the_assignments_summary(town, tmp_path, name, crs):
     plan = saved(HALVES.to_crs(crs), tmp_path / name) if name else HALVES.to_crs(crs)
@@ -234,6 +235,7 @@ def test_guernseys_blocks_give_the_same_districts_from_shapes_as_from_an_assignm
     ]
 
 
+@pytest.mark.slow
 def test_the_bureaus_header_gives_the_interior_points():
     folder = shared("data/formats/pl_legacy_ri2018")
     release = dpvar.inspect(folder).spec | {"mechanism": RELEASE["mechanism"] | {"domain": "listed"}}

@@ -7,6 +7,7 @@ from scipy import stats
 
 import dpvar
 from tests.dense import assert_rows_are
+from tests.speed import first_quick
 
 AGES, STANDARD = ["young", "middle", "old"], np.array([0.5, 0.35, 0.15])
 RISKS = np.array([0.001, 0.005, 0.04])
@@ -126,7 +127,7 @@ def test_variances_and_covariances_equal_a_dense_calculation(three, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("size", "scale"), [(30_000, 1), (1500, 8), (150, 8)], ids=["large", "small", "tiny"]
+    ("size", "scale"), first_quick([(30_000, 1), (1500, 8), (150, 8)]), ids=["large", "small", "tiny"]
 )
 @pytest.mark.parametrize("standardised", [False, True], ids=["crude", "standardised"])
 def test_one_true_rate_is_covered_and_few_tracts_are_called_different(size, scale, standardised):

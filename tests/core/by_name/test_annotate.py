@@ -14,6 +14,7 @@ from checks.bureau import small_state
 from dpvar.errors import InputError
 from dpvar_service.cli import main
 from tests.by_name import REPLICATES, asked
+from tests.speed import first_quick
 
 pytestmark = pytest.mark.usefixtures("warm")
 ENDS = ["moe", "lower", "upper"]
@@ -45,7 +46,7 @@ def command(monkeypatch, capsys, *words):
     return ended.value.code, capsys.readouterr().err
 
 
-@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize("kind", first_quick(["csv", "xlsx", "parquet"]))
 def test_a_download_from_the_bureaus_site(tmp_path, monkeypatch, capsys, kind):
     table = small_state().table("140").filter(regex="GEO_ID|NAME|P2_00")
     labels = ["Geography", "Geographic Area Name", *(f" !!Total:!!{name}" for name in table.columns[2:])]
@@ -68,7 +69,9 @@ def test_a_download_from_the_bureaus_site(tmp_path, monkeypatch, capsys, kind):
     assert holds(out, "P2_006N", "P2_006N")
 
 
-@pytest.mark.parametrize("names", [("P2_002N", "H1_003N", "P5_001N"), ("latino", "empty", "dorms")])
+@pytest.mark.parametrize(
+    "names", first_quick([["P2_002N", "H1_003N", "P5_001N"], ["latino", "empty", "dorms"]])
+)
 def test_tidycensus_frames_wide_and_long(names):
     lines = dict(zip(("P2_002N", "H1_003N", "P5_001N"), names, strict=True))
     wide = tracts(*lines).rename(columns=lines).set_index(np.arange(12) * 7)
@@ -104,6 +107,7 @@ def test_a_sheet_of_ones_own(tmp_path, monkeypatch, capsys):
     assert '1 rows are of no 2020 geography within one state: "56999000100"' in said
 
 
+@pytest.mark.slow
 def test_levels_and_states_may_be_mixed():
     table = pd.concat(
         [small_state(code).table(level) for code in ("56", "16") for level in ("050", "155", "700")]

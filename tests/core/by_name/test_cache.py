@@ -11,6 +11,7 @@ from dpvar.by_name.cache import Cache
 from dpvar.by_name.state import Fetching
 from dpvar.errors import InputError
 from tests.by_name import asked
+from tests.speed import first_quick
 
 NAMES = ("Oak Park, WY", "Cañon, WY", "56005000100", "Birch County, WY")
 
@@ -24,6 +25,7 @@ def counties(cache):
     return sorted({path.name[-3:] for path in cache.glob("*seed*")} - {"top"})
 
 
+@pytest.mark.slow
 def test_any_order_gives_the_same_rows_cold_or_warm(cold):
     first = rows()
     assert rows().equals(first)
@@ -49,7 +51,9 @@ def test_only_what_a_question_touches_is_computed_and_only_once(cold):
 
 @pytest.mark.parametrize(
     "damaged",
-    ["*blocks/header.arrow", "*blocks/5.values.npy", "*001/replicates.arrow", "*001/checksums.json"],
+    first_quick(
+        ["*blocks/header.arrow", "*blocks/5.values.npy", "*001/replicates.arrow", "*001/checksums.json"]
+    ),
 )
 def test_what_is_damaged_is_made_again(cold, damaged):
     first = rows(NAMES[:1])
@@ -63,6 +67,7 @@ def test_what_is_damaged_is_made_again(cold, damaged):
     assert rows(NAMES[:1]).equals(first)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_leaves_nothing_half_made(cold):
     def interrupt(what, done, total):
         if what.startswith("Rerunning") and done:
@@ -77,6 +82,7 @@ def test_an_interrupted_run_leaves_nothing_half_made(cold):
     assert rows(NAMES[:1]).equals(after)
 
 
+@pytest.mark.slow
 def test_the_least_recently_used_state_goes_first(cold, monkeypatch):
     asked("Idaho", replicates=2)
     monkeypatch.setenv("DPVAR_CENSUS_CACHE_SIZE", "1KB")
@@ -87,6 +93,7 @@ def test_the_least_recently_used_state_goes_first(cold, monkeypatch):
         asked("Wyoming")
 
 
+@pytest.mark.slow
 def test_one_states_other_reruns_are_not_spared(cold, monkeypatch):
     monkeypatch.setenv("DPVAR_CENSUS_CACHE_SIZE", "1KB")
     for count in (20, 2):
@@ -94,6 +101,7 @@ def test_one_states_other_reruns_are_not_spared(cold, monkeypatch):
     assert {path.name.split("-seed2020-")[1][:2] for path in cold.glob("wy-*-seed*")} == {"2-"}
 
 
+@pytest.mark.slow
 def test_another_version_does_not_use_these_replicates(cold, monkeypatch):
     asked("Wyoming", replicates=2)
     before = len(Cache.from_environment().entries())

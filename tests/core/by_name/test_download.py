@@ -11,6 +11,7 @@ from dpvar.by_name import download
 from dpvar.by_name.cache import Cache
 from dpvar.by_name.state import Fetching, open_state, open_states
 from dpvar.errors import InputError
+from tests.speed import first_quick
 
 
 @pytest.fixture
@@ -33,7 +34,7 @@ def test_a_state_is_downloaded_once(site, monkeypatch):
     assert site.requests == [("GET", "/01-Redistricting_File--PL_94-171/Wyoming/wy2020.pl.zip", None)]
 
 
-@pytest.mark.parametrize("habit", ["page", "empty", "cut", "breaks", 429, 503])
+@pytest.mark.parametrize("habit", first_quick(["page", "empty", "cut", "breaks", 429, 503]))
 def test_a_passing_fault_is_waited_out(site, habit):
     site.habits += [habit] * 2
     assert people() == 576_851
@@ -42,15 +43,17 @@ def test_a_passing_fault_is_waited_out(site, habit):
 
 @pytest.mark.parametrize(
     ("habit", "reason"),
-    [
-        ("page", "a web page in place of the zip"),
-        ("empty", "an empty file"),
-        ("cut", "a zip that is cut short"),
-        (503, r"busy \(503\)"),
-        (403, r"refused the request \(403\)"),
-        (404, "no such file"),
-        (302, "pointed elsewhere"),
-    ],
+    first_quick(
+        [
+            ("page", "a web page in place of the zip"),
+            ("empty", "an empty file"),
+            ("cut", "a zip that is cut short"),
+            (503, r"busy \(503\)"),
+            (403, r"refused the request \(403\)"),
+            (404, "no such file"),
+            (302, "pointed elsewhere"),
+        ]
+    ),
 )
 def test_a_lasting_fault_says_what_to_do_and_caches_nothing(site, cold, habit, reason):
     site.habits += [habit] * 10
@@ -65,7 +68,7 @@ def test_a_lasting_fault_says_what_to_do_and_caches_nothing(site, cold, habit, r
     assert not site.requests
 
 
-@pytest.mark.parametrize("then", [None, "no ranges", "changed"])
+@pytest.mark.parametrize("then", first_quick([None, "no ranges", "changed"]))
 def test_a_download_carries_on_after_an_interruption(site, then, monkeypatch):
     def interrupt(what, done, total):
         if done > 2000:
@@ -90,18 +93,23 @@ def edited(data, change):
 
 @pytest.mark.parametrize(
     ("change", "reason"),
-    [
-        (lambda data: small_state(short=7).zip(), "hold 576,844 people, and the census counted 576,851"),
-        (lambda data: small_state("16").zip(), "another state"),
-        (lambda data: edited(data, lambda name, text: None if "00003" in name else text), "three segments"),
-        (
-            lambda data: edited(
-                data, lambda name, text: text[: text.rindex(b"PLST")] if "00002" in name else text
+    first_quick(
+        [
+            (lambda data: small_state(short=7).zip(), "hold 576,844 people, and the census counted 576,851"),
+            (lambda data: small_state("16").zip(), "another state"),
+            (
+                lambda data: edited(data, lambda name, text: None if "00003" in name else text),
+                "three segments",
             ),
-            "faulty",
-        ),
-        (lambda data: data[:3000] + bytes(50) + data[3050:], "faulty"),
-    ],
+            (
+                lambda data: edited(
+                    data, lambda name, text: text[: text.rindex(b"PLST")] if "00002" in name else text
+                ),
+                "faulty",
+            ),
+            (lambda data: data[:3000] + bytes(50) + data[3050:], "faulty"),
+        ]
+    ),
 )
 def test_a_wrong_file_is_refused_and_not_kept(site, change, reason):
     good = site.files[address("56")]
@@ -113,6 +121,7 @@ def test_a_wrong_file_is_refused_and_not_kept(site, change, reason):
     assert people() == 576_851
 
 
+@pytest.mark.slow
 def test_several_states_say_their_size_first(site):
     said = []
     open_states(["16", "56"], Fetching(report=lambda what, *_: said.append((what, len(site.requests)))))
@@ -131,6 +140,7 @@ def test_a_mirrors_password_is_never_shown(site, monkeypatch):
     assert "secret" not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_an_upload_fetches_nothing(site, mirror):
     job = {"release": {"mechanism": {"type": "preset", "name": "census-2020-pl94"}}, "replicates": 2}
     assert dpvar.estimate(job | {"queries": [{"name": "all"}]}, counts=mirror / address("56")).rows()

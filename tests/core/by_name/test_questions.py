@@ -15,6 +15,7 @@ from checks.shared import shared
 from dpvar.by_name.state import Fetching
 from dpvar.errors import InputError
 from tests.by_name import NUMBERS, REPLICATES, asked
+from tests.speed import first_quick
 
 pytestmark = pytest.mark.usefixtures("warm")
 
@@ -23,7 +24,7 @@ def census(state="WY", **options):
     return dpvar.census_2020(state, **{"replicates": REPLICATES} | options)
 
 
-@pytest.mark.parametrize("level", SUMMARY_LEVELS)
+@pytest.mark.parametrize("level", first_quick(SUMMARY_LEVELS))
 def test_every_line_is_the_files_own(level):
     rows, own = asked(None, VARIABLES, states=["WY"], level=level, replicates=2), small_state().table(level)
     assert np.array_equal(rows["value"].to_numpy().reshape(len(own), -1), own[VARIABLES])
@@ -95,6 +96,7 @@ def test_a_metro_area_adds_up_its_states():
     assert (whole["value"], whole["bias"]) == pytest.approx((parts["value"].sum(), parts["bias"].sum()))
 
 
+@pytest.mark.slow
 def test_the_rows_agree_with_those_of_uploading_the_zip(mirror):
     queries = [
         {"name": "tracts", "level": "tract", "variables": ["P1_001N", "P2_002N", "P4_005N"]},
@@ -111,6 +113,7 @@ def test_the_rows_agree_with_those_of_uploading_the_zip(mirror):
     assert ours.tolist() == pytest.approx(theirs.tolist(), rel=0.15)
 
 
+@pytest.mark.slow
 def test_one_count_has_one_margin_however_it_is_asked():
     for name, level, query in (
         ("Cañon, WY", "place", {"areas_from": "place"}),
@@ -134,6 +137,7 @@ def test_what_was_published_without_noise_is_exact():
     assert homes["bias"][1] == -homes["bias"][2]
 
 
+@pytest.mark.slow
 def test_group_quarters_share_the_run_of_everyone():
     where = {"name": "q", "level": "tract"}
     quarters = census(table="P5").query([where, {**where, "name": "P5", "variables": ["P5_008N"]}])

@@ -22,6 +22,7 @@ def test_districts_that_fill_a_state_keep_its_total_and_share_their_errors():
     assert (errors.sum(axis=1) == 0).all()
 
 
+@pytest.mark.slow
 def test_a_village_within_a_town_is_far_noisier_than_a_city():
     names = ["Alder city, New York"] * 6 + ["Birch village, New York"] * 6
     leaves = [f"36/{number:05}" for number in range(12)]

@@ -14,6 +14,7 @@ from dpvar.spec.query import Query
 BLOCKS = [f"39/059/{tract}00/1/{1000 + block}" for tract in range(9771, 9777) for block in range(5)]
 
 
+@pytest.mark.slow
 def test_an_areas_variance_does_not_depend_on_the_areas_beside_it():
     counts = np.random.default_rng(0).integers(0, 9, (30, 2))
     levels, attributes = (

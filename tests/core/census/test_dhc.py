@@ -47,6 +47,7 @@ def test_illinois_occupancy_is_within_a_fifth_of_the_bureaus_error():
     assert found["tract", "occupied"] == pytest.approx(4.5, rel=0.2)
 
 
+@pytest.mark.slow
 def test_illinois_tenure_is_within_a_quarter_of_the_bureaus_error():
     found = illinois_tenure(10)
     for level, figures in TENURE.items():

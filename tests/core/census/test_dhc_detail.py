@@ -14,6 +14,7 @@ from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.census import constants as const
 from dpvar.mechanisms.census.lumping import Lumping
 from dpvar.release.histograms import Histograms
+from tests.speed import first_quick
 
 TRACTS = {"name": "q", "level": "tract"}
 BLOCKS = [f"17/001/000100/1/1{block:03}" for block in range(12)]
@@ -48,12 +49,14 @@ def test_tables_that_are_uploaded_together_are_one_census(tmp_path):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [
-        ({"P12_001N": 1, "P12_002N": 1, "P12_003N": 1}, "P12_001N: this is"),
-        ({"P12_006N": -2, "P12_007N": 2}, "counts 2 more than"),
-        ({"P5_001N": 5000, "P5_007N": 5000, "P5_008N": 5000}, "P5_008N counts 4,... more than"),
-        ({"H9_001N": 7, "H9_002N": 7}, "H9_001N: this is"),
-    ],
+    first_quick(
+        [
+            ({"P12_001N": 1, "P12_002N": 1, "P12_003N": 1}, "P12_001N: this is"),
+            ({"P12_006N": -2, "P12_007N": 2}, "counts 2 more than"),
+            ({"P5_001N": 5000, "P5_007N": 5000, "P5_008N": 5000}, "P5_008N counts 4,... more than"),
+            ({"H9_001N": 7, "H9_002N": 7}, "H9_001N: this is"),
+        ]
+    ),
 )
 def test_tables_that_cannot_be_of_the_same_people_are_refused(changes, message):
     made, others = village_state(), {name.partition("_")[0] for name in changes} - {"P5"}
@@ -63,6 +66,7 @@ def test_tables_that_cannot_be_of_the_same_people_are_refused(changes, message):
         dpvar.bootstrap({"release": {"mechanism": PL94, "test_data": True}}, table)
 
 
+@pytest.mark.slow
 def test_other_tables_beside_the_first_change_nothing_that_is_asked_of_it():
     table, release = village_state().state.table("140"), {"mechanism": PL94, "test_data": True}
     job = {"release": release | {"top_level": "state"}, "method": "closed_form"}
@@ -75,6 +79,7 @@ def test_other_tables_beside_the_first_change_nothing_that_is_asked_of_it():
     assert rows.loc["homes", "std_error"].isna().all()
 
 
+@pytest.mark.slow
 def test_a_count_that_two_uploads_share_is_not_compared_as_independent():
     table, homes = village_state().state.table("140").iloc[:4], PL94 | {"name": "census-2020-pl94-units"}
     both, alone = (

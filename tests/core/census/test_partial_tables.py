@@ -10,6 +10,7 @@ from dpvar.census.vocabulary import HHGQ, LEVELS
 from dpvar.mechanisms import build_mechanism
 from dpvar.mechanisms.interface import Certainty
 from dpvar.summary import summarize
+from tests.speed import first_quick
 
 BLOCKS = [f"17/001/000100/1/1{block:03}" for block in range(4)]
 TRACTS = [f"17/001/{tract:04}00" for tract in range(1, 5)]
@@ -34,7 +35,7 @@ def is_modelled(release, depth):
     return "modelled" in rows_of(release, [{"name": "q", "level": release.tree.levels[depth]}], 2)["flags"][0]
 
 
-@pytest.mark.parametrize("mechanism", [OCCUPIED, H4, RENTERS])
+@pytest.mark.parametrize("mechanism", first_quick([OCCUPIED, H4, RENTERS]))
 @pytest.mark.parametrize("leaves", [BLOCKS, TRACTS])
 def test_a_zero_of_some_housing_is_exact_only_where_there_is_none(mechanism, leaves):
     counts = [0, 0, 30, 40]
@@ -91,6 +92,7 @@ def test_the_rest_of_a_county_has_its_group_quarters_in_a_few_facilities(hhgq):
     assert tracts[:, HHGQ.index("college") - 1].mean() < 0.3
 
 
+@pytest.mark.slow
 def test_no_interval_of_tenure_passes_the_exact_number_of_units():
     counts, tenure = [[1, 0], [0, 0], [2, 1], [20, 5]], {"tenure": ["owned", "rented"]}
     release = make_release(H4, counts, BLOCKS, LEVELS, tenure, {"housing_units": [1, 2, 3, ""]})

@@ -86,6 +86,7 @@ def test_puerto_rico_has_its_own_budget():
     assert sum(found.values()) == pytest.approx(rho, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_puerto_rico_is_solved_apart_from_the_states_that_come_with_it():
     leaves = [f"{state}/{county:03}" for state in ("17", "39", "72") for county in range(30)]
     counts, attributes = np.full((90, 1, 1), 900), {"hispanic": ["hispanic"], "race": ["white"]}

@@ -13,6 +13,7 @@ from dpvar.mechanisms.census.completion import Completion
 from dpvar.mechanisms.census.extent import extent
 from dpvar.mechanisms.census.frame import BLOCK
 from dpvar.mechanisms.census.presets.pl94 import PERSONS
+from tests.speed import first_quick
 
 
 @pytest.mark.parametrize("mechanism", [PL94, DHC, H4], ids=lambda one: one["name"])
@@ -28,14 +29,16 @@ def test_a_plan_draws_nothing(monkeypatch, mechanism, fields):
 
 @pytest.mark.parametrize(
     ("level", "count", "people", "fields"),
-    [
-        ("block", 200, 50, {"apart": True}),
-        ("block", 4000, 20, {}),
-        ("block_group", 300, 1400, {"top_level": "tract"}),
-        ("place", 100, 8000, {}),
-        ("voting_district", 300, 1500, {}),
-        ("unified_school_district", 20, 200_000, {}),
-    ],
+    first_quick(
+        [
+            ("block", 200, 50, {"apart": True}),
+            ("block", 4000, 20, {}),
+            ("block_group", 300, 1400, {"top_level": "tract"}),
+            ("place", 100, 8000, {}),
+            ("voting_district", 300, 1500, {}),
+            ("unified_school_district", 20, 200_000, {}),
+        ]
+    ),
 )
 def test_the_priced_number_of_blocks_is_near_the_number_drawn(level, count, people, fields):
     release = made_up(level, count, people, **fields)

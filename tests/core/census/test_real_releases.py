@@ -31,6 +31,7 @@ def preset_job(attributes, queries, replicates):
     return {"release": release, "queries": queries, "replicates": replicates, "seed": 1, "interval": "census"}
 
 
+@pytest.mark.slow
 def test_illinois_errors_are_within_15_percent_of_the_bureaus_measured_ones():
     job = json.loads(shared("examples/illinois_2020.json").read_text()) | {"replicates": 2}
     rows = estimate(job, "dp_il_tract_2020").rows()

@@ -81,6 +81,7 @@ def test_a_state_with_a_tribal_area_keeps_its_total_while_its_parts_vary():
     assert tracts[:, [0, 3]].sum(axis=1).var() == pytest.approx(1.1**2 / 2 + 1 / 8, rel=0.35)
 
 
+@pytest.mark.slow
 def test_a_place_is_far_quieter_than_the_same_blocks_without_their_place_codes():
     codes = ["7" if number % 2 else "" for number in range(len(BLOCKS))]
 
@@ -133,6 +134,7 @@ def test_the_order_of_categories_changes_no_number():
     assert np.array_equal(replicates_of(swapped, 2)[5][..., [1, 0]], replicates_of(blocks(), 2)[5][..., :2])
 
 
+@pytest.mark.slow
 def test_a_block_with_no_housing_is_exact_but_one_that_is_only_empty_is_not():
     def found(**columns):
         return flags(make_release(PL94, [0, 40, 50], BLOCKS[:3], LEVELS, columns=columns), "block")[BLOCKS[0]]
@@ -154,6 +156,7 @@ def test_only_rows_whose_error_rests_on_the_completion_are_modelled():
     assert flags(blocks(top_level="county"), "county", where={"race": ["black"]}) == {"17/001": {"modelled"}}
 
 
+@pytest.mark.slow
 def test_adults_alone_have_the_error_that_they_have_beside_the_children():
     leaves = [f"17/{county:03}" for county in range(40)]
     adults = make_release(
@@ -176,6 +179,7 @@ def test_adults_alone_have_the_error_that_they_have_beside_the_children():
     assert "invariant" not in flags(adults, "state")["17"]
 
 
+@pytest.mark.slow
 def test_without_limits_the_closed_form_on_the_spine_is_the_replicates_variance():
     """The spine is fixed here: the blocks, their places and their group quarters are all given."""
     leaves = BLOCKS[:36:2]
@@ -192,6 +196,7 @@ def test_without_limits_the_closed_form_on_the_spine_is_the_replicates_variance(
     assert ratios.mean() == pytest.approx(1, abs=0.22)
 
 
+@pytest.mark.slow
 def test_the_closed_form_of_a_block_group_is_near_its_bootstrap():
     release, query = blocks(top_level="county"), [{"name": "total", "level": "block_group"}]
     variances = build_mechanism(release).variance(

@@ -41,6 +41,7 @@ def test_a_partly_tribal_tract_is_covered_though_its_upload_does_not_say_so():
     assert covered(rows, 2800) >= 0.87
 
 
+@pytest.mark.slow
 def test_what_is_made_of_such_tracts_is_widened_too(tmp_path):
     counts, ages = np.full((6, 2), 1500), {"voting_age": VOTING_AGE}
     unmarked = keep(
@@ -94,6 +95,7 @@ def test_replicates_that_took_such_a_place_for_a_city_give_it_no_error(tmp_path,
     assert "error_unknown" in row["flags"]
 
 
+@pytest.mark.slow
 def test_an_error_that_may_be_far_too_large_has_a_flag_and_no_grade():
     def first(query, **columns):
         release = make_release(PL94, [900] * 12, BLOCKS, LEVELS, columns=columns, top_level="county")
@@ -147,6 +149,7 @@ def test_imported_replicates_take_none_of_the_doubts_about_our_model(tmp_path):
     assert (row["rmse"], row["flags"]) == (3, [])
 
 
+@pytest.mark.slow
 def test_a_closed_form_is_given_only_where_it_is_near_the_bootstrap():
     tracts = [f"17/{county:03}/{tract:04}00" for county in range(1, 21) for tract in range(1, 5)]
     release = make_release(

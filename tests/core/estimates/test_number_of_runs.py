@@ -8,6 +8,7 @@ from dpvar.jobs.computation import Chunk
 from dpvar.jobs.plan import extended
 from dpvar.replicates.kept import REPLICATES_FILE
 from dpvar.spec.job import Extension
+from tests.speed import first_quick
 
 PLACES = [{"name": "q", "level": "place"}]
 
@@ -22,7 +23,7 @@ def test_variance_mcse_matches_the_spread_of_variance_across_seeds(mechanism):
     assert np.sqrt(claimed.mean() / spread.mean()) == pytest.approx(1, abs=0.15)
 
 
-@pytest.mark.parametrize(("mechanism", "variance"), [(GAUSSIAN, 4), (LAPLACE, 8)])
+@pytest.mark.parametrize(("mechanism", "variance"), first_quick([(GAUSSIAN, 4), (LAPLACE, 8)]))
 @pytest.mark.parametrize("target", [0.2, 0.1, 0.05])
 def test_precision_delivers_what_was_asked_without_running_far_beyond_it(
     tmp_path, mechanism, variance, target
@@ -56,7 +57,7 @@ def test_invariant_rows_do_not_keep_a_job_running(tmp_path):
     assert (outcome.summary["replicates"], outcome.summary["precision"]["met"]) == (25, True)
 
 
-@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("keep", first_quick([False, True]))
 @pytest.mark.parametrize("extension", [{"replicates": 75}, {"precision": 0.1}])
 def test_an_extended_job_reuses_its_chunks_and_equals_a_fixed_job_of_that_size(tmp_path, extension, keep):
     release, _ = tracts(LAPLACE)

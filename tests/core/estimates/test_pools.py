@@ -11,6 +11,7 @@ from dpvar.errors import InputError
 from dpvar.estimates import pools
 from dpvar.mechanisms.simulate import simulate
 from dpvar.replicates import pools as stored_pools
+from tests.speed import first_quick
 from tests.statistics import critical
 
 BY_A = {"level": "county", "by": ["a"]}
@@ -40,7 +41,7 @@ def test_under_clamped_noise_the_interval_joins_neymans_exact_one_and_the_poster
         )
 
 
-@pytest.mark.parametrize("confidence", [0.8, 0.95])
+@pytest.mark.parametrize("confidence", first_quick([0.8, 0.95]))
 def test_it_covers_the_truth_in_every_class_where_the_census_interval_does_not(confidence):
     truth, counts = counties(topdown(by=["a"], scale=4), families=240)
     release, classes = simulate(truth, 1), np.digitize(counts.ravel(), CLASSES)
@@ -179,6 +180,7 @@ def test_a_job_of_few_replicates_stores_its_pools_too(tmp_path, monkeypatch):
     assert ask(job, BY_A)[0]["smoothed_std_error"] > 0
 
 
+@pytest.mark.slow
 def test_stored_pools_spare_the_reading_and_change_no_number(tmp_path, monkeypatch):
     monkeypatch.setattr(pools, "POOL_NODES", 500)
     release, _ = counties(topdown(by=["a"]), families=40)

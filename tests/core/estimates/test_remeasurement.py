@@ -12,6 +12,7 @@ def remeasure(release, query, answers, **fields):
     return run(release, query, method="remeasurement", remeasurement=fresh)
 
 
+@pytest.mark.slow
 def test_it_is_unbiased_for_the_mean_squared_error_of_a_biased_mechanism():
     m, b, places = 1, 2.0, 60_000
     clamped = {"type": "independent", "noise": "laplace", "scale": b, "nonnegative": True}

@@ -9,6 +9,7 @@ from dpvar.estimates import pools
 from dpvar.jobs import bootstrap
 from dpvar.jobs.plan import plan_job
 from dpvar.queries import compiled, tabulation
+from tests.speed import first_quick
 
 MECHANISMS = {
     "laplace": LAPLACE,
@@ -25,7 +26,7 @@ QUERIES = [
 ]
 
 
-@pytest.mark.parametrize("mechanism", MECHANISMS)
+@pytest.mark.parametrize("mechanism", first_quick(MECHANISMS))
 def test_numbers_are_identical_for_any_chunks_batches_pieces_and_other_queries(mechanism, monkeypatch):
     release, _ = tracts(MECHANISMS[mechanism])
     expected = run(release, QUERIES, replicates=33)

@@ -7,6 +7,7 @@ from checks.releases import make_release, replicates_of
 from dpvar.mechanisms import build_mechanism, leafwise
 from dpvar.mechanisms.interface import Certainty
 from dpvar.mechanisms.simulate import simulate
+from tests.speed import first_quick
 from tests.statistics import assert_variance, critical
 
 WIKIMEDIA = {"type": "independent", "noise": "discrete_gaussian", "rho": 0.015, "threshold": 90}
@@ -14,7 +15,7 @@ WIKIMEDIA["sensitivity"] = {"l2": 10**0.5}
 LAPLACE = {"type": "independent", "noise": "laplace", "scale": 2}
 
 
-@pytest.mark.parametrize("noise", ["laplace", "geometric", "gaussian", "discrete_gaussian"])
+@pytest.mark.parametrize("noise", first_quick(["laplace", "geometric", "gaussian", "discrete_gaussian"]))
 @pytest.mark.parametrize("domain", ["all", "listed"])
 def test_the_bootstrap_agrees_with_the_closed_form(noise, domain):
     release = make_release(

@@ -33,6 +33,7 @@ def test_a_job_for_the_root_alone_still_sees_the_failsafe_beneath_it():
     assert (tables[0] == [6, 0, 0, 5]).all()
 
 
+@pytest.mark.slow
 def test_the_failsafe_keeps_an_invariant_of_the_levels_above():
     invariants = [*CROSSING["invariants"], {"level": "root", "by": ["c"]}]
     spec = BASE | {"measurements": [DETAIL | {"by": ["a", "b", "c"]}], "invariants": invariants}

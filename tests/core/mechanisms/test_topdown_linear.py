@@ -129,7 +129,7 @@ def test_the_bootstrap_agrees_with_the_closed_form(variant, noise):
     assert_variance(draws, np.concatenate(exact).ravel(), detects=0.08)
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", first_quick(VARIANTS))
 @pytest.mark.parametrize("nonnegative", [False, True])
 def test_without_rounding_both_solvers_give_the_same_consistent_replicates(variant, nonnegative):
     release = release_of(variant, nonnegative=nonnegative, rho=0.05)

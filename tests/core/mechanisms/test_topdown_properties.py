@@ -91,6 +91,7 @@ def test_the_same_holds_under_highs(release, seed):
     assert_obeys_its_constraints(release, replicates_of(release, 1, seed, solver="highs"))
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(releases(), st.data())
 def test_one_node_alone_in_small_blocks_gets_the_numbers_of_a_full_run(release, data):

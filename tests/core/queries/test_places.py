@@ -11,6 +11,7 @@ from dpvar.limits import Limits
 from dpvar.mechanisms import build_mechanism
 from dpvar.queries.areas import column_areas
 from dpvar.queries.compiled import default_queries
+from tests.speed import first_quick
 
 
 def ids(release, **query):
@@ -170,7 +171,7 @@ def test_default_queries_end_with_the_tables_own_cells_where_they_fit():
         assert default_queries(release, build_mechanism(release), rows)[-1].name == last
 
 
-@pytest.mark.parametrize("preset", [False, True])
+@pytest.mark.parametrize("preset", first_quick([False, True]))
 @pytest.mark.parametrize(
     ("top_level", "flagged"),
     [

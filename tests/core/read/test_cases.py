@@ -14,6 +14,7 @@ from dpvar.spec.base import parse
 from dpvar.spec.kept import AssignmentSpec
 from dpvar.spec.release import ReleaseSpec
 from tests.core.read.files import PRESET
+from tests.speed import first_quick
 
 CASES = Path(__file__).parent / "cases"
 COUNTY, BLOCK = ["state", "county"], ["state", "county", "tract", "block_group", "block"]
@@ -61,27 +62,29 @@ CHOSEN = {"hispanic": 420, "nh_white": 2100, "nh_black": 250}
 
 @pytest.mark.parametrize(
     ("name", "levels", "total", "categories"),
-    [
-        ("zcta-read-as-county/in.csv", ["zcta"], 125_800, None),
-        ("precincts-and-districts-on-spine/vtd.csv", [*COUNTY, "voting_district"], 9550, None),
-        ("precincts-and-districts-on-spine/senate.csv", ["state", "state_senate_district"], 88_000, None),
-        ("places-and-zctas-refused/places.csv", ["state", "place"], 39_400, None),
-        ("places-and-zctas-refused/zcta.csv", ["zcta"], 19_500, None),
-        ("table-view-download/in.csv", COUNTY, 3000, {"white": 2200, "two_or_more": 240}),
-        ("tiger-block-attributes/in.csv", BLOCK, 157, None),
-        ("tiger-block-attributes/three.csv", BLOCK, 157, None),
-        ("nhgis-extract/in.csv", COUNTY, 3000, {"white": 2200, "two_or_more": 240}),
-        ("renamed-or-extra-columns/blocks.csv", BLOCK, 95, {"18_plus": 75}),
-        ("renamed-or-extra-columns/two_ids.csv", COUNTY, 67_000, None),
-        ("voting-age-or-some-lines-only/p3.csv", COUNTY, 2350, {"18_plus": 2350}),
-        ("voting-age-or-some-lines-only/some.csv", COUNTY, 3000, CHOSEN | {"remainder": 230}),
-        (
-            "voting-age-or-some-lines-only/some_with_total.csv",
-            COUNTY,
-            3000,
-            CHOSEN | {"nh_asian": 90, "remainder": 140},
-        ),
-    ],
+    first_quick(
+        [
+            ("zcta-read-as-county/in.csv", ["zcta"], 125_800, None),
+            ("precincts-and-districts-on-spine/vtd.csv", [*COUNTY, "voting_district"], 9550, None),
+            ("precincts-and-districts-on-spine/senate.csv", ["state", "state_senate_district"], 88_000, None),
+            ("places-and-zctas-refused/places.csv", ["state", "place"], 39_400, None),
+            ("places-and-zctas-refused/zcta.csv", ["zcta"], 19_500, None),
+            ("table-view-download/in.csv", COUNTY, 3000, {"white": 2200, "two_or_more": 240}),
+            ("tiger-block-attributes/in.csv", BLOCK, 157, None),
+            ("tiger-block-attributes/three.csv", BLOCK, 157, None),
+            ("nhgis-extract/in.csv", COUNTY, 3000, {"white": 2200, "two_or_more": 240}),
+            ("renamed-or-extra-columns/blocks.csv", BLOCK, 95, {"18_plus": 75}),
+            ("renamed-or-extra-columns/two_ids.csv", COUNTY, 67_000, None),
+            ("voting-age-or-some-lines-only/p3.csv", COUNTY, 2350, {"18_plus": 2350}),
+            ("voting-age-or-some-lines-only/some.csv", COUNTY, 3000, CHOSEN | {"remainder": 230}),
+            (
+                "voting-age-or-some-lines-only/some_with_total.csv",
+                COUNTY,
+                3000,
+                CHOSEN | {"nh_asian": 90, "remainder": 140},
+            ),
+        ]
+    ),
 )
 def test_the_draft_gives_error_bars_for_what_the_file_holds(name, levels, total, categories):
     found = inspected(name)

@@ -25,7 +25,7 @@ from tests.core.read.files import (
     workbook,
     zipped,
 )
-from tests.speed import each_once
+from tests.speed import each_once, first_quick
 
 BARE = {"mechanism": WHOLE}
 AXES = ["race", "hispanic", "voting_age"]
@@ -94,6 +94,7 @@ def test_legacy_segments_give_the_blocks_and_show_that_the_county_is_not_whole(t
     assert read(tmp_path, archive, spec={"mechanism": PRESET}).content_hash == release.content_hash
 
 
+@pytest.mark.slow
 def test_the_tracts_own_rows_agree_with_the_sums_of_their_blocks(tmp_path):
     blocks, tracts = (
         read(tmp_path, legacy(), spec=BARE),
@@ -103,6 +104,7 @@ def test_the_tracts_own_rows_agree_with_the_sums_of_their_blocks(tmp_path):
     assert (blocks.counts[3].matrix(252) != tracts.counts[3].matrix(252)).nnz == 0
 
 
+@pytest.mark.slow
 def test_a_missing_or_shortened_segment_is_named(tmp_path):
     files = legacy()
     header = files.pop("rigeo2018_2020Style.pl")
@@ -221,20 +223,22 @@ def test_the_exclusive_cells_come_back_under_each_naming(tmp_path, style, write)
 
 @pytest.mark.parametrize(
     ("keep", "axes", "label"),
-    [
-        (lambda t, n: t == 1, ["race"], lambda r, h, a: (r,)),
-        (lambda t, n: t <= 2, AXES[:2], lambda r, h, a: (r, h)),
-        (lambda t, n: t % 2, ["race", "voting_age"], lambda r, h, a: (r, a)),
-        (lambda t, n: t == 1 and n <= 9, ["race"], lambda r, h, a: (seven(r),)),
-        (lambda t, n: n <= 2 and t % 2 == 0, AXES[1:], lambda r, h, a: (h, a)),
-        (lambda t, n: (t, n) == (1, 1), [], lambda r, h, a: ()),
-        (lambda t, n: t == 2, ["race_ethnicity"], lambda r, h, a: (h if h == "hispanic" else f"nh_{r}",)),
-        (
-            lambda t, n: t % 2 == 0 and 2 <= n <= 11,
-            ["race_ethnicity", "voting_age"],
-            lambda r, h, a: (h if h == "hispanic" else f"nh_{seven(r)}", a),
-        ),
-    ],
+    first_quick(
+        [
+            (lambda t, n: t == 1, ["race"], lambda r, h, a: (r,)),
+            (lambda t, n: t <= 2, AXES[:2], lambda r, h, a: (r, h)),
+            (lambda t, n: t % 2, ["race", "voting_age"], lambda r, h, a: (r, a)),
+            (lambda t, n: t == 1 and n <= 9, ["race"], lambda r, h, a: (seven(r),)),
+            (lambda t, n: n <= 2 and t % 2 == 0, AXES[1:], lambda r, h, a: (h, a)),
+            (lambda t, n: (t, n) == (1, 1), [], lambda r, h, a: ()),
+            (lambda t, n: t == 2, ["race_ethnicity"], lambda r, h, a: (h if h == "hispanic" else f"nh_{r}",)),
+            (
+                lambda t, n: t % 2 == 0 and 2 <= n <= 11,
+                ["race_ethnicity", "voting_age"],
+                lambda r, h, a: (h if h == "hispanic" else f"nh_{seven(r)}", a),
+            ),
+        ]
+    ),
 )
 def test_some_of_the_lines_give_what_they_can_with_everyone_counted_once(tmp_path, keep, axes, label):
     release = read(tmp_path, delimited(tables(keep)), spec={"mechanism": PRESET})
@@ -242,6 +246,7 @@ def test_some_of_the_lines_give_what_they_can_with_everyone_counted_once(tmp_pat
     assert counts_of(release, axes) == expected(label)
 
 
+@pytest.mark.slow
 def test_a_download_for_each_table_is_joined_by_geography(tmp_path):
     members = {
         "DECENNIALPL2020.P1-Column-Metadata.csv": "Column Name,Label\n",

@@ -13,6 +13,7 @@ from dpvar.errors import InputError
 from dpvar.read import inspect_files
 from dpvar.read.paths import source
 from tests.core.read.files import FREE, PRESET, delimited, parquet, records, saved, workbook
+from tests.speed import first_quick
 
 CASES = Path(__file__).parent / "cases"
 TRACT = ["state", "county", "tract"]
@@ -67,17 +68,19 @@ def test_what_cannot_be_read_rightly_is_refused_by_name(name, words):
 
 @pytest.mark.parametrize(
     ("name", "levels", "total", "preset"),
-    [
-        ("geojson*/tracts.geojson", TRACT, 12_373, "pl94"),
-        ("geojson*/esri.json", TRACT, 12_373, "pl94"),
-        ("slash*/*", ["state", "county", "voting_district"], 2400, "pl94"),
-        ("long-table*/ages_2020.csv", ["zcta"], 2328, "dhc"),
-        ("census-layouts*/centres*", [*TRACT, "block_group"], 12_384, "pl94"),
-        ("census-layouts*/nhgis_h2.csv", [*TRACT, "urban_rural"], 6186, "pl94-units"),
-        ("census-layouts*/urban_rural*", ["state", "county", "urban_rural"], 288_000, "pl94"),
-        ("binary-formats*/*.gpkg", TRACT, 12_373, "pl94"),
-        ("sf-geometry*/*", TRACT, 12_373, "pl94"),
-    ],
+    first_quick(
+        [
+            ("geojson*/tracts.geojson", TRACT, 12_373, "pl94"),
+            ("geojson*/esri.json", TRACT, 12_373, "pl94"),
+            ("slash*/*", ["state", "county", "voting_district"], 2400, "pl94"),
+            ("long-table*/ages_2020.csv", ["zcta"], 2328, "dhc"),
+            ("census-layouts*/centres*", [*TRACT, "block_group"], 12_384, "pl94"),
+            ("census-layouts*/nhgis_h2.csv", [*TRACT, "urban_rural"], 6186, "pl94-units"),
+            ("census-layouts*/urban_rural*", ["state", "county", "urban_rural"], 288_000, "pl94"),
+            ("binary-formats*/*.gpkg", TRACT, 12_373, "pl94"),
+            ("sf-geometry*/*", TRACT, 12_373, "pl94"),
+        ]
+    ),
 )
 def test_a_known_layout_goes_from_its_draft_to_error_bars(name, levels, total, preset):
     found = inspected(case(name))

@@ -44,6 +44,7 @@ def test_a_workbook_is_measured_unpacked(tmp_path):
         read(tmp_path, content, options={"limits": Limits(max_document_bytes=len(content) + 1)})
 
 
+@pytest.mark.slow
 def test_a_small_file_that_expands_without_end_is_stopped_by_default(tmp_path):
     with pytest.raises(LimitError, match="max_compression_ratio"):
         read(tmp_path, gzip.compress(b"0" * 2**24) * 30)

@@ -194,11 +194,13 @@ def test_of_long_tables_only_the_bureaus_variables_get_the_preset(tmp_path, colu
 
 @pytest.mark.parametrize(
     ("counts", "universe"),
-    [
-        ({"PCT12_003N": 9}, {"sex": ["male"], "age": ["0"]}),
-        (by_sex("P12B", 23), {"race": ["black"]}),
-        (lines("H9", 3, 1, 2), {"occupancy": ["occupied"]}),
-    ],
+    first_quick(
+        [
+            ({"PCT12_003N": 9}, {"sex": ["male"], "age": ["0"]}),
+            (by_sex("P12B", 23), {"race": ["black"]}),
+            (lines("H9", 3, 1, 2), {"occupancy": ["occupied"]}),
+        ]
+    ),
 )
 def test_some_of_a_tables_people_are_not_taken_for_everyone(tmp_path, counts, universe):
     assert release_of(written(tmp_path, counts)).census.preset.universe.items() >= universe.items()

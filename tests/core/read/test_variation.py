@@ -222,6 +222,7 @@ def test_a_workbook_of_two_tables_needs_the_name_of_one(tmp_path):
     assert counts_of(read(tmp_path, content, reading={"sheet": "Revised"})) == COUNTS
 
 
+@pytest.mark.slow
 def test_an_irregular_row_deep_in_a_large_file_loses_and_repeats_nothing(tmp_path):
     padding = "x" * 200
     lines = [f"01,{i:06},a,{i},{padding}\n" for i in range(1, 45_001)]

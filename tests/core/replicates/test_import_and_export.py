@@ -67,6 +67,7 @@ def test_exported_histograms_import_as_the_same_job(file, tmp_path, format):
     assert ask(KeptJob.open(tmp_path, release), query) == run(release, query, replicates=30)
 
 
+@pytest.mark.slow
 def test_a_census_release_imports_its_attributes_and_says_that_it_lacks_its_other_tables(file, tmp_path):
     small_state().table("140").iloc[:4].to_csv(tmp_path / "counts.csv", index=False)
     spec = ReleaseSpec.model_validate({"mechanism": PL94, "test_data": True})

@@ -16,6 +16,7 @@ from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, TabulatedImport
 from tests.core.read.files import WHOLE, counts_of, delimited, saved
 from tests.core.replicates.test_microdata import preset, release_of
+from tests.speed import first_quick
 
 SAMPLES = ("ppmf_perry_al", "ppmf2020_person_sample", "ppmf2020_unit_sample")
 
@@ -58,7 +59,7 @@ def perry():
     return Sample(SAMPLES[0])
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize("name", first_quick(SAMPLES))
 def test_a_real_file_that_was_cut_at_a_lines_end_is_refused(tmp_path, name):
     sample = Sample(name)
     files = {f"run{change}": sample.text(change) for change in (3, -4, 5)}
@@ -74,6 +75,7 @@ def test_files_that_were_all_cut_are_refused_whatever_mechanism_stands_in(tmp_pa
         imported(tmp_path, sample.release, {f"run{i}": sample.text(i, 0.9) for i in (1, 2, 3)})
 
 
+@pytest.mark.slow
 def test_among_many_files_a_small_cut_stands_out(tmp_path, perry):
     files = {f"run{change}": perry.text(change) for change in (*range(-5, 0), *range(1, 6))}
     assert imported(tmp_path, perry.release, files)["replicates"] == 10

@@ -17,6 +17,7 @@ from dpvar.spec.base import parse
 from dpvar.spec.kept import HistogramImport, QueriesRequest
 from dpvar.spec.release import ReleaseSpec
 from tests.core.read.files import WHOLE, counts_of, delimited, parquet, saved
+from tests.speed import first_quick
 
 BUREAU = ["TABBLKST", "TABBLKCOU", "TABTRACTCE", "TABBLK"]
 HERE, NEXT, AWAY = (
@@ -52,7 +53,7 @@ def first_replicate(job):
     return {tuple(row[name] for name in names): row["count"] for row in rows if row["replicate"] == 1}
 
 
-@pytest.mark.parametrize("layout", ["bureau", "gzip", "parquet", "one file", "own"])
+@pytest.mark.parametrize("layout", first_quick(["bureau", "gzip", "parquet", "one file", "own"]))
 def test_simulated_replicates_as_microdata_give_the_rows_that_their_histograms_give(tmp_path, layout):
     rng = np.random.default_rng(3)
     attributes = {"sex": ["male", "female"], "age": ["0-17", "18", "19+"]}
@@ -100,25 +101,39 @@ def preset(name, **fields):
 
 @pytest.mark.parametrize(
     ("kind", "mechanism", "attribute", "expected", "spec"),
-    [
-        (PERSONS, WHOLE, "race", {"white": 1, "black": 2, "two_or_more": 1, "remainder": 1}, {}),
-        (PERSONS, WHOLE, "race_ethnicity", {"hispanic": 1, "nh_white+black": 1, "remainder": 3}, {}),
-        (PERSONS, WHOLE, "voting_age", {"under_18": 1, "18_plus": 4}, {}),
-        (PERSONS, WHOLE, "hhgq", {"household": 2, "institutional": 1, "college": 1, "other": 1}, {}),
-        (PERSONS, WHOLE, "relship", {"20": 1, "21-36": 1, "37+": 3}, {}),
-        (PERSONS, WHOLE, "age", {"0-64": 1, "65+": 1}, {"where": {"race": ["black"]}}),
-        (PERSONS, preset("pl94", universe={"hhgq": ["group_quarters"]}), "hispanic", {"not_hispanic": 3}, {}),
-        (UNITS, preset("pl94-units"), "occupancy", {"occupied": 3, "vacant": 1}, {}),
-        (
-            UNITS,
-            preset("dhc-units", universe={"occupancy": ["occupied"]}),
-            "tenure",
-            {"mortgage": 1, "rented": 2},
-            {},
-        ),
-        (UNITS, preset("dhc-units", universe={"occupancy": ["vacant"]}), "vacancy", {"seasonal": 1}, {}),
-        (UNITS, WHOLE, "size", {"1": 1, "2+": 2}, {"columns": {"size": "HHSIZE"}, "where": {"TEN": ["1-4"]}}),
-    ],
+    first_quick(
+        [
+            (PERSONS, WHOLE, "race", {"white": 1, "black": 2, "two_or_more": 1, "remainder": 1}, {}),
+            (PERSONS, WHOLE, "race_ethnicity", {"hispanic": 1, "nh_white+black": 1, "remainder": 3}, {}),
+            (PERSONS, WHOLE, "voting_age", {"under_18": 1, "18_plus": 4}, {}),
+            (PERSONS, WHOLE, "hhgq", {"household": 2, "institutional": 1, "college": 1, "other": 1}, {}),
+            (PERSONS, WHOLE, "relship", {"20": 1, "21-36": 1, "37+": 3}, {}),
+            (PERSONS, WHOLE, "age", {"0-64": 1, "65+": 1}, {"where": {"race": ["black"]}}),
+            (
+                PERSONS,
+                preset("pl94", universe={"hhgq": ["group_quarters"]}),
+                "hispanic",
+                {"not_hispanic": 3},
+                {},
+            ),
+            (UNITS, preset("pl94-units"), "occupancy", {"occupied": 3, "vacant": 1}, {}),
+            (
+                UNITS,
+                preset("dhc-units", universe={"occupancy": ["occupied"]}),
+                "tenure",
+                {"mortgage": 1, "rented": 2},
+                {},
+            ),
+            (UNITS, preset("dhc-units", universe={"occupancy": ["vacant"]}), "vacancy", {"seasonal": 1}, {}),
+            (
+                UNITS,
+                WHOLE,
+                "size",
+                {"1": 1, "2+": 2},
+                {"columns": {"size": "HHSIZE"}, "where": {"TEN": ["1-4"]}},
+            ),
+        ]
+    ),
 )
 def test_the_bureaus_codes_fall_in_the_releases_categories(
     tmp_path, kind, mechanism, attribute, expected, spec
@@ -151,6 +166,7 @@ def test_rows_are_cut_to_any_kind_of_geography(tmp_path, levels, codes, count):
     assert first_replicate(imported(tmp_path, release, [text] * 2)) == {(codes[-1],): count}
 
 
+@pytest.mark.slow
 def test_batches_add_up(tmp_path):
     ages = np.random.default_rng(1).integers(100, size=300_000).tolist()
     expected = Counter(("1000", str(age)) for age in ages)

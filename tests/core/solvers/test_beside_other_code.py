@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 BESIDE_A_USERS_HIGHS = """
 import highspy, numpy as np
 from dpvar.solvers.highs import Programme
@@ -42,6 +44,7 @@ def test_highs_works_before_and_after_a_users_own_solve_on_two_threads():
     python(BESIDE_A_USERS_HIGHS)
 
 
+@pytest.mark.slow
 def test_processors_that_share_a_cache_folder_share_no_file(tmp_path):
     one, other = (
         python(ON_A_PROCESSOR, name, NUMBA_CACHE_DIR=str(tmp_path)) for name in ("skylake", "znver3")

@@ -9,6 +9,7 @@ from dpvar.kernels.rounding import controlled_rounding
 from dpvar.solvers.highs import Infeasible
 from dpvar.solvers.highs_round import round_table
 from tests.core.solvers.judge import assert_feasible, margin, rounding_objectives
+from tests.speed import first_quick
 
 
 def random_case(seed, size, children=None, shape=(3, 2, 4)):
@@ -35,7 +36,7 @@ def random_case(seed, size, children=None, shape=(3, 2, 4)):
     return case
 
 
-@pytest.mark.parametrize("size", [0.5, 10, 1e4, 1e8])
+@pytest.mark.parametrize("size", first_quick([0.5, 10, 1e4, 1e8]))
 def test_the_two_solvers_find_the_same_least_squares_answer(size):
     by_kernel = 0
     for seed in range(25):
@@ -48,7 +49,7 @@ def test_the_two_solvers_find_the_same_least_squares_answer(size):
     assert by_kernel >= 22
 
 
-@pytest.mark.parametrize("size", [0.5, 10, 1e4])
+@pytest.mark.parametrize("size", first_quick([0.5, 10, 1e4]))
 def test_the_flow_reaches_the_integer_programmes_optimum(size):
     for seed in range(30):
         case = random_case(seed, size)
@@ -98,6 +99,7 @@ def test_a_parent_with_five_thousand_children_stays_on_the_kernel():
     assert_feasible(case, answer["rounded"])
 
 
+@pytest.mark.slow
 def test_totals_that_compete_for_the_same_quarters_stay_on_the_kernel():
     """Each child may hold only some types, so several children's totals can be limited together."""
     competing = 0

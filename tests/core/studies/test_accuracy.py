@@ -115,6 +115,7 @@ def test_intervals_hold_on_real_blocks_by_true_and_by_published_count(table, rel
     assert_met(real_blocks.figures(real_blocks.outcomes(table(), releases, housing)), at_least=9)
 
 
+@pytest.mark.slow
 def test_kauais_published_blocks_get_intervals_that_a_reader_can_believe():
     counts, listed, attributes = real_blocks.hawaii("007")
     release = download(counts, listed, attributes, top_level="county")

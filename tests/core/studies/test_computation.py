@@ -23,6 +23,7 @@ def test_any_chunking_gives_the_same_report(mechanism):
     assert study(truth, queries, seed=2, **SMALL).budgets != whole.budgets
 
 
+@pytest.mark.slow
 def test_some_of_a_levels_geographies_can_be_studied():
     """`auto` then answers for their whole pool, and the other intervals do not."""
     truth = make_release(CLAMPED, np.random.default_rng(0).poisson(9, (1200, 1)))
@@ -50,6 +51,7 @@ def test_chunks_cover_the_study_in_a_few_seconds_each(places):
     assert len(chunks) > 1
 
 
+@pytest.mark.slow
 def test_the_cost_bounds_the_disk_and_only_the_reports_are_left(tmp_path):
     truth = make_release(CLAMPED, np.full((20_000, 2), 9), [f"{i:05}" for i in range(20_000)])
     computation = planned(truth, {"level": "place", "by": ["a"]}, intervals=["census"], **SMALL)
@@ -62,6 +64,7 @@ def test_the_cost_bounds_the_disk_and_only_the_reports_are_left(tmp_path):
     assert computation.cost.rows == 40_000
 
 
+@pytest.mark.slow
 def test_progress_only_rises_and_a_pulse_can_stop_a_chunk_or_the_reduction(tmp_path):
     computation, seen = planned(tracts(topdown())[0], {"level": "tract"}, **SMALL), []
     computation.run_chunk(range(5, 30), tmp_path / "chunk", seen.append)

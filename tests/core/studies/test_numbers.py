@@ -87,6 +87,7 @@ def test_under_gaussian_noise_the_ratios_follow_fishers_distribution(gaussian):
     assert one(gaussian.ratios, estimator="remeasurement").median == pytest.approx(1, abs=0.08)
 
 
+@pytest.mark.slow
 def test_the_true_error_of_a_clamped_count_is_the_talks():
     mechanism = {
         "type": "independent",
@@ -159,6 +160,7 @@ def test_the_first_releases_errors_are_those_of_jobs_with_all_and_a_quarter_of_t
             assert found.rms_log_error == pytest.approx(np.sqrt(np.mean(np.log(ratios) ** 2)))
 
 
+@pytest.mark.slow
 def test_certain_rows_are_counted_apart():
     mechanism = topdown(invariants=[{"level": "county", "by": []}], structural_zeros=[{"a": ["a2"]}])
     counts = tracts(topdown())[1] * np.array([1, 1, 0])[:, None]
@@ -174,6 +176,7 @@ def test_certain_rows_are_counted_apart():
         }
 
 
+@pytest.mark.slow
 def test_a_row_without_an_interval_is_a_miss():
     truth = make_release(GAUSSIAN, np.full((3, 2), 50))
     fields = SMALL | {"releases": 30, "remeasurement_share": 1e-4, "intervals": ["census"]}
@@ -219,6 +222,7 @@ def test_under_a_threshold_withheld_rows_are_covered_and_have_no_ratio():
     assert one(budget.coverage, count_class="0", interval="auto").coverage == 1
 
 
+@pytest.mark.slow
 def test_under_a_threshold_the_true_error_is_that_of_the_published_total():
     places, count, threshold, runs = 40, 12, 15, 200
     mechanism = {"type": "independent", **BUDGETED, "threshold": threshold}

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import numpy as np
+import pytest
 
 from checks.jobs import CLAMPED, topdown
 from checks.releases import make_release
@@ -50,6 +51,7 @@ def test_the_page_stands_alone_and_shows_users_text_as_text():
         )
 
 
+@pytest.mark.slow
 def test_a_release_as_its_own_truth_is_labelled_even_where_no_row_varies():
     truth = make_release(topdown(["a"], invariants=[{"level": "place", "by": []}]), np.full((3, 2), 5))
     report = study(truth, {"level": "place"}, truth="release", **SMALL)
