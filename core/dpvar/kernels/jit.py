@@ -15,6 +15,8 @@ from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler
 from numba.misc.appdirs import AppDirs
 
+from dpvar.kernels.references import by_reference
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _njit: Any = numba.njit
@@ -93,7 +95,9 @@ def _inner(function: F, **options: bool) -> F:
     kernel = _njit(no_cpython_wrapper=True, pipeline_class=_StepCompiler, **options, **_OPTIONS)(function)
     # numba would compile another copy for each constant that an argument starts as.
     template, plain = kernel.get_call_template, cast(Any, numba.types).unliteral
-    kernel.get_call_template = lambda args, kws: template(tuple(map(plain, args)), kws)
+    kernel.get_call_template = lambda args, kws: template(
+        tuple(by_reference(plain(one)) for one in args), kws
+    )
     return cast(F, kernel)
 
 

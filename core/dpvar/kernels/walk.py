@@ -1,16 +1,32 @@
 """Steps A to C for many parents in a row, without returning to Python."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numba import boolean, int64, uint64
+from numba.types import UniTuple
 
 from dpvar.arrays import Floats, Ints, Keys
 from dpvar.kernels.draws import branch
 from dpvar.kernels.jit import as_step, compiled
-from dpvar.kernels.least_squares import least_squares
-from dpvar.kernels.pose import Level, pose
+from dpvar.kernels.parts import (
+    HISTOGRAMS,
+    INTS,
+    LAYOUT,
+    LEAST_SQUARES,
+    LEVEL,
+    POSE,
+    ROUNDING,
+    Part,
+    call_least_squares,
+    call_pose,
+    call_rounding,
+    record,
+    share_compiling,
+)
+from dpvar.kernels.pose import Level
 from dpvar.kernels.problem import Layout
-from dpvar.kernels.rounding import controlled_rounding
 
 NEGLIGIBLE = 1e-9
 """A fractional count this small is a solver's residue, and gets no variable in the level below."""
@@ -57,12 +73,12 @@ def append(out: Output, row: int, cells: Ints, table: Floats, children: int, spa
     return row + children
 
 
-_family_keys, _pose, _append = as_step(family_keys), as_step(pose), as_step(append)
-_least_squares, _controlled_rounding = as_step(least_squares), as_step(controlled_rounding)
+_family_keys, _append = as_step(family_keys), as_step(append)
 
 
 @compiled
 def walk(
+    addresses: tuple[int, int, int],
     layout: Layout,
     level: Level,
     key: np.uint64,
@@ -88,13 +104,14 @@ def walk(
                 table[i, 0] = parent[i]
         elif use_kernel:
             noise_key, tie_key = _family_keys(key, families.replicate[family], level.node_keys, first)
-            problem = _pose(
-                layout, level, noise_key, first, children, families.are_roots, cells, parent, slots
+            problem = call_pose(
+                addresses[0],
+                (layout, level, noise_key, first, children, families.are_roots, cells, parent, slots),
             )
-            table, sweeps = _least_squares(layout, problem)
+            table, sweeps = call_least_squares(addresses[1], (layout, problem))
             done = sweeps >= 0
             if done and layout.integer:
-                table, done = _controlled_rounding(layout, problem, table, tie_key)
+                table, done = call_rounding(addresses[2], (layout, problem, table, tie_key))
             if not done:
                 break
             solved += 1
@@ -103,3 +120,13 @@ def walk(
         row = _append(out, row, cells, table, children, layout.nonnegative)
         family += 1
     return family, row, solved
+
+
+@cache
+def step_addresses() -> tuple[int, int, int]:
+    """The first argument of `walk`. Everything is compiled when this returns."""
+    families = record(Families, boolean, INTS, INTS, INTS, *HISTOGRAMS)
+    counts, output = UniTuple(int64, 3), record(Output, *HISTOGRAMS)
+    whole = Part(walk, counts, (counts, LAYOUT, LEVEL, uint64, families, boolean, int64, output, int64, INTS))
+    share_compiling([LEAST_SQUARES, ROUNDING, POSE, whole])
+    return POSE.load(), LEAST_SQUARES.load(), ROUNDING.load()

@@ -5,7 +5,7 @@ import numpy as np
 from dpvar.arrays import Floats, Ints
 from dpvar.errors import MechanismError
 from dpvar.kernels.pose import pose
-from dpvar.kernels.walk import Families, Output, append, family_keys, walk
+from dpvar.kernels.walk import Families, Output, append, family_keys, step_addresses, walk
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.release.histograms import Histograms
@@ -30,7 +30,7 @@ class Splitter:
         compiled, family, row = self.use_kernel and layout.kernel_fits, 0, 0
         while True:
             family, row, solved = walk(
-                layout, level, self.key, families, compiled, family, out, row, self.slots
+                step_addresses(), layout, level, self.key, families, compiled, family, out, row, self.slots
             )
             self.tally.kernel += solved
             if family == len(families.children):
