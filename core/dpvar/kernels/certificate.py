@@ -20,24 +20,24 @@ from dpvar.kernels.problem import NodeProblem
 
 
 @loop
-def add_up(cells: CellTables, rows: RowTables, problem: NodeProblem, first_term: int, terms: int) -> None:
-    """Recomputes `rows.sums` for a range of terms. Most of x is zero, and is passed over."""
+def add_up(cells: CellTables, rows: RowTables, problem: NodeProblem, measurements_too: bool) -> None:
+    """Recomputes the constraints' `rows.sums`. Most of x is zero, and is passed over."""
     zero, measured, filled = splat(0.0), len(problem.noisy), cells.changed
-    for row in range(problem.row_starts[first_term], problem.row_starts[terms]):
-        if rows.sizes[row] > 1 or row >= measured:
-            for j in range(0, cells.x.shape[1], WIDTH):
-                store(rows.sums, row, j, zero)
+    for row in range(0 if measurements_too else measured, len(rows.sums)):
+        for j in range(0, cells.x.shape[1] * ((rows.sizes[row] > 1) | (row >= measured)), WIDTH):
+            store(rows.sums, row, j, zero)
     for i in range(len(cells.x)):
         count = 0
         for j in range(0, cells.x.shape[1], WIDTH):
             filled[np.uint64(count)] = j
             count += count_above(load(cells.x, i, j) * load(cells.x, i, j), zero) > 0
-        for term in range(first_term, terms):
-            row = problem.rows[term, i]
-            if rows.sizes[row] > 1 or row >= measured:
-                for g in range(count):
-                    j = filled[g]
-                    store(rows.sums, row, j, load(rows.sums, row, j) + load(cells.x, i, j))
+        for g in range(count):
+            j = filled[g]
+            x = load(cells.x, i, j)
+            for link in range(cells.shared[i] * measurements_too):
+                store(rows.sums, cells.links[i, link], j, load(rows.sums, cells.links[i, link], j) + x)
+            for term in range(len(problem.weight), cells.links.shape[1]):
+                store(rows.sums, problem.rows[term, i], j, load(rows.sums, problem.rows[term, i], j) + x)
 
 
 @loop
@@ -60,16 +60,24 @@ def certify(
     cells: CellTables, rows: RowTables, problem: NodeProblem, floor: float, lower: Floats, upper: Floats
 ) -> tuple[float, float]:
     """The bound from the duality gap, and the residual. `rows.sums` must be current."""
-    gap, moves, curvature = 0.0, 0.0, np.inf
+    moves, curvature, zero, one, least = 0.0, np.inf, splat(0.0), splat(1.0), splat(floor)
+    doubled = zero
     for row in range(len(problem.noisy)):
-        if rows.penalty[row] > 0:
-            for j in range(problem.children):
-                rows.multiplier[row, j] = rows.pull[row, j]
-                off = rows.sums[row, j] - rows.target[row, j] - rows.pull[row, j] * rows.variance[row, j]
-                gap += off * off / (2 * rows.variance[row, j])
-    for row in range(len(problem.noisy), len(rows.penalty)):
+        term = rows.terms[row]
+        if rows.stiffness[row] == row:
+            for j in range(0, cells.x.shape[1], WIDTH):
+                pull = load(rows.pull, row, j)
+                off = (
+                    load(rows.sums, row, j) - load(rows.target, row, j) - pull * load(rows.variance, term, j)
+                )
+                store(rows.multiplier, row, j, pull)
+                doubled = doubled + off * off * load(problem.weight, term, j)
+        elif rows.stiffness[row] >= 0:
+            for j in range(0, cells.x.shape[1], WIDTH):
+                off = load(rows.sums, row, j) - load(problem.noisy, row, j)
+                store(rows.multiplier, row, j, off * load(problem.weight, term, j))
+    for row in range(len(problem.noisy), len(rows.pull)):
         moves += residual(rows, problem, row, lower, upper)
-    zero, one, least, doubled = splat(0.0), splat(1.0), splat(floor), splat(0.0)
     for i in range(len(cells.x)):
         # The parent's multiplier is the one that best balances the positive children's gradients.
         weighted, steps, added = zero, zero, zero
@@ -92,4 +100,4 @@ def certify(
             doubled = doubled + if_above(free, zero, move * (descent + descent - d * move), zero)
     for j in range(problem.children):
         curvature = min(curvature, problem.weight[-1, j])
-    return math.sqrt((2 * gap + abs(total(doubled))) / curvature), moves
+    return math.sqrt(abs(total(doubled)) / curvature), moves

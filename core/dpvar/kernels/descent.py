@@ -2,7 +2,7 @@
 
 Cell i of child j has its own quadratic, d x^2 / 2 - c x, which holds the detailed measurement and every
 margin row with no other cell. Each other row r pulls on its cells with a gradient `pull[r, j]`, which
-changes by `penalty[r]` for each person added to the row. With the other cells fixed, the best split of
+changes by `penalty[r, j]` for each person added to the row. With the other cells fixed, the best split of
 cell i is then
 
     x_j = step_j * max(0, q_j - threshold),   q_j = c_j + inertia * x_j - (sum of its rows' pulls),
@@ -10,11 +10,12 @@ cell i is then
 where inertia is the sum of its rows' penalties, step = 1 / (d + inertia), and the threshold makes the
 children add up to the parent.
 
-If a row's penalty is its weight w, its pull is the true gradient w (sum - noisy). A heavy row would then
-freeze its cells, and a constraint has no finite weight, so these get a small penalty and a multiplier that
-is updated after each sweep: the augmented Lagrangian method, one sweep to an update.
+A *light* row's penalty is its weight w, and its pull the true gradient w (sum - noisy). That would freeze the
+cells of a *heavy* row, and a constraint has no finite weight, so these get a small penalty and a multiplier
+that is updated after each sweep: the augmented Lagrangian method, one sweep to an update.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from dpvar.kernels.draws import below, branch
 from dpvar.kernels.jit import loop
 from dpvar.kernels.lanes import WIDTH, count_above, if_above, load, splat, store, total
 from dpvar.kernels.limits import shift_to_sum
+from dpvar.kernels.problem import NodeProblem
 
 
 class CellTables(NamedTuple):
@@ -35,18 +37,21 @@ class CellTables(NamedTuple):
     step: Floats
     inertia: Floats
     threshold: Floats
+    """By cell."""
     links: Indices
     """The rows that pull on each cell, of shape (cells, terms); `link_count` says how many."""
     link_count: Ints
+    shared: Ints
+    """How many of those, which come first, are measurements' rows."""
     groups: Indices
     """The first column of each group of lanes that partial sweeps visit; `group_count` says how many."""
     group_count: Ints
     order: Ints
     """The cells, those that partial sweeps visit first."""
     q: Floats
-    """Scratch space, of shape (2 or more, columns)."""
+    """Scratch space, of shape (3, columns)."""
     changed: Ints
-    """Scratch space, with an entry for each group."""
+    """Scratch space, with an entry for each group or term."""
 
 
 class RowTables(NamedTuple):
@@ -56,64 +61,55 @@ class RowTables(NamedTuple):
     """
 
     pull: Floats
-    base: Floats
-    """`pull - penalty * sum`: the part of the pull that a sweep does not change."""
     penalty: Floats
-    """0 for a row that pulls on no cell."""
+    """It has a row more for each measurement, with its weights, which its light rows share."""
+    stiffness: Ints
+    """Each row's row of `penalty`, or -1 if it pulls on no cell."""
+    base: Floats
+    """Of a heavy row or a constraint, `pull - penalty * sum`: the part that a sweep does not change."""
     sums: Floats
     """Each row's sum of x, as of the last call of `add_up`."""
     parent_sums: Floats
     sizes: Ints
     """How many cells each row has."""
+    terms: Ints
     target: Floats
-    """A measurement's noisy answer, or the nearest sum that a constraint allows."""
-    variance: Floats
-    """A measurement's, by child."""
+    """A heavy row's noisy answer, or the nearest sum that a constraint allows."""
     multiplier: Floats
     """A constraint's multiplier, or a measurement's gradient as `certify` chose it."""
+    variance: Floats
+    """Of shape (measurements, columns)."""
 
 
 @loop
 def sweep(
     cells: CellTables,
     rows: RowTables,
-    parent: Floats,
-    is_root: bool,
+    problem: NodeProblem,
     floor: float,
     visits: int,
     full: bool,
-    seed: int,
-) -> float:
-    """Splits the first `visits` cells of `order` anew, in random order. Returns the sum of squared moves.
+    reach: float,
+) -> tuple[float, int]:
+    """Splits the first `visits` cells of `order` anew. Returns the sum of squared moves, and the next visits.
 
-    A full sweep visits every group of lanes, and any other only the cells' listed groups.
+    A full sweep visits every group of lanes, and any other only the cells' listed groups. With a finite
+    `reach`, only those stay listed that have a child who is positive or within `reach` of it. A cell with one
+    such child has nothing to trade, and waits for the next full sweep.
     """
-    x, c, step, q, pull, links, groups = (
-        cells.x,
-        cells.c,
-        cells.step,
-        cells.q,
-        rows.pull,
-        cells.links,
-        cells.groups,
-    )
-    zero, least, moved = splat(0.0), splat(floor), splat(0.0)
-    order, key = cells.order, branch(np.uint64(0), seed)
-    for visit in range(visits - 1):
-        other = visit + below(branch(key, visit), visits - visit)
-        order[visit], order[other] = order[other], order[visit]
+    x, step, q, pull, links, groups = cells.x, cells.step, cells.q, rows.pull, cells.links, cells.groups
+    zero, least, moved, kept, is_root = splat(0.0), splat(floor), splat(0.0), 0, problem.is_root
     for visit in range(visits):
-        i = np.uint64(order[visit])
+        i = np.uint64(cells.order[visit])
         if full:
             cells.group_count[i] = groups.shape[1]
             for g in range(groups.shape[1]):
                 groups[i, g] = g * WIDTH
-        count, link_count = cells.group_count[i], cells.link_count[i]
-        inertia, threshold = splat(cells.inertia[i]), cells.threshold[i]
+        count, link_count, threshold = cells.group_count[i], cells.link_count[i], cells.threshold[i]
         weighted, steps, level = zero, zero, splat(threshold)
         for g in range(count):
             j = groups[i, g]
-            value = load(c, i, j) + inertia * load(x, i, j)
+            value = load(cells.c, i, j) + load(cells.inertia, i, j) * load(x, i, j)
             for link in range(link_count):
                 value = value - load(pull, links[i, link], j)
             store(q, 0, j, value)
@@ -128,7 +124,7 @@ def sweep(
         # Newton's method on a convex, piecewise linear sum: done when the positive set stops changing.
         changed = 0
         for _ in range(count * WIDTH + 2):
-            threshold = 0.0 if is_root else (total(weighted) - parent[i]) / slope
+            threshold = 0.0 if is_root else (total(weighted) - problem.parent[i]) / slope
             weighted, steps, level, changed = zero, zero, splat(threshold), 0
             for g in range(count):
                 j = groups[i, g]
@@ -150,73 +146,72 @@ def sweep(
             moved = moved + change * change
             for link in range(link_count):
                 row = links[i, link]
-                store(pull, row, j, load(pull, row, j) + splat(rows.penalty[row]) * change)
-        cells.threshold[i] = threshold
-    return float(total(moved))
+                store(pull, row, j, load(pull, row, j) + load(rows.penalty, rows.stiffness[row], j) * change)
+        cells.threshold[i], movable = threshold, WIDTH
+        if reach < np.inf:
+            listed, movable, near = np.uint64(0), 0, splat(floor - reach)
+            for g in range(count):
+                j = groups[i, g]
+                free = load(step, i, j)
+                own = count_above(if_above(free, zero, free * (load(q, 0, j) - level), near), near)
+                groups[i, listed] = j
+                listed, movable = listed + np.uint64(own > 0), movable + own
+            cells.group_count[i] = listed
+        if movable > (0 if is_root else 1):
+            cells.order[visit], cells.order[kept], kept = cells.order[kept], cells.order[visit], kept + 1
+    return float(total(moved)), kept
 
 
 @loop
-def choose_working_set(cells: CellTables, rows: RowTables, is_root: bool, floor: float, reach: float) -> int:
-    """Lists the groups with a child that is positive or within `reach` of it. Returns the cells to visit.
-
-    A cell with only one such child has nothing to trade, and waits for the next full sweep.
-    """
-    visits, zero, least = 0, splat(0.0), splat(floor - reach)
-    for place in range(len(cells.order)):
-        i = cells.order[place]
-        inertia, level, kept, movable = splat(cells.inertia[i]), splat(cells.threshold[i]), 0, 0
-        for j in range(0, cells.x.shape[1], WIDTH):
-            x, step = load(cells.x, i, j), load(cells.step, i, j)
-            value = load(cells.c, i, j) + inertia * x - level
-            for link in range(cells.link_count[i]):
-                value = value - load(rows.pull, cells.links[i, link], j)
-            near = count_above(if_above(step, zero, if_above(x, zero, x, step * value), least), least)
-            cells.groups[i, kept] = j
-            kept += near > 0
-            movable += near
-        cells.group_count[i] = kept
-        if movable > (0 if is_root else 1):
-            cells.order[place], cells.order[visits] = cells.order[visits], i
-            visits += 1
-    return visits
+def shuffle(order: Ints, seed: int) -> None:
+    key = branch(np.uint64(0), seed)
+    for visit in range(len(order) - 1):
+        other = np.uint64(visit + below(branch(key, visit), len(order) - visit))
+        order[visit], order[other] = order[other], order[visit]
 
 
 @loop
 def update_heavy_rows(rows: RowTables, heavy: Ints) -> float:
-    """Takes each pull as the multiplier, whose best sum is target + pull / w. Returns the rows' gap."""
+    """Moves each pull towards the true gradient, w (sum - target). Returns the rows' gap."""
     gap = splat(0.0)
     for row in heavy:
-        penalty = splat(rows.penalty[row])
         for j in range(0, rows.pull.shape[1], WIDTH):
-            pull = load(rows.pull, row, j)
-            base = pull - penalty * (load(rows.target, row, j) + pull * load(rows.variance, row, j))
-            change = base - load(rows.base, row, j)
-            store(rows.base, row, j, base)
-            store(rows.pull, row, j, pull + change)
-            gap = gap + change * change / (penalty * penalty)
+            pull, base, penalty = load(rows.pull, row, j), load(rows.base, row, j), load(rows.penalty, row, j)
+            best = load(rows.target, row, j) + pull * load(rows.variance, rows.terms[row], j)
+            off = (pull - base) / penalty - best
+            store(rows.base, row, j, base + penalty * off)
+            store(rows.pull, row, j, pull + penalty * off)
+            gap = gap + off * off
     return float(total(gap))
 
 
 @loop
-def update_constraint(
-    rows: RowTables, row: int, children: int, lower: Floats, upper: Floats, is_root: bool, ones: Floats
-) -> float:
-    """One ADMM step of a constraint's row. Returns the sum of its residuals.
+def update_constraints(
+    rows: RowTables, problem: NodeProblem, lower: Floats, upper: Floats, give: Floats
+) -> tuple[float, float]:
+    """One ADMM step of each row that pulls. Returns the residuals' sum and length. `give` is scratch space.
 
     The allowed sums are also made to add up to the parent's. That is implied, but without it the siblings'
     multipliers would have to drift together at the pace of a residual.
     """
-    penalty, pull, base = rows.penalty[row], rows.pull[row], rows.base[row]
-    target, multiplier = rows.target[row], rows.multiplier[row]
-    for j in range(children):
-        target[j] = (pull[j] - base[j] + multiplier[j]) / penalty
-    shift = 0.0 if is_root else shift_to_sum(target[:children], ones, lower, upper, rows.parent_sums[row])
-    residuals = 0.0
-    for j in range(children):
-        pulled, wanted = pull[j] - base[j], target[j] - shift
-        target[j] = min(max(wanted, lower[j]), upper[j])
-        multiplier[j] = penalty * (wanted - target[j])
-        base[j] = multiplier[j] - penalty * target[j]
-        pull[j] = base[j] + pulled
-        residuals += abs(pulled / penalty - target[j])
-    return residuals
+    k, residuals, squares = problem.children, 0.0, 0.0
+    for r in range(len(lower)):
+        row = r + len(problem.noisy)
+        if rows.stiffness[row] < 0:
+            continue
+        penalty, pull, base = rows.penalty[row], rows.pull[row], rows.base[row]
+        target, multiplier, shift = rows.target[row], rows.multiplier[row], 0.0
+        for j in range(k):
+            give[j] = 1 / penalty[j]
+            target[j] = (pull[j] - base[j] + multiplier[j]) * give[j]
+        if not problem.is_root:
+            shift = shift_to_sum(target[:k], give, lower[r], upper[r], rows.parent_sums[row])
+        for j in range(k):
+            pulled, wanted = pull[j] - base[j], target[j] - shift * give[j]
+            target[j] = min(max(wanted, lower[r, j]), upper[r, j])
+            multiplier[j] = penalty[j] * (wanted - target[j])
+            base[j] = multiplier[j] - penalty[j] * target[j]
+            pull[j] = base[j] + pulled
+            residual = pulled * give[j] - target[j]
+            residuals, squares = residuals + abs(residual), squares + residual * residual
+    return residuals, math.sqrt(squares)

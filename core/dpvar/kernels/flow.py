@@ -16,6 +16,7 @@ from dpvar.kernels.jit import loop, step
 from dpvar.kernels.lanes import pick
 
 _FAR = 1 << 61
+_ONE = np.uint64(1)
 
 
 class Network(NamedTuple):
@@ -26,6 +27,7 @@ class Network(NamedTuple):
     target: Ints
     slope: Ints
     flow: Ints
+    """Its length is the number of arcs. The others may have room to spare."""
     excess: Ints
     """By node: its supply, to which `balance` adds what flows in less what flows out."""
 
@@ -55,17 +57,17 @@ def balance(network: Network, key: np.uint64) -> bool:
     """
     nodes, halves = len(network.excess), 2 * len(network.flow)
     by_node, by_half = np.empty((6, nodes + 1), np.uint32), np.empty((3, halves), np.uint32)
-    numbers, heap = np.empty((2, nodes), np.int64), np.empty((halves + 1, 2), np.int64)
-    cost = np.empty(halves, np.int64)
+    numbers, cost = np.empty((2, nodes), np.int64), np.empty(halves, np.int64)
     graph = _Residual(by_node[0], by_node[1], by_half[0], by_half[1], cost, by_half[2], numbers[0])
-    return _balance(network, graph, key, by_node[2:], numbers[1], heap)
+    return _balance(network, graph, key, by_node[2:], numbers[1])
 
 
 @loop
-def _balance(
-    network: Network, graph: _Residual, key: np.uint64, lists: Indices, marks: Ints, heap: Ints
-) -> bool:
+def _balance(network: Network, graph: _Residual, key: np.uint64, lists: Indices, marks: Ints) -> bool:
     sources, cursor, stack, taken = lists[0], lists[1], lists[2], lists[3]
+    for arc in range(len(network.flow)):
+        if network.least[arc] > network.most[arc]:
+            return False
     _index(network, graph, branch(key, 0))
     count, source_key = 0, branch(key, 1)
     for node in range(len(marks)):
@@ -88,7 +90,7 @@ def _balance(
             short += network.excess[node] < 0
         if short == 0:
             return True
-        if not _reprice(network, graph, sources[:count], short, marks, stack, heap):
+        if not _reprice(network, graph, sources[:count], short, marks, stack, taken):
             return False
 
 
@@ -194,8 +196,8 @@ def _push(
             while excess[node] >= 0:
                 slot, stop, here = np.uint64(cursor[node]), np.uint64(graph.stops[node]), potential[node]
                 while slot < stop and graph.cost[slot] + here != unseen[graph.neighbour[slot]]:
-                    slot += np.uint64(1)
-                cursor[node] = slot + np.uint64(1)
+                    slot += _ONE
+                cursor[node] = slot + _ONE
                 if slot < stop:
                     path[depth], taken[depth], node = node, graph.half[slot], graph.neighbour[slot]
                     depth, unseen[node] = depth + 1, _FAR
@@ -222,65 +224,40 @@ def _reprice(
     short: int,
     distance: Ints,
     level: Indices,
-    heap: Ints,
+    later: Indices,
 ) -> bool:
     """Raises the potentials by the distance from the sources, until the `short` nodes are all reached.
 
-    Most reduced costs are zero, so nodes at the current distance wait on a plain stack, `level`.
+    The distances take few values, so there is no heap. Nodes at the current one wait on a stack, `level`, and
+    those further off in a list, `later`.
     """
-    potential, waiting, size, reach = graph.potential, 0, 0, 0
+    potential, waiting, listed, reach = graph.potential, np.uint64(0), np.uint64(0), 0
     for node in range(len(distance)):
         distance[node] = _FAR
     for source in sources:
-        distance[source], level[waiting] = 0, source
-        waiting += 1
+        distance[source], level[waiting], waiting = 0, source, waiting + _ONE
     while short > 0:
-        if waiting > 0:
-            waiting -= 1
-            nearest = level[waiting]
-        elif size > 0:
-            reach, nearest = heap[0, 0], np.uint32(heap[0, 1])
-            size = _pop(heap, size)
-            if reach > distance[nearest]:
-                continue
-        else:
-            return False
+        if waiting == 0:
+            least, count, listed = _FAR, listed, np.uint64(0)
+            for place in range(count):
+                own = distance[later[place]]
+                later[listed], listed = later[place], listed + np.uint64(own > reach)
+                least = min(least, pick(own > reach, own, _FAR))
+            if least == _FAR:
+                return False
+            for place in range(listed):
+                level[waiting], waiting = later[place], waiting + np.uint64(distance[later[place]] == least)
+            reach = least
+        waiting -= _ONE
+        nearest = level[waiting]
         short -= network.excess[nearest] < 0
         here = reach + potential[nearest]
         for slot in range(np.uint64(graph.starts[nearest]), np.uint64(graph.stops[nearest])):
             other = graph.neighbour[slot]
-            through = here + graph.cost[slot] - potential[other]
-            if through < distance[other]:
-                distance[other] = through
-                if through == reach:
-                    level[waiting] = other
-                    waiting += 1
-                else:
-                    size = _insert(heap, size, through, other)
+            through, known = here + graph.cost[slot] - potential[other], distance[other]
+            distance[other] = pick(through < known, through, known)
+            level[waiting], waiting = other, waiting + np.uint64((through == reach) & (known > reach))
+            later[listed], listed = other, listed + np.uint64(known == _FAR)
     for node in range(len(distance)):
         potential[node] += min(distance[node], reach)
     return True
-
-
-@loop
-def _insert(heap: Ints, size: int, distance: int, node: int) -> int:
-    place = size
-    while place > 0 and heap[(place - 1) >> 1, 0] > distance:
-        above = (place - 1) >> 1
-        heap[place, 0], heap[place, 1], place = heap[above, 0], heap[above, 1], above
-    heap[place, 0], heap[place, 1] = distance, node
-    return size + 1
-
-
-@loop
-def _pop(heap: Ints, size: int) -> int:
-    size -= 1
-    distance, node, place = heap[size, 0], heap[size, 1], 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += child + 1 < size and heap[child + 1, 0] < heap[child, 0]
-        if heap[child, 0] >= distance:
-            break
-        heap[place, 0], heap[place, 1], place = heap[child, 0], heap[child, 1], child
-    heap[place, 0], heap[place, 1] = distance, node
-    return size

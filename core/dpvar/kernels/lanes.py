@@ -17,6 +17,7 @@ WIDTH = 4
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _numba: Any = extending
+_utilities: Any = cgutils
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _numba.intrinsic
 
 
@@ -101,6 +102,19 @@ def total(typing: Any, lanes: Any) -> Any:
         return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
 
     return types.float64(_LANES), emit
+
+
+@_intrinsic
+def root(typing: Any, lanes: Any) -> Any:
+    """The square root of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(
+            _utilities.get_or_insert_function(builder.module, kind, "llvm.sqrt.v4f64"), arguments
+        )
+
+    return _LANES(_LANES), emit
 
 
 @_intrinsic

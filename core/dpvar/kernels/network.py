@@ -5,19 +5,21 @@ each child, to a node for each of the parent's cells.
 
 Most rows of a sparse table need no node. A row that wants nothing and has no limit costs the same for each
 unit, so its cells hang from the row above and bear that cost. A row that may take nothing has no arcs,
-and nor has a cell that has nothing to share out.
+and nor has a cell that has nothing to share out. A row with the same cells as the one above shares its arc,
+and a row of one cell shares that cell's.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats, Indices, Ints
+from dpvar.arrays import Bools, Floats, Ints
 from dpvar.kernels.flow import Network
 from dpvar.kernels.jit import loop, step
 from dpvar.kernels.problem import GRID, Layout, NodeProblem
 
 _CLOSED = -1
+_MOST = 2**31 - 1
 
 
 class _Rows(NamedTuple):
@@ -25,11 +27,14 @@ class _Rows(NamedTuple):
 
     above: Ints
     """By row: the coarser row that holds it, or -1."""
+    sizes: Ints
+    """By row: how many cells it has."""
     whole: Floats
     wanted: Floats
     """What the row's cells would be rounded up by, if nothing else mattered."""
     is_keen: Bools
     """Whether a cell or a row within it would be rounded up."""
+    has_arc: Bools
     node: Ints
     """The node that the row's units come from, or `_CLOSED`."""
     toll: Ints
@@ -39,44 +44,34 @@ class _Rows(NamedTuple):
 @step
 def rounding_network(
     layout: Layout, problem: NodeProblem, x: Floats, floors: Floats, ups: Ints, up: Ints, cost: Ints
-) -> tuple[Network, Ints]:
-    """The network, and each variable's arc or -1. Node 0 is the source, and node 1 + i the parent's cell i.
+) -> Network:
+    """Node 0 is the source, and node 1 + i the parent's cell i.
 
-    `up` is each variable's own best choice, and `cost` what the 2019 rounder charges for the other.
+    `up` is each variable's own best choice. `cost` is what the 2019 rounder charges for the other, and is
+    replaced by the variable's arc, or -1.
     """
-    n, k, measured = len(x), problem.children, len(problem.noisy)
-    height, by_margins = problem.row_starts[-1] - measured, len(layout.rounding_costs) > 0
-    rows = _Rows(
-        np.empty(height, np.int64),
-        np.zeros((height, k)),
-        np.zeros((height, k)),
-        np.zeros((height, k), np.bool_),
-        np.empty((height, k), np.int64),
-        np.empty((height, k), np.int64),
+    n, k = len(x), problem.children
+    height = problem.row_starts[-1] - len(problem.noisy)
+    lists, sums = (
+        np.zeros((2, max(height, layout.rounding_costs.shape[1])), np.int64),
+        np.zeros((2, height, k)),
     )
-    room, arcs = (n + height) * k, np.empty((n, k), np.int64)
-    ends, numbers = np.empty((2, room), np.uint32), np.empty((5, room), np.int64)
-    excess, slopes = (
-        np.zeros(1 + n + height * k, np.int64),
-        np.zeros(layout.rounding_costs.shape[1], np.int64),
-    )
+    marks, numbers = np.zeros((2, height, k), np.bool_), np.empty((2, height, k), np.int64)
+    rows = _Rows(lists[0], lists[1], sums[0], sums[1], marks[0], marks[1], numbers[0], numbers[1])
+    room, slopes = (n + height) * k + 1, np.zeros(layout.rounding_costs.shape[1], np.int64)
+    ends, units = np.empty((2, room), np.uint32), np.empty((4, room), np.int32)
+    prices, excess = np.empty(room, np.int64), np.zeros(1 + n + height * k, np.int64)
+    arcs = Network(ends[0], ends[1], units[0], units[1], units[2], prices, units[3], excess)
     _weigh_passes(layout.rounding_costs, n, slopes)
     _add_up(layout, problem, x, floors, up, rows)
-    count = row_arcs = _link_rows(layout, problem, rows, slopes, ends, numbers)
-    for i in range(n):
-        r = problem.rows[layout.chain[-1], i] - measured
-        excess[0] += ups[i]
-        excess[1 + i] = -ups[i]
+    for i in range(n * (len(layout.rounding_costs) > 0)):
         for j in range(k):
-            arcs[i, j] = -1
-            if rows.node[r, j] != _CLOSED and (ups[i] > 0 or problem.is_root):
-                slope = rows.toll[r, j] + (slopes[-1] if by_margins else cost[i, j])
-                head = 0 if problem.is_root else 1 + i
-                _set(ends, numbers, count, rows.node[r, j], head, 0, 1, up[i, j], slope)
-                arcs[i, j], count = count, count + 1
-    least, most, target = numbers[0][:count], numbers[1][:count], numbers[2][:count]
-    prices, flow, nodes = numbers[3][:count], numbers[4][:count], 1 + n + row_arcs
-    return Network(ends[0][:count], ends[1][:count], least, most, target, prices, flow, excess[:nodes]), arcs
+            cost[i, j] = slopes[-1]
+    row_arcs = _link_rows(layout, problem, rows, slopes, arcs)
+    count = _link_cells(layout, problem, rows, ups, up, cost, arcs, row_arcs)
+    return Network(
+        ends[0], ends[1], units[0], units[1], units[2], prices, units[3][:count], excess[: 1 + n + row_arcs]
+    )
 
 
 @loop
@@ -97,62 +92,89 @@ def _add_up(layout: Layout, problem: NodeProblem, x: Floats, floors: Floats, up:
         above = -1
         for term in layout.chain:
             r = problem.rows[term, i] - measured
+            rows.sizes[r] += 1
             rows.above[r], above = above, r
+        own = np.uint64(above)
         for j in range(k):
-            rows.whole[above, j] += floors[i, j]
-            rows.wanted[above, j] += x[i, j] - floors[i, j] if by_margins else up[i, j]
-            rows.is_keen[above, j] |= up[i, j] > 0
+            rows.whole[own, j] += floors[i, j]
+            rows.wanted[own, j] += x[i, j] - floors[i, j] if by_margins else up[i, j]
+            rows.is_keen[own, j] |= up[i, j] > 0
     for place in range(len(layout.chain) - 1, 0, -1):
         term = layout.chain[place]
         for r in range(problem.row_starts[term] - measured, problem.row_starts[term + 1] - measured):
-            above = rows.above[r]
+            fine, coarse = np.uint64(r), np.uint64(rows.above[r])
             for j in range(k):
-                rows.whole[above, j] += rows.whole[r, j]
-                rows.wanted[above, j] += rows.wanted[r, j]
-                rows.is_keen[above, j] |= rows.is_keen[r, j] | (rows.wanted[r, j] > 0.5)
+                rows.whole[coarse, j] += rows.whole[fine, j]
+                rows.wanted[coarse, j] += rows.wanted[fine, j]
+                rows.is_keen[coarse, j] |= rows.is_keen[fine, j] | (rows.wanted[fine, j] > 0.5)
 
 
 @loop
-def _link_rows(
-    layout: Layout, problem: NodeProblem, rows: _Rows, slopes: Ints, ends: Indices, numbers: Ints
-) -> int:
+def _link_rows(layout: Layout, problem: NodeProblem, rows: _Rows, slopes: Ints, arcs: Network) -> int:
     """Gives a node and an arc to each row that needs them, and returns how many do."""
     n, measured, count = len(problem.parent), len(problem.noisy), 0
     for term in layout.chain:
         limited, slope = term < layout.measurements + layout.constraints, slopes[term]
-        for r in range(problem.row_starts[term] - measured, problem.row_starts[term + 1] - measured):
-            above = rows.above[r]
+        for row in range(problem.row_starts[term] - measured, problem.row_starts[term + 1] - measured):
+            r, above = np.uint64(row), np.uint64(max(rows.above[row], 0))
+            is_top, is_lone = rows.above[r] < 0, rows.sizes[r] == 1 and len(layout.rounding_costs) > 0
+            if is_lone and not (limited or is_top):
+                for j in range(problem.children):
+                    rows.node[r, j], rows.toll[r, j] = rows.node[above, j], rows.toll[above, j] + slope
+                continue
+            is_twin = not is_top and rows.sizes[r] == rows.sizes[above]
             for j in range(problem.children):
-                node, toll = (0, 0) if above < 0 else (rows.node[above, j], rows.toll[above, j])
-                least, most = 0, n
+                node, toll = (0, 0) if is_top else (rows.node[above, j], rows.toll[above, j])
+                least, most, has_arc = 0, n, False
                 if limited:
                     least = int(max(0.0, np.ceil(problem.lower[r, j]) - rows.whole[r, j]))
                     most = int(min(1.0 * n, np.floor(problem.upper[r, j]) - rows.whole[r, j]))
                 target = int(np.rint(np.rint(rows.wanted[r, j] * GRID) / GRID))
-                if least == 0 and (most == 0 or (node == _CLOSED and most > 0)):
+                if is_twin and rows.has_arc[above, j]:
+                    arc, has_arc = node - 1 - n, True
+                    least, most = max(least, arcs.least[arc]), min(most, arcs.most[arc])
+                    _set(arcs, arc, arcs.tail[arc], node, least, most, target, arcs.slope[arc] + slope)
+                elif least == 0 and (most == 0 or (node == _CLOSED and most > 0)):
                     node = _CLOSED
                 elif least == 0 and most == n and (slope == 0 or (target == 0 and not rows.is_keen[r, j])):
                     toll += slope
                 else:
                     most = min(most, 0) if node == _CLOSED else most
-                    _set(ends, numbers, count, max(node, 0), 1 + n + count, least, most, target, slope + toll)
-                    node, toll, count = 1 + n + count, 0, count + 1
-                rows.node[r, j], rows.toll[r, j] = node, toll
+                    _set(arcs, count, max(node, 0), 1 + n + count, least, most, target, slope + toll)
+                    node, toll, count, has_arc = 1 + n + count, 0, count + 1, True
+                rows.node[r, j], rows.toll[r, j], rows.has_arc[r, j] = node, toll, has_arc
+    return count
+
+
+@loop
+def _link_cells(
+    layout: Layout,
+    problem: NodeProblem,
+    rows: _Rows,
+    ups: Ints,
+    up: Ints,
+    cost: Ints,
+    arcs: Network,
+    count: int,
+) -> int:
+    """Adds the variables' arcs to the first `count`, and replaces each `cost` by its arc or -1."""
+    for i in range(len(ups)):
+        r = np.uint64(problem.rows[layout.chain[-1], i] - len(problem.noisy))
+        arcs.excess[0] += ups[i]
+        arcs.excess[1 + i] = -ups[i]
+        head, is_shared = 0 if problem.is_root else 1 + i, ups[i] > 0 or problem.is_root
+        for j in range(problem.children):
+            is_open = is_shared & (rows.node[r, j] != _CLOSED)
+            _set(arcs, count, rows.node[r, j], head, 0, 1, up[i, j], rows.toll[r, j] + cost[i, j])
+            cost[i, j], count = count if is_open else -1, count + is_open
     return count
 
 
 @loop
 def _set(
-    ends: Indices,
-    numbers: Ints,
-    arc: int,
-    tail: int,
-    head: int,
-    least: int,
-    most: int,
-    target: int,
-    slope: int,
+    arcs: Network, number: int, tail: int, head: int, least: int, most: int, target: int, slope: int
 ) -> None:
-    ends[0, arc], ends[1, arc] = tail, head
-    numbers[0, arc], numbers[1, arc], numbers[2, arc], numbers[3, arc] = least, most, target, slope
-    numbers[4, arc] = min(max(target, least), most)
+    arc = np.uint64(number)
+    arcs.tail[arc], arcs.head[arc], arcs.slope[arc] = tail, head, slope
+    arcs.least[arc], arcs.most[arc], arcs.target[arc] = min(least, _MOST), max(most, -1), target
+    arcs.flow[arc] = min(max(target, least), most)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats, Ints, Keys
+from dpvar.arrays import Bools, Floats, Indices, Ints, Keys
 from dpvar.kernels.draws import branch, draw, look_up, tail_offset
 from dpvar.kernels.jit import compiled, loop
-from dpvar.kernels.lanes import WIDTH
+from dpvar.kernels.lanes import WIDTH, pick
 from dpvar.kernels.problem import Layout, NodeProblem
 
 
@@ -69,7 +69,7 @@ def pose(
     terms, columns = len(level.margin), -(-children // WIDTH) * WIDTH
     rows = np.empty((terms, len(cells)), np.int64)
     row_starts = np.zeros(terms + 1, np.int64)
-    witness = np.empty(terms * len(cells), np.int64)
+    witness = np.empty(terms * len(cells) + 1, np.uint32)
     _number_rows(level, cells, slots, rows, row_starts, witness)
     measured = row_starts[layout.measurements]
     constrained = row_starts[layout.measurements + layout.constraints] - measured
@@ -102,21 +102,21 @@ def pose(
 
 
 @loop
-def _number_rows(level: Level, cells: Ints, slots: Ints, rows: Ints, row_starts: Ints, witness: Ints) -> None:
+def _number_rows(
+    level: Level, cells: Ints, slots: Ints, rows: Ints, row_starts: Ints, witness: Indices
+) -> None:
     """Numbers the rows that hold a variable, and notes one cell of each in `witness`."""
     count = 0
     for term in range(len(level.margin)):
         labels = level.labels[level.margin[term]]
         for i in range(len(cells)):
-            label = labels[cells[i]]
-            if slots[label] < 0:
-                slots[label] = count
-                witness[count] = cells[i]
-                count += 1
-            rows[term, i] = slots[label]
+            label = np.uint32(labels[np.uint32(cells[i])])
+            is_new, witness[np.uint64(count)] = slots[label] < 0, cells[i]
+            rows[term, i] = slots[label] = pick(is_new, count, slots[label])
+            count += is_new
         row_starts[term + 1] = count
         for row in range(row_starts[term], count):
-            slots[labels[witness[row]]] = -1
+            slots[np.uint32(labels[witness[np.uint64(row)]])] = -1
 
 
 @loop
@@ -126,7 +126,7 @@ def _add_exact_answers(
     problem: NodeProblem,
     term: int,
     first: int,
-    witness: Ints,
+    witness: Indices,
     slots: Ints,
     out: Floats,
     shift: int,
@@ -135,19 +135,25 @@ def _add_exact_answers(
     # An input cell counts towards its row even where this replicate's parent has lost that cell.
     labels = level.labels[level.margin[term]]
     for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
-        slots[labels[witness[row]]] = row - shift
+        slots[np.uint32(labels[witness[np.uint64(row)]])] = row - shift
     for j in range(problem.children):
-        for entry in range(starts[first + j], starts[first + j + 1]):
-            slot = slots[labels[cells[entry]]]
+        for entry in range(np.uint64(starts[first + j]), np.uint64(starts[first + j + 1])):
+            slot = slots[np.uint32(labels[np.uint32(cells[entry])])]
             if slot >= 0:
                 out[slot, j] += values[entry]
     for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
-        slots[labels[witness[row]]] = -1
+        slots[np.uint32(labels[witness[np.uint64(row)]])] = -1
 
 
 @loop
 def _add_noise(
-    level: Level, problem: NodeProblem, key: np.uint64, first: int, witness: Ints, whole: Ints, real: Floats
+    level: Level,
+    problem: NodeProblem,
+    key: np.uint64,
+    first: int,
+    witness: Indices,
+    whole: Ints,
+    real: Floats,
 ) -> None:
     """Measurements that share a term are replaced by their weighted mean, which has the same optimum.
 
@@ -161,7 +167,7 @@ def _add_noise(
         for m in range(count):
             weight[level.measurement_term[m], j] += level.weight[level.budget_class[first + j], m]
     for m in range(count):
-        term, known, offset = level.measurement_term[m], -1, 0.0
+        term, known, offset, tabled = level.measurement_term[m], -1, 0.0, True
         for j in range(problem.children):
             budget = level.budget_class[first + j]
             starts[j], lengths[j] = level.alias_spans[budget, m, 0], level.alias_spans[budget, m, 1]
@@ -170,9 +176,14 @@ def _add_noise(
             if lengths[j] == 0 and budget != known:
                 known, offset = budget, tail_offset(scales[j])
             offsets[j] = offset
+            tabled &= lengths[j] > 0
         for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
             label, answers = level.labels[level.margin[term], witness[row]], noisy[row]
-            for j in range(problem.children):
+            for j in range(problem.children * tabled):
+                answers[j] += parts[j] * look_up(
+                    level.aliases, starts[j], lengths[j], branch(np.uint64(streams[j]), label)
+                )
+            for j in range(problem.children * (not tabled)):
                 bits = branch(np.uint64(streams[j]), label)
                 if lengths[j]:
                     answers[j] += parts[j] * look_up(level.aliases, starts[j], lengths[j], bits)
@@ -182,7 +193,7 @@ def _add_noise(
 
 @loop
 def _set_limits(
-    level: Level, problem: NodeProblem, term: int, constraint: int, first: int, witness: Ints
+    level: Level, problem: NodeProblem, term: int, constraint: int, first: int, witness: Indices
 ) -> None:
     for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
         r = row - len(problem.noisy)

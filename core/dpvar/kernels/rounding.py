@@ -9,7 +9,7 @@ import numpy as np
 from dpvar.arrays import Floats, Ints
 from dpvar.kernels.draws import below, branch
 from dpvar.kernels.flow import balance
-from dpvar.kernels.jit import compiled, loop, step
+from dpvar.kernels.jit import compiled, loop
 from dpvar.kernels.network import rounding_network
 from dpvar.kernels.problem import GRID, Layout, NodeProblem
 
@@ -19,38 +19,22 @@ def controlled_rounding(
     layout: Layout, problem: NodeProblem, x: Floats, key: np.uint64
 ) -> tuple[Floats, bool]:
     """The rounded table, shaped like `x`, and whether there is one. `key` breaks ties."""
-    n, k = len(x), problem.children
-    table, fraction = np.zeros(x.shape), np.empty((n, k), np.int64)
-    ups, cost = np.empty(n, np.int64), np.empty((n, k), np.int64)
-    up = np.zeros((n, k), np.int64)
-    for i in range(n):
-        missing = problem.parent[i]
-        for j in range(k):
-            table[i, j] = np.floor(x[i, j] + 0.5 / GRID)
-            fraction[i, j] = int((x[i, j] - table[i, j]) * GRID + 0.5)
-            missing -= table[i, j]
-        ups[i] = 0 if problem.is_root else int(missing)
-        if not 0 <= ups[i] <= k:
-            return table, False
-    by_margins = len(layout.rounding_costs) > 0
+    n, k, by_margins = len(x), problem.children, len(layout.rounding_costs) > 0
+    table, numbers, ups = np.zeros(x.shape), np.empty((2, n, k), np.int64), np.empty(n, np.int64)
+    up, cost = numbers[0], numbers[1]
+    if not _round_down(problem, x, table, cost, up, ups):
+        return table, False
     if not by_margins:
-        _largest_remainders(fraction, ups, problem.is_root, branch(key, 0), np.empty(k, np.int64), up, cost)
-    if by_margins or not _within_limits(layout, problem, table, up):
+        _largest_remainders(cost, ups, problem.is_root, branch(key, 0), np.empty(k, np.int64), up)
+    if by_margins or not _within_limits(layout, problem, table, up, np.zeros(problem.lower.shape)):
         if len(layout.chain) == 0:
             return table, False
-        if by_margins:
-            for i in range(n):
-                for j in range(k):
-                    up[i, j] = fraction[i, j] > GRID // 2
-        network, arcs = rounding_network(layout, problem, x, table, ups, up, cost)
-        for arc in range(len(network.flow)):
-            if network.least[arc] > network.most[arc]:
-                return table, False
+        network = rounding_network(layout, problem, x, table, ups, up, cost)
         if not balance(network, branch(key, 1)):
             return table, False
         for i in range(n):
             for j in range(k):
-                up[i, j] = 0 if arcs[i, j] < 0 else network.flow[arcs[i, j]]
+                up[i, j] = network.flow[np.uint64(max(cost[i, j], 0))] * (cost[i, j] >= 0)
     for i in range(n):
         for j in range(k):
             table[i, j] += up[i, j]
@@ -58,13 +42,30 @@ def controlled_rounding(
 
 
 @loop
+def _round_down(problem: NodeProblem, x: Floats, table: Floats, fraction: Ints, up: Ints, ups: Ints) -> bool:
+    """`up` marks the fractions over a half. Says whether each cell can take the `ups` that it then lacks."""
+    for i in range(len(x)):
+        missing = problem.parent[i]
+        for j in range(problem.children):
+            table[i, j] = np.floor(x[i, j] + 0.5 / GRID)
+            fraction[i, j] = int((x[i, j] - table[i, j]) * GRID + 0.5)
+            up[i, j], missing = fraction[i, j] > GRID // 2, missing - table[i, j]
+        ups[i] = 0 if problem.is_root else int(missing)
+        if not 0 <= ups[i] <= problem.children:
+            return False
+    return True
+
+
+@loop
 def _largest_remainders(
-    fraction: Ints, ups: Ints, is_root: bool, key: np.uint64, ranks: Ints, up: Ints, cost: Ints
+    fraction: Ints, ups: Ints, is_root: bool, key: np.uint64, ranks: Ints, up: Ints
 ) -> None:
-    """The 2019 rounder without constraints. `cost` gets each change's cost, against the cell's cut-off."""
+    """The 2019 rounder without constraints. Each `fraction` is replaced by its distance from the cut-off."""
     n, k = fraction.shape
     for i in range(n):
         cell_key, cut_off, count = branch(key, i), GRID // 2, 0
+        for j in range(k):
+            up[i, j] = 0
         if is_root:
             up[i, 0] = fraction[i, 0] + below(cell_key, 2) > cut_off
         elif ups[i] == 0:
@@ -85,7 +86,7 @@ def _largest_remainders(
                 up[i, ranks[place] & ((1 << 26) - 1)] = 1
             cut_off = ranks[ups[i] - 1] >> 52
         for j in range(k):
-            cost[i, j] = abs(fraction[i, j] - cut_off)
+            fraction[i, j] = abs(fraction[i, j] - cut_off)
 
 
 @loop
@@ -108,9 +109,8 @@ def _largest_first(ranks: Ints, count: int, wanted: int) -> None:
             right = high
 
 
-@step
-def _within_limits(layout: Layout, problem: NodeProblem, floors: Floats, up: Ints) -> bool:
-    sums = np.zeros(problem.lower.shape)
+@loop
+def _within_limits(layout: Layout, problem: NodeProblem, floors: Floats, up: Ints, sums: Floats) -> bool:
     for term in range(layout.measurements, layout.measurements + layout.constraints):
         for i in range(len(floors)):
             r = problem.rows[term, i] - len(problem.noisy)
