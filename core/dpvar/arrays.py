@@ -32,8 +32,11 @@ def offsets(lengths: Ints | Bools) -> Ints:
 
 
 def distinct(values: Ints) -> Ints:
-    """In rising order. `np.unique` is slow to start, and many questions are about one place."""
-    return values if len(values) == 1 else np.unique(values)
+    """In rising order. `np.unique` is slow to start, and its hash table is slow for millions of values."""
+    if len(values) < 2:
+        return values
+    ordered = np.sort(values)
+    return np.asarray(ordered[np.append(True, ordered[1:] != ordered[:-1])])
 
 
 def sums_by(groups: Ints, values: Floats | Ints | Bools, count: int = 0) -> Floats:
@@ -66,3 +69,13 @@ def even_batches(count: int, size: int, limit: int) -> list[slice]:
     checkpoint()
     step = max(limit // size if size else count, 1)
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def narrowest(array: np.ndarray) -> np.ndarray:
+    """Whole numbers in the smallest type that holds them all. Anything else is left as it is."""
+    low, high = (array.min(), array.max()) if array.size else (0, 0)
+    for dtype in (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.int64):
+        if np.iinfo(dtype).min <= low and high < np.iinfo(dtype).max + 1:
+            narrow = array.astype(dtype)
+            return narrow if array.dtype.kind != "f" or np.array_equal(narrow, array) else array
+    return array

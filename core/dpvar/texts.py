@@ -20,4 +20,6 @@ def named(names: Sequence[str], codes: Ints) -> pa.StringArray:
 
 
 def taken(texts: pa.StringArray, rows: Ints) -> pa.StringArray:
-    return texts.slice(int(rows[0]), 1) if len(rows) == 1 else texts.take(rows)
+    """A run of rows is not copied."""
+    is_run = len(rows) == 1 or (len(rows) > FEW_ROWS and (rows[1:] - rows[:-1] == 1).all())
+    return texts.slice(int(rows[0]), len(rows)) if is_run else texts.take(rows)

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from dpvar.arrays import distinct
 from dpvar.errors import LimitError
 from dpvar.jobs.cost import closed_form_seconds
 from dpvar.mechanisms.interface import Mechanism
@@ -51,7 +52,7 @@ class Allowance:
         work += _WORK_PER_AREA * len(query.places) * (query.places.level == AREA)
         uses = max(int(np.bincount(query.cells.weights.indices).max(initial=0)) // 2, 1)
         for depth, terms in query.places.terms.items():
-            read = np.unique(terms.nodes) if query.tabulation.shares_nodes(depth) else terms.nodes
+            read = distinct(terms.nodes) if query.tabulation.shares_nodes(depth) else terms.nodes
             work += uses * int(kept.entries(depth, read).sum()) + count * len(terms.nodes)
         work += int(closed_form_seconds(query, release, mechanism) * _WORK_PER_SECOND)
         self._spend(work, query.place)

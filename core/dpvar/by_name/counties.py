@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Ints, batches, offsets
+from dpvar.arrays import Ints, batches, distinct, offsets
 from dpvar.by_name.county_runs import TOP, CountyRuns, Wanted, page_depth
 from dpvar.by_name.dhc import StateDhc
 from dpvar.by_name.inputs import Input, narrowing_tables, write_detailed, write_redistricting
@@ -98,7 +98,7 @@ class StateErrors:
         less_input = sparse.hstack([np.full((count, 1), -1.0), sparse.eye_array(count)], format="csr")
         found = sparse.csr_array((sums.shape[0] * count, weights.shape[1]))
         for depth, own in self._tiling(stage, sums):
-            level, used = levels[depth], np.unique(own.indices)
+            level, used = levels[depth], distinct(own.indices)
             for part in np.unique(level.counties[used]).tolist():
                 nodes = used[level.counties[used] == part]
                 sizes = (count + 1) * np.minimum(np.diff(level.starts)[nodes] * 30, weights.shape[0])

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from dpvar.arrays import Bools, Ints
+from dpvar.arrays import Bools, Ints, narrowest
 from dpvar.by_name.geographies import SUMMARY_LEVELS, at_level, summary_level
 from dpvar.by_name.state import Fetching, State, from_zip
 from dpvar.census.products import DHC, TABLES, finest_level
@@ -21,7 +21,7 @@ from dpvar.mechanisms.census.presets import shown_in
 from dpvar.read.census import dhc_file
 from dpvar.read.census.state_file import StateHeader
 from dpvar.read.tables import positions
-from dpvar.replicates.array_file import ArrayFile, narrowest, write_arrays
+from dpvar.replicates.array_file import ArrayFile, write_arrays
 from dpvar.stored import stored_file
 
 _SEGMENT_FILE = "segment.arrow"

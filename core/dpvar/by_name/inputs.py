@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Ints
+from dpvar.arrays import Ints, narrowest
 from dpvar.by_name.dhc import StateDhc
 from dpvar.census.products import DHC, TABLES, finest_level
 from dpvar.census.variables import lines_of
@@ -26,7 +26,7 @@ from dpvar.mechanisms.census.rerun import Rerun
 from dpvar.mechanisms.census.shares import Entries
 from dpvar.mechanisms.census.spine import SPINES
 from dpvar.release.histograms import Histograms
-from dpvar.replicates.array_file import ArrayFile, narrowest, write_arrays
+from dpvar.replicates.array_file import ArrayFile, write_arrays
 from dpvar.stored import stored_file
 
 _FILE = "input.arrow"

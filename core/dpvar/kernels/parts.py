@@ -29,6 +29,10 @@ def record(kind: type, *fields: Any) -> Any:
     return _numba.types.NamedTuple(fields, kind)
 
 
+def several(*fields: Any) -> Any:
+    return _numba.types.Tuple(fields)
+
+
 INTS, CELLS, FLOATS, KEYS = int64[::1], int32[::1], float64[::1], uint64[::1]
 _TABLE, _GRID, _LABELS = float64[:, ::1], int64[:, ::1], int32[:, ::1]
 HISTOGRAMS = INTS, CELLS, FLOATS
@@ -67,15 +71,15 @@ class Part:
             return result
 
         def call(typing: Any, address: Any, arguments: Any) -> Any:
-            return self.result(int64, _numba.types.Tuple(self.arguments)), emit
+            return self.result(int64, several(*self.arguments)), emit
 
         return _numba.extending.intrinsic(call)  # type: ignore[no-any-return]
 
 
 POSE = Part(pose, _PROBLEM, (LAYOUT, LEVEL, uint64, int64, int64, boolean, CELLS, FLOATS, INTS))
-LEAST_SQUARES = Part(least_squares, _numba.types.Tuple((_TABLE, int64)), (LAYOUT, _PROBLEM))
+LEAST_SQUARES = Part(least_squares, several(_TABLE, int64), (LAYOUT, _PROBLEM))
 ROUNDING = Part(
-    controlled_rounding, _numba.types.Tuple((_TABLE, boolean)), (LAYOUT, _PROBLEM, _TABLE, uint64)
+    controlled_rounding, several(_TABLE, boolean), (LAYOUT, _PROBLEM, _TABLE, uint64)
 )
 call_pose, call_least_squares, call_rounding = POSE.caller(), LEAST_SQUARES.caller(), ROUNDING.caller()
 

@@ -8,8 +8,9 @@ from typing import Any
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.core.typeconv import Conversion
+from numba.core.typeconv.castgraph import Conversion
 from numba.core.typing.templates import AttributeTemplate
+from numba.core.datamodel.models import PrimitiveModel
 
 _numba: Any = extending
 _utilities: Any = cgutils
@@ -35,7 +36,7 @@ def by_reference(kind: Any) -> Any:
 
 
 @_numba.register_model(_Reference)
-class _Model(_numba.models.PrimitiveModel):
+class _Model(PrimitiveModel):
     def __init__(self, manager: Any, kind: _Reference) -> None:
         super().__init__(manager, kind, manager.lookup(kind.record).get_value_type().as_pointer())
 
@@ -46,7 +47,6 @@ class _Model(_numba.models.PrimitiveModel):
         return value
 
 
-@_numba.lower_cast(types.BaseNamedTuple, _Reference)
 def _refer(context: Any, builder: Any, record: Any, reference: Any, value: Any) -> Any:
     return _utilities.alloca_once_value(builder, value)
 
@@ -55,15 +55,18 @@ def _refer(context: Any, builder: Any, record: Any, reference: Any, value: Any) 
 class _Fields(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+    def resolve(self, reference: _Reference, name: str) -> Any:
         record = reference.record
         return record[record.fields.index(name)] if name in record.fields else None
 
 
-@_numba.lower_getattr_generic(_Reference)
 def _field(context: Any, builder: Any, reference: _Reference, address: Any, name: str) -> Any:
     place = reference.record.fields.index(name)
     value = builder.load(_utilities.gep_inbounds(builder, address, 0, place))
     if context.enable_nrt:
         context.nrt.incref(builder, reference.record[place], value)
     return value
+
+
+_numba.lower_cast(types.BaseNamedTuple, _Reference)(_refer)
+_numba.lower_getattr_generic(_Reference)(_field)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import boolean, int64, uint64
-from numba.types import UniTuple
 
 from dpvar.arrays import Floats, Ints, Keys
 from dpvar.kernels.draws import branch
@@ -23,6 +22,7 @@ from dpvar.kernels.parts import (
     call_pose,
     call_rounding,
     record,
+    several,
     share_compiling,
 )
 from dpvar.kernels.pose import Level
@@ -126,7 +126,7 @@ def walk(
 def step_addresses() -> tuple[int, int, int]:
     """The first argument of `walk`. Everything is compiled when this returns."""
     families = record(Families, boolean, INTS, INTS, INTS, *HISTOGRAMS)
-    counts, output = UniTuple(int64, 3), record(Output, *HISTOGRAMS)
+    counts, output = several(int64, int64, int64), record(Output, *HISTOGRAMS)
     whole = Part(walk, counts, (counts, LAYOUT, LEVEL, uint64, families, boolean, int64, output, int64, INTS))
     share_compiling([LEAST_SQUARES, ROUNDING, POSE, whole])
     return POSE.load(), LEAST_SQUARES.load(), ROUNDING.load()

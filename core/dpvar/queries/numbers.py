@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints, distinct
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, suggestion
 from dpvar.keys import column_key
@@ -94,7 +94,7 @@ def own_numbers(
     to_cells = _to_cells(split, counted, place, are_counts)
     to_places = _to_places(release, places, given.depth, place, are_counts)
 
-    nodes, columns = np.unique(to_places.indices), np.unique(to_cells.tocoo().row)
+    nodes, columns = distinct(to_places.indices), np.unique(to_cells.tocoo().row)
     size = len(nodes) * len(columns) + len(places) * counted.size
     check_memory(24 * size, place, "these numbers", "Ask for fewer geographies or categories.")
     table = np.full((len(nodes), len(columns)), np.nan)

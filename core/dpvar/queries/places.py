@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints, distinct
 from dpvar.effort import check_memory
 from dpvar.errors import InputError, Problem
 from dpvar.mechanisms.interface import Members
@@ -140,7 +140,7 @@ def nodes_within(release: Release, names: list[str], depths: Sequence[int], plac
     def inside(depth: int) -> list[Ints]:
         return [release.tree.descendants(above, outer[at == above], depth) for above in range(depth + 1)]
 
-    return {depth: np.unique(np.concatenate(inside(depth))) for depth in depths}
+    return {depth: distinct(np.concatenate(inside(depth))) for depth in depths}
 
 
 def _find_distinct(

@@ -9,6 +9,9 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, concatenated_ranges, offsets, sums_by
 
+_DENSE_SUMS = 2**18
+"""Adding up in a dense table of this size takes as long as making the sparse matrices would."""
+
 
 @dataclass(frozen=True, eq=False)
 class Histograms:
@@ -56,11 +59,12 @@ class Histograms:
         """A sparse copy, of shape (rows, cells)."""
         return sparse.csr_array((self.values, self.cells, self.starts), shape=(len(self), cells), copy=True)
 
+    def _view(self, cells: int) -> sparse.csr_array:
+        return sparse.csr_array((self.values, self.cells, self.starts), (len(self), cells))
+
     def times(self, weights: sparse.sparray) -> sparse.csr_array:
         """The product with weights of shape (cells, anything)."""
-        return (
-            sparse.csr_array((self.values, self.cells, self.starts), (len(self), weights.shape[0])) @ weights
-        )
+        return self._view(weights.shape[0]) @ weights
 
     def plus(self, other: "Histograms", cells: int) -> Self:
         return self.from_matrix(self.matrix(cells) + other.matrix(cells))
@@ -91,6 +95,13 @@ class Histograms:
 
     def add_up(self, groups: Ints, cells: int) -> Self:
         """Row g of the result is the sum of rows `groups[g]:groups[g + 1]`."""
-        shape = (len(groups) - 1, len(self))
-        members = sparse.csr_array((np.ones(len(self)), np.arange(len(self)), groups), shape=shape)
-        return self.from_matrix(members @ self.matrix(cells))
+        count = len(groups) - 1
+        if count * cells <= _DENSE_SUMS + len(self.cells):
+            firsts, starts = np.arange(count + 1) * cells, self.starts[groups]
+            span = slice(starts[0], starts[-1])
+            places = np.repeat(firsts[:-1], starts[1:] - starts[:-1]) + self.cells[span]
+            sums = sums_by(places, self.values[span])
+            filled = np.flatnonzero(sums != 0)
+            return type(self)(filled.searchsorted(firsts), (filled % cells).astype(np.int32), sums[filled])
+        members = sparse.csr_array((np.ones(len(self)), np.arange(len(self)), groups), (count, len(self)))
+        return self.from_matrix(members @ self._view(cells))

@@ -108,13 +108,3 @@ class ArrayFile:
             source.seek(self._offsets[position])
             data = source.read_buffer(np.dtype(head["dtype"]).itemsize * math.prod(head["shape"]))
         return np.asarray(np.frombuffer(data, head["dtype"]).reshape(head["shape"])[rows, columns])
-
-
-def narrowest(array: np.ndarray) -> np.ndarray:
-    """Whole numbers in the smallest type that holds them all. Anything else is left as it is."""
-    low, high = (array.min(), array.max()) if array.size else (0, 0)
-    for dtype in (np.int8, np.uint8, np.int16, np.uint16, np.int32, np.int64):
-        if np.iinfo(dtype).min <= low and high < np.iinfo(dtype).max + 1:
-            narrow = array.astype(dtype)
-            return narrow if array.dtype.kind != "f" or np.array_equal(narrow, array) else array
-    return array

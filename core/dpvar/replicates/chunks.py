@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Floats, Ints, narrowest
 from dpvar.errors import InputError
 from dpvar.mechanisms.interface import Block
-from dpvar.replicates.array_file import ArrayFile, ArrayWriter, narrowest
+from dpvar.replicates.array_file import ArrayFile, ArrayWriter
 from dpvar.replicates.pages import Page, StoredPage, stored_pages
 
 

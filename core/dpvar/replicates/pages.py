@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from dpvar.arrays import Ints, offsets
+from dpvar.arrays import Ints, narrowest, offsets
 from dpvar.release.histograms import Histograms
-from dpvar.replicates.array_file import ArrayFile, ArrayWriter, narrowest
+from dpvar.replicates.array_file import ArrayFile, ArrayWriter
 from dpvar.stored import parsing
 
 _ESCAPE = -128

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from dpvar.arrays import even_batches, offsets
+from dpvar.arrays import distinct, even_batches, offsets
 from dpvar.errors import LimitError
 from dpvar.read.formats.source import Source
 from dpvar.read.formats.workbook import WORKSHEET_ROWS
@@ -156,7 +156,7 @@ def _counts(release: Release, codes: pa.Table, schema: pa.Schema) -> Iterable[pa
     if release.schema.sums:
         # A cell has a row if it has a count or any sum.
         matrix, owners = leaves.matrix(release.schema.size), leaves.row_of_entries()
-        owners, own = np.divmod(np.unique(owners * cells + leaves.cells % cells), cells)
+        owners, own = np.divmod(distinct(owners * cells + leaves.cells % cells), cells)
         counts, *amounts = (matrix[owners, own + first] for first in range(0, release.schema.size, cells))
         leaves = Histograms(offsets(np.bincount(owners, minlength=len(leaves))), own, counts)
     leaf_of_entry = leaves.row_of_entries()

@@ -92,7 +92,10 @@ class Completion:
             return
         firsts = np.append(frame.firsts(STATE), len(frame)).tolist()
         for leaves in (slice(firsts[run.start], firsts[run.stop]) for run in runs):
-            yield leaves, Completion(self._upload.part(leaves), self.production)
+            region = Completion(self._upload.part(leaves), self.production)
+            if not self._upload.layers:  # Nothing else in it differs between regions.
+                region._detail = self._detail
+            yield leaves, region
 
     @cached_property
     def _uploaded(self) -> Entries:

@@ -61,7 +61,7 @@ class Frame:
         above = [_runs(pc.utf8_slice_codeunits(codes, 0, width))[tops] for width in _GEOID_WIDTHS[:first]]
         own = [_ancestors(tree, depth) for depth, level in enumerate(tree.levels) if level in LEVELS]
         labels = (*above, *own) if tree.leaf_depth else (tops, tops)
-        states = codes.take(tops[np.unique(labels[STATE], return_index=True)[1]]).to_pylist()
+        states = codes.take(tops[_firsts(labels[STATE])]).to_pylist()
         states = tuple(code if first == STATE else code[:2] for code in states)
         return cls(tree.levels, tree.ids[-1], columns, labels, states)
 
@@ -97,7 +97,7 @@ class Frame:
 
     def firsts(self, depth: int) -> Ints:
         """The first leaf of each geography at a census depth."""
-        return np.searchsorted(self.labels[depth], np.arange(self.size(depth)))
+        return _firsts(self.labels[depth])
 
     def sums(self, depth: int, values: Floats | Bools) -> Floats:
         return sums_by(self.labels[depth], values, self.size(depth))
@@ -109,9 +109,10 @@ class Frame:
         """A column of the geography list, with NaN where it is blank, absent or no number."""
         if not self.has(column):
             return np.full(len(self), np.nan)
-        texts = self.columns[column]
+        coded = self.columns[column].combine_chunks().dictionary_encode(null_encoding="encode")
+        texts = coded.dictionary
         numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None).cast(pa.float64())
-        return np.array(numbers.to_numpy(), np.float64)
+        return np.asarray(numbers.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()])
 
     def check_units(self) -> None:
         for column in (name for name in self.columns.column_names if name.endswith("_units")):
@@ -219,7 +220,12 @@ def _depth_of_first(tree: Tree) -> int:
 
 
 def _ancestors(tree: Tree, depth: int) -> Ints:
-    return np.repeat(np.arange(tree.size(depth)), np.diff(tree.descendant_starts(depth, tree.leaf_depth)))
+    sizes = np.diff(tree.descendant_starts(depth, tree.leaf_depth))
+    return np.repeat(np.arange(tree.size(depth), dtype=np.int32), sizes)
+
+
+def _firsts(labels: Ints) -> Ints:
+    return np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))
 
 
 def _all_match(texts: pa.StringArray, pattern: str) -> bool:

@@ -28,7 +28,7 @@ import numpy as np
 from cachetools import LRUCache
 from scipy import sparse
 
-from dpvar.arrays import Floats, Ints, concatenated_ranges, offsets
+from dpvar.arrays import Floats, Ints, concatenated_ranges, distinct, offsets
 from dpvar.effort import checkpoint
 from dpvar.mechanisms.census.frame import STATE
 from dpvar.mechanisms.census.shown import Shown
@@ -163,7 +163,7 @@ class _Spine:
             w = weights[depth]
             if depth == run.top:
                 own = sparse.csr_array(w.multiply(w))
-                terms.append(_Term(depth, used := np.unique(own.indices), own[:, used]))
+                terms.append(_Term(depth, used := distinct(own.indices), own[:, used]))
                 continue
             (gains, parents), p = self._gains[depth], weights[depth - 1]
             # A family whose weights are all alike adds nothing, as do all those within a whole county.
@@ -171,7 +171,7 @@ class _Spine:
             w, p = _by_parent(w, is_uneven, parents), sparse.csr_array(p.multiply(is_uneven))
             own = w.multiply(w) - 2 * _by_parent(w, p, parents)
             shared = sparse.csr_array(p.multiply(p))
-            families, starts = np.unique(is_uneven.indices), run.child_starts[depth - 1]
+            families, starts = distinct(is_uneven.indices), run.child_starts[depth - 1]
             used = concatenated_ranges(starts[families], starts[families + 1])
             firsts = np.searchsorted(used, starts[families])
             terms.append(_Term(depth, used, sparse.csr_array(own)[:, used], firsts, shared[:, families]))

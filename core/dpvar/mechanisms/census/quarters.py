@@ -94,7 +94,7 @@ def _listed(frame: Frame, total: Floats) -> tuple[Entries, Floats]:
 
 def residents_of(frame: Frame) -> Floats:
     """How many live in each leaf's group quarters, or NaN if the geography list does not say."""
-    by_type = np.sum([frame.numbers(f"{kind}_population") for kind in HHGQ[1:]], axis=0)
+    by_type = sum(frame.numbers(f"{kind}_population") for kind in HHGQ[1:])
     return np.asarray(np.fmax(frame.numbers("gq_population"), by_type))
 
 

@@ -8,7 +8,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
@@ -46,6 +46,7 @@ class _Region:
 class Rerun:
     def __init__(self, release: Release, shown: Shown) -> None:
         self.release, self.shown, self.production = release, shown, shown.production
+        self._designs = cache(self._make_designs)
         self.tables: Callable[[Stage], Sequence[Completed]] = self._drawn
         """The completed tables about which the run is linearised, in enough detail for a stage."""
 
@@ -79,9 +80,9 @@ class Rerun:
                     np.random.default_rng([key, solving.replicate, kind, number]), leaves, own, needed
                 )
             )
-        territories, nation = [part for region in regions for part in region.parts], [Entries.none()]
+        nation = [Entries.none()]
         for stage in range(len(self.stages)):
-            solving.share_nation(territories, stage)
+            solving.share_nation([part for region in regions for part in region.parts], stage)
             weights = self.shown.weights.get(stage)
             for region in regions:
                 for part in region.parts:
@@ -89,7 +90,10 @@ class Rerun:
                     sums = [(owners[part.runs[stage].leaves], weights) for _, owners in owned.values()]
                     for depth, entries in zip(owned, solving.sums(part, stage, sums), strict=True):
                         region.found[depth] += entries
-                for depth, (nodes, _) in region.owned.items() if stage == len(self.stages) - 1 else ():
+                if stage < len(self.stages) - 1:
+                    continue
+                region.parts.clear()
+                for depth, (nodes, _) in region.owned.items():
                     if not depth:
                         nation += region.found.pop(depth)
                     elif len(nodes):
@@ -112,7 +116,8 @@ class Rerun:
                 tilings = [later[0].tiling(owners[later[0].leaves]) for _, owners in owned.values()]
                 deepest = max(depth for tiling in (*tilings, [STATE]) for depth in tiling)
                 later = [run.down_to(deepest) for run in later]
-            _ = first.counts  # Before the next region is drawn, so that this one's table can go.
+            if completion is not self.completion:  # Other regions are drawn before this one is solved.
+                first.set_aside()
             parts.append(Territory([first, *later], own))
         unmet = self._unmet(table, leaves)
         found = {depth: [unmet.among(owners)] for depth, (_, owners) in owned.items()}
@@ -180,7 +185,7 @@ class Rerun:
         has_nation = self.release.whole(0)[0] and (others > 1 or not self.release.tree.leaf_depth)
         return 0 if has_nation and not puerto_rico else STATE
 
-    def _designs(self, puerto_rico: bool) -> list[tuple[Stage, Design]]:
+    def _make_designs(self, puerto_rico: bool) -> list[tuple[Stage, Design]]:
         pairs = zip(self.stages, self.settings[puerto_rico], strict=False)
         return [(stage, template(stage, spec, self.top(puerto_rico))) for stage, spec in pairs]
 
@@ -219,6 +224,6 @@ def _owners(tree: Tree, leaves: slice, depth: int, nodes: Ints) -> tuple[Ints, I
     """The `nodes` that hold any of these leaves; and each leaf's place among them or -1, with a last -1."""
     ancestors = tree.ancestors(tree.leaf_depth, np.arange(leaves.start, leaves.stop), depth)
     own = nodes[np.searchsorted(nodes, ancestors[0]) : np.searchsorted(nodes, ancestors[-1], "right")]
-    positions = np.full(ancestors[-1] - ancestors[0] + 1, -1)
+    positions = np.full(ancestors[-1] - ancestors[0] + 1, -1, np.int32)
     positions[own - ancestors[0]] = np.arange(len(own))
-    return own, np.append(positions[ancestors - ancestors[0]], -1)
+    return own, np.append(positions[ancestors - ancestors[0]], np.int32(-1))

@@ -131,8 +131,9 @@ class RowFacts:
     @cached_property
     def people_by_type(self) -> np.ndarray:
         """Of shape (leaves, types): whether the upload has anyone who may be of each type."""
-        counts = self._release.counts[-1].matrix(self._shown.cells)
-        return np.asarray(abs(counts) @ self._types.astype(float) > 0)
+        counts = self._release.counts[-1]
+        filled = (counts.values != 0, counts.cells, counts.starts)
+        return np.asarray(sparse.csr_array(filled, (len(counts), self._shown.cells)) @ self._types)
 
     @cached_property
     def _open(self) -> list[Bools]:
@@ -160,8 +161,8 @@ class RowFacts:
     def _stated_empty(self) -> Bools:
         """Of shape (leaves, types): those that the geography list rules out."""
         frame = self._frame
-        residents = np.column_stack([frame.numbers(f"{kind}_population") for kind in HHGQ[1:]])
-        empty = (residents == 0) | (frame.numbers("gq_population") == 0)[:, None]
+        has_none = np.column_stack([frame.numbers(f"{kind}_population") == 0 for kind in HHGQ[1:]])
+        empty = has_none | (frame.numbers("gq_population") == 0)[:, None]
         all_residents = residents_of(frame) >= self._completion.people
         return np.column_stack([(frame.numbers("housing_units") == 0) & all_residents, empty])
 

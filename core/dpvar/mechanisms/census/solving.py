@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from dpvar.arrays import Ints, one_hot
+from dpvar.arrays import Ints, distinct, one_hot
 from dpvar.mechanisms.census.frame import STATE
 from dpvar.mechanisms.census.production import Stage
 from dpvar.mechanisms.census.shares import Entries
@@ -49,7 +49,7 @@ class Solving:
         if len(parts) < 2:
             return
         run, key = parts[0].runs[stage], parts[0].keys[stage]
-        tops = [[nodes[0], nodes[STATE]] for nodes in (self._nodes(part, stage) for part in parts)]
+        tops = [self._tops(part, stage) for part in parts]
         roots, states = (_stacked(depth, own) for depth, own in enumerate(zip(*tops, strict=True)))
         everything, cells = np.array([0, len(parts)]), run.stage.schema.size
         counts, held = (own.add_up(everything, cells) for own in (roots.counts, roots.held))
@@ -123,6 +123,11 @@ class Solving:
             found[block.depth].append(block.histograms)
         return {depth: Histograms.stack(found.pop(depth)) for depth in wanted}
 
+    def _tops(self, part: Territory, stage: int) -> list[Nodes]:
+        nodes = self._nodes(part, stage)
+        part.runs[stage].set_aside()
+        return [nodes[0], nodes[STATE]]
+
     def _nodes(self, part: Territory, stage: int) -> dict[int, Nodes]:
         return part.runs[stage].nodes(part.keys[stage], self.replicate, part.held)
 
@@ -166,7 +171,7 @@ def _nodes_of(tilings: list[dict[int, tuple[Ints, Ints]]]) -> Needed:
         if len(nodes):
             by_depth.setdefault(depth, []).append(nodes)
     return {
-        depth: some[0] if len(some) == 1 else np.unique(np.concatenate(some))
+        depth: some[0] if len(some) == 1 else distinct(np.concatenate(some))
         for depth, some in by_depth.items()
     }
 

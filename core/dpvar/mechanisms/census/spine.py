@@ -35,7 +35,7 @@ class Spine:
 
     def budget_classes(self) -> list[Ints]:
         """By depth: how many levels' shares each node takes over from its only child, and that child's."""
-        classes = [np.zeros(len(self.starts[-1]) - 1, np.int64)]
+        classes = [np.zeros(len(self.starts[-1]) - 1, np.int8)]
         for depth, children in reversed(list(enumerate(self.child_starts()))):
             passes_up = (
                 (np.diff(children) == 1) & (self.floors[self.starts[depth][:-1]] > depth) & (depth > 0)
@@ -130,4 +130,5 @@ def _cut(families: Bools, alike: Bools) -> Bools:
 def _spine(order: Ints, nodes: list[Bools], floors: Ints) -> Spine:
     """`nodes` marks the first piece of each node, from states to the level above blocks."""
     marks = [np.arange(len(order)) == 0, *nodes, np.ones(len(order), bool)][: floors.max() + 1]
-    return Spine(order, tuple(np.append(np.flatnonzero(mark), len(order)) for mark in marks), floors)
+    starts = tuple(np.append(np.flatnonzero(mark), len(order)) for mark in marks)
+    return Spine(order.astype(np.int32), starts, floors.astype(np.int8))

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from dpvar.arrays import Bools, Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints, narrowest, offsets
 from dpvar.mechanisms.census.completion import Completed
 from dpvar.mechanisms.census.frame import STATE
 from dpvar.mechanisms.census.production import Stage
@@ -81,7 +81,7 @@ class SpineRun:
         """`present` has shape (pieces, types of quarters): where people of each type may live."""
         self.stage, self.design, self.top = stage, design, design.table.top_depth
         self.spine = SPINES[stage.spine].build(table.pieces, kept, present)
-        self.leaves = table.pieces.leaf[self.spine.order]
+        self.leaves = table.pieces.leaf[self.spine.order].astype(np.int32)
         """The upload's leaf that each piece is part of, or -1."""
         self._states = table.pieces.state[self.spine.order[self.spine.starts[STATE][:-1]]]
         self.child_starts = self.spine.child_starts()
@@ -92,6 +92,7 @@ class SpineRun:
             len(table.pieces),
             table.entries,
         )
+        self._packed: list[list[np.ndarray]] = []
 
     def down_to(self, depth: int) -> Self:
         """Without the levels beneath, which change nothing above them."""
@@ -110,12 +111,23 @@ class SpineRun:
     @cached_property
     def counts(self) -> list[Histograms]:
         """By depth. The table's entries are then let go, since a nation's take over a gigabyte."""
+        if self._packed:
+            return [
+                Histograms(offsets(lengths), cells.astype(np.int32), values.astype(np.float64))
+                for lengths, cells, values in self._packed
+            ]
         entries = replace(self._entries, cells=self.stage.of_cell[self._entries.cells])
         del self._entries
         entries = entries.among(self.node_of_pieces)
         return self.by_depth(
             entries if entries.cells.min(initial=0) >= 0 else entries.take(entries.cells >= 0)
         )
+
+    def set_aside(self) -> None:
+        """Holds the counts in a quarter of the memory, until they are next used."""
+        if not self._packed:
+            self._packed = [[*map(narrowest, (own.lengths, own.cells, own.values))] for own in self.counts]
+        vars(self).pop("counts", None)
 
     def by_depth(self, entries: Entries) -> list[Histograms]:
         """The histograms of entries whose rows are the nodes of the deepest level."""
@@ -164,7 +176,7 @@ class SpineRun:
         total = self._total_measurement
         if total is None:
             return np.zeros(0, np.int64), np.zeros((2, 0))
-        variances = self.design.noise[STATE].variances()[:, total]
+        variances = np.array([noises[total].variance for noises in self.design.noise[STATE].noises])
         # With no noise, nobody moves between them.
         firsts = np.flatnonzero((np.diff(self._states) == 0) & variances.all())
         return firsts, variances[self.classes[STATE][[firsts, firsts + 1]]]

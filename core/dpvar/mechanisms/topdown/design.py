@@ -48,7 +48,11 @@ class Nodes:
             for name, kind in kinds.items()
         }
         limits = {"lower": np.ascontiguousarray(self.lower), "upper": np.ascontiguousarray(self.upper)}
-        return arrays | limits | {"budget_class": self.budget_class, "node_keys": self.keys}
+        return (
+            arrays
+            | limits
+            | {"budget_class": self.budget_class.astype(np.int64, copy=False), "node_keys": self.keys}
+        )
 
 
 class Design:

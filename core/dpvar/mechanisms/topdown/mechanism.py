@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints, batches, offsets
+from dpvar.arrays import Bools, Floats, Ints, batches, distinct, offsets
 from dpvar.kernels.walk import Families
 from dpvar.mechanisms.interface import (
     BLOCK_ENTRIES,
@@ -166,7 +166,7 @@ class TopDown:
         families = len(solved.get(self.top, ()))
         variables = families * cells * _ROOT_WEIGHT
         for depth in set(solved) - {self.top}:
-            parents = np.unique(self.tree.ancestors(depth, solved[depth], depth - 1))
+            parents = distinct(self.tree.ancestors(depth, solved[depth], depth - 1))
             children = np.diff(self.tree.child_starts[depth - 1])[parents]
             filled = self.table.counts[depth - 1].lengths[parents] + 1
             if not self.spec.nonnegative or depth - 1 == self.top:
