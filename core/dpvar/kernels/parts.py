@@ -78,9 +78,7 @@ class Part:
 
 POSE = Part(pose, _PROBLEM, (LAYOUT, LEVEL, uint64, int64, int64, boolean, CELLS, FLOATS, INTS))
 LEAST_SQUARES = Part(least_squares, several(_TABLE, int64), (LAYOUT, _PROBLEM))
-ROUNDING = Part(
-    controlled_rounding, several(_TABLE, boolean), (LAYOUT, _PROBLEM, _TABLE, uint64)
-)
+ROUNDING = Part(controlled_rounding, several(_TABLE, boolean), (LAYOUT, _PROBLEM, _TABLE, uint64))
 call_pose, call_least_squares, call_rounding = POSE.caller(), LEAST_SQUARES.caller(), ROUNDING.caller()
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.datamodel.models import PrimitiveModel
 from numba.core.registry import cpu_target
 from numba.core.typeconv.castgraph import Conversion
 from numba.core.typing.templates import AttributeTemplate
-from numba.core.datamodel.models import PrimitiveModel
 
 _numba: Any = extending
 _utilities: Any = cgutils
@@ -38,7 +38,8 @@ def by_reference(kind: Any) -> Any:
 @_numba.register_model(_Reference)
 class _Model(PrimitiveModel):
     def __init__(self, manager: Any, kind: _Reference) -> None:
-        super().__init__(manager, kind, manager.lookup(kind.record).get_value_type().as_pointer())
+        address = manager.lookup(kind.record).get_value_type().as_pointer()
+        super().__init__(manager, kind, address)  # type: ignore[no-untyped-call]
 
     def from_argument(self, builder: Any, value: Any) -> Any:
         # No store to an array can change the tuple, so its fields may be read once, ahead of a loop.
