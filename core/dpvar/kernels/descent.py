@@ -171,17 +171,31 @@ def shuffle(order: Ints, seed: int) -> None:
 
 
 @loop
-def update_heavy_rows(rows: RowTables, heavy: Ints) -> float:
-    """Moves each pull towards the true gradient, w (sum - target). Returns the rows' gap."""
-    gap = splat(0.0)
+def update_heavy_rows(rows: RowTables, heavy: Ints, is_root: bool) -> float:
+    """Moves each pull towards the true gradient, w (sum - target). Returns the rows' gap.
+
+    The sums add up to the targets' total, so the true gradients' mean, weighted by variance, is 0. What the
+    pulls have in common moves no cell, and would otherwise fade only slowly.
+    """
+    gap = zero = splat(0.0)
     for row in heavy:
+        term, pulled, variances = rows.terms[row], zero, zero
         for j in range(0, rows.pull.shape[1], WIDTH):
-            pull, base, penalty = load(rows.pull, row, j), load(rows.base, row, j), load(rows.penalty, row, j)
-            best = load(rows.target, row, j) + pull * load(rows.variance, rows.terms[row], j)
-            off = (pull - base) / penalty - best
-            store(rows.base, row, j, base + penalty * off)
-            store(rows.pull, row, j, pull + penalty * off)
-            gap = gap + off * off
+            variance = load(rows.variance, term, j)
+            pulled, variances = pulled + load(rows.pull, row, j) * variance, variances + variance
+        common = splat(0.0 if is_root else total(pulled) / total(variances))
+        for j in range(0, rows.pull.shape[1], WIDTH):
+            pull, penalty, variance = (
+                load(rows.pull, row, j),
+                load(rows.penalty, row, j),
+                load(rows.variance, term, j),
+            )
+            added = (pull - load(rows.base, row, j)) / penalty
+            pull = pull - if_above(variance, zero, common, zero)
+            off = added - load(rows.target, row, j) - pull * variance
+            pull, gap = pull + penalty * off, gap + off * off
+            store(rows.base, row, j, pull - penalty * added)
+            store(rows.pull, row, j, pull)
     return float(total(gap))
 
 

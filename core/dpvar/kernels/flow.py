@@ -16,6 +16,8 @@ from dpvar.kernels.jit import loop, step
 from dpvar.kernels.lanes import pick
 
 _FAR = 1 << 61
+_WORTH_A_ROUND = 500
+"""After fewer moves than this, another search is likely to find nothing until the potentials change."""
 _ONE = np.uint64(1)
 
 
@@ -77,14 +79,6 @@ def _balance(network: Network, graph: _Residual, key: np.uint64, lists: Indices,
             sources[other] = node
             count += 1
     while True:
-        key, waiting = branch(key, 2), 0
-        moved = _push(network, graph, sources[:count], marks, cursor, stack, taken, key)
-        for place in range(count):
-            sources[waiting] = sources[place]
-            waiting += network.excess[sources[place]] > 0
-        count = waiting
-        if moved and count:
-            continue
         short = 0
         for node in range(len(marks)):
             short += network.excess[node] < 0
@@ -92,6 +86,14 @@ def _balance(network: Network, graph: _Residual, key: np.uint64, lists: Indices,
             return True
         if not _reprice(network, graph, sources[:count], short, marks, stack, taken):
             return False
+        moves = _WORTH_A_ROUND
+        while moves >= _WORTH_A_ROUND and count:
+            key, waiting = branch(key, 2), 0
+            moves = _push(network, graph, sources[:count], marks, cursor, stack, taken, key)
+            for place in range(count):
+                sources[waiting] = sources[place]
+                waiting += network.excess[sources[place]] > 0
+            count = waiting
 
 
 @loop
@@ -182,8 +184,8 @@ def _push(
     path: Indices,
     taken: Indices,
     key: np.uint64,
-) -> bool:
-    """One round of depth-first searches along free arcs, each slot tried once. Says whether any moved.
+) -> int:
+    """One round of depth-first searches along free arcs, each slot tried once. Returns its moves.
 
     `unseen` has the potential of each node that a search may enter, and `_FAR` for the others.
     """
@@ -213,7 +215,7 @@ def _push(
                 for place in range(depth - 1, -1, -1):
                     unseen[path[place]], moves = potential[path[place]], moves + 1
                     _send(network, graph, taken[place], cursor, branch(key, moves + 2))
-    return moves > 0
+    return moves
 
 
 @loop
@@ -255,9 +257,10 @@ def _reprice(
         for slot in range(np.uint64(graph.starts[nearest]), np.uint64(graph.stops[nearest])):
             other = graph.neighbour[slot]
             through, known = here + graph.cost[slot] - potential[other], distance[other]
-            distance[other] = pick(through < known, through, known)
-            level[waiting], waiting = other, waiting + np.uint64((through == reach) & (known > reach))
-            later[listed], listed = other, listed + np.uint64(known == _FAR)
+            if through < known:
+                distance[other] = through
+                level[waiting], waiting = other, waiting + np.uint64(through == reach)
+                later[listed], listed = other, listed + np.uint64(known == _FAR)
     for node in range(len(distance)):
         potential[node] += min(distance[node], reach)
     return True

@@ -143,7 +143,7 @@ def _descend(
         is_fast = _FAST * change < before
         settled = (_FAST * change * change / before if is_fast else change) < trigger
         stale, before = False, change
-        is_due = has_multipliers and (count == _FIRST_REVIEW or count in (_REVIEW_EVERY, 3 * _REVIEW_EVERY))
+        is_due = has_multipliers and count in (_FIRST_REVIEW, _REVIEW_EVERY, 3 * _REVIEW_EVERY)
         if settled or (count > 0 and count % _REVIEW_EVERY == 0):
             add_up(cells, rows, problem, settled)
             may_double = doublings < min(_EARLY_DOUBLINGS + count // _PATIENCE, _MOST_DOUBLINGS)
@@ -160,5 +160,5 @@ def _descend(
         if is_due:
             adapt(problem, cells, rows, floor, firmness, False)
             set_steps(problem, cells, rows, first)
-        off = update_heavy_rows(rows, heavy)
+        off = update_heavy_rows(rows, heavy, problem.is_root)
     return -1

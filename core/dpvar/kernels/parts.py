@@ -7,8 +7,9 @@ That needs their types in advance, which are these records' fields, in order.
 import fcntl
 import gc
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -84,18 +85,14 @@ call_pose, call_least_squares, call_rounding = POSE.caller(), LEAST_SQUARES.call
 
 def share_compiling(parts: Sequence[Part]) -> None:
     """Fills the cache. A process compiles what no other has begun, and then waits for the rest."""
-    for flags in (fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_EX):
-        for part in parts:
-            if not (folder := part.kernel.stats.cache_path):
-                return
-            done = Path(folder, f"{part.kernel.__name__}.done")
-            if done.exists():
-                continue
-            with done.with_suffix(".lock").open("w") as lock:
-                try:
-                    fcntl.flock(lock, flags)
-                except BlockingIOError:
-                    continue
+    for flags, part in product((fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_EX), parts):
+        if not (folder := part.kernel.stats.cache_path):
+            return
+        done = Path(folder, f"{part.kernel.__name__}.done")
+        if not done.exists():
+            # Where files cannot be locked at all, each process compiles for itself.
+            with suppress(OSError), done.with_suffix(".lock").open("w") as lock:
+                fcntl.flock(lock, flags)
                 with _uncollected():
                     part.load()
                 done.touch()

@@ -91,7 +91,7 @@ def pose(
     for term in range(layout.measurements):
         _add_exact_answers(level, own, problem, term, first, witness, slots, problem.noisy, 0)
     _add_noise(
-        level, problem, key, first, witness, np.empty((4, children), np.int64), np.empty((3, children))
+        level, problem, key, first, witness, np.empty((5, children), np.int64), np.empty((3, children))
     )
     for constraint in range(layout.constraints):
         term = layout.measurements + constraint
@@ -160,14 +160,14 @@ def _add_noise(
     `whole` and `real` are scratch space, with a column for each child.
     """
     noisy, weight, count = problem.noisy, problem.weight, len(level.measurement_term)
-    node_keys, streams, starts, lengths = whole[0], whole[1], whole[2], whole[3]
+    node_keys, streams, starts, lengths, bits = whole[0], whole[1], whole[2], whole[3], whole[4]
     parts, scales, offsets = real[0], real[1], real[2]
     for j in range(problem.children):
         node_keys[j] = branch(key, level.node_keys[first + j])
         for m in range(count):
             weight[level.measurement_term[m], j] += level.weight[level.budget_class[first + j], m]
     for m in range(count):
-        term, known, offset, tabled = level.measurement_term[m], -1, 0.0, True
+        term, known, offset, is_alike = level.measurement_term[m], -1, 0.0, True
         for j in range(problem.children):
             budget = level.budget_class[first + j]
             starts[j], lengths[j] = level.alias_spans[budget, m, 0], level.alias_spans[budget, m, 1]
@@ -176,19 +176,29 @@ def _add_noise(
             if lengths[j] == 0 and budget != known:
                 known, offset = budget, tail_offset(scales[j])
             offsets[j] = offset
-            tabled &= lengths[j] > 0
-        for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
-            label, answers = level.labels[level.margin[term], witness[row]], noisy[row]
-            for j in range(problem.children * tabled):
-                answers[j] += parts[j] * look_up(
-                    level.aliases, starts[j], lengths[j], branch(np.uint64(streams[j]), label)
-                )
-            for j in range(problem.children * (not tabled)):
-                bits = branch(np.uint64(streams[j]), label)
+            is_alike &= budget == level.budget_class[first]
+        labels, rows = (
+            level.labels[level.margin[term]],
+            range(problem.row_starts[term], problem.row_starts[term + 1]),
+        )
+        if is_alike and lengths[0]:
+            start, length, part = starts[0], lengths[0], parts[0]
+            for row in rows:
+                label = labels[witness[row]]
+                for j in range(problem.children):
+                    bits[j] = branch(np.uint64(streams[j]), label)
+                answers = noisy[row]
+                for j in range(problem.children):
+                    answers[j] += part * look_up(level.aliases, start, length, np.uint64(bits[j]))
+            continue
+        for row in rows:
+            label, answers = labels[witness[row]], noisy[row]
+            for j in range(problem.children):
+                own = branch(np.uint64(streams[j]), label)
                 if lengths[j]:
-                    answers[j] += parts[j] * look_up(level.aliases, starts[j], lengths[j], bits)
+                    answers[j] += parts[j] * look_up(level.aliases, starts[j], lengths[j], own)
                 else:
-                    answers[j] += parts[j] * draw(level.noise, bits, scales[j], offsets[j])
+                    answers[j] += parts[j] * draw(level.noise, own, scales[j], offsets[j])
 
 
 @loop

@@ -117,3 +117,11 @@ def test_totals_that_compete_for_the_same_quarters_stay_on_the_kernel():
         assert not kernel["used_highs"], seed
         competing += len({tuple(row) for row in allowed if row.any()}) < allowed.any(axis=1).sum()
     assert competing > 10
+
+
+@pytest.mark.parametrize("seed", [83, 102, 103])
+def test_a_total_that_far_outweighs_the_detail_needs_few_sweeps(seed):
+    """Its pulls have a common part, which would take 1,000 sweeps to fade by itself."""
+    layout, problem, _ = posed(random_case(seed, 3))
+    assert problem.weight[0, 0] > 1000 * problem.weight[-1, 0]
+    assert 0 < least_squares(layout, problem)[1] < 200

@@ -1,5 +1,6 @@
 """Where the package's folder cannot be written, an upgrade must still not run the old kernels."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -40,3 +41,23 @@ def test_a_change_to_a_kernel_that_another_calls_takes_effect(tmp_path, has_home
         )
         assert done.stdout == f"{version}\n", done.stderr
     assert len(list(tmp_path.rglob("*.nbi"))) == 2 * has_home
+
+
+WARM_UP = """
+import json
+from dpvar.kernels import parts, walk
+from dpvar.mechanisms import warm_up
+warm_up()
+kernels = [parts.POSE.kernel, parts.LEAST_SQUARES.kernel, parts.ROUNDING.kernel, walk.walk]
+print(json.dumps([kernel.__name__ for kernel in kernels for _ in kernel.stats.cache_misses]))
+"""
+
+
+@pytest.mark.slow
+def test_processes_that_start_together_compile_each_step_once_between_them(tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    started = [subprocess.Popen([sys.executable, "-c", WARM_UP], env=env, stdout=subprocess.PIPE) for _ in range(2)]
+    one, other = (json.loads(process.communicate()[0]) for process in started)
+    assert one
+    assert other
+    assert sorted(one + other) == ["controlled_rounding", "least_squares", "pose", "walk"]
