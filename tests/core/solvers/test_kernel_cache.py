@@ -56,7 +56,9 @@ print(json.dumps([kernel.__name__ for kernel in kernels for _ in kernel.stats.ca
 @pytest.mark.slow
 def test_processes_that_start_together_compile_each_step_once_between_them(tmp_path):
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    started = [subprocess.Popen([sys.executable, "-c", WARM_UP], env=env, stdout=subprocess.PIPE) for _ in range(2)]
+    started = [
+        subprocess.Popen([sys.executable, "-c", WARM_UP], env=env, stdout=subprocess.PIPE) for _ in range(2)
+    ]
     one, other = (json.loads(process.communicate()[0]) for process in started)
     assert one
     assert other
