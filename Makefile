@@ -11,9 +11,10 @@ INSTALLED := .venv/.installed
 run: $(RUNNABLE)  ## Serve, after sending a synthetic example through the HTTP API
 	@$(BIN)/python -m dpvar_service.demo examples/towns.json $(PORT)
 
-# One core compiles the kernels and the other the tests, or each of the two processes would compile both.
+WARM_UP := $(BIN)/python -c "from dpvar.mechanisms import warm_up; warm_up()"
+# Two processes share the compiling of the kernels, and one compiles the tests, which each worker would do again.
 test: $(INSTALLED)
-	$(BIN)/pytest --collect-only >/dev/null & $(BIN)/python -c "from dpvar.mechanisms import warm_up; warm_up()"; wait
+	$(BIN)/pytest --collect-only >/dev/null & $(WARM_UP) & $(WARM_UP); wait
 	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
 test-slow: $(INSTALLED)  ## Faults, soaks and long simulations

@@ -142,7 +142,7 @@ def _other_lines(release: Release, codes: pa.Table) -> pa.RecordBatchReader:
     schema = pa.schema([*codes.schema, *((name, pa.float64()) for name in release.schema.variables)])
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for span in even_batches(*lines.shape, _BATCH_VALUES):
+        for span in even_batches(len(release.counts[-1]), len(release.schema.variables), _BATCH_VALUES):
             labels = (column[span].combine_chunks() for column in codes.columns)
             yield pa.record_batch([*labels, *lines[span].toarray("F").T], schema=schema)
 
