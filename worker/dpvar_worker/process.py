@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from dpvar.allocator import prepare_for_numerics
+from dpvar.allocator import loading
 from dpvar_store.store import Store
 from dpvar_worker import logs
 from dpvar_worker.settings import WorkerSettings
@@ -30,12 +30,13 @@ def holder_name(pid: int, nonce: str) -> str:
 
 def start(settings: WorkerSettings, nonce: str = "") -> None:
     global _runner
-    prepare_for_numerics()
     logs.configure(settings.log_level, settings.log_format)
     # Imported here, so that a supervising process does not load the numerical libraries.
-    from dpvar.mechanisms import warm_up
-    from dpvar_worker import rehearsal
-    from dpvar_worker.runner import Runner
+    with loading():
+        import dpvar.kernels.walk  # noqa: F401
+        from dpvar.mechanisms import warm_up
+        from dpvar_worker import rehearsal
+        from dpvar_worker.runner import Runner
 
     warm_up()
     # A full disk must not keep a worker from starting.

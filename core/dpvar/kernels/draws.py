@@ -12,15 +12,11 @@ import numpy as np
 from dpvar.arrays import Floats, Ints, Keys
 from dpvar.kernels.jit import compiled, loop
 from dpvar.kernels.lanes import pick
-
-LAPLACE, GEOMETRIC, GAUSSIAN, DISCRETE_GAUSSIAN = range(4)
+from dpvar.kernels.problem import ALIAS_BITS, GAUSSIAN, GEOMETRIC, LAPLACE
 
 _GAMMA = np.uint64(0x9E3779B97F4A7C15)
 _MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
 _MIX_2 = np.uint64(0x94D049BB133111EB)
-
-ALIAS_BITS = 16
-"""An alias table's entry has its alias in the low bits, and above them the chance of not taking it."""
 _ALIAS_MASK = np.uint64((1 << ALIAS_BITS) - 1)
 
 

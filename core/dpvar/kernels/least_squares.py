@@ -21,7 +21,15 @@ from dpvar.kernels.descent import (
 from dpvar.kernels.jit import compiled, loop
 from dpvar.kernels.lanes import WIDTH
 from dpvar.kernels.limits import hold_totals
-from dpvar.kernels.penalties import adapt, count_rows, enforce_broken, set_steps, set_up_cells, set_up_rows
+from dpvar.kernels.penalties import (
+    adapt,
+    count_rows,
+    enforce_broken,
+    has_limits,
+    set_steps,
+    set_up_cells,
+    set_up_rows,
+)
 from dpvar.kernels.problem import Layout, NodeProblem
 
 TOLERANCE = 0.01
@@ -144,7 +152,7 @@ def _descend(
         settled = (_FAST * change * change / before if is_fast else change) < trigger
         stale, before = False, change
         is_due = has_multipliers and count in (_FIRST_REVIEW, _REVIEW_EVERY, 3 * _REVIEW_EVERY)
-        if settled or (count > 0 and count % _REVIEW_EVERY == 0):
+        if settled or (count > 0 and count % _REVIEW_EVERY == 0 and has_limits(problem, lower, upper)):
             add_up(cells, rows, problem, settled)
             may_double = doublings < min(_EARLY_DOUBLINGS + count // _PATIENCE, _MOST_DOUBLINGS)
             if may_double and not settled and lag > _LAG * math.sqrt(moved):

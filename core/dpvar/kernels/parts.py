@@ -18,8 +18,8 @@ from numba import boolean, float64, int32, int64, uint64
 from numba.core import cgutils
 
 from dpvar.kernels.least_squares import least_squares
-from dpvar.kernels.pose import Level, pose
-from dpvar.kernels.problem import Layout, NodeProblem
+from dpvar.kernels.pose import pose
+from dpvar.kernels.problem import Layout, Level, NodeProblem
 from dpvar.kernels.rounding import controlled_rounding
 
 _numba: Any = numba

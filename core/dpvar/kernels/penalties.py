@@ -14,7 +14,7 @@ from dpvar.kernels.jit import loop
 from dpvar.kernels.lanes import WIDTH, if_above, load, root, splat, store
 from dpvar.kernels.problem import Layout, NodeProblem
 
-_MOST_PENALTY = 8.0
+_MOST_PENALTY = 12.0
 """A heavy row's, in detailed weights."""
 _UNBROKEN = 1e-12
 
@@ -78,7 +78,7 @@ def set_up_rows(layout: Layout, problem: NodeProblem, rows: RowTables, first: in
         for j in range(problem.children):
             ratio = max(ratio, problem.weight[term, j] * rows.variance[-1, j])
             variances += rows.variance[term, j]
-        share = min(_MOST_PENALTY, math.sqrt(ratio)) / ratio
+        share = min(_MOST_PENALTY, math.sqrt(math.sqrt(ratio * math.sqrt(ratio)))) / ratio
         for row in range(problem.row_starts[term], problem.row_starts[term + 1]):
             if rows.sizes[row] == 1:
                 continue
@@ -132,7 +132,7 @@ def adapt(
     """Sets the penalties of the heavy rows and the constraints, which keep their multipliers.
 
     The more of a row's cells are positive in a child, the more they trade with each other, which a penalty
-    hinders. Two settle soonest at the geometric mean of the row's weight and the detail's. One can bear the
+    hinders. In detailed weights, two settle soonest at the row's weight to the power 3/8. One can bear the
     whole weight. `rows.sums` is spoiled.
     """
     zero, one, columns, counts = splat(0.0), splat(1.0), cells.x.shape[1], rows.sums
@@ -151,9 +151,10 @@ def adapt(
             pull = load(rows.pull, row, j)
             added = (pull - load(rows.base, row, j)) / load(rows.penalty, row, j)
             if row < len(problem.noisy):
+                # With no positive cell the root is NaN, and the comparison below then gives the weight too.
                 weight = load(problem.weight, rows.terms[row], j)
-                most, mean = splat(_MOST_PENALTY) * unit, root(weight * unit)
-                penalty = if_above(most, mean, mean, most) / root(root(count - one))
+                most, pair = splat(_MOST_PENALTY), root(root(weight / unit * root(weight / unit)))
+                penalty = unit * if_above(most, pair, pair, most) / root(root(count - one))
                 penalty = if_above(unit, zero, if_above(weight, penalty, penalty, weight), one)
                 pull = penalty * pull if is_start else pull
             else:
@@ -199,3 +200,12 @@ def set_steps(problem: NodeProblem, cells: CellTables, rows: RowTables, first: i
                 curvature = curvature + load(rows.penalty, row, j)
             store(cells.inertia, i, j, curvature - load(cells.d, i, j))
             store(cells.step, i, j, if_above(load(cells.step, i, j), zero, splat(1.0) / curvature, zero))
+
+
+@loop
+def has_limits(problem: NodeProblem, lower: Floats, upper: Floats) -> bool:
+    found = False
+    for r in range(len(lower)):
+        for j in range(problem.children):
+            found |= (lower[r, j] > -np.inf) | (upper[r, j] < np.inf)
+    return found

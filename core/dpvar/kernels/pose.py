@@ -1,53 +1,12 @@
 """Step A: the noisy measurements and the constraints of one family of children."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from dpvar.arrays import Bools, Floats, Indices, Ints, Keys
+from dpvar.arrays import Floats, Indices, Ints
 from dpvar.kernels.draws import branch, draw, look_up, tail_offset
 from dpvar.kernels.jit import compiled, loop
 from dpvar.kernels.lanes import WIDTH, pick
-from dpvar.kernels.problem import Layout, NodeProblem
-
-
-class Level(NamedTuple):
-    """What is measured and constrained at the nodes of one level."""
-
-    labels: Ints
-    """Of shape (margins, cells): a cell's row in a margin, named by the least canonical rank in that row."""
-    margin: Ints
-    """Each term's margin."""
-    noise: int
-    measurement_term: Ints
-    """The term of each of the spec's measurements. Those of one margin and pass share a term."""
-    measurement_keys: Keys
-    scale: Floats
-    """Of shape (budget classes, the spec's measurements)."""
-    weight: Floats
-    """Like `scale`."""
-    aliases: Keys
-    """The alias tables of the noises that have one, end to end. Equal noises share one."""
-    alias_spans: Ints
-    """Like `scale`, with a last axis for where its table starts and its length."""
-    invariant: Bools
-    """Whether each constraint is an invariant."""
-    bound_column: Ints
-    """Of shape (constraints, cells), or with no cells: the column of `lower` and `upper`, or -1."""
-    lower: Floats
-    """Of shape (nodes, bounds)."""
-    upper: Floats
-    budget_class: Ints
-    """Each node's row of `scale`."""
-    node_keys: Keys
-    starts: Ints
-    """With `cells` and `values`: the input's histograms at this level."""
-    cells: Ints
-    values: Floats
-    held_starts: Ints
-    """With `held_cells` and `held_values`: the histograms that invariants are read from."""
-    held_cells: Ints
-    held_values: Floats
+from dpvar.kernels.problem import Layout, Level, NodeProblem
 
 
 @compiled

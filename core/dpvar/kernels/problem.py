@@ -1,4 +1,4 @@
-"""One parent's problem, as both solvers take it.
+"""A level's families, and one parent's problem as both solvers take it. This alone needs no numba.
 
 A *term* is a margin in one role. Terms are numbered with the measurements first, then the constraints,
 then margins that only the rounder uses. Their rows are numbered in one sequence, term after term.
@@ -7,7 +7,7 @@ Tables have a column for each child, padded with zeros to a multiple of the lane
 
 from typing import NamedTuple
 
-from dpvar.arrays import Floats, Ints
+from dpvar.arrays import Bools, Floats, Ints, Keys
 
 GRID = 1024
 """Both solvers' answers are snapped to multiples of 1/GRID before rounding, so residue decides no tie.
@@ -17,6 +17,11 @@ A power of two, because a fraction such as 1/16 would lie exactly between two mu
 
 HOLD = 0.01
 """How far a later least-squares pass may move an earlier pass's answers."""
+
+LAPLACE, GEOMETRIC, GAUSSIAN, DISCRETE_GAUSSIAN = range(4)
+
+ALIAS_BITS = 16
+"""An alias table's entry has its alias in the low bits, and above them the chance of not taking it."""
 
 
 class Layout(NamedTuple):
@@ -41,6 +46,57 @@ class Layout(NamedTuple):
     """How much the constraints' residuals may add up to."""
     vast: bool = False
     """Millions of variables under thousands of invariants are solved less finely, and more stiffly."""
+
+
+class Level(NamedTuple):
+    """What is measured and constrained at the nodes of one level."""
+
+    labels: Ints
+    """Of shape (margins, cells): a cell's row in a margin, named by the least canonical rank in that row."""
+    margin: Ints
+    """Each term's margin."""
+    noise: int
+    measurement_term: Ints
+    """The term of each of the spec's measurements. Those of one margin and pass share a term."""
+    measurement_keys: Keys
+    scale: Floats
+    """Of shape (budget classes, the spec's measurements)."""
+    weight: Floats
+    """Like `scale`."""
+    aliases: Keys
+    """The alias tables of the noises that have one, end to end. Equal noises share one."""
+    alias_spans: Ints
+    """Like `scale`, with a last axis for where its table starts and its length."""
+    invariant: Bools
+    """Whether each constraint is an invariant."""
+    bound_column: Ints
+    """Of shape (constraints, cells), or with no cells: the column of `lower` and `upper`, or -1."""
+    lower: Floats
+    """Of shape (nodes, bounds)."""
+    upper: Floats
+    budget_class: Ints
+    """Each node's row of `scale`."""
+    node_keys: Keys
+    starts: Ints
+    """With `cells` and `values`: the input's histograms at this level."""
+    cells: Ints
+    values: Floats
+    held_starts: Ints
+    """With `held_cells` and `held_values`: the histograms that invariants are read from."""
+    held_cells: Ints
+    held_values: Floats
+
+
+class Families(NamedTuple):
+    """Parents to split, each in one replicate. Family f's cells are at `starts[f]:starts[f + 1]`."""
+
+    are_roots: bool
+    replicate: Ints
+    first_child: Ints
+    children: Ints
+    starts: Ints
+    cells: Ints
+    values: Floats
 
 
 class NodeProblem(NamedTuple):

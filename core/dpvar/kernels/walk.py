@@ -25,23 +25,10 @@ from dpvar.kernels.parts import (
     several,
     share_compiling,
 )
-from dpvar.kernels.pose import Level
-from dpvar.kernels.problem import Layout
+from dpvar.kernels.problem import Families, Layout, Level
 
 NEGLIGIBLE = 1e-9
 """A fractional count this small is a solver's residue, and gets no variable in the level below."""
-
-
-class Families(NamedTuple):
-    """Parents to split, each in one replicate. Family f's cells are at `starts[f]:starts[f + 1]`."""
-
-    are_roots: bool
-    replicate: Ints
-    first_child: Ints
-    children: Ints
-    starts: Ints
-    cells: Ints
-    values: Floats
 
 
 class Output(NamedTuple):

@@ -8,14 +8,14 @@ import numpy as np
 
 from dpvar.arrays import Floats, Ints, Keys
 from dpvar.errors import InputError
-from dpvar.kernels import draws
+from dpvar.kernels import problem
 from dpvar.spec.noise import PURE_NOISES, NoiseFields, NoiseName
 
 NOISE_CODES: dict[NoiseName, int] = {
-    "laplace": draws.LAPLACE,
-    "geometric": draws.GEOMETRIC,
-    "gaussian": draws.GAUSSIAN,
-    "discrete_gaussian": draws.DISCRETE_GAUSSIAN,
+    "laplace": problem.LAPLACE,
+    "geometric": problem.GEOMETRIC,
+    "gaussian": problem.GAUSSIAN,
+    "discrete_gaussian": problem.DISCRETE_GAUSSIAN,
 }
 DISCRETE_NOISES = ("geometric", "discrete_gaussian")
 DEFAULT_DELTA = 1e-10
@@ -57,9 +57,11 @@ class Noise:
 
     def table(self, key: int, replicates: range, nodes: Keys, rows: Ints) -> Floats:
         """Draws of shape (replicates, entries); entry e is row `rows[e]` of the node keyed `nodes[e]`."""
+        from dpvar.kernels.draws import noise_table
+
         code, scale, rows = NOISE_CODES[self.name], float(self.scale), rows.astype(np.int64)
         run = np.uint64(key), replicates.start, len(replicates)
-        return draws.noise_table(code, scale, self.aliases, *run, nodes, rows)
+        return noise_table(code, scale, self.aliases, *run, nodes, rows)
 
 
 @lru_cache(512)
@@ -71,7 +73,7 @@ def _gaussian_aliases(sigma: float) -> Keys:
     light, heavy = ([slot for slot in entries if (mass[slot] < 1) == side] for side in (True, False))
     while light and heavy:
         slot, donor = light.pop(), heavy[-1]
-        entries[slot] = int(mass[slot] * 2 ** (64 - draws.ALIAS_BITS)) << draws.ALIAS_BITS | donor
+        entries[slot] = int(mass[slot] * 2 ** (64 - problem.ALIAS_BITS)) << problem.ALIAS_BITS | donor
         mass[donor] -= 1 - mass[slot]
         if mass[donor] < 1:
             light.append(heavy.pop())

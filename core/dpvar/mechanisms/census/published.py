@@ -9,7 +9,6 @@ from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches, offsets, one_hot
 from dpvar.census.variables import DEFINED_TABLES, Line, finest_lines
-from dpvar.kernels.fit import fit_records
 from dpvar.mechanisms.census.production import Production
 from dpvar.mechanisms.census.shares import Entries, Lists
 from dpvar.mechanisms.census.shown import members_of
@@ -145,6 +144,8 @@ def _moved(
     layers: Sequence[Layer],
 ) -> Entries:
     """Each entry has `counts` records that may move, of `unit` people each."""
+    from dpvar.kernels.fit import fit_records
+
     if not counts.any():
         return entries
     order = np.argsort(leaves[entries.rows], kind="stable")

@@ -96,8 +96,9 @@ class RowFacts:
 
     def certainty(self, depth: int, nodes: Ints, weights: sparse.csr_array) -> Ints:
         kinds = np.zeros((len(nodes), weights.shape[0]), np.int8)
-        kinds[np.ix_(self._fixed[depth][nodes], self.is_everyone(weights))] = Certainty.INVARIANT
-        touched = (weights != 0) @ self._types
+        if (fixed := self._fixed[depth][nodes]).any():
+            kinds[np.ix_(fixed, self.is_everyone(weights))] = Certainty.INVARIANT
+        touched = (weights if (weights.data > 0).all() else weights != 0) @ self._types > 0
         kinds[~(self._open[depth][nodes] @ touched.T)] = Certainty.STRUCTURAL_ZERO
         return kinds
 

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Floats, Ints, offsets
-from dpvar.kernels.scatter import scatter
 from dpvar.release.histograms import Histograms
 
 
@@ -74,6 +73,8 @@ class Lists:
         Whole people are drawn. A fraction or a negative count goes to the last option, so nothing is lost.
         The few who are left after the likeliest options go in groups whose mean size is `household`.
         """
+        from dpvar.kernels.scatter import scatter
+
         counts = np.maximum(values, 0).astype(np.int64)
         lists = lists.astype(np.int64, copy=False)
         sources, options, sizes = scatter(rng, counts, lists, self.starts, self.weights, 1 - 1 / household)

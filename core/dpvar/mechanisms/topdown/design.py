@@ -10,8 +10,7 @@ import numpy as np
 
 from dpvar.arrays import Floats, Ints, Keys, offsets
 from dpvar.errors import InputError, LimitError, suggestion
-from dpvar.kernels.pose import Level
-from dpvar.kernels.problem import HOLD, Layout
+from dpvar.kernels.problem import HOLD, Layout, Level
 from dpvar.mechanisms.noise import NOISE_CODES
 from dpvar.mechanisms.topdown.budget import allocate
 from dpvar.mechanisms.topdown.constraints import Constraints

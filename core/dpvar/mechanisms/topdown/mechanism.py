@@ -13,12 +13,13 @@ gets no variable and no noise.
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints, batches, distinct, offsets
-from dpvar.kernels.walk import Families
+from dpvar.kernels.problem import Families
 from dpvar.mechanisms.interface import (
     BLOCK_ENTRIES,
     Block,
@@ -35,11 +36,13 @@ from dpvar.mechanisms.topdown.declared import check_declared_totals
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.mechanisms.topdown.linear import LinearPart
 from dpvar.mechanisms.topdown.span import Span
-from dpvar.mechanisms.topdown.split import Splitter
 from dpvar.release.histograms import Histograms
 from dpvar.release.model import CountTree
 from dpvar.solvers.layout import TOTAL
 from dpvar.spec.topdown import TopDownSpec
+
+if TYPE_CHECKING:
+    from dpvar.mechanisms.topdown.split import Splitter
 
 _SECONDS_PER_VARIABLE = {"2019": 2.5e-7, "2020": 6e-7}
 HIGHS_EFFORT = 300
@@ -69,7 +72,7 @@ class TopDown:
         )
 
     def run(self, key: int, replicates: range, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
-        splitter = Splitter(self.design, self.solver == "auto", key, tally)
+        splitter = self._splitter(key, tally)
         solved = self._nodes_to_solve(needed)
         # The failsafe lets children differ from their parent, so levels above its reach are sums.
         base = self.design.constraints.failsafe_depth
@@ -86,12 +89,17 @@ class TopDown:
 
     def beneath(self, key: int, given: Block, needed: Needed, tally: Diagnostics) -> Iterator[Block]:
         """As `run` with no failsafe, where a whole level's output is given."""
-        splitter = Splitter(self.design, self.solver == "auto", key, tally)
+        splitter = self._splitter(key, tally)
         for block in self._descend(splitter, given, self._nodes_to_solve(needed)):
             if block.depth in needed:
                 yield from _restricted(block, needed[block.depth])
 
-    def _from_roots(self, splitter: Splitter, replicates: range, solved: Needed) -> Iterator[Block]:
+    def _splitter(self, key: int, tally: Diagnostics) -> "Splitter":
+        from dpvar.mechanisms.topdown.split import Splitter
+
+        return Splitter(self.design, self.solver == "auto", key, tally)
+
+    def _from_roots(self, splitter: "Splitter", replicates: range, solved: Needed) -> Iterator[Block]:
         domain, all_roots = self.design.domain, solved.get(self.top, np.zeros(0, np.int64))
         for part in _parts(np.full(len(all_roots), len(domain) * self._effort), replicates):
             roots = all_roots[part]
@@ -113,7 +121,7 @@ class TopDown:
         cells = np.broadcast_to(domain, free.shape)[free]
         return Histograms(offsets(free.sum(axis=1)), cells, np.zeros(len(cells)))
 
-    def _descend(self, splitter: Splitter, block: Block, solved: Needed) -> Iterator[Block]:
+    def _descend(self, splitter: "Splitter", block: Block, solved: Needed) -> Iterator[Block]:
         """Yields the block, and then the blocks beneath it, depth first so that little is held at once."""
         yield block
         depth, replicates = block.depth + 1, block.replicates

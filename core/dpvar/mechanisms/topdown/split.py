@@ -5,7 +5,8 @@ import numpy as np
 from dpvar.arrays import Floats, Ints
 from dpvar.errors import MechanismError
 from dpvar.kernels.pose import pose
-from dpvar.kernels.walk import Families, Output, append, family_keys, step_addresses, walk
+from dpvar.kernels.problem import Families
+from dpvar.kernels.walk import Output, append, family_keys, step_addresses, walk
 from dpvar.mechanisms.interface import Diagnostics
 from dpvar.mechanisms.topdown.design import Design
 from dpvar.release.histograms import Histograms
