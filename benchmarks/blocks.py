@@ -18,7 +18,7 @@ CELLS = 2016
 COUNTIES = {
     # The table, what is uploaded of it, the replicates in a round, and the target.
     "Guernsey": ("dp_guernsey_oh_ppmf_2010", "microdata", 50, 0.25),
-    "Cook": ("cook_il_block_2010", "P1 to P4", 2, 0.15),
+    "Cook": ("cook_il_block_2010", "P1 to P4", 2, 0.35),
 }
 
 

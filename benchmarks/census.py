@@ -89,9 +89,7 @@ def main():
         each, peak = cpu / replicates, max(map(peak_bytes, processes(stack)[1:]))
         print(f"full job: {full:.1f} s; estimated {job['cost']['cpu_seconds']:.0f} CPU s, used {cpu:.0f}")
         print(f"solved: {job['diagnostics']}")
-        print(
-            f"a replicate: {each:.2f} CPU s, {each / peer:.3f} of NumPy's {peer:.1f} s (target 0.6, goal 0.2)"
-        )
+        print(f"a replicate: {each:.2f} CPU s, {each / peer:.3f} of NumPy's {peer:.1f} s (target 0.16)")
         print(f"largest worker: {peak / 1e9:.2f} GB (target 2)")
         for interval, target in (("census", 50), ("auto", 20)):
             times = [

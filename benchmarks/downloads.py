@@ -3,8 +3,7 @@
     python -m benchmarks.downloads [NAME ...]
 
 The peer is NumPy drawing 100 million normals. The downloads are `sample`, 200 scattered block groups from
-data.census.gov; `ages`, table P12 for Illinois's 3,265 tracts, spread over ages as Guernsey County is; and
-`block_groups`, table P1 for Illinois with each tract cut into three.
+data.census.gov; and `block_groups`, table P1 for Illinois with each tract cut into three.
 """
 
 import contextlib
@@ -18,36 +17,18 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from checks.dhc_checks import with_ages
 from checks.downloads import real
 from checks.shared import SHARED
 from dpvar.census.vocabulary import RACES
 from dpvar.mechanisms import warm_up
 
-TARGETS = {"sample": 30, "ages": 300, "block_groups": 180}
+TARGETS = {"sample": 30, "block_groups": 120}
 # The lines of P1 that are one race, or one combination.
 RACE_LINES = (*range(3, 9), *range(11, 26), *range(27, 47), *range(48, 63), *range(64, 70), 71)
 
 
 def sample(folder):
     return SHARED / "data" / "formats" / "DECENNIALPL2020.P1-Data.csv"
-
-
-def ages(folder):
-    listed = real("dp_il_tract_2020")[1]
-    tracts = pd.DataFrame({"GEO_ID": "1400000US" + listed["state"] + listed["county"] + listed["tract"]})
-    wide = with_ages(tracts, listed["population"].astype(int)).pivot_table(
-        "count", "GEO_ID", ["sex", "age"], "sum"
-    )
-    order = sorted(
-        set(wide.columns.get_level_values("age")), key=lambda age: int(age.split("-")[0].rstrip("+"))
-    )
-    lines = [wide.sum(axis=1)]
-    for sex in ("male", "female"):
-        lines += [wide[sex].sum(axis=1), *(wide[sex, age] for age in order)]
-    table = pd.DataFrame({f"P12_{number:03}N": line for number, line in enumerate(lines, start=1)})
-    table.to_csv(path := folder / "DECENNIALDHC2020.P12-Data.csv")
-    return path
 
 
 def block_groups(folder):
@@ -88,7 +69,7 @@ def main(names):
         with tempfile.TemporaryDirectory() as scratch:
             seconds, peak = run(globals()[name](Path(scratch)), Path(scratch))
         print(
-            f"{name}: {seconds:.0f} s (target {TARGETS[name]}), {seconds / peer:.0f} peers, "
+            f"{name}: {seconds:.0f} s (target {TARGETS[name]}), {seconds / peer:.0f} times NumPy's, "
             f"{peak / 1e9:.2f} GB"
         )
 

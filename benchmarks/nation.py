@@ -116,10 +116,10 @@ def main():
         each, peak = cpu / options.replicates, max(map(peak_bytes, processes(stack)[1:]))
         print(f"job: {wall:.0f} s; estimated {job['cost']}; solved {job['diagnostics']}")
         print(
-            f"a replicate, with all of the job's work: {each:.0f} CPU s (aim 60), "
+            f"a replicate, with all of the job's work: {each:.0f} CPU s (target 45), "
             f"{each / normal_seconds(blocks):.2f} of NumPy"
         )
-        print(f"largest worker: {peak / 1e9:.1f} GB (aim 4); results on disk: {disk() - stored:.2f} GB")
+        print(f"largest worker: {peak / 1e9:.1f} GB (target 3); results on disk: {disk() - stored:.2f} GB")
 
 
 if __name__ == "__main__":

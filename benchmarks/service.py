@@ -167,7 +167,7 @@ def load(options: argparse.Namespace) -> None:
 
 def start(_: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for name, target in (("first", "45 s"), ("later", "5 s")):
+        for name, target in (("first", "15 s"), ("later", "5 s")):
             with Stack(Path(folder, name), data_dir=Path(folder, "data")) as stack:
                 stack.env["NUMBA_CACHE_DIR"] = str(Path(folder, "numba"))
                 began = time.perf_counter()

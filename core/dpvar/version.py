@@ -1,3 +1,3 @@
 """The engine version. One version gives identical numbers for one seed."""
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"

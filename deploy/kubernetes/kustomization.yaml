@@ -3,4 +3,4 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [api.yaml, worker.yaml]
 images:
-  - {name: dpvar, newName: registry.example/dpvar, newTag: 0.4.0}
+  - {name: dpvar, newName: registry.example/dpvar, newTag: 0.5.0}
