@@ -4,6 +4,7 @@ import gc
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from operator import itemgetter
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -102,7 +103,7 @@ class OpenRecords:
     def _size(self, entry: Any) -> int:
         """At most half of the cache, so that the largest release and a job on it still fit."""
         if isinstance(entry, KeptCensus):
-            size = _BYTES_OF_A_JOB + release_bytes(entry.first.release) + entry.table_bytes
+            size = _BYTES_OF_A_JOB + entry.held_bytes
         elif isinstance(entry, KeptJob):
             size = _BYTES_OF_A_JOB + release_bytes(entry.release)
         else:
@@ -112,18 +113,24 @@ class OpenRecords:
     def _get(self, record_id: str, load: Callable[[], T]) -> T:
         with self._lock:
             known: tuple[T, int] | None = self._open.get(record_id)
-        if known and not isinstance(known[0], KeptCensus):
+        if known:
             return known[0]
-        # A census opens tables as it is asked, so it is weighed again. No other request waits for that.
-        entry = (found := known[0] if known else load()), self._size(found)
-        if entry != known:
-            with self._lock:
-                before = {*self._open, record_id}
-                self._open[record_id] = entry
-                has_closed = len(self._open) < len(before)
-            if has_closed:
-                gc.collect()  # A census holds cycles.
+        self._weigh(record_id, found := load(), is_new=True)
+        if isinstance(found, KeptCensus):
+            found.tables.on_opening = partial(self._weigh, record_id, found)
         return found
+
+    def _weigh(self, record_id: str, found: object, *, is_new: bool = False) -> None:
+        """Finding the size may open more, which must not hold up other requests."""
+        entry = found, self._size(found)
+        with self._lock:
+            before = {*self._open, record_id}
+            if not is_new and record_id not in self._open:
+                return
+            self._open[record_id] = entry
+            has_closed = len(self._open) < len(before)
+        if has_closed:
+            gc.collect()  # A census holds cycles.
 
 
 def outdated(job: JobRecord) -> list[Doubt]:

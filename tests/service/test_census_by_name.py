@@ -194,10 +194,10 @@ def test_one_publication_serves_the_dhc_too_with_no_files_to_read(tmp_path):
         assert "DPVAR_MAX_REQUEST_MEMORY_BYTES" in refusal
     with inside(stack.data) as large:
         counted = []
-        for table in ("P1", "P12", "P1"):
+        for table in ("P1", "P12"):
             large.api.expect(200, "GET", f"{path}/rows?table={table}")
             counted.append(large.context.opened._open.currsize)
-        assert counted[2] - counted[0] > 30 * 10**6
+        assert counted[1] - counted[0] > 30 * 10**6
 
 
 def test_a_question_is_held_to_the_cap_on_a_jobs_work(common_stack):

@@ -109,7 +109,6 @@ def test_what_could_not_answer_is_not_published(stack):
     api.expect(422, "PUT", "/v1/publications/Two Words", json={"job_id": job})
 
 
-@pytest.mark.slow
 def test_a_name_belongs_to_a_tenant_and_a_token_to_a_publication(stack):
     job, theirs = job_with(stack.owner), job_with(stack.stranger, 5)
     path, token = published(stack.owner, "shared-name", job)

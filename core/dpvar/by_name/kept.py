@@ -106,6 +106,7 @@ class KeptCensus:
     ) -> None:
         [self._state] = open_states([state_of(spec.release.census_2020, "release.census_2020")], fetching)
         self._census = Census([self._state], spec_of(spec), fetching, memory_bytes)
+        self.tables = self._census.tables
         self._max_work, self._max_rows = max_work, max_rows
         self._tables = tables_of(spec)
         self._homes = {home_of(line) for table in self._tables for line in lines_of(table)}
@@ -113,9 +114,14 @@ class KeptCensus:
         self._level = cache(self._open_level)
 
     @property
-    def table_bytes(self) -> int:
-        """What its open tables now hold."""
-        return self._census.tables.held_bytes
+    def held_bytes(self) -> int:
+        """By its open tables, and by the first, which it keeps though that is closed."""
+        return self._first_bytes + self.tables.held_bytes
+
+    @cached_property
+    def _first_bytes(self) -> int:
+        _ = self.first
+        return self.tables.held_bytes
 
     @cached_property
     def first(self) -> KeptJob:

@@ -67,6 +67,8 @@ class OpenTables(Generic[T]):
         self._most = memory_bytes // 2
         self._open: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
         self._lock = threading.RLock()
+        self.on_opening: Callable[[], None] = lambda: None
+        """Called when another table is open, for an owner that counts their memory."""
 
     @property
     def held_bytes(self) -> int:
@@ -86,6 +88,7 @@ class OpenTables(Generic[T]):
         with self._lock:
             self._make_room(needed)  # Other threads may have opened some meanwhile.
             self._open[key] = found, needed
+        self.on_opening()
         return found
 
     def _make_room(self, needed: int) -> bool:

@@ -34,7 +34,7 @@ def controlled_rounding(
             return table, False
         for i in range(n):
             for j in range(k):
-                up[i, j] = network.flow[np.uint64(max(cost[i, j], 0))] * (cost[i, j] >= 0)
+                up[i, j] = 0 if cost[i, j] < 0 else network.flow[cost[i, j]]
     for i in range(n):
         for j in range(k):
             table[i, j] += up[i, j]

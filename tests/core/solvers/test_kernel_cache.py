@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from checks.servers.stack import ROOT
 from dpvar.kernels import jit
 
 OUTER = """
@@ -63,3 +64,17 @@ def test_processes_that_start_together_compile_each_step_once_between_them(tmp_p
     assert one
     assert other
     assert sorted(one + other) == ["controlled_rounding", "least_squares", "pose", "walk"]
+
+
+@pytest.mark.slow
+def test_the_kernels_stay_within_their_arrays(tmp_path):
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_BOUNDSCHECK": "1"}
+    code = """
+from checks.nodes import solve_case
+from tests.core.solvers.test_kernel_against_highs import random_case
+cases = [random_case(seed, size) for seed in range(40) for size in (0.1, 3, 300)]
+print(sum(not solve_case(case)["used_highs"] for case in cases))
+"""
+    done = subprocess.run([sys.executable, "-c", code], env=env, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert int(done.stdout) > 100
