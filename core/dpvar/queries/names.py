@@ -246,12 +246,16 @@ def _census_geoids(tree: Tree, depth: int) -> pa.StringArray | None:
     standard = list(_CENSUS_CODE_WIDTHS)
     if list(levels) not in (standard[:depth], ["state", "county", "tract", "block"]):
         return None
-    pattern = "^" + "/".join(f"([0-9]{{{_CENSUS_CODE_WIDTHS[level]}}})" for level in levels) + "$"
-    if not pc.all(pc.match_substring_regex(tree.ids[depth], pattern)).as_py():
+    widths, texts = [_CENSUS_CODE_WIDTHS[level] for level in levels], tree.ids[depth]
+    pattern = "^" + "/".join(f"[0-9]{{{width}}}" for width in widths) + "$"
+    if not pc.all(pc.match_substring_regex(texts, pattern)).as_py():
         return None
-    # A block's code begins with its block group's, which its GEOID therefore leaves out.
-    kept = [i for i, level in enumerate(levels, 1) if level != "block_group" or i == depth]
-    return pc.replace_substring_regex(tree.ids[depth], pattern, "".join(f"\\{i}" for i in kept))
+    start = 0
+    for level, width in zip(levels[:-1], widths, strict=False):
+        # A block's code begins with its block group's, which its GEOID therefore leaves out.
+        kept = width * (level != "block_group")
+        texts, start = pc.binary_replace_slice(texts, start + kept, start + width + 1, ""), start + kept
+    return texts
 
 
 _NAMES: WeakKeyDictionary[Release, GeographyNames] = WeakKeyDictionary()
