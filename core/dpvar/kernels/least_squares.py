@@ -44,7 +44,7 @@ MAX_SWEEPS = 20_000
 
 # Tuned on census problems. They affect only the speed, since every answer is certified.
 _FIRMNESS = 2.0
-_VAST_FIRMNESS = 6.0
+_VAST_FIRMNESS = 50.0
 _LAG = 2.0
 _EARLY_DOUBLINGS = 4
 _MOST_DOUBLINGS = 12
@@ -133,7 +133,7 @@ def _descend(
     set_steps(problem, cells, rows, first)
 
     visits, trigger, off, before, stale, doublings = n, tolerance / 2, 0.0, 0.0, True, 0
-    moved = np.inf
+    moved, lag = np.inf, 0.0
     for count in range(MAX_SWEEPS):
         # Multipliers can cycle if they keep missing the cells outside the working set, or in a fixed order.
         full = stale or count == _REVIEW_EVERY or count % (2 * _REVIEW_EVERY if count < _PATIENCE else 2) == 0
@@ -141,7 +141,7 @@ def _descend(
         if has_multipliers or count > _FIRST_REVIEW:
             shuffle(cells.order[:visits], count)
             if full or (count % 2 and count < _REVIEW_EVERY):
-                reach = _REACH * math.sqrt(moved / (n * k))
+                reach = _REACH * math.sqrt((moved + off + lag * lag) / (n * k))
         moved, visits = sweep(cells, rows, problem, floor, visits, full, reach)
         missed, lag = update_constraints(rows, problem, lower, upper, cells.q[2])
         change = math.sqrt(moved + off) + missed
