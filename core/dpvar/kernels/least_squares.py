@@ -24,6 +24,7 @@ from dpvar.kernels.limits import hold_totals
 from dpvar.kernels.penalties import (
     adapt,
     count_rows,
+    coupling,
     enforce_broken,
     has_limits,
     set_steps,
@@ -44,7 +45,7 @@ MAX_SWEEPS = 20_000
 
 # Tuned on census problems. They affect only the speed, since every answer is certified.
 _FIRMNESS = 2.0
-_VAST_FIRMNESS = 50.0
+_VAST_FIRMNESS = 4.3
 _LAG = 2.0
 _EARLY_DOUBLINGS = 4
 _MOST_DOUBLINGS = 12
@@ -115,13 +116,10 @@ def _descend(
     n, k = len(problem.parent), problem.children
     floor, first = 0.0 if layout.nonnegative else -np.inf, int(layout.passes[-1] > 0)
     tolerance, slack = min(TOLERANCE, TOLERANCE_PER_VARIABLE * math.sqrt(n * k)), layout.slack
-    firmness = _FIRMNESS
+    firmness, early_doublings = _FIRMNESS, _EARLY_DOUBLINGS
     if layout.vast:
-        tolerance, slack, firmness = (
-            VAST_TOLERANCE_PER_VARIABLE * math.sqrt(n * k),
-            _VAST_SLACK,
-            _VAST_FIRMNESS,
-        )
+        tolerance, slack = VAST_TOLERANCE_PER_VARIABLE * math.sqrt(n * k), _VAST_SLACK
+        firmness, early_doublings = _VAST_FIRMNESS * math.sqrt(math.sqrt(coupling(problem))), 0
 
     set_up_cells(layout, problem, cells, rows, first, upper)
     sweep(cells, rows, problem, floor, n, True, np.inf)  # With no pulls yet: a start.
@@ -154,7 +152,7 @@ def _descend(
         is_due = has_multipliers and count in (_FIRST_REVIEW, _REVIEW_EVERY, 3 * _REVIEW_EVERY)
         if settled or (count > 0 and count % _REVIEW_EVERY == 0 and has_limits(problem, lower, upper)):
             add_up(cells, rows, problem, settled)
-            may_double = doublings < min(_EARLY_DOUBLINGS + count // _PATIENCE, _MOST_DOUBLINGS)
+            may_double = doublings < min(early_doublings + count // _PATIENCE, _MOST_DOUBLINGS)
             if may_double and not settled and lag > _LAG * math.sqrt(moved):
                 firmness, doublings, is_due = 2 * firmness, doublings + 1, True
             if enforce_broken(problem, rows, lower, upper):

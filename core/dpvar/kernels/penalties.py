@@ -209,3 +209,13 @@ def has_limits(problem: NodeProblem, lower: Floats, upper: Floats) -> bool:
         for j in range(problem.children):
             found |= (lower[r, j] > -np.inf) | (upper[r, j] < np.inf)
     return found
+
+
+@loop
+def coupling(problem: NodeProblem) -> float:
+    """How stiffly the measurements hold a sum of many cells, in detailed weights."""
+    found = 0.0
+    for term in range(len(problem.weight)):
+        rows = problem.row_starts[term + 1] - problem.row_starts[term]
+        found += problem.weight[term, 0] * len(problem.parent) / rows
+    return float(found / problem.weight[-1, 0])
