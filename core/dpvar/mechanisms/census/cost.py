@@ -21,7 +21,7 @@ from dpvar.mechanisms.topdown.mechanism import HIGHS_EFFORT
 from dpvar.release.model import Release
 
 _SECONDS_TO_START = 0.01
-_SECONDS_PER_CELL = 2e-5
+_SECONDS_PER_CELL = 3e-6
 _SECONDS_TO_DRAW = 2e-7
 _SECONDS_TO_SOLVE = 2.6e-7
 _SECONDS_AT_A_SPARSE_ROOT = 8e-6
