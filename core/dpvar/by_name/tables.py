@@ -61,6 +61,11 @@ def opened_as(table: str) -> str:
     )
 
 
+def family_of(name: str) -> list[str]:
+    """The table of this name, and its iterations."""
+    return [own for own, table in NAMED_TABLES.items() if name in (own, table.base)]
+
+
 def stages_for(production: Production, lines: Sequence[Line]) -> int:
     """How many of a run's stages these need."""
     return Shown(production, len(lines), np.full(len(production.rates), -1), dict(enumerate(lines))).stages
@@ -88,7 +93,7 @@ def on_first_blocks(of_blocks: Ints, values: sparse.sparray) -> sparse.csc_array
 
 def crossed(state: State, dhc: StateDhc, family: str) -> tuple[Release, Ints]:
     """A table with its iterations as attributes, as if all were uploaded; and each block's geography."""
-    letters = [name.removeprefix(family) for name, own in NAMED_TABLES.items() if family in (name, own.base)]
+    letters = [name.removeprefix(family) for name in family_of(family)]
     table, groups = NAMED_TABLES[family + letters[0]], by_iterations(letters) or [Iterated({}, {"": 1})]
     cells = [
         (

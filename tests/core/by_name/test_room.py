@@ -7,6 +7,7 @@ import pytest
 
 from dpvar.by_name.inputs import DETAILED
 from dpvar.by_name.room import OpenTables, table_bytes
+from dpvar.by_name.tables import family_of
 from dpvar.census.variables import lines_of
 from dpvar.errors import LimitError
 from dpvar.mechanisms.census.shown import members_of
@@ -41,3 +42,8 @@ def test_the_price_covers_the_lists_of_a_tables_cells(name):
     members = members_of(DETAILED["people"](), lines_of(name))
     listed = 16 * members.nnz  # An index and a weight, as they are held.
     assert listed < table_bytes([], name, lines_of(name)) < 2 * listed + 3e7
+
+
+def test_a_family_with_no_table_of_its_own_name_is_priced_as_its_first():
+    assert family_of("PCT18")[0] == "PCT18A"
+    assert table_bytes([], "PCT18", []) == table_bytes([], "PCT18A", []) > 0

@@ -108,7 +108,7 @@ def test_calibration_narrows_large_counts_intervals_under_the_2020_preset(preset
 @pytest.mark.parametrize("housing", [True, False])
 @pytest.mark.parametrize(
     ("table", "releases"),
-    [(real_blocks.PLACES["kauai"][0], 6), (lambda: real_blocks.cook(tracts=60), 1)],
+    [(real_blocks.PLACES["kauai"][0], 6), (lambda: real_blocks.cook(tracts=60), 4)],
     ids=["kauai", "cook"],
 )
 def test_intervals_hold_on_real_blocks_by_true_and_by_published_count(table, releases, housing):
