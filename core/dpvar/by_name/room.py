@@ -17,7 +17,7 @@ from dpvar.arrays import Floats
 from dpvar.by_name.inputs import DETAILED
 from dpvar.by_name.state import State
 from dpvar.by_name.tables import family_of, home_of, is_redistricting
-from dpvar.census.variables import Line, line_named, lines_of
+from dpvar.census.variables import DEFINED_TABLES, Line, line_named, lines_of
 from dpvar.effort import check_memory
 from dpvar.jobs.cost import release_bytes
 
@@ -33,7 +33,7 @@ def table_bytes(states: Sequence[State], name: str, lines: Sequence[Line]) -> in
     """For the release with this name and these further lines."""
     found = int(_COPIES_OF_A_STATE * sum(release_bytes(state.people) for state in states))
     if not is_redistricting(name):  # Some families, such as PCT18, have no table without a letter.
-        lines = [*lines, lines_of(family_of(name)[0])[0]]
+        lines = [*lines, lines_of(name if name in DEFINED_TABLES else family_of(name)[0])[0]]
     for counts in {_counts(line) for line in lines if not is_redistricting(home_of(line))}:
         listed = sum(_share(line.name) for line in lines if _counts(line) == counts)
         found += int(len(DETAILED[counts]().rates) * (_BYTES_PER_CELL + _BYTES_PER_LISTED_CELL * listed))

@@ -6,7 +6,7 @@ and then fits the result to whatever published lines that step can tell apart.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -60,16 +60,18 @@ class Detail:
         """Entries by type and group, with their types fitted to the published lines."""
         if not self._layers:
             return entries
-        every, width = np.arange(len(self.by_type)), self._width
-        known, firsts, classes = np.unique(self._typed, True, True)
-        layers = [layer.on_classes(classes, firsts) for layer in self._layers]
-        options = Lists.of(width, known % width, np.arange(len(known)), self.by_type[known])
-        among = Entries(entries.rows, np.searchsorted(known, every)[entries.cells], entries.values)
-        groups = known % width
-        moved = fitted(
-            rng, among, lambda _, cells: groups[cells], options, leaves, telling_layers(layers, groups)
-        )
+        known, options, layers = self._types
+        among = Entries(entries.rows, np.searchsorted(known, entries.cells), entries.values)
+        moved = fitted(rng, among, lambda _, cells: known[cells] % self._width, options, leaves, layers)
         return Entries(moved.rows, known[moved.cells], moved.values)
+
+    @cached_property
+    def _types(self) -> tuple[Ints, Lists, list[Layer]]:
+        """The pairs of a type and a group that can be, each group's list of them, and the lines on them."""
+        known, firsts, classes = np.unique(self._typed, True, True)
+        layers, groups = [layer.on_classes(classes, firsts) for layer in self._layers], known % self._width
+        options = Lists.of(self._width, groups, np.arange(len(known)), self.by_type[known])
+        return known, options, telling_layers(layers, groups)
 
     def draw(
         self,
