@@ -21,7 +21,7 @@ from dpvar.kernels.problem import NodeProblem
 
 @loop
 def add_up(cells: CellTables, rows: RowTables, problem: NodeProblem, measurements_too: bool) -> None:
-    """Recomputes the constraints' `rows.sums`. Most of x is zero, and is passed over."""
+    """Recomputes `rows.sums` of the constraints, or of all rows. Most of x is zero, and is passed over."""
     zero, measured, filled = splat(0.0), len(problem.noisy), cells.changed
     for row in range(0 if measurements_too else measured, len(rows.sums)):
         for j in range(0, cells.x.shape[1] * ((rows.sizes[row] > 1) | (row >= measured)), WIDTH):

@@ -52,10 +52,7 @@ def rounding_network(
     """
     n, k = len(x), problem.children
     height = problem.row_starts[-1] - len(problem.noisy)
-    lists, sums = (
-        np.zeros((2, max(height, layout.rounding_costs.shape[1])), np.int64),
-        np.zeros((2, height, k)),
-    )
+    lists, sums = np.zeros((2, height), np.int64), np.zeros((2, height, k))
     marks, numbers = np.zeros((2, height, k), np.bool_), np.empty((2, height, k), np.int64)
     rows = _Rows(lists[0], lists[1], sums[0], sums[1], marks[0], marks[1], numbers[0], numbers[1])
     room, slopes = (n + height) * k + 1, np.zeros(layout.rounding_costs.shape[1], np.int64)

@@ -146,20 +146,16 @@ class Tabulation:
 
     def answers(self, histograms: Histograms) -> sparse.csr_array:
         """Of shape (rows, answers), from rows that are sorted by cell."""
-        return self._matrix(histograms) @ self.facts.by_cell
+        return histograms.times(self.facts.by_cell)
 
     def _times(self, histograms: Histograms, by_cell: Floats) -> Floats:
         """Of shape (rows, answers). A few entries are added up sooner than SciPy sets up its matrix."""
         rows, answers = len(histograms), by_cell.shape[1]
         if len(histograms.cells) * answers > _FEW_TERMS or not self.facts.only_adds:
-            return np.asarray(self._matrix(histograms) @ by_cell)
+            return np.asarray(histograms.view(len(by_cell)) @ by_cell)
         targets = np.arange(rows * answers).reshape(rows, answers).repeat(histograms.lengths, axis=0)
         terms = by_cell[histograms.cells] * histograms.values[:, None]
         return sums_by(targets.ravel(), terms.ravel(), rows * answers).reshape(rows, answers)
-
-    def _matrix(self, histograms: Histograms) -> sparse.csr_array:
-        shape = (len(histograms), self.weights.shape[1])
-        return sparse.csr_array((histograms.values, histograms.cells, histograms.starts), shape)
 
     @cached_property
     def digest(self) -> bytes:
@@ -235,8 +231,7 @@ class Sums:
 
 
 def sorted_by_cell(histograms: Histograms, cells: int) -> Histograms:
-    shape = (len(histograms), cells)
-    matrix = sparse.csr_array((histograms.values, histograms.cells, histograms.starts), shape)
+    matrix = histograms.view(cells)
     return histograms if matrix.has_sorted_indices else Histograms.from_matrix(matrix.copy())
 
 

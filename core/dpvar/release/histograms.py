@@ -10,7 +10,7 @@ from scipy import sparse
 from dpvar.arrays import Bools, Floats, Ints, concatenated_ranges, offsets, sums_by
 
 _DENSE_SUMS = 2**18
-"""Adding up in a dense table of this size takes as long as making the sparse matrices would."""
+"""Sums that fit in a dense table of this size are spared the cost of setting up sparse matrices."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +59,13 @@ class Histograms:
         """A sparse copy, of shape (rows, cells)."""
         return sparse.csr_array((self.values, self.cells, self.starts), shape=(len(self), cells), copy=True)
 
-    def _view(self, cells: int) -> sparse.csr_array:
+    def view(self, cells: int) -> sparse.csr_array:
+        """As `matrix`, sharing the values, so the caller must not change it."""
         return sparse.csr_array((self.values, self.cells, self.starts), (len(self), cells))
 
     def times(self, weights: sparse.sparray) -> sparse.csr_array:
         """The product with weights of shape (cells, anything)."""
-        return self._view(weights.shape[0]) @ weights
+        return self.view(weights.shape[0]) @ weights
 
     def plus(self, other: "Histograms", cells: int) -> Self:
         return self.from_matrix(self.matrix(cells) + other.matrix(cells))
@@ -104,4 +105,4 @@ class Histograms:
             filled = np.flatnonzero(sums != 0)
             return type(self)(filled.searchsorted(firsts), (filled % cells).astype(np.int32), sums[filled])
         members = sparse.csr_array((np.ones(len(self)), np.arange(len(self)), groups), (count, len(self)))
-        return self.from_matrix(members @ self._view(cells))
+        return self.from_matrix(members @ self.view(cells))

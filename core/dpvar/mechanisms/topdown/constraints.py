@@ -7,7 +7,6 @@ from itertools import islice
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from dpvar.arrays import Bools, Floats, Ints
 from dpvar.errors import InputError, Problem, suggestion
@@ -143,9 +142,7 @@ class Constraints:
         return lower, upper
 
     def _sums(self, depth: int, cells: Bools) -> Floats:
-        counts = self.table.counts[depth]
-        entries = (counts.values, counts.cells, counts.starts)
-        return np.asarray(sparse.csr_array(entries, shape=(len(counts), len(cells))) @ cells.astype(float))
+        return np.asarray(self.table.counts[depth].view(len(cells)) @ cells.astype(float))
 
     def _exempt(self, bound: int, row: BoundedRow) -> Bools:
         if not self.spec.bounds[bound].exempt_occupied:
