@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, Ints, batches
+from dpvar.arrays import Bools, Floats, Ints, even_batches
 from dpvar.estimates.rows import Estimate
 from dpvar.flags import CERTAIN, Flag
 from dpvar.mechanisms.interface import Certainty, Mechanism
@@ -27,7 +27,7 @@ def answer_certainty(mechanism: Mechanism, places: Places, weights: sparse.csr_a
 def _of_sums(mechanism: Mechanism, places: Places, weights: sparse.csr_array) -> Ints:
     seen = np.zeros((len(places), weights.shape[0]), np.int8)
     for depth, terms in places.terms.items():
-        for span in batches(np.full(len(terms.nodes), weights.shape[0]), _ANSWERS_AT_ONCE):
+        for span in even_batches(len(terms.nodes), weights.shape[0], _ANSWERS_AT_ONCE):
             nodes, positions = np.unique(terms.nodes[span], return_inverse=True)
             owners, firsts = np.unique(terms.places[span], return_index=True)
             bits = 1 << mechanism.certainty(depth, nodes, weights)

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import sparse
 
-from dpvar.arrays import Bools, Floats, batches
+from dpvar.arrays import Bools, Floats, even_batches
 from dpvar.errors import LimitError
 from dpvar.estimates.certainty import remainder_weights
 from dpvar.mechanisms.interface import Mechanism
@@ -150,7 +150,7 @@ def affordable_variances(
     dear, found = too_dear(mechanism, weights), np.full(wanted.shape, np.nan)
     cheap = np.flatnonzero(~dear)
     try:
-        for span in batches(np.full(len(cheap), weights.shape[1]), _WORK):
+        for span in even_batches(len(cheap), weights.shape[1], _WORK):
             some = cheap[span]
             found[:, some] = _exact_variances(mechanism, places, weights[some], wanted[:, some])
         if wanted[:, dear].any():

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from dpvar.arrays import Bools, Floats, batches
+from dpvar.arrays import Bools, Floats, even_batches
 from dpvar.errors import InputError
 from dpvar.jobs.function_calls import PLACE, Caller, OwnMechanism
 from dpvar.jobs.runner import Progress
@@ -87,7 +87,7 @@ def rerun(
     if np.any(seen < replicates):
         is_known = (released[0] != 0) | release.is_truth
         limits, variances = trials.thresholds(~is_known | (seen == 0))
-    for span in batches(np.full(len(is_known), replicates * len(released)), _VALUES_AT_ONCE):
+    for span in even_batches(len(is_known), replicates * len(released), _VALUES_AT_ONCE):
         filled = _filled(drawn[..., span], released[:, span], variances[:, span]) * is_known[span]
         filled[:, 0] = np.rint(filled[:, 0]) if integer else filled[:, 0]
         drawn[..., span] = filled
